@@ -1,0 +1,17 @@
+//! Finding records and values in bytes that arrive in arbitrary pieces.
+
+#[cfg(feature = "agent")]
+mod event_stream;
+mod nesting;
+mod partial_json;
+mod shape;
+mod sse;
+mod surrogates;
+
+#[cfg(feature = "agent")]
+pub use event_stream::{EventStreamFrame, EventStreamParser};
+pub use nesting::Nesting;
+pub use partial_json::{Edit, Key, PartialJson};
+pub use shape::Shape;
+pub use sse::{SseParser, SseRecord};
+pub use surrogates::{Halves, SurrogateJoiner, replace_lone_halves};

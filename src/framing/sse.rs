@@ -1,0 +1,120 @@
+//! Server-sent events, as in the HTML standard's "event stream interpretation".
+
+use std::mem;
+
+use memchr::memchr2;
+
+use crate::error::Failure;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// Splits bytes into records, in time linear in the input however it is cut.
+pub struct SseParser {
+    max_record_bytes: usize,
+    /// The start of a line whose end has not arrived.
+    line: Vec<u8>,
+    data: Vec<u8>,
+    has_data: bool,
+    is_error: bool,
+    /// The last read ended in CR, so an LF now would belong to that line ending.
+    after_carriage_return: bool,
+}
+
+pub struct SseRecord<'a> {
+    pub data: &'a [u8],
+    /// The record is named `error`. No other name matters: servers repeat it in the JSON.
+    pub is_error: bool,
+}
+
+type OnRecord<'a> = dyn FnMut(SseRecord<'_>) -> Result<(), Failure> + 'a;
+
+impl SseParser {
+    pub fn new(max_record_bytes: usize) -> Self {
+        Self {
+            max_record_bytes,
+            line: Vec::new(),
+            data: Vec::new(),
+            has_data: false,
+            is_error: false,
+            after_carriage_return: false,
+        }
+    }
+
+    pub fn feed(&mut self, mut bytes: &[u8], on_record: &mut OnRecord<'_>) -> Result<(), Failure> {
+        if !bytes.is_empty() && mem::take(&mut self.after_carriage_return) && bytes[0] == b'\n' {
+            bytes = &bytes[1..];
+        }
+        while let Some(end) = memchr2(b'\n', b'\r', bytes) {
+            let (line, rest) = bytes.split_at(end);
+            self.check_size(line.len())?;
+            self.after_carriage_return = matches!(rest, [b'\r']);
+            bytes = if let [b'\r', b'\n', after @ ..] = rest { after } else { &rest[1..] };
+
+            if !self.line.is_empty() {
+                let mut joined = mem::take(&mut self.line);
+                joined.extend_from_slice(line);
+                self.read_line(&joined, on_record)?;
+            } else if let (false, [b'd', b'a', b't', b'a', b':', data @ ..], [b'\n', after @ ..]) =
+                (self.has_data, line, bytes)
+            {
+                // The usual record is one line, which needs no copy.
+                bytes = after;
+                on_record(SseRecord {
+                    data: unpad(data),
+                    is_error: mem::take(&mut self.is_error),
+                })?;
+            } else {
+                self.read_line(line, on_record)?;
+            }
+        }
+        if !bytes.is_empty() {
+            self.check_size(bytes.len())?;
+            self.line.extend_from_slice(bytes);
+        }
+        Ok(())
+    }
+
+    /// Hands over a last record that lacks its blank line, which `EventSource` would discard.
+    pub fn finish(&mut self, on_record: &mut OnRecord<'_>) -> Result<(), Failure> {
+        self.feed(b"\n\n\n", on_record)
+    }
+
+    fn read_line(&mut self, line: &[u8], on_record: &mut OnRecord<'_>) -> Result<(), Failure> {
+        let line = if let [0xEF, ..] = line {
+            line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line)
+        } else {
+            line
+        };
+        match line {
+            [] => {
+                let is_error = mem::take(&mut self.is_error);
+                if mem::take(&mut self.has_data) {
+                    on_record(SseRecord { data: &self.data, is_error })?;
+                    self.data.clear();
+                }
+            }
+            [b'd', b'a', b't', b'a', b':', data @ ..] => {
+                if mem::replace(&mut self.has_data, true) {
+                    self.data.push(b'\n');
+                }
+                self.data.extend_from_slice(unpad(data));
+            }
+            [b'e', b'v', b'e', b'n', b't', b':', name @ ..] => {
+                self.is_error = unpad(name) == b"error";
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn check_size(&self, more: usize) -> Result<(), Failure> {
+        if self.data.len() + self.line.len() + more > self.max_record_bytes {
+            return Err(Failure::limit("A frame", self.max_record_bytes, "bytes"));
+        }
+        Ok(())
+    }
+}
+
+fn unpad(value: &[u8]) -> &[u8] {
+    if let [b' ', rest @ ..] = value { rest } else { value }
+}

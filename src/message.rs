@@ -1,0 +1,169 @@
+//! The message parts that the reducer writes, and the accounting that goes with them.
+//!
+//! Parts have the shapes of the AI SDK's `UIMessage`, so its components can render them.
+
+use std::ops::AddAssign;
+use std::rc::Rc;
+
+use serde::Serialize;
+use serde_json::Value;
+use serde_with::skip_serializing_none;
+
+use crate::json::Json;
+
+/// An id or name. Every delta carries one, so cloning must be free.
+pub type Id = Rc<str>;
+
+/// What a provider needs to see again, such as a signature, under that provider's name.
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(
+    feature = "typescript",
+    derive(ts_rs::TS),
+    ts(type = "Record<string, Record<string, JsonValue | undefined>>")
+)]
+pub struct ProviderMetadata(pub Json);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "lowercase")]
+pub enum MessageStatus {
+    Running,
+    Waiting,
+    Complete,
+    Incomplete,
+}
+
+/// Why a message is `incomplete`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "kebab-case")]
+pub enum IncompleteReason {
+    Aborted,
+    Error,
+    Length,
+    ContentFilter,
+    MaxSteps,
+    Blocked,
+    /// The page was closed or crashed.
+    Interrupted,
+}
+
+/// The parts whose `type` is fixed. Tool and data parts carry a name in theirs.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum ContentPart {
+    StepStart,
+    Text {
+        text: String,
+        state: Option<TextState>,
+        provider_metadata: Option<ProviderMetadata>,
+    },
+    Reasoning {
+        text: String,
+        state: Option<TextState>,
+        provider_metadata: Option<ProviderMetadata>,
+    },
+    SourceUrl {
+        source_id: Id,
+        url: String,
+        title: Option<String>,
+    },
+    SourceDocument {
+        source_id: Id,
+        media_type: String,
+        title: String,
+        filename: Option<String>,
+    },
+    File {
+        media_type: String,
+        url: String,
+        filename: Option<String>,
+        provider_metadata: Option<ProviderMetadata>,
+    },
+    /// Something that only its provider understands. It has nothing to show.
+    Custom {
+        #[cfg_attr(feature = "typescript", ts(type = "`${string}.${string}`"))]
+        kind: String,
+        provider_metadata: Option<ProviderMetadata>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "lowercase")]
+pub enum TextState {
+    Streaming,
+    Done,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "kebab-case")]
+pub enum FinishReason {
+    Stop,
+    Length,
+    ToolCalls,
+    ContentFilter,
+    Pause,
+    Error,
+    Other,
+}
+
+/// Token counts. One that the provider did not report is absent.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// Cache reads and writes included.
+    pub input_tokens: Option<u64>,
+    /// Reasoning included.
+    pub output_tokens: Option<u64>,
+    pub cache_read_tokens: Option<u64>,
+    pub cache_write_tokens: Option<u64>,
+    pub reasoning_tokens: Option<u64>,
+}
+
+impl Usage {
+    /// Reads our own serialised form.
+    pub fn from_json(usage: &Value) -> Self {
+        Self {
+            input_tokens: usage["inputTokens"].as_u64(),
+            output_tokens: usage["outputTokens"].as_u64(),
+            cache_read_tokens: usage["cacheReadTokens"].as_u64(),
+            cache_write_tokens: usage["cacheWriteTokens"].as_u64(),
+            reasoning_tokens: usage["reasoningTokens"].as_u64(),
+        }
+    }
+
+    /// Takes a later reading of the same running totals.
+    pub fn update(&mut self, later: Self) {
+        self.combine(later, |known, later| later.or(known));
+    }
+
+    /// What the request and its reply together take of the context window.
+    pub fn total(&self) -> Option<u64> {
+        sum(self.input_tokens, self.output_tokens)
+    }
+
+    fn combine(&mut self, other: Self, pick: fn(Option<u64>, Option<u64>) -> Option<u64>) {
+        self.input_tokens = pick(self.input_tokens, other.input_tokens);
+        self.output_tokens = pick(self.output_tokens, other.output_tokens);
+        self.cache_read_tokens = pick(self.cache_read_tokens, other.cache_read_tokens);
+        self.cache_write_tokens = pick(self.cache_write_tokens, other.cache_write_tokens);
+        self.reasoning_tokens = pick(self.reasoning_tokens, other.reasoning_tokens);
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.combine(other, sum);
+    }
+}
+
+/// Adds two counts; absent only if both are.
+pub fn sum(first: Option<u64>, second: Option<u64>) -> Option<u64> {
+    first.or(second).map(|_| first.unwrap_or(0).saturating_add(second.unwrap_or(0)))
+}
