@@ -83,6 +83,10 @@ impl Json {
         self.0.get()
     }
 
+    pub fn is_too_deep(&self) -> bool {
+        is_too_deep(self.text())
+    }
+
     /// The parsed value; null if it nests too deeply.
     pub fn to_value(&self) -> Value {
         parse(self.text()).unwrap_or_default()

@@ -1,1 +1,349 @@
-//! The loop.
+//! The agent loop, as a state machine: an [`Input`] goes in, and [`Effect`]s come out.
+//!
+//! A step goes through `request` (asking and reading, with retries), then `review` (guardrails and
+//! structured output), then `tools`.
+
+mod compaction;
+mod draft;
+mod frames;
+mod ids;
+mod io;
+mod outbox;
+mod reply;
+mod request;
+mod response;
+mod resume;
+mod retry;
+mod review;
+mod structured;
+mod think_tags;
+mod tools;
+
+use std::mem;
+
+pub use io::*;
+
+use crate::display::{Patch, Reducer};
+use crate::error::{Failure, Secrets};
+use crate::event::{Event, GuardrailKind, Outcome, RunStatus, Step};
+use crate::json::Json;
+use crate::message::{FinishReason, Id};
+use crate::stored::StoredMessage;
+use compaction::Plan;
+use draft::Draft;
+use ids::Ids;
+use outbox::Outbox;
+use response::Response;
+use retry::Retries;
+use review::Next;
+use structured::Structured;
+use tools::Batch;
+
+/// One run of the loop, from a user's message to an answer, a pause or a failure.
+///
+/// The host holds the messages. It keeps them current with [`Run::take_patches`], and hands them
+/// back for each request.
+pub struct Run {
+    config: Config,
+    phase: Phase,
+    out: Outbox,
+    ids: Ids,
+    secrets: Secrets,
+    retries: Retries,
+    structured: Structured,
+    step: OpenStep,
+    steps: Vec<Step>,
+    /// Steps that count toward `max_steps`; those spent on structured output have their own limit.
+    loop_steps: u32,
+    calls: Batch,
+    steers: Vec<Event>,
+    /// Parts of an attempt that is being made again. They stay on show until there is something
+    /// to replace them, so that a retry which fails too loses nothing.
+    superseded: Vec<Id>,
+    /// What a resumed message already ends with.
+    answered: Option<(String, FinishReason)>,
+}
+
+/// What the run is waiting for.
+enum Phase {
+    CheckingInput,
+    Preparing,
+    Summarizing(Plan),
+    Reading(Box<Response>),
+    BackingOff,
+    CheckingOutput,
+    Validating,
+    AskingToFinalize,
+    AfterStep(Next),
+    RunningTools,
+    Done,
+}
+
+#[derive(Default)]
+struct OpenStep {
+    is_open: bool,
+    draft: Draft,
+    /// The last failed attempt that had content.
+    earlier: Option<Draft>,
+    model: Option<String>,
+    mode: Option<String>,
+    can_refresh_token: bool,
+    has_refreshed_token: bool,
+    /// Set while compaction is owed to an overflow.
+    overflow: Option<Failure>,
+    has_overflowed: bool,
+    has_compacted: bool,
+    is_checked: bool,
+    /// Decided already, while the guardrails have their say.
+    next: Option<Next>,
+}
+
+impl Run {
+    /// `resumed` is the assistant message to go on with, if the run does not begin a new one.
+    pub fn start(mut config: Config, resumed: Option<&StoredMessage>) -> (Self, Vec<Effect>) {
+        let mut run = Self {
+            phase: Phase::CheckingInput,
+            out: Outbox::new(Reducer::new(resumed), config.listening),
+            ids: Ids::new(&config.entropy, mem::take(&mut config.call_ids)),
+            secrets: Secrets::default(),
+            retries: Retries::new(config.retry, config.fallbacks.len(), &config.entropy),
+            structured: Structured::default(),
+            step: OpenStep::default(),
+            steps: Vec::new(),
+            loop_steps: 0,
+            calls: Batch::new(config.limits.max_concurrent_tools),
+            steers: Vec::new(),
+            superseded: Vec::new(),
+            answered: None,
+            config,
+        };
+        run.out.emit(Event::RunStart { message_id: run.config.message_id.as_str().into() });
+        if run.config.is_waiting {
+            run.finish(RunStatus::Paused);
+        } else {
+            if let Some(message) = resumed {
+                run.restore(message);
+            }
+            match run.config.checks_input {
+                true => run.out.ask(Effect::CheckInput),
+                false => run.input_checked(Verdict::default()),
+            }
+        }
+        let effects = run.take_effects();
+        (run, effects)
+    }
+
+    pub fn handle(&mut self, input: Input) -> Vec<Effect> {
+        match (input, &mut self.phase) {
+            (_, Phase::Done) => {}
+            (Input::InputChecked(verdict), Phase::CheckingInput) => self.input_checked(verdict),
+            (Input::Prepared(prepared), Phase::Preparing) => self.send(*prepared),
+            (Input::Summarized { text, usage, error_text }, Phase::Summarizing(plan)) => {
+                let done = plan.with_summary(text, &usage, error_text);
+                self.compacted(done);
+            }
+            (
+                Input::Response { status, retry_after_ms, should_retry },
+                Phase::Reading(response),
+            ) => {
+                response.head(status, retry_after_ms, should_retry);
+            }
+            (Input::BodyEnd, Phase::Reading(_)) => self.end_body(None),
+            (Input::Disconnected(failure), Phase::Reading(_)) => self.end_body(Some(failure)),
+            (Input::Proceed, Phase::BackingOff) => self.prepare(false, false),
+            (Input::OutputChecked(verdict), Phase::CheckingOutput) => self.output_checked(verdict),
+            (Input::Valid(output), Phase::Validating) => self.decided(Next::Output(output)),
+            (Input::Invalid(problem), Phase::Validating) => self.missed_schema(problem),
+            (Input::Finalize(wanted), Phase::AskingToFinalize) => {
+                self.decided(if wanted { Next::Synthesis } else { Next::Complete });
+            }
+            (Input::Proceed, Phase::AfterStep(next)) => {
+                let next = mem::replace(next, Next::Complete);
+                self.go_on(next);
+            }
+            (Input::ToolChecked(check), Phase::RunningTools) => {
+                self.calls.checked(check, &mut self.out);
+                self.run_tools();
+            }
+            (Input::ToolFinished(result), Phase::RunningTools) => {
+                self.calls.finished(&result.tool_call_id, result.outcome, &mut self.out);
+                match result.failure {
+                    Some(failure) => self.fail(failure),
+                    None => self.run_tools(),
+                }
+            }
+            (Input::ToolReported { tool_call_id, report }, _) => {
+                self.calls.reported(&tool_call_id, report, &mut self.out);
+            }
+            (Input::Data { name, data }, _) => self.out.emit(Event::Data { name, data }),
+            (Input::Steer { id, parts }, _) => self.steers.push(Event::InputSteered { id, parts }),
+            (Input::Reserve(id), _) => drop(self.ids.reserve(id)),
+            (Input::Listen(listening), _) => self.out.listening = listening,
+            (Input::Abort, _) => {
+                self.cut_step(FinishReason::Other);
+                self.finish(RunStatus::Aborted);
+            }
+            (Input::Fail(failure), _) => self.fail(failure),
+            _ => {}
+        }
+        self.take_effects()
+    }
+
+    /// Takes bytes of the response body, in pieces of any size.
+    pub fn read(&mut self, bytes: &[u8]) -> Vec<Effect> {
+        self.read_body(bytes);
+        self.take_effects()
+    }
+
+    /// Everything that changed on the display since the last call.
+    pub fn take_patches(&mut self) -> Vec<Patch> {
+        self.out.take_patches()
+    }
+
+    fn take_effects(&mut self) -> Vec<Effect> {
+        while let Some(id) = self.ids.unannounced.pop() {
+            self.out.ask(Effect::Claim { id });
+        }
+        self.out.take_effects()
+    }
+
+    fn input_checked(&mut self, verdict: Verdict) {
+        if verdict.announce(GuardrailKind::Input, None, &mut self.out) {
+            return self.finish(RunStatus::Blocked);
+        }
+        match self.answered {
+            Some(_) if self.config.output.is_some() => self.go_on(Next::Synthesis),
+            Some(_) => self.go_on(Next::Complete),
+            None => self.go_on(Next::Tools),
+        }
+    }
+
+    fn go_on(&mut self, next: Next) {
+        match next {
+            Next::Tools => {
+                self.phase = Phase::RunningTools;
+                self.calls.check(&mut self.out);
+                self.run_tools();
+            }
+            Next::Step => self.begin_loop_step(),
+            Next::Complete if !self.steers.is_empty() => self.begin_loop_step(),
+            Next::Complete => self.finish(RunStatus::Complete),
+            Next::Synthesis => self.begin_synthesis(),
+            Next::Correction => self.begin_step(),
+            Next::Output(output) => self.deliver(output),
+            Next::Blocked => self.finish(RunStatus::Blocked),
+            Next::Fail(failure) => self.fail(failure),
+        }
+    }
+
+    fn run_tools(&mut self) {
+        if self.calls.advance(&mut self.out) {
+            return;
+        }
+        match self.calls.is_waiting() {
+            true => self.finish(RunStatus::Paused),
+            false => self.begin_loop_step(),
+        }
+    }
+
+    fn begin_loop_step(&mut self) {
+        if self.loop_steps >= self.config.max_steps {
+            return self.finish(RunStatus::MaxSteps);
+        }
+        self.loop_steps += 1;
+        self.structured.return_to_loop();
+        self.apply_steers();
+        self.begin_step();
+    }
+
+    fn begin_step(&mut self) {
+        self.step = OpenStep { is_open: true, ..OpenStep::default() };
+        self.retries.begin_step();
+        self.out.emit(Event::StepStart {
+            step: self.step_number(),
+            structured: self.streams_output().then_some(true),
+            guarded: self.config.checks_output.map(|_| true),
+        });
+        self.prepare(true, false);
+    }
+
+    /// Of the open step, counting from 1.
+    fn step_number(&self) -> u32 {
+        self.steps.len() as u32 + 1
+    }
+
+    fn apply_steers(&mut self) {
+        for steer in mem::take(&mut self.steers) {
+            self.out.emit(steer);
+        }
+    }
+
+    fn fail(&mut self, failure: Failure) {
+        self.cut_step(FinishReason::Error);
+        self.wind_up(RunStatus::Error);
+        self.out.emit(Event::Error { error: failure.sanitized(&self.secrets) });
+        self.report(RunStatus::Error, None);
+    }
+
+    fn finish(&mut self, status: RunStatus) {
+        self.wind_up(status);
+        self.report(status, None);
+    }
+
+    /// Leaves the history sendable: no call without a result, and no steer dropped.
+    fn wind_up(&mut self, status: RunStatus) {
+        if status != RunStatus::Paused {
+            self.calls.cancel(&mut self.out);
+            for call in mem::take(&mut self.ids.provider_calls) {
+                let text = "The provider did not report how this call ended.";
+                self.out.emit(tools::error(&call.id, &call.name, text));
+            }
+        }
+        self.apply_steers();
+    }
+
+    fn report(&mut self, status: RunStatus, output: Option<Json>) {
+        self.phase = Phase::Done;
+        let steps = mem::take(&mut self.steps);
+        let last = steps.last().map(|step| (step.text.clone(), step.finish_reason));
+        let (text, finish_reason) = last.or(self.answered.take()).unwrap_or(match status {
+            RunStatus::Paused => (String::new(), FinishReason::ToolCalls),
+            RunStatus::Error => (String::new(), FinishReason::Error),
+            _ => (String::new(), FinishReason::Other),
+        });
+        let text = output.as_ref().map_or(text, |output| output.text().to_owned());
+        let usage = self.out.usage;
+        let result = Outcome { status, text, output, finish_reason, usage, steps };
+        self.out.emit(Event::RunDone { result });
+    }
+}
+
+impl Verdict {
+    /// Emits what the guardrails did, and returns whether one of them blocked.
+    fn announce(&self, kind: GuardrailKind, tool_call_id: Option<&Id>, out: &mut Outbox) -> bool {
+        for rewrite in &self.rewrites {
+            out.emit(Event::GuardrailRewrote {
+                name: rewrite.name.clone(),
+                kind,
+                message_id: rewrite.message_id.clone(),
+                tool_call_id: tool_call_id.cloned(),
+                // Text that one check rewrote may yet be blocked by the next.
+                value: rewrite.value.clone().filter(|_| kind != GuardrailKind::Output),
+            });
+        }
+        if let Some(block) = &self.block {
+            out.emit(Event::GuardrailTripped {
+                name: block.name.clone(),
+                kind,
+                reason: block.reason.clone(),
+                message_id: block.message_id.clone(),
+                tool_call_id: tool_call_id.cloned(),
+            });
+        }
+        self.block.is_some()
+    }
+
+    fn last_value(&self) -> Option<&Json> {
+        self.rewrites.last()?.value.as_ref()
+    }
+}

@@ -1,1 +1,304 @@
-//! The reducer.
+//! The reducer: what each event does to the display.
+
+mod open_message;
+mod patch;
+mod shell;
+mod structured;
+mod subagents;
+mod tools;
+
+use std::mem;
+
+pub use patch::{Address, Patch, PatchOp, Patches};
+
+use crate::event::{Event, GuardrailKind, Outcome, RunStatus};
+use crate::json::Json;
+use crate::message::{
+    ContentPart, FinishReason, Id, IncompleteReason, MessageStatus, ProviderMetadata, TextState,
+    Usage,
+};
+use crate::stored::StoredMessage;
+use open_message::{Kind, OpenMessage, Part};
+use shell::Shells;
+use subagents::Subagents;
+
+/// Folds the events of one run into patches.
+///
+/// It keeps no copy of the message, so an event costs its own size however long the message is.
+pub struct Reducer {
+    message: OpenMessage,
+    shells: Shells,
+    subagents: Subagents,
+    usage: Usage,
+    is_streaming: bool,
+    is_structured_step: bool,
+    is_guarded_step: bool,
+}
+
+impl Reducer {
+    /// `resumed` is the assistant message that the run goes on with, if there is one.
+    pub fn new(resumed: Option<&StoredMessage>) -> Self {
+        let notes = resumed.map(StoredMessage::notes).unwrap_or_default();
+        Self {
+            message: OpenMessage::new(resumed),
+            shells: Shells::default(),
+            subagents: Subagents::new(resumed),
+            usage: Usage::from_json(&notes["usage"]),
+            is_streaming: false,
+            is_structured_step: false,
+            is_guarded_step: false,
+        }
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::TextDelta { part_id, text } if self.is_structured_step => {
+                self.output_delta(part_id, text);
+            }
+            Event::TextDelta { part_id, text } => self.text_delta(part_id, text, text_part),
+            Event::ReasoningDelta { part_id, text } => {
+                self.text_delta(part_id, text, reasoning_part);
+            }
+            Event::TextDone { part_id, text, provider_metadata } => {
+                let part = text_part(text, TextState::Done, provider_metadata);
+                self.text_done(part_id, part);
+            }
+            Event::ReasoningDone { part_id, text, provider_metadata } => {
+                self.text_done(part_id, reasoning_part(text, TextState::Done, provider_metadata));
+            }
+            Event::RunStart { message_id } => self.run_start(message_id),
+            Event::RunDone { result } => self.run_done(result),
+            Event::StepStart { structured, guarded, .. } => {
+                self.is_structured_step = *structured == Some(true);
+                self.is_guarded_step = *guarded == Some(true);
+                self.message.owes_step_start = !self.message.is_mid_step;
+            }
+            Event::StepDone { finish_reason, usage, model, mode, cut, .. } => {
+                self.message.owes_step_start = false;
+                if *cut != Some(true) {
+                    self.step_done(*finish_reason, usage, model, mode);
+                }
+            }
+            Event::StepReset { part_ids, .. } => self.withdraw(part_ids),
+            Event::Source { part_id, url, title, filename, media_type } => {
+                let (source_id, title) = (part_id.clone(), title.clone());
+                self.add(
+                    part_id,
+                    match url.clone() {
+                        Some(url) => ContentPart::SourceUrl { source_id, url, title },
+                        None => ContentPart::SourceDocument {
+                            source_id,
+                            media_type: media_type.as_deref().unwrap_or("text/plain").to_owned(),
+                            title: title.or_else(|| filename.clone()).unwrap_or_default(),
+                            filename: filename.clone(),
+                        },
+                    },
+                );
+            }
+            Event::File { part_id, media_type, url, provider_metadata } => {
+                self.add(
+                    part_id,
+                    ContentPart::File {
+                        media_type: media_type.clone(),
+                        url: url.clone(),
+                        filename: None,
+                        provider_metadata: provider_metadata.clone(),
+                    },
+                );
+            }
+            Event::Custom { part_id, kind, provider_metadata } => {
+                let (kind, provider_metadata) = (kind.clone(), provider_metadata.clone());
+                self.add(part_id, ContentPart::Custom { kind, provider_metadata });
+            }
+            Event::Data { name, data } => {
+                self.add_with(object! { "type": format!("data-{name}") }, "data", data);
+            }
+            Event::InputSteered { id, parts } => {
+                self.add_with(object! { "type": "steering-message", "id": &**id }, "parts", parts);
+            }
+            Event::GuardrailTripped {
+                kind: GuardrailKind::Input, message_id: Some(id), ..
+            } => self.message.patches.remove(Address::message(id)),
+            Event::GuardrailRewrote { message_id: Some(id), value: Some(parts), .. } => {
+                self.message.patches.set(Address::message(id).key("parts"), parts);
+            }
+            Event::TodoUpdated { todos } => self.message.set_note("todos", todos),
+            Event::CompactionDone { compaction: Some(compaction), tokens_after, .. } => {
+                self.message.set_note("compaction", compaction);
+                self.message.set_note("contextTokens", tokens_after);
+            }
+            Event::SynthesisStart => self.output_pending(),
+            Event::StructuredReuse { part_ids } => self.withdraw(part_ids),
+            Event::StructuredDone { output } => self.output_done(output),
+            Event::ShellOutput { tool_call_id, stream, text, .. } => {
+                self.shells.write(tool_call_id, *stream, text, &mut self.message.patches);
+            }
+            _ => {
+                self.subagents.apply(event, &mut self.message);
+                tools::apply(event, &mut self.message);
+            }
+        }
+        if let Some(usage) = event.usage() {
+            self.usage += usage;
+            if self.message.exists && self.usage != Usage::default() {
+                self.message.set_note("usage", &self.usage);
+            }
+        }
+        if !self.is_streaming && (event.part_id().is_some() || shows_progress(event)) {
+            self.is_streaming = true;
+            self.message.patches.set(Address::state("status"), "streaming");
+        }
+    }
+
+    /// Whether the reply has begun to show.
+    pub fn is_streaming(&self) -> bool {
+        self.is_streaming
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.message.has_changes()
+    }
+
+    /// Everything that changed since the last call.
+    pub fn take_patches(&mut self) -> Vec<Patch> {
+        self.message.read_deltas();
+        self.message.patches.take()
+    }
+
+    fn run_start(&mut self, message_id: &Id) {
+        let message = &mut self.message;
+        if message.exists {
+            message.patches.set(message.address().key("status"), &MessageStatus::Running);
+            message.patches.remove(message.note("reason"));
+        } else {
+            message.id = message_id.clone();
+        }
+    }
+
+    fn step_done(
+        &mut self,
+        reason: FinishReason,
+        usage: &Usage,
+        model: &Option<String>,
+        mode: &Option<String>,
+    ) {
+        if matches!(reason, FinishReason::ToolCalls | FinishReason::Pause) {
+            self.output_was_text();
+        }
+        let message = &mut self.message;
+        message.set_note("finishReason", &reason);
+        message.set_mid_step(false);
+        for (name, value) in [("model", model), ("mode", mode)] {
+            if let Some(value) = value {
+                message.set_note(name, value.as_str());
+            }
+        }
+        if let Some(tokens) = usage.total() {
+            message.set_note("contextTokens", &tokens);
+        }
+    }
+
+    fn run_done(&mut self, result: &Outcome) {
+        self.output_failed();
+        self.subagents.stop_all(result.status, &mut self.message);
+        let message = &mut self.message;
+        if let Some(Part { kind: Kind::StepStart, .. }) = message.parts.last() {
+            message.remove(message.parts.len() - 1);
+            message.set_mid_step(false);
+        }
+        if !message.exists {
+            return;
+        }
+        if message.parts.is_empty() && result.status != RunStatus::Complete {
+            return message.patches.remove(message.address());
+        }
+        let reason = match (result.status, result.finish_reason) {
+            (RunStatus::Complete, FinishReason::Length) => Some(IncompleteReason::Length),
+            (RunStatus::Complete, FinishReason::ContentFilter) => {
+                Some(IncompleteReason::ContentFilter)
+            }
+            (RunStatus::Complete | RunStatus::Paused, _) => None,
+            (RunStatus::Aborted, _) => Some(IncompleteReason::Aborted),
+            (RunStatus::MaxSteps, _) => Some(IncompleteReason::MaxSteps),
+            (RunStatus::Blocked, _) => Some(IncompleteReason::Blocked),
+            (RunStatus::Error, _) => Some(IncompleteReason::Error),
+        };
+        let status = match (reason, result.status) {
+            (Some(reason), _) => {
+                message.set_note("reason", &reason);
+                MessageStatus::Incomplete
+            }
+            (None, RunStatus::Paused) => MessageStatus::Waiting,
+            (None, _) => MessageStatus::Complete,
+        };
+        message.patches.set(message.address().key("status"), &status);
+    }
+
+    fn text_delta(&mut self, id: &Id, text: &str, part: MakePart) {
+        let index = self.message.find(id).unwrap_or_else(|| {
+            let index =
+                self.message.add(Some(id), Kind::Text, &part("", TextState::Streaming, &None));
+            self.mark_unchecked(index);
+            index
+        });
+        self.message.extend(index, text);
+    }
+
+    /// Tells storage to leave out a part that a guardrail has yet to pass.
+    /// The mark goes when the finished part replaces it.
+    fn mark_unchecked(&mut self, index: usize) {
+        if self.is_guarded_step {
+            self.message.patches.set(self.message.part(index).key("unchecked"), &true);
+        }
+    }
+
+    fn text_done(&mut self, id: &Id, part: Json) {
+        let Some(index) = self.message.find(id) else {
+            self.message.add(Some(id), Kind::Other, &part);
+            return;
+        };
+        if let Kind::Output { as_text, .. } = &mut self.message.parts[index].kind {
+            *as_text = Some(part);
+            return;
+        }
+        // The whole text replaces the deltas, which a guardrail may have overruled.
+        self.message.parts[index].unread = String::new();
+        self.message.patches.set(self.message.part(index), &part);
+    }
+
+    fn withdraw(&mut self, part_ids: &[Id]) {
+        for id in part_ids.iter().rev() {
+            if let Some(index) = self.message.find(id) {
+                self.message.remove(index);
+            }
+        }
+    }
+
+    fn add(&mut self, id: &Id, part: ContentPart) {
+        self.message.add(Some(id), Kind::Other, &Json::of(&part));
+    }
+
+    fn add_with(&mut self, part: serde_json::Value, field: &str, value: &Json) {
+        // What the app adds belongs to no step, and must not begin one.
+        let owed = mem::take(&mut self.message.owes_step_start);
+        let index = self.message.add(None, Kind::Other, &Json::of(&part));
+        self.message.patches.set(self.message.part(index).key(field), value);
+        self.message.owes_step_start = owed;
+    }
+}
+
+fn shows_progress(event: &Event) -> bool {
+    matches!(event, Event::ToolStart { .. } | Event::Data { .. } | Event::SynthesisStart)
+}
+
+type MakePart = fn(&str, TextState, &Option<ProviderMetadata>) -> Json;
+
+fn text_part(text: &str, state: TextState, metadata: &Option<ProviderMetadata>) -> Json {
+    let (text, state) = (text.to_owned(), Some(state));
+    Json::of(&ContentPart::Text { text, state, provider_metadata: metadata.clone() })
+}
+
+fn reasoning_part(text: &str, state: TextState, metadata: &Option<ProviderMetadata>) -> Json {
+    let (text, state) = (text.to_owned(), Some(state));
+    Json::of(&ContentPart::Reasoning { text, state, provider_metadata: metadata.clone() })
+}

@@ -1,0 +1,312 @@
+//! What goes into a run and what comes out.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::dialect::Settings;
+use crate::error::Failure;
+use crate::event::{Event, Pending, RunStatus, ShellStream, Step};
+use crate::json::Json;
+use crate::limits::Limits;
+use crate::message::Id;
+use crate::stored::StoredMessage;
+
+/// What is fixed for the whole of a run.
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", default)]
+pub struct Config {
+    /// Random. Part ids, idempotency keys and jitter are derived from it.
+    pub entropy: String,
+    pub message_id: String,
+    pub max_steps: u32,
+    pub retry: RetryConfig,
+    /// The ids of the fallback models, in order.
+    pub fallbacks: Vec<String>,
+    #[cfg_attr(feature = "typescript", ts(type = "Partial<Limits>"))]
+    pub limits: Limits,
+    /// Call ids that the conversation already uses.
+    pub call_ids: Vec<String>,
+    pub listening: Listening,
+    /// The resumed message still has calls that wait for an answer.
+    pub is_waiting: bool,
+    pub checks_input: bool,
+    /// Which steps output guardrails see, if there are any.
+    pub checks_output: Option<CheckedSteps>,
+    pub holds_output: bool,
+    pub reports_steps: bool,
+    pub output: Option<OutputConfig>,
+    pub compaction: Option<CompactionConfig>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase", default)]
+pub struct RetryConfig {
+    /// Further attempts for each model. Default 2.
+    pub max_retries: u32,
+    /// The first wait, which doubles with each attempt. Default 500.
+    pub initial_delay_ms: u32,
+    /// Where the doubling stops. Default 8,000.
+    pub max_delay_ms: u32,
+    /// Retry even after deltas were shown. By default only a chat does, as it can take them back.
+    pub mid_stream: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "lowercase")]
+pub enum Listening {
+    /// Only `error` and `run.done` are handed over.
+    #[default]
+    None,
+    Events,
+    Raw,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "lowercase")]
+pub enum CheckedSteps {
+    Each,
+    Last,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct OutputConfig {
+    pub mode: OutputMode,
+    pub max_retries: u32,
+    pub reuse: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "kebab-case")]
+pub enum OutputMode {
+    FinalTurn,
+    SinglePass,
+    EveryTurn,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct CompactionConfig {
+    pub context_window: u32,
+    pub threshold_tokens: u32,
+    pub keep_recent: u32,
+}
+
+/// Something for the host to do. Most are answered by one [`Input`].
+#[skip_serializing_none]
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(tag = "effect", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Effect {
+    Emit {
+        event: Event,
+    },
+    /// There are patches to take. It is not said again until they have been, unless it is urgent.
+    Changed {
+        is_urgent: bool,
+    },
+    /// Run the input guardrails.
+    CheckInput,
+    /// Save a checkpoint, then gather the settings and messages for a request.
+    Prepare {
+        step: u32,
+        is_first_attempt: bool,
+        /// Which fallback model to use instead of the main one.
+        fallback: Option<usize>,
+        refresh_token: bool,
+    },
+    Send {
+        url: String,
+        headers: Vec<(&'static str, &'static str)>,
+        /// Crosses by itself, to be spared a second round of escaping.
+        #[serde(skip)]
+        #[cfg_attr(feature = "typescript", ts(skip))]
+        body: String,
+    },
+    /// The reply is complete. Read on for this long at most, for frames that trail it.
+    Linger {
+        ms: u32,
+    },
+    /// Close the connection.
+    Disconnect,
+    Wait {
+        ms: u32,
+    },
+    Summarize {
+        system: &'static str,
+        text: String,
+    },
+    /// Run the output guardrails.
+    CheckOutput {
+        text: String,
+    },
+    Validate {
+        value: Json,
+    },
+    /// Ask the app whether this answer needs a synthesis turn.
+    AskFinalize {
+        text: String,
+    },
+    /// Run the hook that follows a step.
+    AfterStep {
+        step: u32,
+        result: Option<Step>,
+    },
+    /// Look the tool up, validate its input, and run its guardrails.
+    CheckTool {
+        tool_call_id: Id,
+        tool_name: Id,
+        input: Json,
+        /// The call has passed before, and its input has been shown: it must not be rewritten.
+        is_approved: bool,
+    },
+    /// Save a checkpoint, then execute the call.
+    RunTool {
+        tool_call_id: Id,
+        idempotency_key: Id,
+    },
+    /// Tell related runs, such as sub-agents, that this call id is taken.
+    Claim {
+        id: Id,
+    },
+}
+
+/// Something that happened. One that the run is not waiting for is ignored.
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Input {
+    InputChecked(Verdict),
+    Prepared(Box<Prepared>),
+    Response {
+        status: u16,
+        retry_after_ms: Option<u32>,
+        should_retry: Option<bool>,
+    },
+    BodyEnd,
+    /// The connection failed or timed out.
+    Disconnected(Failure),
+    /// A wait, or the hook after a step, is over.
+    Proceed,
+    Summarized {
+        text: String,
+        usage: Json,
+        error_text: Option<String>,
+    },
+    OutputChecked(Verdict),
+    Valid(Json),
+    Invalid(String),
+    Finalize(bool),
+    ToolChecked(ToolCheck),
+    ToolFinished(ToolResult),
+    ToolReported {
+        tool_call_id: Id,
+        report: Report,
+    },
+    Data {
+        name: String,
+        data: Json,
+    },
+    Steer {
+        id: Id,
+        parts: Json,
+    },
+    /// A related run has taken this call id.
+    Reserve(String),
+    Listen(Listening),
+    Abort,
+    /// The app's own code failed.
+    Fail(Failure),
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", default)]
+pub struct Prepared {
+    pub settings: Settings,
+    #[cfg_attr(feature = "typescript", ts(type = "readonly unknown[]"))]
+    pub messages: Vec<StoredMessage>,
+    /// The credentials that go with the request, to be kept out of whatever comes back.
+    pub secrets: Vec<String>,
+    pub can_refresh_token: bool,
+    pub mode: Option<String>,
+}
+
+/// What a list of guardrails made of something.
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(default)]
+pub struct Verdict {
+    pub rewrites: Vec<Ruling>,
+    pub block: Option<Ruling>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ruling {
+    pub name: String,
+    pub reason: Option<String>,
+    pub message_id: Option<Id>,
+    pub value: Option<Json>,
+}
+
+/// The facts about a call, from which the run decides what to do with it.
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", default)]
+pub struct ToolCheck {
+    pub tool_call_id: Id,
+    /// The tool is unknown, or refuses the input.
+    pub error_text: Option<String>,
+    pub verdict: Option<Verdict>,
+    pub needs_approval: Option<bool>,
+    pub is_question: Option<bool>,
+    pub sequential: Option<bool>,
+    pub idempotent: Option<bool>,
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct ToolResult {
+    pub tool_call_id: Id,
+    pub outcome: ToolOutcome,
+    /// A hook around the tool failed, which ends the run.
+    pub failure: Option<Failure>,
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum ToolOutcome {
+    Done {
+        output: Json,
+        model_output: Option<Json>,
+    },
+    Error(String),
+    /// It ran out of time, and may or may not have taken effect.
+    Interrupted(String),
+    /// It waits for a person: a sub-agent's call, or its own if its approval could not be saved.
+    Paused(Vec<Pending>),
+}
+
+/// What a tool says while it runs.
+#[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub enum Report {
+    Update(Json),
+    Shell { stream: ShellStream, text: String },
+    Todos(Json),
+    ChildStart(String),
+    ChildEvent(Json),
+    ChildDone { status: RunStatus, messages: Json },
+}

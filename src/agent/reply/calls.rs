@@ -1,0 +1,173 @@
+//! The tool calls of a reply.
+
+use serde_json::Value;
+
+use super::{PartKind, Reply};
+use crate::agent::ids::{Ids, ProviderCall};
+use crate::dialect::Slot;
+use crate::error::Failure;
+use crate::event::Event;
+use crate::framing::Nesting;
+use crate::json::{Json, ValueExt};
+use crate::message::Id;
+
+pub(super) struct Call {
+    pub name: Id,
+    pub nesting: Nesting,
+    by_provider: bool,
+    idempotency_key: Id,
+    /// Set once the arguments are known to be whole.
+    input: Option<Json>,
+}
+
+/// A call that is the client's to run.
+pub struct ClientCall {
+    pub id: Id,
+    pub name: Id,
+    pub idempotency_key: Id,
+    /// The arguments as they came, if they are not whole JSON. They are never repaired.
+    pub input: Result<Json, String>,
+}
+
+impl Reply {
+    pub fn client_calls(&self) -> Vec<ClientCall> {
+        let calls = self.parts.iter().filter_map(|part| match &part.kind {
+            PartKind::Call(call) if !call.by_provider => Some(ClientCall {
+                id: part.id.clone(),
+                name: call.name.clone(),
+                idempotency_key: call.idempotency_key.clone(),
+                input: call.input.clone().ok_or_else(|| part.text.clone()),
+            }),
+            _ => None,
+        });
+        calls.collect()
+    }
+
+    pub fn has_client_calls(&self) -> bool {
+        self.parts
+            .iter()
+            .any(|part| matches!(&part.kind, PartKind::Call(call) if !call.by_provider))
+    }
+
+    pub(super) fn open_call(
+        &mut self,
+        index: u32,
+        wire_id: &str,
+        name: &str,
+        by_provider: bool,
+        ids: &mut Ids,
+    ) -> Result<(), Failure> {
+        self.close(Slot::call(index));
+        if self.call_count == self.max_calls {
+            return Err(Failure::limit("The step", self.max_calls, "tool calls"));
+        }
+        self.call_count += 1;
+        let id = ids.claim_call(wire_id);
+        let name: Id = if name.is_empty() { "unnamed" } else { name }.into();
+        let call = Call {
+            name: name.clone(),
+            nesting: Nesting::default(),
+            by_provider,
+            idempotency_key: ids.fresh("key"),
+            input: None,
+        };
+        self.open(Slot::call(index), id.clone(), PartKind::Call(call))?;
+        if by_provider {
+            let (wire_id, id, name) = (wire_id.to_owned(), id.clone(), name.clone());
+            ids.provider_calls.push(ProviderCall { wire_id, id, name });
+        }
+        let provider_executed = by_provider.then_some(true);
+        self.events.push(Event::ToolInputStart {
+            tool_call_id: id,
+            tool_name: name,
+            provider_executed,
+        });
+        Ok(())
+    }
+
+    pub(super) fn repeat_call(&mut self, index: u32, ids: &mut Ids) -> Result<(), Failure> {
+        match self.find(Slot::call(index)).map(|part| &self.parts[part].kind) {
+            Some(PartKind::Call(call)) if call.nesting.is_closed() => {
+                self.open_call(index, "", &call.name.clone(), call.by_provider, ids)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Empty arguments are left for later: they mean `{}` only if nothing cut them off.
+    pub(super) fn close_call(&mut self, index: usize) {
+        let text = match self.parts[index].text.trim_ascii() {
+            "null" => "{}",
+            text => text,
+        };
+        if let Ok(input) = Json::parse(text) {
+            self.accept(index, input);
+        }
+    }
+
+    pub(super) fn accept_empty_inputs(&mut self, is_whole: bool) {
+        let complete = self.parts.len().saturating_sub(usize::from(!is_whole));
+        for index in 0..complete {
+            self.accept_if_empty(index);
+        }
+    }
+
+    pub(super) fn provider_result(
+        &mut self,
+        wire_id: &str,
+        output: &Value,
+        is_error: bool,
+        ids: &mut Ids,
+    ) {
+        let is_answered = |call: &ProviderCall| wire_id.is_empty() || call.wire_id == wire_id;
+        let Some(place) = ids.provider_calls.iter().rposition(is_answered) else { return };
+        let ProviderCall { id: tool_call_id, name: tool_name, .. } =
+            ids.provider_calls.remove(place);
+        if let Some(index) = self.parts.iter().rposition(|part| part.id == tool_call_id) {
+            if let Some(&(slot, _)) = self.open.iter().find(|open| open.1 == index) {
+                self.close(slot);
+            }
+            self.accept_if_empty(index);
+        }
+        self.events.push(if is_error {
+            let error_text = output.to_text();
+            Event::ToolError {
+                tool_call_id,
+                tool_name,
+                error_text,
+                raw_input: None,
+                interrupted: None,
+            }
+        } else {
+            Event::ToolDone {
+                tool_call_id,
+                tool_name,
+                output: Json::of(output),
+                model_output: None,
+            }
+        });
+    }
+
+    fn accept_if_empty(&mut self, index: usize) {
+        if self.parts[index].text.trim_ascii().is_empty() {
+            self.accept(index, Json::of(&object! {}));
+        }
+    }
+
+    fn accept(&mut self, index: usize, input: Json) {
+        let part = &mut self.parts[index];
+        let PartKind::Call(call @ Call { input: None, .. }) = &mut part.kind else { return };
+        call.input = Some(input.clone());
+        let (tool_call_id, tool_name) = (part.id.clone(), call.name.clone());
+        let idempotency_key = (!call.by_provider).then(|| call.idempotency_key.clone());
+        let memo = part.memo.take();
+        let provider_metadata = self.metadata(memo);
+        self.events.push(Event::ToolInputDone {
+            tool_call_id,
+            tool_name,
+            input,
+            idempotency_key,
+            provider_metadata,
+        });
+    }
+}

@@ -1,0 +1,248 @@
+//! Asking the model for a step and reading its reply, as often as that takes.
+
+use std::mem;
+
+use serde_json::Value;
+
+use super::compaction::{self, Plan};
+use super::draft::{Draft, Flow};
+use super::frames::Sink;
+use super::reply::Reply;
+use super::response::Response;
+use super::retry::Recovery;
+use super::review::Next;
+use super::{Effect, Listening, Phase, Prepared, Run};
+use crate::dialect::{Prompt, ToolChoice};
+use crate::error::{ErrorCode, Failure};
+use crate::event::Event;
+use crate::json;
+use crate::message::{FinishReason, Id};
+
+/// Some servers leave the connection open after their end marker.
+const LINGER_MS: u32 = 500;
+
+impl Run {
+    pub(super) fn prepare(&mut self, is_first_attempt: bool, refresh_token: bool) {
+        self.phase = Phase::Preparing;
+        let (step, fallback) = (self.step_number(), self.retries.fallback);
+        self.out.ask(Effect::Prepare { step, is_first_attempt, fallback, refresh_token });
+    }
+
+    pub(super) fn send(&mut self, prepared: Prepared) {
+        let Prepared { mut settings, messages, secrets, can_refresh_token, mode } = prepared;
+        for secret in &secrets {
+            self.secrets.add(secret);
+        }
+        self.step.model = Some(settings.model.clone());
+        (self.step.mode, self.step.can_refresh_token) = (mode, can_refresh_token);
+
+        // Forcing a call at every step would leave the model no way to answer.
+        let has_called = !self.calls.is_empty();
+        if has_called
+            && matches!(settings.tool_choice(), Some(ToolChoice::Required | ToolChoice::Tool(_)))
+        {
+            settings.tool_choice = Value::Null;
+        }
+        self.shape_settings(&mut settings);
+
+        let limits = self.config.limits;
+        let mut prompt =
+            Prompt::new(&messages, &self.config.message_id, &settings, limits.max_tool_text_bytes);
+        if let Some(config) = self.config.compaction {
+            let known = compaction::apply_stored(&messages, &mut prompt);
+            let overflow = self.step.overflow.take();
+            if overflow.is_some() || !self.step.has_compacted {
+                let plan = Plan::new(config, known, &prompt, &settings, overflow.is_some());
+                match (plan, overflow) {
+                    (Some(plan), _) => return self.compact(plan),
+                    (None, Some(failure)) => return self.give_up(failure),
+                    (None, None) => {}
+                }
+            }
+        }
+        self.structured.extend_prompt(&mut prompt);
+
+        let dialect = settings.dialect();
+        let request = dialect.request(&settings, &prompt);
+        self.step.draft = Draft::new(Reply::new(&settings, limits.max_tool_calls), self.flow());
+        self.phase = Phase::Reading(Box::new(Response::new(dialect, limits)));
+        let body = json::stringify(&request.body);
+        self.out.ask(Effect::Send { url: request.url, headers: request.headers, body });
+    }
+
+    pub(super) fn read_body(&mut self, bytes: &[u8]) {
+        let had_ended = self.step.draft.reply.has_ended;
+        match self.with_response(|response, sink| response.read(bytes, sink)) {
+            Some(Ok(())) if self.step.draft.reply.has_ended && !had_ended => {
+                self.out.ask(Effect::Linger { ms: LINGER_MS });
+            }
+            // What trails a complete reply cannot spoil it.
+            Some(Err(_)) if self.step.draft.reply.has_ended => self.end_body(None),
+            Some(Err(failure)) => self.recover(failure),
+            _ => {}
+        }
+    }
+
+    pub(super) fn end_body(&mut self, interruption: Option<Failure>) {
+        match self.with_response(|response, sink| response.end(interruption, sink)) {
+            Some(Ok(())) => self.reply_complete(),
+            Some(Err(failure)) => self.recover(failure),
+            None => {}
+        }
+    }
+
+    /// Settles on the attempt to keep, when none succeeded, and closes its parts.
+    pub(super) fn salvage(&mut self) {
+        if self.step.draft.reply.is_empty()
+            && let Some(earlier) = self.step.earlier.take()
+        {
+            if earlier.has_shown {
+                self.superseded.clear();
+            }
+            self.step.draft = earlier;
+        }
+        self.step.draft.reply.close_all(false, &mut self.ids);
+        self.forward();
+    }
+
+    pub(super) fn take_back(&mut self, part_ids: Vec<Id>) {
+        if !part_ids.is_empty() {
+            self.out.emit(Event::StepReset { step: self.step_number(), part_ids });
+        }
+    }
+
+    pub(super) fn compacted(&mut self, done: Event) {
+        self.out.emit(done);
+        self.prepare(false, false);
+    }
+
+    fn compact(&mut self, mut plan: Plan) {
+        self.step.has_compacted = true;
+        self.out.emit(plan.start_event());
+        match plan.summary_request() {
+            Some(effect) => {
+                self.out.ask(effect);
+                self.phase = Phase::Summarizing(plan);
+            }
+            None => self.compacted(plan.without_summary()),
+        }
+    }
+
+    fn flow(&self) -> Flow {
+        match (self.structured_flow(), self.config.checks_output) {
+            (Some(flow), _) => flow,
+            (None, None) => Flow::Open,
+            (None, Some(_)) if self.config.holds_output => Flow::Held,
+            (None, Some(_)) => Flow::Guarded,
+        }
+    }
+
+    fn with_response<T>(
+        &mut self,
+        act: impl FnOnce(&mut Response, &mut Sink<'_>) -> T,
+    ) -> Option<T> {
+        let Phase::Reading(response) = &mut self.phase else { return None };
+        let raw = matches!(self.out.listening, Listening::Raw).then_some(&self.secrets);
+        let outcome =
+            act(response, &mut Sink { reply: &mut self.step.draft.reply, ids: &mut self.ids, raw });
+        self.forward();
+        Some(outcome)
+    }
+
+    fn forward(&mut self) {
+        if !self.superseded.is_empty() && self.step.draft.has_news() {
+            self.withdraw_superseded();
+        }
+        self.step.draft.forward(&mut self.out);
+    }
+
+    fn withdraw_superseded(&mut self) {
+        self.step.earlier = None;
+        let part_ids = mem::take(&mut self.superseded);
+        self.take_back(part_ids);
+    }
+
+    fn reply_complete(&mut self) {
+        self.out.ask(Effect::Disconnect);
+        self.withdraw_superseded();
+        let reply = &mut self.step.draft.reply;
+        let reason = match reply.finish_reason.unwrap_or(FinishReason::Stop) {
+            FinishReason::Stop | FinishReason::ToolCalls if reply.has_client_calls() => {
+                FinishReason::ToolCalls
+            }
+            FinishReason::ToolCalls => FinishReason::Stop,
+            reason => reason,
+        };
+        reply.finish_reason = Some(reason);
+        let was_cut = matches!(reason, FinishReason::Length | FinishReason::ContentFilter);
+        reply.close_all(!was_cut, &mut self.ids);
+        self.forward();
+        self.review();
+    }
+
+    fn recover(&mut self, failure: Failure) {
+        let Phase::Reading(response) = &self.phase else { return };
+        let retry_after_ms = response.retry_after_ms;
+        self.out.ask(Effect::Disconnect);
+        let error = failure.sanitized(&self.secrets);
+        let step = &mut self.step;
+
+        if error.status == Some(401)
+            && step.can_refresh_token
+            && !mem::replace(&mut step.has_refreshed_token, true)
+        {
+            return self.prepare(false, true);
+        }
+        if error.code == ErrorCode::ContextOverflow
+            && self.config.compaction.is_some()
+            && step.draft.reply.is_empty()
+            && !mem::replace(&mut step.has_overflowed, true)
+        {
+            step.overflow = Some(error);
+            return self.prepare(false, false);
+        }
+        let model = step.model.clone().unwrap_or_default();
+        match self.retries.recover(&error, retry_after_ms, step.draft.has_shown) {
+            Some(Recovery::Retry { attempt, delay_ms }) => {
+                self.set_attempt_aside();
+                let max_retries = self.config.retry.max_retries;
+                self.out.emit(Event::ProviderRetry {
+                    attempt,
+                    max_retries,
+                    delay_ms,
+                    model,
+                    error,
+                });
+                self.out.ask(Effect::Wait { ms: delay_ms });
+                self.phase = Phase::BackingOff;
+            }
+            Some(Recovery::Fallback(index)) => {
+                self.set_attempt_aside();
+                self.step.has_refreshed_token = false;
+                let to = self.config.fallbacks[index].clone();
+                self.out.emit(Event::ProviderFallback { from: model, to, error });
+                self.prepare(false, false);
+            }
+            None => self.give_up(error),
+        }
+    }
+
+    fn set_attempt_aside(&mut self) {
+        let draft = mem::take(&mut self.step.draft);
+        if draft.reply.is_empty() {
+            return;
+        }
+        let part_ids = draft.reply.part_ids();
+        self.ids.release(&part_ids);
+        if draft.has_shown {
+            self.superseded = part_ids;
+        }
+        self.step.earlier = Some(draft);
+    }
+
+    fn give_up(&mut self, failure: Failure) {
+        self.salvage();
+        self.step.draft.reply.finish_reason = Some(FinishReason::Error);
+        self.decided(Next::Fail(failure));
+    }
+}

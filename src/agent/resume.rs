@@ -1,0 +1,95 @@
+//! Works out from an assistant message where its run left off.
+
+use super::Run;
+use super::ids::ProviderCall;
+use super::tools::{self, Call, Past};
+use crate::event::Event;
+use crate::json::ValueExt;
+use crate::message::{FinishReason, Id};
+use crate::stored::{StoredMessage, StoredPart};
+
+impl Run {
+    pub(super) fn restore(&mut self, message: &StoredMessage) {
+        let start = message.last_step();
+        let (earlier, last_step) = message.parts.split_at(start);
+        if message.ends_mid_step() {
+            let parts = (start..).zip(last_step).filter(|(_, part)| part.is_from_model());
+            self.superseded = parts.map(|(index, part)| part.part_id(index)).collect();
+            self.ids.release(&self.superseded);
+            if earlier.iter().any(|part| part.tool_name().is_some()) {
+                self.calls.restore(None);
+            }
+            return;
+        }
+        for (index, part) in message.parts.iter().enumerate() {
+            self.restore_call(part, index >= start);
+        }
+        let notes = message.notes();
+        let reason = match notes["finishReason"].text() {
+            "pause" => return,
+            "length" => FinishReason::Length,
+            "content-filter" => FinishReason::ContentFilter,
+            _ => FinishReason::Stop,
+        };
+        let is_client_call =
+            |part: &StoredPart| part.tool_name().is_some() && part.provider_executed != Some(true);
+        // The parts since the model was last given something to answer.
+        let tail = last_step.rsplit(|part| part.kind == "steering-message").next().unwrap_or(&[]);
+        if tail.iter().any(|part| part.kind == "text") && !tail.iter().any(is_client_call) {
+            let texts = tail.iter().filter(|part| part.kind == "text");
+            let text = texts.filter_map(|part| part.text.as_deref()).collect();
+            self.answered = Some((text, reason));
+        }
+    }
+
+    fn restore_call(&mut self, part: &StoredPart, is_in_last_step: bool) {
+        let (Some(name), Some(id)) = (part.tool_name(), &part.tool_call_id) else { return };
+        let (id, name): (Id, Id) = (id.as_str().into(), name.into());
+        let is_open = !part.state().starts_with("output-") || part.preliminary == Some(true);
+        if part.provider_executed == Some(true) {
+            if is_open {
+                self.ids.provider_calls.push(ProviderCall { wire_id: id.to_string(), id, name });
+            }
+            return;
+        }
+        self.calls.restore(None);
+        let (notes, approval) = (part.notes(), part.approval());
+        let past = match part.state() {
+            // The model has read the results of earlier steps, so those stand.
+            "output-error" if notes["interrupted"] == true && is_in_last_step => Past::Interrupted,
+            // The answer is in the message already; the events have yet to say so.
+            "output-error" if notes["replied"] == true => {
+                let text = part.error_text.as_deref().unwrap_or_default();
+                return self.out.emit(tools::error(&id, &name, text));
+            }
+            "output-available" if notes["replied"] == true => {
+                let output = part.output.clone().unwrap_or_default();
+                let (tool_call_id, tool_name, model_output) = (id, name, None);
+                return self.out.emit(Event::ToolDone {
+                    tool_call_id,
+                    tool_name,
+                    output,
+                    model_output,
+                });
+            }
+            _ if !is_open => return,
+            "input-streaming" => {
+                return self.out.emit(tools::error(&id, &name, "The call was cut short."));
+            }
+            _ if approval["approved"] == false => {
+                let reason = approval["reason"].filled().map(str::to_owned);
+                return self.out.emit(Event::ToolDenied {
+                    tool_call_id: id,
+                    tool_name: name,
+                    reason,
+                });
+            }
+            _ if notes["started"] == true || part.preliminary == Some(true) => Past::Started,
+            _ if approval["approved"] == true || notes["messages"].is_array() => Past::Approved,
+            _ => Past::Nothing,
+        };
+        let key = notes["idempotencyKey"].filled().map_or_else(|| self.ids.fresh("key"), Id::from);
+        let input = part.input.clone().unwrap_or_default();
+        self.calls.restore(Some(Call::new(id, name, input, key, past)));
+    }
+}

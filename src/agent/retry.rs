@@ -1,0 +1,68 @@
+//! What to do when a request fails.
+
+use super::io::RetryConfig;
+use crate::error::{ErrorCode, Failure};
+
+/// A server that asks for a longer wait than this, or than `max_delay_ms`, is given up on.
+const LONGEST_REQUESTED_WAIT_MS: u32 = 60_000;
+
+pub struct Retries {
+    config: RetryConfig,
+    fallback_count: usize,
+    /// Which fallback is in use. It stays for the run, so that signatures keep matching.
+    pub fallback: Option<usize>,
+    used: u32,
+    jitter: u32,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Recovery {
+    Retry { attempt: u32, delay_ms: u32 },
+    Fallback(usize),
+}
+
+impl Retries {
+    pub fn new(config: RetryConfig, fallback_count: usize, entropy: &str) -> Self {
+        let jitter = crc32fast::hash(entropy.as_bytes());
+        Self { config, fallback_count, fallback: None, used: 0, jitter }
+    }
+
+    pub fn begin_step(&mut self) {
+        self.used = 0;
+    }
+
+    pub fn recover(
+        &mut self,
+        failure: &Failure,
+        retry_after_ms: Option<u32>,
+        has_shown: bool,
+    ) -> Option<Recovery> {
+        if has_shown && !self.config.mid_stream {
+            return None;
+        }
+        let longest = self.config.max_delay_ms.max(LONGEST_REQUESTED_WAIT_MS);
+        if failure.retryable
+            && self.used < self.config.max_retries
+            && retry_after_ms.is_none_or(|wait| wait <= longest)
+        {
+            let delay_ms = retry_after_ms.unwrap_or_else(|| self.back_off());
+            self.used += 1;
+            return Some(Recovery::Retry { attempt: self.used, delay_ms });
+        }
+        // Another model has its own quota, but would refuse a bad request just the same.
+        let next = self.fallback.map_or(0, |current| current + 1);
+        let may_help = failure.retryable || failure.code == ErrorCode::QuotaExceeded;
+        (may_help && next < self.fallback_count).then(|| {
+            (self.fallback, self.used) = (Some(next), 0);
+            Recovery::Fallback(next)
+        })
+    }
+
+    /// Doubles with each attempt, less up to a quarter so that clients do not return together.
+    fn back_off(&mut self) -> u32 {
+        self.jitter = crc32fast::hash(&self.jitter.to_le_bytes());
+        let doubled = self.config.initial_delay_ms.saturating_mul(2_u32.saturating_pow(self.used));
+        let delay = doubled.min(self.config.max_delay_ms);
+        delay - self.jitter % (delay / 4 + 1)
+    }
+}

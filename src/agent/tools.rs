@@ -1,0 +1,272 @@
+//! The calls of a step: checking them, running them side by side, and settling each exactly once.
+
+use super::io::{Effect, Report, ToolCheck, ToolOutcome};
+use super::outbox::Outbox;
+use super::reply::ClientCall;
+use crate::event::{Event, GuardrailKind, Pending, PendingKind};
+use crate::json::Json;
+use crate::limits::{self, MAX_JSON_DEPTH};
+use crate::message::Id;
+
+const INTERRUPTED: &str = "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect.";
+const NOT_RUN: &str = "The tool was not run, because the run ended first.";
+/// How much of malformed input is quoted back to the model.
+const QUOTED_INPUT_BYTES: usize = 1_000;
+
+pub struct Batch {
+    max_running: usize,
+    calls: Vec<Call>,
+    has_had_calls: bool,
+}
+
+pub struct Call {
+    pub id: Id,
+    pub name: Id,
+    pub input: Json,
+    pub idempotency_key: Id,
+    pub past: Past,
+    state: State,
+    is_sequential: bool,
+}
+
+/// What became of a call in an earlier run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Past {
+    Nothing,
+    Approved,
+    /// It started, and nothing more is known.
+    Started,
+    /// It started, and has already been marked as interrupted.
+    Interrupted,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Checking,
+    Ready,
+    Running,
+    Waiting,
+    Settled,
+}
+
+impl Call {
+    pub fn new(id: Id, name: Id, input: Json, idempotency_key: Id, past: Past) -> Self {
+        Self {
+            id,
+            name,
+            input,
+            idempotency_key,
+            past,
+            state: State::Checking,
+            is_sequential: false,
+        }
+    }
+
+    fn fail(&mut self, text: &str, out: &mut Outbox) {
+        self.state = State::Settled;
+        out.emit(error(&self.id, &self.name, text));
+    }
+
+    fn interrupt(&mut self, text: &str, out: &mut Outbox) {
+        let is_news = self.past != Past::Interrupted || self.state == State::Running;
+        self.state = State::Settled;
+        if is_news {
+            out.emit(Event::ToolError {
+                tool_call_id: self.id.clone(),
+                tool_name: self.name.clone(),
+                error_text: text.to_owned(),
+                raw_input: None,
+                interrupted: Some(true),
+            });
+        }
+    }
+
+    fn wait(&mut self, kind: PendingKind, out: &mut Outbox) {
+        self.state = State::Waiting;
+        let (id, tool_name, input) = (self.id.clone(), self.name.clone(), self.input.clone());
+        out.emit(Pending { kind, tool_call_id: id.clone(), id, tool_name, input }.into_event());
+    }
+
+    fn has_started(&self) -> bool {
+        self.state == State::Running || matches!(self.past, Past::Started | Past::Interrupted)
+    }
+}
+
+impl Batch {
+    pub fn new(max_running: usize) -> Self {
+        Self { max_running: max_running.max(1), calls: Vec::new(), has_had_calls: false }
+    }
+
+    /// Whether the model has yet to call anything in this turn.
+    pub fn is_empty(&self) -> bool {
+        !self.has_had_calls
+    }
+
+    pub fn add(&mut self, call: ClientCall, out: &mut Outbox) {
+        match call.input {
+            Ok(input) => {
+                self.restore(Some(Call::new(
+                    call.id,
+                    call.name,
+                    input,
+                    call.idempotency_key,
+                    Past::Nothing,
+                )));
+            }
+            Err(raw) => {
+                self.has_had_calls = true;
+                let mut quoted = raw.clone();
+                limits::cut(&mut quoted, QUOTED_INPUT_BYTES);
+                let text = format!("The tool was not run: its input is not valid JSON: {quoted}");
+                out.emit(unfit(call.id, call.name, text, Some(raw)));
+            }
+        }
+    }
+
+    /// Takes over a call of an earlier run; `None` for one that is settled.
+    pub fn restore(&mut self, call: Option<Call>) {
+        self.has_had_calls = true;
+        self.calls.extend(call);
+    }
+
+    pub fn check(&mut self, out: &mut Outbox) {
+        self.calls.retain(|call| call.state == State::Checking);
+        for call in &self.calls {
+            out.ask(Effect::CheckTool {
+                tool_call_id: call.id.clone(),
+                tool_name: call.name.clone(),
+                input: call.input.clone(),
+                is_approved: call.past != Past::Nothing,
+            });
+        }
+    }
+
+    pub fn checked(&mut self, check: ToolCheck, out: &mut Outbox) {
+        let Some(call) = self.find(&check.tool_call_id, State::Checking) else { return };
+        if call.has_started() && (check.idempotent != Some(true) || check.error_text.is_some()) {
+            return call.interrupt(INTERRUPTED, out);
+        }
+        if let Some(verdict) = &check.verdict {
+            verdict.announce(GuardrailKind::Tool, Some(&call.id), out);
+            if let Some(input) = verdict.last_value() {
+                call.input = input.clone();
+            }
+            if let Some(block) = &verdict.block {
+                call.state = State::Settled;
+                let reason = block.reason.clone();
+                let reason = reason.or_else(|| Some(format!("Blocked by \"{}\".", block.name)));
+                let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
+                return out.emit(Event::ToolDenied { tool_call_id, tool_name, reason });
+            }
+        }
+        if let Some(text) = &check.error_text {
+            call.fail(text, out);
+        } else if check.needs_approval == Some(true) && call.past == Past::Nothing {
+            call.wait(PendingKind::Approval, out);
+        } else if check.is_question == Some(true) {
+            call.wait(PendingKind::Question, out);
+        } else {
+            (call.state, call.is_sequential) = (State::Ready, check.sequential == Some(true));
+        }
+    }
+
+    /// Starts what may start, in call order. Returns whether anything is still under way.
+    pub fn advance(&mut self, out: &mut Outbox) -> bool {
+        let running = || self.calls.iter().filter(|call| call.state == State::Running);
+        let mut count = running().count();
+        let mut is_exclusive = running().any(|call| call.is_sequential);
+        for call in &mut self.calls {
+            let is_blocked =
+                is_exclusive || count == self.max_running || (call.is_sequential && count > 0);
+            match call.state {
+                State::Checking => return true,
+                State::Ready if is_blocked => return true,
+                State::Ready => {}
+                _ => continue,
+            }
+            (call.state, is_exclusive) = (State::Running, call.is_sequential);
+            count += 1;
+            let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
+            out.emit(Event::ToolStart { tool_call_id, tool_name, input: call.input.clone() });
+            let idempotency_key = call.idempotency_key.clone();
+            out.ask(Effect::RunTool { tool_call_id: call.id.clone(), idempotency_key });
+        }
+        count > 0
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.calls.iter().any(|call| call.state == State::Waiting)
+    }
+
+    pub fn reported(&mut self, id: &Id, report: Report, out: &mut Outbox) {
+        let Some(call) = self.find(id, State::Running) else { return };
+        let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
+        out.emit(match report {
+            Report::Update(output) => Event::ToolUpdate { tool_call_id, tool_name, output },
+            Report::Shell { stream, text } => {
+                Event::ShellOutput { tool_call_id, tool_name, stream, text }
+            }
+            Report::Todos(todos) => Event::TodoUpdated { todos },
+            Report::ChildStart(task) => Event::SubagentStart { tool_call_id, tool_name, task },
+            Report::ChildEvent(event) => {
+                Event::SubagentEvent { tool_call_id, event: event.to_value() }
+            }
+            Report::ChildDone { status, messages } => {
+                Event::SubagentDone { tool_call_id, status, messages: Some(messages) }
+            }
+        });
+    }
+
+    pub fn finished(&mut self, id: &Id, outcome: ToolOutcome, out: &mut Outbox) {
+        let Some(call) = self.find(id, State::Running) else { return };
+        match outcome {
+            ToolOutcome::Done { output, .. } if output.is_too_deep() => {
+                call.fail(&format!("The output nests deeper than {MAX_JSON_DEPTH} levels."), out);
+            }
+            ToolOutcome::Done { output, model_output } => {
+                call.state = State::Settled;
+                let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
+                out.emit(Event::ToolDone { tool_call_id, tool_name, output, model_output });
+            }
+            ToolOutcome::Error(text) => call.fail(&text, out),
+            ToolOutcome::Interrupted(text) => call.interrupt(&text, out),
+            ToolOutcome::Paused(pending) => {
+                (call.state, call.past) = (State::Waiting, Past::Approved);
+                for pending in pending {
+                    out.emit(pending.into_event());
+                }
+            }
+        }
+    }
+
+    /// Gives every open call a result, when the run ends without one.
+    pub fn cancel(&mut self, out: &mut Outbox) {
+        for call in self.calls.iter_mut().filter(|call| call.state != State::Settled) {
+            match call.has_started() {
+                true => call.interrupt(INTERRUPTED, out),
+                false => call.fail(NOT_RUN, out),
+            }
+        }
+    }
+
+    fn find(&mut self, id: &Id, state: State) -> Option<&mut Call> {
+        self.calls.iter_mut().find(|call| call.id == *id && call.state == state)
+    }
+}
+
+/// The result for a call of a reply that was cut off.
+pub fn not_run(call: ClientCall) -> Event {
+    let text = match call.input {
+        Ok(_) => NOT_RUN,
+        Err(_) => "The tool was not run, because its input was cut short.",
+    };
+    unfit(call.id, call.name, text.to_owned(), call.input.err())
+}
+
+pub fn error(id: &Id, name: &Id, text: &str) -> Event {
+    unfit(id.clone(), name.clone(), text.to_owned(), None)
+}
+
+fn unfit(tool_call_id: Id, tool_name: Id, error_text: String, raw_input: Option<String>) -> Event {
+    Event::ToolError { tool_call_id, tool_name, error_text, raw_input, interrupted: None }
+}

@@ -1,0 +1,63 @@
+//! `state.shell`: what each call has written to its terminal.
+
+use std::collections::VecDeque;
+
+use super::patch::{Address, Patches};
+use crate::event::ShellStream;
+use crate::limits::MAX_SHELL_BYTES;
+use crate::message::Id;
+
+/// Small chunks let the oldest output be dropped without touching the rest.
+const CHUNK_BYTES: usize = 4_096;
+const MAX_CHUNKS: usize = 1_000;
+
+#[derive(Default)]
+pub struct Shells(Vec<Shell>);
+
+struct Shell {
+    id: Id,
+    /// The stream and length of each chunk on show.
+    chunks: VecDeque<(ShellStream, usize)>,
+    bytes: usize,
+}
+
+impl Shells {
+    /// Keeps the end of the output, and sets `truncated` once the start is gone.
+    pub fn write(&mut self, id: &Id, stream: ShellStream, text: &str, patches: &mut Patches) {
+        let address = Address::state("shell").key(id);
+        let chunks = address.key("chunks");
+        let index = self.0.iter().rposition(|shell| shell.id == *id).unwrap_or_else(|| {
+            patches.set(chunks.clone(), &serde_json::Value::Array(Vec::new()));
+            self.0.push(Shell { id: id.clone(), chunks: VecDeque::new(), bytes: 0 });
+            self.0.len() - 1
+        });
+        let shell = &mut self.0[index];
+
+        let mut start = text.len().saturating_sub(MAX_SHELL_BYTES);
+        while !text.is_char_boundary(start) {
+            start += 1;
+        }
+        let (mut is_cut, text) = (start > 0, &text[start..]);
+        let count = shell.chunks.len();
+        match shell.chunks.back_mut() {
+            Some((last, length)) if *last == stream && *length + text.len() <= CHUNK_BYTES => {
+                *length += text.len();
+                patches.append(chunks.index(count - 1).key("text"), text);
+            }
+            _ => {
+                let name = if stream == ShellStream::Stderr { "stderr" } else { "stdout" };
+                shell.chunks.push_back((stream, text.len()));
+                patches.set(chunks.index(count), &object! { "stream": name, "text": text });
+            }
+        }
+        shell.bytes += text.len();
+        while shell.bytes > MAX_SHELL_BYTES || shell.chunks.len() > MAX_CHUNKS {
+            shell.bytes -= shell.chunks.pop_front().map_or(shell.bytes, |chunk| chunk.1);
+            patches.remove(chunks.index(0));
+            is_cut = true;
+        }
+        if is_cut {
+            patches.set(address.key("truncated"), &true);
+        }
+    }
+}

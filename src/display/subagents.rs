@@ -1,0 +1,163 @@
+//! `state.subagents`: the text and tools of each child, by its parent's call.
+
+use serde_json::Value;
+
+use super::open_message::OpenMessage;
+use super::patch::{Address, Patches};
+use super::tools::ToolPart;
+use crate::event::{Event, RunStatus};
+use crate::json::{Json, ValueExt};
+use crate::message::Id;
+use crate::stored::StoredMessage;
+
+pub struct Subagents(Vec<Child>);
+
+struct Child {
+    id: Id,
+    tool_name: String,
+    task: String,
+    /// `None` while it runs.
+    status: Option<Value>,
+    text: String,
+    /// Where each text part begins in `text`.
+    text_parts: Vec<(String, usize)>,
+    tools: Vec<Value>,
+}
+
+impl Subagents {
+    pub fn new(resumed: Option<&StoredMessage>) -> Self {
+        let parts = resumed.map_or(&[][..], |message| &message.parts);
+        let children = parts.iter().filter_map(|part| {
+            let notes = part.notes();
+            let id = part.tool_call_id.as_deref().filter(|_| notes["subagent"].is_object())?;
+            Some(Child::from_view(id.into(), &notes["subagent"]))
+        });
+        Self(children.collect())
+    }
+
+    pub fn apply(&mut self, event: &Event, message: &mut OpenMessage) -> Option<()> {
+        match event {
+            Event::SubagentStart { tool_call_id, tool_name, task } => {
+                if self.find(tool_call_id).is_none() {
+                    let view = object! { "toolName": &**tool_name, "task": task.as_str() };
+                    self.0.push(Child::from_view(tool_call_id.clone(), &view));
+                }
+                let child = self.find(tool_call_id)?;
+                child.status = None;
+                message.patches.set(child.address(), &child.view());
+            }
+            Event::SubagentEvent { tool_call_id, event } => {
+                self.find(tool_call_id)?.fold(event, &mut message.patches);
+            }
+            Event::SubagentDone { tool_call_id, status, messages } => {
+                self.find(tool_call_id)?.stop(*status, message);
+                let mut part = ToolPart::find(message, tool_call_id)?;
+                if let Some(messages) = messages {
+                    part.set_note("messages", messages);
+                }
+                if *status == RunStatus::Paused {
+                    // Nothing is in flight, so after a reload the call can safely go on.
+                    part.remove_note("started");
+                }
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    pub fn stop_all(&mut self, status: RunStatus, message: &mut OpenMessage) {
+        for child in &mut self.0 {
+            let was_paused = child.status.as_ref().is_some_and(|status| status == "paused");
+            if child.status.is_none() || (was_paused && status != RunStatus::Paused) {
+                child.stop(RunStatus::Aborted, message);
+            }
+        }
+    }
+
+    fn find(&mut self, id: &Id) -> Option<&mut Child> {
+        self.0.iter_mut().find(|child| child.id == *id)
+    }
+}
+
+impl Child {
+    fn from_view(id: Id, view: &Value) -> Self {
+        Self {
+            id,
+            tool_name: view["toolName"].text().to_owned(),
+            task: view["task"].text().to_owned(),
+            status: Some(view["status"].clone()),
+            text: view["text"].text().to_owned(),
+            text_parts: Vec::new(),
+            tools: view["tools"].items().to_vec(),
+        }
+    }
+
+    fn view(&self) -> Value {
+        object! {
+            "toolName": self.tool_name.as_str(),
+            "task": self.task.as_str(),
+            "status": self.status.clone().unwrap_or_else(|| "running".into()),
+            "text": self.text.as_str(),
+            "tools": Value::Array(self.tools.clone()),
+        }
+    }
+
+    fn address(&self) -> Address {
+        Address::state("subagents").key(&self.id)
+    }
+
+    fn fold(&mut self, event: &Value, patches: &mut Patches) {
+        let state = match event["type"].text() {
+            "text.delta" => return self.write(event, patches),
+            "step.reset" => return self.withdraw(event["partIds"].items(), patches),
+            "tool.input.done" | "tool.start" | "question.asked" => "input-available",
+            "approval.requested" => "approval-requested",
+            "tool.done" => "output-available",
+            "tool.error" => "output-error",
+            "tool.denied" => "output-denied",
+            _ => return,
+        };
+        let known = self.tools.iter().rposition(|tool| tool["toolCallId"] == event["toolCallId"]);
+        let index = known.unwrap_or_else(|| {
+            self.tools.push(object! {});
+            self.tools.len() - 1
+        });
+        let tool = &mut self.tools[index];
+        for field in ["toolCallId", "toolName", "input", "output", "errorText"] {
+            tool.put(field, event[field].clone());
+        }
+        tool.put("state", state.into());
+        patches.set(self.address().key("tools").index(index), &self.tools[index]);
+    }
+
+    fn write(&mut self, delta: &Value, patches: &mut Patches) {
+        let (part_id, start) = (delta["partId"].text(), self.text.len());
+        if self.text_parts.last().is_none_or(|part| part.0 != part_id) {
+            self.text_parts.push((part_id.to_owned(), start));
+            if start > 0 {
+                self.text.push_str("\n\n");
+            }
+        }
+        self.text.push_str(delta["text"].text());
+        patches.append(self.address().key("text"), &self.text[start..]);
+    }
+
+    fn withdraw(&mut self, ids: &[Value], patches: &mut Patches) {
+        let is_withdrawn = |id: &str| ids.iter().any(|withdrawn| withdrawn == id);
+        if let Some(first) = self.text_parts.iter().position(|part| is_withdrawn(&part.0)) {
+            self.text.truncate(self.text_parts[first].1);
+            self.text_parts.truncate(first);
+        }
+        self.tools.retain(|tool| !is_withdrawn(tool["toolCallId"].text()));
+        patches.set(self.address(), &self.view());
+    }
+
+    /// Also stores the view with the call, from where a reloaded chat restores it.
+    fn stop(&mut self, status: RunStatus, message: &mut OpenMessage) {
+        self.status = Some(Json::of(&status).to_value());
+        message.patches.set(self.address().key("status"), &status);
+        if let Some(mut part) = ToolPart::find(message, &self.id) {
+            part.set_note("subagent", &self.view());
+        }
+    }
+}

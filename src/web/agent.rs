@@ -1,0 +1,64 @@
+//! A run of the loop, for JavaScript.
+
+use std::mem;
+
+use wasm_bindgen::prelude::*;
+
+use super::to_json;
+use crate::agent::{Effect, Input, Run};
+use crate::error::{ErrorCode, Failure};
+use crate::json;
+use crate::stored::StoredMessage;
+
+/// Each method returns the effects of its input as a JSON array, if there are any.
+#[wasm_bindgen]
+pub struct AgentRun {
+    run: Run,
+    first_effects: Vec<Effect>,
+    body: String,
+}
+
+#[wasm_bindgen]
+impl AgentRun {
+    /// `resumed` is the JSON of the assistant message to go on with.
+    #[wasm_bindgen(constructor)]
+    pub fn new(config: JsValue, resumed: Option<String>) -> Result<AgentRun, JsError> {
+        let resumed = resumed.as_deref().map(json::parse_as::<StoredMessage>).transpose()?;
+        let (run, first_effects) =
+            Run::start(serde_wasm_bindgen::from_value(config)?, resumed.as_ref());
+        Ok(Self { run, first_effects, body: String::new() })
+    }
+
+    pub fn start(&mut self) -> Option<String> {
+        to_json(&mem::take(&mut self.first_effects))
+    }
+
+    pub fn handle(&mut self, input: &str) -> Option<String> {
+        let input = json::parse_as(input).unwrap_or_else(|error| {
+            let message = format!("An option or message has the wrong type: {error}");
+            Input::Fail(Failure::fatal(ErrorCode::InvalidOptions, message))
+        });
+        let mut effects = self.run.handle(input);
+        for effect in &mut effects {
+            if let Effect::Send { body, .. } = effect {
+                self.body = mem::take(body);
+            }
+        }
+        to_json(&effects)
+    }
+
+    pub fn read(&mut self, bytes: &[u8]) -> Option<String> {
+        to_json(&self.run.read(bytes))
+    }
+
+    /// The body that belongs to the last `send` effect.
+    #[wasm_bindgen(js_name = takeBody)]
+    pub fn take_body(&mut self) -> String {
+        mem::take(&mut self.body)
+    }
+
+    #[wasm_bindgen(js_name = takePatches)]
+    pub fn take_patches(&mut self) -> Option<String> {
+        to_json(&self.run.take_patches())
+    }
+}
