@@ -3,9 +3,21 @@
 //! A dialect is two things: a function from a [`Prompt`] to a request body, and a [`Decoder`] from
 //! frames to [`Chunk`]s. Nothing outside this module knows one dialect from another.
 
+mod anthropic;
+mod bedrock;
 mod chunk;
+mod endpoint;
+mod gemini;
+mod history;
+mod model;
+mod names;
+mod openai_chat;
+mod openai_responses;
+mod output;
 mod prompt;
+mod reading;
 mod settings;
+mod transcript;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,6 +25,8 @@ use serde_json::Value;
 pub use chunk::{Chunk, Slot, SlotKind};
 pub use prompt::{AssistantItem, Entry, File, Prompt, Turn, UserItem};
 pub use settings::*;
+
+use crate::json;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -72,11 +86,28 @@ impl Dialect {
         self == Self::Bedrock
     }
 
-    pub fn request(self, _settings: &Settings, _prompt: &Prompt<'_>) -> Request {
-        todo!()
+    pub fn request(self, settings: &Settings, prompt: &Prompt<'_>) -> Request {
+        let mut body = match self {
+            Self::OpenaiChat => openai_chat::body(settings, prompt),
+            Self::OpenaiResponses => openai_responses::body(settings, prompt),
+            Self::Anthropic => anthropic::body(settings, prompt),
+            Self::Gemini => gemini::body(settings, prompt),
+            Self::Bedrock => bedrock::body(settings, prompt),
+        };
+        if settings.extra_body.is_object() {
+            json::merge(&mut body, &settings.extra_body);
+        }
+        let (url, headers) = (endpoint::url(self, settings), endpoint::headers(self, settings));
+        Request { url, headers, body }
     }
 
     pub fn decoder(self) -> Box<dyn Decoder> {
-        todo!()
+        match self {
+            Self::OpenaiChat => Box::<openai_chat::Reply>::default(),
+            Self::OpenaiResponses => Box::<openai_responses::Reply>::default(),
+            Self::Anthropic => Box::<anthropic::Reply>::default(),
+            Self::Gemini => Box::<gemini::Reply>::default(),
+            Self::Bedrock => Box::<bedrock::Reply>::default(),
+        }
     }
 }

@@ -4,9 +4,6 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::Settings;
-use crate::stored::StoredMessage;
-
 #[derive(Debug, Default)]
 pub struct Prompt<'a> {
     /// The `system` setting and any system messages, joined.
@@ -88,15 +85,38 @@ pub struct File<'a> {
     pub url: Cow<'a, str>,
 }
 
-impl<'a> Prompt<'a> {
-    /// `open_message` is the id of the message that the run is writing. If that one ends mid-step,
-    /// the step is being asked for again, and what the model wrote in it is left out.
-    pub fn new(
-        _messages: &'a [StoredMessage],
-        _open_message: &str,
-        _settings: &Settings,
-        _max_tool_text_bytes: usize,
-    ) -> Self {
-        todo!()
+impl File<'_> {
+    /// The base64 payload, if this is a data URL.
+    pub(super) fn base64(&self) -> Option<&str> {
+        let (header, payload) = self.url.strip_prefix("data:")?.split_once(',')?;
+        (header.ends_with(";base64") && !payload.is_empty()).then_some(payload)
+    }
+
+    /// The address, if a provider could fetch it.
+    pub(super) fn web_url(&self) -> Option<&str> {
+        (self.url.starts_with("https://") || self.url.starts_with("http://")).then_some(&self.url)
+    }
+
+    pub(super) fn is_reachable(&self) -> bool {
+        self.base64().or(self.web_url()).is_some()
+    }
+
+    /// Whether this is an image of a kind that every provider reads.
+    pub(super) fn is_image(&self) -> bool {
+        match &*self.media_type {
+            "image/png" | "image/jpeg" | "image/gif" | "image/webp" => true,
+            "image/*" | "image" => self.web_url().is_some(),
+            _ => false,
+        }
+    }
+
+    pub(super) fn is_pdf(&self) -> bool {
+        self.media_type == "application/pdf"
+    }
+
+    /// What the model reads in place of a file that it cannot be given.
+    pub(super) fn note(&self) -> String {
+        let name = self.filename.as_deref().or(self.web_url()).unwrap_or("unnamed");
+        format!("[File not shown, as this model cannot read it here: {name} ({})]", self.media_type)
     }
 }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Dialect;
+use crate::json::ValueExt;
 
 #[derive(Debug, Default, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
@@ -83,11 +84,133 @@ pub struct PromptCache {
 pub struct Compat {
     /// Read `<think>…</think>` in the text as reasoning.
     pub think_tags: Option<bool>,
+    /// Chat: name the output cap `max_tokens` rather than `max_completion_tokens`.
+    pub legacy_max_tokens: Option<bool>,
+    /// Chat: give the system text the role `developer`.
+    pub developer_role: Option<bool>,
+    /// Chat: ask for usage through `stream_options`.
+    pub stream_usage: Option<bool>,
+    /// Chat: merge neighbouring turns of one role, and keep user turns away from tool results.
+    pub alternate_roles: Option<bool>,
+    /// Chat: the field that carries the `reasoning` setting.
+    pub reasoning_format: Option<ReasoningFormat>,
+    /// Chat: which of its earlier reasoning the model gets back.
+    pub reasoning_history: Option<ReasoningHistory>,
+    /// Chat and Responses: the value of `store`.
+    pub store: Option<bool>,
+    /// Chat and Responses: the value of `strict` on tools and on the output schema.
+    pub strict: Option<bool>,
+    /// Claude: ask for thinking by effort rather than by a token budget.
+    pub adaptive_thinking: Option<bool>,
+    /// Send call ids of exactly nine letters or digits.
+    pub short_call_ids: Option<bool>,
+    /// Whether the model reads files. If not, each becomes a note.
+    pub files: Option<bool>,
+    /// How structured output is asked for.
+    pub json_mode: Option<JsonMode>,
+    /// Whether the JSON mode may be used in a request that has tools.
+    pub json_with_tools: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningFormat {
+    ReasoningEffort,
+    Reasoning,
+    Thinking,
+    EnableThinking,
+    ChatTemplateKwargs,
+    None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningHistory {
+    None,
+    /// Only what came after the last user message.
+    Turn,
+    All,
+    /// All, and an empty `reasoning_content` on messages that had none.
+    Padded,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum JsonMode {
+    /// The provider is given the schema.
+    Schema,
+    /// The provider is asked for any JSON object, and the system text states the schema.
+    Object,
+    /// Only the system text asks for JSON.
+    Prompt,
+}
+
+impl ToolSpec {
+    /// The input schema. Providers insist that it says it describes an object.
+    pub(super) fn parameters(&self) -> Value {
+        let mut schema = if self.input_schema.is_object() {
+            self.input_schema.clone()
+        } else {
+            object! {}
+        };
+        if schema["type"].is_null() {
+            schema.put("type", "object".into());
+        }
+        if schema["properties"].is_null() {
+            schema.put("properties", object! {});
+        }
+        schema
+    }
+
+    pub(super) fn description(&self) -> Option<&str> {
+        self.description.as_deref().filter(|text| !text.is_empty())
+    }
+}
+
+impl Reasoning {
+    pub(super) fn is_off(&self) -> bool {
+        self.effort() == "none"
+    }
+
+    /// The effort, or the one nearest to the budget.
+    pub(super) fn effort(&self) -> &str {
+        self.effort.as_deref().unwrap_or(match self.budget_tokens {
+            Some(0) => "none",
+            Some(..4_096) => "low",
+            Some(..16_000) | None => "medium",
+            Some(_) => "high",
+        })
+    }
+
+    /// The budget, or one that suits the effort.
+    pub(super) fn budget(&self) -> u64 {
+        self.budget_tokens.unwrap_or(match self.effort() {
+            "none" => 0,
+            "minimal" => 1_024,
+            "low" => 2_048,
+            "medium" => 8_192,
+            "high" => 16_000,
+            _ => 24_000,
+        })
+    }
 }
 
 impl Settings {
     pub fn dialect(&self) -> Dialect {
         self.dialect.unwrap_or_else(|| Dialect::for_model(&self.model))
+    }
+
+    /// Each tool as `declare` writes it. Providers refuse an empty list.
+    pub(super) fn declare_tools(&self, declare: &dyn Fn(&ToolSpec) -> Value) -> Option<Vec<Value>> {
+        (!self.tools.is_empty()).then(|| self.tools.iter().map(declare).collect())
+    }
+
+    /// The tool choice, which providers refuse in a request without tools.
+    pub(super) fn choice_among_tools(&self) -> Option<ToolChoice<'_>> {
+        self.tool_choice().filter(|_| !self.tools.is_empty())
     }
 
     pub fn tool_choice(&self) -> Option<ToolChoice<'_>> {

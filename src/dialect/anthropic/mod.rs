@@ -1,0 +1,9 @@
+//! Anthropic's Messages API.
+
+mod reply;
+mod request;
+mod thinking;
+
+pub use reply::Reply;
+pub use request::body;
+pub use thinking::Thinking;

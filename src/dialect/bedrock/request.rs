@@ -1,0 +1,241 @@
+//! The body of a Converse request.
+
+use serde_json::Value;
+
+use crate::dialect::anthropic::Thinking;
+use crate::dialect::model::{Model, reads_files};
+use crate::dialect::names::Seen;
+use crate::dialect::output::Output;
+use crate::dialect::transcript::{Transcript, filled, labelled_result, visible_result};
+use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, UserItem};
+use crate::json::{ValueExt, stringify};
+
+const DOCUMENT_FORMATS: &[(&str, &str)] = &[
+    ("application/pdf", "pdf"),
+    ("text/plain", "txt"),
+    ("text/markdown", "md"),
+    ("text/csv", "csv"),
+    ("text/html", "html"),
+    ("application/msword", "doc"),
+    ("application/vnd.ms-excel", "xls"),
+    ("application/vnd.openxmlformats-officedocument.wordprocessingml.document", "docx"),
+    ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "xlsx"),
+];
+
+pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
+    let Output { system, schema, .. } = Output::plan(settings, prompt);
+    let model = Model::of(settings);
+    let tool_config = tool_config(settings);
+    let mut writer = Writer {
+        has_tools: tool_config.is_some(),
+        has_rich_results: model.mentions(&["claude", "nova"]),
+        reads_files: reads_files(settings),
+        document_names: Seen::default(),
+        documents: 0,
+    };
+    let mut transcript = writer.transcript(prompt);
+    let mut system = filled(&system).map(|text| vec![text_block(text)]);
+    if let Some(cache) = &settings.prompt_cache {
+        for blocks in system.iter_mut().chain(transcript.turns.last_mut()) {
+            let point = object! { "type": "default", "ttl": cache.ttl.as_deref() };
+            blocks.push(object! { "cachePoint": point });
+        }
+    }
+    let (inference, model_fields) = inference(settings, prompt, &model);
+    object! {
+        "system": system,
+        "messages": transcript.into_messages("assistant", "content"),
+        "toolConfig": tool_config,
+        "inferenceConfig": inference,
+        "additionalModelRequestFields": model_fields,
+        "outputConfig": (!schema.is_null()).then(|| {
+            let schema = object! { "name": "output", "schema": stringify(&schema) };
+            let format = object! { "type": "json_schema", "structure": object! { "jsonSchema": schema } };
+            object! { "textFormat": format }
+        }),
+    }
+}
+
+fn tool_config(settings: &Settings) -> Option<Value> {
+    let choice = match settings.tool_choice() {
+        // There is no such choice, so the tools are left out.
+        Some(ToolChoice::None) => return None,
+        Some(ToolChoice::Auto) => object! { "auto": object! {} },
+        Some(ToolChoice::Required) => object! { "any": object! {} },
+        Some(ToolChoice::Tool(name)) => object! { "tool": object! { "name": name } },
+        None => Value::Null,
+    };
+    let tools = settings.declare_tools(&|tool| {
+        let spec = object! {
+            "name": tool.name.as_str(),
+            "description": tool.description(),
+            "inputSchema": object! { "json": tool.parameters() },
+        };
+        object! { "toolSpec": spec }
+    })?;
+    Some(object! { "tools": tools, "toolChoice": choice })
+}
+
+/// `inferenceConfig`, and the reasoning fields, which each maker names in its own way.
+fn inference(settings: &Settings, prompt: &Prompt<'_>, model: &Model) -> (Value, Option<Value>) {
+    // The ARN of an inference profile does not name its model, but the switch does.
+    if model.mentions(&["claude", "anthropic"]) || settings.compat.adaptive_thinking.is_some() {
+        let Thinking { config, effort, max_tokens, temperature } = Thinking::plan(settings, prompt);
+        let effort = effort.map(|effort| object! { "effort": effort });
+        let fields =
+            (!config.is_null()).then(|| object! { "thinking": config, "output_config": effort });
+        return (object! { "maxTokens": max_tokens, "temperature": temperature }, fields);
+    }
+    let fields = settings.reasoning.as_ref().filter(|it| !it.is_off()).map(|reasoning| {
+        let effort = match reasoning.effort() {
+            "minimal" => "low",
+            "xhigh" | "max" => "high",
+            effort => effort,
+        };
+        if model.mentions(&["nova"]) {
+            object! { "reasoningConfig": object! { "type": "enabled", "maxReasoningEffort": effort } }
+        } else {
+            object! { "reasoning_effort": effort }
+        }
+    });
+    let temperature = settings.temperature.clone();
+    (object! { "maxTokens": settings.max_output_tokens, "temperature": temperature }, fields)
+}
+
+struct Writer {
+    /// Without tools, calls and results are refused, so they are told as text.
+    has_tools: bool,
+    /// Only some models take a status or files in a result.
+    has_rich_results: bool,
+    reads_files: bool,
+    document_names: Seen,
+    documents: u32,
+}
+
+impl Writer {
+    fn transcript(&mut self, prompt: &Prompt<'_>) -> Transcript {
+        let mut transcript = Transcript::new(text_block);
+        for entry in &prompt.entries {
+            match &entry.turn {
+                Turn::User(items) => transcript.add_user(self.user_blocks(items)),
+                Turn::Assistant(items) => transcript.add_assistant(self.assistant_blocks(items)),
+            }
+        }
+        transcript.end_with_user();
+        for blocks in &mut transcript.turns {
+            let has = |field: &str| blocks.iter().any(|block| !block[field].is_null());
+            // A document is refused in a message without text.
+            if has("document") && !has("text") {
+                blocks.push(text_block("See the attached document."));
+            }
+        }
+        transcript
+    }
+
+    fn user_blocks(&mut self, items: &[UserItem<'_>]) -> Vec<Value> {
+        let (mut blocks, mut after_results) = (Vec::new(), Vec::new());
+        for item in items {
+            match item {
+                UserItem::Text(text) => after_results.push(text_block(text)),
+                UserItem::File(file) => after_results.push(self.file_or_note(file)),
+                UserItem::Result { id, name, text, files, is_error, .. } => {
+                    let is_rich = self.has_tools && self.has_rich_results;
+                    let text = labelled_result(visible_result(text), *is_error && !is_rich);
+                    let mut content = vec![text_block(&text)];
+                    let home = if is_rich { &mut content } else { &mut after_results };
+                    home.extend(files.iter().map(|file| self.file_or_note(file)));
+                    blocks.push(if self.has_tools {
+                        let status = (*is_error && is_rich).then_some("error");
+                        let result =
+                            object! { "toolUseId": &**id, "content": content, "status": status };
+                        object! { "toolResult": result }
+                    } else {
+                        text_block(&format!("[Result of {name}]\n{text}"))
+                    });
+                }
+            }
+        }
+        blocks.append(&mut after_results);
+        blocks
+    }
+
+    fn assistant_blocks(&self, items: &[AssistantItem<'_>]) -> Vec<Value> {
+        let mut answered = Seen::default();
+        for item in items {
+            if let AssistantItem::Opaque { memo } = item {
+                answered.add(memo["block"]["toolResult"]["toolUseId"].text());
+            }
+        }
+        let mut sent = Seen::default();
+        let block = |item: &AssistantItem<'_>| {
+            Some(match item {
+                AssistantItem::Text { text, .. } => text_block(filled(text)?),
+                AssistantItem::File { file, .. } => text_block(&file.note()),
+                AssistantItem::Reasoning { text, memo } => {
+                    let signed =
+                        object! { "text": *text, "signature": memo["signature"].filled()? };
+                    object! { "reasoningContent": object! { "reasoningText": signed } }
+                }
+                AssistantItem::Call { name, input, .. } if !self.has_tools => {
+                    text_block(&format!("[Called {name} with {}]", stringify(input)))
+                }
+                AssistantItem::Call { id, name, input, .. } => {
+                    let call =
+                        object! { "toolUseId": &**id, "name": &**name, "input": input.clone() };
+                    object! { "toolUse": call }
+                }
+                AssistantItem::ProviderCall { input, memo } => {
+                    let id = memo["toolUse"]["toolUseId"].filled()?;
+                    (self.has_tools && answered.has(id) && sent.add(id)).then_some(())?;
+                    let mut call = memo["toolUse"].clone();
+                    call.put("input", input.clone());
+                    object! { "toolUse": call }
+                }
+                AssistantItem::Opaque { memo } => {
+                    let block = memo.get("block").filter(|block| block.is_object())?;
+                    let answers = block["toolResult"]["toolUseId"].as_str();
+                    answers.is_none_or(|id| sent.has(id)).then(|| block.clone())?
+                }
+            })
+        };
+        let mut blocks: Vec<_> = items.iter().filter_map(block).collect();
+        while blocks.pop_if(|block| block["reasoningContent"].is_object()).is_some() {}
+        blocks
+    }
+
+    fn file_or_note(&mut self, file: &File<'_>) -> Value {
+        self.file_block(file).unwrap_or_else(|| text_block(&file.note()))
+    }
+
+    fn file_block(&mut self, file: &File<'_>) -> Option<Value> {
+        let source = object! { "bytes": file.base64().filter(|_| self.reads_files)? };
+        if file.is_image() {
+            let format = file.media_type.strip_prefix("image/");
+            return Some(object! { "image": object! { "format": format, "source": source } });
+        }
+        let (_, format) = DOCUMENT_FORMATS.iter().find(|row| row.0 == file.media_type)?;
+        let name = self.document_name(file.filename.as_deref().unwrap_or_default());
+        Some(object! { "document": object! { "format": *format, "name": name, "source": source } })
+    }
+
+    /// Names must be unique, and made of letters, digits, single spaces and a few marks.
+    fn document_name(&mut self, filename: &str) -> String {
+        let stem = filename.rsplit_once('.').map_or(filename, |(stem, _)| stem);
+        let is_refused = |it: char| !it.is_ascii_alphanumeric() && !"-()[]".contains(it);
+        let words: Vec<_> = stem.split(is_refused).filter(|word| !word.is_empty()).collect();
+        let mut stem = if words.is_empty() { "document".to_owned() } else { words.join(" ") };
+        stem.truncate(180);
+        let stem = stem.trim_end();
+        let mut name = stem.to_owned();
+        self.documents += 1;
+        while !self.document_names.add(&name) {
+            name = format!("{stem} ({})", self.documents);
+            self.documents += u32::from(self.document_names.has(&name));
+        }
+        name
+    }
+}
+
+fn text_block(text: &str) -> Value {
+    object! { "text": text }
+}

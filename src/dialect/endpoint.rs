@@ -1,0 +1,58 @@
+//! Where a request goes, and the headers that its dialect needs.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{Dialect, Settings};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub fn url(dialect: Dialect, settings: &Settings) -> String {
+    let address = settings.base_url.split('#').next().unwrap_or_default();
+    let (base, query) = address.split_once('?').unwrap_or((address, ""));
+    let model = settings.model.as_str();
+    let path = match dialect {
+        Dialect::OpenaiChat => "chat/completions".to_owned(),
+        Dialect::OpenaiResponses => "responses".to_owned(),
+        Dialect::Anthropic => "messages".to_owned(),
+        Dialect::Gemini => {
+            // Google's own listings give ids with this prefix.
+            let model = model.strip_prefix("models/").unwrap_or(model);
+            let method = if settings.streaming {
+                "streamGenerateContent?alt=sse"
+            } else {
+                "generateContent"
+            };
+            format!("models/{}:{method}", utf8_percent_encode(model, RESERVED))
+        }
+        Dialect::Bedrock => {
+            let method = if settings.streaming { "converse-stream" } else { "converse" };
+            format!("model/{}/{method}", utf8_percent_encode(model, RESERVED))
+        }
+    };
+    let separator = match query {
+        "" => "",
+        _ if path.contains('?') => "&",
+        _ => "?",
+    };
+    format!("{}/{path}{separator}{query}", base.trim_end_matches('/'))
+}
+
+/// As few as will do, since each has to pass a CORS preflight.
+pub fn headers(dialect: Dialect, settings: &Settings) -> Vec<(&'static str, &'static str)> {
+    let mut headers = vec![("content-type", "application/json")];
+    if dialect == Dialect::Anthropic {
+        headers.push(("anthropic-version", "2023-06-01"));
+        if is_at(settings, "api.anthropic.com") {
+            headers.push(("anthropic-dangerous-direct-browser-access", "true"));
+        }
+    }
+    headers
+}
+
+/// Whether requests go to this domain or to one under it.
+pub fn is_at(settings: &Settings, domain: &str) -> bool {
+    let address = settings.base_url.to_ascii_lowercase();
+    let Some(rest) = address.strip_prefix("https://") else { return false };
+    let host = rest.split(['/', '?', '#', ':']).next().unwrap_or_default();
+    host.strip_suffix(domain).is_some_and(|below| below.is_empty() || below.ends_with('.'))
+}

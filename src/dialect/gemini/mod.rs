@@ -1,0 +1,8 @@
+//! Google's `generateContent`, on the Gemini API and on Vertex AI.
+
+mod partial_args;
+mod reply;
+mod request;
+
+pub use reply::Reply;
+pub use request::body;

@@ -1,0 +1,192 @@
+//! The body of a Gemini request.
+
+use serde_json::Value;
+
+use crate::dialect::history::add_paragraph;
+use crate::dialect::model::{Model, reads_files};
+use crate::dialect::output::Output;
+use crate::dialect::transcript::{FOREIGN_SIGNATURE, Transcript, filled};
+use crate::dialect::{
+    AssistantItem, File, Prompt, Reasoning, Settings, ToolChoice, Turn, UserItem,
+};
+use crate::json::ValueExt;
+
+pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
+    let Output { system, schema, any_object } = Output::plan(settings, prompt);
+    let is_current = !Model::of(settings).is_before("gemini", (3, 0));
+    let writer = Writer { is_current, reads_files: reads_files(settings) };
+    let mut transcript = Transcript::new(text_part);
+    for entry in &prompt.entries {
+        match &entry.turn {
+            Turn::User(items) => transcript.add_user(writer.user_parts(items)),
+            Turn::Assistant(items) => transcript.add_assistant(writer.model_parts(items)),
+        }
+    }
+    transcript.end_with_user();
+
+    let mut body = object! {
+        "contents": transcript.into_messages("model", "parts"),
+        "generationConfig": object! {
+            "maxOutputTokens": settings.max_output_tokens,
+            "temperature": settings.temperature.clone(),
+            "responseMimeType": (any_object || !schema.is_null()).then_some("application/json"),
+            "responseJsonSchema": schema,
+            "thinkingConfig": settings.reasoning.as_ref().map(|it| thinking_config(it, is_current)),
+        },
+    };
+    // A cache holds the system text and the tools, and a request may not state them again.
+    let cache = settings.prompt_cache.as_ref().and_then(|cache| cache.key.as_deref());
+    if let Some(name) = cache.filter(|name| name.contains("cachedContents/")) {
+        body.put("cachedContent", name.into());
+        return body;
+    }
+    let system = filled(&system).map(|text| object! { "parts": vec![text_part(text)] });
+    body.put("systemInstruction", system.into());
+    let tools = settings.declare_tools(&|tool| {
+        object! {
+            "name": tool.name.as_str(),
+            "description": tool.description(),
+            "parametersJsonSchema": tool.parameters(),
+        }
+    });
+    body.put("tools", tools.map(|tools| vec![object! { "functionDeclarations": tools }]).into());
+    body.put("toolConfig", settings.choice_among_tools().map(tool_config).into());
+    body
+}
+
+fn tool_config(choice: ToolChoice<'_>) -> Value {
+    let (mode, names) = match choice {
+        ToolChoice::Auto => ("AUTO", None),
+        ToolChoice::None => ("NONE", None),
+        ToolChoice::Required => ("ANY", None),
+        ToolChoice::Tool(name) => ("ANY", Some(vec![name])),
+    };
+    object! { "functionCallingConfig": object! { "mode": mode, "allowedFunctionNames": names } }
+}
+
+fn thinking_config(reasoning: &Reasoning, has_levels: bool) -> Value {
+    let level = reasoning.effort.as_deref().filter(|_| has_levels).map(|effort| match effort {
+        "none" | "minimal" => "MINIMAL",
+        "low" => "LOW",
+        "medium" => "MEDIUM",
+        _ => "HIGH",
+    });
+    object! {
+        "includeThoughts": !reasoning.is_off(),
+        "thinkingLevel": level,
+        "thinkingBudget": level.is_none().then(|| reasoning.budget()),
+    }
+}
+
+struct Writer {
+    /// Gemini 3 or later.
+    is_current: bool,
+    reads_files: bool,
+}
+
+impl Writer {
+    fn user_parts(&self, items: &[UserItem<'_>]) -> Vec<Value> {
+        let (mut parts, mut after_results) = (Vec::new(), Vec::new());
+        for item in items {
+            match item {
+                UserItem::Text(text) => after_results.push(text_part(text)),
+                UserItem::File(file) => after_results.push(self.file_or_note(file)),
+                UserItem::Result { name, text, files, is_error, memo, .. } => {
+                    let (mut text, mut media) = (text.clone(), Vec::new());
+                    for file in files {
+                        let fits_inside = self.is_current
+                            && file.base64().is_some()
+                            && (file.is_image() || file.is_pdf());
+                        match self.file_part(file) {
+                            Some(part) if fits_inside => media.push(part),
+                            Some(part) => after_results.push(part),
+                            None => add_paragraph(&mut text, &file.note()),
+                        }
+                    }
+                    // As a string, no key of the result can be mistaken for a reserved one.
+                    let response = if *is_error {
+                        object! { "error": text }
+                    } else {
+                        object! { "output": text }
+                    };
+                    let response = object! {
+                        "id": memo["id"].clone(),
+                        "name": &**name,
+                        "response": response,
+                        "parts": (!media.is_empty()).then_some(media),
+                    };
+                    parts.push(object! { "functionResponse": response });
+                }
+            }
+        }
+        parts.append(&mut after_results);
+        parts
+    }
+
+    fn model_parts(&self, items: &[AssistantItem<'_>]) -> Vec<Value> {
+        let results = items.iter().filter(|item| match item {
+            AssistantItem::Opaque { memo } => {
+                memo["part"]["codeExecutionResult"].or(&memo["part"]["toolResponse"]).is_object()
+            }
+            _ => false,
+        });
+        let mut unclaimed_results = results.count();
+        let mut needs_signature = self.is_current;
+        let mut parts = Vec::new();
+        for item in items {
+            let (mut part, memo) = match item {
+                AssistantItem::Text { text, memo } => (text_part(text), memo),
+                AssistantItem::Reasoning { text, memo } => {
+                    (object! { "text": *text, "thought": true }, memo)
+                }
+                AssistantItem::File { file, memo } => (self.file_or_note(file), memo),
+                AssistantItem::Call { name, input, memo, .. } => {
+                    let call = object! { "id": memo["id"].clone(), "name": &**name, "args": input.clone() };
+                    // Of calls made side by side, only the first is signed.
+                    let stand_in = needs_signature.then_some(FOREIGN_SIGNATURE);
+                    needs_signature = false;
+                    (object! { "functionCall": call, "thoughtSignature": stand_in }, memo)
+                }
+                AssistantItem::ProviderCall { .. } if unclaimed_results == 0 => continue,
+                AssistantItem::ProviderCall { memo, .. } => {
+                    unclaimed_results -= 1;
+                    (memo["part"].clone(), memo)
+                }
+                AssistantItem::Opaque { memo } => (memo["part"].clone(), memo),
+            };
+            part.put("thoughtSignature", memo["thoughtSignature"].clone());
+            if part.is_object() {
+                parts.push(part);
+            }
+        }
+        let is_silent = |part: &Value| {
+            part["thought"] == true || part["text"].as_str().is_some_and(|it| filled(it).is_none())
+        };
+        if parts.iter().all(is_silent) { Vec::new() } else { parts }
+    }
+
+    fn file_or_note(&self, file: &File<'_>) -> Value {
+        self.file_part(file).unwrap_or_else(|| text_part(&file.note()))
+    }
+
+    fn file_part(&self, file: &File<'_>) -> Option<Value> {
+        let media_type = &*file.media_type;
+        let is_readable = match media_type.split_once('/')? {
+            ("image", format) => matches!(format, "png" | "jpeg" | "webp" | "heic" | "heif"),
+            ("audio" | "video" | "text", format) => format != "*",
+            _ => file.is_pdf(),
+        };
+        (is_readable && self.reads_files).then_some(())?;
+        if let Some(data) = file.base64() {
+            return Some(
+                object! { "inlineData": object! { "mimeType": media_type, "data": data } },
+            );
+        }
+        let uri = file.web_url().or(file.url.starts_with("gs://").then_some(&file.url))?;
+        Some(object! { "fileData": object! { "mimeType": media_type, "fileUri": uri } })
+    }
+}
+
+fn text_part(text: &str) -> Value {
+    object! { "text": text }
+}

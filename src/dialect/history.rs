@@ -1,0 +1,275 @@
+//! Reads stored messages, ours or anyone's, into a [`Prompt`].
+
+use std::borrow::Cow;
+use std::mem;
+
+use serde_json::Value;
+
+use super::names::Names;
+use super::{AssistantItem, Entry, File, Prompt, Settings, Turn, UserItem};
+use crate::json::{Json, ValueExt};
+use crate::limits::cut;
+use crate::stored::{StoredMessage, StoredPart};
+
+impl<'a> Prompt<'a> {
+    /// `open_message` is the id of the message that the run is writing. If that one ends mid-step,
+    /// the step is being asked for again, and what the model wrote in it is left out.
+    pub fn new(
+        messages: &'a [StoredMessage],
+        open_message: &str,
+        settings: &Settings,
+        max_tool_text_bytes: usize,
+    ) -> Self {
+        let mut reader = Reader {
+            settings,
+            max_tool_text_bytes,
+            names: Names::new(settings),
+            prompt: Self::default(),
+            message_id: "",
+            step_start: 0,
+            said: Vec::new(),
+            results: Vec::new(),
+        };
+        reader.add_system(settings.system.as_deref());
+        for message in messages {
+            reader.message_id = &message.id;
+            match message.role.as_str() {
+                "system" => {
+                    for part in message.parts.iter().filter(|part| part.kind == "text") {
+                        reader.add_system(part.text.as_deref());
+                    }
+                }
+                "assistant" => reader.read_assistant(message, message.id == open_message),
+                _ => reader.add_user(0, message.parts.iter().filter_map(user_item).collect()),
+            }
+        }
+        reader.prompt
+    }
+}
+
+struct Reader<'a, 's> {
+    settings: &'s Settings,
+    max_tool_text_bytes: usize,
+    names: Names,
+    prompt: Prompt<'a>,
+    message_id: &'a str,
+    step_start: usize,
+    said: Vec<AssistantItem<'a>>,
+    results: Vec<UserItem<'a>>,
+}
+
+impl<'a> Reader<'a, '_> {
+    fn add_system(&mut self, text: Option<&str>) {
+        if let Some(text) = text.filter(|text| !is_blank(text)) {
+            add_paragraph(&mut self.prompt.system, text);
+        }
+    }
+
+    fn add_user(&mut self, part: usize, items: Vec<UserItem<'a>>) {
+        if !items.is_empty() {
+            self.add_turn(part, Turn::User(items));
+        }
+    }
+
+    fn add_turn(&mut self, part: usize, turn: Turn<'a>) {
+        self.prompt.entries.push(Entry { message_id: self.message_id, part, turn });
+    }
+
+    fn read_assistant(&mut self, message: &'a StoredMessage, is_open: bool) {
+        let left_out_from =
+            if is_open && message.ends_mid_step() { message.last_step() } else { usize::MAX };
+        let has_steps = message.parts.iter().any(|part| part.kind == "step-start");
+        self.step_start = 0;
+        for (index, part) in message.parts.iter().enumerate() {
+            match part.kind.as_str() {
+                "step-start" => self.end_step(index + 1),
+                "steering-message" => {
+                    self.end_step(index + 1);
+                    let parts = value_of(&part.parts);
+                    self.add_user(index, parts.items().iter().filter_map(steering_item).collect());
+                }
+                _ if index >= left_out_from => {}
+                kind => {
+                    let answers_results =
+                        kind == "data-output" || !has_steps && matches!(kind, "text" | "reasoning");
+                    if answers_results && !self.results.is_empty() {
+                        self.end_step(index);
+                    }
+                    self.read_part(part);
+                }
+            }
+        }
+        self.end_step(0);
+    }
+
+    fn end_step(&mut self, next_start: usize) {
+        let start = mem::replace(&mut self.step_start, next_start);
+        let mut said = mem::take(&mut self.said);
+        said.retain(|item| {
+            !matches!(item, AssistantItem::Text { text, memo: Value::Null } if is_blank(text))
+        });
+        if said.iter().any(|item| !matches!(item, AssistantItem::Reasoning { .. })) {
+            self.add_turn(start, Turn::Assistant(said));
+        }
+        let results = mem::take(&mut self.results);
+        self.add_user(start, results);
+    }
+
+    fn read_part(&mut self, part: &'a StoredPart) {
+        if let Some(name) = part.tool_name() {
+            return self.read_call(part, name);
+        }
+        let text = part.text.as_deref().unwrap_or_default();
+        let memo = self.memo(&part.provider_metadata);
+        let item = match part.kind.as_str() {
+            "text" => {
+                // Citations cut one sentence into several parts.
+                if let (
+                    Some(AssistantItem::Text { text: before, memo: Value::Null }),
+                    Value::Null,
+                ) = (self.said.last_mut(), &memo)
+                {
+                    return before.to_mut().push_str(text);
+                }
+                AssistantItem::Text { text: text.into(), memo }
+            }
+            "reasoning" if !memo.is_null() => AssistantItem::Reasoning { text, memo },
+            "custom" if !memo.is_null() => AssistantItem::Opaque { memo },
+            "file" => AssistantItem::File { file: stored_file(part), memo },
+            "data-output" => {
+                let data = value_of(&part.data);
+                if data["state"] != "complete" {
+                    return;
+                }
+                let text = crate::json::stringify(&data["value"]).into();
+                AssistantItem::Text { text, memo: Value::Null }
+            }
+            _ => return,
+        };
+        self.said.push(item);
+    }
+
+    fn read_call(&mut self, part: &'a StoredPart, name: &str) {
+        let memo = self.memo(&part.call_provider_metadata);
+        let input = Some(value_of(&part.input))
+            .filter(|input| input.is_object() && part.state() != "input-streaming")
+            .unwrap_or_else(|| object! {});
+        if part.provider_executed == Some(true) {
+            if !memo.is_null() {
+                self.said.push(AssistantItem::ProviderCall { input, memo });
+            }
+            return;
+        }
+        let id = self.names.call_id(part.tool_call_id.as_deref().unwrap_or_default());
+        let name = Cow::from(self.names.tool_name(name));
+        let (mut text, files, is_error) = outcome(part);
+        cut(&mut text, self.max_tool_text_bytes);
+        self.said.push(AssistantItem::Call {
+            id: id.clone(),
+            name: name.clone(),
+            input,
+            memo: memo.clone(),
+        });
+        self.results.push(UserItem::Result { id, name, text, files, is_error, memo });
+    }
+
+    fn memo(&self, metadata: &Option<Json>) -> Value {
+        let mut metadata = value_of(metadata);
+        let memo = metadata.get_mut(self.settings.dialect().namespace());
+        memo.filter(|memo| memo["model"] == self.settings.model)
+            .map(Value::take)
+            .unwrap_or_default()
+    }
+}
+
+/// The text and files that answer a call, and whether they report an error.
+fn outcome(part: &StoredPart) -> (String, Vec<File<'static>>, bool) {
+    let notes = part.notes();
+    let error = match part.state() {
+        "output-available" if part.preliminary != Some(true) => {
+            let shown = &notes["modelOutput"];
+            if shown.is_object() {
+                let files = shown["files"].items().iter().map(file_from_json).collect();
+                return (shown["text"].text().to_owned(), files, false);
+            }
+            let json = part.output.as_ref().map_or("null", Json::text);
+            let text =
+                if json.starts_with('"') { value_of(&part.output).to_text() } else { json.into() };
+            return (text, Vec::new(), false);
+        }
+        "output-error" => {
+            let text = part.error_text.as_deref().filter(|text| !is_blank(text));
+            text.unwrap_or("The tool failed.").to_owned()
+        }
+        "output-denied" => match part.approval()["reason"].filled() {
+            Some(reason) => format!("The user declined this call. Reason: {reason}"),
+            None => "The user declined this call.".to_owned(),
+        },
+        // Progress is proof of a start, also in messages from elsewhere.
+        state if state == "output-available" || notes["started"].or(&false.into()) != false => {
+            "The call was interrupted, and its outcome is unknown.".to_owned()
+        }
+        _ => "The call was not run.".to_owned(),
+    };
+    (error, Vec::new(), true)
+}
+
+fn user_item(part: &StoredPart) -> Option<UserItem<'_>> {
+    match part.kind.as_str() {
+        "text" => {
+            part.text.as_deref().filter(|text| !is_blank(text)).map(Cow::from).map(UserItem::Text)
+        }
+        "file" => Some(UserItem::File(stored_file(part))),
+        _ => None,
+    }
+}
+
+fn steering_item(part: &Value) -> Option<UserItem<'static>> {
+    let text = part["text"].text();
+    match part["type"].text() {
+        "text" if !is_blank(text) => Some(UserItem::Text(text.to_owned().into())),
+        "file" => Some(UserItem::File(file_from_json(part))),
+        _ => None,
+    }
+}
+
+fn stored_file(part: &StoredPart) -> File<'_> {
+    let url = part.url.as_deref().unwrap_or_default();
+    File {
+        media_type: media_type(part.media_type.as_deref().unwrap_or_default(), url).into(),
+        filename: part.filename.as_deref().filter(|name| !name.is_empty()).map(Cow::from),
+        url: url.into(),
+    }
+}
+
+fn file_from_json(file: &Value) -> File<'static> {
+    let url = file["url"].text();
+    File {
+        media_type: media_type(file["mediaType"].text(), url).into(),
+        filename: file["filename"].filled().map(|name| name.to_owned().into()),
+        url: url.to_owned().into(),
+    }
+}
+
+/// The bare type in its registered spelling. A data URL may know better than a vague label.
+fn media_type(label: &str, url: &str) -> String {
+    let is_vague = !label.contains('/') || label.ends_with('*');
+    let label = url.strip_prefix("data:").filter(|_| is_vague).unwrap_or(label);
+    let bare = label.split([';', ',']).next().unwrap_or_default().trim().to_ascii_lowercase();
+    if bare == "image/jpg" { "image/jpeg".to_owned() } else { bare }
+}
+
+fn value_of(json: &Option<Json>) -> Value {
+    json.as_ref().map(Json::to_value).unwrap_or_default()
+}
+
+pub fn is_blank(text: &str) -> bool {
+    text.trim_start().is_empty()
+}
+
+pub fn add_paragraph(text: &mut String, paragraph: &str) {
+    if !text.is_empty() {
+        text.push_str("\n\n");
+    }
+    text.push_str(paragraph);
+}

@@ -1,0 +1,98 @@
+//! Call ids and tool names from anywhere, rewritten to what the target accepts.
+
+use std::borrow::Cow;
+
+use serde_json::{Map, Value};
+
+use super::model::Model;
+use super::{Dialect, Settings};
+use crate::json::ValueExt;
+
+const MAX_LENGTH: usize = 64;
+const MAX_CHAT_ID_LENGTH: usize = 40;
+const SHORT_ID_LENGTH: usize = 9;
+
+/// A set of strings, on the one map type that the binary already holds.
+#[derive(Default)]
+pub struct Seen(Map<String, Value>);
+
+impl Seen {
+    /// Returns whether `key` is new.
+    pub fn add(&mut self, key: &str) -> bool {
+        self.0.insert(key.to_owned(), Value::Null).is_none()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+}
+
+/// Rewrites depend only on what came earlier, so a growing history keeps its cached prefix.
+pub struct Names {
+    dialect: Dialect,
+    short_ids: bool,
+    ids: Seen,
+    taken_names: Seen,
+    renamed: Value,
+    serial: u32,
+}
+
+impl Names {
+    pub fn new(settings: &Settings) -> Self {
+        let dialect = settings.dialect();
+        let mut names = Self {
+            dialect,
+            short_ids: settings.compat.short_call_ids.unwrap_or(Model::of(settings).is_mistral()),
+            ids: Seen::default(),
+            taken_names: Seen::default(),
+            renamed: object! {},
+            serial: 0,
+        };
+        // A declared tool keeps its name, since that is what the model has to call.
+        for tool in &settings.tools {
+            names.taken_names.add(&tool.name);
+            names.renamed.put(&tool.name, tool.name.as_str().into());
+        }
+        names
+    }
+
+    pub fn call_id<'a>(&mut self, id: &'a str) -> Cow<'a, str> {
+        let fits = if self.short_ids {
+            id.len() == SHORT_ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        } else if self.dialect == Dialect::OpenaiChat {
+            // Kimi needs its own `functions.name:0` back.
+            (1..=MAX_CHAT_ID_LENGTH).contains(&id.len())
+        } else {
+            (1..=MAX_LENGTH).contains(&id.len()) && id.chars().all(is_plain)
+        };
+        let mut id = Cow::Borrowed(if fits { id } else { "" });
+        while id.is_empty() || !self.ids.add(&id) {
+            self.serial += 1;
+            id = format!("c{:08}", self.serial).into();
+        }
+        id
+    }
+
+    pub fn tool_name(&mut self, name: &str) -> String {
+        if let Some(known) = self.renamed[name].as_str() {
+            return known.to_owned();
+        }
+        let mut stem = String::new();
+        if !name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+            stem.push('_');
+        }
+        stem.extend(name.chars().map(|letter| if is_plain(letter) { letter } else { '_' }));
+        stem.truncate(MAX_LENGTH);
+        let mut fitted = stem.clone();
+        while !self.taken_names.add(&fitted) {
+            self.serial += 1;
+            fitted = format!("{stem:.53}_{}", self.serial);
+        }
+        self.renamed.put(name, fitted.as_str().into());
+        fitted
+    }
+}
+
+fn is_plain(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-')
+}

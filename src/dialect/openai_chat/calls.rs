@@ -1,0 +1,165 @@
+//! Decides which call each `tool_calls` fragment belongs to.
+//!
+//! By the book, `index` does that. In practice it can be missing or reused, ids can be blank or
+//! change with every fragment, and the name can come late or be repeated.
+
+use serde_json::Value;
+
+use crate::dialect::reading::{arguments, has_room};
+use crate::dialect::{Chunk, Slot};
+use crate::framing::Nesting;
+use crate::json::ValueExt;
+
+#[derive(Default)]
+pub struct Calls(Vec<Call>);
+
+#[derive(Default)]
+struct Call {
+    index: Option<u64>,
+    id: String,
+    /// Empty until the call has been announced.
+    name: String,
+    has_arguments: bool,
+    /// Some arguments came without a name. Such fragments may bypass the decoder.
+    has_bare_fragments: bool,
+    /// The arguments that came before the name or along with it.
+    known: String,
+    nesting: Nesting,
+    extra_content: Value,
+}
+
+struct Fragment<'a> {
+    index: Option<u64>,
+    id: &'a str,
+    name: &'a str,
+    arguments: &'a str,
+}
+
+impl Calls {
+    /// `is_whole` says that the fragment is a call of its own.
+    pub fn read<'a>(&mut self, wire: &'a Value, is_whole: bool, chunks: &mut Vec<Chunk<'a>>) {
+        let function = wire["function"].or(wire);
+        let text = arguments(&function["arguments"]);
+        let fragment = Fragment {
+            index: wire["index"].as_u64(),
+            id: wire["id"].text(),
+            name: function["name"].text(),
+            arguments: &text,
+        };
+        let place = self.owner(&fragment).filter(|_| !is_whole).unwrap_or(self.0.len());
+        if place == self.0.len() && has_room(place, chunks) {
+            self.0.push(Call { index: fragment.index, ..Call::default() });
+        }
+        let Some(call) = self.0.get_mut(place) else { return };
+        let slot = Slot::call(place as u32);
+        if call.id.is_empty() {
+            call.id = fragment.id.to_owned();
+        }
+        if wire["extra_content"].is_object() {
+            call.extra_content = wire["extra_content"].clone();
+        }
+
+        if call.name.is_empty() {
+            call.remember(&text);
+            if !fragment.name.is_empty() {
+                call.announce(slot, fragment.name, chunks);
+            }
+        } else if fragment.name.is_empty() {
+            call.has_bare_fragments |= !text.is_empty();
+            call.has_arguments |= !text.is_empty();
+            chunks.push(Chunk::Delta(slot, text));
+        } else if call.is_copied_by(&fragment) {
+            chunks.push(Chunk::Whole(slot, text));
+        } else {
+            if fragment.opens_object() && call.has_arguments && !call.is_unfinished() {
+                chunks.push(Chunk::CallAgain { index: slot.index });
+                (call.known, call.nesting) = Default::default();
+            }
+            call.remember(&text);
+            // The second chunk keeps frames like this one from bypassing the decoder.
+            chunks.extend([Chunk::Delta(slot, text), Chunk::Delta(slot, "".into())]);
+        }
+        if !call.name.is_empty() && !call.extra_content.is_null() {
+            chunks.push(Chunk::Memo(slot, "extra_content", call.extra_content.take()));
+        }
+    }
+
+    /// A call whose name never came is still shown, and the model is told that it failed.
+    pub fn finish(&mut self, chunks: &mut Vec<Chunk<'_>>) {
+        for (place, call) in self.0.iter_mut().enumerate() {
+            if call.name.is_empty() && (call.has_arguments || !call.id.is_empty()) {
+                call.announce(Slot::call(place as u32), "unnamed_tool", chunks);
+            }
+        }
+    }
+
+    /// The call that this fragment continues, if any.
+    fn owner(&self, fragment: &Fragment<'_>) -> Option<usize> {
+        let has_id = |call: &Call| !fragment.id.is_empty() && call.id == fragment.id;
+        let has_index = |call: &Call| fragment.index.is_none() || call.index == fragment.index;
+        let latest = |test: &dyn Fn(&Call) -> bool| self.0.iter().rposition(test);
+        let place = latest(&|call| has_id(call) && has_index(call)).or_else(|| latest(&has_index));
+        let Some(place) = place else {
+            // Under a new index, only the middle of some arguments is not a new call.
+            if !fragment.name.is_empty() {
+                return None;
+            }
+            let last = self.0.last()?;
+            let continues = !fragment.arguments.is_empty()
+                && (!fragment.opens_object() || !last.has_arguments && fragment.id.is_empty());
+            return latest(&has_id).or(continues.then(|| self.0.len() - 1));
+        };
+        let call = self.0.get(place)?;
+        let is_other_id = !fragment.id.is_empty() && !call.id.is_empty() && !has_id(call);
+        let continues = if fragment.name.is_empty() || call.name.is_empty() {
+            true
+        } else if fragment.name != call.name {
+            false
+        } else {
+            let is_middle = !fragment.arguments.is_empty() && !fragment.opens_object();
+            !is_other_id || is_middle || call.is_unfinished()
+        };
+        continues.then_some(place)
+    }
+}
+
+impl Call {
+    fn announce(&mut self, slot: Slot, name: &str, chunks: &mut Vec<Chunk<'_>>) {
+        self.name = name.to_owned();
+        let (id, name) = (self.id.clone().into(), self.name.clone().into());
+        chunks.push(Chunk::Call { index: slot.index, id, name, by_provider: false });
+        chunks.push(Chunk::Delta(slot, self.known.clone().into()));
+    }
+
+    fn remember(&mut self, arguments: &str) {
+        self.has_arguments |= !arguments.is_empty();
+        self.known.push_str(arguments);
+        // Too much nesting is reported where the arguments are assembled.
+        if self.nesting.feed(arguments).is_err() {
+            self.nesting = Nesting::default();
+        }
+    }
+
+    fn is_unfinished(&self) -> bool {
+        self.has_arguments && !self.has_bare_fragments && !self.nesting.is_closed()
+    }
+
+    /// Some servers send a call once more in full. It must not run twice.
+    fn is_copied_by(&self, fragment: &Fragment<'_>) -> bool {
+        let mut nesting = Nesting::default();
+        let is_whole = fragment.opens_object()
+            && nesting.feed(fragment.arguments).is_ok()
+            && nesting.is_closed();
+        is_whole
+            && !fragment.id.is_empty()
+            && fragment.id == self.id
+            && !self.is_unfinished()
+            && (self.has_bare_fragments || self.known == "{}" || self.known == fragment.arguments)
+    }
+}
+
+impl Fragment<'_> {
+    fn opens_object(&self) -> bool {
+        self.arguments.trim_start().starts_with('{')
+    }
+}

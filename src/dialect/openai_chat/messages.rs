@@ -1,0 +1,257 @@
+//! The history as a `messages` list.
+
+use std::mem;
+
+use serde_json::Value;
+
+use crate::dialect::history::{add_paragraph, is_blank};
+use crate::dialect::model::{Model, reads_files};
+use crate::dialect::transcript::{FILLER, FOREIGN_SIGNATURE, filled, labelled_result};
+use crate::dialect::{AssistantItem, File, Prompt, ReasoningHistory, Settings, Turn, UserItem};
+use crate::json::{ValueExt, stringify};
+
+pub fn messages(settings: &Settings, prompt: &Prompt<'_>, system: &str) -> Vec<Value> {
+    let (model, compat) = (Model::of(settings), &settings.compat);
+    let is_strict = model.is_mistral() || model.mentions(&["gemma", "sonar", "deepseek-reasoner"]);
+    let is_early_deepseek = model.mentions(&["-reasoner", "-chat", "-r1", "-v2", "-v3"]);
+    let history = compat.reasoning_history.unwrap_or(match model.is_native(&["deepseek"]) {
+        true if is_early_deepseek => ReasoningHistory::Turn,
+        true => ReasoningHistory::Padded,
+        false => ReasoningHistory::All,
+    });
+    let is_developer = compat.developer_role.unwrap_or(model.is_openai_reasoner());
+    let mut writer = Writer {
+        alternates: compat.alternate_roles.unwrap_or(is_strict),
+        reads_files: reads_files(settings),
+        pads_reasoning: history == ReasoningHistory::Padded,
+        model,
+        messages: Vec::new(),
+        user_parts: Vec::new(),
+        said: Said::default(),
+    };
+    if let Some(system) = filled(system) {
+        let role = if is_developer { "developer" } else { "system" };
+        writer.messages.push(object! { "role": role, "content": system });
+    }
+    let reasoning_from = match history {
+        ReasoningHistory::None => usize::MAX,
+        ReasoningHistory::Turn => prompt.open_turn(),
+        ReasoningHistory::All | ReasoningHistory::Padded => 0,
+    };
+    for (index, entry) in prompt.entries.iter().enumerate() {
+        match &entry.turn {
+            Turn::User(items) => writer.add_user(items),
+            Turn::Assistant(items) => writer.add_assistant(items, index >= reasoning_from),
+        }
+    }
+    writer.finish()
+}
+
+struct Writer {
+    model: Model,
+    alternates: bool,
+    reads_files: bool,
+    pads_reasoning: bool,
+    messages: Vec<Value>,
+    /// The user message being gathered.
+    user_parts: Vec<Value>,
+    /// The assistant message being gathered.
+    said: Said,
+}
+
+#[derive(Default)]
+struct Said {
+    text: String,
+    calls: Vec<Value>,
+    reasoning: String,
+    /// The field that the reasoning came in.
+    field: &'static str,
+    details: Vec<Value>,
+}
+
+impl Writer {
+    fn add_user(&mut self, items: &[UserItem<'_>]) {
+        self.write_assistant();
+        for item in items {
+            match item {
+                UserItem::Text(text) => self.user_parts.push(text_part(text)),
+                UserItem::File(file) => {
+                    let part = self.file_part(file);
+                    self.user_parts.push(part.unwrap_or_else(|| text_part(&file.note())));
+                }
+                UserItem::Result { id, name, text, files, is_error, .. } => {
+                    let mut content = labelled_result(text, *is_error);
+                    // A tool message holds only text, so its files follow in a user message.
+                    for file in files {
+                        match self.file_part(file) {
+                            Some(part) => {
+                                let label = format!("A file from the result of {name}:");
+                                self.user_parts.extend([text_part(&label), part]);
+                            }
+                            None => add_paragraph(&mut content, &file.note()),
+                        }
+                    }
+                    self.messages.push(
+                        object! { "role": "tool", "tool_call_id": &**id, "content": content },
+                    );
+                }
+            }
+        }
+        if !self.alternates {
+            self.write_user();
+        }
+    }
+
+    fn add_assistant(&mut self, items: &[AssistantItem<'_>], with_reasoning: bool) {
+        let has_content = items.iter().any(|item| match item {
+            AssistantItem::Text { text, .. } => !is_blank(text),
+            _ => matches!(item, AssistantItem::Call { .. } | AssistantItem::File { .. }),
+        });
+        if !has_content {
+            return;
+        }
+        if self.alternates && self.lacks_user() {
+            self.user_parts.push(text_part(FILLER));
+        }
+        self.write_user();
+        let said = &mut self.said;
+        for item in items {
+            match item {
+                AssistantItem::Text { text, .. } => add_paragraph(&mut said.text, text),
+                AssistantItem::File { file, .. } => add_paragraph(&mut said.text, &file.note()),
+                AssistantItem::Call { id, name, input, memo } => said.calls.push(object! {
+                    "id": &**id,
+                    "type": "function",
+                    "function": object! { "name": &**name, "arguments": stringify(input) },
+                    "extra_content": memo["extra_content"].clone(),
+                }),
+                AssistantItem::Reasoning { text, memo } if with_reasoning => {
+                    let fields = ["reasoning_content", "reasoning", "content"];
+                    if let Some(field) = fields.into_iter().find(|field| memo["field"] == *field) {
+                        said.reasoning.push_str(text);
+                        said.field = field;
+                    }
+                }
+                AssistantItem::Opaque { memo } if with_reasoning => {
+                    let details = memo["reasoning_details"].items().iter();
+                    said.details.extend(details.filter(|detail| !is_unsigned(detail)).cloned());
+                }
+                _ => {}
+            }
+        }
+        if !self.alternates {
+            self.write_assistant();
+        }
+    }
+
+    fn finish(mut self) -> Vec<Value> {
+        let ends_with_assistant = self.write_assistant();
+        if self.lacks_user() || self.alternates && ends_with_assistant {
+            self.user_parts.push(text_part(FILLER));
+        }
+        self.write_user();
+        self.messages
+    }
+
+    fn last_role(&self) -> &str {
+        self.messages.last().map_or("", |message| message["role"].text())
+    }
+
+    fn lacks_user(&self) -> bool {
+        self.user_parts.is_empty() && matches!(self.last_role(), "" | "system" | "developer")
+    }
+
+    fn write_user(&mut self) {
+        let parts = mem::take(&mut self.user_parts);
+        if parts.is_empty() {
+            return;
+        }
+        if self.alternates && self.last_role() == "tool" {
+            self.said.text.push_str("I have the results.");
+            self.write_assistant();
+        }
+        // Some servers take only a string.
+        let content = if parts.iter().all(|part| part["type"] == "text") {
+            let mut text = String::new();
+            parts.iter().for_each(|part| add_paragraph(&mut text, part["text"].text()));
+            Value::from(text)
+        } else {
+            parts.into()
+        };
+        self.messages.push(object! { "role": "user", "content": content });
+    }
+
+    /// Returns whether there was anything to write.
+    fn write_assistant(&mut self) -> bool {
+        let Said { text, mut calls, reasoning, field, details } = mem::take(&mut self.said);
+        if text.is_empty() && calls.is_empty() {
+            return false;
+        }
+        let mut message = object! { "role": "assistant", "content": text.as_str() };
+        if self.pads_reasoning {
+            message.put("reasoning_content", "".into());
+        }
+        if !details.is_empty() {
+            message.put("reasoning_details", details.into());
+        } else if field == "content" {
+            let mut parts =
+                vec![object! { "type": "thinking", "thinking": vec![text_part(&reasoning)] }];
+            parts.extend(filled(&text).map(text_part));
+            message.put("content", parts.into());
+        } else if !reasoning.is_empty() {
+            message.put(field, reasoning.into());
+        }
+        if let Some(first) = calls.first_mut() {
+            let is_signed = !first["extra_content"].or(&message["reasoning_details"]).is_null();
+            if self.model.is_signing_gemini() && !is_signed {
+                let google = object! { "thought_signature": FOREIGN_SIGNATURE };
+                first.put("extra_content", object! { "google": google });
+            }
+            message.put("tool_calls", calls.into());
+        }
+        // Gateways turn an empty string into an empty block, which Claude refuses.
+        if let Some(content) = message.get_mut("content").filter(|content| **content == "") {
+            content.take();
+        }
+        self.messages.push(message);
+        true
+    }
+
+    fn file_part(&self, file: &File<'_>) -> Option<Value> {
+        if !self.reads_files || !file.is_reachable() {
+            return None;
+        }
+        let url = &*file.url;
+        if file.is_image() {
+            return Some(object! { "type": "image_url", "image_url": object! { "url": url } });
+        }
+        if file.is_pdf() && self.model.is_mistral() {
+            return Some(object! { "type": "document_url", "document_url": url });
+        }
+        let data = file.base64()?;
+        let format = match &*file.media_type {
+            "application/pdf" => {
+                let name = file.filename.as_deref().unwrap_or("document.pdf");
+                let file = object! { "filename": name, "file_data": url };
+                return Some(object! { "type": "file", "file": file });
+            }
+            "audio/wav" | "audio/x-wav" => "wav",
+            "audio/mpeg" | "audio/mp3" => "mp3",
+            _ => return None,
+        };
+        self.model.mentions(&["audio", "gemini", "omni"]).then(|| {
+            object! { "type": "input_audio", "input_audio": object! { "data": data, "format": format } }
+        })
+    }
+}
+
+fn text_part(text: &str) -> Value {
+    object! { "type": "text", "text": text }
+}
+
+/// Claude's thinking is refused without its signature, through a gateway too.
+fn is_unsigned(detail: &Value) -> bool {
+    detail["type"] == "reasoning.text"
+        && detail["format"].text().starts_with("anthropic")
+        && detail["signature"].filled().is_none()
+}

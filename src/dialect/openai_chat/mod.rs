@@ -1,0 +1,9 @@
+//! OpenAI's Chat Completions, and the many servers that imitate it.
+
+mod calls;
+mod messages;
+mod reply;
+mod request;
+
+pub use reply::Reply;
+pub use request::body;

@@ -1,0 +1,157 @@
+//! What the decoders have in common.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::{Chunk, Slot};
+use crate::error::{ErrorCode, Failure};
+use crate::json::{ValueExt, stringify};
+use crate::limits::MAX_OPEN_BLOCKS;
+use crate::message::{FinishReason, Usage, sum};
+
+/// One table serves all dialects: no word has two meanings, and gateways let foreign ones through.
+pub fn finish(reason: &str) -> Chunk<'static> {
+    Chunk::Finish(match reason.to_ascii_lowercase().as_str() {
+        "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" => FinishReason::Stop,
+        "tool_calls" | "function_call" | "tool_use" => FinishReason::ToolCalls,
+        "length"
+        | "model_length"
+        | "max_tokens"
+        | "max_output_tokens"
+        | "model_context_window_exceeded" => FinishReason::Length,
+        "content_filter"
+        | "content_filtered"
+        | "guardrail_intervened"
+        | "refusal"
+        | "sensitive"
+        | "safety"
+        | "recitation"
+        | "blocklist"
+        | "prohibited_content"
+        | "spii"
+        | "image_safety"
+        | "image_prohibited_content"
+        | "image_recitation" => FinishReason::ContentFilter,
+        "pause_turn" => FinishReason::Pause,
+        "error"
+        | "network_error"
+        | "insufficient_system_resource"
+        | "schema_enforcement_failed"
+        | "malformed_function_call"
+        | "malformed_response"
+        | "malformed_model_output"
+        | "malformed_tool_use" => return failed(reason, true),
+        "missing_thought_signature" => return failed(reason, false),
+        _ => FinishReason::Other,
+    })
+}
+
+pub fn failed(reason: &str, retryable: bool) -> Chunk<'static> {
+    let message = format!("The provider ended the reply with \"{reason}\".");
+    Chunk::Error(Failure { retryable, ..Failure::fatal(ErrorCode::ProviderError, message) })
+}
+
+/// Whether a decoder may track one more block. If not, the reply fails.
+pub fn has_room(open: usize, chunks: &mut Vec<Chunk<'_>>) -> bool {
+    if open >= MAX_OPEN_BLOCKS {
+        chunks.push(Chunk::Error(Failure::limit("A reply", MAX_OPEN_BLOCKS, "open blocks")));
+    }
+    open < MAX_OPEN_BLOCKS
+}
+
+pub fn push_delta<'a>(slot: Slot, text: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
+    if let Some(text) = text.filled() {
+        chunks.push(Chunk::Delta(slot, text.into()));
+    }
+}
+
+pub fn push_usage(usage: Usage, chunks: &mut Vec<Chunk<'_>>) {
+    if usage != Usage::default() {
+        chunks.push(Chunk::Usage(usage));
+    }
+}
+
+pub fn push_source<'a>(
+    url: &'a Value,
+    title: &'a Value,
+    filename: &'a Value,
+    chunks: &mut Vec<Chunk<'a>>,
+) {
+    let (url, title, filename) = (url.filled(), title.filled(), filename.filled());
+    if url.or(title).or(filename).is_some() {
+        chunks.push(Chunk::Source { url, title, filename });
+    }
+}
+
+pub fn file<'a>(media_type: Cow<'a, str>, base64: &str, memo: Value) -> Chunk<'a> {
+    Chunk::File { url: format!("data:{media_type};base64,{base64}"), media_type, memo }
+}
+
+/// Arguments as JSON text, whether they came as that or as an object.
+pub fn arguments(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::Null | Value::String(_) => value.text().into(),
+        _ => stringify(value).into(),
+    }
+}
+
+pub fn index_of(value: &Value) -> u32 {
+    value.as_u64().unwrap_or(0) as u32
+}
+
+/// Usage in either of OpenAI's dialects, which differ only in these four names.
+pub fn openai_usage(usage: &Value, [input, output, of_input, of_output]: [&str; 4]) -> Usage {
+    let (input_tokens, mut output_tokens) = (usage[input].as_u64(), usage[output].as_u64());
+    let reasoning_tokens =
+        usage[of_output]["reasoning_tokens"].or(&usage["reasoning_tokens"]).as_u64();
+    // xAI counts reasoning beside the output, which only the total gives away.
+    let with_reasoning = sum(output_tokens, reasoning_tokens);
+    if usage["total_tokens"].as_u64() == sum(input_tokens, with_reasoning) {
+        output_tokens = with_reasoning;
+    }
+    let cached = usage[of_input]["cached_tokens"]
+        .or(&usage["prompt_cache_hit_tokens"])
+        .or(&usage["cached_tokens"])
+        .or(&usage["num_cached_tokens"]);
+    let written = usage[of_input]["cache_write_tokens"].or(&usage["cache_creation_input_tokens"]);
+    Usage {
+        input_tokens,
+        output_tokens,
+        cache_read_tokens: cached.as_u64(),
+        cache_write_tokens: written.as_u64(),
+        reasoning_tokens,
+    }
+}
+
+/// For providers whose input count leaves out what the cache read and wrote.
+pub fn with_cached_input(usage: Usage) -> Usage {
+    let cached = sum(usage.cache_read_tokens, usage.cache_write_tokens);
+    Usage { input_tokens: sum(usage.input_tokens, cached), ..usage }
+}
+
+/// The one run of text or reasoning that is open, for dialects that do not mark their ends.
+#[derive(Default)]
+pub struct Prose(Option<Slot>);
+
+impl Prose {
+    pub fn is_in(&self, slot: Slot) -> bool {
+        self.0 == Some(slot)
+    }
+
+    /// Returns whether this begins a new part.
+    pub fn enter(&mut self, slot: Slot, chunks: &mut Vec<Chunk<'_>>) -> bool {
+        let is_new = !self.is_in(slot);
+        if is_new {
+            self.close(chunks);
+            self.0 = Some(slot);
+        }
+        is_new
+    }
+
+    pub fn close(&mut self, chunks: &mut Vec<Chunk<'_>>) {
+        if let Some(slot) = self.0.take() {
+            chunks.push(Chunk::Close(slot));
+        }
+    }
+}

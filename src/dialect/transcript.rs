@@ -1,0 +1,92 @@
+//! Shared rules for laying out turns in a request.
+
+use serde_json::Value;
+
+use super::history::is_blank;
+use super::{Prompt, Turn, UserItem};
+
+/// Stands in for a user turn that a provider requires and the history lacks.
+pub const FILLER: &str = "Continue.";
+/// Google's stand-in for the signature of a call that another model made.
+pub const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+
+/// Turns that alternate, beginning with the user's, none of them empty.
+pub struct Transcript {
+    /// The user's are at even places.
+    pub turns: Vec<Vec<Value>>,
+    text_block: fn(&str) -> Value,
+}
+
+impl Transcript {
+    pub fn new(text_block: fn(&str) -> Value) -> Self {
+        Self { turns: Vec::new(), text_block }
+    }
+
+    pub fn add_user(&mut self, blocks: Vec<Value>) {
+        self.add(true, blocks);
+    }
+
+    pub fn add_assistant(&mut self, blocks: Vec<Value>) {
+        if self.turns.is_empty() && !blocks.is_empty() {
+            self.end_with_user();
+        }
+        self.add(false, blocks);
+    }
+
+    pub fn ends_with_user(&self) -> bool {
+        self.turns.len() % 2 == 1
+    }
+
+    pub fn end_with_user(&mut self) {
+        if !self.ends_with_user() {
+            self.turns.push(vec![(self.text_block)(FILLER)]);
+        }
+    }
+
+    /// `{role, <field>: blocks}` for each turn.
+    pub fn into_messages(self, assistant_role: &str, field: &str) -> Vec<Value> {
+        let mut messages = Vec::new();
+        for blocks in self.turns {
+            let role = if messages.len() % 2 == 0 { "user" } else { assistant_role };
+            let fields = &mut [("role", role.into()), (field, blocks.into())];
+            messages.push(crate::json::object_from(fields));
+        }
+        messages
+    }
+
+    fn add(&mut self, is_user: bool, mut blocks: Vec<Value>) {
+        let continues = self.ends_with_user() == is_user;
+        match self.turns.last_mut() {
+            _ if blocks.is_empty() => {}
+            Some(last) if continues => last.append(&mut blocks),
+            _ => self.turns.push(blocks),
+        }
+    }
+}
+
+impl Prompt<'_> {
+    /// The index of the first entry after the user last spoke: the model is still in that turn.
+    pub(super) fn open_turn(&self) -> usize {
+        let spoken = self.entries.iter().rposition(|entry| match &entry.turn {
+            Turn::User(items) => items.iter().any(|item| !matches!(item, UserItem::Result { .. })),
+            Turn::Assistant(_) => false,
+        });
+        spoken.map_or(0, |at| at + 1)
+    }
+}
+
+/// A result for a dialect that has no flag for errors.
+pub fn labelled_result(text: &str, is_error: bool) -> String {
+    let label = if is_error && !text.starts_with("Error") { "Error: " } else { "" };
+    format!("{label}{text}")
+}
+
+/// A result for a dialect that refuses blank text.
+pub fn visible_result(text: &str) -> &str {
+    if is_blank(text) { "(no output)" } else { text }
+}
+
+/// `text`, unless there is none.
+pub fn filled(text: &str) -> Option<&str> {
+    (!is_blank(text)).then_some(text)
+}
