@@ -1,0 +1,14 @@
+// Builds the package. `--no-types` skips the declarations.
+import { parseArgs } from "node:util";
+import { main } from "./lib/commands.mjs";
+import { ensurePackages } from "./lib/packages.mjs";
+
+await main(async () => {
+  const { values } = parseArgs({ options: { "no-types": { type: "boolean" } } });
+  ensurePackages();
+  const { buildRust } = await import("./lib/wasm.mjs");
+  const { bundle, emitDeclarations } = await import("./lib/bundle.mjs");
+  buildRust();
+  bundle();
+  if (!values["no-types"]) emitDeclarations();
+});

@@ -1,0 +1,64 @@
+import * as fs from "node:fs";
+import { dirname, join } from "node:path";
+import { buildSync } from "esbuild";
+import { announce, run } from "./commands.mjs";
+import { config } from "./config.mjs";
+import { readJson } from "./packages.mjs";
+import { dist, generated, root } from "./paths.mjs";
+
+const types = join(dist, "types");
+
+/** Bundles pkg/src into pkg/dist, beside the raw binaries. */
+export function bundle() {
+  announce("Bundling");
+  const manifest = readJson("package.json");
+  const { outputFiles } = buildSync({
+    absWorkingDir: root,
+    entryPoints: entryPoints(manifest.exports),
+    external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
+    outbase: "pkg/src",
+    outdir: dist,
+    chunkNames: "chunks/[name]-[hash]",
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    target: "es2022",
+    // It would break `require()` of the package, and has deadlocked bundlers' chunks.
+    supported: { "top-level-await": false },
+    write: false,
+  });
+
+  fs.mkdirSync(dist, { recursive: true });
+  for (const path of fs.readdirSync(dist).map((name) => join(dist, name))) {
+    if (path !== types) fs.rmSync(path, { recursive: true });
+  }
+  for (const { path, contents } of outputFiles) {
+    fs.mkdirSync(dirname(path), { recursive: true });
+    fs.writeFileSync(path, contents);
+  }
+  for (const name of Object.keys(config.builds)) {
+    fs.copyFileSync(join(generated, `${name}.wasm`), join(dist, `${name}.wasm`));
+  }
+}
+
+/** Type-checks pkg/src and writes its declarations. */
+export function emitDeclarations() {
+  announce("Writing declarations");
+  fs.rmSync(types, { recursive: true, force: true });
+  run(["tsc", "--project", "tsconfig.build.json"]);
+  // tsc does not copy the declaration files that it reads.
+  for (const name of fs.readdirSync(generated).filter((name) => name.endsWith(".d.ts"))) {
+    fs.cpSync(join(generated, name), join(types, "generated", name));
+  }
+}
+
+/**
+ * An export of ./pkg/dist/NAME.js is built from pkg/src/NAME.ts.
+ * @param {Record<string, string | Record<string, string>>} exports
+ */
+function entryPoints(exports) {
+  return Object.values(exports)
+    .flatMap((target) => (typeof target === "string" ? target : Object.values(target)))
+    .filter((path) => path.endsWith(".js"))
+    .map((path) => path.replace(/^\.\/pkg\/dist\/(.+)\.js$/, "pkg/src/$1.ts"));
+}

@@ -1,0 +1,129 @@
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { buildSync } from "esbuild";
+import { announce, capture, probe, run, ScriptError } from "./commands.mjs";
+import { config, featureArguments } from "./config.mjs";
+import { generated, root } from "./paths.mjs";
+import { ensureToolchain } from "./toolchain.mjs";
+
+const inputs = [
+  "Cargo.lock",
+  "Cargo.toml",
+  "examples/typescript.rs",
+  "scripts/lib/wasm.mjs",
+  "wasm-pack.toml",
+];
+const cargoHome = process.env.CARGO_HOME || join(homedir(), ".cargo");
+
+/** Fills pkg/generated from the crate, unless it was made from the same inputs. */
+export function buildRust() {
+  const stamp = join(generated, "inputs.sha256");
+  const hash = hashInputs();
+  if (fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === hash) return;
+
+  ensureToolchain();
+  fs.mkdirSync(generated, { recursive: true });
+  fs.rmSync(stamp, { force: true });
+  announce("Generating TypeScript types");
+  write("types.ts", capture(["cargo", "run", "--example", "typescript", "--features=typescript"]));
+  for (const name of Object.keys(config.builds)) buildWasm(name);
+  fs.writeFileSync(stamp, hash);
+}
+
+/** The environment for any cargo command that targets wasm. */
+export function wasmEnvironment() {
+  const flags = [
+    ...config.flags.rustc,
+    // Panic locations would otherwise name the builder's folders.
+    `--remap-path-prefix=${cargoHome}=/cargo`,
+    `--remap-path-prefix=${probe(["rustc", "--print", "sysroot"])}=/rust`,
+  ];
+  return { CARGO_ENCODED_RUSTFLAGS: flags.join("\x1f") };
+}
+
+/** @param {string} name */
+function buildWasm(name) {
+  announce(`Building ${name}.wasm`);
+  const folder = join(root, "pkg/wasm", name);
+  const output = ["--out-dir", folder, "--out-name", name, "--no-pack"];
+  const mode = ["--target", "web", "--mode", "no-install"];
+  run(["wasm-pack", "build", ...mode, ...output, "--", ...featureArguments(name)], {
+    env: wasmEnvironment(),
+  });
+  const optimised = join(generated, `${name}.wasm`);
+  run(["wasm-opt", ...config.flags["wasm-opt"], join(folder, `${name}_bg.wasm`), "-o", optimised]);
+  writeBinary(name, fs.readFileSync(optimised));
+  writeBindings(name, folder);
+}
+
+/**
+ * Gzipped before base64, since base64 of plain wasm compresses a third worse.
+ * @param {string} name
+ * @param {Buffer} binary
+ */
+function writeBinary(name, binary) {
+  const leaked = [join(cargoHome, "registry"), join(root, "src")].find(
+    (path) => path !== "/cargo/registry" && binary.includes(path),
+  );
+  if (leaked) throw new ScriptError(`${name}.wasm contains the path ${leaked}`);
+
+  const gzipped = gzipSync(binary, { level: 9 });
+  write(`${name}-binary.js`, `export default "${gzipped.toString("base64")}";\n`);
+  write(`${name}-binary.d.ts`, "declare const binary: string;\nexport default binary;\n");
+  console.error(`${name}.wasm: ${binary.length} bytes, ${gzipped.length} gzipped`);
+}
+
+/**
+ * wasm-bindgen's glue keeps its instance in module variables. Wrapped in a function, each call
+ * has its own, so an instance that trapped can be replaced.
+ * @param {string} name
+ * @param {string} folder wasm-pack's output
+ */
+function writeBindings(name, folder) {
+  const { outputFiles } = buildSync({
+    absWorkingDir: root,
+    entryPoints: [join(folder, `${name}.js`)],
+    bundle: true,
+    format: "iife",
+    globalName: "bindings",
+    write: false,
+    // A `new URL(..., import.meta.url)` would make an app's bundler look for the binary.
+    logOverride: { "empty-import-meta": "error" },
+  });
+  write(
+    `${name}-bindings.js`,
+    `export default function createBindings() {\n${outputFiles[0].text}return bindings;\n}\n`,
+  );
+  fs.copyFileSync(join(folder, `${name}.d.ts`), join(generated, `${name}-glue.d.ts`));
+  write(
+    `${name}-bindings.d.ts`,
+    `import type * as glue from "./${name}-glue.js";
+export type * from "./${name}-glue.js";
+export type Bindings = typeof glue;
+export default function createBindings(): Bindings;
+`,
+  );
+}
+
+function hashInputs() {
+  const sources = fs
+    .readdirSync(join(root, "src"), { recursive: true, encoding: "utf8" })
+    .map((path) => join("src", path))
+    .filter((path) => fs.statSync(join(root, path)).isFile());
+  const hash = createHash("sha256");
+  for (const path of [...inputs, ...sources.sort()]) {
+    hash.update(`${path}\0`).update(fs.readFileSync(join(root, path)));
+  }
+  return hash.digest("hex");
+}
+
+/**
+ * @param {string} name
+ * @param {string} text
+ */
+function write(name, text) {
+  fs.writeFileSync(join(generated, name), text);
+}

@@ -1,0 +1,38 @@
+// `npm test` runs the everyday suites; `npm test -- SUITE [ARGUMENTS…]` runs one.
+import { announce, main, ScriptError } from "./lib/commands.mjs";
+import { ensurePackages } from "./lib/packages.mjs";
+
+await main(async () => {
+  ensurePackages();
+  const { everydaySuites, slowSuites } = await import("./lib/suites.mjs");
+  const suites = { ...everydaySuites, ...slowSuites };
+  const [chosen, ...args] = process.argv.slice(2);
+  if (chosen && !Object.hasOwn(suites, chosen)) {
+    throw new ScriptError(`No suite "${chosen}". There are: ${Object.keys(suites).join(", ")}`);
+  }
+
+  const summary = [];
+  for (const name of chosen ? [chosen] : Object.keys(everydaySuites)) {
+    announce(`Suite: ${name}`);
+    const start = Date.now();
+    const outcome = attempt(() => suites[name](args));
+    summary.push(`${outcome}  ${name} (${Math.round((Date.now() - start) / 1000)} s)`);
+  }
+  console.log(`\n${summary.join("\n")}`);
+});
+
+/**
+ * A failing suite fails the run, but lets the later ones report too.
+ * @param {() => void} suite
+ */
+function attempt(suite) {
+  try {
+    suite();
+    return "pass";
+  } catch (error) {
+    if (!(error instanceof ScriptError)) throw error;
+    console.error(error.message);
+    process.exitCode = 1;
+    return "FAIL";
+  }
+}
