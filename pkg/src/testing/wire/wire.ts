@@ -1,0 +1,50 @@
+import type { FinishReason, Usage } from "../../../generated/types.js";
+import type { Frame, Framing } from "./framing.js";
+
+/** How one dialect's server writes its answers. */
+export interface Wire {
+  /** Matches the URLs that it serves, without their query. */
+  path: RegExp;
+  framing: Framing;
+  isStreamed(path: string, body: { stream?: unknown }): boolean;
+  /** `split` cuts a text into its deltas. */
+  frames(reply: Reply, split: (text: string) => string[]): Frame[];
+  whole(reply: Reply): unknown;
+  error(status: number, message: string): unknown;
+}
+
+/** A turn with every default filled in. */
+export interface Reply {
+  id: string;
+  model: string;
+  text: string;
+  reasoning: string;
+  signature: string;
+  toolCalls: Call[];
+  finishReason: FinishReason;
+  usage: Usage;
+}
+
+export interface Call {
+  id: string;
+  name: string;
+  arguments: string;
+}
+
+/** For wires that carry input as a value. Broken JSON can only go there as a string. */
+export function inputOf(call: Call): unknown {
+  try {
+    return JSON.parse(call.arguments || "{}");
+  } catch {
+    return call.arguments;
+  }
+}
+
+/** For wires that count some tokens apart from the total that holds them. */
+export function without(total?: number, ...parts: (number | undefined)[]): number | undefined {
+  return total && parts.reduce<number>((rest, part) => rest - (part ?? 0), total);
+}
+
+export function totalTokens({ inputTokens = 0, outputTokens = 0 }: Usage): number {
+  return inputTokens + outputTokens;
+}
