@@ -3,16 +3,17 @@ import { dirname, join } from "node:path";
 import { buildSync } from "esbuild";
 import { announce, run } from "./commands.mjs";
 import { config } from "./config.mjs";
+import { packageNotices } from "./notices.mjs";
 import { readJson } from "./packages.mjs";
 import { dist, generated, root } from "./paths.mjs";
 
 const types = join(dist, "types");
 
-/** Bundles pkg/src into pkg/dist, beside the raw binaries. */
+/** Bundles pkg/src into pkg/dist, beside the raw binaries and the licence notices. */
 export function bundle() {
   announce("Bundling");
   const manifest = readJson("package.json");
-  const { outputFiles } = buildSync({
+  const { outputFiles, metafile } = buildSync({
     absWorkingDir: root,
     entryPoints: entryPoints(manifest.exports),
     external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
@@ -25,6 +26,7 @@ export function bundle() {
     target: "es2022",
     // It would break `require()` of the package, and has deadlocked bundlers' chunks.
     supported: { "top-level-await": false },
+    metafile: true,
     write: false,
   });
 
@@ -39,6 +41,10 @@ export function bundle() {
   for (const name of Object.keys(config.builds)) {
     fs.copyFileSync(join(generated, `${name}.wasm`), join(dist, `${name}.wasm`));
   }
+  fs.writeFileSync(
+    join(dist, "THIRD-PARTY-NOTICES.txt"),
+    packageNotices(Object.keys(metafile.inputs)) + fs.readFileSync(join(generated, "notices.txt")),
+  );
 }
 
 /** Type-checks pkg/src and writes its declarations. */

@@ -6,6 +6,7 @@ import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 import { announce, capture, probe, run, ScriptError } from "./commands.mjs";
 import { config, featureArguments } from "./config.mjs";
+import { crateNotices } from "./notices.mjs";
 import { generated, root } from "./paths.mjs";
 import { ensureToolchain } from "./toolchain.mjs";
 
@@ -13,6 +14,7 @@ const inputs = [
   "Cargo.lock",
   "Cargo.toml",
   "examples/typescript.rs",
+  "scripts/lib/notices.mjs",
   "scripts/lib/wasm.mjs",
   "wasm-pack.toml",
 ];
@@ -30,6 +32,7 @@ export function buildRust() {
   announce("Generating TypeScript types");
   write("types.ts", capture(["cargo", "run", "--example", "typescript", "--features=typescript"]));
   for (const name of Object.keys(config.builds)) buildWasm(name);
+  write("notices.txt", crateNotices());
   fs.writeFileSync(stamp, hash);
 }
 
@@ -38,8 +41,8 @@ export function wasmEnvironment() {
   const flags = [
     ...config.flags.rustc,
     // Panic locations would otherwise name the builder's folders.
-    `--remap-path-prefix=${cargoHome}=/cargo`,
-    `--remap-path-prefix=${probe(["rustc", "--print", "sysroot"])}=/rust`,
+    `--remap-path-prefix=${cargoHome}=cargo`,
+    `--remap-path-prefix=${probe(["rustc", "--print", "sysroot"])}=rust`,
   ];
   return { CARGO_ENCODED_RUSTFLAGS: flags.join("\x1f") };
 }
@@ -65,8 +68,8 @@ function buildWasm(name) {
  * @param {Buffer} binary
  */
 function writeBinary(name, binary) {
-  const leaked = [join(cargoHome, "registry"), join(root, "src")].find(
-    (path) => path !== "/cargo/registry" && binary.includes(path),
+  const leaked = [join(cargoHome, "registry"), join(root, "src")].find((path) =>
+    binary.includes(path),
   );
   if (leaked) throw new ScriptError(`${name}.wasm contains the path ${leaked}`);
 
