@@ -34,9 +34,10 @@ export function bundle() {
   for (const path of fs.readdirSync(dist).map((name) => join(dist, name))) {
     if (path !== types) fs.rmSync(path, { recursive: true });
   }
-  for (const { path, contents } of outputFiles) {
+  for (const { path, text } of outputFiles) {
     fs.mkdirSync(dirname(path), { recursive: true });
-    fs.writeFileSync(path, contents);
+    // esbuild imports chunks just to order their side effects. Ours have none, so bundlers warn.
+    fs.writeFileSync(path, text.replace(/^import "\S*chunk-\w+\.js";\n/gm, ""));
   }
   for (const name of Object.keys(config.builds)) {
     fs.copyFileSync(join(generated, `${name}.wasm`), join(dist, `${name}.wasm`));
