@@ -38,6 +38,7 @@ fn main() {
         "export type JsonValue = null | boolean | number | string | JsonValue[] | JsonObject;"
     );
     println!("export type JsonObject = {{ [key: string]: JsonValue | undefined }};\n");
+    println!("export const version = {:?};\n", env!("CARGO_PKG_VERSION"));
     for declaration in all.by_name.values() {
         println!("{declaration}\n");
     }

@@ -184,6 +184,8 @@ pub enum Effect {
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Input {
     InputChecked(Verdict),
+    /// Credentials that go with a request, to be kept out of whatever comes back.
+    Secrets(Vec<String>),
     Prepared(Box<Prepared>),
     Response {
         status: u16,
@@ -218,6 +220,8 @@ pub enum Input {
         id: Id,
         parts: Json,
     },
+    /// An input guardrail refused a steer. The run goes on.
+    SteerBlocked(Ruling),
     /// A related run has taken this call id.
     Reserve(String),
     Listen(Listening),
@@ -233,8 +237,6 @@ pub struct Prepared {
     pub settings: Settings,
     #[cfg_attr(feature = "typescript", ts(type = "readonly unknown[]"))]
     pub messages: Vec<StoredMessage>,
-    /// The credentials that go with the request, to be kept out of whatever comes back.
-    pub secrets: Vec<String>,
     pub can_refresh_token: bool,
     pub mode: Option<String>,
 }

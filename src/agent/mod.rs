@@ -177,6 +177,11 @@ impl Run {
             }
             (Input::Data { name, data }, _) => self.out.emit(Event::Data { name, data }),
             (Input::Steer { id, parts }, _) => self.steers.push(Event::InputSteered { id, parts }),
+            (Input::SteerBlocked(block), _) => {
+                let verdict = Verdict { rewrites: Vec::new(), block: Some(block) };
+                verdict.announce(GuardrailKind::Input, None, &mut self.out);
+            }
+            (Input::Secrets(secrets), _) => secrets.iter().for_each(|new| self.secrets.add(new)),
             (Input::Reserve(id), _) => drop(self.ids.reserve(id)),
             (Input::Listen(listening), _) => self.out.listening = listening,
             (Input::Abort, _) => {

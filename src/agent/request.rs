@@ -29,10 +29,7 @@ impl Run {
     }
 
     pub(super) fn send(&mut self, prepared: Prepared) {
-        let Prepared { mut settings, messages, secrets, can_refresh_token, mode } = prepared;
-        for secret in &secrets {
-            self.secrets.add(secret);
-        }
+        let Prepared { mut settings, messages, can_refresh_token, mode } = prepared;
         self.step.model = Some(settings.model.clone());
         (self.step.mode, self.step.can_refresh_token) = (mode, can_refresh_token);
 

@@ -1,0 +1,45 @@
+// The types of the app's code that runs inside the loop: guardrails and hooks.
+
+import type { Step, ToolCall } from "../../generated/types.js";
+import type { Message } from "../message.js";
+import type { Awaitable } from "./options.js";
+
+export interface HookContext {
+  runId: string;
+  /** Counting from 1; 0 before the first step. */
+  step: number;
+  messages: Message[];
+  signal: AbortSignal;
+  /** Gives a `data` event and part. Set when the run has listeners or is streamed. */
+  emit?: (name: string, data: unknown) => void;
+}
+
+export interface Guardrail<Subject = string, Rewritten = Subject> {
+  name: string;
+  /** Return nothing or `true` to pass, and `false` or `{block: reason}` to block. Throwing blocks. */
+  check(
+    subject: Subject,
+    context: HookContext,
+  ): Awaitable<void | boolean | { block: string | boolean } | { rewrite: Rewritten }>;
+}
+
+export interface Guardrails {
+  /** Sees the text of each new user message. */
+  input?: readonly Guardrail[];
+  output?: readonly Guardrail[];
+  /** Sees each call before it runs. A rewrite replaces its input. */
+  tool?: readonly Guardrail<ToolCall, unknown>[];
+  /** Keep a step's deltas back until its text has passed. The default only through a handler. */
+  hold?: boolean;
+}
+
+/** A hook that throws fails the run. */
+export interface Hooks {
+  beforeStep?(context: HookContext): unknown;
+  /** After the model's reply, before its tools run. */
+  afterStep?(context: HookContext & { result: Step }): unknown;
+  beforeTool?(context: HookContext & ToolCall): unknown;
+  afterTool?(context: HookContext & ToolCall & { output?: unknown; errorText?: string }): unknown;
+  /** Changes what the model is sent, never what is stored. It is given a copy. */
+  transformMessages?(messages: Message[], context: HookContext): Awaitable<Message[] | void>;
+}

@@ -1,0 +1,26 @@
+import { agentOver } from "../run/agent.js";
+import type { Agent } from "../run/types.js";
+import { importLazily } from "../wasm/lazy.js";
+import type { AgentOptions } from "./options.js";
+import { checkAgentOptions } from "./validate.js";
+
+const loadLoop = importLazily(() => import("../local/run.js"));
+
+/** An agent whose loop runs here. Nothing is loaded or sent until it is used. */
+export function createAgent<Output = unknown>(options: AgentOptions<Output>): Agent<Output> {
+  checkAgentOptions(options);
+  const modes = Object.entries(options.modes ?? {});
+  const [mode, { model = options } = {}] = modes[0] ?? [];
+  const window = options.compaction?.contextWindow;
+  return agentOver({
+    drive: async (turn) => (await loadLoop()).drive(turn, options),
+    warm: async () => (await loadLoop()).loadCore(),
+    onEvent: options.onEvent,
+    initial: {
+      ...(mode && { mode }),
+      modes: modes.map(([id, { description }]) => (description ? { id, description } : { id })),
+      model: typeof model === "string" ? model : model.model,
+      context: window ? { window } : {},
+    },
+  });
+}

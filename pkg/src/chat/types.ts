@@ -1,0 +1,99 @@
+import type { FinishReason } from "../../generated/types.js";
+import type { Awaitable, ModelSettings } from "../agent/options.js";
+import type { MillraceError } from "../error.js";
+import type { AnyMessage, Message } from "../message.js";
+import type { ChatState } from "../run/state.js";
+import type { Agent, Attachments, Listener } from "../run/types.js";
+
+export interface ChatOptions<M extends AnyMessage = Message> {
+  agent: Agent;
+  id?: string;
+  /** What the chat starts with. */
+  messages?: readonly M[];
+  /** What `sendMessage` does during a run. Default `queue`. */
+  whenBusy?: "queue" | "steer" | "interrupt" | "drop";
+  /** Go on with an interrupted reply as soon as the chat has loaded. */
+  resume?: boolean;
+  onEvent?: Listener;
+  onToolCall?(options: {
+    toolCall: { toolCallId: string; toolName: string; input: unknown; dynamic?: boolean };
+  }): unknown;
+  onData?(part: Extract<M["parts"][number], { type: `data-${string}` }>): unknown;
+  onError?(error: MillraceError): unknown;
+  onFinish?(options: {
+    message: M;
+    messages: M[];
+    isAbort: boolean;
+    isDisconnect: boolean;
+    isError: boolean;
+    finishReason?: FinishReason;
+  }): unknown;
+  /** Whether to go on once nothing is pending. Without it, the chat does after the last answer. */
+  sendAutomaticallyWhen?(options: { messages: M[] }): Awaitable<boolean>;
+}
+
+/** Added to the requests of one run. */
+export interface RequestOptions {
+  headers?: HeadersInit;
+  body?: object;
+  metadata?: unknown;
+}
+
+export type ChatInput<M extends AnyMessage = Message> =
+  | string
+  | ({ metadata?: M["metadata"]; messageId?: string } & (
+      { text?: string; files?: Attachments } | { id?: string; role?: M["role"]; parts: M["parts"] }
+    ));
+
+/** A run that fails puts its error in the state. Only wrong arguments reject. */
+export interface ChatActions<M extends AnyMessage = Message> {
+  /** Resolves when the message's own run has ended or paused. */
+  sendMessage(input?: ChatInput<M>, options?: RequestOptions): Promise<void>;
+  stop(): Promise<void>;
+  /** Answers again, keeping the earlier reply as a branch. */
+  regenerate(options?: { messageId?: string } & RequestOptions): Promise<void>;
+  setMessages(messages: readonly M[] | ((messages: M[]) => readonly M[])): void;
+  /** Goes on after a failure, a stop or a reload. */
+  resumeStream(options?: RequestOptions): Promise<void>;
+  clearError(): void;
+  addToolApprovalResponse(response: {
+    id: string;
+    approved: boolean;
+    reason?: string;
+    /** Also approve this tool for the rest of the thread. */
+    always?: boolean;
+    options?: RequestOptions;
+  }): Promise<void>;
+  addToolOutput(
+    result: { tool?: string; toolCallId: string; options?: RequestOptions } & (
+      | { state?: "output-available"; output: unknown }
+      | { state?: "output-error"; errorText: string }
+    ),
+  ): Promise<void>;
+  /** Sends a new version of a user message, keeping the earlier one as a branch. */
+  editMessage(id: string, input: ChatInput<M>, options?: RequestOptions): Promise<void>;
+  /** Shows the branch of this message or, given `index`, of that sibling of it. */
+  switchBranch(id: string, index?: number): void;
+  removeQueued(id: string): void;
+  /** Sends that message, or the first, now, and releases a held queue. */
+  sendQueued(id?: string): Promise<void>;
+  setMode(mode: string): Promise<void>;
+  setModel(model: string | ModelSettings): Promise<void>;
+  newThread(): Promise<void>;
+  switchThread(id: string): Promise<void>;
+  renameThread(id: string, title: string): Promise<void>;
+  deleteThread(id: string): Promise<void>;
+}
+
+export interface Chat<M extends AnyMessage = Message> extends ChatActions<M> {
+  /** Always current, whatever the batching. */
+  getState(): ChatState<M>;
+  /** Calls the listener at once, then at most once a frame while deltas flow. */
+  subscribe(listener: (state: ChatState<M>) => void): () => void;
+  /** Adds an event listener, and returns its remover. */
+  listen(listener: Listener, options?: { includeRaw?: boolean }): () => void;
+  /** Resolves when nothing is loading, running or being saved. */
+  settled(): Promise<void>;
+  /** Stops a local run, and lets go of everything. */
+  dispose(): void;
+}

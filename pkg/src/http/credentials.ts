@@ -1,0 +1,69 @@
+import type { Connection, Dynamic } from "../agent/options.js";
+import { fatal, messageOf, MillraceError } from "../error.js";
+
+/** Headers whose values are no secret, and may well appear in a server's message. */
+const PUBLIC_HEADER = /^(accept|content-type|anthropic-(version|beta)|x-title|http-referer)$/;
+const SECRET_PARAMETER = /key|token|secret|sig|auth/i;
+
+export interface Credentials {
+  headers: Record<string, string>;
+  /** What must not reach an event or an error, even if the server echoes it. */
+  secrets: string[];
+}
+
+/** Runs the app's code, naming it if it throws. */
+export async function callNamed<Value>(
+  name: string,
+  callback: () => Value | PromiseLike<Value>,
+): Promise<Value> {
+  try {
+    return await callback();
+  } catch (error) {
+    if (error instanceof MillraceError && error.code === "invalid_options") throw error;
+    throw fatal("callback", `\`${name}\` threw: ${messageOf(error)}`);
+  }
+}
+
+export function resolve<Value>(name: string, option: Dynamic<Value>): Value | Promise<Value> {
+  return typeof option === "function" ? callNamed(name, option as () => Value) : option;
+}
+
+export async function gatherCredentials(
+  connection: Connection,
+  url: string,
+  refresh: boolean,
+  extraHeaders?: HeadersInit,
+): Promise<Credentials> {
+  const { token } = connection;
+  const bearer = await resolve(
+    "token",
+    typeof token === "function" ? () => token({ refresh }) : token,
+  );
+  const headers = new Headers();
+  const set = (name: string, value: string): void => {
+    try {
+      headers.set(name, value);
+    } catch {
+      // The platform's own message would quote the value.
+      throw fatal("invalid_options", `The header "${name}" has a character that HTTP forbids.`);
+    }
+  };
+  if (bearer) set("authorization", `Bearer ${bearer}`);
+  for (const given of [await resolve("headers", connection.headers), extraHeaders]) {
+    const pairs = given && Symbol.iterator in given ? given : Object.entries(given ?? {});
+    for (const [name, value] of pairs as Iterable<[string, string | undefined]>) {
+      if (value !== undefined && value !== null) set(name, value);
+    }
+  }
+
+  const values = [...headers].filter(([name]) => !PUBLIC_HEADER.test(name)).map((pair) => pair[1]);
+  for (const [name, value] of new URLSearchParams(url.split("?")[1])) {
+    if (SECRET_PARAMETER.test(name)) values.push(value);
+  }
+  const secrets = values.flatMap((value) => {
+    const bare = value.replace(/^(Bearer|Basic|Token) +/i, "");
+    const escaped = JSON.stringify(bare).slice(1, -1);
+    return [bare, escaped, escaped.replaceAll("/", "\\/"), encodeURIComponent(bare)];
+  });
+  return { headers: Object.fromEntries(headers), secrets: [...new Set(secrets)] };
+}

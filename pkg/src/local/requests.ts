@@ -1,0 +1,145 @@
+import type { Effect, Input, Prepared, Settings } from "../../generated/types.js";
+import type { Connection } from "../agent/options.js";
+import type { Tool } from "../agent/tool.js";
+import { callNamed, gatherCredentials, resolve } from "../http/credentials.js";
+import { Exchange, retryAfterMs } from "../http/exchange.js";
+import type { Message } from "../message.js";
+import { checkMessages } from "../run/input.js";
+import { Attachments } from "./attachments.js";
+import type { RunContext } from "./context.js";
+import { describe } from "./schema.js";
+import {
+  isSameOrigin,
+  type Model,
+  modelFor,
+  select,
+  type Selection,
+  toolsFor,
+} from "./selection.js";
+
+type EffectNamed<Name> = Extract<Effect, { effect: Name }>;
+
+/** Gathers what each request needs from the app, and sends it. */
+export class Requests {
+  /** The messages of the last request, as transformed for the model. */
+  sent: Message[] = [];
+  model: Model | undefined;
+  exchange: Exchange | undefined;
+  #selection: Selection | undefined;
+  #tools: Promise<Map<string, Tool>> | undefined;
+  #headers: Record<string, string> = {};
+  #attachments: Attachments | undefined;
+
+  constructor(private readonly run: RunContext) {}
+
+  /** The tools that the model was last offered. */
+  tools(): Promise<Map<string, Tool>> {
+    const { agent, turn } = this.run;
+    return (this.#tools ??= toolsFor(agent, select(agent, turn).mode));
+  }
+
+  async prepare(effect: EffectNamed<"prepare">): Promise<Input> {
+    const { run } = this;
+    const { agent, turn } = run;
+    run.step = effect.step;
+    if (effect.isFirstAttempt) await run.hook("beforeStep", {});
+    if (effect.isFirstAttempt || !this.#selection) this.#selection = select(agent, turn);
+    await turn.request.checkpoint?.();
+    turn.signal.throwIfAborted();
+
+    const { mode, modeId, model: chosen } = this.#selection;
+    const fallback =
+      effect.fallback === undefined ? undefined : agent.fallbackModels?.[effect.fallback];
+    const model = (this.model = modelFor(agent, fallback ?? chosen));
+    const extraHeaders = isSameOrigin(model.baseURL, agent.baseURL) ? turn.request.headers : {};
+    const credentials = await gatherCredentials(
+      model,
+      model.baseURL,
+      effect.refreshToken,
+      extraHeaders,
+    );
+    this.#headers = credentials.headers;
+    run.addSecrets(credentials.secrets);
+    const system = await resolve("system", mode.system ?? agent.system);
+    const tools = await (this.#tools = toolsFor(agent, mode));
+    this.sent = await this.#transform(turn.display.read().messages);
+    this.#attachments = new Attachments();
+
+    const prepared: Prepared = {
+      settings: this.#settings(model, system, tools),
+      messages: this.#attachments.withhold(this.sent),
+      canRefreshToken: typeof model.token === "function",
+      mode: modeId,
+    };
+    return { prepared };
+  }
+
+  send(
+    effect: EffectNamed<"send">,
+    body: string,
+    platformFetch: Required<Connection>["fetch"],
+  ): void {
+    const { run } = this;
+    const { fetch = platformFetch, credentials, timeouts } = this.model as Model;
+    this.exchange = new Exchange(
+      {
+        head({ status, headers }) {
+          const advice = headers.get("x-should-retry");
+          const shouldRetry = advice === null ? undefined : advice === "true";
+          run.input({ response: { status, retryAfterMs: retryAfterMs(headers), shouldRetry } });
+        },
+        bytes: (bytes) => run.read(bytes),
+        end: (failure) => run.input(failure ? { disconnected: failure } : "bodyEnd"),
+      },
+      timeouts,
+    );
+    const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
+    void this.exchange.open(fetch, effect.url, {
+      method: "POST",
+      headers: { ...headers, ...this.#headers },
+      body: this.#attachments?.restore(body),
+      ...(credentials && { credentials }),
+    });
+    this.#attachments = undefined;
+  }
+
+  async #transform(messages: Message[]): Promise<Message[]> {
+    const { hooks } = this.run.agent;
+    if (!hooks?.transformMessages) return messages;
+    const copy = JSON.parse(JSON.stringify(messages)) as Message[];
+    const transformed = await callNamed("hooks.transformMessages", () =>
+      hooks.transformMessages?.(copy, this.run.hookContext()),
+    );
+    // A message that the hook adds needs no id of its own.
+    const named = (message: Message, index: number): Message =>
+      message?.id ? message : { ...message, id: `added-${index}` };
+    const result = transformed ?? copy;
+    return checkMessages(Array.isArray(result) ? result.map(named) : result, "transformMessages()");
+  }
+
+  #settings(model: Model, system: string | undefined, tools: Map<string, Tool>): Settings {
+    const { agent, turn, output } = this.run;
+    const { surface, streamModelCalls, body } = turn.request;
+    const { reasoning, promptCache } = model;
+    return {
+      model: model.model,
+      baseURL: model.baseURL,
+      dialect: model.dialect,
+      streaming: model.streaming !== false && !(surface === "send" && streamModelCalls === false),
+      system,
+      tools: Array.from(tools, ([name, tool]) => ({
+        name,
+        description: tool.description,
+        inputSchema: tool.jsonSchema ?? describe(tool.inputSchema, `tools.${name}.inputSchema`),
+      })),
+      toolChoice: agent.toolChoice,
+      maxOutputTokens: model.maxOutputTokens,
+      temperature: model.temperature,
+      reasoning: typeof reasoning === "string" ? { effort: reasoning } : reasoning,
+      promptCache: promptCache === true ? {} : promptCache || undefined,
+      compat: model.compat ?? {},
+      outputSchema: output && (output.jsonSchema ?? describe(output.schema, "output.schema")),
+      extraBody: body ? { ...model.extraBody, ...body } : model.extraBody,
+    };
+  }
+}

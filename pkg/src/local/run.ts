@@ -1,0 +1,225 @@
+// The lazily loaded half of `createAgent`: it feeds the core, and carries out what comes back.
+
+import binary from "../../generated/agent-binary.js";
+import createBindings from "../../generated/agent-bindings.js";
+import type { Effect, Input, Patch } from "../../generated/types.js";
+import type { AgentOptions } from "../agent/options.js";
+import { fatal, messageOf, type MillraceError, toFailure } from "../error.js";
+import { callNamed } from "../http/credentials.js";
+import { LONGEST_TIMER_MS } from "../http/deadline.js";
+import type { Message } from "../message.js";
+import type { Engine, Turn } from "../run/turn.js";
+import type { BareEvent } from "../run/types.js";
+import { type Instance, instanceLoader } from "../wasm/instance.js";
+import { configFor } from "./config.js";
+import { copyAsJson, RunContext } from "./context.js";
+import { checkInput, checkText, checkUserParts } from "./guardrails.js";
+import { Requests } from "./requests.js";
+import { validate } from "./schema.js";
+import { summarize } from "./summarize.js";
+import { ToolRunner } from "./tools.js";
+
+type Exports = ReturnType<typeof createBindings>;
+type Core = InstanceType<Exports["AgentRun"]>;
+
+export const loadCore: () => Promise<Instance<Exports>> = instanceLoader(
+  "agent",
+  createBindings,
+  binary,
+);
+
+export async function drive(turn: Turn, agent: AgentOptions): Promise<void> {
+  const instance = await loadCore();
+  if (!turn.result) new LocalRun(turn, agent, instance).start();
+}
+
+class LocalRun extends RunContext implements Engine {
+  readonly #requests = new Requests(this);
+  readonly #tools = new ToolRunner(this, this.#requests);
+  /** Gone once the run is over. */
+  #core: Core | undefined;
+  /** Effects wait here while a listener that called back in is still running. */
+  readonly #effects: Effect[] = [];
+  #isDraining = false;
+  /** The core has ended the run, though listeners may not have heard yet. */
+  #hasEnded = false;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  /** Structured output as its schema returned it, which need not be JSON. */
+  #validated: unknown;
+
+  constructor(
+    turn: Turn,
+    agent: AgentOptions,
+    private readonly instance: Instance<Exports>,
+  ) {
+    super(turn, agent);
+  }
+
+  start(): void {
+    const { turn, instance } = this;
+    try {
+      this.#core = new instance.exports.AgentRun(configFor(this), JSON.stringify(turn.resumed));
+    } catch (error) {
+      if (error instanceof WebAssembly.RuntimeError) instance.trap(error);
+      throw instance.hasTrapped ? error : fatal("invalid_options", messageOf(error));
+    }
+    turn.engine = this;
+    instance.trapListeners.add(this.#onTrap);
+    this.lineage.runs.add(this.#reserve);
+    this.#perform(this.#call((core) => core.start()));
+  }
+
+  input(input: Input): void {
+    const text = JSON.stringify(input);
+    this.#perform(this.#call((core) => core.handle(text)));
+  }
+
+  read(bytes: Uint8Array): void {
+    let effects: string | undefined;
+    try {
+      effects = this.#core?.read(bytes);
+    } catch (error) {
+      this.instance.trap(error);
+    }
+    this.#perform(effects);
+  }
+
+  abort(): void {
+    this.input("abort");
+  }
+
+  relisten(): void {
+    this.input({ listen: this.turn.listening });
+  }
+
+  async steer({ id, parts }: Message): Promise<boolean | "blocked"> {
+    if (this.agent.guardrails?.input?.length) {
+      const { block, rewrites } = await checkUserParts(parts, this);
+      if (block) {
+        this.input({ steerBlocked: block });
+        return "blocked";
+      }
+      parts = (rewrites.at(-1)?.value as Message["parts"] | undefined) ?? parts;
+    }
+    if (this.#hasEnded) return false;
+    this.input({ steer: { id, parts } });
+    return true;
+  }
+
+  #call<Value>(use: (core: Core) => Value): Value | undefined {
+    try {
+      return this.#core && use(this.#core);
+    } catch (error) {
+      this.instance.trap(error);
+      return undefined;
+    }
+  }
+
+  /** User code runs only from here on, when the call into the core has returned. */
+  #perform(json: string | undefined): void {
+    if (json === undefined) return;
+    const effects = this.#effects;
+    for (const effect of JSON.parse(json) as Effect[]) {
+      effects.push(effect);
+      if (effect.effect === "emit" && effect.event.type === "run.done") this.#hasEnded = true;
+    }
+    if (this.#isDraining) return;
+    this.#isDraining = true;
+    for (const effect of effects) this.#carryOut(effect);
+    effects.length = 0;
+    this.#isDraining = false;
+  }
+
+  #carryOut(effect: Effect): void {
+    const { turn } = this;
+    switch (effect.effect) {
+      case "emit":
+        if (effect.event.type !== "run.done") return turn.emit(effect.event as BareEvent);
+        if (effect.event.result.output !== undefined) effect.event.result.output = this.#validated;
+        turn.display.read();
+        this.#release();
+        return turn.emit(effect.event);
+      case "changed":
+        return turn.display.expect(this.#takePatches, effect.isUrgent);
+      case "claim":
+        this.lineage.callIds.add(effect.id);
+        for (const reserve of this.lineage.runs) if (reserve !== this.#reserve) reserve(effect.id);
+        return;
+      case "disconnect":
+        return this.#requests.exchange?.close();
+    }
+    if (this.#hasEnded) return;
+    switch (effect.effect) {
+      case "send": {
+        const body = this.#call((core) => core.takeBody());
+        if (body) this.#requests.send(effect, body, this.instance.exports.send);
+        return;
+      }
+      case "linger":
+        return this.#requests.exchange?.linger(effect.ms);
+      case "wait":
+        this.#timer = setTimeout(
+          () => this.input("proceed"),
+          Math.min(effect.ms, LONGEST_TIMER_MS),
+        );
+        return;
+      default:
+        this.#answer(effect)
+          .then((input) => this.input(input))
+          .catch((error: unknown) => this.input({ fail: toFailure(error, "invalid_options") }));
+    }
+  }
+
+  async #answer(effect: Effect): Promise<Input> {
+    const { output } = this;
+    switch (effect.effect) {
+      case "prepare":
+        return this.#requests.prepare(effect);
+      case "checkTool":
+        return { toolChecked: await this.#tools.check(effect) };
+      case "runTool":
+        return this.#tools.execute(effect);
+      case "checkInput":
+        return { inputChecked: await checkInput(this) };
+      case "checkOutput":
+        return { outputChecked: await checkText(this.agent.guardrails?.output, effect.text, this) };
+      case "summarize":
+        return summarize(effect, this, this.#requests.model, drive);
+      case "validate": {
+        const validation = await validate(output?.schema ?? {}, effect.value);
+        if (validation.problem !== undefined) return { invalid: validation.problem };
+        this.#validated = validation.value;
+        return { valid: copyAsJson(validation.value) };
+      }
+      case "askFinalize": {
+        const ask = (): unknown => output?.shouldFinalize?.(this.#requests.sent, effect.text);
+        return { finalize: !output?.shouldFinalize || !!(await callNamed("shouldFinalize", ask)) };
+      }
+      case "afterStep":
+        await this.hook("afterStep", { result: effect.result });
+    }
+    return "proceed";
+  }
+
+  readonly #takePatches = (): Patch[] =>
+    JSON.parse(this.#call((core) => core.takePatches()) ?? "[]") as Patch[];
+
+  readonly #reserve = (id: string): void => this.input({ reserve: id });
+
+  readonly #onTrap = (error: MillraceError): void => {
+    this.#core = undefined;
+    this.#release();
+    // The trap may have struck in the middle of reading the display.
+    queueMicrotask(() => this.turn.end("error", toFailure(error, "wasm")));
+  };
+
+  #release(): void {
+    this.#hasEnded = true;
+    clearTimeout(this.#timer);
+    this.#requests.exchange?.close();
+    this.instance.trapListeners.delete(this.#onTrap);
+    this.lineage.runs.delete(this.#reserve);
+    this.#call((core) => core.free());
+    this.#core = undefined;
+  }
+}

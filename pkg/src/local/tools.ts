@@ -1,0 +1,218 @@
+import type {
+  Effect,
+  Input,
+  Pending,
+  Report,
+  ToolCall,
+  ToolCheck,
+  ToolOutcome,
+} from "../../generated/types.js";
+import { INTERNALS, type Tool, type ToolContext, type ToolInternals } from "../agent/tool.js";
+import { messageOf, toFailure } from "../error.js";
+import { LONGEST_TIMER_MS } from "../http/deadline.js";
+import { grantsIn } from "../run/grants.js";
+import { copyAsJson, type RunContext } from "./context.js";
+import { applyGuardrails } from "./guardrails.js";
+import type { Requests } from "./requests.js";
+import { validate } from "./schema.js";
+
+interface CheckedCall {
+  call: ToolCall;
+  tool: Tool;
+  /** The input as the schema returned it, with its defaults and transforms. */
+  value: unknown;
+  isApproved: boolean;
+}
+
+/** Runs the app's tools. What to run, and when, is the core's decision. */
+export class ToolRunner {
+  readonly #checked = new Map<string, CheckedCall>();
+
+  constructor(
+    private readonly run: RunContext,
+    private readonly requests: Requests,
+  ) {}
+
+  async check(effect: Extract<Effect, { effect: "checkTool" }>): Promise<ToolCheck> {
+    const { toolCallId, toolName, isApproved } = effect;
+    const tools = await this.requests.tools();
+    const tool = tools.get(toolName);
+    if (!tool) {
+      const known =
+        tools.size > 0 ? `The tools are: ${[...tools.keys()].join(", ")}.` : "There are none.";
+      return { toolCallId, errorText: `Unknown tool "${toolName}". ${known}` };
+    }
+    const refusal = (problem: string): ToolCheck => {
+      return { toolCallId, errorText: `Invalid input for "${toolName}": ${problem}` };
+    };
+    let { input } = effect;
+    let parsed = await validate(tool.inputSchema, input);
+    if (parsed.problem !== undefined) return refusal(parsed.problem);
+
+    const toCall = (current: unknown): ToolCall => ({ toolCallId, toolName, input: current });
+    const verdict = await applyGuardrails(this.run.agent.guardrails?.tool, input, toCall, this.run);
+    if (verdict.block) return { toolCallId, verdict };
+    // An approved call runs with the input that was shown, or not at all.
+    if (isApproved) verdict.rewrites = [];
+    if (verdict.rewrites.length > 0) {
+      input = verdict.rewrites.at(-1)?.value;
+      parsed = await validate(tool.inputSchema, input);
+      if (parsed.problem !== undefined) return refusal(parsed.problem);
+    }
+
+    const { value } = parsed;
+    let needsApproval: boolean;
+    try {
+      needsApproval = !isApproved && (await this.#needsApproval(tool, toolName, value));
+    } catch (error) {
+      return { toolCallId, errorText: `The tool was not run: ${messageOf(error)}` };
+    }
+    this.#checked.set(toolCallId, { call: toCall(input), tool, value, isApproved });
+    const [sequential, idempotent] = [!!tool.sequential, !!tool.idempotent];
+    return {
+      toolCallId,
+      verdict,
+      needsApproval,
+      isQuestion: !tool.execute,
+      sequential,
+      idempotent,
+    };
+  }
+
+  async execute({
+    toolCallId,
+    idempotencyKey,
+  }: Extract<Effect, { effect: "runTool" }>): Promise<Input> {
+    const { run } = this;
+    const checked = this.#checked.get(toolCallId) as CheckedCall;
+    const { call, tool, isApproved } = checked;
+    this.#checked.delete(toolCallId);
+
+    const isSaved = (await run.turn.request.checkpoint?.()) ?? true;
+    if (!isSaved && isApproved && !tool.idempotent) {
+      // After a reload the stored call would still be pending, and could be run again.
+      const paused: Pending[] = [{ kind: "approval", id: toolCallId, ...call }];
+      return { toolFinished: { toolCallId, outcome: { paused } } };
+    }
+    let outcome: ToolOutcome = { error: "The tool was not run, because the run ended first." };
+    try {
+      run.turn.signal.throwIfAborted();
+      await run.hook("beforeTool", call);
+      run.turn.signal.throwIfAborted();
+      outcome = await this.#invoke(checked, idempotencyKey);
+      if (!("paused" in outcome) && !run.turn.signal.aborted) {
+        await run.hook("afterTool", { ...call, ...resultOf(outcome) });
+      }
+      return { toolFinished: { toolCallId, outcome } };
+    } catch (error) {
+      return { toolFinished: { toolCallId, outcome, failure: toFailure(error, "callback") } };
+    }
+  }
+
+  async #needsApproval(tool: Tool, name: string, input: unknown): Promise<boolean> {
+    if (!tool.needsApproval) return false;
+    const { lineage, turn } = this.run;
+    if ([...lineage.grants, ...grantsIn(turn.display.read().messages)].includes(name)) return false;
+    return typeof tool.needsApproval !== "function" || !!(await tool.needsApproval(input));
+  }
+
+  async #invoke({ call, tool, value }: CheckedCall, idempotencyKey: string): Promise<ToolOutcome> {
+    const { run } = this;
+    const { toolCallId } = call;
+    const controller = new AbortController();
+    const abort = (): void => controller.abort(run.turn.signal.reason);
+    run.turn.signal.addEventListener("abort", abort);
+
+    let paused: Pending[] | undefined;
+    const report = (report: Report): void => run.input({ toolReported: { toolCallId, report } });
+    const context: ToolContext & { [INTERNALS]: ToolInternals } = {
+      toolCallId,
+      idempotencyKey,
+      signal: controller.signal,
+      emit: run.emit,
+      shell: (text, stream) => {
+        report({ shell: { stream: stream === "stderr" ? stream : "stdout", text: String(text) } });
+      },
+      [INTERNALS]: {
+        turn: run.turn,
+        lineage: run.lineage,
+        report,
+        pause: (pending) => (paused = pending),
+      },
+    };
+
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const interruption = new Promise<ToolOutcome>((resolve) => {
+      const interrupted = `The tool timed out after ${tool.timeoutMs} ms. Its outcome is unknown: it may have taken effect.`;
+      controller.signal.addEventListener("abort", () => resolve({ interrupted }));
+      if (!tool.timeoutMs || tool.timeoutMs > LONGEST_TIMER_MS) return;
+      const reason = new DOMException("The tool timed out.", "TimeoutError");
+      timer = setTimeout(() => controller.abort(reason), tool.timeoutMs);
+    });
+    const outcome = await Promise.race([interruption, outcomeOf(tool, value, context, report)]);
+    clearTimeout(timer);
+    run.turn.signal.removeEventListener("abort", abort);
+    return paused ? { paused } : outcome;
+  }
+}
+
+async function outcomeOf(
+  tool: Tool,
+  input: unknown,
+  context: ToolContext,
+  report: (report: Report) => void,
+): Promise<ToolOutcome> {
+  try {
+    let returned: unknown = await tool.execute?.(input, context);
+    if (Symbol.asyncIterator in Object(returned)) {
+      returned = await drain(returned as AsyncIterable<unknown>, context.signal, report);
+    }
+    const output = copyOutput(returned);
+    if (!tool.toModelOutput) return { done: { output } };
+    const shown = await tool.toModelOutput(returned);
+    return { done: { output, modelOutput: toModelOutput(shown) } };
+  } catch (error) {
+    return { error: messageOf(error) };
+  }
+}
+
+/** Reports each value as progress, and returns the output. */
+async function drain(
+  values: AsyncIterable<unknown>,
+  signal: AbortSignal,
+  report: (report: Report) => void,
+): Promise<unknown> {
+  const iterator = values[Symbol.asyncIterator]();
+  for (let last: unknown; ;) {
+    const step: IteratorResult<unknown, unknown> = await iterator.next();
+    if (step.done) return step.value === undefined ? last : step.value;
+    try {
+      signal.throwIfAborted();
+      last = step.value;
+      report({ update: copyOutput(last) });
+    } catch (error) {
+      await iterator.return?.();
+      throw error;
+    }
+  }
+}
+
+function copyOutput(output: unknown): unknown {
+  try {
+    return copyAsJson(output);
+  } catch (cause) {
+    throw new Error(`The tool returned something that is not JSON: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function toModelOutput(shown: unknown): unknown {
+  const { text = "", files, ...others } = Object(shown) as { text?: unknown; files?: unknown };
+  const isContent = typeof shown === "object" && Object.keys(others).length === 0;
+  if (isContent && typeof text === "string") return copyOutput({ text, files });
+  return { text: typeof shown === "string" ? shown : JSON.stringify(copyOutput(shown)) };
+}
+
+function resultOf(outcome: Exclude<ToolOutcome, { paused: unknown }>): object {
+  if ("done" in outcome) return { output: outcome.done.output };
+  return { errorText: "error" in outcome ? outcome.error : outcome.interrupted };
+}

@@ -1,0 +1,75 @@
+// The three public methods, for any kind of agent.
+
+import { checkRunOptions } from "../agent/validate.js";
+import { check, MillraceError } from "../error.js";
+import type { Message } from "../message.js";
+import { Display } from "./display.js";
+import { EventQueue } from "./event-queue.js";
+import { checkMessages, draftMessage } from "./input.js";
+import { applyReplies, withoutPending } from "./pending.js";
+import { PORT, type Port } from "./port.js";
+import { emptyState } from "./state.js";
+import { Turn, type TurnRequest } from "./turn.js";
+import type { Agent, Listener, Result, Run, RunOptions, UserInput } from "./types.js";
+
+type Start = [messages: Message[], request: TurnRequest];
+
+export function agentOver<Output>(port: Port): Agent<Output> {
+  const agent: Agent & { [PORT]: Port } = {
+    [PORT]: port,
+    stream: (input, options) => iterable(port, sending(input, options, "stream")) as Run<never>,
+    send: async (input, options) => {
+      return outcomeOf(startTurn(port, ...sending(input, options, "send"))) as Promise<never>;
+    },
+    resume(history, options = {}) {
+      checkRunOptions(options);
+      const { replies = [] } = options;
+      check(Array.isArray(replies), "replies", "an array");
+      check(checkMessages(history).length > 0, "messages", "a conversation to go on with");
+      const messages = applyReplies([...history] as Message[], replies);
+      const request: TurnRequest = { ...options, trigger: "resume", surface: "stream" };
+      return iterable(port, [messages, request]) as Run<never>;
+    },
+  };
+  return agent as Agent<Output>;
+}
+
+/** Starts a run that has a display of its own. */
+export function startTurn(
+  port: Port,
+  messages: Message[],
+  request: TurnRequest,
+  sink?: Listener,
+): Turn {
+  return new Turn(port, new Display({ ...emptyState(""), messages }), request, sink);
+}
+
+function sending(input: UserInput, options: RunOptions = {}, surface: "stream" | "send"): Start {
+  checkRunOptions(options);
+  const history = withoutPending(checkMessages(options.messages ?? []));
+  const draft = draftMessage(input);
+  return [[...history, draft.message], { ...options, trigger: "send", surface, draft }];
+}
+
+function iterable(port: Port, start: Start): Run {
+  const queue = new EventQueue(
+    () => result,
+    () => turn.abort(),
+  );
+  const turn = startTurn(port, ...start, queue.push);
+  const result = outcomeOf(turn);
+  // Whoever only iterates learns of a failure there.
+  result.catch(() => {});
+  return {
+    result,
+    abort: turn.abort,
+    steer: async (input) => (await turn.steer(draftMessage(input))) === true,
+    [Symbol.asyncIterator]: () => queue,
+  };
+}
+
+async function outcomeOf(turn: Turn): Promise<Result> {
+  const result = await turn.done;
+  if (result.status === "error" && turn.failure) throw new MillraceError(turn.failure, result);
+  return result;
+}

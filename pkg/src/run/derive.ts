@@ -1,0 +1,31 @@
+import type { Usage } from "../../generated/types.js";
+import { isToolPart, type Message, notesOf, toolNotesOf } from "../message.js";
+import type { ChatState } from "./state.js";
+
+export type Totals = Pick<ChatState, "usage" | "todos" | "context">;
+
+/** What the messages' notes add up to, so that it follows a reload or a change of branch. */
+export function totalsOf(messages: readonly Message[], window: number | undefined): Totals {
+  const usage: Usage = {};
+  const totals: Totals = { usage, todos: [], context: window ? { window } : {} };
+  for (const message of messages) {
+    if (!message.metadata) continue;
+    const notes = notesOf(message);
+    for (const [name, count] of Object.entries(notes.usage ?? {})) {
+      usage[name as keyof Usage] = (usage[name as keyof Usage] ?? 0) + count;
+    }
+    totals.todos = notes.todos ?? totals.todos;
+    if (notes.contextTokens !== undefined) totals.context.tokens = notes.contextTokens;
+  }
+  return totals;
+}
+
+export function subagentsOf(messages: readonly Message[]): ChatState["subagents"] {
+  const calls = messages.flatMap((message) => message.parts.filter(isToolPart));
+  return Object.fromEntries(
+    calls.flatMap((part) => {
+      const { subagent } = toolNotesOf(part);
+      return subagent ? [[part.toolCallId, subagent]] : [];
+    }),
+  );
+}

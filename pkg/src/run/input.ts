@@ -1,0 +1,103 @@
+// Checks what an app hands in, and turns it into messages.
+
+import { check } from "../error.js";
+import { type FilePart, isToolPart, type Message, type MessagePart } from "../message.js";
+import { randomId } from "../random.js";
+import type { Attachments } from "./types.js";
+
+export interface Draft {
+  message: Message;
+  /** The message with its attachments, while they are still being read. */
+  whole?: Promise<Message>;
+}
+
+export interface DraftInput {
+  id?: string;
+  role?: Message["role"];
+  text?: string;
+  files?: Attachments;
+  parts?: MessagePart[];
+  metadata?: unknown;
+}
+
+export function draftMessage(input: string | DraftInput): Draft {
+  const fields: DraftInput = typeof input === "string" ? { text: input } : input;
+  check(isObject(fields), "input", "a string or {text, files}");
+  const { text = "", metadata } = fields;
+  check(typeof text === "string", "input.text", "a string");
+  const files = Array.from(fields.files ?? []);
+  const parts = fields.parts ?? (text.trim() ? [{ type: "text", text }] : []);
+  check(parts.length + files.length > 0, "input", "some text or a file");
+
+  const message: Message = { id: fields.id ?? randomId(), role: fields.role ?? "user", parts };
+  message.status = "complete";
+  if (metadata !== undefined) message.metadata = metadata;
+  checkMessage(message, "input");
+
+  const attachments = files.map((file, index): FilePart | Promise<FilePart> => {
+    if (isObject(file) && "arrayBuffer" in file) return readFile(file);
+    const part: FilePart = { ...file, type: "file" };
+    checkPart(part, `input.files[${index}]`);
+    return part;
+  });
+  const withFiles = (read: FilePart[]): Message => ({ ...message, parts: [...read, ...parts] });
+  if (!attachments.some((file) => file instanceof Promise)) {
+    return { message: withFiles(attachments as FilePart[]) };
+  }
+  const whole = Promise.all(attachments).then(withFiles);
+  // The run that takes this draft reports the failure, possibly much later.
+  whole.catch(() => {});
+  return { message, whole };
+}
+
+export function checkMessages(messages: unknown, field = "messages"): Message[] {
+  check(Array.isArray(messages), field, "an array of messages");
+  const ids = new Set<string>();
+  (messages as Message[]).forEach((message, index) => {
+    checkMessage(message, `${field}[${index}]`);
+    check(ids.size < ids.add(message.id).size, `${field}[${index}].id`, "unique");
+  });
+  return messages as Message[];
+}
+
+export function isObject(value: unknown): value is object {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function checkMessage(message: Message, field: string): void {
+  check(isObject(message), field, "a message: {id, role, parts}");
+  const isRole = ["user", "assistant", "system"].includes(message.role);
+  check(isRole, `${field}.role`, '"user", "assistant" or "system"');
+  check(Array.isArray(message.parts), `${field}.parts`, "an array of parts");
+  check(typeof message.id === "string" && message.id, `${field}.id`, "a string");
+  message.parts.forEach((part, index) => checkPart(part, `${field}.parts[${index}]`));
+}
+
+function checkPart(part: MessagePart, field: string): void {
+  check(isObject(part) && typeof part.type === "string", field, "an object with a `type`");
+  let required: string[] = [];
+  if (part.type === "text" || part.type === "reasoning") required = ["text"];
+  else if (part.type === "file") required = ["url", "mediaType"];
+  else if (isToolPart(part)) required = ["toolCallId", "state"];
+  if (part.type === "dynamic-tool") required.push("toolName");
+  for (const name of required) {
+    check(typeof part[name as keyof MessagePart] === "string", `${field}.${name}`, "a string");
+  }
+  if (part.type === "steering-message") {
+    checkMessage({ ...part, role: "user" }, field);
+  } else if (isToolPart(part)) {
+    const child = (part.toolMetadata?.millrace as { messages?: unknown } | undefined)?.messages;
+    if (child !== undefined) checkMessages(child, `${field}.toolMetadata.millrace.messages`);
+  }
+}
+
+async function readFile(file: Blob & { name?: string }): Promise<FilePart> {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  let binary = "";
+  for (let at = 0; at < bytes.length; at += 0x4000) {
+    binary += String.fromCharCode(...bytes.subarray(at, at + 0x4000));
+  }
+  const mediaType = file.type || "application/octet-stream";
+  const url = `data:${mediaType};base64,${btoa(binary)}`;
+  return { type: "file", mediaType, url, ...(file.name && { filename: file.name }) };
+}

@@ -1,0 +1,128 @@
+// A pause is only data in the messages. These functions read it, answer it and cancel it.
+
+import type { IncompleteReason, Pending } from "../../generated/types.js";
+import { check, fatal } from "../error.js";
+import {
+  allToolParts,
+  isToolPart,
+  mapToolParts,
+  type Message,
+  type MessagePart,
+  toolNameOf,
+  toolNotesOf,
+  type ToolPart,
+  withNotes,
+  withToolNotes,
+} from "../message.js";
+import type { Reply } from "./types.js";
+
+export function pendingOf(message: Message | undefined): Pending[] {
+  return (message?.parts ?? []).flatMap((part): Pending[] => {
+    if (!isToolPart(part) || !isOpen(part)) return [];
+    const kind = kindOf(part, message as Message);
+    if (!kind) return pendingOf(childOf(part));
+    const { toolCallId, input } = part;
+    const id = kind === "approval" ? (part.approval?.id ?? toolCallId) : toolCallId;
+    return [{ kind, id, toolCallId, toolName: toolNameOf(part), input }];
+  });
+}
+
+/** Returns `messages` itself if every reply is a repeat. */
+export function applyReplies(messages: Message[], replies: readonly Reply[]): Message[] {
+  return replies.reduce((current, reply) => {
+    const last = current.at(-1);
+    const call = pendingOf(last).find(({ toolCallId }) => toolCallId === reply?.toolCallId);
+    if (!call) {
+      if (allToolParts(current).some((part) => part.toolCallId === reply?.toolCallId))
+        return current;
+      throw fatal("invalid_options", `There is no call with the id "${reply?.toolCallId}".`);
+    }
+    const approved = "approved" in reply ? reply.approved : undefined;
+    if (call.kind === "approval") {
+      check(typeof approved === "boolean", "approved", "true or false for an approval");
+    } else {
+      check(approved === undefined, "output", "given for a question, not `approved`");
+    }
+    return [...current.slice(0, -1), answer(last as Message, reply)];
+  }, messages);
+}
+
+/** Closes a message whose run is gone, giving each open call a result. */
+export function abandon(message: Message, reason: IncompleteReason): Message {
+  const parts = message.parts.map((part): MessagePart => {
+    if (isToolPart(part)) return isOpen(part) ? cancel(part) : part;
+    return "state" in part && part.state === "streaming" ? { ...part, state: "done" } : part;
+  });
+  const checked = parts.filter((part) => !("unchecked" in part));
+  return withNotes({ ...message, status: "incomplete", parts: checked }, { reason });
+}
+
+/** The history as it must be before a new message: with nothing left waiting. */
+export function withoutPending(messages: Message[]): Message[] {
+  const last = messages.at(-1);
+  const isUnfinished = last?.status === "waiting" || last?.status === "running";
+  if (!last || !(isUnfinished || pendingOf(last).length > 0)) return messages;
+  return [...messages.slice(0, -1), abandon(last, "aborted")];
+}
+
+export function isOpen(part: ToolPart): boolean {
+  return !part.state.startsWith("output-") || ("preliminary" in part && part.preliminary === true);
+}
+
+function kindOf(part: ToolPart, message: Message): Pending["kind"] | undefined {
+  if (part.state === "approval-requested") return "approval";
+  // In a message from elsewhere, a call without a result is the client's to answer.
+  const isForeign = !message.status && !part.toolMetadata?.millrace && !part.providerExecuted;
+  const isAsked = part.state === "input-available" && (toolNotesOf(part).asked || isForeign);
+  return isAsked ? "question" : undefined;
+}
+
+function childOf(part: ToolPart): Message | undefined {
+  const { messages, started } = toolNotesOf(part);
+  return started ? undefined : messages?.at(-1);
+}
+
+function answer(message: Message, reply: Reply): Message {
+  const target = message.parts.filter(isToolPart).find((p) => p.toolCallId === reply.toolCallId);
+  const grant =
+    "approved" in reply && reply.approved && reply.always && target && toolNameOf(target);
+
+  return mapToolParts(message, (part) => {
+    if (part.state === "approval-requested" && (part === target || toolNameOf(part) === grant)) {
+      const { approved, reason } = reply as { approved: boolean; reason?: string };
+      const approval = { ...part.approval, approved, ...(reason && { reason }) };
+      const answered: ToolPart = { ...part, state: "approval-responded", approval };
+      return grant ? withToolNotes(answered, { always: true }) : answered;
+    }
+    if (part === target) {
+      const { output, errorText } = reply as { output?: unknown; errorText?: string };
+      const result =
+        errorText === undefined
+          ? { state: "output-available", output: JSON.parse(JSON.stringify(output) ?? "null") }
+          : { state: "output-error", errorText };
+      return withToolNotes({ ...part, ...result } as ToolPart, { replied: true });
+    }
+    const child = !target && isOpen(part) && childOf(part);
+    const answered = child && answer(child, reply);
+    if (!answered || answered === child) return part;
+    const transcript = toolNotesOf(part).messages as Message[];
+    return withToolNotes(part, { messages: [...transcript.slice(0, -1), answered] });
+  });
+}
+
+function cancel(part: ToolPart): ToolPart {
+  if (part.approval?.approved === false) return { ...part, state: "output-denied" } as ToolPart;
+  const { started, subagent } = toolNotesOf(part);
+  const closed: Record<string, unknown> = { ...part, state: "output-error" };
+  closed.errorText = started
+    ? "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect."
+    : "The call was cancelled before the tool ran.";
+  delete closed.output;
+  delete closed.preliminary;
+  if (!part.approval?.approved) delete closed.approval;
+  if (part.state === "input-streaming") delete closed.input;
+  return withToolNotes(closed as ToolPart, {
+    ...(started && { interrupted: true }),
+    ...(subagent && { subagent: { ...subagent, status: "aborted" } }),
+  });
+}

@@ -1,0 +1,96 @@
+import type { Failure, Pending, RunStatus, Todo, Usage } from "../../generated/types.js";
+import type { AnyMessage, Message, ToolPart } from "../message.js";
+
+/** Immutable plain JSON. What did not change keeps its identity. */
+export interface ChatState<M extends AnyMessage = Message> {
+  id: string;
+  status: "ready" | "submitted" | "streaming" | "error";
+  error?: Failure;
+  /** Storage or a backend is still being read. */
+  loading: boolean;
+  /** Of a backend's standing stream; `idle` where there is none. */
+  connection: "idle" | "connecting" | "open" | "reconnecting" | "closed";
+  storageError?: Failure;
+
+  /** The visible branch. */
+  messages: M[];
+  /** By id, each visible message's place among its siblings. */
+  branches: Record<string, { index: number; count: number }>;
+  pending: Pending[];
+  /** Messages that wait for their turn. */
+  queue: M[];
+
+  /** Summed over the visible messages. */
+  usage: Usage;
+  /** What the conversation takes of the model's context window. */
+  context: { tokens?: number; window?: number };
+  todos: Todo[];
+  goal?: Record<string, unknown>;
+  memory?: Record<string, unknown>;
+  workspace?: Record<string, unknown>;
+  notices: { text: string; level?: "info" | "warning" | "error" }[];
+  appState?: unknown;
+
+  /** By `toolCallId`. */
+  shell: Record<string, Shell>;
+  /** By `toolCallId`. */
+  subagents: Record<string, Subagent>;
+
+  threadId?: string;
+  /** Newest first. */
+  threads: Thread[];
+  mode?: string;
+  modes: { id: string; description?: string }[];
+  model?: string;
+}
+
+export interface Shell {
+  chunks: { stream: "stdout" | "stderr"; text: string }[];
+  /** The start was dropped. */
+  truncated?: boolean;
+  exitCode?: number;
+}
+
+export interface Subagent {
+  toolName: string;
+  task: string;
+  status: "running" | RunStatus;
+  text: string;
+  model?: string;
+  tools: {
+    toolCallId: string;
+    toolName: string;
+    state: ToolPart["state"];
+    input?: unknown;
+    output?: unknown;
+    errorText?: string;
+  }[];
+}
+
+export interface Thread {
+  id: string;
+  title?: string;
+  /** Milliseconds since 1970. */
+  updatedAt?: number;
+}
+
+export function emptyState(id: string): ChatState {
+  return {
+    id,
+    status: "ready",
+    loading: false,
+    connection: "idle",
+    messages: [],
+    branches: {},
+    pending: [],
+    queue: [],
+    usage: {},
+    context: {},
+    todos: [],
+    notices: [],
+    shell: {},
+    subagents: {},
+    threads: [],
+    modes: [],
+  };
+}

@@ -1,0 +1,186 @@
+import type { Failure, Listening, Outcome } from "../../generated/types.js";
+import type { ModelSettings } from "../agent/options.js";
+import { callSafely, toFailure } from "../error.js";
+import type { Message } from "../message.js";
+import { randomId } from "../random.js";
+import type { Display } from "./display.js";
+import type { Draft } from "./input.js";
+import { abandon } from "./pending.js";
+import type { Port } from "./port.js";
+import type { AgentEvent, BareEvent, Listener, Reply, Result, RunOptions } from "./types.js";
+
+export interface TurnRequest extends Omit<RunOptions, "messages"> {
+  /** The display already holds the user's message, or the answers to what was pending. */
+  trigger: "send" | "regenerate" | "resume";
+  surface: "stream" | "send" | "chat" | "handler";
+  /** The user's message, if its attachments are still being read. */
+  draft?: Draft;
+  replies?: readonly Reply[];
+  /** The assistant message that `regenerate` replaces. */
+  replacedId?: string;
+  streamModelCalls?: boolean;
+  /** Whether shown deltas can be taken back, which is the default of `retry.midStream`. */
+  canReset?: boolean;
+  /** As given to one of the chat's actions. */
+  headers?: HeadersInit;
+  body?: object;
+  metadata?: unknown;
+  /** Replaces `includeRaw` and `onEvent` as the measure of who is listening. */
+  listening?(): Listening;
+  /** The mode and model as they are now. Read before each step. */
+  selection?(): { mode?: string; model?: string | ModelSettings };
+  /** Saves the messages. Resolves to whether that worked. */
+  checkpoint?(): Promise<boolean>;
+  /** Set for a sub-agent's run. */
+  lineage?: Lineage;
+}
+
+/** What a lead and its sub-agents share. */
+export interface Lineage {
+  depth: number;
+  callIds: Set<string>;
+  /** Each live run's way of learning that an id was taken. */
+  runs: Set<(id: string) => void>;
+  /** Tools that this sub-agent was told it may always use. */
+  grants: string[];
+}
+
+/** What drives a run, locally or over the network. */
+export interface Engine {
+  abort(): void;
+  /** Lets go of a run that a backend keeps running. */
+  detach?(): void;
+  /** Resolves to whether the message was taken, or to `blocked` if a guardrail refused it. */
+  steer(message: Message): Promise<boolean | "blocked">;
+  /** The answer of `Turn.listening` has changed. */
+  relisten?(): void;
+}
+
+/** One run, seen from outside the core. Every event on every surface passes through `emit`. */
+export class Turn {
+  readonly runId: string = randomId();
+  /** Of the assistant message. */
+  messageId: string;
+  /** The message that the run goes on with, if it does not begin a new one. */
+  readonly resumed: Message | undefined;
+  engine: Engine | undefined;
+  failure: Failure | undefined;
+  result: Result | undefined;
+  /** Never rejects. */
+  readonly done: Promise<Result>;
+  readonly #controller = new AbortController();
+  readonly #ready: Promise<void>;
+  #resolve!: (result: Result) => void;
+  #seq = 0;
+  #openStep: number | undefined;
+
+  constructor(
+    private readonly port: Port,
+    readonly display: Display,
+    readonly request: TurnRequest,
+    /** The surface's own listener, which comes after the app's. */
+    private readonly sink?: Listener,
+  ) {
+    const last = display.read().messages.at(-1);
+    this.resumed = request.trigger === "resume" && last?.role === "assistant" ? last : undefined;
+    this.messageId = this.resumed?.id ?? randomId();
+    this.done = new Promise((resolve) => (this.#resolve = resolve));
+    request.signal?.addEventListener("abort", this.abort);
+    // No listener runs before the caller holds the run.
+    this.#ready = Promise.resolve()
+      .then(() => this.#start())
+      .catch((error: unknown) => this.end("error", toFailure(error, "wasm")));
+  }
+
+  /** Aborted when the run is stopped or fails. */
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  get listening(): Listening {
+    const { listening, includeRaw, onEvent } = this.request;
+    const level =
+      listening?.() ?? (onEvent || this.sink ? (includeRaw ? "raw" : "events") : "none");
+    return level === "none" && this.port.onEvent ? "events" : level;
+  }
+
+  readonly abort = (): void => {
+    if (this.result || this.signal.aborted) return;
+    // Tools hear first, so that a sub-agent's last events still find the run open.
+    this.#controller.abort();
+    if (this.engine) this.engine.abort();
+    else this.end("aborted");
+  };
+
+  /** Stops showing the run. That ends it, unless a backend keeps it going. */
+  detach(): void {
+    if (this.engine?.detach) this.engine.detach();
+    else this.abort();
+  }
+
+  async steer(draft: Draft): Promise<boolean | "blocked"> {
+    const message = draft.whole ? await draft.whole : draft.message;
+    if (!this.engine) await this.#ready;
+    return !this.result && !!this.engine && this.engine.steer(message);
+  }
+
+  emit(bare: BareEvent | { type: "run.done"; result: Outcome }): void {
+    if (this.result) return;
+    const event = bare as AgentEvent;
+    event.seq = this.#seq++;
+    event.runId = this.runId;
+    if (event.type === "error") this.failure = event.error;
+    else if (event.type === "step.start") this.#openStep = event.step;
+    else if (event.type === "step.done") this.#openStep = undefined;
+    else if (event.type === "run.done") this.#complete(event.result);
+
+    if (event.type !== "raw" || this.request.includeRaw) callSafely(this.port.onEvent, event);
+    callSafely(this.request.onEvent, event);
+    this.sink?.(event);
+  }
+
+  /** Ends the run when there is no core to do it: it has not loaded, or has trapped. */
+  end(status: "aborted" | "error", error?: Failure): void {
+    if (this.result) return;
+    if (this.#seq === 0) this.emit({ type: "run.start", messageId: this.messageId });
+    const { messages } = this.display.read();
+    const last = messages.at(-1);
+    if (last?.id === this.messageId && last.status === "running") {
+      this.display.update({ messages: [...messages.slice(0, -1), abandon(last, status)] });
+    }
+    const finishReason = error ? "error" : "other";
+    const step = this.#openStep;
+    if (step) this.emit({ type: "step.done", step, finishReason, usage: {}, cut: true });
+    if (error) this.emit({ type: "error", error });
+    this.emit({
+      type: "run.done",
+      result: { status, text: "", finishReason, usage: {}, steps: [] },
+    });
+  }
+
+  async #start(): Promise<void> {
+    if (this.request.signal?.aborted) this.abort();
+    if (this.request.draft?.whole) {
+      try {
+        const whole = await this.request.draft.whole;
+        this.display.expect(() => [
+          { op: "set", id: whole.id, path: ["parts"], value: whole.parts },
+        ]);
+      } catch (error) {
+        const failure = toFailure(error, "invalid_options");
+        this.end("error", { ...failure, message: `A file could not be read: ${failure.message}` });
+      }
+    }
+    if (!this.result) await this.port.drive(this);
+  }
+
+  #complete(result: Result): void {
+    const { messages, pending } = this.display.read();
+    result.messages = messages;
+    result.pending = result.status === "paused" ? pending : [];
+    this.result = result;
+    this.request.signal?.removeEventListener("abort", this.abort);
+    if (result.status === "error" || result.status === "aborted") this.#controller.abort();
+    this.#resolve(result);
+  }
+}

@@ -1,0 +1,78 @@
+import type { CoreEvent, Outcome, Pending } from "../../generated/types.js";
+import type { ModelSettings, OutputOptions } from "../agent/options.js";
+import type { AnyMessage, FilePart, Message } from "../message.js";
+
+export interface Result<Output = unknown> extends Omit<Outcome, "output"> {
+  /** Structured output, validated. */
+  output?: Output;
+  /** The history with this run in it. */
+  messages: Message[];
+  pending: Pending[];
+}
+
+/** An event before it is numbered. */
+export type BareEvent =
+  | Exclude<CoreEvent, { type: "run.done" | "subagent.event" }>
+  | { type: "run.done"; result: Result }
+  | { type: "subagent.event"; toolCallId: string; event: AgentEvent }
+  | { type: "queue.updated"; count: number }
+  | { type: "mode.changed"; mode: string }
+  | { type: "model.changed"; model: string }
+  | { type: "notice"; text: string }
+  | { type: "goal.updated"; goal: unknown }
+  | { type: "state.changed"; state: unknown }
+  | {
+      type: `thread.${string}` | `workspace.${string}` | `memory.${string}`;
+      [field: string]: unknown;
+    };
+
+/** Plain JSON. Expect new types. */
+export type AgentEvent = BareEvent & { seq: number; runId?: string };
+
+export type Listener = (event: AgentEvent) => unknown;
+
+export type Attachments = ArrayLike<Blob | (Omit<FilePart, "type"> & { type?: "file" })>;
+
+export type UserInput = string | { text?: string; files?: Attachments };
+
+/** The answer to a pending call. */
+export type Reply = { toolCallId: string } & (
+  | { approved: boolean; reason?: string; always?: boolean }
+  | { output: unknown }
+  | { errorText: string }
+);
+
+export interface RunOptions<Output = unknown> {
+  /** The history. It is never changed. */
+  messages?: readonly AnyMessage[];
+  signal?: AbortSignal;
+  /** Also emit a `raw` event for each frame. */
+  includeRaw?: boolean;
+  model?: string | ModelSettings;
+  mode?: string;
+  output?: OutputOptions<Output>;
+  onEvent?: Listener;
+}
+
+export interface Run<Output = unknown> extends AsyncIterable<AgentEvent> {
+  /** Rejects only if the run fails. It does not wait for the events to be read. */
+  result: Promise<Result<Output>>;
+  abort(): void;
+  /** Adds a message at the next step. Resolves to `false` if it came too late, or was blocked. */
+  steer(input: UserInput): Promise<boolean>;
+}
+
+export interface Agent<DefaultOutput = unknown> {
+  /** Starts a run at once. */
+  stream<Output = DefaultOutput>(input: UserInput, options?: RunOptions<Output>): Run<Output>;
+  /** Runs to the end, keeping no events. */
+  send<Output = DefaultOutput>(
+    input: UserInput,
+    options?: RunOptions<Output> & { streamModelCalls?: boolean },
+  ): Promise<Result<Output>>;
+  /** Goes on from a pause or an interruption. */
+  resume<Output = DefaultOutput>(
+    messages: readonly AnyMessage[],
+    options?: Omit<RunOptions<Output>, "messages"> & { replies?: readonly Reply[] },
+  ): Run<Output>;
+}

@@ -1,0 +1,126 @@
+import { onDestroy, untrack } from "svelte";
+import { createSubscriber } from "svelte/reactivity";
+import { type Readable, toStore } from "svelte/store";
+import type { Todo } from "../generated/types.js";
+import {
+  actionsOf,
+  type ChatSource,
+  type ChatView,
+  fieldNames,
+  identityOf,
+  isChat,
+  messageById,
+  ownChat,
+  viewOf,
+} from "./bindings/shared.js";
+import type { Chat, ChatActions, ChatOptions } from "./chat/types.js";
+import type { AnyMessage, Message } from "./message.js";
+import type { ChatState } from "./run/state.js";
+
+type MaybeGetter<Value> = Value | (() => Value);
+
+/** Reactive through `current`, and also a store. */
+export type Selected<Value> = Readable<Value> & { readonly current: Value };
+
+/** The fields are reactive getters, so read them from the object rather than destructuring it. */
+export type UseChat<M extends AnyMessage = Message> = Readonly<ChatView<M>> &
+  ChatActions<M> &
+  Readable<ChatView<M>> & {
+    /** For `useChatSelector` and the like, further down. */
+    readonly chat: Chat<M>;
+  };
+
+const read = <Value>(source: MaybeGetter<Value>): Value =>
+  typeof source === "function" ? (source as () => Value)() : source;
+
+/** Subscribes to a chat or, given options, owns one for each `id` until the component is destroyed. */
+export function useChat<M extends AnyMessage = Message>(
+  source: MaybeGetter<ChatSource<M>>,
+): UseChat<M> {
+  let owned: { identity: unknown; chat: Chat<M> } | undefined;
+  function disown(): void {
+    const chat = owned?.chat;
+    owned = undefined;
+    // This can run during a render, where the state must not change.
+    if (chat) queueMicrotask(chat.dispose);
+  }
+  function current(): Chat<M> {
+    const given = read(source);
+    if (owned && owned.identity !== identityOf(given)) disown();
+    if (isChat(given)) return given;
+    const latest = (): ChatOptions<M> => untrack(() => read(source) as ChatOptions<M>);
+    owned ??= { identity: given.id, chat: ownChat(latest) };
+    return owned.chat;
+  }
+  try {
+    onDestroy(() => owned?.chat.dispose());
+  } catch {
+    // Outside a component there is no end to wait for.
+  }
+
+  const view = select(current, viewOf);
+  const result = { ...actionsOf(() => untrack(current)), subscribe: view.subscribe };
+  for (const name of fieldNames()) {
+    const field = select(current, (state) => viewOf(state)[name]);
+    Object.defineProperty(result, name, { enumerable: true, get: () => field.current });
+  }
+  return Object.defineProperty(result, "chat", { get: current }) as UseChat<M>;
+}
+
+/** Invalidates only when the selected value changes. */
+export function useChatSelector<M extends AnyMessage, Value>(
+  chat: MaybeGetter<Chat<M>>,
+  selector: (state: ChatState<M>) => Value,
+): Selected<Value> {
+  return select(() => read(chat), selector);
+}
+
+export function useMessage<M extends AnyMessage>(
+  chat: MaybeGetter<Chat<M>>,
+  id: MaybeGetter<string>,
+): Selected<M | undefined> {
+  return useChatSelector(chat, (state) => messageById(state, read(id)));
+}
+
+export function useTodos<M extends AnyMessage>(chat: MaybeGetter<Chat<M>>): Selected<Todo[]> {
+  return useChatSelector(chat, (state) => state.todos);
+}
+
+function select<M extends AnyMessage, Value>(
+  current: () => Chat<M>,
+  selector: (state: ChatState<M>) => Value,
+): Selected<Value> {
+  /** Calls `onChange` with each selection that differs from the one before. */
+  function watch(chat: Chat<M>, onChange: (value: Value) => void): () => void {
+    let last: { value: Value } | undefined;
+    return chat.subscribe((state) => {
+      const [before, value] = [last, untrack(() => selector(state))];
+      last = { value };
+      if (before && !Object.is(before.value, value)) onChange(value);
+    });
+  }
+
+  let tracked: { chat: Chat<M>; track: () => void } | undefined;
+  return {
+    get current() {
+      const chat = current();
+      if (tracked?.chat !== chat) {
+        tracked = { chat, track: createSubscriber((update) => watch(chat, update)) };
+      }
+      tracked.track();
+      return selector(chat.getState());
+    },
+    subscribe(run) {
+      let stopWatching: (() => void) | undefined;
+      const stopFollowing = toStore(current).subscribe((chat) => {
+        stopWatching?.();
+        stopWatching = watch(chat, run);
+        run(selector(chat.getState()));
+      });
+      return () => {
+        stopFollowing();
+        stopWatching?.();
+      };
+    },
+  };
+}

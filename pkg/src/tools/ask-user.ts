@@ -1,0 +1,38 @@
+import type { Tool } from "../agent/tool.js";
+
+export interface Question {
+  question: string;
+  options?: (string | { label: string; description?: string })[];
+  multiSelect?: boolean;
+}
+
+/** Lets the model ask the user. The run pauses until `addToolOutput` gives the answer. */
+export function askUser(options: { description?: string } = {}): Tool<Question, string | string[]> {
+  return {
+    description:
+      options.description ??
+      "Ask the user a question and wait for the answer. Offer options if there are only a few good answers.",
+    inputSchema: {
+      type: "object",
+      properties: {
+        question: { type: "string" },
+        options: {
+          type: "array",
+          description: "Leave out for a free-text answer.",
+          items: {
+            anyOf: [
+              {
+                type: "object",
+                properties: { label: { type: "string" }, description: { type: "string" } },
+                required: ["label"],
+              },
+              { type: "string" },
+            ],
+          },
+        },
+        multiSelect: { type: "boolean", description: "Whether several options may be chosen." },
+      },
+      required: ["question"],
+    },
+  };
+}

@@ -1,0 +1,80 @@
+import { internalsOf, type Tool } from "../agent/tool.js";
+import { check } from "../error.js";
+import { isToolPart, type Message, toolNotesOf } from "../message.js";
+import { startTurn } from "../run/agent.js";
+import { grantsIn } from "../run/grants.js";
+import { draftMessage } from "../run/input.js";
+import { portOf } from "../run/port.js";
+import type { Agent } from "../run/types.js";
+
+export interface SubagentOptions {
+  agent: Agent;
+  /** Tells the lead what to hand over. */
+  description: string;
+  /** How many sub-agents may be above this one, itself included. Default 3. */
+  maxDepth?: number;
+}
+
+/** A tool that hands a task to another agent, which has a context of its own. */
+export function subagent({
+  agent,
+  description,
+  maxDepth = 3,
+}: SubagentOptions): Tool<{ task: string }> {
+  const port = portOf(agent);
+  check(maxDepth >= 1, "maxDepth", "at least 1");
+  return {
+    description,
+    inputSchema: {
+      type: "object",
+      properties: {
+        task: { type: "string", description: "The whole task. The agent sees nothing else." },
+      },
+      required: ["task"],
+    },
+    async execute({ task }, context) {
+      const { turn: lead, lineage, report, pause } = internalsOf(context);
+      if (lineage.depth >= maxDepth) {
+        throw new Error(`Sub-agents may nest only ${maxDepth} deep. Do this task yourself.`);
+      }
+      const calls = lead.display.read().messages.flatMap(({ parts }) => parts.filter(isToolPart));
+      const call = calls.findLast((part) => part.toolCallId === context.toolCallId);
+      const transcriptOf = (part: typeof call): Message[] =>
+        (part && toolNotesOf(part).messages) ?? [];
+      // "Always" covers the thread, so it outlives the child that was told.
+      const grants = grantsIn(
+        calls.filter((part) => part.type === call?.type).flatMap(transcriptOf),
+      );
+      const transcript = transcriptOf(call);
+      const messages = transcript.length > 0 ? transcript : [draftMessage(task).message];
+
+      report({ childStart: task });
+      const child = startTurn(
+        port,
+        messages,
+        {
+          trigger: transcript.length > 0 ? "resume" : "send",
+          surface: lead.request.surface === "handler" ? "handler" : "stream",
+          signal: context.signal,
+          canReset: lead.request.canReset,
+          lineage: { ...lineage, depth: lineage.depth + 1, grants },
+        },
+        // Reported as they happen, so that even a stopped lead has them before it ends.
+        (event) => {
+          report({ childEvent: event });
+          if (event.type !== "run.done") return;
+          report({ childDone: { status: event.result.status, messages: event.result.messages } });
+        },
+      );
+      const { status, pending, output, text, finishReason } = await child.done;
+      if (status === "paused") return pause(pending);
+      if (status === "complete" && finishReason !== "length" && finishReason !== "content-filter") {
+        return output === undefined ? text : output;
+      }
+      const why = child.failure?.message ?? (status === "complete" ? finishReason : status);
+      throw new Error(
+        `The sub-agent did not finish (${why}).${text && ` It had written: ${text}`}`,
+      );
+    },
+  };
+}

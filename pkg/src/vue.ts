@@ -1,0 +1,93 @@
+import {
+  computed,
+  type ComputedRef,
+  getCurrentScope,
+  type MaybeRefOrGetter,
+  onScopeDispose,
+  shallowRef,
+  toRaw,
+  toValue,
+  watch,
+} from "vue";
+import type { Todo } from "../generated/types.js";
+import {
+  actionsOf,
+  type ChatSource,
+  type ChatView,
+  fieldNames,
+  identityOf,
+  isChat,
+  messageById,
+  ownChat,
+  viewOf,
+} from "./bindings/shared.js";
+import type { Chat, ChatActions, ChatOptions } from "./chat/types.js";
+import type { AnyMessage, Message } from "./message.js";
+import type { ChatState } from "./run/state.js";
+
+export type UseChat<M extends AnyMessage = Message> = {
+  [Field in keyof ChatView<M>]-?: ComputedRef<ChatView<M>[Field]>;
+} & ChatActions<M> & {
+    /** For `useChatSelector` and the like, further down. */
+    chat: ComputedRef<Chat<M>>;
+  };
+
+/** Subscribes to a chat or, given options, owns one for each `id` until the scope ends. */
+export function useChat<M extends AnyMessage = Message>(
+  source: MaybeRefOrGetter<ChatSource<M>>,
+): UseChat<M> {
+  const current = (): ChatSource<M> => toRaw(toValue(source));
+  let owned: Chat<M> | undefined;
+  function open(): Chat<M> {
+    owned?.dispose();
+    const given = current();
+    owned = isChat(given) ? undefined : ownChat(current as () => ChatOptions<M>);
+    return owned ?? (given as Chat<M>);
+  }
+  const chat = shallowRef(open());
+  watch(
+    () => identityOf(current()),
+    () => (chat.value = open()),
+    { flush: "sync" },
+  );
+  if (getCurrentScope()) onScopeDispose(() => owned?.dispose());
+
+  const view = useChatSelector(chat, viewOf);
+  const fields = fieldNames().map((name) => [name, computed(() => view.value[name])]);
+  return {
+    ...Object.fromEntries(fields),
+    ...actionsOf(() => chat.value),
+    chat: computed(() => chat.value),
+  } as UseChat<M>;
+}
+
+/** Triggers only when the selected value changes. */
+export function useChatSelector<M extends AnyMessage, Value>(
+  source: MaybeRefOrGetter<Chat<M>>,
+  selector: (state: ChatState<M>) => Value,
+): ComputedRef<Value> {
+  const current = (): Chat<M> => toRaw(toValue(source));
+  const state = shallowRef(current().getState());
+  watch(
+    current,
+    (chat, _, onCleanup) => onCleanup(chat.subscribe((next) => (state.value = next))),
+    {
+      immediate: true,
+      flush: "sync",
+    },
+  );
+  return computed(() => selector(state.value));
+}
+
+export function useMessage<M extends AnyMessage>(
+  chat: MaybeRefOrGetter<Chat<M>>,
+  id: MaybeRefOrGetter<string>,
+): ComputedRef<M | undefined> {
+  return useChatSelector(chat, (state) => messageById(state, toValue(id)));
+}
+
+export function useTodos<M extends AnyMessage>(
+  chat: MaybeRefOrGetter<Chat<M>>,
+): ComputedRef<Todo[]> {
+  return useChatSelector(chat, (state) => state.todos);
+}

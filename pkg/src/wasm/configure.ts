@@ -1,0 +1,16 @@
+/** A URL to fetch, the bytes, or a compiled module. */
+export type WasmSource = string | URL | BufferSource | WebAssembly.Module;
+
+export interface WasmSources {
+  /** The package's `millrace/agent.wasm`, for `createAgent`. */
+  agent?: WasmSource;
+  /** The package's `millrace/remote.wasm`, for `connect`. */
+  remote?: WasmSource;
+}
+
+export const sources: WasmSources = {};
+
+/** Uses self-hosted binaries in place of the inlined ones, from the next run on. */
+export function configureWasm(binaries: WasmSources): void {
+  Object.assign(sources, binaries);
+}
