@@ -106,7 +106,9 @@ impl Reply {
     }
 
     pub(super) fn accept_empty_inputs(&mut self, is_whole: bool) {
-        let complete = self.parts.len().saturating_sub(usize::from(!is_whole));
+        // Sources and opaque blocks can trail the part that was cut.
+        let last = self.parts.iter().rposition(|part| !matches!(part.kind, PartKind::Other));
+        let complete = if is_whole { self.parts.len() } else { last.unwrap_or(0) };
         for index in 0..complete {
             self.accept_if_empty(index);
         }

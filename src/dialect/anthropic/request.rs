@@ -39,6 +39,7 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
 
     let format = (!schema.is_null()).then(|| object! { "type": "json_schema", "schema": schema });
     let has_config = format.is_some() || thinking.effort.is_some();
+    let config = object! { "effort": thinking.effort, "format": format };
     object! {
         "model": settings.model.as_str(),
         "max_tokens": thinking.max_tokens.unwrap_or_else(|| default_cap(settings)),
@@ -48,7 +49,7 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
         "tools": tools,
         "tool_choice": settings.choice_among_tools().map(tool_choice),
         "thinking": thinking.config,
-        "output_config": has_config.then(|| object! { "effort": thinking.effort, "format": format }),
+        "output_config": has_config.then_some(config),
         "temperature": thinking.temperature,
         "container": writer.container,
     }
@@ -172,7 +173,8 @@ impl Writer {
                 block
             }
             AssistantItem::Reasoning { text, memo } => {
-                object! { "type": "thinking", "thinking": *text, "signature": memo["signature"].filled()? }
+                let signature = memo["signature"].filled()?;
+                object! { "type": "thinking", "thinking": *text, "signature": signature }
             }
             AssistantItem::File { file, .. } => text_block(&file.note()),
             AssistantItem::Call { id, name, input, memo } => object! {

@@ -50,8 +50,8 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
         "additionalModelRequestFields": model_fields,
         "outputConfig": (!schema.is_null()).then(|| {
             let schema = object! { "name": "output", "schema": stringify(&schema) };
-            let format = object! { "type": "json_schema", "structure": object! { "jsonSchema": schema } };
-            object! { "textFormat": format }
+            let structure = object! { "jsonSchema": schema };
+            object! { "textFormat": object! { "type": "json_schema", "structure": structure } }
         }),
     }
 }
@@ -93,7 +93,8 @@ fn inference(settings: &Settings, prompt: &Prompt<'_>, model: &Model) -> (Value,
             effort => effort,
         };
         if model.mentions(&["nova"]) {
-            object! { "reasoningConfig": object! { "type": "enabled", "maxReasoningEffort": effort } }
+            let config = object! { "type": "enabled", "maxReasoningEffort": effort };
+            object! { "reasoningConfig": config }
         } else {
             object! { "reasoning_effort": effort }
         }

@@ -141,7 +141,8 @@ impl Writer {
                 }
                 AssistantItem::File { file, memo } => (self.file_or_note(file), memo),
                 AssistantItem::Call { name, input, memo, .. } => {
-                    let call = object! { "id": memo["id"].clone(), "name": &**name, "args": input.clone() };
+                    let (id, args) = (memo["id"].clone(), input.clone());
+                    let call = object! { "id": id, "name": &**name, "args": args };
                     // Of calls made side by side, only the first is signed.
                     let stand_in = needs_signature.then_some(FOREIGN_SIGNATURE);
                     needs_signature = false;

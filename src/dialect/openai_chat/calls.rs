@@ -22,6 +22,8 @@ struct Call {
     has_arguments: bool,
     /// Some arguments came without a name. Such fragments may bypass the decoder.
     has_bare_fragments: bool,
+    /// The last fragment repeated the name, with no arguments.
+    follows_header: bool,
     /// The arguments that came before the name or along with it.
     known: String,
     nesting: Nesting,
@@ -65,16 +67,20 @@ impl Calls {
                 call.announce(slot, fragment.name, chunks);
             }
         } else if fragment.name.is_empty() {
+            if call.follows_header && fragment.opens_object() {
+                call.repeat(slot, chunks);
+            }
+            call.follows_header &= text.is_empty();
             call.has_bare_fragments |= !text.is_empty();
             call.has_arguments |= !text.is_empty();
             chunks.push(Chunk::Delta(slot, text));
         } else if call.is_copied_by(&fragment) {
             chunks.push(Chunk::Whole(slot, text));
         } else {
-            if fragment.opens_object() && call.has_arguments && !call.is_unfinished() {
-                chunks.push(Chunk::CallAgain { index: slot.index });
-                (call.known, call.nesting) = Default::default();
+            if fragment.opens_object() {
+                call.repeat(slot, chunks);
             }
+            call.follows_header = text.is_empty();
             call.remember(&text);
             // The second chunk keeps frames like this one from bypassing the decoder.
             chunks.extend([Chunk::Delta(slot, text), Chunk::Delta(slot, "".into())]);
@@ -117,7 +123,7 @@ impl Calls {
             false
         } else {
             let is_middle = !fragment.arguments.is_empty() && !fragment.opens_object();
-            !is_other_id || is_middle || call.is_unfinished()
+            !is_other_id || is_middle || fragment.index.is_some() && call.is_unfinished()
         };
         continues.then_some(place)
     }
@@ -129,6 +135,14 @@ impl Call {
         let (id, name) = (self.id.clone().into(), self.name.clone().into());
         chunks.push(Chunk::Call { index: slot.index, id, name, by_provider: false });
         chunks.push(Chunk::Delta(slot, self.known.clone().into()));
+    }
+
+    /// A new object under the same header is another call, if the last object is whole.
+    fn repeat(&mut self, slot: Slot, chunks: &mut Vec<Chunk<'_>>) {
+        if self.has_arguments && !self.is_unfinished() {
+            chunks.push(Chunk::CallAgain { index: slot.index });
+            (self.known, self.nesting) = Default::default();
+        }
     }
 
     fn remember(&mut self, arguments: &str) {

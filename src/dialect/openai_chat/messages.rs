@@ -240,7 +240,8 @@ impl Writer {
             _ => return None,
         };
         self.model.mentions(&["audio", "gemini", "omni"]).then(|| {
-            object! { "type": "input_audio", "input_audio": object! { "data": data, "format": format } }
+            let audio = object! { "data": data, "format": format };
+            object! { "type": "input_audio", "input_audio": audio }
         })
     }
 }

@@ -29,9 +29,9 @@ pub struct Reply {
 impl Decoder for Reply {
     fn frame<'a>(&mut self, frame: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         let choice = &frame["choices"][0];
-        if choice["delta"].is_object() {
-            self.read_message(&choice["delta"], false, chunks);
-        } else if !self.has_streamed {
+        self.read_message(&choice["delta"], false, chunks);
+        // Perplexity sends both fields, and fills `message` with the text so far as it streams.
+        if chunks.is_empty() && !self.has_streamed {
             self.read_message(&choice["message"], true, chunks);
         }
         self.has_streamed |= !chunks.is_empty();
@@ -126,7 +126,7 @@ impl Reply {
         }
     }
 
-    /// Servers mirror one text in up to three fields. It counts once.
+    /// Servers mirror one text in both plain fields. The details are sent back, not shown.
     fn read_reasoning<'a>(&mut self, message: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         let details = message["reasoning_details"].items();
         let plain = ["reasoning_content", "reasoning"]
@@ -137,13 +137,6 @@ impl Reply {
             self.add_reasoning(&message[field], kept_in, chunks);
         }
         for detail in details.iter().filter(|detail| detail.is_object()) {
-            if plain.is_none() {
-                self.add_reasoning(
-                    detail["text"].or(&detail["summary"]),
-                    "reasoning_details",
-                    chunks,
-                );
-            }
             self.merge_detail(detail);
             // This keeps frames like this one from bypassing the decoder.
             chunks.push(Chunk::Delta(REASONING, "".into()));

@@ -13,12 +13,13 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let (model, compat) = (Model::of(settings), &settings.compat);
     let output = Output::plan(settings, prompt);
     // Mistral reports usage unasked, and refuses fields that it does not know.
-    let asks_usage = compat.stream_usage.unwrap_or(!is_at(settings, "mistral.ai"));
+    let asks_usage =
+        settings.streaming && compat.stream_usage.unwrap_or(!is_at(settings, "mistral.ai"));
     let mut body = object! {
         "model": settings.model.as_str(),
         "messages": messages(settings, prompt, &output.system),
         "stream": settings.streaming,
-        "stream_options": (settings.streaming && asks_usage).then(|| object! { "include_usage": true }),
+        "stream_options": asks_usage.then(|| object! { "include_usage": true }),
         "tools": settings.declare_tools(&|tool| object! {
             "type": "function",
             "function": object! {

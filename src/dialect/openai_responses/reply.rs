@@ -257,7 +257,7 @@ impl Reply {
     }
 
     fn read_response<'a>(&mut self, response: &'a Value, event: &str, chunks: &mut Vec<Chunk<'a>>) {
-        // Ids and indexes are not to be trusted here, so the nth item of a kind is its nth streamed.
+        // Ids and indexes may differ from those that streamed, so items match by kind and order.
         let streamed = self.items.len();
         let mut cursors = [(); Kind::Other as usize + 1].map(|()| 0..streamed);
         for wire in response["output"].items() {
