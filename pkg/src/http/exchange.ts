@@ -11,6 +11,8 @@ const PIECE_BYTES = 256 * 1024;
 export interface Receiver {
   head(response: Response): void;
   bytes(bytes: Uint8Array): void;
+  /** A promise while reading should wait. */
+  backPressure?(): Promise<void> | undefined;
   /** The body is over. Not called after `close`. */
   end(failure?: Failure): void;
 }
@@ -44,6 +46,8 @@ export class Exchange {
         const { done, value } = await reader.read();
         if (done) break;
         this.#receive(value);
+        const pause = this.receiver.backPressure?.();
+        if (pause) await pause;
       }
       this.#end(undefined, true);
     } catch (error) {

@@ -89,6 +89,7 @@ export class Requests {
           run.input({ response: { status, retryAfterMs: retryAfterMs(headers), shouldRetry } });
         },
         bytes: (bytes) => run.read(bytes),
+        backPressure: run.turn.request.backPressure,
         end: (failure) => run.input(failure ? { disconnected: failure } : "bodyEnd"),
       },
       timeouts,
@@ -125,7 +126,7 @@ export class Requests {
       model: model.model,
       baseURL: model.baseURL,
       dialect: model.dialect,
-      streaming: model.streaming !== false && !(surface === "send" && streamModelCalls === false),
+      streaming: model.streaming !== false && (surface === "stream" || streamModelCalls !== false),
       system,
       tools: Array.from(tools, ([name, tool]) => ({
         name,

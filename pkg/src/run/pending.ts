@@ -16,6 +16,9 @@ import {
 } from "../message.js";
 import type { Reply } from "./types.js";
 
+export const INTERRUPTED =
+  "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect.";
+
 export function pendingOf(message: Message | undefined): Pending[] {
   return (message?.parts ?? []).flatMap((part): Pending[] => {
     if (!isToolPart(part) || !isOpen(part)) return [];
@@ -114,9 +117,7 @@ function cancel(part: ToolPart): ToolPart {
   if (part.approval?.approved === false) return { ...part, state: "output-denied" } as ToolPart;
   const { started, subagent } = toolNotesOf(part);
   const closed: Record<string, unknown> = { ...part, state: "output-error" };
-  closed.errorText = started
-    ? "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect."
-    : "The call was cancelled before the tool ran.";
+  closed.errorText = started ? INTERRUPTED : "The call was cancelled before the tool ran.";
   delete closed.output;
   delete closed.preliminary;
   if (!part.approval?.approved) delete closed.approval;

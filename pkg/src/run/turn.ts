@@ -31,6 +31,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   selection?(): { mode?: string; model?: string | ModelSettings };
   /** Saves the messages. Resolves to whether that worked. */
   checkpoint?(): Promise<boolean>;
+  /** A promise while the events' reader is behind, and the model should wait. */
+  backPressure?(): Promise<void> | undefined;
   /** Set for a sub-agent's run. */
   lineage?: Lineage;
 }

@@ -57,6 +57,7 @@ export function subagent({
           surface: lead.request.surface === "handler" ? "handler" : "stream",
           signal: context.signal,
           canReset: lead.request.canReset,
+          backPressure: lead.request.backPressure,
           lineage: { ...lineage, depth: lineage.depth + 1, grants },
         },
         // Reported as they happen, so that even a stopped lead has them before it ends.

@@ -1,0 +1,76 @@
+// What a signature vouches for. Signing and verifying both go through here.
+
+import type { Compaction } from "../../generated/types.js";
+import { isToolPart, type Message, toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
+import { isOpen } from "../run/pending.js";
+
+/** How long a call that could still run stays valid. */
+export const PENDING_LIFETIME_MS: number = 7 * 24 * 60 * 60 * 1000;
+
+export interface Call {
+  toolCallId: string;
+  toolName: string;
+  input?: unknown;
+  idempotencyKey?: string;
+}
+
+export type Stage =
+  | ["approval" | "question" | "started" | "unsigned"]
+  | ["child", Message[]]
+  | ["output", unknown, unknown]
+  | ["error", string];
+
+export function callOf(part: ToolPart): Call {
+  const { toolCallId, input } = part;
+  const { idempotencyKey } = toolNotesOf(part);
+  return { toolCallId, toolName: toolNameOf(part), input, idempotencyKey };
+}
+
+/** Leaves out only what the client is meant to add: its answers. */
+export function stageOf(part: ToolPart): Stage {
+  const { asked, replied, started, interrupted, messages, modelOutput } = toolNotesOf(part);
+  if (isOpen(part)) {
+    if (started) return ["started"];
+    if (part.state.startsWith("output-") || part.state === "input-streaming") return ["unsigned"];
+    if (messages) return ["child", messages];
+    if (part.state.startsWith("approval-")) return ["approval"];
+    return [asked ? "question" : "unsigned"];
+  }
+  if (replied) return ["question"];
+  if (part.state === "output-available") return ["output", part.output, modelOutput];
+  if (part.state === "output-error") return interrupted ? ["started"] : ["error", part.errorText];
+  return ["unsigned"];
+}
+
+export function callClaim(
+  { toolCallId, toolName, input, idempotencyKey }: Call,
+  stage: Stage,
+): unknown {
+  const details = stage[0] === "child" ? ["child", stage[1].map(messageClaim)] : stage;
+  return ["call", toolCallId, toolName, input, idempotencyKey, ...details];
+}
+
+export function compactionClaim({ prunedBefore, summarizedBefore, summary }: Compaction): unknown {
+  return ["compaction", prunedBefore, summarizedBefore, summary];
+}
+
+/** Provider data goes into requests unread, so a forged block could say anything, in any role. */
+export function metadataClaim(metadata: object): unknown {
+  return ["metadata", { ...metadata, millrace: undefined }];
+}
+
+function messageClaim({ id, role, status, metadata, parts }: Message): unknown {
+  const claims = parts.map((part) => {
+    if (!isToolPart(part)) return part;
+    const stage = stageOf(part);
+    // Nothing in a transcript stands by itself, so even a denial is pinned to its state.
+    const state = stage[0] === "unsigned" ? part.state : undefined;
+    return [
+      callClaim(callOf(part), stage),
+      state,
+      part.providerExecuted,
+      part.callProviderMetadata,
+    ];
+  });
+  return [id, role, status, metadata, claims];
+}

@@ -1,0 +1,95 @@
+import type { ProviderMetadata } from "../../generated/types.js";
+import { isToolPart, type Message } from "../message.js";
+import type { AgentEvent } from "../run/types.js";
+import {
+  type Call,
+  callClaim,
+  callOf,
+  compactionClaim,
+  metadataClaim,
+  PENDING_LIFETIME_MS,
+  type Stage,
+} from "./claims.js";
+import type { Masker } from "./mask.js";
+import type { Signer } from "./signer.js";
+
+/** An event as JSON. `size` is known at once, even if `text` waits for a signature. */
+export interface Sealed {
+  text: string | Promise<string>;
+  size: number;
+}
+
+/** Makes events fit to leave the server: errors masked, and what must come back signed. */
+export class EventSealer {
+  readonly #calls = new Map<string, Call>();
+
+  constructor(
+    messages: Message[],
+    private readonly signer: Signer,
+    private readonly masker: Masker,
+  ) {
+    for (const part of messages.at(-1)?.parts ?? []) {
+      if (isToolPart(part)) this.#calls.set(part.toolCallId, callOf(part));
+    }
+  }
+
+  seal(unmasked: AgentEvent): Sealed {
+    const event = this.masker.event(unmasked);
+    this.#follow(event);
+    const additions = this.#signatures(event);
+    const text = JSON.stringify(event);
+    return {
+      text: additions?.then((fields) => JSON.stringify({ ...event, ...fields })) ?? text,
+      size: text.length,
+    };
+  }
+
+  #follow(event: AgentEvent): void {
+    if (event.type === "tool.input.start" || event.type === "tool.input.done") {
+      this.#calls.set(event.toolCallId, event);
+    } else if (event.type === "guardrail.rewrote" && event.toolCallId && "value" in event) {
+      const call = this.#calls.get(event.toolCallId);
+      if (call) this.#calls.set(event.toolCallId, { ...call, input: event.value });
+    }
+  }
+
+  #signatures(event: AgentEvent): Promise<object> | undefined {
+    const { signer } = this;
+    const { providerMetadata: metadata } = event as { providerMetadata?: ProviderMetadata };
+    if (metadata) {
+      return signer.sign(metadataClaim(metadata)).then((signature) => ({
+        providerMetadata: { ...metadata, millrace: { signature } },
+      }));
+    }
+    if (event.type === "compaction.done" && event.compaction) {
+      return signer.sign(compactionClaim(event.compaction)).then((signature) => ({ signature }));
+    }
+    const stage = stageAfter(event);
+    // A sub-agent's own calls are not in this map: its transcript is signed as a whole.
+    const call = stage && this.#calls.get((event as Call).toolCallId);
+    if (!stage || !call) return undefined;
+    const isSettled = stage[0] === "output" || stage[0] === "error";
+    return signer
+      .sign(callClaim(call, stage), isSettled ? undefined : PENDING_LIFETIME_MS)
+      .then((signature) => ({ signature }));
+  }
+}
+
+function stageAfter(event: AgentEvent): Stage | undefined {
+  switch (event.type) {
+    case "approval.requested":
+      return ["approval"];
+    case "question.asked":
+      return ["question"];
+    case "tool.start":
+      return ["started"];
+    case "tool.done":
+      return ["output", event.output, event.modelOutput];
+    case "tool.error":
+      return event.interrupted ? undefined : ["error", event.errorText];
+    case "subagent.done":
+      return event.status === "paused" ? ["child", event.messages as Message[]] : undefined;
+    default:
+      return undefined;
+  }
+}

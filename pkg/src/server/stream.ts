@@ -1,0 +1,87 @@
+import type { Sealed } from "./seal.js";
+
+const HEARTBEAT_MS = 15_000;
+/** With this much unread, the model's reply is left waiting. */
+const PAUSE_SIZE = 2 ** 20;
+/** A tool's output cannot be paused, so with this much unread the run is given up. */
+const MAX_SIZE = 16 * 2 ** 20;
+
+const HEADERS = {
+  "content-type": "text/event-stream; charset=utf-8",
+  "cache-control": "no-cache, no-transform",
+  "x-accel-buffering": "no",
+};
+
+/** An SSE response that holds only so much for a slow reader. */
+export class EventStream {
+  readonly response: Response;
+  #controller!: ReadableStreamDefaultController<Uint8Array>;
+  #waiting: Sealed[] = [];
+  #size = 0;
+  #isComplete = false;
+  #isClosed = false;
+  #wake: (() => void) | undefined;
+  #drained: { promise: Promise<void>; resolve(): void } | undefined;
+  // It wakes only a read that is waiting, so heartbeats never pile up.
+  readonly #heartbeat = setInterval(() => this.#wake?.(), HEARTBEAT_MS);
+
+  constructor(private readonly onAbandoned: () => void) {
+    const source: UnderlyingDefaultSource<Uint8Array> = {
+      start: (controller) => void (this.#controller = controller),
+      pull: () => this.#pull(),
+      cancel: () => this.#abandon(),
+    };
+    this.response = new Response(new ReadableStream(source), { headers: HEADERS });
+  }
+
+  write(event: Sealed, isLast: boolean): void {
+    if (this.#isClosed) return;
+    if (this.#size > MAX_SIZE && !isLast) {
+      this.#controller.error(new Error("The client is not reading the events."));
+      return this.#abandon();
+    }
+    this.#waiting.push(event);
+    this.#size += event.size;
+    this.#isComplete = isLast;
+    if (isLast) clearInterval(this.#heartbeat);
+    this.#wake?.();
+  }
+
+  readonly backPressure = (): Promise<void> | undefined => {
+    if (this.#size <= PAUSE_SIZE) return undefined;
+    if (!this.#drained) {
+      let resolve!: () => void;
+      this.#drained = { promise: new Promise((settle) => (resolve = settle)), resolve };
+    }
+    return this.#drained.promise;
+  };
+
+  async #pull(): Promise<void> {
+    if (this.#waiting.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
+    this.#wake = undefined;
+    const [events, isLast] = [this.#take(), this.#isComplete];
+    let records = events.length > 0 ? "" : ": heartbeat\n\n";
+    for (const { text } of events) {
+      // JSON has no raw line breaks, so no text in an event can end its record.
+      records += `data: ${typeof text === "string" ? text : await text}\n\n`;
+    }
+    if (this.#isClosed) return;
+    this.#controller.enqueue(new TextEncoder().encode(records));
+    if (isLast) this.#controller.close();
+  }
+
+  #take(): Sealed[] {
+    this.#size = 0;
+    this.#drained?.resolve();
+    this.#drained = undefined;
+    return this.#waiting.splice(0);
+  }
+
+  #abandon(): void {
+    this.#isClosed = true;
+    clearInterval(this.#heartbeat);
+    this.#take();
+    this.#wake?.();
+    this.onAbandoned();
+  }
+}
