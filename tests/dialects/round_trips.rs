@@ -178,3 +178,17 @@ fn a_programmatic_call_keeps_its_caller_and_container_while_the_code_runs() {
     assert_valid("anthropic", &later);
     assert!(!later.to_string().contains("srv") && later.get("container").is_none(), "{later}");
 }
+
+#[test]
+fn encrypted_reasoning_is_dropped_when_its_message_was_cut_off() {
+    let reasoning = &whole_reply("openai-responses")["output"][0];
+    let frames = json!([
+        { "type": "response.output_item.done", "item": reasoning },
+        { "type": "response.output_text.delta", "delta": "We" },
+    ]);
+    let body = after_stream("openai-responses", "model", frames);
+    assert_eq!(
+        body["input"][1],
+        json!({ "type": "message", "role": "assistant", "content": "We" })
+    );
+}

@@ -114,6 +114,10 @@ fn add_assistant(items: &[AssistantItem<'_>], is_stored: bool, input: &mut Vec<V
             }
             continue;
         }
+        // A message that was cut off never got its id, so nothing ties it to encrypted reasoning.
+        if let AssistantItem::Text { memo: Value::Null, .. } = item {
+            waiting.retain(|reasoning| reasoning["encrypted_content"].is_null());
+        }
         let Some(written) = assistant_item(item, has_reasoned || !waiting.is_empty()) else {
             if !matches!(item, AssistantItem::Reasoning { .. }) {
                 waiting.clear();
