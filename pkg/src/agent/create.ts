@@ -10,16 +10,22 @@ const loadLoop = importLazily(() => import("../local/run.js"));
 export function createAgent<Output = unknown>(options: AgentOptions<Output>): Agent<Output> {
   checkAgentOptions(options);
   const modes = Object.entries(options.modes ?? {});
-  const [mode, { model = options } = {}] = modes[0] ?? [];
+  const mode = modes[0]?.[0];
+  const modelOf = (id = ""): string => {
+    const model = options.modes?.[id]?.model ?? options;
+    return typeof model === "string" ? model : model.model;
+  };
   const window = options.compaction?.contextWindow;
   return agentOver({
     drive: async (turn) => (await loadLoop()).drive(turn, options),
     warm: async () => (await loadLoop()).loadCore(),
     onEvent: options.onEvent,
+    baseURL: options.baseURL,
+    modelOf,
     initial: {
       ...(mode && { mode }),
       modes: modes.map(([id, { description }]) => (description ? { id, description } : { id })),
-      model: typeof model === "string" ? model : model.model,
+      model: modelOf(mode),
       context: window ? { window } : {},
     },
   });

@@ -27,11 +27,17 @@ interface CheckedCall {
 /** Runs the app's tools. What to run, and when, is the core's decision. */
 export class ToolRunner {
   readonly #checked = new Map<string, CheckedCall>();
+  readonly #running = new Set<AbortController>();
 
   constructor(
     private readonly run: RunContext,
     private readonly requests: Requests,
-  ) {}
+  ) {
+    const { signal } = run.turn;
+    signal.addEventListener("abort", () => {
+      for (const controller of this.#running) controller.abort(signal.reason);
+    });
+  }
 
   async check(effect: Extract<Effect, { effect: "checkTool" }>): Promise<ToolCheck> {
     const { toolCallId, toolName, isApproved } = effect;
@@ -120,8 +126,7 @@ export class ToolRunner {
     const { run } = this;
     const { toolCallId } = call;
     const controller = new AbortController();
-    const abort = (): void => controller.abort(run.turn.signal.reason);
-    run.turn.signal.addEventListener("abort", abort);
+    this.#running.add(controller);
 
     let paused: Pending[] | undefined;
     const report = (report: Report): void => run.input({ toolReported: { toolCallId, report } });
@@ -151,7 +156,7 @@ export class ToolRunner {
     });
     const outcome = await Promise.race([interruption, outcomeOf(tool, value, context, report)]);
     clearTimeout(timer);
-    run.turn.signal.removeEventListener("abort", abort);
+    this.#running.delete(controller);
     return paused ? { paused } : outcome;
   }
 }

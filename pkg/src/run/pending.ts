@@ -63,7 +63,10 @@ export function abandon(message: Message, reason: IncompleteReason): Message {
 /** The history as it must be before a new message: with nothing left waiting. */
 export function withoutPending(messages: Message[]): Message[] {
   const last = messages.at(-1);
-  const isUnfinished = last?.status === "waiting" || last?.status === "running";
+  const isUnfinished =
+    last?.status === "waiting" ||
+    last?.status === "running" ||
+    last?.parts.some((part) => isToolPart(part) && part.state === "approval-responded");
   if (!last || !(isUnfinished || pendingOf(last).length > 0)) return messages;
   return [...messages.slice(0, -1), abandon(last, "aborted")];
 }

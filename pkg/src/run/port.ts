@@ -19,6 +19,12 @@ export interface Port {
   onEvent?: Listener;
   /** What a chat shows before anything has run. */
   initial?: Pick<Partial<ChatState>, "mode" | "modes" | "model" | "context">;
+  /** Where a local agent's requests go. */
+  baseURL?: string;
+  /** The id of the model that a mode uses, unless another is chosen. */
+  modelOf?(mode: string): string;
+  /** Resuming reads a backend's stream again and posts no turn, so a reload may do it unasked. */
+  reattaches?: boolean;
   /** For a backend that keeps state of its own. Called at a chat's first subscriber or action. */
   link?(host: LinkHost): Link;
 }
