@@ -25,9 +25,9 @@ export interface ChatState<M extends AnyMessage = Message> {
   /** What the conversation takes of the model's context window. */
   context: { tokens?: number; window?: number };
   todos: Todo[];
-  goal?: Record<string, unknown>;
-  memory?: Record<string, unknown>;
-  workspace?: Record<string, unknown>;
+  goal?: Goal;
+  memory?: Memory;
+  workspace?: Workspace;
   notices: { text: string; level?: "info" | "warning" | "error" }[];
   appState?: unknown;
 
@@ -35,6 +35,8 @@ export interface ChatState<M extends AnyMessage = Message> {
   shell: Record<string, Shell>;
   /** By `toolCallId`. */
   subagents: Record<string, Subagent>;
+  /** By kind of sub-agent, or `default`: the model that a backend has chosen for it. */
+  subagentModels?: Record<string, string>;
 
   threadId?: string;
   /** Newest first. */
@@ -42,6 +44,41 @@ export interface ChatState<M extends AnyMessage = Message> {
   mode?: string;
   modes: { id: string; description?: string }[];
   model?: string;
+}
+
+export interface Goal {
+  objective: string;
+  status: "active" | "paused" | "done";
+  iteration: number;
+  maxRuns?: number;
+  /** A verdict is on its way. */
+  judging: boolean;
+  passed: boolean;
+  /** Oldest first. */
+  verdicts: { iteration: number; passed: boolean; reason?: string }[];
+}
+
+export interface Memory {
+  status: "idle" | "observing" | "reflecting" | "buffering" | "failed";
+  /** How full each window is. At its threshold, messages are observed and observations condensed. */
+  messages?: { tokens: number; threshold: number };
+  observations?: { tokens: number; threshold: number };
+  /** The latest observations. */
+  text?: string;
+  /** Observations made ahead of time, and not yet in use. */
+  bufferedTokens?: number;
+  /** How often buffered observations were put to use. */
+  activations?: number;
+  error?: string;
+  models?: { observer?: string; reflector?: string };
+}
+
+export interface Workspace {
+  status: "pending" | "initializing" | "ready" | "paused" | "error" | "destroying" | "destroyed";
+  id?: string;
+  name?: string;
+  error?: string;
+  modifiedFiles?: string[];
 }
 
 export interface Shell {
@@ -72,6 +109,8 @@ export interface Thread {
   title?: string;
   /** Milliseconds since 1970. */
   updatedAt?: number;
+  /** Set once a backend has handed the thread to someone else. */
+  ownerId?: string;
 }
 
 export function emptyState(id: string): ChatState {
