@@ -113,6 +113,10 @@ export interface MessageNotes {
   compaction?: Compaction & { signature?: string };
   /** The last step was cut off, and going on means asking for it again. */
   midStep?: boolean;
+  /** The server found it too large, so it is left out of later requests. */
+  refused?: boolean;
+  /** The backend's name for the conversation. */
+  sessionId?: string;
 }
 
 /** `toolMetadata.millrace`. */
@@ -130,6 +134,8 @@ export interface ToolNotes {
   /** A sub-agent's transcript, and what is shown of it. */
   messages?: Message[];
   subagent?: Subagent;
+  /** What a backend said when it parked the call. */
+  suspension?: { id?: string; payload?: unknown; schema?: unknown };
   /** By which a handler knows its own work. */
   signature?: string;
 }

@@ -23,6 +23,7 @@ export class Exchange {
   readonly #deadline = new Deadline(() => this.#expire());
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   #phase: "waiting" | "reading" | "lingering" | "closed" = "waiting";
+  #isHeld = false;
 
   constructor(
     private readonly receiver: Receiver,
@@ -66,6 +67,12 @@ export class Exchange {
     this.#deadline.allow(ms);
   }
 
+  /** While held, silence is expected and nothing times out. */
+  hold(isHeld: boolean): void {
+    this.#isHeld = isHeld;
+    if (!this.#isClosed) this.#deadline.allow(this.#allowedMs);
+  }
+
   close(): void {
     if (this.#isClosed) return;
     this.#phase = "closed";
@@ -79,6 +86,7 @@ export class Exchange {
   }
 
   get #allowedMs(): number {
+    if (this.#isHeld) return Infinity;
     const { firstByteMs = FIRST_BYTE_MS, idleMs = IDLE_MS } = this.timeouts;
     return this.#phase === "waiting" ? firstByteMs : idleMs;
   }

@@ -25,6 +25,8 @@ export interface Port {
   modelOf?(mode: string): string;
   /** Resuming reads a backend's stream again and posts no turn, so a reload may do it unasked. */
   reattaches?: boolean;
+  /** The backend holds the one history, which cannot branch. */
+  keepsHistory?: boolean;
   /** For a backend that keeps state of its own. Called at a chat's first subscriber or action. */
   link?(host: LinkHost): Link;
 }
@@ -45,6 +47,8 @@ export interface Link {
   /** Resolves once the backend's state is on show. Actions wait for it. */
   ready?: Promise<void>;
   close(): void;
+  /** Cancels what the backend is waiting for while no run is on show. */
+  stop?(): Promise<void>;
   /** Puts a message in the backend's own queue, in place of the chat's. */
   followUp?(draft: Draft): Promise<void>;
   setMode?(mode: string): Promise<void>;

@@ -18,6 +18,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   replies?: readonly Reply[];
   /** The assistant message that `regenerate` replaces. */
   replacedId?: string;
+  /** Set by `resumeStream`: join a reply that a backend may still be writing. */
+  rejoin?: boolean;
   streamModelCalls?: boolean;
   /** Whether shown deltas can be taken back, which is the default of `retry.midStream`. */
   canReset?: boolean;
