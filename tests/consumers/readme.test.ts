@@ -20,7 +20,8 @@ const open = useBrowser();
 /** What to give `npm install`. */
 const sources = {
   "the packed tarball"(folder) {
-    const packed = capture(["npm", "pack", "--ignore-scripts", "--pack-destination", folder]);
+    const pack = ["npm", "pack", "--ignore-scripts", "--loglevel=warn"];
+    const packed = capture([...pack, "--pack-destination", folder]);
     return join(folder, packed.trim().split("\n").at(-1));
   },
   "the last commit, through git"() {
@@ -38,7 +39,9 @@ describe.each(Object.keys(sources))("the README's example, on %s", (source) => {
     write("example.ts", example);
     write("example.js", transformSync(example, { loader: "ts" }).code);
     write("index.html", '<!doctype html><script type="module" src="/example.ts"></script>');
-    run(["npm", "install", sources[source](cwd)], { cwd });
+    // A git install builds the crate. This saves it minutes of compiling the dependencies again.
+    const env = { CARGO_TARGET_DIR: process.env.CARGO_TARGET_DIR ?? join(root, "target") };
+    run(["npm", "install", sources[source](cwd)], { cwd, env });
   });
   afterAll(() => rmSync(cwd, { recursive: true }));
 
