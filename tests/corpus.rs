@@ -1,4 +1,5 @@
 //! Recorded and written streams, read in place from `../shared/corpus`.
+#![cfg(not(target_arch = "wasm32"))]
 
 pub mod wire;
 

@@ -1,4 +1,5 @@
 //! Requests and replies in the five dialects, where the recordings have no example.
+#![cfg(not(target_arch = "wasm32"))]
 
 pub mod wire;
 

@@ -1,4 +1,5 @@
 //! Records and values are found in bytes, however those are cut.
+#![cfg(not(target_arch = "wasm32"))]
 
 pub mod wire;
 
