@@ -323,6 +323,17 @@ describe("a run", () => {
     expect(result.messages[0]).toBe(messages[0]);
   });
 
+  test("takes a history whose ids are empty, as the AI SDK may leave them", async () => {
+    const say = (role, text) => ({ id: "", role, parts: [{ type: "text", text }] });
+    const { agent, requests } = setUp([turn.text("Four")]);
+    await agent.send("Three", { messages: [say("user", "One"), say("assistant", "Two")] });
+    expect(requests[0].body.messages.map(({ content }) => content)).toEqual([
+      "One",
+      "Two",
+      "Three",
+    ]);
+  });
+
   test("goes on after a failure without doubling text or running a tool twice", async () => {
     const execute = vi.fn(() => "ok");
     const turns = [

@@ -4,7 +4,7 @@ import type { Tool } from "../agent/tool.js";
 import { callNamed, gatherCredentials, resolve } from "../http/credentials.js";
 import { Exchange, retryAfterMs } from "../http/exchange.js";
 import type { Message } from "../message.js";
-import { checkMessages } from "../run/input.js";
+import { checkHistory } from "../run/input.js";
 import { Attachments } from "./attachments.js";
 import type { RunContext } from "./context.js";
 import { describe } from "./schema.js";
@@ -115,7 +115,7 @@ export class Requests {
     const named = (message: Message, index: number): Message =>
       message?.id ? message : { ...message, id: `added-${index}` };
     const result = transformed ?? copy;
-    return checkMessages(Array.isArray(result) ? result.map(named) : result, "transformMessages()");
+    return checkHistory(Array.isArray(result) ? result.map(named) : result, "transformMessages()");
   }
 
   #settings(model: Model, system: string | undefined, tools: Map<string, Tool>): Settings {

@@ -5,7 +5,7 @@ import { check, MillraceError } from "../error.js";
 import type { Message } from "../message.js";
 import { Display } from "./display.js";
 import { EventQueue } from "./event-queue.js";
-import { checkMessages, draftMessage } from "./input.js";
+import { checkHistory, draftMessage } from "./input.js";
 import { applyReplies, withoutPending } from "./pending.js";
 import { PORT, type Port } from "./port.js";
 import { emptyState } from "./state.js";
@@ -25,7 +25,7 @@ export function agentOver<Output>(port: Port): Agent<Output> {
       checkRunOptions(options);
       const { replies = [] } = options;
       check(Array.isArray(replies), "replies", "an array");
-      check(checkMessages(history).length > 0, "messages", "a conversation to go on with");
+      check(checkHistory(history).length > 0, "messages", "a conversation to go on with");
       const messages = applyReplies([...history] as Message[], replies);
       const request: TurnRequest = { ...options, trigger: "resume", surface: "stream" };
       return iterable(port, [messages, request]) as Run<never>;
@@ -46,7 +46,7 @@ export function startTurn(
 
 function sending(input: UserInput, options: RunOptions = {}, surface: "stream" | "send"): Start {
   checkRunOptions(options);
-  const history = withoutPending(checkMessages(options.messages ?? []));
+  const history = withoutPending(checkHistory(options.messages ?? []));
   const draft = draftMessage(input);
   return [[...history, draft.message], { ...options, trigger: "send", surface, draft }];
 }

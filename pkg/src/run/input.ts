@@ -29,7 +29,7 @@ export function draftMessage(input: string | DraftInput): Draft {
   const parts = fields.parts ?? (text.trim() ? [{ type: "text", text }] : []);
   check(parts.length + files.length > 0, "input", "some text or a file");
 
-  const message: Message = { id: fields.id ?? randomId(), role: fields.role ?? "user", parts };
+  const message: Message = { id: fields.id || randomId(), role: fields.role ?? "user", parts };
   message.status = "complete";
   if (metadata !== undefined) message.metadata = metadata;
   checkMessage(message, "input");
@@ -50,12 +50,18 @@ export function draftMessage(input: string | DraftInput): Draft {
   return { message, whole };
 }
 
-export function checkMessages(messages: unknown, field = "messages"): Message[] {
+/** For messages that are only read. The AI SDK leaves an id empty unless it is given one. */
+export function checkHistory(messages: unknown, field = "messages"): Message[] {
   check(Array.isArray(messages), field, "an array of messages");
-  const ids = new Set<string>();
-  (messages as Message[]).forEach((message, index) => {
-    checkMessage(message, `${field}[${index}]`);
-    check(ids.size < ids.add(message.id).size, `${field}[${index}].id`, "unique");
+  (messages as Message[]).forEach((message, index) => checkMessage(message, `${field}[${index}]`));
+  return messages as Message[];
+}
+
+/** For messages that are kept, and found again by id. */
+export function checkMessages(messages: unknown, field = "messages"): Message[] {
+  const ids = new Set([""]);
+  checkHistory(messages, field).forEach(({ id }, index) => {
+    check(ids.size < ids.add(id).size, `${field}[${index}].id`, "unique, and not empty");
   });
   return messages as Message[];
 }
@@ -69,7 +75,7 @@ function checkMessage(message: Message, field: string): void {
   const isRole = ["user", "assistant", "system"].includes(message.role);
   check(isRole, `${field}.role`, '"user", "assistant" or "system"');
   check(Array.isArray(message.parts), `${field}.parts`, "an array of parts");
-  check(typeof message.id === "string" && message.id, `${field}.id`, "a string");
+  check(typeof message.id === "string", `${field}.id`, "a string");
   message.parts.forEach((part, index) => checkPart(part, `${field}.parts[${index}]`));
 }
 

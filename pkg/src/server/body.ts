@@ -4,7 +4,7 @@ import type { ErrorCode } from "../../generated/types.js";
 import { checkChoice } from "../agent/validate.js";
 import { check, messageOf } from "../error.js";
 import type { Message } from "../message.js";
-import { checkMessages, isObject } from "../run/input.js";
+import { checkHistory, isObject } from "../run/input.js";
 import type { TurnRequest } from "../run/turn.js";
 
 /** Room for sub-agents' transcripts around values that nest 128 deep. */
@@ -70,7 +70,7 @@ function checkPost(body: unknown): Post {
   check(isObject(body), "body", "a JSON object");
   check(!nestsDeeper(body, MAX_DEPTH), "body", `nested at most ${MAX_DEPTH} levels deep`);
   const post = { trigger: "send", ...body } as Post;
-  check(checkMessages(post.messages).length > 0, "messages", "at least one message");
+  check(checkHistory(post.messages).length > 0, "messages", "at least one message");
   checkChoice(post.trigger, "trigger", ["send", "regenerate", "resume"]);
   for (const name of ["messageId", "model", "mode"] as const) {
     check(post[name] === undefined || typeof post[name] === "string", name, "a string");
