@@ -1,20 +1,15 @@
 import { checkChoice, checkModel } from "../agent/validate.js";
 import { check, fatal } from "../error.js";
-import { allToolParts, type Message } from "../message.js";
+import { allToolParts, type Message, notesOf } from "../message.js";
 import { checkMessages, type Draft, type DraftInput, draftMessage } from "../run/input.js";
 import { abandon, withoutPending } from "../run/pending.js";
-import type { Link } from "../run/port.js";
+import type { Keeper, ThreadActions } from "./keeper.js";
+import type { Queued } from "./queue.js";
 import type { Runner } from "./runner.js";
-import type { Store } from "./store.js";
-import type { ChatActions, ChatOptions, RequestOptions } from "./types.js";
+import type { ChatActions, RequestOptions } from "./types.js";
 
-export function createActions(
-  store: Store,
-  runner: Runner,
-  options: ChatOptions,
-  getLink: () => Link | undefined,
-): ChatActions {
-  const { queue } = runner;
+export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>): ChatActions {
+  const { queue, store, options, port } = runner;
   const messages = (): Message[] => store.getState().messages;
 
   function indexOf(id: string): number {
@@ -25,65 +20,117 @@ export function createActions(
 
   async function sendWhileBusy(draft: Draft, request?: RequestOptions): Promise<void> {
     const { turn } = runner;
-    if (!turn) return runner.send(draft, request);
+    if (!turn && !runner.keeper?.elsewhere) return runner.send(draft, request);
     switch (options.whenBusy) {
       case "drop":
         return;
       case "interrupt":
         return runner.afterStopping(() => runner.send(draft, request));
-      case "steer":
-        if (await runner.track(turn.steer(draft).catch(() => false))) return void (await turn.done);
+      case "steer": {
+        if (!turn) break;
+        const { threadId } = store.getState();
+        const taken = await runner.track(turn.steer(draft).catch(() => false));
+        if (taken === true && !turn.result)
+          runner.steers.push(await (draft.whole ?? draft.message));
+        if (taken) {
+          await runner.keeper?.save();
+          await turn.done;
+          return void (await runner.keeper?.save());
+        }
+        if (threadId !== store.getState().threadId) return;
         if (!runner.turn && turn.result?.status === "complete") return runner.send(draft, request);
+      }
     }
-    return getLink()?.followUp?.(draft) ?? queue.add(draft, request);
+    const sent = runner.link?.followUp?.(draft) ?? queue.add(draft, request);
+    if (turn?.signal.aborted) queue.hold();
+    return sent;
   }
 
-  function threadCommand<Name extends keyof ChatActions & `${string}Thread`>(
-    name: Name,
-  ): ChatActions[Name] {
-    return async (...values: string[]) => {
-      const command: ((...values: string[]) => Promise<void>) | undefined = getLink()?.[name];
-      if (!command) throw fatal("unsupported", `${name} needs a backend that keeps threads.`);
-      await command(...values);
-    };
+  function refuseBranching(): void {
+    if (port.keepsHistory) throw fatal("unsupported", "This backend's history cannot branch.");
+  }
+
+  async function goOn(request: Parameters<Runner["resume"]>[0]): Promise<void> {
+    if (runner.turn) return void (await runner.turn.done);
+    const elsewhere = runner.keeper?.elsewhere;
+    if (elsewhere) return elsewhere.done.then(() => resumeIfCutOff(runner));
+    // Only a backend knows whether it has a run to join.
+    if ((!port.initial && request?.rejoin) || isUnfinished(runner)) return runner.resume(request);
+  }
+
+  function select(choice: Runner["selection"]): void {
+    const before = store.getState();
+    runner.selection = { ...runner.selection, ...choice };
+    runner.showSelection();
+    const { mode, model } = store.getState();
+    void runner.keeper?.save();
+    if (mode && mode !== before.mode) runner.emit({ type: "mode.changed", mode });
+    if (model && model !== before.model) runner.emit({ type: "model.changed", model });
+  }
+
+  function threadAction<Name extends keyof ThreadActions>(name: Name): ThreadActions[Name] {
+    return (async (...values: unknown[]) => {
+      type Owner = Record<string, (...values: unknown[]) => Promise<unknown>>;
+      const link = runner.link as Owner | undefined;
+      const isLeaving = /^(new|switch)/.test(name);
+      if (!link?.[name]) {
+        const done = loadKeeper().then((keeper) => (keeper as object as Owner)[name]?.(...values));
+        return /^(rename|export)/.test(name) ? runner.track(done) : runner.load(done);
+      }
+      if (isLeaving && queue.entries.length > 0) {
+        queue.abandon();
+        queue.set([]);
+      }
+      return runner.track(link[name](...values));
+    }) as ThreadActions[Name];
   }
 
   const actions: ChatActions = {
     async sendMessage(input, request) {
-      if (input === undefined || input === null) return actions.resumeStream(request);
+      if (input === undefined || input === null) return goOn(request);
       if (typeof input === "object" && input.messageId !== undefined) {
         return actions.editMessage(input.messageId, input, request);
       }
       const draft = draftMessage(input as DraftInput);
-      check(!store.tree.nodes.has(draft.message.id), "input.id", "unique");
+      const { id } = draft.message;
+      const isQueued = store.getState().queue.some((message) => message.id === id);
+      check(!isQueued && !store.tree.nodes.has(id), "input.id", "unique");
       return sendWhileBusy(draft, request);
     },
 
     async stop() {
-      await runner.afterStopping(() => {});
+      if (!runner.turn && runner.link?.stop) return runner.link.stop();
+      await runner.afterStopping(() => runner.keeper?.save());
     },
 
     async regenerate({ messageId, ...request } = {}) {
-      if (messageId !== undefined) indexOf(messageId);
+      const index = messageId === undefined ? messages().length - 1 : indexOf(messageId);
+      if (
+        messages()
+          .slice(index)
+          .some(({ role }) => role === "assistant")
+      )
+        refuseBranching();
       return runner.afterStopping(async () => {
         const index = messageId === undefined ? messages().length - 1 : indexOf(messageId);
         const target = messages()[index];
         const replacedId = target?.role === "assistant" ? target.id : undefined;
         if (!target || (replacedId && index === 0)) return;
-        store.show(withoutPending(messages()), true);
+        store.show(withoutPending(messages()));
         const kept = messages().slice(0, replacedId ? index : index + 1);
         return runner.begin(kept, { ...request, trigger: "regenerate", replacedId });
       });
     },
 
     async editMessage(id, input, request) {
+      refuseBranching();
       const original = messages()[indexOf(id)] as Message;
       check(original.role === "user", "messageId", "the id of a user message");
       const fields = (typeof input === "string" ? { text: input } : input) as DraftInput;
       const files = fields.parts ? [] : original.parts.filter((part) => part.type === "file");
       const draft = draftMessage({ files, ...fields, id: undefined });
       return runner.afterStopping(() => {
-        store.show(withoutPending(messages()), true);
+        store.show(withoutPending(messages()));
         const kept = messages().slice(0, indexOf(id));
         return runner.begin([...kept, draft.message], { ...request, trigger: "send", draft });
       });
@@ -93,14 +140,14 @@ export function createActions(
       const before = messages();
       const next = [...checkMessages(typeof update === "function" ? update(before) : update)];
       // A run can go on as long as the message that it is writing, or answering, stays as it is.
-      if (next.length > 0 && next.at(-1)?.parts === before.at(-1)?.parts) return store.show(next);
-      void runner.afterStopping(() => store.show(next.map(closeIfRunning)));
+      const [last, current] = [next.at(-1), before.at(-1)];
+      if (last && last.id === current?.id && last.parts === current.parts) {
+        return store.show(next, "prune");
+      }
+      void runner.afterStopping(() => store.show(next.map(closeIfRunning), "prune"));
     },
 
-    async resumeStream(request) {
-      if (runner.turn) return void (await runner.turn.done);
-      if (messages().length > 0) return runner.resume(request);
-    },
+    resumeStream: (request) => goOn({ ...request, rejoin: true }),
 
     clearError() {
       if (store.getState().status !== "error") return;
@@ -119,64 +166,73 @@ export function createActions(
     },
 
     switchBranch(id, index) {
-      check(
-        store.tree.pathThrough(id, index),
-        "switchBranch",
-        "given a message and a sibling of it",
-      );
+      const sibling = store.getState() && store.tree.siblingOf(id, index);
+      check(sibling, "switchBranch", "given a message and a sibling of it");
+      if (messages().some((message) => message.id === sibling)) return;
       void runner.afterStopping(() => {
-        store.tree.record(messages());
-        store.show(store.tree.pathThrough(id, index) ?? messages(), true);
+        runner.replies = [];
+        store.show(store.tree.pathThrough(sibling));
       });
     },
 
     removeQueued(id) {
-      if (id !== undefined) queue.take(id)?.resolve();
+      if (id !== undefined) queue.take(id)?.resolve?.();
     },
 
     async sendQueued(id) {
-      const entry = queue.take(id);
-      if (!entry) return;
-      const run = runner.afterStopping(() => {
+      id ??= queue.entries[0]?.draft.message.id;
+      const find = (): Queued | undefined =>
+        queue.entries.find(({ draft }) => draft.message.id === id);
+      if (!find()) return;
+      return runner.afterStopping(() => {
+        const next = find();
+        if (!next) return;
+        // The rest follow, whoever queued them.
+        for (const entry of queue.entries) entry.resolve ??= () => {};
         queue.isHeld = false;
-        return runner.send(entry.draft, entry.options);
+        return runner.sendQueued(next);
       });
-      entry.resolve(run);
-      return run;
     },
 
     async setMode(mode) {
-      const link = getLink();
+      const { link } = runner;
       if (link?.setMode) return link.setMode(mode);
-      const { modes, mode: current } = store.getState();
-      if (modes.length > 0 || !link)
-        checkChoice(
-          mode ?? null,
-          "mode",
-          modes.map(({ id }) => id),
-        );
-      runner.selection = { ...runner.selection, mode };
-      if (mode === current) return;
-      store.display.update({ mode });
-      runner.emit({ type: "mode.changed", mode });
+      const ids = store.getState().modes.map(({ id }) => id);
+      if (port.initial || ids.length > 0) checkChoice(mode ?? null, "mode", ids);
+      select({ mode });
     },
 
     async setModel(choice) {
       checkModel(choice, "");
-      const link = getLink();
+      const { link } = runner;
       if (link?.setModel) return link.setModel(choice);
-      const model = typeof choice === "string" ? choice : choice.model;
-      runner.selection = { ...runner.selection, model: choice };
-      store.display.update({ model });
-      runner.emit({ type: "model.changed", model });
+      select({ model: choice });
     },
 
-    newThread: threadCommand("newThread"),
-    switchThread: threadCommand("switchThread"),
-    renameThread: threadCommand("renameThread"),
-    deleteThread: threadCommand("deleteThread"),
+    newThread: threadAction("newThread"),
+    switchThread: threadAction("switchThread"),
+    renameThread: threadAction("renameThread"),
+    deleteThread: threadAction("deleteThread"),
+    exportThread: threadAction("exportThread"),
+    importThread: threadAction("importThread"),
   };
   return actions;
+}
+
+/** Goes on with a reply that is unfinished, unless somebody chose to end it. */
+export async function resumeIfCutOff(runner: Runner): Promise<void> {
+  const { reason = "interrupted" } = notesOf(runner.store.getState().messages.at(-1));
+  const isCutOff = reason === "interrupted" || reason === "error";
+  if (!runner.turn && isCutOff && isUnfinished(runner)) return runner.resume({ rejoin: true });
+}
+
+function isUnfinished({ store }: Runner): boolean {
+  const { messages, pending } = store.getState();
+  const last = messages.at(-1);
+  if (last?.role !== "assistant") return last?.role === "user";
+  // A message from elsewhere has no status, but may end with results that the model has yet to read.
+  const isDone = last.status ? last.status === "complete" : last.parts.at(-1)?.type === "text";
+  return !isDone && pending.length === 0;
 }
 
 /** A message that says `running` while no run writes it would spin for ever. */

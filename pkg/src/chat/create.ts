@@ -1,78 +1,101 @@
 import { checkChoice } from "../agent/validate.js";
-import { fatal, toFailure } from "../error.js";
+import { check, fatal, toFailure } from "../error.js";
 import type { AnyMessage, Message } from "../message.js";
+import { randomId } from "../random.js";
 import { checkMessages } from "../run/input.js";
-import { type Link, portOf } from "../run/port.js";
+import { portOf } from "../run/port.js";
 import { emptyState } from "../run/state.js";
-import { closeIfRunning, createActions } from "./actions.js";
+import { importLazily } from "../wasm/lazy.js";
+import { closeIfRunning, createActions, resumeIfCutOff } from "./actions.js";
+import type { Keeper } from "./keeper.js";
 import { Runner } from "./runner.js";
 import { Store } from "./store.js";
 import type { Chat, ChatActions, ChatOptions } from "./types.js";
+
+const loadThreads = /* @__PURE__ */ importLazily(() => import("../storage/keeper.js"));
+
+/** These return nothing that could carry an error, or are fine to call on the way out. */
+const QUIET_WHEN_DISPOSED = /^(stop|setMessages|clearError|switchBranch|removeQueued)$/;
 
 /** A chat's state and actions. Its I/O begins with the first subscriber or action. */
 export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOptions<M>): Chat<M> {
   const options = chatOptions as unknown as ChatOptions;
   const port = portOf(options?.agent);
+  const { id = "default", storage } = options;
+  check(typeof id === "string", "id", "a string");
+  check(!storage || storage.write, "storage", "a storage, such as indexedDBStorage()");
   checkChoice(options.whenBusy, "whenBusy", ["queue", "steer", "interrupt", "drop"]);
   const messages = checkMessages(options.messages ?? []).map(closeIfRunning);
-  const store = new Store({ ...emptyState(options.id ?? "default"), ...port.initial, messages });
+  const store = new Store({ ...emptyState(id), ...port.initial, messages, loading: !!storage });
+  const { display } = store;
   const runner = new Runner(store, port, options);
-  const actions = createActions(store, runner, options, () => link);
-
-  let link: Link | undefined;
-  let loading: Promise<void> | undefined;
+  let keeping: Promise<Keeper> | undefined;
   let hasStarted = false;
-  let isDisposed = false;
+
+  async function loadKeeper(): Promise<Keeper> {
+    const { keepThreads } = await loadThreads();
+    return (keeping ??= keepThreads(runner));
+  }
 
   function start(): void {
-    if (hasStarted || isDisposed) return;
+    if (hasStarted || runner.isDisposed) return;
     hasStarted = true;
-    link = port.link?.({
-      display: store.display,
+    const link = (runner.link = port.link?.({
+      display,
       emit: (event) => runner.emit(event),
       wantsRaw: () => store.listening === "raw",
       adopt(drive, trigger = "send") {
-        if (runner.turn || isDisposed) return undefined;
+        if (runner.turn || runner.isDisposed) return undefined;
         void runner.begin(store.getState().messages, { trigger }, drive);
         return runner.turn;
       },
-    });
-    if (link?.ready) {
-      store.display.update({ loading: true });
-      const loaded = link.ready.catch((error: unknown) => {
-        store.display.update({ status: "error", error: toFailure(error, "network") });
-      });
-      loading = runner.track(loaded).then(() => {
-        loading = undefined;
-        store.display.update({ loading: false });
-      });
+    }));
+    const loads = [
+      link?.ready?.catch((error: unknown) => {
+        display.update({ status: "error", error: toFailure(error, "network") });
+      }),
+      storage &&
+        !link?.switchThread &&
+        loadKeeper().catch((error: unknown) => {
+          display.update({ storageError: toFailure(error, "storage"), threadId: randomId() });
+        }),
+    ];
+    if (storage || link?.ready) void runner.load(Promise.all(loads));
+    if (!link?.switchThread && !storage) display.update({ threadId: randomId() });
+    if (options.resume) {
+      const isLocal = (): boolean => !!port.initial && !runner.keeper?.elsewhere;
+      void whenLoaded(() => (isLocal() ? resumeIfCutOff(runner) : chat.resumeStream()))();
     }
   }
 
   /** Actions start the chat's I/O, and wait for it to load. */
-  function guarded(name: string, action: (...values: unknown[]) => unknown): typeof action {
+  function whenLoaded(action: (...values: unknown[]) => unknown, name = "stop"): typeof action {
     return function run(...values): unknown {
-      if (isDisposed && name !== "stop") {
+      if (runner.isDisposed) {
+        if (QUIET_WHEN_DISPOSED.test(name)) return Promise.resolve();
         return Promise.reject(fatal("invalid_options", `${name} was called on a disposed chat.`));
       }
       start();
-      return loading ? runner.track(loading.then(() => run(...values))) : action(...values);
+      if (!runner.loading) return action(...values);
+      // It was called in good time, so a `dispose` in the meantime is no error.
+      return runner.after(runner.loading, () => (runner.isDisposed ? undefined : run(...values)));
     };
   }
 
-  const entries = Object.entries(actions).map(([name, action]) => [name, guarded(name, action)]);
+  const actions = Object.entries(createActions(runner, loadKeeper));
   const chat: Chat = {
-    ...(Object.fromEntries(entries) as ChatActions),
+    ...(Object.fromEntries(
+      actions.map(([name, action]) => [name, whenLoaded(action, name)]),
+    ) as object as ChatActions),
     getState: () => store.getState(),
 
     subscribe(listener) {
       const unsubscribe = store.subscribers.add(listener);
       // Subscribing is part of rendering on a server, where it must start nothing.
-      if (!hasStarted && !isDisposed && typeof document !== "undefined") {
+      if (!hasStarted && !runner.isDisposed && typeof document !== "undefined") {
         start();
         // A run reports a failure to load, when there is one to fail.
         port.warm().catch(() => {});
-        if (options.resume) void chat.resumeStream();
       }
       return unsubscribe;
     },
@@ -93,11 +116,11 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     },
 
     dispose() {
-      isDisposed = true;
-      runner.queue.hold();
-      runner.turn?.detach();
+      runner.isDisposed = true;
       runner.queue.abandon();
-      link?.close();
+      runner.keeper?.close();
+      runner.turn?.detach();
+      runner.link?.close();
       store.subscribers.clear();
       store.listeners.clear();
     },

@@ -5,15 +5,15 @@ import type { RequestOptions } from "./types.js";
 export interface Queued {
   draft: Draft;
   options?: RequestOptions;
-  /** Resolves the `sendMessage` that queued it. */
-  resolve(run?: Promise<void>): void;
+  /** Resolves the `sendMessage` that queued it. Absent if that was in another tab or visit. */
+  resolve?(run?: Promise<void>): void;
 }
 
 /** Messages that wait for their turn. */
 export class Queue {
   /** After a stop or an error, nothing is sent until the user says so. */
   isHeld = false;
-  #entries: Queued[] = [];
+  entries: readonly Queued[] = [];
 
   constructor(private readonly onChange: (messages: Message[]) => void) {}
 
@@ -21,37 +21,34 @@ export class Queue {
     draft.whole?.then(
       (message) => {
         draft.message = message;
-        if (this.#entries.some((entry) => entry.draft === draft)) this.#publish();
+        if (this.entries.some((entry) => entry.draft === draft)) this.set(this.entries);
       },
       // The message's own run reports a file that could not be read.
       () => {},
     );
-    return new Promise((resolve) => {
-      this.#entries.push({ draft, options, resolve });
-      this.#publish();
-    });
+    return new Promise((resolve) => this.set([...this.entries, { draft, options, resolve }]));
   }
 
   /** Removes that message, or the first. */
   take(id?: string): Queued | undefined {
-    const entry = this.#entries.find(({ draft }) => id === undefined || draft.message.id === id);
-    if (!entry) return undefined;
-    this.#entries = this.#entries.filter((other) => other !== entry);
-    if (this.#entries.length === 0) this.isHeld = false;
-    this.#publish();
+    const entry = this.entries.find(({ draft }) => id === undefined || draft.message.id === id);
+    if (entry) this.set(this.entries.filter((other) => other !== entry));
     return entry;
   }
 
+  set(entries: readonly Queued[]): void {
+    this.entries = entries;
+    this.isHeld &&= entries.length > 0;
+    this.onChange(entries.map((entry) => entry.draft.message));
+  }
+
   hold(): void {
-    this.isHeld = this.#entries.length > 0;
+    this.isHeld = this.entries.length > 0;
   }
 
   /** Lets every waiting `sendMessage` return, when its run may never come. */
   abandon(): void {
-    for (const entry of this.#entries) entry.resolve();
-  }
-
-  #publish(): void {
-    this.onChange(this.#entries.map((entry) => entry.draft.message));
+    this.hold();
+    for (const entry of this.entries) entry.resolve?.();
   }
 }

@@ -6,7 +6,7 @@ import { Display } from "../run/display.js";
 import type { ChatState } from "../run/state.js";
 import type { AgentEvent, Listener } from "../run/types.js";
 import { Subscribers } from "./subscribers.js";
-import { Tree } from "./tree.js";
+import { type Leaving, Tree } from "./tree.js";
 
 /** A chat's state and its audience. It starts no runs. */
 export class Store {
@@ -14,6 +14,8 @@ export class Store {
   readonly subscribers = new Subscribers(() => this.getState());
   readonly listeners = new Set<{ listener: Listener; includeRaw: boolean }>();
   tree = new Tree();
+  /** Told of every change before the subscribers are. */
+  onChange?: (isUrgent: boolean) => void;
   /** The messages from which `branches` was last worked out. */
   #placed: readonly Message[] = [];
   #isPlacing = false;
@@ -21,7 +23,9 @@ export class Store {
   constructor(state: ChatState) {
     this.display = new Display({ ...state, subagents: subagentsOf(state.messages) });
     this.display.onChange = (isUrgent) => {
-      if (!this.#isPlacing) this.subscribers.notify(isUrgent);
+      if (this.#isPlacing) return;
+      this.onChange?.(isUrgent);
+      this.subscribers.notify(isUrgent);
     };
   }
 
@@ -31,21 +35,24 @@ export class Store {
     const isPlaced =
       messages.length === this.#placed.length && messages.at(-1)?.id === this.#placed.at(-1)?.id;
     if (isPlaced) return state;
-    this.tree.record(messages);
+    this.tree.record(messages, "delete");
     this.#place(messages);
     return this.display.read();
   }
 
-  /** Shows other messages. With `keepHidden`, those that leave stay in the tree as a branch. */
-  show(messages: Message[], keepHidden = false): void {
+  /** Shows other messages. By default, those that leave stay in the tree as a branch. */
+  show(messages: Message[], leaving: Leaving = "keep"): void {
     const { messages: before, subagents } = this.getState();
-    this.tree.record(before);
-    this.tree.record(messages, keepHidden);
+    this.tree.record(before, "keep");
+    this.tree.record(messages, leaving);
     this.subscribers.batch(() => {
-      const restored = subagentsOf(messages);
+      // A child that is still running is in no message yet.
+      const running = Object.entries(subagents).filter(([, { status }]) => status === "running");
+      const restored = { ...subagentsOf(messages), ...Object.fromEntries(running) };
       const isSame = JSON.stringify(restored) === JSON.stringify(subagents);
       this.display.update({ messages, subagents: isSame ? subagents : restored });
       this.#place(messages);
+      this.subscribers.notify(true);
     });
   }
 

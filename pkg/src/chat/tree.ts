@@ -7,34 +7,47 @@ export interface TreeNode {
   parentId: string;
 }
 
+/** What becomes of messages that leave the display. `prune` deletes their other versions too. */
+export type Leaving = "keep" | "delete" | "prune";
+
 /** Every version of a conversation. The display holds the one path through it that is on show. */
 export class Tree {
   /** Oldest first, which is also the order of siblings. */
   readonly nodes = new Map<string, TreeNode>();
+  /** The nodes that were added, changed or deleted. Storage takes them out as it saves. */
+  readonly changed = new Set<string>();
   #visible: readonly Message[] = [];
   /** By parent, the child that was last on show. */
   readonly #chosen = new Map<string, string>();
 
-  /** Takes in the visible messages. Those that have left are deleted, unless `keepHidden`. */
-  record(visible: readonly Message[], keepHidden = false): void {
-    let parentId = "";
-    for (const message of visible) {
-      const node = this.nodes.get(message.id);
-      if (node?.message !== message || node.parentId !== parentId) {
-        this.nodes.set(message.id, { message, parentId });
-      }
-      this.#chosen.set(parentId, message.id);
-      parentId = message.id;
-    }
+  /** Takes in the visible messages. */
+  record(visible: readonly Message[], leaving: Leaving): void {
     const before = this.#visible;
     this.#visible = visible;
-    if (keepHidden || before.every(({ id }, index) => id === visible[index]?.id)) return;
-    const kept = new Set(visible.map(({ id }) => id));
+    let same = 0;
+    while (same < visible.length && visible[same] === before[same]) same++;
+    let parentId = visible[same - 1]?.id ?? "";
+    const kept = new Set<string>();
+    for (const message of visible.slice(same)) {
+      const { id } = message;
+      const node = this.nodes.get(id);
+      if (node?.message !== message || node.parentId !== parentId) {
+        this.nodes.set(id, { message, parentId });
+        this.changed.add(id);
+      }
+      this.#chosen.set(parentId, id);
+      kept.add((parentId = id));
+    }
+    const doomed = new Set(before.slice(same).flatMap(({ id }) => (kept.has(id) ? [] : id)));
+    if (leaving === "keep" || doomed.size === 0) return;
     const children = this.#children();
-    const doomed = before.map(({ id }) => id).filter((id) => !kept.has(id));
     for (const id of doomed) {
-      this.#chosen.delete(id);
-      if (this.nodes.delete(id)) doomed.push(...(children.get(id) ?? []));
+      const versions = leaving === "prune" && children.get(this.nodes.get(id)?.parentId ?? id);
+      for (const other of [...(versions || []), ...(children.get(id) ?? [])]) {
+        if (!kept.has(other)) doomed.add(other);
+      }
+      this.nodes.delete(id);
+      this.changed.add(id);
     }
   }
 
@@ -48,25 +61,29 @@ export class Tree {
     );
   }
 
-  /** The whole branch through this message or, given `index`, through that sibling of it. */
-  pathThrough(id: string, index?: number): Message[] | undefined {
-    const children = this.#children();
-    const parentId = this.nodes.get(id)?.parentId;
-    if (parentId === undefined) return undefined;
-    const start = index === undefined ? id : children.get(parentId)?.[index];
-    if (start === undefined) return undefined;
+  /** This message or, given `index`, that sibling of it. */
+  siblingOf(id: string, index?: number): string | undefined {
+    const node = this.nodes.get(id);
+    return node && (index === undefined ? id : this.#children().get(node.parentId)?.[index]);
+  }
 
+  /** The messages that lead to this one, itself included. */
+  pathTo(id: string): Message[] {
     const path: Message[] = [];
-    for (let node = this.nodes.get(start); node; node = this.nodes.get(node.parentId)) {
+    for (let node = this.nodes.get(id); node; node = this.nodes.get(node.parentId)) {
       path.push(node.message);
     }
-    path.reverse();
-    for (let at = start, next; (next = children.get(at));) {
-      const chosen = this.#chosen.get(at);
-      at = chosen && next.includes(chosen) ? chosen : (next.at(-1) as string);
-      path.push((this.nodes.get(at) as TreeNode).message);
+    return path.reverse();
+  }
+
+  /** The whole branch through this message, as it was last on show. */
+  pathThrough(id: string): Message[] {
+    const children = this.#children();
+    for (let next; (next = children.get(id));) {
+      const chosen = this.#chosen.get(id) as string;
+      id = next.includes(chosen) ? chosen : (next.at(-1) as string);
     }
-    return path;
+    return this.pathTo(id);
   }
 
   #children(): Map<string, string[]> {

@@ -3,13 +3,17 @@ import type { Awaitable, ModelSettings } from "../agent/options.js";
 import type { MillraceError } from "../error.js";
 import type { AnyMessage, Message } from "../message.js";
 import type { ChatState } from "../run/state.js";
+import type { ChatStorage } from "../storage/types.js";
 import type { Agent, Attachments, Listener } from "../run/types.js";
 
 export interface ChatOptions<M extends AnyMessage = Message> {
   agent: Agent;
+  /** Scopes the stored threads: give each user their own. */
   id?: string;
-  /** What the chat starts with. */
+  /** What the chat starts with, if nothing is stored. */
   messages?: readonly M[];
+  /** Where threads are kept. Without it, they last as long as the chat. */
+  storage?: ChatStorage;
   /** What `sendMessage` does during a run. Default `queue`. */
   whenBusy?: "queue" | "steer" | "interrupt" | "drop";
   /** Go on with an interrupted reply as soon as the chat has loaded. */
@@ -47,7 +51,7 @@ export type ChatInput<M extends AnyMessage = Message> =
 
 /** A run that fails puts its error in the state. Only wrong arguments reject. */
 export interface ChatActions<M extends AnyMessage = Message> {
-  /** Resolves when the message's own run has ended or paused. */
+  /** Resolves when the message's own run has ended or paused, and that is saved. */
   sendMessage(input?: ChatInput<M>, options?: RequestOptions): Promise<void>;
   stop(): Promise<void>;
   /** Answers again, keeping the earlier reply as a branch. */
@@ -83,6 +87,10 @@ export interface ChatActions<M extends AnyMessage = Message> {
   switchThread(id: string): Promise<void>;
   renameThread(id: string, title: string): Promise<void>;
   deleteThread(id: string): Promise<void>;
+  /** That thread, or the one on show, as JSON with all its branches. */
+  exportThread(id?: string): Promise<string>;
+  /** Opens an export, or a JSON array of AI SDK messages, as a new thread. */
+  importThread(json: string | Blob): Promise<void>;
 }
 
 export interface Chat<M extends AnyMessage = Message> extends ChatActions<M> {

@@ -1,0 +1,5 @@
+export { checkStorage } from "./conformance.js";
+export { indexedDBStorage } from "./indexed-db.js";
+export { memoryStorage } from "./memory.js";
+
+export type { ChatStorage, ItemRecord, ThreadRecord } from "./types.js";
