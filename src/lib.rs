@@ -16,6 +16,8 @@ pub mod event;
 pub mod framing;
 pub mod limits;
 pub mod message;
+#[cfg(feature = "remote")]
+pub mod remote;
 pub mod stored;
 #[cfg(target_arch = "wasm32")]
 pub mod web;

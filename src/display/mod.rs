@@ -1,5 +1,7 @@
 //! The reducer: what each event does to the display.
 
+#[cfg(feature = "remote")]
+mod extras;
 mod open_message;
 mod patch;
 mod shell;
@@ -145,7 +147,13 @@ impl Reducer {
             }
         }
         if !self.is_streaming && (event.part_id().is_some() || shows_progress(event)) {
-            self.is_streaming = true;
+            self.mark_streaming();
+        }
+    }
+
+    /// Sets the chat's status, the first time that it is called.
+    pub fn mark_streaming(&mut self) {
+        if !mem::replace(&mut self.is_streaming, true) {
             self.message.patches.set(Address::state("status"), "streaming");
         }
     }

@@ -19,6 +19,7 @@ struct Child {
     /// `None` while it runs.
     status: Option<Value>,
     text: String,
+    model: Value,
     /// Where each text part begins in `text`.
     text_parts: Vec<(String, usize)>,
     tools: Vec<Value>,
@@ -74,6 +75,14 @@ impl Subagents {
         }
     }
 
+    #[cfg(feature = "remote")]
+    pub fn set_model(&mut self, id: &Id, model: &Value, patches: &mut Patches) {
+        if let Some(child) = self.find(id) {
+            child.model = model.clone();
+            patches.set(child.address().key("model"), model);
+        }
+    }
+
     fn find(&mut self, id: &Id) -> Option<&mut Child> {
         self.0.iter_mut().find(|child| child.id == *id)
     }
@@ -87,6 +96,7 @@ impl Child {
             task: view["task"].text().to_owned(),
             status: Some(view["status"].clone()),
             text: view["text"].text().to_owned(),
+            model: view["model"].clone(),
             text_parts: Vec::new(),
             tools: view["tools"].items().to_vec(),
         }
@@ -98,6 +108,7 @@ impl Child {
             "task": self.task.as_str(),
             "status": self.status.clone().unwrap_or_else(|| "running".into()),
             "text": self.text.as_str(),
+            "model": self.model.clone(),
             "tools": Value::Array(self.tools.clone()),
         }
     }

@@ -5,14 +5,20 @@
 
 #[cfg(feature = "agent")]
 mod agent;
+#[cfg(feature = "agent")]
 mod http;
+#[cfg(feature = "remote")]
+mod remote;
 
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
 #[cfg(feature = "agent")]
 pub use agent::AgentRun;
+#[cfg(feature = "agent")]
 pub use http::send;
+#[cfg(feature = "remote")]
+pub use remote::RemoteReader;
 
 use crate::json;
 

@@ -1,0 +1,40 @@
+import type { Connection, Dynamic, Timeouts } from "../agent/options.js";
+import { checkChoice } from "../agent/validate.js";
+import { check } from "../error.js";
+import { isObject } from "../run/input.js";
+import type { Agent, Listener } from "../run/types.js";
+
+const PROTOCOLS = ["millrace"] as const;
+
+export type Protocol = (typeof PROTOCOLS)[number];
+
+export interface ConnectOptions extends Connection {
+  protocol: Protocol;
+  /** Where a turn is posted. For `mastra`, the controller's base. */
+  url: string;
+  /** Added to the JSON of each turn. */
+  body?: Dynamic<object | undefined>;
+  timeouts?: Timeouts;
+  /** `maxFrameBytes` bounds one record of a stream. Default 32 MiB. */
+  limits?: { maxFrameBytes?: number };
+  onEvent?: Listener;
+}
+
+export interface RemoteAgent<Output = unknown> extends Agent<Output> {
+  /** Closes every connection. The agent cannot be used again. */
+  dispose(): void;
+}
+
+export function checkConnectOptions(options: ConnectOptions): void {
+  check(isObject(options), "options", "an object with `protocol` and `url`");
+  const { protocol, url, token, body, timeouts, limits } = options;
+  checkChoice(protocol ?? null, "protocol", PROTOCOLS);
+  check(url && typeof url === "string", "url", "the backend's URL, as a string");
+  check(!token || /string|function/.test(typeof token), "token", "a string or a function");
+  check(!body || isObject(body) || typeof body === "function", "body", "an object or a function");
+  for (const [group, values] of Object.entries({ timeouts, limits })) {
+    for (const [name, value = 1] of Object.entries(values ?? {})) {
+      check(value > 0, `${group}.${name}`, "above 0");
+    }
+  }
+}
