@@ -5,7 +5,7 @@
 mod body;
 mod millrace;
 mod read_event;
-mod writer;
+pub mod writer;
 
 use std::collections::VecDeque;
 

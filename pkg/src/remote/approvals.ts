@@ -31,7 +31,7 @@ export function withoutApprovals(message: Message): Message {
     if (messages && child) {
       return withToolNotes(part, { messages: [...messages.slice(0, -1), withoutApprovals(child)] });
     }
-    const approval = { ...part.approval };
+    const approval: Record<string, unknown> = { ...part.approval };
     delete approval.approved;
     delete approval.reason;
     const metadata = always && { toolMetadata: { ...part.toolMetadata, millrace: notes } };
