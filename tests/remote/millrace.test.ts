@@ -1,3 +1,4 @@
+/* eslint-disable @typescript-eslint/no-explicit-any -- wire JSON has no types */
 import { createAgent, createChat, tool, type AgentOptions } from "millrace";
 import { connect } from "millrace/remote";
 import { mockModel, turn } from "millrace/testing";

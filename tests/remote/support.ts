@@ -1,3 +1,4 @@
+/* eslint-disable @typescript-eslint/no-explicit-any -- wire JSON has no types */
 import { createChat, type AgentEvent, type Chat, type ChatOptions } from "millrace";
 import { connect, type ConnectOptions } from "millrace/remote";
 import { onTestFinished } from "vitest";
