@@ -1,0 +1,229 @@
+import {
+  type CSSResultGroup,
+  html,
+  LitElement,
+  nothing,
+  type PropertyDeclarations,
+  type PropertyValues,
+} from "lit";
+import { guard } from "lit/directives/guard.js";
+import { keyed } from "lit/directives/keyed.js";
+import { ref } from "lit/directives/ref.js";
+import type { Chat } from "../chat/types.js";
+import { messageOf } from "../error.js";
+import type { AnyMessage } from "../message.js";
+import type { ChatState } from "../run/state.js";
+import { CHAT_ATTRIBUTES, chatFrom } from "./attributes.js";
+import { backendPanels } from "./backend-panels.js";
+import { Composer, queue } from "./composer.js";
+import { iconButton } from "./controls.js";
+import { Follower } from "./follow.js";
+import { defaultLabels, type Labels } from "./labels.js";
+import { incompleteLabel, messageView } from "./message.js";
+import { settings, todos } from "./panels.js";
+import { prompts, promptTitle } from "./prompts.js";
+import { errorBox, notices, runError, status } from "./status.js";
+import { base } from "./styles/base.js";
+import { content } from "./styles/content.js";
+import { layout } from "./styles/layout.js";
+import { Subscription } from "./subscription.js";
+import { Threads } from "./threads.js";
+import type { ToolRenderer, View } from "./view.js";
+
+const words = (value: string | null): string[] => value?.match(/[^\s,]+/g) ?? [];
+
+/** `<millrace-chat>`: a whole chat interface for a `chat`, or for what its attributes describe. */
+export class MillraceChat extends LitElement {
+  static override styles: CSSResultGroup = [base, layout, content];
+  static override properties: PropertyDeclarations = {
+    chat: { attribute: false },
+    labels: { type: Object },
+    models: { converter: words },
+    imageOrigins: { attribute: "image-origins", converter: words },
+    toolRenderers: { attribute: false },
+  };
+
+  static override get observedAttributes(): string[] {
+    return [...super.observedAttributes, ...CHAT_ATTRIBUTES];
+  }
+
+  /** If it is not set, the element makes one from its attributes and puts it here. */
+  declare chat: Chat<AnyMessage> | undefined;
+  /** Replaces any of the element's own words. */
+  declare labels: Partial<Labels> | undefined;
+  /** The ids that the model picker offers. */
+  declare models: readonly string[] | undefined;
+  /** Origins, besides the page's own, whose images load without a click. */
+  declare imageOrigins: readonly string[] | undefined;
+  /** By the tool's name. */
+  declare toolRenderers: Record<string, ToolRenderer> | undefined;
+
+  readonly #follower = new Follower(this);
+  readonly #composer = new Composer(this, this.#follower.follow);
+  readonly #threads = new Threads(this);
+  #view: View | undefined;
+  #state: ChatState | undefined;
+  /** The chat that was made from the attributes, or the promise of it. */
+  #owned: Chat | Promise<unknown> | undefined;
+  /** Why an action, or the attributes, were refused. */
+  #refusal: string | undefined;
+  /** Counts the runs that have ended, so that the same words are announced again. */
+  #announcement = { count: 0, text: "" };
+  #isOwedAnnouncement = false;
+
+  constructor() {
+    super();
+    new Subscription(
+      this,
+      () => this.chat as Chat | undefined,
+      (chat) => {
+        this.#state = undefined;
+        return [chat.subscribe((state) => this.#show(state))];
+      },
+    );
+  }
+
+  override attributeChangedCallback(name: string, before: string | null, now: string | null): void {
+    super.attributeChangedCallback(name, before, now);
+    if (CHAT_ATTRIBUTES.includes(name) && before !== now) this.#disown();
+  }
+
+  override disconnectedCallback(): void {
+    super.disconnectedCallback();
+    // An element that is only being moved is back by then.
+    queueMicrotask(() => this.isConnected || this.#disown());
+  }
+
+  /** Focuses the composer. */
+  override focus(options?: FocusOptions): void {
+    this.#composer.focus(options);
+  }
+
+  protected override willUpdate(changed: PropertyValues): void {
+    if (changed.has("chat") && this.chat && this.chat !== this.#owned) this.#disown();
+    if (!this.chat && !this.#owned && this.isConnected) this.#own();
+    if (changed.size === 0) return;
+    this.#view = this.chat && {
+      chat: this.chat as Chat,
+      labels: { ...defaultLabels, ...this.labels },
+      imageOrigins: this.imageOrigins ?? [],
+      toolRenderers: this.toolRenderers ?? {},
+      act: (action) => void this.#act(action),
+      focusComposer: () => {
+        // On a touch screen, that would raise the keyboard.
+        if (!matchMedia("(pointer: coarse)").matches) this.focus({ preventScroll: true });
+      },
+    };
+  }
+
+  protected override render(): unknown {
+    const [view, state, follower] = [this.#view, this.#state, this.#follower];
+    if (!view || !state) return this.#refusal ? errorBox(this.#refusal, defaultLabels) : nothing;
+    const { labels } = view;
+    const { messages } = state;
+    const { count, text } = this.#announcement;
+    const dismiss = (): void => {
+      view.focusComposer();
+      this.#refuse(undefined);
+    };
+    return html`<div
+      class="frame"
+      @dragover=${this.#composer.onDragOver}
+      @drop=${this.#composer.onDrop}
+    >
+      ${guard([state.threads, state.threadId, view, this.#threads.version], () => this.#threads.render(state, view))}
+      <div class="main">
+        <div
+          class="scroller"
+          part="log"
+          role="log"
+          aria-live="off"
+          aria-label=${labels.conversation}
+          tabindex="0"
+          @scroll=${follower.onScroll}
+          @click=${follower.onClick}
+          ${ref(follower.attach)}
+        >
+          <div class="column log">
+            ${messages.length > 0 || state.loading ? nothing : html`<div class="empty" part="empty"><slot name="empty">${labels.empty}</slot></div>`}
+            ${messages.map((message) => messageView(message, state, view))}
+            ${prompts(state.pending, view)} ${notices(state, view)} ${status(state, view)}
+            ${runError(state, view)}
+            ${this.#refusal ? errorBox(this.#refusal, labels, dismiss) : nothing}
+          </div>
+        </div>
+        <div class="column dock">
+          <div class="latest" ?hidden=${follower.isFollowing}>
+            ${iconButton("down", labels.latest, () => (view.focusComposer(), follower.follow()))}
+          </div>
+          ${guard([state.goal, state.todos, state.memory, state.workspace, state.appState, view], () => html`<div class="panels">${todos(state.todos, view)}${backendPanels(state, view)}</div>`)}
+          ${queue(state.queue, view)}
+          ${this.#composer.render(state, view, settings(state, this.models ?? [], view))}
+        </div>
+      </div>
+      <div class="unseen" role="status">${keyed(count, html`<p>${text}</p>`)}</div>
+    </div>`;
+  }
+
+  protected override updated(): void {
+    if (!this.#isOwedAnnouncement || !this.#state || !this.#view) return;
+    this.#isOwedAnnouncement = false;
+    const { labels } = this.#view;
+    const last = this.#state.messages.at(-1);
+    // As drawn, so that Markdown's marks are not read out.
+    const prose = this.renderRoot.querySelectorAll<HTMLElement>(
+      ".assistant:last-of-type > .markdown",
+    );
+    const lines = [
+      ...Array.from(prose, (element) => element.innerText),
+      last && incompleteLabel(last, labels),
+      ...this.#state.pending.map((call) => promptTitle(call, labels)),
+    ];
+    const text = lines.filter(Boolean).join("\n") || labels["output-available"];
+    this.#announcement = { count: this.#announcement.count + 1, text };
+    this.requestUpdate();
+  }
+
+  #show(state: ChatState): void {
+    const before = this.#state;
+    this.#state = state;
+    if (!before || before.threadId !== state.threadId) this.#follower.follow();
+    const wasBusy = before?.status === "submitted" || before?.status === "streaming";
+    // An error is announced by its own alert.
+    if (wasBusy && state.status === "ready") this.#isOwedAnnouncement = true;
+    this.requestUpdate();
+  }
+
+  async #act(action: () => unknown): Promise<void> {
+    this.#refuse(undefined);
+    try {
+      await action();
+    } catch (error) {
+      this.#refuse(messageOf(error));
+    }
+  }
+
+  #refuse(reason: string | undefined): void {
+    this.#refusal = reason;
+    this.requestUpdate();
+  }
+
+  #own(): void {
+    const opening: Promise<unknown> = chatFrom(this).then(
+      (chat) => {
+        if (this.#owned !== opening) chat?.dispose();
+        else if (chat) this.chat = this.#owned = chat;
+      },
+      (error: unknown) => this.#owned === opening && this.#refuse(messageOf(error)),
+    );
+    this.#owned = opening;
+  }
+
+  #disown(): void {
+    const owned = this.#owned;
+    this.#owned = undefined;
+    if (this.chat === owned) this.chat = undefined;
+    if (owned && "dispose" in owned) owned.dispose();
+    this.#refuse(undefined);
+  }
+}

@@ -1,0 +1,108 @@
+import { html, nothing, type TemplateResult } from "lit";
+import { AsyncDirective, directive } from "lit/async-directive.js";
+import type { Labels } from "./labels.js";
+
+const COPIED_MS = 2000;
+
+/** Strokes on a grid of 16. */
+const paths = {
+  send: "M8 13V3M3.5 7.5 8 3l4.5 4.5",
+  down: "M8 3v10M3.5 8.5 8 13l4.5-4.5",
+  stop: "M4.5 4.5h7v7h-7z",
+  plus: "M8 3v10M3 8h10",
+  close: "m4 4 8 8m0-8-8 8",
+  check: "m3 8.5 3.5 3.5L13 4.5",
+  copy: "M5.5 5.5h8v8h-8zM10.5 3V2.5h-8v8H3",
+  edit: "m2.5 13.5.7-3.2L11 2.5 13.5 5l-7.8 7.8z",
+  again: "M13 9a5 5 0 1 1-1-4.2l1 1.2M13.5 2.5V6H10",
+  previous: "M10 3.5 5.5 8l4.5 4.5",
+  next: "M6 3.5 10.5 8 6 12.5",
+  trash: "M2.5 4.5h11M6 4V2.5h4V4M4 5l.5 8.5h7L12 5",
+  menu: "M2.5 4h11M2.5 8h11M2.5 12h11",
+  file: "M3.5 2H9l3.5 3.5V14h-9zM9 2v3.5h3.5",
+  image: "M2 3h12v10H2zM2 11l4-4 6 6M11 6v.01",
+  ring: "M8 2.5a5.5 5.5 0 1 0 .01 0z",
+  current: "M8 2.5a5.5 5.5 0 1 0 .01 0zM8 7a1 1 0 1 0 .01 0z",
+  busy: "M8 2.5A5.5 5.5 0 1 1 2.5 8",
+  alert: "M8 2a6 6 0 1 0 .01 0zM8 5v3.5M8 11v.01",
+  denied: "M8 2a6 6 0 1 0 .01 0zM4 4l8 8",
+};
+
+export type Icon = keyof typeof paths;
+
+export function icon(name: Icon): TemplateResult {
+  return html`<svg class="icon ${name}" viewBox="0 0 16 16" aria-hidden="true">
+    <path d=${paths[name]}></path>
+  </svg>`;
+}
+
+/** An unavailable button keeps the focus, which a disabled one would drop. */
+export function iconButton(
+  name: Icon,
+  label: string,
+  onClick: (event: Event) => void,
+  isAvailable = true,
+): TemplateResult {
+  return html`<button
+    type="button"
+    class="plain square"
+    part="button"
+    aria-label=${label}
+    title=${label}
+    aria-disabled=${isAvailable ? nothing : "true"}
+    @click=${isAvailable ? onClick : nothing}
+  >
+    ${icon(name)}
+  </button>`;
+}
+
+export function button(label: string, onClick: () => void, kind = ""): TemplateResult {
+  return html`<button type="button" class=${kind} part="button" @click=${onClick}>
+    ${label}
+  </button>`;
+}
+
+class CopyButton extends AsyncDirective {
+  render(text: string, label: string, labels: Labels): TemplateResult {
+    const copy = async (): Promise<void> => {
+      try {
+        await navigator.clipboard.writeText(text);
+        this.setValue(iconButton("check", labels.copied, copy));
+      } catch {
+        this.setValue(iconButton("alert", labels.copyFailed, copy));
+      }
+      setTimeout(() => this.setValue(iconButton("copy", label, copy)), COPIED_MS);
+    };
+    return iconButton("copy", label, copy);
+  }
+}
+
+export const copyButton: (text: string, label: string, labels: Labels) => unknown =
+  directive(CopyButton);
+
+/** Enter submits the field's form, unless it breaks the line or ends an IME composition. */
+export function submitOnEnter(event: KeyboardEvent): void {
+  if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
+  event.preventDefault();
+  (event.target as HTMLTextAreaElement).form?.requestSubmit();
+}
+
+export function isComposing(event: KeyboardEvent): boolean {
+  // Safari ends the composition before its last keydown, which only the key code gives away.
+  return event.isComposing || event.keyCode === 229;
+}
+
+/** Keeps the page from navigating, and gives what was entered. */
+export function submitted(event: SubmitEvent): FormData {
+  event.preventDefault();
+  return new FormData(event.target as HTMLFormElement, event.submitter);
+}
+
+/** For `ref`: puts the caret at the end of a field that has just appeared. */
+export function takeFocus(element: Element | undefined): void {
+  const field = element as HTMLInputElement | undefined;
+  queueMicrotask(() => {
+    field?.focus();
+    field?.setSelectionRange(field.value.length, field.value.length);
+  });
+}

@@ -1,0 +1,118 @@
+import { html, nothing, type TemplateResult } from "lit";
+import { AsyncDirective, directive } from "lit/async-directive.js";
+import { guard } from "lit/directives/guard.js";
+import { repeat } from "lit/directives/repeat.js";
+import { icon } from "../controls.js";
+import { defaultLabels } from "../labels.js";
+import { preview, toText, valueBlock } from "../text.js";
+import type { Entry, Span } from "./trace.js";
+
+const MOST_ROWS = 300;
+
+const duration = (ms: number): string =>
+  ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(2)} s`;
+
+export const hint = (text: string): TemplateResult => html`<p class="hint muted">${text}</p>`;
+
+export function timeline(spans: Span[], now: number): TemplateResult {
+  if (spans.length === 0) return hint("Runs, steps and tools appear here as they happen.");
+  return html`<ol>
+    ${spans.slice(-MOST_ROWS).map((span) => spanRow(span, now))}
+  </ol>`;
+}
+
+function spanRow(span: Span, now: number): TemplateResult {
+  const { run = span, start, end = now, firstTokenMs, usage, outcome } = span;
+  const share = (ms: number): number => (100 * ms) / ((run.end ?? now) - run.start || 1);
+  const { inputTokens, outputTokens = 0 } = usage ?? {};
+  const facts = [
+    outcome ?? "running",
+    firstTokenMs !== undefined && `first token ${duration(firstTokenMs)}`,
+    inputTokens !== undefined && `${inputTokens} in, ${outputTokens} out`,
+  ];
+  // As properties, which a content security policy allows.
+  const indent = `padding-inline-start: ${span.depth * 0.6}rem`;
+  const extent = `margin-inline-start: ${share(start - run.start)}%; width: ${share(end - start)}%`;
+  return html`<li
+    class="span ${span.kind}"
+    part="span"
+    data-depth=${span.depth}
+    data-outcome=${outcome ?? nothing}
+  >
+    <div class="row" .style=${indent}>
+      <span class="name">${span.name}</span>
+      <span class="facts muted">${facts.filter(Boolean).join(" · ")}</span>
+      <span class="time">${duration(end - start)}</span>
+    </div>
+    <div class="track"><div class="bar" .style=${extent}></div></div>
+  </li>`;
+}
+
+export function eventList(entries: Entry[], filter: string): TemplateResult {
+  const wanted = filter.trim().toLowerCase();
+  const matches = wanted ? entries.filter((entry) => searchable(entry).includes(wanted)) : entries;
+  if (matches.length === 0) return hint(wanted ? "No event matches." : "No events yet.");
+  const row = (entry: Entry): TemplateResult =>
+    html`<li class="entry" part="entry">
+      <span class="time muted">${duration(entry.at)}</span>
+      <div>
+        ${entry.events.map(({ type, seq, runId, ...fields }) =>
+          folded("event", type, gist(fields), { type, seq, runId, ...fields }),
+        )}
+      </div>
+      <div>
+        ${entry.raw ? folded("frame", "frame", toText(entry.raw.data).slice(0, 200), entry.raw.data) : nothing}
+      </div>
+    </li>`;
+  return html`${matches.length > MOST_ROWS ? hint(`The last ${MOST_ROWS} of ${matches.length}. Filter to see others.`) : nothing}
+    <ol>
+      ${repeat(
+        matches.slice(-MOST_ROWS),
+        (entry) => entry,
+        (entry) => guard([entry.events.length], () => row(entry)),
+      )}
+    </ol>`;
+}
+
+/** `run.done` holds the whole conversation, and so would match any filter. */
+function searchable({ events, raw }: Entry): string {
+  const own = events.map((event) => (event.type === "run.done" ? event.type : event));
+  return toText([own, raw?.data]).toLowerCase();
+}
+
+function gist(fields: Record<string, unknown>): string {
+  const { partId, toolCallId, messageId, idempotencyKey, result, ...rest } = fields;
+  return preview(result ? { status: (result as { status: string }).status } : rest);
+}
+
+export function stateList(state: object): unknown {
+  return repeat(
+    Object.entries(state),
+    ([name]) => name,
+    ([name, value]) => guard([value], () => folded("field", name, outline(value), value)),
+  );
+}
+
+function outline(value: unknown): string {
+  return Array.isArray(value) ? `[${value.length}]` : preview(value) || "{}";
+}
+
+/** A line that unfolds to a value, which is not turned into text until then. */
+class Folded extends AsyncDirective {
+  #isOpen = false;
+
+  render(part: string, name: string, summary: string, value: unknown): TemplateResult {
+    const onToggle = ({ target }: Event): void => {
+      this.#isOpen = (target as HTMLDetailsElement).open;
+      this.setValue(this.render(part, name, summary, value));
+    };
+    return html`<details part=${part} @toggle=${onToggle}>
+      <summary>
+        ${icon("next")}<span class="name">${name}</span><span class="fill muted">${summary}</span>
+      </summary>
+      ${this.#isOpen ? valueBlock(value, defaultLabels, 200_000) : nothing}
+    </details>`;
+  }
+}
+
+const folded = directive(Folded);

@@ -1,0 +1,71 @@
+import { html, type TemplateResult } from "lit";
+import { AsyncDirective, directive } from "lit/async-directive.js";
+import type { FilePart } from "../message.js";
+import { icon } from "./controls.js";
+import { fill } from "./labels.js";
+import { downloadTarget, imageSource, linkTarget } from "./urls.js";
+import type { View } from "./view.js";
+
+/** Only its content, if the URL is not one to follow. */
+export function link(url: string, content: unknown): unknown {
+  const href = linkTarget(url)?.href;
+  if (!href) return content;
+  return html`<a href=${href} title=${href} target="_blank" rel="noopener noreferrer"
+    >${content}</a
+  >`;
+}
+
+class GatedImage extends AsyncDirective {
+  /** The one URL that the reader has asked for. */
+  #accepted: string | undefined;
+
+  render(url: string, alt: string, view: View): unknown {
+    const source = imageSource(url, view.imageOrigins);
+    if (!source) return alt;
+    if (!source.host || this.#accepted === url) {
+      return html`<img part="image" src=${source.src} alt=${alt} referrerpolicy="no-referrer" />`;
+    }
+    const accept = (event: Event): void => {
+      // The image may be inside a link.
+      event.preventDefault();
+      this.#accepted = url;
+      this.setValue(this.render(url, alt, view));
+    };
+    return html`<button
+      type="button"
+      class="chip"
+      part="button"
+      title=${source.src}
+      @click=${accept}
+    >
+      ${icon("image")}<span>${fill(view.labels.loadImage, { host: source.host })}</span>
+      <bdi class="muted">${alt}</bdi>
+    </button>`;
+  }
+}
+
+/** An image's URL can carry the conversation away, so a foreign one waits for a click. */
+export const image: (url: string, alt: string, view: View) => unknown = directive(GatedImage);
+
+export function file(part: Omit<FilePart, "type">, view: View): TemplateResult {
+  const name = part.filename ?? view.labels.file;
+  if (part.mediaType.startsWith("image/") && imageSource(part.url, view.imageOrigins)) {
+    return html`<div part="file">${image(part.url, name, view)}</div>`;
+  }
+  const href = downloadTarget(part.url);
+  const content = html`${icon("file")}<bdi>${name}</bdi>`;
+  return html`<div part="file">
+    ${
+      href
+        ? html`<a
+            class="chip"
+            href=${href}
+            download=${name}
+            target="_blank"
+            rel="noopener noreferrer"
+            >${content}</a
+          >`
+        : html`<span class="chip">${content}</span>`
+    }
+  </div>`;
+}

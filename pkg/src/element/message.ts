@@ -1,0 +1,147 @@
+import { html, noChange, nothing, type TemplateResult } from "lit";
+import { AsyncDirective, directive } from "lit/async-directive.js";
+import { ref } from "lit/directives/ref.js";
+import { type Message, notesOf, textOf } from "../message.js";
+import type { ChatState } from "../run/state.js";
+import {
+  button,
+  copyButton,
+  icon,
+  iconButton,
+  isComposing,
+  submitOnEnter,
+  submitted,
+  takeFocus,
+} from "./controls.js";
+import type { Labels } from "./labels.js";
+import { companionsOf, messageParts } from "./parts.js";
+import { own, type View } from "./view.js";
+
+const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps"];
+
+type Inputs = [message: Message, state: ChatState, view: View];
+
+/** One message. It is drawn again only when something that it shows has changed. */
+class MessageView extends AsyncDirective {
+  #inputs!: Inputs;
+  #shown: unknown[] = [];
+  /** The id of the message that is being edited. */
+  #editing: string | undefined;
+
+  render(...inputs: Inputs): unknown {
+    const [message, state, view] = (this.#inputs = inputs);
+    const shown = [
+      ...[message, view, own(state.branches, message.id), canContinue(message, state)],
+      ...message.parts.flatMap((part) => companionsOf(part, state)),
+    ];
+    if (shown.every((value, index) => value === this.#shown[index])) return noChange;
+    this.#shown = shown;
+    return this.#draw();
+  }
+
+  #draw(): TemplateResult {
+    const [message, state, view] = this.#inputs;
+    const { role, status } = message;
+    return html`<article
+      class="message stack ${role}"
+      part="message ${role}"
+      aria-label=${view.labels[role]}
+      aria-busy=${status === "running"}
+    >
+      ${
+        this.#editing === message.id
+          ? this.#editor()
+          : html`${messageParts(message, state, view)}${mark(...this.#inputs)}${this.#actions()}`
+      }
+    </article>`;
+  }
+
+  #edit(id: string | undefined): void {
+    this.#editing = id;
+    this.setValue(this.#draw());
+    if (!id) this.#inputs[2].focusComposer();
+  }
+
+  #editor(): TemplateResult {
+    const [message, , { labels, chat, act }] = this.#inputs;
+    const save = (event: SubmitEvent): void => {
+      const text = submitted(event).get("text") as string;
+      if (!text.trim()) return;
+      this.#edit(undefined);
+      act(() => chat.editMessage(message.id, text));
+    };
+    const onKey = (event: KeyboardEvent): void => {
+      if (event.key === "Escape" && !isComposing(event)) this.#edit(undefined);
+      else submitOnEnter(event);
+    };
+    return html`<form class="editor box" part="editor" @submit=${save}>
+      <textarea
+        name="text"
+        dir="auto"
+        aria-label=${labels.editing}
+        .value=${textOf(message)}
+        @keydown=${onKey}
+        ${ref(takeFocus)}
+      ></textarea>
+      <div class="row end">
+        ${button(labels.cancel, () => this.#edit(undefined))}
+        <button class="primary" part="button">${labels.save}</button>
+      </div>
+    </form>`;
+  }
+
+  #actions(): unknown {
+    const [message, state, view] = this.#inputs;
+    const { id, role, status } = message;
+    const { labels, chat, act } = view;
+    if (status === "running" || status === "waiting" || role === "system") return nothing;
+    const text = textOf(message);
+    const regenerate = (): void => {
+      view.focusComposer();
+      act(() => chat.regenerate({ messageId: id }));
+    };
+    return html`<div class="row actions" part="actions">
+      ${branchPicker(...this.#inputs)} ${text ? copyButton(text, labels.copy, labels) : nothing}
+      ${role === "user" ? iconButton("edit", labels.edit, () => this.#edit(id)) : nothing}
+      ${role === "assistant" && state.messages[0] !== message ? iconButton("again", labels.regenerate, regenerate) : nothing}
+    </div>`;
+  }
+}
+
+export const messageView: (...inputs: Inputs) => unknown = directive(MessageView);
+
+/** Why the message is not whole, if it is not. */
+export function incompleteLabel(message: Message, labels: Labels): string | undefined {
+  if (message.status !== "incomplete") return undefined;
+  return own(labels, notesOf(message).reason ?? "") ?? labels.interrupted;
+}
+
+function canContinue(message: Message, { messages, status }: ChatState): boolean {
+  return (
+    message === messages.at(-1) && status === "ready" && RESUMABLE.includes(notesOf(message).reason)
+  );
+}
+
+function mark(...[message, state, view]: Inputs): unknown {
+  const label = incompleteLabel(message, view.labels);
+  if (!label) return nothing;
+  const resume = (): void => {
+    view.focusComposer();
+    view.act(() => view.chat.resumeStream());
+  };
+  return html`<div class="row" part="incomplete">
+    <span class="badge alert">${icon("alert")}${label}</span>
+    ${canContinue(message, state) ? button(view.labels.continue, resume) : nothing}
+  </div>`;
+}
+
+function branchPicker(...[{ id }, state, { labels, chat, act }]: Inputs): unknown {
+  const { index = 0, count = 1 } = own(state.branches, id) ?? {};
+  if (count < 2) return nothing;
+  const show = (sibling: number) => () => act(() => chat.switchBranch(id, sibling));
+  return html`<span class="branches" part="branches">
+    ${iconButton("previous", labels.previousBranch, show(index - 1), index > 0)}
+    <span dir="ltr">${index + 1} / ${count}</span>
+    ${iconButton("next", labels.nextBranch, show(index + 1), index < count - 1)}
+  </span>`;
+}

@@ -1,0 +1,102 @@
+import { html, nothing, type TemplateResult } from "lit";
+import { guard } from "lit/directives/guard.js";
+import { isToolPart, type Message, type MessagePart } from "../message.js";
+import type { ChatState } from "../run/state.js";
+import { icon } from "./controls.js";
+import { markdown } from "./markdown/render.js";
+import { file, link } from "./media.js";
+import { preview, valueBlock } from "./text.js";
+import { toolCall } from "./tools.js";
+import { linkTarget } from "./urls.js";
+import { own, type View } from "./view.js";
+
+/** What a part shows that is kept outside its message. */
+export function companionsOf(part: MessagePart, state: ChatState): unknown[] {
+  if (!isToolPart(part)) return [];
+  return [own(state.shell, part.toolCallId), own(state.subagents, part.toolCallId)];
+}
+
+export function messageParts(message: Message, state: ChatState, view: View): unknown[] {
+  const parts = message.parts.map((part) =>
+    guard([part, view, ...companionsOf(part, state)], () => draw(part, message.role, state, view)),
+  );
+  return [parts, sources(message.parts, view)];
+}
+
+function draw(part: MessagePart, role: Message["role"], state: ChatState, view: View): unknown {
+  if (isToolPart(part)) {
+    const id = part.toolCallId;
+    return toolCall(part, own(state.shell, id), own(state.subagents, id), view);
+  }
+  switch (part.type) {
+    case "text":
+      if (!part.text.trim()) return nothing;
+      if (role === "assistant") return markdown(part.text, part.state === "streaming", view);
+      return html`<p class="bubble verbatim" part="bubble" dir="auto">${part.text}</p>`;
+    case "reasoning":
+      return part.text.trim() ? reasoning(part.text, part.state === "streaming", view) : nothing;
+    case "file":
+    case "reasoning-file":
+      return file(part, view);
+    case "steering-message":
+      return html`<div
+        class="stack user"
+        part="steering"
+        role="group"
+        aria-label=${view.labels.user}
+      >
+        ${part.parts.map((inner) => draw(inner, "user", state, view))}
+      </div>`;
+    case "data-output":
+      return output(part.data, view);
+    default:
+      return "data" in part ? data(part.type.slice("data-".length), part.data, view) : nothing;
+  }
+}
+
+function reasoning(text: string, isStreaming: boolean, view: View): TemplateResult {
+  return html`<details class="reasoning" part="reasoning" ?open=${isStreaming}>
+    <summary>${icon("next")}${view.labels[isStreaming ? "thinking" : "reasoning"]}</summary>
+    ${markdown(text, isStreaming, view)}
+  </details>`;
+}
+
+function output(content: unknown, { labels }: View): TemplateResult {
+  const { state, value } = (content ?? {}) as { state?: string; value?: unknown };
+  const [mark, label] =
+    state === "pending" || state === "streaming"
+      ? (["busy", labels.resultPending] as const)
+      : state === "error"
+        ? (["close", labels.resultFailed] as const)
+        : (["check", labels.result] as const);
+  return html`<div class="card" part="output" data-state=${state ?? nothing}>
+    <div class="heading"><span class="badge ${mark}">${icon(mark)}${label}</span></div>
+    ${value === undefined ? nothing : html`<div class="body">${valueBlock(value, labels)}</div>`}
+  </div>`;
+}
+
+function data(name: string, value: unknown, { labels }: View): TemplateResult {
+  return html`<details class="card" part="data">
+    <summary>
+      ${icon("next")}<bdi class="name">${name}</bdi>
+      <span class="fill muted"><bdi>${preview(value)}</bdi></span>
+    </summary>
+    <div class="body">${valueBlock(value, labels)}</div>
+  </details>`;
+}
+
+function sources(parts: MessagePart[], { labels }: View): unknown {
+  const found = new Map<string, unknown>();
+  for (const part of parts) {
+    if (part.type === "source-url") {
+      const title = part.title || linkTarget(part.url)?.host || part.url;
+      found.set(part.url, link(part.url, title));
+    } else if (part.type === "source-document") {
+      found.set(part.sourceId, part.title || part.filename);
+    }
+  }
+  if (found.size === 0) return nothing;
+  return html`<ul class="sources" part="sources" aria-label=${labels.sources}>
+    ${[...found.values()].map((source) => html`<li class="chip"><bdi>${source}</bdi></li>`)}
+  </ul>`;
+}

@@ -1,0 +1,125 @@
+import { html, nothing, type TemplateResult } from "lit";
+import { repeat } from "lit/directives/repeat.js";
+import type { Pending } from "../../generated/types.js";
+import { submitOnEnter, submitted } from "./controls.js";
+import { fill, type Labels } from "./labels.js";
+import { toText, valueBlock } from "./text.js";
+import { own, type View } from "./view.js";
+
+export function prompts(pending: Pending[], view: View): unknown {
+  return repeat(
+    pending,
+    (call) => call.kind + call.id,
+    (call) => {
+      if (call.kind === "approval") return approval(call, view);
+      // A tool's own renderer also takes its answer.
+      return own(view.toolRenderers, call.toolName) ? nothing : question(call, view);
+    },
+  );
+}
+
+export function promptTitle({ kind, toolName, input }: Pending, labels: Labels): string {
+  const asked = kind === "question" ? questionOf(input) : undefined;
+  return asked ?? fill(labels[kind], { name: toolName });
+}
+
+function questionOf(input: unknown): string | undefined {
+  const { question } = (input ?? {}) as { question?: unknown };
+  return typeof question === "string" ? question : undefined;
+}
+
+function approval(call: Pending, view: View): TemplateResult {
+  const { labels, chat } = view;
+  const title = promptTitle(call, labels);
+  const respond = (event: SubmitEvent): void => {
+    const form = submitted(event);
+    const choice = form.get("choice");
+    const approved = choice === "approve" || choice === "always";
+    const reason = (!approved && (form.get("reason") as string).trim()) || undefined;
+    const always = choice === "always";
+    view.focusComposer();
+    view.act(() => chat.addToolApprovalResponse({ id: call.id, approved, reason, always }));
+  };
+  // Enter in the field gives a reason for denying, so it must not press the first button.
+  return html`<form
+    class="prompt stack"
+    part="approval"
+    role="group"
+    aria-label=${title}
+    @submit=${respond}
+  >
+    <p class="name" dir="auto">${title}</p>
+    ${valueBlock(call.input, labels, Infinity)}
+    <div class="row wrap">
+      <button class="primary" part="button" name="choice" value="approve">${labels.approve}</button>
+      <button part="button" name="choice" value="always">${labels.always}</button>
+      <button part="button">${labels.deny}</button>
+      <input
+        class="fill"
+        name="reason"
+        dir="auto"
+        autocomplete="off"
+        aria-label=${labels.reason}
+        placeholder=${labels.reason}
+        @keydown=${submitOnEnter}
+      />
+    </div>
+  </form>`;
+}
+
+function question(call: Pending, view: View): TemplateResult {
+  const { labels, chat } = view;
+  const title = promptTitle(call, labels);
+  const { options, multiSelect } = (call.input ?? {}) as Record<string, unknown>;
+  const isAsked = questionOf(call.input) !== undefined;
+  const respond = (event: SubmitEvent): void => {
+    const answers = (submitted(event).getAll("answer") as string[]).filter((text) => text.trim());
+    const [first] = answers;
+    if (first === undefined) return;
+    const output = multiSelect ? answers : isAsked ? first : parseIfJson(first);
+    view.focusComposer();
+    view.act(() => chat.addToolOutput({ toolCallId: call.toolCallId, output }));
+  };
+  const choices = (Array.isArray(options) ? options : []).map((option) => {
+    const label = toText(option?.label ?? option);
+    const text = html`<span dir="auto"
+      >${label} <small class="muted">${toText(option?.description ?? "")}</small></span
+    >`;
+    return multiSelect
+      ? html`<label class="option"
+          ><input type="checkbox" name="answer" value=${label} />${text}</label
+        >`
+      : html`<button class="option" part="button" name="answer" value=${label}>${text}</button>`;
+  });
+  return html`<form
+    class="prompt stack"
+    part="question"
+    role="group"
+    aria-label=${title}
+    @submit=${respond}
+  >
+    <p class="name" dir="auto">${title}</p>
+    ${isAsked ? choices : valueBlock(call.input, labels)}
+    <div class="row">
+      <input
+        class="fill"
+        name="answer"
+        dir="auto"
+        autocomplete="off"
+        aria-label=${labels.answer}
+        placeholder=${labels.answer}
+        @keydown=${submitOnEnter}
+      />
+      <button class="primary" part="button">${labels.submit}</button>
+    </div>
+  </form>`;
+}
+
+/** A tool that asks no question in words may expect any value. */
+function parseIfJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,260 @@
+import { css, type CSSResult } from "lit";
+
+/** The frame around the messages. */
+export const layout: CSSResult = css`
+  ul:not(.markdown *) {
+    list-style: none;
+  }
+  .frame,
+  .main {
+    position: relative;
+    display: flex;
+    flex-direction: column;
+  }
+  .frame {
+    height: 100%;
+  }
+  .main {
+    flex: 1;
+    min-height: 0;
+  }
+  .scroller {
+    flex: 1;
+    overflow: hidden auto;
+  }
+  .column {
+    width: 100%;
+    max-width: var(--millrace-width, 48rem);
+    margin-inline: auto;
+    padding: 1rem;
+  }
+  .log {
+    display: flex;
+    flex-direction: column;
+    gap: 0.75rem;
+    min-height: 100%;
+  }
+  .empty {
+    margin: auto;
+    color: var(--_muted);
+    font-size: 1.25em;
+    text-align: center;
+  }
+  .dock {
+    position: relative;
+    display: grid;
+    gap: 0.5rem;
+    padding-top: 0;
+  }
+  .latest {
+    position: absolute;
+    top: -2.75rem;
+    left: calc(50% - 1rem);
+    display: flex;
+    overflow: hidden;
+    border: 1px solid var(--_border);
+    border-radius: 50%;
+    background: var(--_background);
+    box-shadow: 0 2px 8px #0002;
+  }
+  .latest:has(:focus-visible) {
+    outline: 2px solid var(--_accent);
+  }
+
+  .box {
+    display: grid;
+    gap: 0.25rem;
+    padding: 0.5rem;
+    border: 1px solid var(--_border);
+    border-radius: calc(var(--_radius) * 1.4);
+    box-shadow: 0 1px 4px #0000000d;
+  }
+  .box:has(textarea:focus) {
+    outline: 1px solid var(--_accent);
+    border-color: var(--_accent);
+  }
+  .box textarea {
+    max-height: 12rem;
+    padding: 0.3rem 0.5rem;
+    border: 0;
+    outline: 0;
+    background: none;
+    resize: none;
+    field-sizing: content;
+  }
+  .settings {
+    flex: 1;
+    gap: 0 0.75rem;
+    color: var(--_muted);
+    font-size: 0.8125rem;
+  }
+  .setting {
+    max-width: 12rem;
+    overflow: hidden;
+    text-overflow: ellipsis;
+    white-space: nowrap;
+  }
+  select.setting {
+    height: 2rem;
+    border: 0;
+    background: var(--_background);
+    cursor: pointer;
+    field-sizing: content;
+  }
+  .usage {
+    display: flex;
+    gap: 0.5rem;
+    align-items: center;
+    margin-inline-start: auto;
+    font-variant-numeric: tabular-nums;
+  }
+  progress {
+    width: 2.5rem;
+    height: 4px;
+    overflow: hidden;
+    border: 0;
+    border-radius: 2px;
+    background: var(--_border);
+    appearance: none;
+  }
+  ::-webkit-progress-bar {
+    background: none;
+  }
+  ::-webkit-progress-value {
+    background: var(--_accent);
+  }
+  ::-moz-progress-bar {
+    background: var(--_accent);
+  }
+
+  .panels,
+  .queue {
+    max-height: min(16rem, 30vh);
+    overflow: auto;
+    border-radius: var(--_radius);
+    background: var(--_surface);
+    font-size: 0.875rem;
+  }
+  .panels:not(:has(*)) {
+    display: none;
+  }
+  .panels > * + * {
+    border-top: 1px solid var(--_border);
+  }
+  .panels summary {
+    padding: 0.1rem 0.75rem;
+  }
+  .panels .value {
+    padding: 0;
+  }
+  .queue {
+    padding: 0.15rem;
+    padding-inline-start: 0.75rem;
+  }
+  .todo {
+    padding-block: 0.1rem;
+  }
+  .todo > span {
+    flex: none;
+    color: var(--_muted);
+  }
+  .todo[data-status="completed"] bdi {
+    color: var(--_muted);
+    text-decoration: line-through;
+  }
+  .todo[data-status="completed"] span {
+    color: var(--_success);
+  }
+  .todo[data-status="in_progress"] * {
+    color: var(--_accent);
+    font-weight: 600;
+  }
+  .notices,
+  .activity {
+    font-size: 0.875rem;
+  }
+  .notices {
+    color: var(--_muted);
+  }
+  [data-level="warning"] {
+    color: var(--_warning);
+  }
+  [data-level="error"] {
+    color: var(--_danger);
+  }
+  .error {
+    padding: 0.5rem 0.75rem;
+    border-radius: var(--_radius);
+    background: color-mix(in srgb, var(--_danger) 9%, var(--_background));
+    font-size: 0.875rem;
+  }
+  .error p {
+    flex: 1;
+  }
+  .error > .icon {
+    color: var(--_danger);
+  }
+
+  .threads {
+    position: relative;
+    z-index: 1;
+    padding: 0.25rem 0.5rem;
+    border-bottom: 1px solid var(--_border);
+  }
+  .toggle {
+    max-width: 100%;
+  }
+  .drawer {
+    position: absolute;
+    inset: 100% 0 auto;
+    max-height: 20rem;
+    padding: 0.75rem;
+    overflow: auto;
+    border-block: 1px solid var(--_border);
+    background: var(--_surface);
+    box-shadow: 0 8px 16px #0002;
+  }
+  .toggle[aria-expanded="false"] + .drawer {
+    display: none;
+  }
+  .drawer li {
+    gap: 0;
+    border-radius: calc(var(--_radius) * 0.7);
+  }
+  .drawer li:has([aria-current="true"]) {
+    background: color-mix(in srgb, var(--_text) 7%, transparent);
+  }
+  button.thread {
+    flex: 1;
+    color: inherit;
+    text-align: start;
+  }
+  @media (hover: hover) {
+    .drawer li:not(:hover, :focus-within) .square {
+      width: 0;
+      border: 0;
+      opacity: 0;
+    }
+  }
+  @container (min-width: 52rem) {
+    .frame {
+      flex-direction: row;
+    }
+    .threads {
+      width: 15rem;
+      padding: 0;
+      border: 0;
+    }
+    .toggle {
+      display: none;
+    }
+    .threads .toggle + .drawer {
+      position: static;
+      display: flex;
+      height: 100%;
+      max-height: none;
+      border: 0;
+      box-shadow: none;
+    }
+  }
+`;

@@ -1,0 +1,57 @@
+import { html, type TemplateResult } from "lit";
+import { Directive, directive } from "lit/directive.js";
+import { fill, type Labels } from "./labels.js";
+
+const LONGEST_VALUE = 20_000;
+
+class Growing extends Directive {
+  readonly #node = document.createTextNode("");
+  #text = "";
+
+  render(text: string): Text {
+    const before = this.#text;
+    let same = text.startsWith(before) ? before.length : 0;
+    while (same < before.length && before[same] === text[same]) same++;
+    if (text !== before) this.#node.replaceData(same, before.length - same, text.slice(same));
+    this.#text = text;
+    return this.#node;
+  }
+}
+
+/** Text that changes only where it differs. Lit would replace it whole, and lose the selection. */
+export const growing: (text: string) => unknown = directive(Growing);
+
+export function toText(value: unknown, indent = 0): string {
+  if (typeof value === "string") return value;
+  try {
+    return JSON.stringify(value, null, indent) ?? "";
+  } catch (error) {
+    // Nested more deeply than the stack allows.
+    return String(error);
+  }
+}
+
+/** Any JSON value, as text. It can take the focus because it scrolls. */
+export function valueBlock(
+  value: unknown,
+  labels: Pick<Labels, "clipped">,
+  longest = LONGEST_VALUE,
+): TemplateResult {
+  const text = toText(value, 2);
+  const count = text.length - longest;
+  const shown = count > 0 ? text.slice(0, longest) + fill(labels.clipped, { count }) : text;
+  return html`<pre class="value" tabindex="0" dir="ltr">${growing(shown)}</pre>`;
+}
+
+/** One line that hints at a value. */
+export function preview(value: unknown): string {
+  const isRecord = typeof value === "object" && value !== null && !Array.isArray(value);
+  const fields = isRecord
+    ? Object.entries(value).map(([name, field]) => `${name}: ${toText(field)}`)
+    : [toText(value)];
+  return fields.join(", ").slice(0, 200);
+}
+
+export function compact(count: number): string {
+  return count.toLocaleString(undefined, { notation: "compact" });
+}

@@ -1,0 +1,116 @@
+import { html, nothing, type TemplateResult } from "lit";
+import { report } from "../error.js";
+import { toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
+import type { Shell, Subagent } from "../run/state.js";
+import { type Icon, icon } from "./controls.js";
+import { fill, type Labels } from "./labels.js";
+import { markdown } from "./markdown/render.js";
+import { growing, preview, valueBlock } from "./text.js";
+import { own, type View } from "./view.js";
+
+type Call = Subagent["tools"][number];
+type Badge = [icon: Icon, label: keyof Labels];
+
+/** Colours, cursor moves and window titles, whole or cut short. */
+// eslint-disable-next-line no-control-regex -- they begin with an escape
+const TERMINAL_CODES = /\x1b(\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b\n]*(\x07|\x1b\\)?)?/g;
+
+const icons: Record<Call["state"], Icon> = {
+  "input-streaming": "busy",
+  "input-available": "busy",
+  "approval-requested": "alert",
+  "approval-responded": "ring",
+  "output-available": "check",
+  "output-error": "close",
+  "output-denied": "denied",
+};
+
+export function toolCall(
+  part: ToolPart,
+  shell: Shell | undefined,
+  child: Subagent | undefined,
+  view: View,
+): TemplateResult {
+  const custom = drawCustom(part, view);
+  if (custom !== undefined) return html`<div part="tool" data-state=${part.state}>${custom}</div>`;
+
+  const call = { ...part, toolName: part.title ?? toolNameOf(part) };
+  const input = part.input ?? ("rawInput" in part ? part.rawInput : undefined);
+  const reason = part.approval?.approved === false ? part.approval.reason : undefined;
+  return card({ ...call, input }, badgeOf(part, child), view, [
+    reason ? html`<p class="note" dir="auto">${reason}</p>` : nothing,
+    child ? subagent(child, view) : nothing,
+    shell ? terminal(shell, view) : nothing,
+  ]);
+}
+
+function drawCustom(part: ToolPart, view: View): unknown {
+  try {
+    return own(view.toolRenderers, toolNameOf(part))?.(part, view.chat);
+  } catch (error) {
+    return report(error);
+  }
+}
+
+function badgeOf(part: ToolPart, child: Subagent | undefined): Badge {
+  if ("preliminary" in part && part.preliminary) return ["busy", "input-available"];
+  if (part.state === "approval-responded" && !part.approval?.approved)
+    return ["denied", "declined"];
+  const isWaiting = toolNotesOf(part).asked || child?.status === "paused";
+  if (part.state === "input-available" && isWaiting) return ["alert", "waiting"];
+  return [icons[part.state], part.state];
+}
+
+function card(call: Call, [mark, label]: Badge, view: View, extras?: unknown): TemplateResult {
+  const { labels } = view;
+  const section = (title: string, value: unknown): unknown =>
+    value === undefined
+      ? nothing
+      : html`<div class="caption">${title}</div>
+          ${valueBlock(value, labels)}`;
+  return html`<div class="card" part="tool" data-state=${call.state}>
+    <details>
+      <summary>
+        ${icon("next")}
+        <bdi class="name">${call.toolName}</bdi>
+        <span class="fill muted"><bdi>${preview(call.input)}</bdi></span>
+        <span class="badge ${mark}">${icon(mark)}${labels[label]}</span>
+      </summary>
+      <div class="body">
+        ${section(labels.input, call.input)}${section(labels.output, call.output)}
+      </div>
+    </details>
+    ${call.errorText ? html`<p class="note danger" dir="auto">${call.errorText}</p>` : nothing}
+    ${extras}
+  </div>`;
+}
+
+function subagent(child: Subagent, view: View): TemplateResult {
+  return html`<div class="subagent stack" part="subagent" data-status=${child.status}>
+    <p class="muted" dir="auto">${child.task}${child.model ? ` · ${child.model}` : ""}</p>
+    ${child.tools.map((call) => card(call, [icons[call.state], call.state], view))}
+    ${child.text ? markdown(child.text, child.status === "running", view) : nothing}
+  </div>`;
+}
+
+function terminal({ chunks, truncated, exitCode }: Shell, { labels }: View): TemplateResult {
+  const lines = chunks.map(
+    ({ stream, text }) =>
+      html`<span class=${stream}>${growing(text.replace(TERMINAL_CODES, ""))}</span>`,
+  );
+  const remark = (text: string): TemplateResult => html`<div class="remark">${text}</div>`;
+  return html`<div
+    class="terminal"
+    part="terminal"
+    role="group"
+    aria-label=${labels.terminal}
+    tabindex="0"
+    dir="ltr"
+  >
+    <div>
+      ${truncated ? remark(labels.truncated) : nothing}
+      <pre>${lines}</pre>
+      ${exitCode === undefined ? nothing : remark(fill(labels.exitCode, { code: exitCode }))}
+    </div>
+  </div>`;
+}

@@ -1,0 +1,39 @@
+// The only way by which a URL from a model, a tool or a user reaches an attribute.
+
+const LINK_PROTOCOLS = ["http:", "https:", "mailto:", "tel:"];
+
+function parse(url: string): URL | undefined {
+  try {
+    return new URL(url, document.baseURI);
+  } catch {
+    return undefined;
+  }
+}
+
+export function linkTarget(url: string): URL | undefined {
+  const parsed = parse(url);
+  return parsed && LINK_PROTOCOLS.includes(parsed.protocol) ? parsed : undefined;
+}
+
+/** Inline data loses its type, so that even "open in a new tab" only saves it. */
+export function downloadTarget(url: string): string | undefined {
+  if (!/^data:/i.test(url)) return linkTarget(url)?.href;
+  const comma = url.indexOf(",");
+  const encoding = /;base64$/i.test(url.slice(0, comma)) ? ";base64" : "";
+  return comma < 0 ? undefined : `data:application/octet-stream${encoding}${url.slice(comma)}`;
+}
+
+/** `host` is set if fetching the image would tell a server that the app has not allowed. */
+export function imageSource(
+  url: string,
+  allowedOrigins: readonly string[],
+): { src: string; host?: string } | undefined {
+  if (/^data:image\/(png|jpeg|gif|webp|avif)[;,]/i.test(url)) return { src: url };
+  const parsed = parse(url);
+  if (!parsed || !["http:", "https:", "blob:"].includes(parsed.protocol)) return undefined;
+  const isAllowed =
+    parsed.origin === location.origin ||
+    allowedOrigins.some((origin) => parse(origin)?.origin === parsed.origin);
+  if (isAllowed) return { src: parsed.href };
+  return parsed.host ? { src: parsed.href, host: parsed.host } : undefined;
+}

@@ -1,0 +1,72 @@
+import { expect, test } from "vitest";
+import { button, expectAccessible, part, shows, useElementPage } from "./page.js";
+
+const open = useElementPage();
+
+async function inspectRun() {
+  const page = await open({ isStrict: true });
+  await page.evaluate(async () => {
+    const helper = subagent({
+      agent: agentOn(mockModel([turn.text("Found")])),
+      description: "Finds",
+    });
+    const turns = [turn.toolCall("helper", { task: "Find" }), turn.text("<b>Sunny")];
+    await mount(turns, { agent: { tools: { helper }, token: "secret-token" } });
+    window.inspector = Object.assign(document.createElement("millrace-inspector"), { chat });
+    element.replaceWith(inspector);
+    await chat.sendMessage("Go");
+  });
+  return page;
+}
+
+test("the timeline has runs, steps and tools, with time to first token and usage", async () => {
+  const page = await inspectRun();
+
+  await shows(
+    part(page, "span").locator(".name"),
+    "Run",
+    "Step 1",
+    "helper",
+    "Sub-agent",
+    "Step 1",
+    "Step 2",
+  );
+  const facts = await part(page, "span").locator(".facts").allTextContents();
+  expect(facts[0]).toMatch(/^complete · first token [\d.]+ m?s · 30 in, 15 out$/);
+  expect(facts[1]).toMatch(/^tool-calls · first token [\d.]+ m?s · 10 in, 5 out$/);
+  expect(
+    await page
+      .locator(".bar")
+      .first()
+      .evaluate((bar) => bar.style.width),
+  ).toBe("100%");
+  await expectAccessible(page);
+
+  await button(page, "Clear").click();
+  await shows(part(page, "span"));
+});
+
+test("events can be filtered, and stand beside the frames that caused them", async () => {
+  const page = await inspectRun();
+  await page.getByRole("tab", { name: "Events" }).click();
+  await shows(part(page, "entry").first(), "run.start");
+
+  await page.getByLabel("Filter events").fill("<B>S");
+
+  await shows(part(page, "entry").first().locator("details"), "text: <b>S", '"content":"<b>S"');
+  await shows(part(page, "event"), "text.delta", "text.done");
+  await part(page, "frame").first().click();
+  await shows(page.locator("pre"), '"choices": [');
+  await expectAccessible(page);
+});
+
+test("the state is current, and is reached by the arrow keys", async () => {
+  const page = await inspectRun();
+  await page.getByRole("tab", { name: "Timeline" }).press("ArrowLeft");
+  const messages = part(page, "field").filter({ hasText: "messages" });
+  await shows(messages, "[2]");
+
+  await page.evaluate(() => chat.setMessages([]));
+
+  await shows(messages, "[0]");
+});
