@@ -112,7 +112,9 @@ function select<M extends AnyMessage, Value>(
     },
     subscribe(run) {
       let stopWatching: (() => void) | undefined;
-      const stopFollowing = toStore(current).subscribe((chat) => {
+      // The selector may read reactive values of its own, such as an id.
+      const inputs = toStore(() => [current(), selector(current().getState())] as const);
+      const stopFollowing = inputs.subscribe(([chat]) => {
         stopWatching?.();
         stopWatching = watch(chat, run);
         run(selector(chat.getState()));

@@ -1,8 +1,10 @@
 import {
   computed,
   type ComputedRef,
+  getCurrentInstance,
   getCurrentScope,
   type MaybeRefOrGetter,
+  onMounted,
   onScopeDispose,
   shallowRef,
   toRaw,
@@ -68,14 +70,19 @@ export function useChatSelector<M extends AnyMessage, Value>(
 ): ComputedRef<Value> {
   const current = (): Chat<M> => toRaw(toValue(source));
   const state = shallowRef(current().getState());
-  watch(
-    current,
-    (chat, _, onCleanup) => onCleanup(chat.subscribe((next) => (state.value = next))),
-    {
-      immediate: true,
-      flush: "sync",
-    },
-  );
+  const follow = (): unknown =>
+    watch(
+      current,
+      (chat, _, onCleanup) => onCleanup(chat.subscribe((next) => (state.value = next))),
+      {
+        immediate: true,
+        flush: "sync",
+      },
+    );
+  // The first subscriber starts the chat, which would then differ from the server's HTML.
+  const isHydrating = getCurrentInstance()?.vnode.el;
+  if (isHydrating) onMounted(follow);
+  else follow();
   return computed(() => selector(state.value));
 }
 
