@@ -10,6 +10,9 @@ const timeouts = {
   gateway: 15 * minutes,
 };
 
+/** Suites of `npm run test:all` run one file at a time, and may have to install a browser. */
+const slow = { testTimeout: 10 * minutes, hookTimeout: 10 * minutes, fileParallelism: false };
+
 export default defineConfig({
   test: {
     // Node loads the built package itself, as it would from node_modules.
@@ -29,9 +32,24 @@ export default defineConfig({
         test: {
           name,
           include: [`tests/${name}/**/*.test.ts`],
+          exclude: [...configDefaults.exclude, "tests/consumers/slow/**"],
           testTimeout: timeout,
           hookTimeout: timeout,
           fileParallelism: false,
+        },
+      })),
+      {
+        extends: true,
+        test: { ...slow, name: "apps", include: ["tests/consumers/slow/*.test.ts"] },
+      },
+      ...["firefox", "webkit"].map((name) => ({
+        extends: true as const,
+        test: {
+          ...slow,
+          name,
+          include: ["tests/browser/frameworks.test.ts", "tests/consumers/pages.test.ts"],
+          // The same tests, given another browser's `useBrowser`.
+          alias: { "../support/browser.js": `/tests/consumers/support/${name}.ts` },
         },
       })),
     ],

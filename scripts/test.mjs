@@ -1,18 +1,22 @@
 // `npm test` runs the everyday suites; `npm test -- SUITE [ARGUMENTS…]` runs one.
+// `npm run test:all` adds the portability suites.
 import { announce, main, ScriptError } from "./lib/commands.mjs";
 import { ensurePackages } from "./lib/packages.mjs";
 
 await main(async () => {
   ensurePackages();
-  const { everydaySuites, slowSuites } = await import("./lib/suites.mjs");
-  const suites = { ...everydaySuites, ...slowSuites };
+  const { everydaySuites, portabilitySuites, slowSuites } = await import("./lib/suites.mjs");
+  const all = { ...everydaySuites, ...portabilitySuites };
+  const suites = { ...all, ...slowSuites };
   const [chosen, ...args] = process.argv.slice(2);
-  if (chosen && !Object.hasOwn(suites, chosen)) {
+  const group = chosen === "all" ? all : everydaySuites;
+  const names = chosen && chosen !== "all" ? [chosen] : Object.keys(group);
+  if (!names.every((name) => Object.hasOwn(suites, name))) {
     throw new ScriptError(`No suite "${chosen}". There are: ${Object.keys(suites).join(", ")}`);
   }
 
   const summary = [];
-  for (const name of chosen ? [chosen] : Object.keys(everydaySuites)) {
+  for (const name of names) {
     announce(`Suite: ${name}`);
     const start = Date.now();
     const outcome = attempt(() => suites[name](args));

@@ -43,7 +43,7 @@ function findDriver() {
  * @param {string} script
  * @returns {import("./commands.mjs").Command}
  */
-function asRoot(script) {
+export function asRoot(script) {
   // -n: a test run must not stop to ask for a password.
   return process.getuid?.() === 0 ? ["sh", "-c", script] : ["sudo", "-n", "sh", "-c", script];
 }

@@ -16,7 +16,11 @@ export function bundle() {
   const { outputFiles, metafile } = buildSync({
     absWorkingDir: root,
     entryPoints: entryPoints(manifest.exports),
-    external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
+    // The workerd entries import the binaries that are copied below.
+    external: [
+      ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
+      "*.wasm",
+    ],
     outbase: "pkg/src",
     outdir: dist,
     chunkNames: "chunks/[name]-[hash]",

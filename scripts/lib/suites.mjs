@@ -52,6 +52,16 @@ export const everydaySuites = {
 };
 
 /**
+ * These install frameworks or more browsers, so `npm run test:all` adds them to the everyday ones.
+ * @type {Suites}
+ */
+export const portabilitySuites = {
+  apps: (args) => vitest("apps", ["--reporter=verbose", ...args]),
+  firefox: (args) => vitest("firefox", ["--reporter=verbose", ...args]),
+  webkit: (args) => vitest("webkit", ["--reporter=verbose", ...args]),
+};
+
+/**
  * These download a model or a gateway, so they run only when named.
  * @type {Suites}
  */

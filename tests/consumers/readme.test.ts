@@ -9,6 +9,7 @@ import { root } from "../../scripts/lib/paths.mjs";
 import { ensureNewerNode } from "../../scripts/lib/toolchain.mjs";
 import { useBrowser } from "../support/browser.js";
 import { startProgram } from "../support/server.js";
+import { pack } from "./support/project.js";
 
 const example = readFileSync(join(root, "README.md"), "utf8").match(/```[jt]s\n(.*?)```/s)[1];
 // What the example's mock says last, and so what a working run prints.
@@ -19,11 +20,7 @@ const open = useBrowser();
 
 /** What to give `npm install`. */
 const sources = {
-  "the packed tarball"(folder) {
-    const pack = ["npm", "pack", "--ignore-scripts", "--loglevel=warn"];
-    const packed = capture([...pack, "--pack-destination", folder]);
-    return join(folder, packed.trim().split("\n").at(-1));
-  },
+  "the packed tarball": pack,
   "the last commit, through git"() {
     return `git+${pathToFileURL(root)}#${capture(["git", "rev-parse", "HEAD"]).trim()}`;
   },

@@ -1,0 +1,12 @@
+// `millrace/remote` in workerd. See index.ts for why it differs.
+
+import compiled from "../remote.wasm";
+import * as remote from "../remote/index.js";
+import { sources } from "../wasm/configure.js";
+
+export * from "../remote/index.js";
+
+export const connect: typeof remote.connect = (options) => {
+  sources.remote ??= compiled;
+  return remote.connect(options);
+};

@@ -1,0 +1,1 @@
+export const load = () => ({ baseURL: process.env.GATEWAY_URL });
