@@ -2,6 +2,7 @@
 
 use super::io::RetryConfig;
 use crate::error::{ErrorCode, Failure};
+use crate::framing::crc32;
 
 /// A server that asks for a longer wait than this, or than `max_delay_ms`, is given up on.
 const LONGEST_REQUESTED_WAIT_MS: u32 = 60_000;
@@ -23,7 +24,7 @@ pub enum Recovery {
 
 impl Retries {
     pub fn new(config: RetryConfig, fallback_count: usize, entropy: &str) -> Self {
-        let jitter = crc32fast::hash(entropy.as_bytes());
+        let jitter = crc32(entropy.as_bytes());
         Self { config, fallback_count, fallback: None, used: 0, jitter }
     }
 
@@ -60,7 +61,7 @@ impl Retries {
 
     /// Doubles with each attempt, less up to a quarter so that clients do not return together.
     fn back_off(&mut self) -> u32 {
-        self.jitter = crc32fast::hash(&self.jitter.to_le_bytes());
+        self.jitter = crc32(&self.jitter.to_le_bytes());
         let doubled = self.config.initial_delay_ms.saturating_mul(2_u32.saturating_pow(self.used));
         let delay = doubled.min(self.config.max_delay_ms);
         delay - self.jitter % (delay / 4 + 1)

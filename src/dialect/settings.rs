@@ -19,19 +19,23 @@ pub struct Settings {
     pub tools: Vec<ToolSpec>,
     /// Null for the provider's default; otherwise see [`Settings::tool_choice`].
     #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
+    #[serde(deserialize_with = "crate::json::value_field")]
     pub tool_choice: Value,
     pub max_output_tokens: Option<u64>,
     /// A number, or null.
     #[cfg_attr(feature = "typescript", ts(type = "number | undefined"))]
+    #[serde(deserialize_with = "crate::json::value_field")]
     pub temperature: Value,
     pub reasoning: Option<Reasoning>,
     pub prompt_cache: Option<PromptCache>,
     pub compat: Compat,
     /// The JSON Schema that the reply must follow, or null.
     #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
+    #[serde(deserialize_with = "crate::json::value_field")]
     pub output_schema: Value,
     /// A JSON merge patch for the finished body, or null.
     #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
+    #[serde(deserialize_with = "crate::json::value_field")]
     pub extra_body: Value,
 }
 
@@ -42,6 +46,7 @@ pub struct ToolSpec {
     pub name: String,
     pub description: Option<String>,
     #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
+    #[serde(deserialize_with = "crate::json::value_field")]
     pub input_schema: Value,
 }
 

@@ -1,5 +1,8 @@
 //! The binary framing of `application/vnd.amazon.eventstream`.
 
+use std::array;
+use std::sync::LazyLock;
+
 use crate::error::{ErrorCode, Failure};
 
 /// The total length, the headers' length, and a checksum of those two.
@@ -37,7 +40,7 @@ impl EventStreamParser {
         let mut rest = self.buffer.as_slice();
         while rest.len() >= PRELUDE {
             let (total, headers) = (number_at(rest, 0) as usize, number_at(rest, 4) as usize);
-            if crc32fast::hash(&rest[..8]) != number_at(rest, 8) {
+            if crc32(&rest[..8]) != number_at(rest, 8) {
                 return Err(damaged("its prelude fails the checksum"));
             }
             if total > self.max_frame_bytes {
@@ -48,7 +51,7 @@ impl EventStreamParser {
             }
             let Some((frame, after)) = rest.split_at_checked(total) else { break };
             let (content, checksum) = frame.split_at(total - CHECKSUM);
-            if crc32fast::hash(content) != number_at(checksum, 0) {
+            if crc32(content) != number_at(checksum, 0) {
                 return Err(damaged("it fails the checksum"));
             }
             let (headers, payload) = content[PRELUDE..].split_at(headers);
@@ -97,4 +100,14 @@ fn number_at(bytes: &[u8], at: usize) -> u32 {
 
 fn damaged(why: &str) -> Failure {
     Failure::transient(ErrorCode::InvalidResponse, format!("A frame is damaged: {why}."))
+}
+
+/// The CRC-32 of gzip. crc32fast's tables would add 15 KB that do not compress.
+pub fn crc32(bytes: &[u8]) -> u32 {
+    static TABLE: LazyLock<[u32; 256]> = LazyLock::new(|| {
+        let shift = |sum: u32, _| (sum >> 1) ^ if sum & 1 == 1 { 0xEDB8_8320 } else { 0 };
+        array::from_fn(|byte| (0..8).fold(byte as u32, shift))
+    });
+    let table = &*TABLE;
+    !bytes.iter().fold(!0, |sum, byte| (sum >> 8) ^ table[usize::from(sum as u8 ^ byte)])
 }

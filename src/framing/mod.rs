@@ -9,7 +9,7 @@ mod sse;
 mod surrogates;
 
 #[cfg(feature = "agent")]
-pub use event_stream::{EventStreamFrame, EventStreamParser};
+pub use event_stream::{EventStreamFrame, EventStreamParser, crc32};
 pub use nesting::Nesting;
 pub use partial_json::{Edit, Key, PartialJson};
 pub use shape::Shape;

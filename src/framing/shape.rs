@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use memchr::arch::all::is_prefix;
+use crate::json::string;
 
 /// Fields that change with every frame and that no decoder reads.
 const NOISE: [&[u8]; 4] = [b"obfuscation", b"sequence_number", b"p", b"seq"];
@@ -96,8 +96,17 @@ impl Shape {
 }
 
 fn skip<'a>(bytes: &'a [u8], expected: &[u8]) -> Option<&'a [u8]> {
+    let (mut bytes, mut expected) = (bytes, expected);
     // Slice equality would call wasm's `memcmp`, which goes byte by byte.
-    is_prefix(bytes, expected).then(|| &bytes[expected.len()..])
+    while let (Some((word, rest)), Some((expected_word, expected_rest))) =
+        (bytes.split_first_chunk(), expected.split_first_chunk())
+    {
+        if u64::from_ne_bytes(*word) != u64::from_ne_bytes(*expected_word) {
+            return None;
+        }
+        (bytes, expected) = (rest, expected_rest);
+    }
+    bytes.strip_prefix(expected)
 }
 
 fn integer_length(bytes: &[u8]) -> Option<usize> {
@@ -107,22 +116,7 @@ fn integer_length(bytes: &[u8]) -> Option<usize> {
 
 /// The length and value of the JSON string at the start of `bytes`.
 fn read_string(bytes: &[u8]) -> Option<(usize, Cow<'_, str>)> {
-    let [b'"', ..] = bytes else { return None };
-    let mut end = 1;
-    let mut has_escapes = false;
-    loop {
-        match *bytes.get(end)? {
-            b'"' => break,
-            b'\\' => (end, has_escapes) = (end + 2, true),
-            ..b' ' => return None,
-            _ => end += 1,
-        }
-    }
-    let quoted = str::from_utf8(&bytes[..=end]).ok()?;
-    let text = if has_escapes {
-        Cow::Owned(serde_json::from_str(quoted).ok()?)
-    } else {
-        Cow::Borrowed(&quoted[1..end])
-    };
-    Some((end + 1, text))
+    let (length, has_escapes) = string::measure(bytes)?;
+    let inside = str::from_utf8(&bytes[1..length - 1]).ok()?;
+    Some((length, string::unescape(inside, has_escapes)?))
 }

@@ -23,7 +23,8 @@ impl AgentRun {
     /// `resumed` is the JSON of the assistant message to go on with.
     #[wasm_bindgen(constructor)]
     pub fn new(config: JsValue, resumed: Option<String>) -> Result<AgentRun, JsError> {
-        let resumed = resumed.as_deref().map(json::parse_as::<StoredMessage>).transpose()?;
+        let resumed = resumed.as_deref().map(json::parse_as::<StoredMessage>).transpose();
+        let resumed = resumed.map_err(|problem| JsError::new(&problem))?;
         let (run, first_effects) =
             Run::start(serde_wasm_bindgen::from_value(config)?, resumed.as_ref());
         Ok(Self { run, first_effects, body: String::new() })

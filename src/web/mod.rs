@@ -11,6 +11,7 @@ mod http;
 mod remote;
 
 use serde::Serialize;
+use talc::wasm::{WasmDynamicTalc, new_wasm_dynamic_allocator};
 use wasm_bindgen::prelude::*;
 
 #[cfg(feature = "agent")]
@@ -21,6 +22,10 @@ pub use http::send;
 pub use remote::RemoteReader;
 
 use crate::json;
+
+/// Smaller and faster than the default allocator.
+#[global_allocator]
+static ALLOCATOR: WasmDynamicTalc = new_wasm_dynamic_allocator();
 
 /// Lets the shim refuse a self-hosted binary from another release.
 #[wasm_bindgen]

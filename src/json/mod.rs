@@ -1,13 +1,28 @@
 //! Reading and building JSON that came from outside.
 
+mod de;
+mod reader;
+mod ser;
+pub(crate) mod string;
+
+use std::fmt;
 use std::rc::Rc;
 
+use serde::de::{DeserializeOwned, Error, Visitor};
+use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::framing::{Nesting, replace_lone_halves};
 use crate::limits::MAX_JSON_DEPTH;
+use reader::Reader;
+
+/// The struct names by which serde_json passes a number, or JSON text, through serde unchanged.
+const NUMBER_TOKEN: &str = "$serde_json::private::Number";
+const RAW_TOKEN: &str = "$serde_json::private::RawValue";
+
+/// For the app's own values, which may hold outside ones that are at the limit.
+const MAX_TYPED_DEPTH: usize = 4 * MAX_JSON_DEPTH;
 
 /// Builds an object, leaving out every field whose value is `None` or null.
 #[macro_export]
@@ -33,22 +48,39 @@ pub enum JsonError {
     TooDeep,
 }
 
-/// Parses JSON within the nesting limit. Lone surrogate escapes become U+FFFD.
-pub fn parse(text: &str) -> Result<Value, JsonError> {
-    if is_too_deep(text) {
-        return Err(JsonError::TooDeep);
+/// A value does not fit its type, or JSON.
+#[derive(Debug)]
+pub struct Refused;
+
+impl fmt::Display for Refused {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("refused")
     }
-    parse_as(text).map_err(|_| JsonError::Invalid)
 }
 
-/// Parses a type whose own shape bounds the recursion.
-pub fn parse_as<T: for<'de> Deserialize<'de>>(text: &str) -> serde_json::Result<T> {
-    let (text, _) = replace_lone_halves(text);
-    let mut reader = serde_json::Deserializer::from_str(&text);
-    reader.disable_recursion_limit();
-    let value = T::deserialize(&mut reader)?;
-    reader.end()?;
-    Ok(value)
+impl std::error::Error for Refused {}
+
+/// Parses JSON within the nesting limit. Lone surrogate escapes become U+FFFD.
+pub fn parse(text: &str) -> Result<Value, JsonError> {
+    parse_within(&replace_lone_halves(text).0, MAX_JSON_DEPTH)
+        .ok_or_else(|| if is_too_deep(text) { JsonError::TooDeep } else { JsonError::Invalid })
+}
+
+fn parse_within(text: &str, max_depth: usize) -> Option<Value> {
+    let mut reader = Reader::new(text, max_depth);
+    let value = reader.value()?;
+    reader.end().map(|()| value)
+}
+
+/// Parses one of our own types. For a [`Value`], [`parse`] is smaller and faster.
+pub fn parse_as<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    de::read(Reader::new(&replace_lone_halves(text).0, MAX_TYPED_DEPTH))
+}
+
+/// For a [`Value`] field, whose own `Deserialize` would bring in serde_json's parser.
+pub fn value_field<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+    let json = Json::deserialize(deserializer)?;
+    parse_within(json.text(), MAX_TYPED_DEPTH).ok_or_else(|| D::Error::custom("nested too deeply"))
 }
 
 fn is_too_deep(text: &str) -> bool {
@@ -59,28 +91,33 @@ fn is_too_deep(text: &str) -> bool {
 
 /// JSON text for one of our own types, all of which serialise without error.
 pub fn stringify<T: Serialize + ?Sized>(value: &T) -> String {
-    serde_json::to_string(value).unwrap_or_default()
+    let mut writer = ser::Writer::default();
+    let outcome = value.serialize(&mut writer);
+    debug_assert!(outcome.is_ok(), "this shape has no JSON form");
+    writer.json
 }
 
 /// Valid JSON that the core passes along without looking inside. Cloning is free.
 #[derive(Debug, Clone)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(type = "unknown"))]
-pub struct Json(Rc<RawValue>);
+pub struct Json(Rc<str>);
 
 impl Json {
     pub fn parse(text: &str) -> Result<Self, JsonError> {
         if is_too_deep(text) {
             return Err(JsonError::TooDeep);
         }
-        serde_json::from_str(text).map_err(|_| JsonError::Invalid)
+        let mut reader = Reader::new(text, MAX_JSON_DEPTH);
+        let raw = reader.raw().filter(|_| reader.end().is_some());
+        raw.map(|raw| Self(raw.into())).ok_or(JsonError::Invalid)
     }
 
     pub fn of<T: Serialize + ?Sized>(value: &T) -> Self {
-        Self(serde_json::value::to_raw_value(value).unwrap_or_default().into())
+        Self(stringify(value).into())
     }
 
     pub fn text(&self) -> &str {
-        self.0.get()
+        &self.0
     }
 
     pub fn is_too_deep(&self) -> bool {
@@ -95,19 +132,36 @@ impl Json {
 
 impl Default for Json {
     fn default() -> Self {
-        Self(Box::<RawValue>::default().into())
+        Self("null".into())
     }
 }
 
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
+        let mut wrapper = serializer.serialize_struct(RAW_TOKEN, 1)?;
+        wrapper.serialize_field(RAW_TOKEN, self.text())?;
+        wrapper.end()
     }
 }
 
+/// Only [`parse_as`] can supply the text.
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Box::<RawValue>::deserialize(deserializer).map(|raw| Self(raw.into()))
+        deserializer.deserialize_newtype_struct(RAW_TOKEN, JsonText)
+    }
+}
+
+struct JsonText;
+
+impl Visitor<'_> for JsonText {
+    type Value = Json;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("JSON text")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Json, E> {
+        Ok(Json(text.into()))
     }
 }
 
