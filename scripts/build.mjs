@@ -8,7 +8,7 @@ await main(async () => {
   ensurePackages();
   const { buildRust } = await import("./lib/wasm.mjs");
   const { bundle, emitDeclarations } = await import("./lib/bundle.mjs");
-  buildRust();
+  await buildRust();
   bundle();
   if (!values["no-types"]) emitDeclarations();
 });

@@ -8,6 +8,7 @@ import { root } from "./paths.mjs";
  * @property {Record<"rust" | "wasm-pack" | "wasm-bindgen" | "binaryen" | "node", string>} tools
  * @property {Record<"rustc" | "wasm-opt", string[]>} flags
  * @property {Record<string, { features: string[] }>} builds
+ * @property {Record<string, { app: string, lazy: boolean, target: number, guard?: number }>} sizes
  */
 
 export const config = /** @type {Config} */ (

@@ -46,6 +46,10 @@ export const everydaySuites = {
       env: { ...wasmEnvironment(), WASM_BINDGEN_TEST_WEBDRIVER_JSON: writeCapabilities(browser) },
     });
   },
+  size() {
+    ensureBuilt();
+    run([process.execPath, "scripts/size.mjs"]);
+  },
   ts: (args) => vitest("ts", args),
   browser: (args) => vitest("browser", args),
   consumers: (args) => vitest("consumers", args),

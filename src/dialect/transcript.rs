@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::history::is_blank;
 use super::{Prompt, Turn, UserItem};
+use crate::json::ValueExt;
 
 /// Stands in for a user turn that a provider requires and the history lacks.
 pub const FILLER: &str = "Continue.";
@@ -48,8 +49,9 @@ impl Transcript {
         let mut messages = Vec::new();
         for blocks in self.turns {
             let role = if messages.len() % 2 == 0 { "user" } else { assistant_role };
-            let fields = &mut [("role", role.into()), (field, blocks.into())];
-            messages.push(crate::json::object_from(fields));
+            let mut message = object! { "role": role };
+            message.put(field, blocks.into());
+            messages.push(message);
         }
         messages
     }

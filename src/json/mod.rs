@@ -27,19 +27,27 @@ const MAX_TYPED_DEPTH: usize = 4 * MAX_JSON_DEPTH;
 /// Builds an object, leaving out every field whose value is `None` or null.
 #[macro_export]
 macro_rules! object {
-    ($($key:literal: $value:expr),* $(,)?) => {
-        $crate::json::object_from(&mut [$(($key, serde_json::Value::from($value))),*])
+    () => {
+        $crate::json::empty_object()
     };
+    ($($key:literal: $value:expr),+ $(,)?) => {{
+        let mut object = $crate::json::empty_object();
+        $($crate::json::put_into(&mut object, $key, $value);)+
+        object
+    }};
+}
+
+// These two stay out of line, since `object!` is used in hundreds of places.
+#[doc(hidden)]
+#[inline(never)]
+pub fn empty_object() -> Value {
+    Value::Object(Map::new())
 }
 
 #[doc(hidden)]
 #[inline(never)]
-pub fn object_from(fields: &mut [(&str, Value)]) -> Value {
-    let mut object = Value::Object(Map::new());
-    for (key, value) in fields {
-        object.put(key, value.take());
-    }
-    object
+pub fn put_into(object: &mut Value, key: &str, value: impl Into<Value>) {
+    object.put(key, value.into());
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

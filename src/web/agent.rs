@@ -25,8 +25,10 @@ impl AgentRun {
     pub fn new(config: JsValue, resumed: Option<String>) -> Result<AgentRun, JsError> {
         let resumed = resumed.as_deref().map(json::parse_as::<StoredMessage>).transpose();
         let resumed = resumed.map_err(|problem| JsError::new(&problem))?;
-        let (run, first_effects) =
-            Run::start(serde_wasm_bindgen::from_value(config)?, resumed.as_ref());
+        // serde-wasm-bindgen would add a tenth to the binary, mostly to format its errors.
+        let config = js_sys::JSON::stringify(&config).map(String::from).unwrap_or_default();
+        let config = json::parse_as(&config).map_err(|problem| JsError::new(&problem))?;
+        let (run, first_effects) = Run::start(config, resumed.as_ref());
         Ok(Self { run, first_effects, body: String::new() })
     }
 

@@ -65,11 +65,18 @@ export function instanceLoader<Exports extends Bindings>(
 
 async function compileInlined(gzippedBase64: string): Promise<WebAssembly.Module> {
   // Fetching a `data:` URL would be shorter, but `connect-src 'self'` forbids it.
-  const binary = atob(gzippedBase64);
+  const gzipped = new Response(decodeBase64(gzippedBase64));
+  const inflated = gzipped.body?.pipeThrough(new DecompressionStream("gzip"));
+  return WebAssembly.compile(await new Response(inflated).arrayBuffer());
+}
+
+function decodeBase64(text: string): Uint8Array<ArrayBuffer> {
+  const { fromBase64 } = Uint8Array as { fromBase64?: typeof decodeBase64 };
+  if (fromBase64) return fromBase64(text);
+  const binary = atob(text);
   const bytes = new Uint8Array(binary.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
-  const inflated = new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip"));
-  return WebAssembly.compile(await new Response(inflated).arrayBuffer());
+  return bytes;
 }
 
 async function compile(source: WasmSource): Promise<WebAssembly.Module> {

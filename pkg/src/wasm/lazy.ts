@@ -1,6 +1,7 @@
 import { messageOf, MillraceError } from "../error.js";
 
 /** Imports a chunk once. A download that fails is tried again at the next call. */
+/* @__NO_SIDE_EFFECTS__ */
 export function importLazily<Module>(load: () => Promise<Module>): () => Promise<Module> {
   let loading: Promise<Module> | undefined;
   return () =>

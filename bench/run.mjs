@@ -1,0 +1,65 @@
+// `npm run bench -- [SUITE…] [--no-peers] [--runs N]`. See docs/performance.md.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { announce, main, run, ScriptError } from "../scripts/lib/commands.mjs";
+import { ensurePackages } from "../scripts/lib/packages.mjs";
+import { root } from "../scripts/lib/paths.mjs";
+
+const PEERS = ["pi", "vendor", "tanstack", "ai-sdk"];
+
+await main(async () => {
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
+    options: { "no-peers": { type: "boolean" }, runs: { type: "string", default: "7" } },
+  });
+  ensurePackages();
+  const { drawChart } = await import("./lib/chart.mjs");
+  const { endurance } = await import("./lib/endurance.mjs");
+  const { installHarness } = await import("./lib/harness.mjs");
+  const { PROVIDERS, timings } = await import("./lib/timings.mjs");
+  const suites = [...Object.keys(timings), ...Object.keys(endurance), "storage"];
+  const unknown = positionals.find((name) => !suites.includes(name));
+  if (unknown) throw new ScriptError(`No suite "${unknown}". There are: ${suites.join(", ")}`);
+
+  run([process.execPath, "scripts/build.mjs", "--no-types"]);
+  installHarness();
+  const session = { runs: values.runs, peers: values["no-peers"] ? [] : PEERS, results: {} };
+  const [rows, checks] = [[], []];
+  for (const name of positionals.length > 0 ? positionals : suites) {
+    announce(`Suite: ${name}`);
+    if (name in timings) rows.push(...timings[name](session));
+    else if (name in endurance) checks.push(...(await endurance[name]()));
+    else run([process.execPath, "bench/storage.mjs"]);
+    if (name === "stream" && session.peers.length > 0) {
+      writeFileSync(join(root, "docs/benchmark.svg"), drawChart(session.results));
+    }
+  }
+
+  printTable(
+    ["Case", "Against", "At most", ...PROVIDERS, "Holds"],
+    rows.map(({ name, against, target, figures }) => [
+      name,
+      against,
+      `${target}×`,
+      ...figures.map((figure) => `${figure.toFixed(2)}×`),
+      figures.every((figure) => figure <= target) ? "yes" : "NO",
+    ]),
+  );
+  printTable(
+    ["Case", "At most", "Measured", "Holds"],
+    checks.map(({ name, unit, target, figure }) => [
+      name,
+      `${target} ${unit}`,
+      `${figure.toFixed(1)} ${unit}`,
+      figure <= target ? "yes" : "NO",
+    ]),
+  );
+});
+
+/** @type {(head: string[], rows: string[][]) => void} */
+function printTable(head, rows) {
+  if (rows.length === 0) return;
+  const lines = [head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`);
+  console.log(`\n${lines.join("\n")}`);
+}
