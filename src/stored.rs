@@ -14,6 +14,7 @@ use crate::message::Id;
 pub struct StoredMessage {
     pub id: String,
     pub role: String,
+    pub status: Option<String>,
     pub parts: Vec<StoredPart>,
     metadata: Option<Json>,
 }

@@ -152,22 +152,27 @@ export function textOf({ parts }: { parts: MessagePart[] }): string {
   return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }
 
+/** Metadata may be any JSON, and spreading a string would make a field of each character. */
+export function fieldsOf<Fields extends object>(value: Fields | undefined): Partial<Fields> {
+  return typeof value === "object" && value !== null && !Array.isArray(value) ? value : {};
+}
+
 export function notesOf(message: Message | undefined): MessageNotes {
-  return (message?.metadata as { millrace?: MessageNotes } | undefined)?.millrace ?? {};
+  return fieldsOf((message?.metadata as { millrace?: MessageNotes } | undefined)?.millrace);
 }
 
 export function toolNotesOf(part: ToolPart): ToolNotes {
-  return (part.toolMetadata?.millrace as ToolNotes | undefined) ?? {};
+  return fieldsOf(part.toolMetadata?.millrace as ToolNotes | undefined);
 }
 
 export function withNotes(message: Message, notes: MessageNotes): Message {
   const millrace = { ...notesOf(message), ...notes };
-  return { ...message, metadata: { ...(message.metadata as object), millrace } };
+  return { ...message, metadata: { ...fieldsOf(message.metadata as object), millrace } };
 }
 
 export function withToolNotes(part: ToolPart, notes: ToolNotes): ToolPart {
   const millrace = { ...toolNotesOf(part), ...notes } as JsonObject;
-  return { ...part, toolMetadata: { ...part.toolMetadata, millrace } };
+  return { ...part, toolMetadata: { ...fieldsOf(part.toolMetadata), millrace } };
 }
 
 /** Keeps the message's identity if no part changes. */

@@ -18,6 +18,8 @@ const SUMMARY_INSTRUCTIONS: &str = "Summarise the conversation that follows, so 
     can carry it on from the summary alone. Keep the user's goals and constraints, decisions, \
     facts learnt from tools, names and numbers, and what remains to be done. \
     Reply with the summary only.";
+/// In place of a message id, for the entry that holds the summary.
+const SUMMARY_ID: &str = "\0";
 const BYTES_PER_TOKEN: u64 = 4;
 /// About what providers charge for an image.
 const FILE_BYTES: usize = 4_000;
@@ -61,8 +63,10 @@ pub fn apply_stored(messages: &[StoredMessage], prompt: &mut Prompt<'_>) -> Know
     if let (Some(end), Some(summary)) = (find(&prompt.entries, summarized_before), summary) {
         let text = format!("{SUMMARY_HEADING}\n{summary}").into();
         let turn = Turn::User(vec![UserItem::Text(text)]);
-        prompt.entries.drain(..end);
-        prompt.entries.insert(0, Entry { message_id: "", part: 0, turn });
+        let recent = prompt.entries.split_off(end);
+        prompt.entries.retain(is_added);
+        prompt.entries.push(Entry { message_id: SUMMARY_ID, part: 0, turn });
+        prompt.entries.extend(recent);
     }
     known
 }
@@ -86,14 +90,11 @@ impl Plan {
             return None;
         }
 
-        // The entry that holds a summary has no place, and is no reason to compact again.
-        let is_start = |&at: &usize| {
-            let before = &entries[at - 1];
-            let is_same =
-                (before.message_id, before.part) == (entries[at].message_id, entries[at].part);
-            !is_same && !before.message_id.is_empty()
-        };
-        let mut starts = (1..entries.len()).rev().filter(is_start);
+        let is_stored = |entry: &Entry<'_>| !is_added(entry) && entry.message_id != SUMMARY_ID;
+        let place_of = |at: usize| (entries[at].message_id, entries[at].part);
+        let is_start = |&at: &usize| is_stored(&entries[at]) && place_of(at) != place_of(at - 1);
+        let first = entries.iter().position(is_stored)?;
+        let mut starts = (first + 1..entries.len()).rev().filter(is_start);
         let last = starts.clone().next().filter(|_| has_overflowed);
         let cut = starts.nth(config.keep_recent.saturating_sub(1) as usize).or(last)?;
         let (old, recent) = entries.split_at(cut);
@@ -156,6 +157,11 @@ impl Plan {
     fn tokens_for(&self, bytes: u64) -> u64 {
         self.tokens_before.saturating_mul(bytes) / self.bytes_before.max(1)
     }
+}
+
+/// Context that a hook adds to each request has no id, and is never compacted away.
+fn is_added(entry: &Entry<'_>) -> bool {
+    entry.message_id.is_empty()
 }
 
 fn find(entries: &[Entry<'_>], place: &Option<Place>) -> Option<usize> {

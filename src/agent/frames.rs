@@ -25,18 +25,22 @@ pub struct Frames {
 pub struct Sink<'a> {
     pub reply: &'a mut Reply,
     pub ids: &'a mut Ids,
-    /// Present if `raw` events are wanted.
-    pub raw: Option<&'a Secrets>,
+    pub secrets: &'a Secrets,
+    pub wants_raw: bool,
 }
 
 impl Sink<'_> {
     fn show_raw(&mut self, text: &str) {
-        if let Some(secrets) = self.raw {
-            self.reply.events.push(Event::Raw { data: secrets.raw_frame(text) });
+        if self.wants_raw {
+            self.reply.events.push(Event::Raw { data: self.secrets.raw_frame(text) });
         }
     }
 
-    fn apply(&mut self, chunk: Chunk<'_>) -> Result<(), Failure> {
+    fn apply(&mut self, mut chunk: Chunk<'_>) -> Result<(), Failure> {
+        // A tool that the provider runs can be refused, and quote the credential that it used.
+        if let Chunk::ProviderResult { output: value, .. } | Chunk::Opaque(value) = &mut chunk {
+            self.secrets.redact_content(value);
+        }
         self.reply.apply(chunk, self.ids)
     }
 }
@@ -47,7 +51,7 @@ impl Frames {
     }
 
     pub fn sse(&mut self, record: SseRecord<'_>, sink: &mut Sink<'_>) -> Result<(), Failure> {
-        if sink.raw.is_some() {
+        if sink.wants_raw {
             sink.show_raw(&String::from_utf8_lossy(record.data));
         }
         if let (Some((shape, slot)), false) = (&self.repeat, record.is_error)
@@ -60,7 +64,13 @@ impl Frames {
         let text = text.trim_ascii();
         if text == "[DONE]" {
             self.end(sink)?;
-            return sink.apply(Chunk::End);
+            // Gateways add it to any dialect, even to a stream that was cut upstream.
+            let is_whole = self.decoder.may_end_unfinished() || sink.reply.finish_reason.is_some();
+            return sink.apply(if is_whole {
+                Chunk::End
+            } else {
+                Chunk::Error(Failure::truncated())
+            });
         }
         if !text.starts_with(['{', '[']) {
             // Keep-alives such as `ping`, unless the record says that it is an error.
@@ -72,7 +82,8 @@ impl Frames {
         let Some(frame) = parse(&mended, sink)? else { return Ok(()) };
         let mut chunks = Vec::new();
         self.decoder.frame(&frame, &mut chunks);
-        chunks.extend(error_in(&frame, record.is_error));
+        let is_error = record.is_error || (chunks.is_empty() && is_flat_error(&frame));
+        chunks.extend(error_in(&frame, is_error));
         if let ([Chunk::Delta(slot, delta)], Cow::Borrowed(_)) = (chunks.as_slice(), &mended) {
             let shape = Shape::learn(record.data, delta, self.decoder.delta_fields());
             self.repeat = shape.map(|shape| (shape, *slot));
@@ -106,7 +117,7 @@ impl Frames {
             let kind = frame.header(":exception-type").or(frame.header(":error-code"));
             value.put("exception", object! { "type": kind, "details": payload });
         }
-        if sink.raw.is_some() {
+        if sink.wants_raw {
             sink.show_raw(&json::stringify(&value));
         }
         let mut chunks = Vec::new();
@@ -175,6 +186,12 @@ fn parse(text: &str, sink: &Sink<'_>) -> Result<Option<Value>, Failure> {
         Err(JsonError::Invalid) if sink.reply.has_ended => Ok(None),
         Err(error) => Err(Failure::unreadable(error, text)),
     }
+}
+
+/// How web frameworks and some gateways report a failure, with no `error` around it.
+fn is_flat_error(frame: &Value) -> bool {
+    let has_code = !frame["code"].is_null() && frame["message"].is_string();
+    frame["type"].is_null() && (has_code || frame["detail"].is_string())
 }
 
 fn error_in(frame: &Value, is_named_error: bool) -> Option<Chunk<'static>> {

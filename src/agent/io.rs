@@ -183,7 +183,11 @@ pub enum Effect {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Input {
-    InputChecked(Verdict),
+    /// Earlier messages may be blocked while the one to be answered passes.
+    InputChecked {
+        verdict: Verdict,
+        is_last_blocked: bool,
+    },
     /// Credentials that go with a request, to be kept out of whatever comes back.
     Secrets(Vec<String>),
     Prepared(Box<Prepared>),
@@ -247,7 +251,8 @@ pub struct Prepared {
 #[serde(default)]
 pub struct Verdict {
     pub rewrites: Vec<Ruling>,
-    pub block: Option<Ruling>,
+    /// Several only where several messages were checked.
+    pub blocks: Vec<Ruling>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -283,6 +288,8 @@ pub struct ToolResult {
     pub outcome: ToolOutcome,
     /// A hook around the tool failed, which ends the run.
     pub failure: Option<Failure>,
+    /// The run is about to be aborted, so nothing more should begin.
+    pub is_stopping: Option<bool>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -34,6 +34,7 @@ use draft::Draft;
 use ids::Ids;
 use outbox::Outbox;
 use response::Response;
+use resume::Answer;
 use retry::Retries;
 use review::Next;
 use structured::Structured;
@@ -60,8 +61,7 @@ pub struct Run {
     /// Parts of an attempt that is being made again. They stay on show until there is something
     /// to replace them, so that a retry which fails too loses nothing.
     superseded: Vec<Id>,
-    /// What a resumed message already ends with.
-    answered: Option<(String, FinishReason)>,
+    answered: Option<Answer>,
 }
 
 /// What the run is waiting for.
@@ -126,7 +126,7 @@ impl Run {
             }
             match run.config.checks_input {
                 true => run.out.ask(Effect::CheckInput),
-                false => run.input_checked(Verdict::default()),
+                false => run.begin(),
             }
         }
         let effects = run.take_effects();
@@ -136,7 +136,10 @@ impl Run {
     pub fn handle(&mut self, input: Input) -> Vec<Effect> {
         match (input, &mut self.phase) {
             (_, Phase::Done) => {}
-            (Input::InputChecked(verdict), Phase::CheckingInput) => self.input_checked(verdict),
+            (Input::InputChecked { verdict, is_last_blocked }, Phase::CheckingInput) => {
+                verdict.announce(GuardrailKind::Input, None, &mut self.out);
+                if is_last_blocked { self.finish(RunStatus::Blocked) } else { self.begin() }
+            }
             (Input::Prepared(prepared), Phase::Preparing) => self.send(*prepared),
             (Input::Summarized { text, usage, error_text }, Phase::Summarizing(plan)) => {
                 let done = plan.with_summary(text, &usage, error_text);
@@ -169,6 +172,7 @@ impl Run {
                 self.calls.finished(&result.tool_call_id, result.outcome, &mut self.out);
                 match result.failure {
                     Some(failure) => self.fail(failure),
+                    None if result.is_stopping == Some(true) => {}
                     None => self.run_tools(),
                 }
             }
@@ -178,7 +182,7 @@ impl Run {
             (Input::Data { name, data }, _) => self.out.emit(Event::Data { name, data }),
             (Input::Steer { id, parts }, _) => self.steers.push(Event::InputSteered { id, parts }),
             (Input::SteerBlocked(block), _) => {
-                let verdict = Verdict { rewrites: Vec::new(), block: Some(block) };
+                let verdict = Verdict { rewrites: Vec::new(), blocks: vec![block] };
                 verdict.announce(GuardrailKind::Input, None, &mut self.out);
             }
             (Input::Secrets(secrets), _) => secrets.iter().for_each(|new| self.secrets.add(new)),
@@ -200,6 +204,12 @@ impl Run {
         self.take_effects()
     }
 
+    /// Whether a steer could still be answered. Once an answer is being made into structured
+    /// output, it could not.
+    pub fn accepts_steers(&self) -> bool {
+        !matches!(self.phase, Phase::Done) && !self.structured.has_answer
+    }
+
     /// Everything that changed on the display since the last call.
     pub fn take_patches(&mut self) -> Vec<Patch> {
         self.out.take_patches()
@@ -212,12 +222,14 @@ impl Run {
         self.out.take_effects()
     }
 
-    fn input_checked(&mut self, verdict: Verdict) {
-        if verdict.announce(GuardrailKind::Input, None, &mut self.out) {
-            return self.finish(RunStatus::Blocked);
-        }
-        match self.answered {
-            Some(_) if self.config.output.is_some() => self.go_on(Next::Synthesis),
+    fn begin(&mut self) {
+        match &self.answered {
+            Some(Answer { output: output @ Some(_), .. }) => {
+                self.report(RunStatus::Complete, output.clone());
+            }
+            Some(Answer { is_final: false, .. }) if self.config.output.is_some() => {
+                self.go_on(Next::Synthesis);
+            }
             Some(_) => self.go_on(Next::Complete),
             None => self.go_on(Next::Tools),
         }
@@ -310,8 +322,13 @@ impl Run {
     fn report(&mut self, status: RunStatus, output: Option<Json>) {
         self.phase = Phase::Done;
         let steps = mem::take(&mut self.steps);
-        let last = steps.last().map(|step| (step.text.clone(), step.finish_reason));
-        let (text, finish_reason) = last.or(self.answered.take()).unwrap_or(match status {
+        // The text of a step that was not the final reply may have gone unchecked.
+        let is_passed = self.config.checks_output.is_none() || self.step.is_checked;
+        let last = steps.last().map(|step| {
+            (if is_passed { step.text.clone() } else { String::new() }, step.finish_reason)
+        });
+        let answered = self.answered.take().map(|answer| (answer.text, answer.finish_reason));
+        let (text, finish_reason) = last.or(answered).unwrap_or(match status {
             RunStatus::Paused => (String::new(), FinishReason::ToolCalls),
             RunStatus::Error => (String::new(), FinishReason::Error),
             _ => (String::new(), FinishReason::Other),
@@ -336,7 +353,7 @@ impl Verdict {
                 value: rewrite.value.clone().filter(|_| kind != GuardrailKind::Output),
             });
         }
-        if let Some(block) = &self.block {
+        for block in &self.blocks {
             out.emit(Event::GuardrailTripped {
                 name: block.name.clone(),
                 kind,
@@ -345,7 +362,7 @@ impl Verdict {
                 tool_call_id: tool_call_id.cloned(),
             });
         }
-        self.block.is_some()
+        !self.blocks.is_empty()
     }
 
     fn last_value(&self) -> Option<&Json> {

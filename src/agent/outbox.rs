@@ -45,10 +45,11 @@ impl Outbox {
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
-        let is_urgent = self.reducer.is_streaming() && !self.has_announced_streaming;
+        let has_begun = self.reducer.is_streaming() && !self.has_announced_streaming;
+        let is_urgent = has_begun || self.reducer.is_backed_up();
         if is_urgent || (self.reducer.has_changes() && !self.has_announced_changes) {
             self.has_announced_changes = true;
-            self.has_announced_streaming |= is_urgent;
+            self.has_announced_streaming |= has_begun;
             // First, so that a listener which reads the state finds its event in it.
             self.effects.insert(0, Effect::Changed { is_urgent });
         }

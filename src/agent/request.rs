@@ -139,9 +139,11 @@ impl Run {
         act: impl FnOnce(&mut Response, &mut Sink<'_>) -> T,
     ) -> Option<T> {
         let Phase::Reading(response) = &mut self.phase else { return None };
-        let raw = matches!(self.out.listening, Listening::Raw).then_some(&self.secrets);
-        let outcome =
-            act(response, &mut Sink { reply: &mut self.step.draft.reply, ids: &mut self.ids, raw });
+        let (secrets, wants_raw) = (&self.secrets, matches!(self.out.listening, Listening::Raw));
+        let outcome = act(
+            response,
+            &mut Sink { reply: &mut self.step.draft.reply, ids: &mut self.ids, secrets, wants_raw },
+        );
         self.forward();
         Some(outcome)
     }
@@ -171,8 +173,9 @@ impl Run {
             reason => reason,
         };
         reply.finish_reason = Some(reason);
-        let was_cut = matches!(reason, FinishReason::Length | FinishReason::ContentFilter);
-        reply.close_all(!was_cut, &mut self.ids);
+        let is_whole =
+            matches!(reason, FinishReason::Stop | FinishReason::ToolCalls | FinishReason::Pause);
+        reply.close_all(is_whole, &mut self.ids);
         self.forward();
         self.review();
     }

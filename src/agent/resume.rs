@@ -4,9 +4,18 @@ use super::Run;
 use super::ids::ProviderCall;
 use super::tools::{self, Call, Past};
 use crate::event::Event;
-use crate::json::ValueExt;
+use crate::json::{Json, ValueExt};
 use crate::message::{FinishReason, Id};
 use crate::stored::{StoredMessage, StoredPart};
+
+/// What a resumed message already ends with.
+pub struct Answer {
+    pub text: String,
+    pub finish_reason: FinishReason,
+    pub output: Option<Json>,
+    /// Its run ended there, rather than being cut off on the way to structured output.
+    pub is_final: bool,
+}
 
 impl Run {
     pub(super) fn restore(&mut self, message: &StoredMessage) {
@@ -35,10 +44,17 @@ impl Run {
             |part: &StoredPart| part.tool_name().is_some() && part.provider_executed != Some(true);
         // The parts since the model was last given something to answer.
         let tail = last_step.rsplit(|part| part.kind == "steering-message").next().unwrap_or(&[]);
-        if tail.iter().any(|part| part.kind == "text") && !tail.iter().any(is_client_call) {
-            let texts = tail.iter().filter(|part| part.kind == "text");
-            let text = texts.filter_map(|part| part.text.as_deref()).collect();
-            self.answered = Some((text, reason));
+        let outputs = tail.iter().filter(|part| part.kind == "data-output");
+        let output = outputs
+            .filter_map(|part| Some(part.data.as_ref()?.to_value()))
+            .find(|data| data["state"] == "complete")
+            .map(|data| Json::of(&data["value"]));
+        let texts = tail.iter().filter(|part| part.kind == "text");
+        let text: String = texts.filter_map(|part| part.text.as_deref()).collect();
+        let is_final = message.status.as_deref() == Some("complete");
+        let has_spoken = !text.is_empty() || (is_final && tail.len() == last_step.len());
+        if output.is_some() || (has_spoken && !tail.iter().any(is_client_call)) {
+            self.answered = Some(Answer { text, finish_reason: reason, output, is_final });
         }
     }
 
@@ -85,7 +101,8 @@ impl Run {
                 });
             }
             _ if notes["started"] == true || part.preliminary == Some(true) => Past::Started,
-            _ if approval["approved"] == true || notes["messages"].is_array() => Past::Approved,
+            _ if notes["messages"].is_array() => Past::Paused,
+            _ if approval["approved"] == true => Past::Approved,
             _ => Past::Nothing,
         };
         let key = notes["idempotencyKey"].filled().map_or_else(|| self.ids.fresh("key"), Id::from);

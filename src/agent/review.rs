@@ -31,7 +31,7 @@ impl Run {
             Some(FinishReason::ContentFilter) => Next::Complete,
             Some(FinishReason::Length) if reply.has_client_calls() => Next::Complete,
             _ if reply.has_client_calls() && !self.structured.is_synthesis => Next::Tools,
-            Some(FinishReason::Pause) => Next::Step,
+            Some(FinishReason::Pause) if !self.structured.is_synthesis => Next::Step,
             _ if !self.steers.is_empty() && !self.structured.is_synthesis => Next::Step,
             _ if self.config.output.is_some() => return self.judge_answer(),
             _ => Next::Complete,

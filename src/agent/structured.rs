@@ -15,6 +15,8 @@ const SYNTHESIS_REQUEST: &str = "Now give your final answer as one JSON value th
 #[derive(Default)]
 pub struct Structured {
     pub is_synthesis: bool,
+    /// The loop is over, and only the output remains to be settled.
+    pub has_answer: bool,
     retries: u32,
     /// The attempt that missed the schema, and what was wrong. It is sent, but never stored.
     miss: Option<(String, String)>,
@@ -22,7 +24,7 @@ pub struct Structured {
 
 impl Structured {
     pub fn return_to_loop(&mut self) {
-        (self.is_synthesis, self.miss) = (false, None);
+        (self.is_synthesis, self.has_answer, self.miss) = (false, false, None);
     }
 
     pub fn extend_prompt(&self, prompt: &mut Prompt<'_>) {
@@ -71,6 +73,7 @@ impl Run {
     }
 
     pub(super) fn judge_answer(&mut self) {
+        self.structured.has_answer = true;
         if self.is_prose_turn() && self.config.output.is_some_and(|output| !output.reuse) {
             return self.missed_schema(String::new());
         }
@@ -107,7 +110,7 @@ impl Run {
     }
 
     pub(super) fn begin_synthesis(&mut self) {
-        self.structured.is_synthesis = true;
+        (self.structured.is_synthesis, self.structured.has_answer) = (true, true);
         self.out.emit(Event::SynthesisStart);
         self.begin_step();
     }

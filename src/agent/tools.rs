@@ -1,5 +1,7 @@
 //! The calls of a step: checking them, running them side by side, and settling each exactly once.
 
+use serde_json::Value;
+
 use super::io::{Effect, Report, ToolCheck, ToolOutcome};
 use super::outbox::Outbox;
 use super::reply::ClientCall;
@@ -34,6 +36,8 @@ pub struct Call {
 pub enum Past {
     Nothing,
     Approved,
+    /// A sub-agent that has done part of its work, and can go on from there.
+    Paused,
     /// It started, and nothing more is known.
     Started,
     /// It started, and has already been marked as interrupted.
@@ -151,7 +155,7 @@ impl Batch {
             if let Some(input) = verdict.last_value() {
                 call.input = input.clone();
             }
-            if let Some(block) = &verdict.block {
+            if let Some(block) = verdict.blocks.first() {
                 call.state = State::Settled;
                 let reason = block.reason.clone();
                 let reason = reason.or_else(|| Some(format!("Blocked by \"{}\".", block.name)));
@@ -208,9 +212,10 @@ impl Batch {
             }
             Report::Todos(todos) => Event::TodoUpdated { todos },
             Report::ChildStart(task) => Event::SubagentStart { tool_call_id, tool_name, task },
-            Report::ChildEvent(event) => {
-                Event::SubagentEvent { tool_call_id, event: event.to_value() }
-            }
+            Report::ChildEvent(event) => match event.to_value() {
+                Value::Null => return,
+                event => Event::SubagentEvent { tool_call_id, event },
+            },
             Report::ChildDone { status, messages } => {
                 Event::SubagentDone { tool_call_id, status, messages: Some(messages) }
             }
@@ -231,7 +236,9 @@ impl Batch {
             ToolOutcome::Error(text) => call.fail(&text, out),
             ToolOutcome::Interrupted(text) => call.interrupt(&text, out),
             ToolOutcome::Paused(pending) => {
-                (call.state, call.past) = (State::Waiting, Past::Approved);
+                let is_own = pending.iter().any(|pending| pending.tool_call_id == call.id);
+                call.state = State::Waiting;
+                call.past = if is_own { Past::Approved } else { Past::Paused };
                 for pending in pending {
                     out.emit(pending.into_event());
                 }
@@ -242,7 +249,7 @@ impl Batch {
     /// Gives every open call a result, when the run ends without one.
     pub fn cancel(&mut self, out: &mut Outbox) {
         for call in self.calls.iter_mut().filter(|call| call.state != State::Settled) {
-            match call.has_started() {
+            match call.has_started() || call.past == Past::Paused {
                 true => call.interrupt(INTERRUPTED, out),
                 false => call.fail(NOT_RUN, out),
             }

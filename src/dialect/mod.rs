@@ -58,6 +58,11 @@ pub trait Decoder {
     /// The body has ended, cleanly or not.
     fn end(&mut self, _chunks: &mut Vec<Chunk<'_>>) {}
 
+    /// Whether `[DONE]` completes a reply that gave no finish reason.
+    fn may_end_unfinished(&self) -> bool {
+        false
+    }
+
     /// The fields whose string becomes a [`Chunk::Delta`] unchanged and unremembered.
     ///
     /// After a frame that gave only such a delta, frames that differ from it only in that string

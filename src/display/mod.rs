@@ -24,6 +24,9 @@ use open_message::{Kind, OpenMessage, Part};
 use shell::Shells;
 use subagents::Subagents;
 
+/// Wasm memory never shrinks, so patches must not pile up in it.
+const MAX_WAITING_BYTES: usize = 1 << 20;
+
 /// Folds the events of one run into patches.
 ///
 /// It keeps no copy of the message, so an event costs its own size however long the message is.
@@ -63,6 +66,7 @@ impl Reducer {
             }
             Event::TextDone { part_id, text, provider_metadata } => {
                 let part = text_part(text, TextState::Done, provider_metadata);
+                self.restate_output(part_id, text);
                 self.text_done(part_id, part);
             }
             Event::ReasoningDone { part_id, text, provider_metadata } => {
@@ -78,7 +82,13 @@ impl Reducer {
             Event::StepDone { finish_reason, usage, model, mode, cut, .. } => {
                 self.message.owes_step_start = false;
                 if *cut != Some(true) {
-                    self.step_done(*finish_reason, usage, model, mode);
+                    self.step_done(*finish_reason, usage);
+                }
+                // Also for a step that was cut, which resumes in the mode that it began in.
+                for (name, value) in [("model", model), ("mode", mode)] {
+                    if let (Some(value), true) = (value, self.message.exists) {
+                        self.message.set_note(name, value.as_str());
+                    }
                 }
             }
             Event::StepReset { part_ids, .. } => self.withdraw(part_ids),
@@ -167,6 +177,11 @@ impl Reducer {
         self.message.has_changes()
     }
 
+    /// Whether so much has gathered that it should be taken even if nobody is looking.
+    pub fn is_backed_up(&self) -> bool {
+        self.message.patches.bytes > MAX_WAITING_BYTES
+    }
+
     /// Everything that changed since the last call.
     pub fn take_patches(&mut self) -> Vec<Patch> {
         self.message.read_deltas();
@@ -183,24 +198,13 @@ impl Reducer {
         }
     }
 
-    fn step_done(
-        &mut self,
-        reason: FinishReason,
-        usage: &Usage,
-        model: &Option<String>,
-        mode: &Option<String>,
-    ) {
+    fn step_done(&mut self, reason: FinishReason, usage: &Usage) {
         if matches!(reason, FinishReason::ToolCalls | FinishReason::Pause) {
             self.output_was_text();
         }
         let message = &mut self.message;
         message.set_note("finishReason", &reason);
         message.set_mid_step(false);
-        for (name, value) in [("model", model), ("mode", mode)] {
-            if let Some(value) = value {
-                message.set_note(name, value.as_str());
-            }
-        }
         if let Some(tokens) = usage.total() {
             message.set_note("contextTokens", &tokens);
         }

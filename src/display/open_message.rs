@@ -1,5 +1,6 @@
 //! The assistant message being written: where its parts are, and what they have gained.
 
+use std::collections::HashSet;
 use std::mem;
 
 use serde::Serialize;
@@ -20,6 +21,8 @@ pub struct OpenMessage {
     pub owes_step_start: bool,
     /// The last step has begun and not ended.
     pub is_mid_step: bool,
+    /// Every id that a part has had, so that looking for a new one is no search.
+    ids: HashSet<String>,
     /// No part before this one has unread deltas.
     first_unread: Option<usize>,
 }
@@ -85,10 +88,16 @@ impl OpenMessage {
             kind: Kind::of(part),
             unread: String::new(),
         };
+        let parts: Vec<Part> = stored.iter().enumerate().map(track).collect();
+        let mut ids = HashSet::new();
+        for id in parts.iter().flat_map(|part| &part.id) {
+            ids.insert(id.to_string());
+        }
         Self {
             patches: Patches::default(),
             id: resumed.map_or("", |message| &message.id).into(),
-            parts: stored.iter().enumerate().map(track).collect(),
+            parts,
+            ids,
             exists: resumed.is_some(),
             owes_step_start: false,
             is_mid_step: resumed.is_some_and(StoredMessage::ends_mid_step),
@@ -124,7 +133,9 @@ impl OpenMessage {
 
     /// Searches from the end, where the parts that still change are.
     pub fn find(&self, id: &Id) -> Option<usize> {
-        self.parts.iter().rposition(|part| part.id.as_ref() == Some(id))
+        let has_id = |part: &Part| part.id.as_ref() == Some(id);
+        let may_exist = self.parts.last().is_some_and(has_id) || self.ids.contains(&**id);
+        may_exist.then(|| self.parts.iter().rposition(has_id))?
     }
 
     pub fn add(&mut self, id: Option<&Id>, kind: Kind, part: &Json) -> usize {
@@ -134,6 +145,9 @@ impl OpenMessage {
                 self.add(None, Kind::StepStart, &Json::of(&ContentPart::StepStart));
             }
             self.set_mid_step(true);
+        }
+        if let Some(id) = id {
+            self.ids.insert(id.to_string());
         }
         let index = self.parts.len();
         self.parts.push(Part { id: id.cloned(), kind, unread: String::new() });

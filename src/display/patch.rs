@@ -64,7 +64,11 @@ impl Address {
 
 /// Patches that have not been collected yet.
 #[derive(Default)]
-pub struct Patches(Vec<Patch>);
+pub struct Patches {
+    list: Vec<Patch>,
+    /// Roughly the memory that they hold.
+    pub bytes: usize,
+}
 
 impl Patches {
     pub fn set<T: Serialize + ?Sized>(&mut self, at: Address, value: &T) {
@@ -96,15 +100,16 @@ impl Patches {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.list.is_empty()
     }
 
     pub fn take(&mut self) -> Vec<Patch> {
-        mem::take(&mut self.0)
+        mem::take(self).list
     }
 
     #[inline(never)]
     fn push(&mut self, op: PatchOp, at: Address, value: Option<Json>) {
-        self.0.push(Patch { op, id: at.id, path: at.path, value });
+        self.bytes += 256 + value.as_ref().map_or(0, |value| value.text().len());
+        self.list.push(Patch { op, id: at.id, path: at.path, value });
     }
 }

@@ -15,6 +15,17 @@ impl Reducer {
         self.message.extend(index, text);
     }
 
+    /// Reads the value anew from the finished text, which a guardrail may have rewritten.
+    pub(super) fn restate_output(&mut self, id: &Id, text: &str) {
+        let Some(index) = self.message.find(id).filter(|_| self.is_guarded_step) else { return };
+        let part = &mut self.message.parts[index];
+        if let Kind::Output { .. } = part.kind {
+            (part.kind, part.unread) = (Kind::output(), String::new());
+            self.message.patches.set(self.message.part(index), &output_part("streaming"));
+            self.message.extend(index, text);
+        }
+    }
+
     pub(super) fn output_pending(&mut self) {
         self.replace_unfinished("pending");
     }

@@ -1,5 +1,7 @@
 //! `state.subagents`: the text and tools of each child, by its parent's call.
 
+use std::mem;
+
 use serde_json::Value;
 
 use super::open_message::OpenMessage;
@@ -18,11 +20,17 @@ struct Child {
     task: String,
     /// `None` while it runs.
     status: Option<Value>,
-    text: String,
+    texts: Vec<Text>,
     model: Value,
-    /// Where each text part begins in `text`.
-    text_parts: Vec<(String, usize)>,
     tools: Vec<Value>,
+    is_guarded_step: bool,
+}
+
+struct Text {
+    part_id: String,
+    text: String,
+    /// A guardrail of the child has yet to pass it.
+    is_unchecked: bool,
 }
 
 impl Subagents {
@@ -95,9 +103,13 @@ impl Child {
             tool_name: view["toolName"].text().to_owned(),
             task: view["task"].text().to_owned(),
             status: Some(view["status"].clone()),
-            text: view["text"].text().to_owned(),
+            texts: Vec::from_iter(view["text"].filled().map(|text| Text {
+                part_id: String::new(),
+                text: text.to_owned(),
+                is_unchecked: false,
+            })),
             model: view["model"].clone(),
-            text_parts: Vec::new(),
+            is_guarded_step: false,
             tools: view["tools"].items().to_vec(),
         }
     }
@@ -107,10 +119,15 @@ impl Child {
             "toolName": self.tool_name.as_str(),
             "task": self.task.as_str(),
             "status": self.status.clone().unwrap_or_else(|| "running".into()),
-            "text": self.text.as_str(),
+            "text": self.text(),
             "model": self.model.clone(),
             "tools": Value::Array(self.tools.clone()),
         }
+    }
+
+    fn text(&self) -> String {
+        let texts = self.texts.iter().map(|part| part.text.as_str());
+        texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 
     fn address(&self) -> Address {
@@ -120,6 +137,8 @@ impl Child {
     fn fold(&mut self, event: &Value, patches: &mut Patches) {
         let state = match event["type"].text() {
             "text.delta" => return self.write(event, patches),
+            "text.done" => return self.finish_text(event, patches),
+            "step.start" => return self.is_guarded_step = event["guarded"] == true,
             "step.reset" => return self.withdraw(event["partIds"].items(), patches),
             "tool.input.done" | "tool.start" | "question.asked" => "input-available",
             "approval.requested" => "approval-requested",
@@ -142,23 +161,37 @@ impl Child {
     }
 
     fn write(&mut self, delta: &Value, patches: &mut Patches) {
-        let (part_id, start) = (delta["partId"].text(), self.text.len());
-        if self.text_parts.last().is_none_or(|part| part.0 != part_id) {
-            self.text_parts.push((part_id.to_owned(), start));
-            if start > 0 {
-                self.text.push_str("\n\n");
+        let (part_id, text) = (delta["partId"].text(), delta["text"].text());
+        let address = self.address().key("text");
+        match self.texts.last_mut() {
+            Some(last) if last.part_id == part_id => last.text.push_str(text),
+            last => {
+                if last.is_some() {
+                    patches.append(address.clone(), "\n\n");
+                }
+                let (part_id, text) = (part_id.to_owned(), text.to_owned());
+                self.texts.push(Text { part_id, text, is_unchecked: self.is_guarded_step });
             }
         }
-        self.text.push_str(delta["text"].text());
-        patches.append(self.address().key("text"), &self.text[start..]);
+        patches.append(address, text);
+    }
+
+    /// The whole text replaces the deltas, which a guardrail may have overruled.
+    fn finish_text(&mut self, done: &Value, patches: &mut Patches) {
+        let mut text = done["text"].text();
+        let mut has_changed = false;
+        for part in self.texts.iter_mut().filter(|part| part.part_id == done["partId"].text()) {
+            has_changed |= part.text != text;
+            (part.text, part.is_unchecked) = (mem::take(&mut text).to_owned(), false);
+        }
+        if has_changed {
+            patches.set(self.address().key("text"), self.text().as_str());
+        }
     }
 
     fn withdraw(&mut self, ids: &[Value], patches: &mut Patches) {
         let is_withdrawn = |id: &str| ids.iter().any(|withdrawn| withdrawn == id);
-        if let Some(first) = self.text_parts.iter().position(|part| is_withdrawn(&part.0)) {
-            self.text.truncate(self.text_parts[first].1);
-            self.text_parts.truncate(first);
-        }
+        self.texts.retain(|part| !is_withdrawn(&part.part_id));
         self.tools.retain(|tool| !is_withdrawn(tool["toolCallId"].text()));
         patches.set(self.address(), &self.view());
     }
@@ -166,7 +199,8 @@ impl Child {
     /// Also stores the view with the call, from where a reloaded chat restores it.
     fn stop(&mut self, status: RunStatus, message: &mut OpenMessage) {
         self.status = Some(Json::of(&status).to_value());
-        message.patches.set(self.address().key("status"), &status);
+        self.texts.retain(|part| !part.is_unchecked);
+        message.patches.set(self.address(), &self.view());
         if let Some(mut part) = ToolPart::find(message, &self.id) {
             part.set_note("subagent", &self.view());
         }

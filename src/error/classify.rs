@@ -79,7 +79,10 @@ impl Failure {
     /// For an error object that arrived inside a 200 response.
     pub fn from_stream(error: &Value) -> Self {
         let labels = labels_of(error);
-        let message = message_of(error).map_or_else(|| error.to_text(), str::to_owned);
+        let mut message = message_of(error).map_or_else(|| error.to_text(), str::to_owned);
+        if message.is_empty() {
+            message.push_str("The server reported an error, without saying which.");
+        }
         let status = ["status_code", "code", "status"]
             .iter()
             .filter_map(|key| error[key].as_u64().or_else(|| error[key].text().parse().ok()))

@@ -23,8 +23,17 @@ impl Secrets {
 
     /// Returns whether anything was replaced.
     pub fn redact(&self, text: &mut String) -> bool {
+        self.redact_from(0, text)
+    }
+
+    /// For content, where a placeholder key such as `ollama` may just as well be a word.
+    pub fn redact_content(&self, value: &mut Value) {
+        self.redact_strings(DISTINCTIVE_LENGTH, value);
+    }
+
+    fn redact_from(&self, least_length: usize, text: &mut String) -> bool {
         let mut changed = false;
-        for secret in &self.0 {
+        for secret in self.0.iter().filter(|secret| secret.len() >= least_length) {
             let mut clean = String::new();
             let mut copied = 0;
             for (start, _) in text.match_indices(secret.as_str()) {
@@ -47,16 +56,17 @@ impl Secrets {
     /// A frame for a `raw` event: its JSON exactly as sent, unless it holds a secret or is no JSON.
     pub fn raw_frame(&self, text: &str) -> Json {
         let mut value = json::parse(text).unwrap_or_else(|_| text.into());
-        if self.redact_strings(&mut value) {
+        if self.redact_strings(0, &mut value) {
             return Json::of(&value);
         }
         Json::parse(text).unwrap_or_else(|_| Json::of(&value))
     }
 
-    fn redact_strings(&self, value: &mut Value) -> bool {
-        let each = |changed: bool, item: &mut Value| self.redact_strings(item) | changed;
+    fn redact_strings(&self, least_length: usize, value: &mut Value) -> bool {
+        let each =
+            |changed: bool, item: &mut Value| self.redact_strings(least_length, item) | changed;
         match value {
-            Value::String(text) => self.redact(text),
+            Value::String(text) => self.redact_from(least_length, text),
             Value::Array(items) => items.iter_mut().fold(false, each),
             Value::Object(fields) => fields.values_mut().fold(false, each),
             _ => false,

@@ -16,6 +16,8 @@ pub struct SseParser {
     data: Vec<u8>,
     has_data: bool,
     is_error: bool,
+    /// The record is JSON with no `data:` before it, as servers write when they fail mid-stream.
+    is_bare: bool,
     /// The last read ended in CR, so an LF now would belong to that line ending.
     after_carriage_return: bool,
 }
@@ -36,6 +38,7 @@ impl SseParser {
             data: Vec::new(),
             has_data: false,
             is_error: false,
+            is_bare: false,
             after_carriage_return: false,
         }
     }
@@ -86,23 +89,43 @@ impl SseParser {
             line
         };
         match line {
-            [] => {
-                let is_error = mem::take(&mut self.is_error);
-                if mem::take(&mut self.has_data) {
-                    on_record(SseRecord { data: &self.data, is_error })?;
-                    self.data.clear();
-                }
-            }
+            [] => self.dispatch(on_record)?,
             [b'd', b'a', b't', b'a', b':', data @ ..] => {
-                if mem::replace(&mut self.has_data, true) {
-                    self.data.push(b'\n');
+                if self.is_bare {
+                    self.dispatch(on_record)?;
                 }
-                self.data.extend_from_slice(unpad(data));
+                self.add_data(unpad(data));
             }
             [b'e', b'v', b'e', b'n', b't', b':', name @ ..] => {
                 self.is_error = unpad(name) == b"error";
             }
+            // Older llama.cpp names the field itself `error`.
+            [b'e', b'r', b'r', b'o', b'r', b':', data @ ..] if !self.has_data => {
+                self.is_error = true;
+                self.add_data(unpad(data));
+            }
+            _ if self.is_bare || (line[0] == b'{' && !self.has_data) => {
+                self.is_bare = true;
+                self.add_data(line);
+            }
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_data(&mut self, line: &[u8]) {
+        if mem::replace(&mut self.has_data, true) {
+            self.data.push(b'\n');
+        }
+        self.data.extend_from_slice(line);
+    }
+
+    fn dispatch(&mut self, on_record: &mut OnRecord<'_>) -> Result<(), Failure> {
+        let is_error = mem::take(&mut self.is_error);
+        self.is_bare = false;
+        if mem::take(&mut self.has_data) || is_error {
+            on_record(SseRecord { data: &self.data, is_error })?;
+            self.data.clear();
         }
         Ok(())
     }

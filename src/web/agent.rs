@@ -60,6 +60,11 @@ impl AgentRun {
         mem::take(&mut self.body)
     }
 
+    #[wasm_bindgen(js_name = acceptsSteers)]
+    pub fn accepts_steers(&self) -> bool {
+        self.run.accepts_steers()
+    }
+
     #[wasm_bindgen(js_name = takePatches)]
     pub fn take_patches(&mut self) -> Option<String> {
         to_json(&self.run.take_patches())

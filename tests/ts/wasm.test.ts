@@ -3,7 +3,15 @@ import { createRequire } from "node:module";
 import { configureWasm, createChat } from "millrace";
 import { turn } from "millrace/testing";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { collect, deferred, failure, partsOf, setUp, typesOf } from "../support/agent.js";
+import {
+  collect,
+  deferred,
+  failure,
+  partsOf,
+  setUp,
+  simpleTool,
+  typesOf,
+} from "../support/agent.js";
 import { serve } from "../support/server.js";
 
 const binary = readFileSync(createRequire(import.meta.url).resolve("millrace/agent.wasm"));
@@ -88,4 +96,20 @@ test("a trap fails the runs on that instance, and the next run gets a new one", 
   expect(chat.getState().messages[1].status).toBe("incomplete");
   expect(partsOf(chat.getState())).toMatchObject([{ text: "Kept", state: "done" }]);
   expect((await hello()).text).toBe("Hello");
+});
+
+test("progress that nobody reads does not pile up in wasm", async () => {
+  const memory = deferred();
+  const { Instance } = WebAssembly;
+  vi.spyOn(WebAssembly, "Instance").mockImplementation(function (module, imports) {
+    const instance = new Instance(module, imports);
+    memory.resolve(instance.exports.memory);
+    return instance;
+  });
+  configureWasm({ agent: new Uint8Array(binary) });
+  const chatty = simpleTool(async function* () {
+    for (let count = 0; count < 600; count++) yield "x".repeat(50_000);
+  });
+  await setUp([turn.toolCall("chatty"), turn.text("Done")], { tools: { chatty } }).agent.send("Go");
+  expect((await memory.promise).buffer.byteLength).toBeLessThan(8 * 2 ** 20);
 });

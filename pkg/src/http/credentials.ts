@@ -60,10 +60,20 @@ export async function gatherCredentials(
   for (const [name, value] of new URLSearchParams(url.split("?")[1])) {
     if (SECRET_PARAMETER.test(name)) values.push(value);
   }
-  const secrets = values.flatMap((value) => {
-    const bare = value.replace(/^(Bearer|Basic|Token) +/i, "");
+  // A server may quote only the part that matters, as of `ApiKey …` or `sid=…; theme=dark`.
+  const piecesOf = (value: string): string[] => [
+    value.replace(/^(Bearer|Basic|Token) +/i, ""),
+    ...value.split(/[\s;,=]+/).filter((piece) => piece.length >= 8),
+  ];
+  const secrets = values.flatMap(piecesOf).flatMap((bare) => {
     const escaped = JSON.stringify(bare).slice(1, -1);
-    return [bare, escaped, escaped.replaceAll("/", "\\/"), encodeURIComponent(bare)];
+    return [
+      bare,
+      escaped,
+      escaped.replaceAll("/", "\\/"),
+      encodeURIComponent(bare),
+      bare.replaceAll("&", "&amp;"),
+    ];
   });
   return { headers: Object.fromEntries(headers), secrets: [...new Set(secrets)] };
 }

@@ -1,4 +1,4 @@
-import type { Message, MessagePart } from "../message.js";
+import type { FilePart, Message, MessagePart } from "../message.js";
 import { isToolPart, toolNotesOf, withToolNotes } from "../message.js";
 import { randomId } from "../random.js";
 
@@ -37,7 +37,7 @@ export class Attachments {
       } as MessagePart;
     }
     if (part.type === "file") {
-      const content = TEXT_TYPE.test(part.mediaType) ? textIn(part.url) : undefined;
+      const content = textIn(part);
       if (content === undefined) return this.#withholdFile(part);
       return {
         type: "text",
@@ -65,8 +65,8 @@ export class Attachments {
 }
 
 /** Every model can read text, while few dialects take a text file. */
-function textIn(url: string): string | undefined {
-  const start = /^data:[^,]*,/.exec(url)?.[0];
+export function textIn({ mediaType, url }: FilePart): string | undefined {
+  const start = TEXT_TYPE.test(mediaType) && /^data:[^,]*,/.exec(url)?.[0];
   if (!start) return undefined;
   const payload = url.slice(start.length);
   try {

@@ -111,9 +111,10 @@ export class Requests {
     const transformed = await callNamed("hooks.transformMessages", () =>
       hooks.transformMessages?.(copy, this.run.hookContext()),
     );
-    // A message that the hook adds needs no id of its own.
-    const named = (message: Message, index: number): Message =>
-      message?.id ? message : { ...message, id: `added-${index}` };
+    // By its empty id the core knows a message that the hook adds, and never compacts it away.
+    const stored = new Set(messages.map(({ id }) => id));
+    const named = (message: Message): Message =>
+      stored.has(message?.id) ? message : { ...message, id: "" };
     const result = transformed ?? copy;
     return checkHistory(Array.isArray(result) ? result.map(named) : result, "transformMessages()");
   }

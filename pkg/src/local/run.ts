@@ -94,14 +94,14 @@ class LocalRun extends RunContext implements Engine {
 
   async steer({ id, parts }: Message): Promise<boolean | "blocked"> {
     if (this.agent.guardrails?.input?.length) {
-      const { block, rewrites } = await checkUserParts(parts, this);
-      if (block) {
-        this.input({ steerBlocked: block });
+      const { blocks, rewrites } = await checkUserParts(parts, this);
+      if (blocks[0]) {
+        this.input({ steerBlocked: blocks[0] });
         return "blocked";
       }
       parts = (rewrites.at(-1)?.value as Message["parts"] | undefined) ?? parts;
     }
-    if (this.#hasEnded) return false;
+    if (!this.#call((core) => core.acceptsSteers())) return false;
     this.input({ steer: { id, parts } });
     return true;
   }
@@ -135,7 +135,8 @@ class LocalRun extends RunContext implements Engine {
     switch (effect.effect) {
       case "emit":
         if (effect.event.type !== "run.done") return turn.emit(effect.event as BareEvent);
-        if (effect.event.result.output !== undefined) effect.event.result.output = this.#validated;
+        if (effect.event.result.output !== undefined && this.#validated !== undefined)
+          effect.event.result.output = this.#validated;
         turn.display.read();
         this.#release();
         return turn.emit(effect.event);
@@ -180,7 +181,7 @@ class LocalRun extends RunContext implements Engine {
       case "runTool":
         return this.#tools.execute(effect);
       case "checkInput":
-        return { inputChecked: await checkInput(this) };
+        return checkInput(this);
       case "checkOutput":
         return { outputChecked: await checkText(this.agent.guardrails?.output, effect.text, this) };
       case "summarize":
@@ -189,7 +190,11 @@ class LocalRun extends RunContext implements Engine {
         const validation = await validate(output?.schema ?? {}, effect.value);
         if (validation.problem !== undefined) return { invalid: validation.problem };
         this.#validated = validation.value;
-        return { valid: copyAsJson(validation.value) };
+        try {
+          return { valid: copyAsJson(validation.value) };
+        } catch {
+          return { valid: effect.value };
+        }
       }
       case "askFinalize": {
         const ask = (): unknown => output?.shouldFinalize?.(this.#requests.sent, effect.text);

@@ -5,7 +5,7 @@ import { draftMessage } from "../run/input.js";
 import type { Port } from "../run/port.js";
 import type { Turn } from "../run/turn.js";
 import type { RunContext } from "./context.js";
-import { type Model, modelFor } from "./selection.js";
+import { isSameOrigin, type Model, modelFor } from "./selection.js";
 
 /** What the summary's run takes from its model. It gets no tools, hooks or listeners. */
 const MODEL_FIELDS = [
@@ -38,6 +38,7 @@ export async function summarize(
     surface: "send",
     signal: turn.signal,
     canReset: true,
+    headers: isSameOrigin(model.baseURL, agent.baseURL) ? turn.request.headers : undefined,
   });
   const result = await inner.done;
   const isWhole = result.status === "complete" && result.finishReason === "stop";

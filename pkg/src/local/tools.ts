@@ -8,7 +8,7 @@ import type {
   ToolOutcome,
 } from "../../generated/types.js";
 import { INTERNALS, type Tool, type ToolContext, type ToolInternals } from "../agent/tool.js";
-import { messageOf, toFailure } from "../error.js";
+import { check, messageOf, toFailure } from "../error.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import { grantsIn } from "../run/grants.js";
 import { copyAsJson, type RunContext } from "./context.js";
@@ -27,6 +27,8 @@ interface CheckedCall {
 /** Runs the app's tools. What to run, and when, is the core's decision. */
 export class ToolRunner {
   readonly #checked = new Map<string, CheckedCall>();
+  /** Outcomes that wait only for the hook after their tool. */
+  readonly #known = new Map<string, ToolOutcome>();
   readonly #running = new Set<AbortController>();
 
   constructor(
@@ -35,6 +37,9 @@ export class ToolRunner {
   ) {
     const { signal } = run.turn;
     signal.addEventListener("abort", () => {
+      for (const [toolCallId, outcome] of this.#known) {
+        run.input({ toolFinished: { toolCallId, outcome, isStopping: true } });
+      }
       for (const controller of this.#running) controller.abort(signal.reason);
     });
   }
@@ -57,7 +62,7 @@ export class ToolRunner {
 
     const toCall = (current: unknown): ToolCall => ({ toolCallId, toolName, input: current });
     const verdict = await applyGuardrails(this.run.agent.guardrails?.tool, input, toCall, this.run);
-    if (verdict.block) return { toolCallId, verdict };
+    if (verdict.blocks.length > 0) return { toolCallId, verdict };
     // An approved call runs with the input that was shown, or not at all.
     if (isApproved) verdict.rewrites = [];
     if (verdict.rewrites.length > 0) {
@@ -107,11 +112,14 @@ export class ToolRunner {
       run.turn.signal.throwIfAborted();
       outcome = await this.#invoke(checked, idempotencyKey);
       if (!("paused" in outcome) && !run.turn.signal.aborted) {
+        this.#known.set(toolCallId, outcome);
         await run.hook("afterTool", { ...call, ...resultOf(outcome) });
       }
       return { toolFinished: { toolCallId, outcome } };
     } catch (error) {
       return { toolFinished: { toolCallId, outcome, failure: toFailure(error, "callback") } };
+    } finally {
+      this.#known.delete(toolCallId);
     }
   }
 
@@ -213,7 +221,13 @@ function copyOutput(output: unknown): unknown {
 function toModelOutput(shown: unknown): unknown {
   const { text = "", files, ...others } = Object(shown) as { text?: unknown; files?: unknown };
   const isContent = typeof shown === "object" && Object.keys(others).length === 0;
-  if (isContent && typeof text === "string") return copyOutput({ text, files });
+  if (isContent && typeof text === "string") {
+    const isFile = (file?: Record<string, unknown>): boolean =>
+      typeof file?.url === "string" && typeof file.mediaType === "string";
+    const areFiles = files === undefined || (Array.isArray(files) && files.every(isFile));
+    check(areFiles, "toModelOutput().files", "an array of {mediaType, url}");
+    return copyOutput({ text, files });
+  }
   return { text: typeof shown === "string" ? shown : JSON.stringify(copyOutput(shown)) };
 }
 

@@ -1,6 +1,6 @@
 // Requests to our own handler.
 
-import { type Message, type MessageNotes, notesOf, withNotes } from "../message.js";
+import { type Message, notesOf, withNotes } from "../message.js";
 import { type Planner, replaceMessage } from "./posted-run.js";
 import { selectionOf } from "./selection.js";
 
@@ -10,11 +10,12 @@ export const millrace: Planner = (turn, _options, body) => {
   const { trigger, surface, canReset = false, streamModelCalls } = turn.request;
   const shown = turn.display.read().messages;
   const last = shown.at(-1);
+  // A refused message goes again only when the user retries that very message.
+  const messages = shown.filter((message) => message === last || !isRefused(message));
   return {
     body: {
       ...body,
-      // A refused message goes again only when the user retries that very message.
-      messages: shown.filter((message) => message === last || !isRefused(message)),
+      messages,
       messageId: turn.messageId,
       trigger,
       surface: surface === "handler" ? "stream" : surface,
@@ -24,14 +25,19 @@ export const millrace: Planner = (turn, _options, body) => {
       ...selectionOf(turn),
     },
     onStatus(status) {
-      const refused = status === TOO_LARGE;
-      if (last?.role === "user" && (refused || (status < 300 && isRefused(last)))) {
-        replaceMessage(turn, withNotes(last, { refused } as MessageNotes));
+      if (status === TOO_LARGE) {
+        // That need not be the newest: a tool's result can be what no longer fits.
+        const sizes = messages.map((message) => JSON.stringify(message).length);
+        const largest = messages[sizes.lastIndexOf(Math.max(...sizes))] as Message;
+        const current = turn.display.read().messages.find(({ id }) => id === largest.id);
+        if (current) replaceMessage(turn, withNotes(current, { refused: true }));
+      } else if (status < 300 && last && isRefused(last)) {
+        replaceMessage(turn, withNotes(last, { refused: false }));
       }
     },
   };
 };
 
 function isRefused(message: Message): boolean {
-  return (notesOf(message) as { refused?: boolean }).refused === true;
+  return notesOf(message).refused === true;
 }

@@ -1,5 +1,5 @@
 import type { Usage } from "../../generated/types.js";
-import { isToolPart, type Message, notesOf, toolNotesOf } from "../message.js";
+import { fieldsOf, isToolPart, type Message, notesOf, toolNotesOf } from "../message.js";
 import type { ChatState } from "./state.js";
 
 export type Totals = Pick<ChatState, "usage" | "todos" | "context">;
@@ -11,7 +11,7 @@ export function totalsOf(messages: readonly Message[], window: number | undefine
   for (const message of messages) {
     if (!message.metadata) continue;
     const notes = notesOf(message);
-    for (const [name, count] of Object.entries(notes.usage ?? {})) {
+    for (const [name, count] of Object.entries(fieldsOf(notes.usage))) {
       usage[name as keyof Usage] = (usage[name as keyof Usage] ?? 0) + count;
     }
     totals.todos = notes.todos ?? totals.todos;

@@ -34,6 +34,7 @@ export class Display {
   expect(takePatches: () => readonly Patch[], isUrgent = false): void {
     if (this.#takePatches && this.#takePatches !== takePatches) this.read();
     this.#takePatches = takePatches;
+    if (isUrgent) this.read();
     this.onChange(isUrgent);
   }
 

@@ -1,7 +1,7 @@
 // A pause is only data in the messages. These functions read it, answer it and cancel it.
 
 import type { IncompleteReason, Pending } from "../../generated/types.js";
-import { check, fatal } from "../error.js";
+import { check, fatal, messageOf } from "../error.js";
 import {
   allToolParts,
   isToolPart,
@@ -16,6 +16,7 @@ import {
 } from "../message.js";
 import type { Reply } from "./types.js";
 
+export const CANCELLED = "The call was cancelled before the tool ran.";
 export const INTERRUPTED =
   "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect.";
 
@@ -32,22 +33,29 @@ export function pendingOf(message: Message | undefined): Pending[] {
 
 /** Returns `messages` itself if every reply is a repeat. */
 export function applyReplies(messages: Message[], replies: readonly Reply[]): Message[] {
-  return replies.reduce((current, reply) => {
-    const last = current.at(-1);
-    const call = pendingOf(last).find(({ toolCallId }) => toolCallId === reply?.toolCallId);
-    if (!call) {
-      if (allToolParts(current).some((part) => part.toolCallId === reply?.toolCallId))
-        return current;
-      throw fatal("invalid_options", `There is no call with the id "${reply?.toolCallId}".`);
-    }
-    const approved = "approved" in reply ? reply.approved : undefined;
-    if (call.kind === "approval") {
-      check(typeof approved === "boolean", "approved", "true or false for an approval");
-    } else {
-      check(approved === undefined, "output", "given for a question, not `approved`");
-    }
-    return [...current.slice(0, -1), answer(last as Message, reply)];
-  }, messages);
+  const firsts = replies.filter(
+    (reply, index) => replies.findIndex((one) => one?.toolCallId === reply?.toolCallId) === index,
+  );
+  // `always` answers the tool's other calls too, but must not overrule an answer given to one.
+  const rank = (reply: Reply): number => Number(!!(reply as { always?: boolean })?.always);
+  return firsts
+    .sort((a, b) => rank(a) - rank(b))
+    .reduce((current, reply) => {
+      const last = current.at(-1);
+      const call = pendingOf(last).find(({ toolCallId }) => toolCallId === reply?.toolCallId);
+      if (!call) {
+        if (allToolParts(current).some((part) => part.toolCallId === reply?.toolCallId))
+          return current;
+        throw fatal("invalid_options", `There is no call with the id "${reply?.toolCallId}".`);
+      }
+      const approved = "approved" in reply ? reply.approved : undefined;
+      if (call.kind === "approval") {
+        check(typeof approved === "boolean", "approved", "true or false for an approval");
+      } else {
+        check(approved === undefined, "output", "given for a question, not `approved`");
+      }
+      return [...current.slice(0, -1), answer(last as Message, reply)];
+    }, messages);
 }
 
 /** Closes a message whose run is gone, giving each open call a result. */
@@ -96,7 +104,7 @@ function answer(message: Message, reply: Reply): Message {
   return mapToolParts(message, (part) => {
     if (part.state === "approval-requested" && (part === target || toolNameOf(part) === grant)) {
       const { approved, reason } = reply as { approved: boolean; reason?: string };
-      const approval = { ...part.approval, approved, ...(reason && { reason }) };
+      const approval = { ...part.approval, approved, ...(reason && { reason: messageOf(reason) }) };
       const answered: ToolPart = { ...part, state: "approval-responded", approval };
       return grant ? withToolNotes(answered, { always: true }) : answered;
     }
@@ -105,7 +113,7 @@ function answer(message: Message, reply: Reply): Message {
       const result =
         errorText === undefined
           ? { state: "output-available", output: JSON.parse(JSON.stringify(output) ?? "null") }
-          : { state: "output-error", errorText };
+          : { state: "output-error", errorText: messageOf(errorText) };
       return withToolNotes({ ...part, ...result } as ToolPart, { replied: true });
     }
     const child = !target && isOpen(part) && childOf(part);
@@ -118,9 +126,11 @@ function answer(message: Message, reply: Reply): Message {
 
 function cancel(part: ToolPart): ToolPart {
   if (part.approval?.approved === false) return { ...part, state: "output-denied" } as ToolPart;
-  const { started, subagent } = toolNotesOf(part);
+  const { messages, subagent } = toolNotesOf(part);
+  // A paused sub-agent may have acted already.
+  const started = toolNotesOf(part).started || !!messages;
   const closed: Record<string, unknown> = { ...part, state: "output-error" };
-  closed.errorText = started ? INTERRUPTED : "The call was cancelled before the tool ran.";
+  closed.errorText = started ? INTERRUPTED : CANCELLED;
   delete closed.output;
   delete closed.preliminary;
   if (!part.approval?.approved) delete closed.approval;

@@ -140,7 +140,7 @@ export class Turn {
 
     if (event.type !== "raw" || this.request.includeRaw) callSafely(this.port.onEvent, event);
     callSafely(this.request.onEvent, event);
-    this.sink?.(event);
+    callSafely(this.sink, event);
   }
 
   /** Ends the run when there is no core to do it: it has not loaded, or has trapped. */

@@ -12,7 +12,7 @@ import {
   withNotes,
   withToolNotes,
 } from "../message.js";
-import { INTERRUPTED } from "../run/pending.js";
+import { CANCELLED, INTERRUPTED } from "../run/pending.js";
 import { callClaim, callOf, compactionClaim, metadataClaim, stageOf } from "./claims.js";
 import type { Permission } from "./options.js";
 import type { Signer } from "./signer.js";
@@ -58,7 +58,7 @@ async function verifyPart(part: MessagePart, signer: Signer): Promise<MessagePar
   for (const name of ["providerMetadata", "callProviderMetadata"]) {
     const metadata = fields[name] as ProviderMetadata | undefined;
     const signature = metadata?.millrace?.signature;
-    if (!metadata || (await signer.verify(metadataClaim(metadata), signature)) !== "valid") {
+    if (!signature || (await signer.verify(metadataClaim(metadata), signature)) !== "valid") {
       delete fields[name];
     }
   }
@@ -71,6 +71,10 @@ async function verifyCall(part: ToolPart, signer: Signer): Promise<ToolPart> {
   const stage = stageOf(part);
   const verdict = await signer.verify(callClaim(callOf(part), stage), notes.signature);
   if (verdict === "valid") return part;
+  const wasPending = async (kind: "approval" | "question"): Promise<boolean> =>
+    (await signer.verify(callClaim(callOf(part), [kind]), notes.signature)) !== "invalid";
+  const isCancelled =
+    stage[0] === "error" && ((await wasPending("approval")) || (await wasPending("question")));
 
   const { type, toolCallId, input, providerExecuted, callProviderMetadata } = part;
   const name = part.type === "dynamic-tool" && { toolName: part.toolName };
@@ -78,7 +82,8 @@ async function verifyCall(part: ToolPart, signer: Signer): Promise<ToolPart> {
   // A denial is the user's own word, and runs nothing.
   if (part.state === "output-denied")
     return { ...call, state: part.state, approval: part.approval } as ToolPart;
-  const errorText = stage[0] === "started" ? INTERRUPTED : PROBLEMS[verdict];
+  const mayHaveActed = stage[0] === "started" || stage[0] === "child";
+  const errorText = mayHaveActed ? INTERRUPTED : isCancelled ? CANCELLED : PROBLEMS[verdict];
   // `replied` has the run announce the result, so that the client stops waiting.
   const isNews = !part.state.startsWith("output-") || notes.replied;
   const settled = { ...call, state: "output-error", errorText } as ToolPart;

@@ -1,5 +1,6 @@
 import type { ProviderMetadata } from "../../generated/types.js";
-import { isToolPart, type Message } from "../message.js";
+import { isToolPart, type Message, toolNotesOf } from "../message.js";
+import { isOpen } from "../run/pending.js";
 import type { AgentEvent } from "../run/types.js";
 import {
   type Call,
@@ -22,6 +23,8 @@ export interface Sealed {
 /** Makes events fit to leave the server: errors masked, and what must come back signed. */
 export class EventSealer {
   readonly #calls = new Map<string, Call>();
+  /** Calls that came with their answer. An error among those holds nothing of the server. */
+  readonly #answered = new Set<string>();
 
   constructor(
     messages: Message[],
@@ -29,12 +32,15 @@ export class EventSealer {
     private readonly masker: Masker,
   ) {
     for (const part of messages.at(-1)?.parts ?? []) {
-      if (isToolPart(part)) this.#calls.set(part.toolCallId, callOf(part));
+      if (!isToolPart(part)) continue;
+      this.#calls.set(part.toolCallId, callOf(part));
+      if (toolNotesOf(part).replied && !isOpen(part)) this.#answered.add(part.toolCallId);
     }
   }
 
   seal(unmasked: AgentEvent): Sealed {
-    const event = this.masker.event(unmasked);
+    const isEcho = unmasked.type === "tool.error" && this.#answered.delete(unmasked.toolCallId);
+    const event = isEcho ? unmasked : this.masker.event(unmasked);
     this.#follow(event);
     const additions = this.#signatures(event);
     const text = JSON.stringify(event);

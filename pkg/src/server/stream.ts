@@ -36,7 +36,9 @@ export class EventStream {
 
   write(event: Sealed, isLast: boolean): void {
     if (this.#isClosed) return;
-    if (this.#size > MAX_SIZE && !isLast) {
+    // One large burst is no fault of a reader that has taken all that it was offered.
+    const isBehind = (this.#controller.desiredSize ?? 0) <= 0;
+    if (this.#size > MAX_SIZE && isBehind && !isLast) {
       this.#controller.error(new Error("The client is not reading the events."));
       return this.#abandon();
     }

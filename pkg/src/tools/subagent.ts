@@ -62,8 +62,9 @@ export function subagent({
         },
         // Reported as they happen, so that even a stopped lead has them before it ends.
         (event) => {
-          report({ childEvent: event });
-          if (event.type !== "run.done") return;
+          if (event.type !== "run.done") return report({ childEvent: event });
+          // The transcript comes with `subagent.done`, and need not cross twice.
+          report({ childEvent: { ...event, result: { ...event.result, messages: [] } } });
           report({ childDone: { status: event.result.status, messages: event.result.messages } });
         },
       );

@@ -110,8 +110,9 @@ impl Reply {
                 let provider_metadata = self.metadata(memo);
                 self.events.push(Event::File { part_id, media_type, url, provider_metadata });
             }
-            // Some servers follow the true reason with a plain stop on their usage chunk.
-            Chunk::Finish(FinishReason::Stop) if self.finish_reason.is_some() => {}
+            // Some servers follow the true reason with an ordinary one on their usage chunk.
+            Chunk::Finish(FinishReason::Stop | FinishReason::ToolCalls)
+                if self.finish_reason.is_some() => {}
             Chunk::Finish(reason) => self.finish_reason = Some(reason),
             Chunk::Error(failure) => (self.failure, self.has_ended) = (Some(failure), true),
             Chunk::End => self.has_ended = true,

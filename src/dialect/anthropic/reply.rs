@@ -21,6 +21,7 @@ pub struct Reply {
 
 struct Block {
     index: u32,
+    id: String,
     /// None for a block with nothing to show.
     kind: Option<SlotKind>,
     /// What is handed over at the end: citations, a signature, input, or the whole block.
@@ -90,7 +91,12 @@ impl Reply {
     }
 
     fn start<'a>(&mut self, index: u32, block: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
-        if self.open.iter().any(|open| open.index == index) {
+        let id = block["id"].text();
+        if let Some(open) = self.open.iter().find(|open| open.index == index) {
+            // A call that is announced again is still one call.
+            if !id.is_empty() && open.id == id {
+                return;
+            }
             self.stop(index, chunks);
         }
         let (kind, held) = match block["type"].text() {
@@ -117,7 +123,7 @@ impl Reply {
             }
         };
         if has_room(self.open.len(), chunks) {
-            self.open.push(Block { index, kind, held });
+            self.open.push(Block { index, id: id.to_owned(), kind, held });
         }
     }
 
@@ -170,7 +176,7 @@ impl Reply {
 
 impl Block {
     fn hand_over(self, chunks: &mut Vec<Chunk<'_>>) {
-        let Self { index, kind, held } = self;
+        let Self { index, kind, held, .. } = self;
         chunks.push(match kind {
             Some(SlotKind::Text) if !held.items().is_empty() => {
                 Chunk::Memo(Slot::text(index), "citations", held)

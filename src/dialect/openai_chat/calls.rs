@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::dialect::reading::{arguments, has_room};
 use crate::dialect::{Chunk, Slot};
 use crate::framing::Nesting;
-use crate::json::ValueExt;
+use crate::json::{self, ValueExt};
 
 #[derive(Default)]
 pub struct Calls(Vec<Call>);
@@ -75,7 +75,10 @@ impl Calls {
             call.has_arguments |= !text.is_empty();
             chunks.push(Chunk::Delta(slot, text));
         } else if call.is_copied_by(&fragment) {
-            chunks.push(Chunk::Whole(slot, text));
+            // An empty object closes the call, and does not take its arguments back.
+            if text.trim_ascii() != "{}" {
+                chunks.push(Chunk::Whole(slot, text));
+            }
         } else {
             if fragment.opens_object() {
                 call.repeat(slot, chunks);
@@ -168,7 +171,10 @@ impl Call {
             && !fragment.id.is_empty()
             && fragment.id == self.id
             && !self.is_unfinished()
-            && (self.has_bare_fragments || self.known == "{}" || self.known == fragment.arguments)
+            && (self.has_bare_fragments
+                || self.known == "{}"
+                || (self.has_arguments && fragment.arguments.trim_ascii() == "{}")
+                || json::parse(&self.known) == json::parse(fragment.arguments))
     }
 }
 

@@ -45,7 +45,7 @@ impl Decoder for Reply {
         let usage = frame["usage"].or(&frame["x_groq"]["usage"]).or(&choice["usage"]);
         push_usage(openai_usage(usage, USAGE_NAMES), chunks);
 
-        if choice["error"].is_object() {
+        if choice["error"].is_object() || choice["error"].filled().is_some() {
             chunks.push(Chunk::Error(Failure::from_stream(&choice["error"])));
         } else if let Some(reason) = choice["finish_reason"].filled() {
             self.end(chunks);
@@ -68,6 +68,10 @@ impl Decoder for Reply {
             let details = mem::take(&mut self.details);
             chunks.push(Chunk::Opaque(object! { "reasoning_details": details }));
         }
+    }
+
+    fn may_end_unfinished(&self) -> bool {
+        true
     }
 
     fn delta_fields(&self) -> &'static [&'static str] {

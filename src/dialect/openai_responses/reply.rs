@@ -64,7 +64,15 @@ impl Decoder for Reply {
             ("function_call_arguments", _) => self.read_arguments(frame, chunks),
             ("output_text", "annotation.added") => read_annotation(&frame["annotation"], chunks),
             ("output_item", "added") => {
-                let place = self.add(kind_of(item), frame, item);
+                // A call that is announced again is still one call.
+                let kind = kind_of(item);
+                let place = self
+                    .place(kind, "id", &item["call_id"])
+                    .filter(|place| self.is_open(*place))
+                    .filter(|place| {
+                        self.place(kind, "index", &frame["output_index"]) == Some(*place)
+                    })
+                    .unwrap_or_else(|| self.add(kind, frame, item));
                 self.announce(place, item, chunks);
             }
             ("output_item", "done") => {
@@ -280,9 +288,13 @@ impl Reply {
             _ if response["error"].is_object() => {
                 Chunk::Error(Failure::from_stream(&response["error"]))
             }
-            "incomplete" => finish(response["incomplete_details"]["reason"].text()),
+            // Whatever the reason, the reply must not pass for a whole one.
+            "incomplete" => match response["incomplete_details"]["reason"].text() {
+                "content_filter" => finish("content_filter"),
+                _ => finish("max_output_tokens"),
+            },
             "failed" => failed(status, true),
-            "cancelled" | "queued" => failed(status, false),
+            "cancelled" | "queued" | "in_progress" => failed(status, false),
             _ => finish("stop"),
         });
         chunks.push(Chunk::End);
