@@ -4,7 +4,7 @@ import { importLazily } from "../wasm/lazy.js";
 import type { AgentOptions } from "./options.js";
 import { checkAgentOptions } from "./validate.js";
 
-const loadLoop = importLazily(() => import("../local/run.js"));
+const loadLoop = importLazily(() => import("../local/run.js"), "drive");
 
 /** An agent whose loop runs here. Nothing is loaded or sent until it is used. */
 export function createAgent<Output = unknown>(options: AgentOptions<Output>): Agent<Output> {

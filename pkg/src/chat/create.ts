@@ -12,7 +12,10 @@ import { Runner } from "./runner.js";
 import { Store } from "./store.js";
 import type { Chat, ChatActions, ChatOptions } from "./types.js";
 
-const loadThreads = /* @__PURE__ */ importLazily(() => import("../storage/keeper.js"));
+const loadThreads = /* @__PURE__ */ importLazily(
+  () => import("../storage/keeper.js"),
+  "keepThreads",
+);
 
 /** These return nothing that could carry an error, or are fine to call on the way out. */
 const QUIET_WHEN_DISPOSED = /^(stop|setMessages|clearError|switchBranch|removeQueued)$/;

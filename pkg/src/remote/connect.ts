@@ -4,7 +4,7 @@ import type { Turn } from "../run/turn.js";
 import { importLazily } from "../wasm/lazy.js";
 import { checkConnectOptions, type ConnectOptions, type RemoteAgent } from "./options.js";
 
-const loadDriver = importLazily(() => import("./drive.js"));
+const loadDriver = importLazily(() => import("./drive.js"), "drive");
 
 /** An agent whose loop runs on a backend. Nothing is loaded or sent until it is used. */
 export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<Output> {
