@@ -134,7 +134,7 @@ impl Json {
 
     /// The parsed value; null if it nests too deeply.
     pub fn to_value(&self) -> Value {
-        parse(self.text()).unwrap_or_default()
+        parse_within(&replace_lone_halves(self.text()).0, MAX_TYPED_DEPTH).unwrap_or_default()
     }
 }
 

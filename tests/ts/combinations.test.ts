@@ -176,6 +176,15 @@ test.each([
   ).toEqual(["CONTEXT", "SUMMARY"]);
 });
 
+test("a sub-agent's output may nest as deeply as any other", async () => {
+  const deep = JSON.parse("[".repeat(128) + "]".repeat(128));
+  const child = setUp([turn.toolCall("t"), turn.text("Back")], {
+    tools: { t: simpleTool(() => deep) },
+  });
+  const result = await delegating(child, turn.text("Done")).agent.send("Go");
+  expect(callsOf(result)[0].toolMetadata.millrace.subagent.tools[0].output).toEqual(deep);
+});
+
 describe("a handler", () => {
   const serving = ({ agent }, options) =>
     clientOf(createHandler(agent, { secret: "test", ...options }));
