@@ -30,8 +30,7 @@ export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>)
         if (!turn) break;
         const { threadId } = store.getState();
         const taken = await runner.track(turn.steer(draft).catch(() => false));
-        if (taken === true && !turn.result)
-          runner.steers.push(await (draft.whole ?? draft.message));
+        if (taken === true && !turn.result) runner.steers.push(draft.message);
         if (taken) {
           await runner.keeper?.save();
           await turn.done;
@@ -62,8 +61,9 @@ export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>)
     const before = store.getState();
     runner.selection = { ...runner.selection, ...choice };
     runner.showSelection();
+    // The same id on another host changes nothing on show, but must not be restored.
+    store.onChange?.(true);
     const { mode, model } = store.getState();
-    void runner.keeper?.save();
     if (mode && mode !== before.mode) runner.emit({ type: "mode.changed", mode });
     if (model && model !== before.model) runner.emit({ type: "model.changed", model });
   }
@@ -72,15 +72,13 @@ export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>)
     return (async (...values: unknown[]) => {
       type Owner = Record<string, (...values: unknown[]) => Promise<unknown>>;
       const link = runner.link as Owner | undefined;
-      const isLeaving = /^(new|switch)/.test(name);
       if (!link?.[name]) {
+        if (link?.switchThread) throw fatal("unsupported", `This backend has no ${name}.`);
         const done = loadKeeper().then((keeper) => (keeper as object as Owner)[name]?.(...values));
         return /^(rename|export)/.test(name) ? runner.track(done) : runner.load(done);
       }
-      if (isLeaving && queue.entries.length > 0) {
-        queue.abandon();
-        queue.set([]);
-      }
+      const isShown = name === "deleteThread" && values[0] === store.getState().threadId;
+      if (isShown || /^(new|switch)/.test(name)) queue.clear();
       return runner.track(link[name](...values));
     }) as ThreadActions[Name];
   }
@@ -95,6 +93,14 @@ export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>)
       const { id } = draft.message;
       const isQueued = store.getState().queue.some((message) => message.id === id);
       check(!isQueued && !store.tree.nodes.has(id), "input.id", "unique");
+      draft.whole?.then(
+        (message) => {
+          draft.message = message;
+          if (queue.entries.some((entry) => entry.draft === draft)) queue.set(queue.entries);
+        },
+        // The message's own run reports a file that could not be read.
+        () => {},
+      );
       return sendWhileBusy(draft, request);
     },
 
@@ -104,15 +110,14 @@ export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>)
     },
 
     async regenerate({ messageId, ...request } = {}) {
-      const index = messageId === undefined ? messages().length - 1 : indexOf(messageId);
-      if (
-        messages()
-          .slice(index)
-          .some(({ role }) => role === "assistant")
-      )
-        refuseBranching();
+      const find = (): number =>
+        messageId === undefined ? messages().length - 1 : indexOf(messageId);
+      const isAnswered = messages()
+        .slice(find())
+        .some(({ role }) => role === "assistant");
+      if (isAnswered) refuseBranching();
       return runner.afterStopping(async () => {
-        const index = messageId === undefined ? messages().length - 1 : indexOf(messageId);
+        const index = find();
         const target = messages()[index];
         const replacedId = target?.role === "assistant" ? target.id : undefined;
         if (!target || (replacedId && index === 0)) return;
@@ -166,9 +171,10 @@ export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>)
     },
 
     switchBranch(id, index) {
-      const sibling = store.getState() && store.tree.siblingOf(id, index);
+      const shown = messages();
+      const sibling = store.tree.siblingOf(id, index);
       check(sibling, "switchBranch", "given a message and a sibling of it");
-      if (messages().some((message) => message.id === sibling)) return;
+      if (shown.some((message) => message.id === sibling)) return;
       void runner.afterStopping(() => {
         runner.replies = [];
         store.show(store.tree.pathThrough(sibling));

@@ -18,14 +18,6 @@ export class Queue {
   constructor(private readonly onChange: (messages: Message[]) => void) {}
 
   add(draft: Draft, options?: RequestOptions): Promise<void> {
-    draft.whole?.then(
-      (message) => {
-        draft.message = message;
-        if (this.entries.some((entry) => entry.draft === draft)) this.set(this.entries);
-      },
-      // The message's own run reports a file that could not be read.
-      () => {},
-    );
     return new Promise((resolve) => this.set([...this.entries, { draft, options, resolve }]));
   }
 
@@ -40,6 +32,11 @@ export class Queue {
     this.entries = entries;
     this.isHeld &&= entries.length > 0;
     this.onChange(entries.map((entry) => entry.draft.message));
+  }
+
+  clear(): void {
+    this.abandon();
+    if (this.entries.length > 0) this.set([]);
   }
 
   hold(): void {

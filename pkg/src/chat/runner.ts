@@ -169,7 +169,13 @@ export class Runner {
     }
     if (answered === messages) return;
     const elsewhere = this.keeper?.elsewhere;
-    if (elsewhere) return elsewhere.done.then(() => this.reply(reply, options));
+    if (elsewhere) {
+      await elsewhere.done;
+      const isPending = this.store
+        .getState()
+        .pending.some((call) => call.toolCallId === reply.toolCallId);
+      return isPending ? this.reply(reply, options) : undefined;
+    }
     this.replies.push(reply);
     await this.store.subscribers.batch(() => {
       this.store.show(answered);

@@ -21,10 +21,6 @@ export async function resend(runner: Runner, request: TurnRequest): Promise<void
   const options = optionsOf(request);
   if (!runner.keeper?.elsewhere) return runner.send(draft, options);
   const others = queue.entries.filter((entry) => entry.draft.message.id !== id);
-  draft.whole?.then((message) => {
-    draft.message = message;
-    queue.set(queue.entries);
-  }, Boolean);
   return new Promise((resolve) => queue.set([{ draft, options, resolve }, ...others]));
 }
 

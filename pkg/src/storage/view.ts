@@ -31,7 +31,7 @@ export class View {
       const blank = { goal: undefined, appState: undefined, error: undefined, notices: [] };
       store.display.update({ ...blank, status: "ready", shell: {}, subagents: {} });
       runner.replies = [];
-      if (queue.entries.length > 0) queue.set([]);
+      queue.clear();
     }
     store.display.update({ threadId: replica.record.id });
   }
