@@ -100,6 +100,12 @@ describe("import", () => {
     [exported({ messages: [{ ...message("a"), parentId: "a" }] }), "messages[0].parentId"],
     [exported({ messages: [message("a")] }), "messages[0].parentId"],
     [exported({ head: "x" }), "`head`"],
+    [
+      JSON.stringify([
+        { ...message("a"), metadata: { millrace: { usage: { inputTokens: "n/a" } } } },
+      ]),
+      "messages[0].metadata.millrace.usage",
+    ],
     [exported({ queue: [message("a", "assistant")] }), "queue[0]"],
   ])("refuses %s, naming the place and changing nothing", async (source, place) => {
     const storage = memoryStorage();

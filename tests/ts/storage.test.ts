@@ -348,10 +348,10 @@ describe("two writers with no locks", () => {
   test("a rename and a run both last", async () => {
     const [storage, one, two] = await twoChats(yes);
     await one.chat.renameThread(one.state().threadId, "Named");
-    await two.chat.sendMessage("more");
+    await two.chat.editMessage(two.state().messages[0].id, "another start");
     expect((await openChat(storage)).state()).toMatchObject({
       threads: [{ title: "Named" }],
-      messages: { length: 4 },
+      messages: [{ parts: [{ text: "another start" }] }, {}],
     });
   });
 });

@@ -1,7 +1,7 @@
 // The stored format, which docs/storage.md describes. What one release writes, every later one reads.
 
 import { check, fatal } from "../error.js";
-import type { Message } from "../message.js";
+import { type Message, notesOf } from "../message.js";
 import { checkMessages, isObject } from "../run/input.js";
 import type { ItemRecord, StoredMessage, ThreadRecord } from "./types.js";
 
@@ -50,6 +50,17 @@ export function checkItem(item: ItemRecord): void {
   check(Array.isArray(item.files ?? []), "files", "an array");
   checkMessages([item.message]);
   check(item.message.id === item.id, "message.id", "the record's id");
+  checkNotes(item.message, "message");
+}
+
+/** The notes that the chat's state is worked out from. */
+export function checkNotes(message: Message, field: string): void {
+  const notes = notesOf(message);
+  const [usage, todos] = [notes.usage ?? {}, notes.todos ?? []];
+  const isCounted = isObject(usage) && Object.values(usage).every((n) => Number.isFinite(n ?? 0));
+  check(isCounted, `${field}.metadata.millrace.usage`, "an object of numbers");
+  const isList = Array.isArray(todos) && todos.every(isObject);
+  check(isList, `${field}.metadata.millrace.todos`, "an array of todos");
 }
 
 /** Text that a guardrail has yet to pass goes nowhere but the screen. */

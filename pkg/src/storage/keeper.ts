@@ -75,6 +75,8 @@ class ThreadKeeper implements Keeper, SessionHost {
   }
 
   admit(turn: Turn, before: Message[], withdraw: Withdraw): Promise<void> {
+    // A thread that could not be read a moment ago is old news once the user goes on with this one.
+    if (this.#refusal?.retryable) this.#refusal = undefined;
     return this.#current.admit(turn, before, withdraw);
   }
 

@@ -222,6 +222,8 @@ export class Replica {
   }
 
   #take(thread: ThreadRecord): void {
+    // A title that somebody gave outranks one that was only worked out here.
+    if (thread.named && !this.record.named) this.revert("title");
     this.#stored = thread;
     this.#expected = thread.revision;
     this.edit({});

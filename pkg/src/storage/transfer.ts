@@ -12,7 +12,7 @@ import {
 } from "../message.js";
 import { checkMessages, isObject } from "../run/input.js";
 import { abandon, isOpen } from "../run/pending.js";
-import { refuseNewer, VERSION, withoutUnchecked } from "./format.js";
+import { checkNotes, refuseNewer, VERSION, withoutUnchecked } from "./format.js";
 import { reattach } from "./lineage.js";
 import { recover } from "./recover.js";
 import type { Replica } from "./replica.js";
@@ -59,7 +59,7 @@ export async function importJson(source: string | Blob): Promise<Imported> {
     messages,
     queue = [],
   } = Array.isArray(parsed) ? chain(parsed) : open(parsed);
-  checkMessages(messages);
+  checkMessages(messages).forEach((message, index) => checkNotes(message, `messages[${index}]`));
   checkMessages(queue, "queue");
 
   const parents = new Set(messages.map(({ parentId }) => parentId));
@@ -70,13 +70,13 @@ export async function importJson(source: string | Blob): Promise<Imported> {
   const [strayId] = reattach(new Map(nodes));
   const stray = messages.findIndex(({ id }) => id === strayId);
   check(stray < 0, `messages[${stray}].parentId`, 'the id of a message before it, or ""');
-  check(head === undefined || nodes.has(head), "head", "the id of a message");
-  check(title === undefined || typeof title === "string", "title", "a string");
+  check(!head || nodes.has(head), "head", "the id of a message");
+  check(typeof (title ?? "") === "string", "title", "a string");
   queue.forEach(({ id, role, parts }, index) => {
     check(!nodes.has(id), `queue[${index}].id`, "unique");
     check(role !== "assistant" && !parts.some(isToolPart), `queue[${index}]`, "a user's message");
   });
-  return { title, head: head ?? messages.at(-1)?.id, nodes, queue };
+  return { title, head: head || messages.at(-1)?.id, nodes, queue };
 }
 
 function open(parsed: unknown): Exported {
@@ -84,7 +84,7 @@ function open(parsed: unknown): Exported {
   const expected = `an export with "format": "${FORMAT}", or an array of messages`;
   check(isObject(exported) && exported.format === FORMAT, "json", expected);
   refuseNewer(exported, "The import");
-  check(exported.version === VERSION, "version", "a format version");
+  check(exported.version === VERSION, "version", `the number ${VERSION}`);
   return exported;
 }
 
