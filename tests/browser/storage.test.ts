@@ -237,6 +237,28 @@ describe.each([
   });
 });
 
+test("with no locks, a writer that answers late is followed again", async () => {
+  const { openTab } = await startSite([turn.hold("So far")]);
+  const one = await openTab("noLocks");
+  await one.page.evaluate(() => {
+    const { postMessage } = BroadcastChannel.prototype;
+    const late = [];
+    BroadcastChannel.prototype.postMessage = function (note) {
+      if (note.type === "alive") late.push(() => postMessage.call(this, note));
+      else postMessage.call(this, note);
+    };
+    window.answer = () => {
+      BroadcastChannel.prototype.postMessage = postMessage;
+      late.forEach((post) => post());
+    };
+  });
+  await one.begin("sendMessage", "a");
+  const two = await openTab("noLocks");
+  await two.shows({ texts: ["a", "So far"], last: { status: "incomplete" } });
+  await one.page.evaluate(() => window.answer());
+  await two.shows({ status: "streaming", last: { status: "running" } });
+});
+
 describe("a database in trouble", () => {
   const errorsOf = ({ page }) => page.evaluate(() => window.errors.join());
 

@@ -311,6 +311,7 @@ class ThreadKeeper implements Keeper, SessionHost {
 
   #heard(note: Note): void {
     if (note.type === "stop" && note.threadId === this.#current.id) this.runner.turn?.abort();
+    if (note.type === "alive" && note.threadId === this.#current.id) this.#current.revive();
     if (note.type !== "saved") return;
     if (note.thread?.id === this.#current.id) return void this.#current.sync();
     this.#catalog.put(note.thread);

@@ -1,4 +1,4 @@
-import { Tree } from "../chat/tree.js";
+import { Tree, type TreeNode } from "../chat/tree.js";
 import { fatal, messageOf } from "../error.js";
 import { allToolParts, type Message } from "../message.js";
 import { randomId } from "../random.js";
@@ -46,6 +46,8 @@ export class Replica {
   readonly #files = new Files();
   /** Stored as `running`, by a run that may be dead. */
   readonly #unfinished = new Set<string>();
+  /** Each recovered message as it is stored, in case its run proves to be alive. */
+  readonly #originals = new WeakMap<Message, Message>();
   readonly #writer = randomId();
   #order = 0;
 
@@ -207,6 +209,11 @@ export class Replica {
   recover(isLive: boolean): void {
     const { head = "", run } = this.#stored;
     const last = this.tree.nodes.get(head)?.message;
+    const original = isLive && last && !this.#isChanged(head) && this.#originals.get(last);
+    if (original) {
+      this.#showAs(head, original);
+      this.#unfinished.add(head);
+    }
     // The run died between the last answer and its first step.
     if (run && !isLive && last?.status === "waiting" && pendingOf(last).length === 0) {
       this.#unfinished.add(head);
@@ -216,9 +223,15 @@ export class Replica {
       this.#unfinished.delete(id);
       const node = this.tree.nodes.get(id);
       if (!node || this.#isChanged(id)) continue;
-      this.tree.nodes.set(id, { ...node, message: recover(node.message) });
-      this.#accept(id);
+      const recovered = recover(node.message);
+      this.#originals.set(recovered, node.message);
+      this.#showAs(id, recovered);
     }
+  }
+
+  #showAs(id: string, message: Message): void {
+    this.tree.nodes.set(id, { ...(this.tree.nodes.get(id) as TreeNode), message });
+    this.#accept(id);
   }
 
   #take(thread: ThreadRecord): void {

@@ -110,6 +110,18 @@ export class Session {
     });
   }
 
+  /** Where there are no locks, a run that was too slow to answer has been taken for dead. */
+  revive(): void {
+    const check = async (): Promise<boolean> => {
+      const { run } = this.replica.record;
+      if (!run || run !== this.#deadRun) return true;
+      [this.#liveRun, this.#deadRun] = [run, undefined];
+      await this.#absorb(await this.#read());
+      return true;
+    };
+    void this.#inOrder(check);
+  }
+
   /**
    * Takes the lock, and marks the thread as running. That write checks the revision, so it also
    * finds out whether the run was asked for on a thread that has since moved on.

@@ -5,7 +5,8 @@ export type Note =
   { type: "saved"; thread: ThreadRecord } | { type: "stop" | "ping" | "alive"; threadId: string };
 
 /** How long a tab has to say that it is still running a thread, where there are no locks. */
-const PING_MS = 1000;
+const PING_MS = 3000;
+const BETWEEN_PINGS_MS = 500;
 
 /** What the tabs of one chat share: a lock for each thread, and a channel. Either may be missing. */
 export class Tabs {
@@ -74,7 +75,7 @@ export class Tabs {
   async whenFree(threadId: string, signal: AbortSignal): Promise<void> {
     if (this.#locks) return (await this.#request(threadId, { mode: "shared", signal }))?.();
     while (!signal.aborted && (await this.#ping(threadId))) {
-      await new Promise((resolve) => setTimeout(resolve, PING_MS));
+      await new Promise((resolve) => setTimeout(resolve, BETWEEN_PINGS_MS));
     }
   }
 
