@@ -49,10 +49,10 @@ fn sse_ignores_a_byte_order_mark_comments_and_other_fields() {
 }
 
 #[test]
-fn sse_marks_only_the_record_named_error() {
+fn sse_marks_only_records_named_error_even_empty_ones() {
     let body =
         "event: error\ndata: a\n\ndata: b\n\nevent: error\n\ndata: c\n\ndata: d\nevent:error\n\n";
-    assert_records(body, &["error:a", "b", "c", "error:d"]);
+    assert_records(body, &["error:a", "b", "error:", "c", "error:d"]);
 }
 
 #[test]
