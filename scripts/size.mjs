@@ -36,14 +36,19 @@ async function loadedChunks(app, lazy) {
   const input = join(root, "target/size-app.js");
   mkdirSync(join(root, "target"), { recursive: true });
   writeFileSync(input, app);
-  const { output } = await build({
+  const [{ output }] = await build({
     root,
     configFile: false,
     logLevel: "error",
     build: {
       write: false,
-      modulePreload: false,
-      rolldownOptions: { input, external: ["react"], preserveEntrySignatures: "allow-extension" },
+      // An app build would add Vite's own 0.6 KB loader, which any lazy import shares.
+      lib: { entry: input, formats: ["es"] },
+      rolldownOptions: {
+        external: ["react"],
+        preserveEntrySignatures: "allow-extension",
+        output: { minify: true, comments: false },
+      },
     },
   });
   const chunks = new Set(output.filter((chunk) => chunk.isEntry));

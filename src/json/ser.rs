@@ -12,11 +12,17 @@ use super::{NUMBER_TOKEN, RAW_TOKEN, Refused, string};
 type Result<T = ()> = std::result::Result<T, Refused>;
 type Never = Impossible<(), Refused>;
 
-#[derive(Default)]
 pub struct Writer {
     pub json: String,
     /// The struct being written only wraps a string that is JSON already.
     is_verbatim: bool,
+}
+
+impl Default for Writer {
+    fn default() -> Self {
+        // Room for a delta's event, which would otherwise move five times as it grew.
+        Self { json: String::with_capacity(128), is_verbatim: false }
+    }
 }
 
 impl Writer {
