@@ -13,6 +13,8 @@ beforeAll(async () => {
   const esbuild = [tool("esbuild"), "main.js", "--bundle", "--log-level=warning"];
   expect(await project.run([...esbuild, "--outdir=dist"])).toBe("");
   expect(await project.run([...esbuild, "--outdir=split", "--splitting", "--format=esm"])).toBe("");
+  const vite = [tool("vite"), "build", "--outDir=vite", "--base=./", "--logLevel=warn"];
+  expect(await project.run(vite)).toBe("");
 });
 
 /** Opens one of the project's pages. `alter` may change or replace each response. */
@@ -33,6 +35,7 @@ async function expectError(page, text) {
 describe.each([
   ["a plain module script", "unbundled.html"],
   ["esbuild's split bundle", "split.html"],
+  ["Vite's build", "vite/index.html"],
 ])("%s", (_, name) => {
   test("streams a reply", async () => {
     const { page, gateway } = await visit(name);
@@ -40,12 +43,16 @@ describe.each([
     await expectStreamOnPage(page, gateway);
   });
 
-  test("fetches a chunk again after its download failed", async () => {
+  test.each([
+    ["fetches a chunk again after its download failed", false],
+    ["asks under a new URL if the old one keeps failing, as it does in some browsers", true],
+  ])("%s", async (_, staysFailed) => {
     let isDown = true;
-    const alter = async (response) => {
+    const alter = async (response, url) => {
       // Only the lazy chunk has the binary: base64 that begins as gzip does.
-      const hasBinary = (await response.clone().text()).includes('"H4sI');
-      return isDown && hasBinary ? new Response(null, { status: 503 }) : response;
+      const hasBinary = (await response.clone().text()).includes("H4sI");
+      const fails = isDown || (staysFailed && !url.includes("?"));
+      return hasBinary && fails ? new Response(null, { status: 503 }) : response;
     };
     const { page, gateway } = await visit(name, { alter });
     await expectError(page, "could not be downloaded");
