@@ -2,24 +2,40 @@ import { createAgent } from "../agent/create.js";
 import type { AgentOptions } from "../agent/options.js";
 import { createChat } from "../chat/create.js";
 import type { Chat } from "../chat/types.js";
+import type { ConnectOptions } from "../remote/options.js";
+import type { Agent } from "../run/types.js";
 
 /** The attributes that describe a chat. A change to any of them begins another. */
-export const CHAT_ATTRIBUTES = ["base-url", "model", "dialect", "system", "storage"];
+export const CHAT_ATTRIBUTES =
+  "base-url model dialect system url protocol resource-id storage".split(" ");
+
+type Read = (attribute: string) => string | undefined;
 
 /** The chat that an element's attributes describe, if they describe one. */
 export async function chatFrom(element: Element): Promise<Chat | undefined> {
-  const read = (name: string): string | undefined => element.getAttribute(name) ?? undefined;
-  if (!element.hasAttribute("base-url") && !element.hasAttribute("model")) return undefined;
-  const options = {
-    baseURL: read("base-url"),
-    model: read("model"),
-    dialect: read("dialect"),
-    system: read("system"),
-    token: () => read("token"),
-  };
-  const agent = createAgent(options as AgentOptions);
+  const read: Read = (name) => element.getAttribute(name) ?? undefined;
+  const agent = await agentFrom(read);
   const id = read("storage");
-  if (id === undefined) return createChat({ agent });
+  if (!agent || id === undefined) return agent && createChat({ agent });
   const { indexedDBStorage } = await import("../storage/indexed-db.js");
   return createChat({ agent, id: id || undefined, storage: indexedDBStorage() });
+}
+
+/** `connect` and `createAgent` check the values, and name any that is missing. */
+async function agentFrom(read: Read): Promise<Agent | undefined> {
+  const token = (): string | undefined => read("token");
+  const [url, protocol, baseURL, model] = ["url", "protocol", "base-url", "model"].map(read);
+  if (url || protocol) {
+    const { connect } = await import("../remote/connect.js");
+    const options = {
+      url,
+      protocol: protocol ?? "millrace",
+      resourceId: read("resource-id"),
+      token,
+    };
+    return connect(options as ConnectOptions);
+  }
+  if (!baseURL && !model) return undefined;
+  const options = { baseURL, model, dialect: read("dialect"), system: read("system"), token };
+  return createAgent(options as AgentOptions);
 }

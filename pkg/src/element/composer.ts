@@ -148,7 +148,7 @@ export function queue(messages: Message[], view: View): unknown {
   if (messages.length === 0) return nothing;
   const { labels, chat } = view;
   const row = (message: Message): TemplateResult => {
-    const name = textOf(message) || labels.file;
+    const name = textOf(message) || (message.parts.length > 0 ? labels.file : labels.message);
     const choose = (action: "sendQueued" | "removeQueued") => () => {
       view.focusComposer();
       view.act(() => chat[action](message.id));

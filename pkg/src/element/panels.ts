@@ -64,6 +64,7 @@ export function settings(state: ChatState, models: readonly string[], view: View
     chat.setModel,
     view,
   )}
+  ${Object.entries(state.subagentModels ?? {}).map(([kind, id]) => html`<span class="setting" part="model">${kind}: ${id}</span>`)}
   ${usage(state, view)}`;
 }
 

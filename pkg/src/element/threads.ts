@@ -59,7 +59,7 @@ export class Threads {
     </div>`;
   }
 
-  #row({ id, title }: Thread, isCurrent: boolean, view: View): TemplateResult {
+  #row({ id, title, ownerId }: Thread, isCurrent: boolean, view: View): TemplateResult {
     const { labels, chat } = view;
     const name = title || labels.untitled;
     const change = this.#changing?.id === id ? this.#changing.change : undefined;
@@ -94,7 +94,10 @@ export class Threads {
         aria-current=${isCurrent}
         @click=${() => this.#finish(view, () => chat.switchThread(id))}
       >
-        <span class="fill"><bdi>${name}</bdi></span>
+        <span class="fill"
+          ><bdi>${name}</bdi
+          >${ownerId ? html` · <bdi class="muted">${ownerId}</bdi>` : nothing}</span
+        >
       </button>
       ${
         isDeleting

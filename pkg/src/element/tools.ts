@@ -37,7 +37,7 @@ export function toolCall(
   const call = { ...part, toolName: part.title ?? toolNameOf(part) };
   const input = part.input ?? ("rawInput" in part ? part.rawInput : undefined);
   const reason = part.approval?.approved === false ? part.approval.reason : undefined;
-  return card({ ...call, input }, badgeOf(part, child), view, [
+  return card({ ...call, input }, badgeOf(part, child), view, child ? "" : preview(input), [
     reason ? html`<p class="note" dir="auto">${reason}</p>` : nothing,
     child ? subagent(child, view) : nothing,
     shell ? terminal(shell, view) : nothing,
@@ -61,7 +61,13 @@ function badgeOf(part: ToolPart, child: Subagent | undefined): Badge {
   return [icons[part.state], part.state];
 }
 
-function card(call: Call, [mark, label]: Badge, view: View, extras?: unknown): TemplateResult {
+function card(
+  call: Call,
+  [mark, label]: Badge,
+  view: View,
+  hint = preview(call.input),
+  extras?: unknown,
+): TemplateResult {
   const { labels } = view;
   const section = (title: string, value: unknown): unknown =>
     value === undefined
@@ -73,7 +79,7 @@ function card(call: Call, [mark, label]: Badge, view: View, extras?: unknown): T
       <summary>
         ${icon("next")}
         <bdi class="name">${call.toolName}</bdi>
-        <span class="fill muted"><bdi>${preview(call.input)}</bdi></span>
+        <span class="fill muted"><bdi>${hint}</bdi></span>
         <span class="badge ${mark}">${icon(mark)}${labels[label]}</span>
       </summary>
       <div class="body">

@@ -1,3 +1,5 @@
+import { createAgent } from "millrace";
+import { createHandler } from "millrace/server";
 // The page has its own `mockModel` and `turn`, which an import of those names would hide.
 import * as testing from "millrace/testing";
 import { expect, test } from "vitest";
@@ -22,6 +24,21 @@ test("attributes alone make a chat, under a strict policy with Trusted Types", a
   await shows(page.locator(".hljs-keyword"), "let");
   expect(model.requests[0].headers.authorization).toBe("Bearer t0ken");
   expect(model.requests[0].body.messages[0].content).toBe("Be brief.");
+});
+
+test("the url attribute makes a chat with a backend", async () => {
+  const fetch = testing.mockModel([testing.turn.text("From the server")]);
+  const agent = createAgent({ model: "m", baseURL: "/v1", fetch });
+  const page = await open({
+    backend: createHandler(agent, { secret: "a secret that is long enough to sign with" }),
+  });
+  await page.evaluate(() => {
+    document.querySelector("main").innerHTML = `<millrace-chat url="/chat"></millrace-chat>`;
+  });
+
+  await say(page, "Hi");
+
+  await shows(part(page, "message"), "Hi", "From the server");
 });
 
 test("with the storage attribute, threads outlive a reload", async () => {

@@ -31,7 +31,8 @@ test("the timeline has runs, steps and tools, with time to first token and usage
     "Step 1",
     "Step 2",
   );
-  const facts = await part(page, "span").locator(".facts").allTextContents();
+  const texts = await part(page, "span").locator(".facts").allTextContents();
+  const facts = texts.map((text) => text.replace(/\s+/g, " ").trim());
   expect(facts[0]).toMatch(/^complete · first token [\d.]+ m?s · 30 in, 15 out$/);
   expect(facts[1]).toMatch(/^tool-calls · first token [\d.]+ m?s · 10 in, 5 out$/);
   expect(

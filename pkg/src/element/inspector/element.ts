@@ -10,24 +10,25 @@ import { Subscription } from "../subscription.js";
 import { Trace } from "./trace.js";
 import { eventList, stateList, timeline } from "./views.js";
 
-const TABS = ["Timeline", "Events", "State"] as const;
+const TABS = ["timeline", "events", "state"] as const;
 
 /** `<millrace-inspector>`: what a `chat` does, from the moment that the element is given it. */
 export class MillraceInspector extends LitElement {
   static override styles: CSSResultGroup = [base, inspector];
-  static override properties: PropertyDeclarations = { chat: { attribute: false } };
+  static override properties: PropertyDeclarations = { chat: { attribute: false }, tab: {} };
 
   declare chat: Chat<AnyMessage> | undefined;
+  declare tab: (typeof TABS)[number];
 
   readonly #follower = new Follower(this);
   #trace = new Trace();
   #traced: Chat | undefined;
-  #tab: (typeof TABS)[number] = "Timeline";
   #filter = "";
   #isDrawDue = false;
 
   constructor() {
     super();
+    this.tab = "timeline";
     new Subscription(
       this,
       () => this.chat as Chat | undefined,
@@ -59,7 +60,7 @@ export class MillraceInspector extends LitElement {
       <div class="row toolbar" part="toolbar">
         <div class="fill" role="tablist" aria-label="Inspector" @keydown=${this.#onTabKey}>
           ${TABS.map((tab) => {
-            const isSelected = tab === this.#tab;
+            const isSelected = tab === this.tab;
             return html`<button
               class="plain"
               id=${tab}
@@ -68,14 +69,14 @@ export class MillraceInspector extends LitElement {
               tabindex=${isSelected ? 0 : -1}
               @click=${() => this.#select(tab)}
             >
-              ${tab}
+              ${tab.charAt(0).toUpperCase() + tab.slice(1)}
             </button>`;
           })}
         </div>
         ${iconButton("trash", "Clear", clear)}
       </div>
       ${
-        this.#tab === "Events"
+        this.tab === "events"
           ? html`<input
               type="search"
               aria-label="Filter events"
@@ -88,7 +89,7 @@ export class MillraceInspector extends LitElement {
       <div
         class="scroller"
         role="tabpanel"
-        aria-labelledby=${this.#tab}
+        aria-labelledby=${this.tab}
         tabindex="0"
         @scroll=${follower.onScroll}
         @click=${follower.onClick}
@@ -100,23 +101,22 @@ export class MillraceInspector extends LitElement {
   }
 
   #content(): unknown {
-    if (this.#tab === "Timeline") return timeline(this.#trace.spans, performance.now());
-    if (this.#tab === "Events") return eventList(this.#trace.entries, this.#filter);
+    if (this.tab === "timeline") return timeline(this.#trace.spans, performance.now());
+    if (this.tab === "events") return eventList(this.#trace.entries, this.#filter);
     return stateList(this.chat?.getState() ?? {});
   }
 
   readonly #onTabKey = ({ key }: KeyboardEvent): void => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
-    const tab = step && TABS.at((TABS.indexOf(this.#tab) + step) % TABS.length);
+    const tab = step && TABS.at((TABS.indexOf(this.tab) + step) % TABS.length);
     if (!tab) return;
     this.#select(tab);
     this.renderRoot.querySelector<HTMLElement>(`#${tab}`)?.focus();
   };
 
   #select(tab: (typeof TABS)[number]): void {
-    this.#tab = tab;
+    this.tab = tab;
     this.#follower.follow();
-    this.requestUpdate();
   }
 
   /** Events can come much faster than frames. */

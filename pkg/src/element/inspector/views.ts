@@ -41,7 +41,9 @@ function spanRow(span: Span, now: number): TemplateResult {
   >
     <div class="row" .style=${indent}>
       <span class="name">${span.name}</span>
-      <span class="facts muted">${facts.filter(Boolean).join(" · ")}</span>
+      <span class="facts muted"
+        >${facts.flatMap((fact) => (fact ? fact.replaceAll(" ", "\u00a0") : [])).join(" · ")}</span
+      >
       <span class="time">${duration(end - start)}</span>
     </div>
     <div class="track"><div class="bar" .style=${extent}></div></div>

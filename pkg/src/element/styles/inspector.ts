@@ -26,7 +26,7 @@ export const inspector: CSSResult = css`
     box-shadow: 0 -2px var(--_accent) inset;
   }
   input {
-    margin: 0.75rem 0.75rem 0;
+    margin: 0.75rem;
   }
   .scroller {
     flex: 1;

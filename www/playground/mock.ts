@@ -1,0 +1,42 @@
+import { mockModel, type MockRequest, type Turn, turn } from "millrace/testing";
+import { itinerary, lookUp, stories, type Story, weatherTable } from "./stories.js";
+
+const CHARACTERS_PER_TOKEN = 4;
+
+/** Model settings for a script that knows the stories, and a little about the weather. */
+export function mockServer() {
+  return { model: "mock", baseURL: "/mock", fetch: mockModel(respond, { delayMs: 18 }) };
+}
+
+function respond({ body }: MockRequest): Turn {
+  const next = body.response_format
+    ? turn.text(JSON.stringify(itinerary))
+    : nextTurn(body.messages);
+  const tokensIn = (value: unknown): number =>
+    Math.ceil(JSON.stringify(value).length / CHARACTERS_PER_TOKEN);
+  return { ...next, usage: { inputTokens: tokensIn(body), outputTokens: tokensIn(next) } } as Turn;
+}
+
+/** Worked out from the request alone, so that a story goes on after a reload. */
+function nextTurn(messages: { role: string; content: unknown }[]): Turn {
+  const asked = messages.findLastIndex(({ role }) => role === "user");
+  const since = messages.slice(asked);
+  const prompt = typeof since[0]?.content === "string" ? since[0].content : "";
+  const turns = stories.find((story) => story.prompt === prompt)?.turns ?? improvise(prompt);
+  const step = since.filter(({ role }) => role === "assistant").length;
+  const next = turns[Math.min(step, turns.length - 1)] as Story["turns"][number];
+  const results = since.filter(({ role }) => role === "tool").map(({ content }) => String(content));
+  return typeof next === "function" ? next(results) : next;
+}
+
+function improvise(prompt: string): Story["turns"] {
+  if (/\berror\b/i.test(prompt))
+    return [turn.error(403, { message: "The mock refused this request, as you asked." })];
+  const cities = /weather in ([^?.!]+)/i.exec(prompt)?.[1]?.split(/,? and |, /);
+  if (cities) return [lookUp(cities), (results) => turn.text(weatherTable(results))];
+  return [
+    turn.text(
+      "I am only a script. Pick a story, ask for *the weather in* a city or for an *error*, or connect a real model.",
+    ),
+  ];
+}

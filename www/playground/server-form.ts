@@ -1,0 +1,50 @@
+import { html, type TemplateResult } from "lit";
+import type { Dialect } from "millrace";
+import type { Recording } from "millrace/testing";
+import type { Server } from "./chat.js";
+
+/** What each dialect's path ends with. */
+const paths: Record<Dialect, string> = {
+  "openai-chat": "/chat/completions",
+  "openai-responses": "/responses",
+  anthropic: "/messages",
+  gemini: "GenerateContent",
+  bedrock: "/converse-stream",
+};
+const dialects = Object.keys(paths) as Dialect[];
+
+export function dialectOf({ exchanges }: Recording): Dialect | undefined {
+  return dialects.find((dialect) => exchanges[0]?.request.url.includes(paths[dialect]));
+}
+
+export function serverForm(connect: (server: Server) => void): TemplateResult {
+  function submit(event: SubmitEvent): void {
+    event.preventDefault();
+    const form = new FormData(event.target as HTMLFormElement);
+    const field = (name: string): string => String(form.get(name)).trim();
+    connect({
+      baseURL: field("baseURL"),
+      model: field("model"),
+      dialect: dialects.find((dialect) => dialect === field("dialect")),
+      token: field("token") || undefined,
+    });
+  }
+  return html`<form @submit=${submit}>
+    <label
+      >Base URL <input name="baseURL" type="url" placeholder="http://localhost:11434/v1" required
+    /></label>
+    <label>Model <input name="model" placeholder="qwen3" pattern=".*\\S.*" required /></label>
+    <label
+      >Dialect
+      <select name="dialect">
+        <option value="">From the model id</option>
+        ${dialects.map((dialect) => html`<option>${dialect}</option>`)}
+      </select>
+    </label>
+    <label
+      >Bearer token <input name="token" type="password" placeholder="Optional" autocomplete="off"
+    /></label>
+    <small>The token is not stored. The server must allow this page's origin.</small>
+    <button class="primary">Connect</button>
+  </form>`;
+}
