@@ -8,6 +8,8 @@ import { fatal, messageOf, type MillraceError, toFailure } from "../error.js";
 import { callNamed } from "../http/credentials.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import type { Message } from "../message.js";
+import { applyPatches } from "../run/patches.js";
+import type { ChatState } from "../run/state.js";
 import type { Engine, Turn } from "../run/turn.js";
 import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
@@ -206,8 +208,8 @@ class LocalRun extends RunContext implements Engine {
     return "proceed";
   }
 
-  readonly #takePatches = (): Patch[] =>
-    JSON.parse(this.#call((core) => core.takePatches()) ?? "[]") as Patch[];
+  readonly #takePatches = (state: ChatState): ChatState =>
+    applyPatches(state, JSON.parse(this.#call((core) => core.takePatches()) ?? "[]") as Patch[]);
 
   readonly #reserve = (id: string): void => this.input({ reserve: id });
 

@@ -6,6 +6,8 @@ import type { Failure, Listening, Patch } from "../../generated/types.js";
 import { type MillraceError, toFailure } from "../error.js";
 import type { Message } from "../message.js";
 import type { Display } from "../run/display.js";
+import { applyPatches } from "../run/patches.js";
+import type { ChatState } from "../run/state.js";
 import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
 import type { ConnectOptions } from "./options.js";
@@ -121,8 +123,11 @@ export class Core {
     this.#isDraining = false;
   }
 
-  readonly #takePatches = (): Patch[] =>
-    JSON.parse(this.#call((reader) => reader.takePatches()) ?? "[]") as Patch[];
+  readonly #takePatches = (state: ChatState): ChatState =>
+    applyPatches(
+      state,
+      JSON.parse(this.#call((reader) => reader.takePatches()) ?? "[]") as Patch[],
+    );
 
   readonly #onTrap = (error: MillraceError): void => {
     this.#reader = undefined;

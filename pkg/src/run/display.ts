@@ -1,16 +1,17 @@
-import type { Patch } from "../../generated/types.js";
 import type { Message } from "../message.js";
 import { totalsOf } from "./derive.js";
-import { applyPatches } from "./patches.js";
 import { pendingOf } from "./pending.js";
 import type { ChatState } from "./state.js";
+
+/** Makes a new state of the old one. The code that applies patches loads with the core. */
+type Change = (state: ChatState) => ChatState;
 
 /** Holds the display state, and fetches the core's patches only when someone reads it. */
 export class Display {
   /** Told of every change. An urgent one should not wait for a frame. */
   onChange: (isUrgent: boolean) => void = () => {};
   #state: ChatState;
-  #takePatches: (() => readonly Patch[]) | undefined;
+  #change: Change | undefined;
   #derivedFrom: readonly Message[] | undefined;
   /** As last derived. A field that a backend sets itself stands until the messages say otherwise. */
   #derived: Record<string, string> = { pending: "", usage: "{}", todos: "[]" };
@@ -20,20 +21,19 @@ export class Display {
   }
 
   read(): ChatState {
-    const take = this.#takePatches;
-    if (take) {
-      this.#takePatches = undefined;
-      const patches = take();
-      this.#state = applyPatches(this.#state, patches);
+    const change = this.#change;
+    if (change) {
+      this.#change = undefined;
+      this.#state = change(this.#state);
     }
     if (this.#state.messages !== this.#derivedFrom) this.#derive();
     return this.#state;
   }
 
-  /** Notes that patches are waiting. */
-  expect(takePatches: () => readonly Patch[], isUrgent = false): void {
-    if (this.#takePatches && this.#takePatches !== takePatches) this.read();
-    this.#takePatches = takePatches;
+  /** Notes that a change is waiting. */
+  expect(change: Change, isUrgent = false): void {
+    if (this.#change && this.#change !== change) this.read();
+    this.#change = change;
     if (isUrgent) this.read();
     this.onChange(isUrgent);
   }
@@ -46,12 +46,11 @@ export class Display {
   }
 
   #set(fields: Partial<ChatState>): void {
-    const patches = Object.entries(fields)
-      .filter(([name, value]) => this.#state[name as keyof ChatState] !== value)
-      .map(([name, value]): Patch => {
-        return { op: value === undefined ? "remove" : "set", path: [name], value };
-      });
-    this.#state = applyPatches(this.#state, patches);
+    for (const [name, value] of Object.entries(fields) as [keyof ChatState, unknown][]) {
+      if (this.#state[name] === value) continue;
+      this.#state = { ...this.#state, [name]: value };
+      if (value === undefined) delete this.#state[name];
+    }
   }
 
   #derive(): void {

@@ -167,9 +167,12 @@ export class Turn {
     if (this.request.draft?.whole) {
       try {
         const whole = await this.request.draft.whole;
-        this.display.expect(() => [
-          { op: "set", id: whole.id, path: ["parts"], value: whole.parts },
-        ]);
+        this.display.expect((state) => ({
+          ...state,
+          messages: state.messages.map((message) =>
+            message.id === whole.id ? { ...message, parts: whole.parts } : message,
+          ),
+        }));
       } catch (error) {
         const failure = toFailure(error, "invalid_options");
         this.end("error", { ...failure, message: `A file could not be read: ${failure.message}` });
