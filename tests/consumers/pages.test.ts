@@ -43,10 +43,12 @@ describe.each([
     await expectStreamOnPage(page, gateway);
   });
 
-  test.each([
+  test.for([
     ["fetches a chunk again after its download failed", false],
     ["asks under a new URL if the old one keeps failing, as it does in some browsers", true],
-  ])("%s", async (_, staysFailed) => {
+  ])("%s", async ([, staysFailed], { task, skip }) => {
+    const isWebKit = task.file.projectName === "webkit";
+    skip(staysFailed && isWebKit, "WebKit fetches the old URL again, and its error names none");
     let isDown = true;
     const alter = async (response, url) => {
       // Only the lazy chunk has the binary: base64 that begins as gzip does.
