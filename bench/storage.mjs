@@ -86,15 +86,26 @@ async function measure([sizes, threadCount]) {
 
   const warm = await open("warm", messagesOf(100));
   await timeDelta(warm.chat);
+  warm.chat.dispose();
   const results = [];
   for (const size of sizes) {
     const id = `size-${size}`;
     const first = await open(id, messagesOf(size));
     first.chat.dispose();
     const opening = await timeOpening(id, ({ messages }) => messages.length === size);
-    const { chat } = await open(id);
-    results.push({ saving: first.ms, opening, ...(await timeDelta(chat)) });
-    chat.dispose();
+    results.push({ id, saving: first.ms, opening, rounds: [] });
+  }
+  // The sizes take turns, so that a change in the machine's load falls on both.
+  for (let round = 0; round < 5; round++) {
+    for (const { id, rounds } of results) {
+      const { chat } = await open(id);
+      rounds.push(await timeDelta(chat));
+      chat.dispose();
+    }
+  }
+  for (const result of results) {
+    result.delta = median(result.rounds.map(({ delta }) => delta));
+    result.bytes = median(result.rounds.map(({ bytes }) => bytes));
   }
 
   const { chat } = await open("many");
