@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::open_message::Kind;
+use super::open_message::{Approval, Kind};
 use super::{Address, Patches, Reducer};
 use crate::json::Json;
 use crate::message::Id;
@@ -51,7 +51,6 @@ impl Reducer {
         }
         let kind = if part["type"] == "step-start" { Kind::StepStart } else { Kind::Other };
         self.message.add(Some(&id.into()), kind, &Json::of(part));
-        self.mark_streaming();
     }
 
     /// From here on, nothing sets the chat's status.
@@ -67,6 +66,16 @@ impl Reducer {
     /// Turns the deltas that have gathered into patches, so that a later patch overrides them.
     pub fn flush(&mut self) {
         self.message.read_deltas();
+    }
+
+    pub fn forget_approval(&mut self, id: &str) {
+        if let Some(index) = self.message.find(&id.into()) {
+            self.message.parts[index].kind = Kind::tool(Approval::None);
+        }
+    }
+
+    pub fn open_shell(&mut self, id: &str) {
+        self.shells.open(&id.into(), &mut self.message.patches);
     }
 
     pub fn set_subagent_model(&mut self, id: &str, model: &Value) {

@@ -22,15 +22,21 @@ struct Shell {
 }
 
 impl Shells {
+    /// Shows the call's terminal, unless it has one. Returns its place.
+    pub fn open(&mut self, id: &Id, patches: &mut Patches) -> usize {
+        self.0.iter().rposition(|shell| shell.id == *id).unwrap_or_else(|| {
+            let chunks = Address::state("shell").key(id).key("chunks");
+            patches.set(chunks, &serde_json::Value::Array(Vec::new()));
+            self.0.push(Shell { id: id.clone(), chunks: VecDeque::new(), bytes: 0 });
+            self.0.len() - 1
+        })
+    }
+
     /// Keeps the end of the output, and sets `truncated` once the start is gone.
     pub fn write(&mut self, id: &Id, stream: ShellStream, text: &str, patches: &mut Patches) {
         let address = Address::state("shell").key(id);
         let chunks = address.key("chunks");
-        let index = self.0.iter().rposition(|shell| shell.id == *id).unwrap_or_else(|| {
-            patches.set(chunks.clone(), &serde_json::Value::Array(Vec::new()));
-            self.0.push(Shell { id: id.clone(), chunks: VecDeque::new(), bytes: 0 });
-            self.0.len() - 1
-        });
+        let index = self.open(id, patches);
         let shell = &mut self.0[index];
 
         let mut start = text.len().saturating_sub(MAX_SHELL_BYTES);

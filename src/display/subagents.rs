@@ -85,7 +85,7 @@ impl Subagents {
 
     #[cfg(feature = "remote")]
     pub fn set_model(&mut self, id: &Id, model: &Value, patches: &mut Patches) {
-        if let Some(child) = self.find(id) {
+        if let (Some(child), true) = (self.find(id), model.is_string()) {
             child.model = model.clone();
             patches.set(child.address().key("model"), model);
         }

@@ -2,10 +2,15 @@
 //!
 //! A protocol turns frames into calls on the [`Writer`], which keeps the order of events valid.
 
+mod ag_ui;
+mod ai_sdk;
 mod body;
+mod history;
+mod mastra;
 mod millrace;
 mod read_event;
-pub mod writer;
+mod selectools;
+mod writer;
 
 use std::collections::VecDeque;
 
@@ -16,6 +21,7 @@ use crate::error::{ErrorCode, Failure};
 use crate::event::RunStatus;
 use crate::framing::{SurrogateJoiner, replace_lone_halves};
 use crate::json::{self, ValueExt};
+use crate::message::Usage;
 use body::Body;
 use writer::Writer;
 
@@ -58,9 +64,15 @@ trait Protocol {
 }
 
 impl Reader {
-    pub fn new(_protocol: &str, max_frame_bytes: usize) -> Self {
+    pub fn new(protocol: &str, max_frame_bytes: usize) -> Self {
         Self {
-            protocol: Box::<millrace::Millrace>::default(),
+            protocol: match protocol {
+                "ai-sdk" => Box::<ai_sdk::AiSdk>::default(),
+                "ag-ui" => Box::<ag_ui::AgUi>::default(),
+                "mastra" | "mastra-turn" => Box::<mastra::Mastra>::default(),
+                "selectools" => Box::<selectools::Selectools>::default(),
+                _ => Box::<millrace::Millrace>::default(),
+            },
             out: Writer::default(),
             body: Body::new(200, max_frame_bytes),
             max_frame_bytes,
@@ -80,6 +92,7 @@ impl Reader {
             "head" => self.body = Body::new(status_of(input), self.max_frame_bytes),
             "end" => self.end(input.is_object().then(|| read_event::failure(input))),
             "fail" => out.fail(read_event::failure(input)),
+            "skip" => out.skip(),
             "unsent" => out.take_back(),
             "block" => out.is_blocked = true,
             "proceed" => out.is_blocked = false,
@@ -151,6 +164,9 @@ impl Reader {
 
     fn drain(&mut self) -> Vec<Value> {
         let out = &mut self.out;
+        if let Some(frame) = out.injected.take() {
+            self.backlog.push_front(Arrival::Frame(frame, 0));
+        }
         while !out.is_blocked
             && let Some(arrival) = self.backlog.pop_front()
         {
@@ -162,7 +178,9 @@ impl Reader {
                 }
                 Arrival::Frame(frame, size) => {
                     self.backlog_bytes -= size;
-                    out.raw(frame);
+                    if *size > 0 {
+                        out.raw(frame);
+                    }
                     if frame.is_object() {
                         self.protocol.frame(frame, out);
                     }
@@ -182,4 +200,16 @@ fn reported(message: &str) -> Failure {
     let message =
         if message.is_empty() { "The backend failed without saying why." } else { message };
     Failure::fatal(ErrorCode::ProviderError, message)
+}
+
+/// Reads token counts under a backend's names for input, output, cache reads, cache writes and reasoning.
+fn token_counts(usage: &Value, names: [&str; 5]) -> Usage {
+    let count = |index: usize| usage[names[index]].as_u64();
+    Usage {
+        input_tokens: count(0),
+        output_tokens: count(1),
+        cache_read_tokens: count(2),
+        cache_write_tokens: count(3),
+        reasoning_tokens: count(4),
+    }
 }

@@ -32,6 +32,11 @@ export class Call {
     return !!this.#exchange;
   }
 
+  /** While held, silence is expected and nothing times out. */
+  hold(isHeld: boolean): void {
+    this.#exchange?.hold(isHeld);
+  }
+
   close(): void {
     this.#isClosed = true;
     this.#exchange?.close();

@@ -1,7 +1,10 @@
 import { fatal } from "../error.js";
 import { agentOver } from "../run/agent.js";
+import type { Display } from "../run/display.js";
+import type { Link, LinkHost } from "../run/port.js";
 import type { Turn } from "../run/turn.js";
 import { importLazily } from "../wasm/lazy.js";
+import type { Conversation } from "./mastra/conversation.js";
 import { checkConnectOptions, type ConnectOptions, type RemoteAgent } from "./options.js";
 
 const loadDriver = importLazily(() => import("./drive.js"), "drive");
@@ -9,23 +12,84 @@ const loadDriver = importLazily(() => import("./drive.js"), "drive");
 /** An agent whose loop runs on a backend. Nothing is loaded or sent until it is used. */
 export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<Output> {
   checkConnectOptions(options);
+  const { protocol } = options;
+  const isMastra = protocol.startsWith("mastra");
   const turns = new Set<Turn>();
+  /** Each chat has one with Mastra, under its display. Calls outside any chat share another. */
+  const hosts = new Map<Display, LinkHost>();
+  const conversations = new Map<LinkHost | undefined, Promise<Conversation>>();
   let isDisposed = false;
+
+  function checkUsable(): void {
+    if (isDisposed) throw fatal("invalid_options", "The agent has been disposed of.");
+  }
+
+  async function conversationOf(host?: LinkHost): Promise<Conversation> {
+    checkUsable();
+    const opening =
+      conversations.get(host) ?? loadDriver().then((driver) => driver.converse(options, host));
+    conversations.set(host, opening);
+    const forget = (): boolean => conversations.get(host) === opening && conversations.delete(host);
+    opening.catch(forget);
+    const conversation = await opening;
+    // One that a trap has closed is replaced.
+    return conversation.isClosed && forget() ? conversationOf(host) : conversation;
+  }
+
+  function close(host?: LinkHost): void {
+    conversations.get(host)?.then(
+      (conversation) => conversation.close(),
+      () => {},
+    );
+    conversations.delete(host);
+  }
+
+  function link(host: LinkHost): Link {
+    hosts.set(host.display, host);
+    const open = (): Promise<Conversation> => conversationOf(host);
+    return {
+      ready: open().then((conversation) => conversation.load()),
+      close() {
+        hosts.delete(host.display);
+        close(host);
+      },
+      stop: async () => (await conversations.get(host))?.cancelPrompts(),
+      setMode: async (mode) => (await open()).choose({ mode }),
+      newThread: async () => (await open()).switchThread(),
+      switchThread: async (id) => (await open()).switchThread(id),
+      renameThread: async (id, title) => (await open()).renameThread(id, title),
+      deleteThread: async (id) => (await open()).deleteThread(id),
+      // In the per-turn style, the chat keeps the queue and the choice of model itself.
+      ...(protocol === "mastra" && {
+        setModel: async (model) => (await open()).choose({ model }),
+        followUp: async (draft) =>
+          (await open()).sendAside("follow-up", await (draft.whole ?? draft.message)),
+      }),
+    };
+  }
 
   const agent = agentOver<Output>({
     async drive(turn) {
-      if (isDisposed) throw fatal("invalid_options", "The agent has been disposed of.");
+      checkUsable();
+      if (turn.request.output) {
+        throw fatal("unsupported", "A backend decides its own `output`, so a call cannot set one.");
+      }
       turns.add(turn);
       void turn.done.then(() => turns.delete(turn));
-      await (await loadDriver()).drive(turn, options);
+      if (!isMastra) return (await loadDriver()).post(turn, options);
+      return (await conversationOf(hosts.get(turn.display))).drive(turn);
     },
     warm: async () => (await loadDriver()).loadCore(),
     onEvent: options.onEvent,
+    reattaches: protocol === "ai-sdk" || protocol === "mastra",
+    keepsHistory: isMastra || protocol === "selectools",
+    ...(isMastra && { link }),
   });
   return Object.assign(agent, {
     dispose(): void {
       isDisposed = true;
       for (const turn of turns) turn.detach();
+      for (const host of [...conversations.keys()]) close(host);
     },
   });
 }

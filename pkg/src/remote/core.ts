@@ -2,12 +2,13 @@
 
 import binary from "../../generated/remote-binary.js";
 import createBindings from "../../generated/remote-bindings.js";
-import type { Failure, Listening, Patch } from "../../generated/types.js";
+import type { Failure, Listening, Patch, Usage } from "../../generated/types.js";
 import { type MillraceError, toFailure } from "../error.js";
 import type { Message } from "../message.js";
 import type { Display } from "../run/display.js";
 import { applyPatches } from "../run/patches.js";
-import type { ChatState } from "../run/state.js";
+import type { ChatState, Thread } from "../run/state.js";
+import type { Turn } from "../run/turn.js";
 import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
 import type { ConnectOptions } from "./options.js";
@@ -30,6 +31,7 @@ export interface Beginning {
   resumed?: Message;
   /** Calls are still pending, so the run ends as paused at once. */
   isWaiting?: boolean;
+  [field: string]: unknown;
 }
 
 interface Inputs {
@@ -41,7 +43,8 @@ interface Inputs {
   /** The response is over, by this failure if there is one. */
   end: Failure | null;
   fail: Failure;
-  abort: null;
+  /** `hasTail`: the rest of the stopped run will still arrive. */
+  abort: { hasTail: boolean } | null;
   /** The request never left, so the calls that were marked for it have not started. */
   unsent: null;
   /** Frames wait from `block`, or the end of a run, until `proceed` or `begin`. */
@@ -49,9 +52,33 @@ interface Inputs {
   proceed: null;
   /** Drops the frames that wait. */
   forget: null;
+  /** Ends a run that has nothing to do. */
+  skip: null;
+
+  // Mastra's own.
+  /** The server has the user's decision about this call. */
+  answered: string;
+  /** A follow-up is being sent. */
+  offer: Message;
+  /** The session's stream has been opened. */
+  opened: null;
+  threads: Thread[];
+  /** What the server has stored. */
+  sync: { session: object; messages?: unknown[] };
+  /** Something that a command's reply says, as the event that the stream would carry. */
+  event: { type: string; [field: string]: unknown };
 }
 
-export type Effect = { effect: "emit"; event: BareEvent } | { effect: "disconnect" };
+export type Effect =
+  | { effect: "emit"; event: BareEvent }
+  | { effect: "disconnect" }
+  /** These patches build the stored conversation on an empty display. */
+  | { effect: "history"; patches: Patch[] }
+  /** The thread's total, after `history`. */
+  | { effect: "loaded"; usage: Usage }
+  /** The server has a run that we do not show. */
+  | { effect: "adopt"; trigger: "send" | "resume" }
+  | { effect: "reload" | "threadChanged" | "stopping" | "stopped" };
 
 export interface CoreHost {
   /** Where patches go now. */
@@ -135,4 +162,9 @@ export class Core {
     // The trap may have struck in the middle of reading the display.
     queueMicrotask(() => this.host.crash(toFailure(error, "wasm")));
   };
+}
+
+export function beginningOf({ display, messageId, resumed }: Turn): Beginning {
+  const { messages, notices } = display.read();
+  return { messageId, resumed: resumed && messages.at(-1), notices: notices.length };
 }

@@ -1,20 +1,32 @@
 // The lazily loaded half of `connect`.
 
-import { fatal } from "../error.js";
 import { resolve } from "../http/credentials.js";
+import type { LinkHost } from "../run/port.js";
 import type { Turn } from "../run/turn.js";
+import { agUi } from "./ag-ui.js";
+import { aiSdk } from "./ai-sdk.js";
 import { loadCore } from "./core.js";
+import type { Conversation } from "./mastra/conversation.js";
+import { SessionStyle } from "./mastra/session-style.js";
+import { TurnStyle } from "./mastra/turn-style.js";
 import { millrace } from "./millrace.js";
 import type { ConnectOptions } from "./options.js";
 import { PostedRun } from "./posted-run.js";
+import { selectools } from "./selectools.js";
 
 export { loadCore };
 
-export async function drive(turn: Turn, options: ConnectOptions): Promise<void> {
-  if (turn.request.output) {
-    throw fatal("unsupported", "A backend decides its own `output`, so a call cannot set one.");
-  }
+const planners = { millrace, selectools, "ai-sdk": aiSdk, "ag-ui": agUi };
+
+/** Carries out a turn of a protocol in which each is one request. */
+export async function post(turn: Turn, options: ConnectOptions): Promise<void> {
   const instance = await loadCore();
   const body = { ...(await resolve("body", options.body)), ...turn.request.body };
-  if (!turn.result) await new PostedRun(turn, options, instance).start(millrace, body);
+  const planner = planners[options.protocol as keyof typeof planners];
+  if (!turn.result) await new PostedRun(turn, options, instance).start(planner, body);
+}
+
+export async function converse(options: ConnectOptions, host?: LinkHost): Promise<Conversation> {
+  const Style = options.protocol === "mastra" ? SessionStyle : TurnStyle;
+  return new Style(options, await loadCore(), host);
 }

@@ -2,11 +2,12 @@
 
 import { type Message, notesOf, withNotes } from "../message.js";
 import { type Planner, replaceMessage } from "./posted-run.js";
-import { selectionOf } from "./selection.js";
+import { hasNothingToJoin, selectionOf } from "./turns.js";
 
 const TOO_LARGE = 413;
 
 export const millrace: Planner = (turn, _options, body) => {
+  if (hasNothingToJoin(turn)) return undefined;
   const { trigger, surface, canReset = false, streamModelCalls } = turn.request;
   const shown = turn.display.read().messages;
   const last = shown.at(-1);

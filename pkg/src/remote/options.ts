@@ -1,10 +1,11 @@
 import type { Connection, Dynamic, Timeouts } from "../agent/options.js";
+import type { Tool } from "../agent/tool.js";
 import { checkChoice } from "../agent/validate.js";
 import { check } from "../error.js";
 import { isObject } from "../run/input.js";
 import type { Agent, Listener } from "../run/types.js";
 
-const PROTOCOLS = ["millrace"] as const;
+const PROTOCOLS = ["millrace", "mastra", "mastra-turn", "selectools", "ai-sdk", "ag-ui"] as const;
 
 export type Protocol = (typeof PROTOCOLS)[number];
 
@@ -14,6 +15,10 @@ export interface ConnectOptions extends Connection {
   url: string;
   /** Added to the JSON of each turn. */
   body?: Dynamic<object | undefined>;
+  /** For `mastra`: whose session it is. */
+  resourceId?: string;
+  /** For `ag-ui`: tools that the page runs. A call waits for `addToolOutput`. */
+  tools?: Record<string, Pick<Tool, "description" | "inputSchema" | "jsonSchema">>;
   timeouts?: Timeouts;
   /** `maxFrameBytes` bounds one record of a stream. Default 32 MiB. */
   limits?: { maxFrameBytes?: number };
@@ -30,6 +35,18 @@ export function checkConnectOptions(options: ConnectOptions): void {
   const { protocol, url, token, body, timeouts, limits } = options;
   checkChoice(protocol ?? null, "protocol", PROTOCOLS);
   check(url && typeof url === "string", "url", "the backend's URL, as a string");
+  const isNamed =
+    protocol !== "mastra" || (options.resourceId && typeof options.resourceId === "string");
+  check(isNamed, "resourceId", "a string, which names the Mastra session");
+  check(!options.tools || protocol === "ag-ui", "tools", "left out, except for ag-ui");
+  for (const [name, tool] of Object.entries(options.tools ?? {})) {
+    const isDeclaration = isObject(tool?.inputSchema) || tool?.inputSchema?.["~standard"];
+    check(
+      isDeclaration && !("execute" in tool),
+      `tools.${name}`,
+      "an `inputSchema` without `execute`",
+    );
+  }
   check(!token || /string|function/.test(typeof token), "token", "a string or a function");
   check(!body || isObject(body) || typeof body === "function", "body", "an object or a function");
   for (const [group, values] of Object.entries({ timeouts, limits })) {

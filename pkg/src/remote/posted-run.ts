@@ -6,8 +6,11 @@ import { pendingOf } from "../run/pending.js";
 import type { Engine, Turn } from "../run/turn.js";
 import { approvedIn, markStarted, withoutApprovals } from "./approvals.js";
 import { Call, type Request } from "./call.js";
-import { Core, type CoreHost, type Effect, type RemoteInstance } from "./core.js";
+import { showHistory } from "./history.js";
+import { beginningOf, Core, type CoreHost, type Effect, type RemoteInstance } from "./core.js";
 import type { ConnectOptions } from "./options.js";
+
+const NO_CONTENT = 204;
 
 export interface Plan extends Partial<Request> {
   /** What the protocol's decoder needs to know. */
@@ -15,8 +18,8 @@ export interface Plan extends Partial<Request> {
   onStatus?(status: number): void;
 }
 
-/** Says what to send for a turn. `body` holds the app's own fields. */
-export type Planner = (turn: Turn, options: ConnectOptions, body: object) => Plan;
+/** Says what to send for a turn, if anything. `body` holds the app's own fields. */
+export type Planner = (turn: Turn, options: ConnectOptions, body: object) => Plan | undefined;
 
 /** A run that is one request and its response. */
 export class PostedRun implements Engine, CoreHost {
@@ -35,6 +38,7 @@ export class PostedRun implements Engine, CoreHost {
     if (pendingOf(resumed).length > 0) return void this.#begin({ isWaiting: true });
 
     const plan = planner(turn, options, body);
+    if (!plan) return this.#begin({ resumed: undefined }).input("skip", null);
     const marked = plan.body ? approvedIn(resumed) : [];
     if (resumed && marked.length > 0) replaceMessage(turn, markStarted(resumed));
     const isSaved = (await turn.request.checkpoint?.()) ?? true;
@@ -55,7 +59,8 @@ export class PostedRun implements Engine, CoreHost {
     const call: Call = new Call(options, core, request, {
       head({ status }) {
         plan.onStatus?.(status);
-        core.input("head", status);
+        if (status === NO_CONTENT && !plan.body) core.input("skip", null);
+        else core.input("head", status);
       },
       bytes: (bytes) => core.read(bytes),
       end(failure) {
@@ -85,7 +90,11 @@ export class PostedRun implements Engine, CoreHost {
 
   carryOut(effect: Effect): void {
     if (effect.effect === "disconnect") return this.#call?.close();
+    if (effect.effect === "history")
+      return showHistory(this.display(), effect.patches, this.turn.messageId);
+    if (effect.effect !== "emit") return;
     const { event } = effect;
+    if (event.type === "run.start") this.turn.messageId = event.messageId;
     if (event.type === "run.done") {
       this.#call?.close();
       this.#core?.free();
@@ -103,8 +112,7 @@ export class PostedRun implements Engine, CoreHost {
     const core = (this.#core = new Core(this.instance, this.options, this));
     turn.engine = this;
     this.relisten();
-    const resumed = turn.resumed && turn.display.read().messages.at(-1);
-    core.input("begin", { ...context, messageId: turn.messageId, resumed });
+    core.input("begin", { ...beginningOf(turn), ...context });
     return core;
   }
 }

@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::{CallState, Writer, with};
 use crate::json::ValueExt;
 
-const INTERRUPTED: &str = "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect.";
-const NOT_RUN: &str = "The tool was not run, because the run ended first.";
-const CUT_SHORT: &str = "The tool was not run, because its input was cut short.";
+pub const INTERRUPTED: &str = "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect.";
+pub const NOT_RUN: &str = "The tool was not run, because the run ended first.";
+pub const CUT_SHORT: &str = "The tool was not run, because its input was cut short.";
 
 impl Writer {
     /// Emits an event about a known call, adding its id and name to `fields`.
@@ -33,6 +33,29 @@ impl Writer {
             self.emit(object! { "type": "tool.input.start", "toolCallId": id, "toolName": name });
         }
         is_new
+    }
+
+    /// The backend sends a known call again from its start.
+    pub fn replay_call(&mut self, id: &str) {
+        if self.run.find_call(id).is_some_and(|call| call.was_cut_off()) {
+            self.reopen_call(id, CallState::Streaming);
+        }
+    }
+
+    /// Puts a call back to before its prompt or its result.
+    pub fn reopen_call(&mut self, id: &str, state: CallState) {
+        let (Some(part), Some(call)) = (self.reducer.part(id), self.run.find_call(id)) else {
+            return;
+        };
+        (call.state, call.stored, call.raw_input) = (state, Value::Null, String::new());
+        for field in ["approval", "errorText", "rawInput"] {
+            self.reducer.patches().remove(part.key(field));
+        }
+        self.reducer.forget_approval(id);
+        self.set_call_note(id, "interrupted", &Value::Null);
+        let name =
+            if state == CallState::Streaming { "input-streaming" } else { "input-available" };
+        self.set_field(id, "state", &name.into());
     }
 
     pub fn write_input(&mut self, id: &str, delta: &str) {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::calls::{CUT_SHORT, INTERRUPTED, NOT_RUN};
 use super::with;
 use crate::event::{Event, RunStatus};
 use crate::json::{Json, ValueExt};
@@ -26,7 +27,7 @@ pub struct Ledger {
     pub marked: Vec<Value>,
     /// The final reply, where the backend names one.
     pub reply: Option<String>,
-    output: Option<Json>,
+    pub output: Option<Json>,
     usage: Usage,
 }
 
@@ -102,6 +103,10 @@ impl Ledger {
         self.find_call(id).map(|call| call.state)
     }
 
+    pub fn is_waiting(&self) -> bool {
+        self.calls.iter().any(|call| call.state == CallState::Waiting)
+    }
+
     pub fn calls_in(&self, state: CallState) -> Vec<Id> {
         self.calls.iter().filter(|call| call.state == state).map(|call| call.id.clone()).collect()
     }
@@ -175,7 +180,11 @@ impl Ledger {
             | Event::ToolDenied { tool_call_id, .. } => (tool_call_id, CallState::Settled),
             _ => return None,
         };
-        self.find_call(id)?.state = state;
+        let call = self.find_call(id)?;
+        call.state = state;
+        if call.was_cut_off() {
+            call.stored = Value::Null;
+        }
         None
     }
 
@@ -230,6 +239,13 @@ impl Ledger {
             "usage": Json::of(usage).to_value(),
             "toolCalls": Value::Array(calls.collect()),
         });
+    }
+}
+
+impl Call {
+    /// Whether its only result is the one that we gave it when an earlier run ended.
+    pub fn was_cut_off(&self) -> bool {
+        [INTERRUPTED, NOT_RUN, CUT_SHORT].contains(&self.stored["errorText"].text())
     }
 }
 

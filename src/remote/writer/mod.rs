@@ -1,7 +1,9 @@
 //! The one path that every event takes: to the ledger, the reducer, and whoever listens.
 
 mod calls;
+mod children;
 mod ledger;
+mod state;
 mod texts;
 
 use std::mem;
@@ -24,6 +26,10 @@ pub struct Writer {
     pub secrets: Secrets,
     /// Frames wait: for the shim to deal with the end of a run, or to begin one.
     pub is_blocked: bool,
+    /// A frame of our own making, which is read before any other.
+    pub injected: Option<Value>,
+    /// How many notices are on show.
+    notices: usize,
     wants_events: bool,
     wants_raw: bool,
     effects: Vec<Value>,
@@ -40,6 +46,8 @@ impl Default for Writer {
             run: Ledger::default(),
             secrets: Secrets::default(),
             is_blocked: false,
+            injected: None,
+            notices: 0,
             wants_events: false,
             wants_raw: false,
             effects: Vec::new(),
@@ -67,7 +75,8 @@ impl Writer {
         self.reducer = Reducer::new(stored.as_ref().and_then(|stored| stored.as_ref().ok()));
         self.run = Ledger::new(run["messageId"].text(), &run["resumed"]);
         self.run.marked = run["marked"].items().to_vec();
-        (self.is_blocked, self.has_announced_streaming) = (false, false);
+        self.notices = run["notices"].as_u64().map_or(self.notices, |count| count as usize);
+        (self.is_blocked, self.has_announced_streaming) = (run["isBlocked"] == true, false);
         if let Some(Err(_)) = stored {
             let message = "A field of the last message has the wrong type.";
             self.fail(Failure::fatal(ErrorCode::InvalidOptions, message));
@@ -75,6 +84,12 @@ impl Writer {
             self.finish(RunStatus::Paused);
         }
         self.run.is_open
+    }
+
+    /// The message of the last run is no longer on show.
+    pub fn forget_run(&mut self) {
+        self.earlier_patches.append(&mut self.reducer.take_patches());
+        (self.reducer, self.run) = (Reducer::new(None), Ledger::default());
     }
 
     /// Emits `run.start`, unless that has been done.
@@ -150,8 +165,7 @@ impl Writer {
 
     /// Ends the run as complete, or as paused if a call waits for a person.
     pub fn conclude(&mut self) {
-        let is_waiting = self.run.calls.iter().any(|call| call.state == CallState::Waiting);
-        self.finish(if is_waiting { RunStatus::Paused } else { RunStatus::Complete });
+        self.finish(if self.run.is_waiting() { RunStatus::Paused } else { RunStatus::Complete });
     }
 
     pub fn finish(&mut self, status: RunStatus) {
@@ -181,6 +195,7 @@ impl Writer {
     /// Ends a run that had nothing to do, leaving its message as it was.
     pub fn skip(&mut self) {
         self.reducer = Reducer::new(None);
+        self.run.calls.clear();
         self.report(RunStatus::Complete);
     }
 

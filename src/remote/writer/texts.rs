@@ -48,6 +48,14 @@ impl Writer {
         }
     }
 
+    /// Drops what the backend has not repeated since `rewind`.
+    pub fn cut_at_cursor(&mut self, id: &str) {
+        if let Some(known) = self.run.find_text(id).filter(|text| text.cursor < text.text.len()) {
+            known.text.truncate(known.cursor);
+            known.is_open = true;
+        }
+    }
+
     pub fn end_text(&mut self, id: &str) {
         if let Some(text) = self.run.find_text(id).filter(|text| text.is_open) {
             let done = object! {

@@ -1,0 +1,56 @@
+// What protocols need to know of a turn.
+
+import type { ModelSettings } from "../agent/options.js";
+import { fatal } from "../error.js";
+import { type Message, notesOf } from "../message.js";
+import type { Turn } from "../run/turn.js";
+
+/** The model and mode that the app has chosen, if it has. */
+export function selectionOf({ request }: Turn): { model?: string; mode?: string } {
+  const { model, mode } = request.selection?.() ?? request;
+  return { ...(model && { model: modelIdOf(model) }), ...(mode && { mode }) };
+}
+
+export function modelIdOf(model: string | ModelSettings | undefined): string | undefined {
+  if (typeof model !== "object") return model;
+  throw fatal("unsupported", "A backend takes a model's id, not its whole settings.");
+}
+
+/** Whether `resumeStream` finds the conversation finished. */
+export function hasNothingToJoin({ request, display }: Turn): boolean {
+  const last = display.read().messages.at(-1);
+  const isFinished =
+    !last || (last.role === "assistant" && (last.status ?? "complete") === "complete");
+  return !!request.rejoin && isFinished && !request.replies?.length;
+}
+
+/** A name for the conversation. Chats that were given no id must not share one. */
+export function conversationIdOf({ display, runId }: Turn): string {
+  const { id, threadId, messages } = display.read();
+  return id && id !== "default" ? id : (threadId ?? messages[0]?.id ?? runId);
+}
+
+/** The ids that a backend's new message must not take. */
+export function takenIdsOf({ display, resumed }: Turn): string[] {
+  return display
+    .read()
+    .messages.map(({ id }) => id)
+    .filter((id) => id !== resumed?.id);
+}
+
+/** The message to send, for a backend that keeps the history itself. */
+export function promptOf({ display }: Turn): Message {
+  const last = display.read().messages.at(-1);
+  if (last?.role === "user") return last;
+  throw fatal("unsupported", "This backend can only answer a new message from the user.");
+}
+
+export function sessionIdIn(messages: readonly Message[]): string | undefined {
+  return notesOf(messages.filter((message) => notesOf(message).sessionId).at(-1)).sessionId;
+}
+
+/** Adds to a URL's path, keeping its query. */
+export function below(url: string, ...names: string[]): string {
+  const path = names.map((name) => `/${encodeURIComponent(name)}`).join("");
+  return url.replace(/\/*(?=\?|$)/, () => path);
+}

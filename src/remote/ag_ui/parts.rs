@@ -1,0 +1,162 @@
+//! AG-UI's messages as parts of ours. Each part keeps its message's id, to be posted back.
+
+use serde_json::Value;
+
+use crate::json::{self, ValueExt};
+use crate::remote::history;
+use crate::remote::writer::{CallState, REASONING, TEXT, Writer};
+
+/// Begins a text, or prepares for it to be sent again. Returns the id of its part.
+pub fn begin_text(kind: &str, message_id: &str, out: &mut Writer) -> String {
+    let id = text_id(kind, message_id, out);
+    out.rewind(&id);
+    id
+}
+
+pub fn write(kind: &str, message_id: &str, delta: &str, out: &mut Writer) {
+    let id = text_id(kind, message_id, out);
+    let is_new = out.run.find_text(&id).is_none();
+    out.write(kind, &id, delta);
+    if is_new {
+        out.set_text_metadata(&id, &object! { "agui": object! { "messageId": message_id } });
+    }
+}
+
+pub fn text_id(kind: &str, message_id: &str, out: &Writer) -> String {
+    let mut texts = out.run.texts.iter().rev();
+    let known =
+        texts.find(|text| text.kind == kind && text.metadata["agui"]["messageId"] == message_id);
+    known.map_or_else(|| format!("{kind}-{message_id}"), |text| text.id.to_string())
+}
+
+pub fn begin_call(id: &str, name: &str, message_id: &Value, out: &mut Writer) {
+    if out.begin_call(id, name) {
+        set_call_field(id, "messageId", message_id, out);
+    } else {
+        out.replay_call(id);
+    }
+}
+
+pub fn end_call(id: &str, out: &mut Writer) {
+    let Some(call) = out.run.find_call(id).filter(|call| call.state == CallState::Streaming) else {
+        return;
+    };
+    let text = call.raw_input.clone();
+    let input = if text.is_empty() { Ok(object! {}) } else { json::parse(&text) };
+    let Ok(input) = input else {
+        let fields = object! { "errorText": "The call's input is not JSON.", "rawInput": text };
+        return out.call_event("tool.error", id, fields);
+    };
+    out.end_input(id, &input);
+    if json::stringify(&input) != text {
+        set_call_field(id, "arguments", &text.into(), out);
+    }
+}
+
+/// `message` is a `tool` message, or the event that stands for one.
+pub fn settle(message: &Value, out: &mut Writer) {
+    let (id, content) = (message["toolCallId"].text(), &message["content"]);
+    end_call(id, out);
+    let output = output_of(content);
+    match (message["error"].filled(), out.run.call_state(id)) {
+        (_, Some(CallState::Settled)) => {}
+        (Some(error), _) => out.fail_call(id, error),
+        _ => out.succeed(id, &output),
+    }
+    set_call_field(id, "resultId", message["messageId"].or(&message["id"]), out);
+    if *content != *output.to_text() {
+        set_call_field(id, "content", content, out);
+    }
+}
+
+/// Results are strings on the wire, and most hold JSON.
+pub fn output_of(content: &Value) -> Value {
+    json::parse(content.text()).unwrap_or_else(|_| content.clone())
+}
+
+pub fn set_call_field(id: &str, name: &str, value: &Value, out: &mut Writer) {
+    if let (Some(part), false) = (out.reducer.part(id), value.is_null()) {
+        out.set(part.key("callProviderMetadata").key("agui").key(name), value);
+    }
+}
+
+pub fn set_encrypted_value(id: &str, value: &Value, out: &mut Writer) {
+    set_call_field(id, "encryptedValue", value, out);
+    for kind in [TEXT, REASONING] {
+        let part_id = text_id(kind, id, out);
+        let own = object! { "messageId": id, "encryptedValue": value.clone() };
+        out.set_text_metadata(&part_id, &object! { "agui": own });
+    }
+}
+
+pub fn activity(id: &Value, kind: &Value, content: &Value) -> Value {
+    let data = object! { "activityType": kind.clone(), "content": content.clone() };
+    object! { "type": "data-activity", "id": id.clone(), "data": data }
+}
+
+/// A message of the user or the app.
+pub fn prompt(message: &Value) -> Option<Value> {
+    let role = match message["role"].text() {
+        "user" => "user",
+        "system" | "developer" => "system",
+        _ => return None,
+    };
+    Some(history::message(&message["id"], role, &message["content"]))
+}
+
+/// Shows the messages of one reply, matching by id what is on show already.
+pub fn replay(messages: &[Value], out: &mut Writer) {
+    for message in messages.iter().filter(|message| message["subagentRunId"].is_null()) {
+        let (id, content) = (message["id"].text(), &message["content"]);
+        let kind = match message["role"].text() {
+            "assistant" => TEXT,
+            "reasoning" => REASONING,
+            "tool" => {
+                settle(message, out);
+                continue;
+            }
+            "activity" => {
+                let part = activity(&message["id"], &message["activityType"], content);
+                out.reducer.put_part(id, &part);
+                continue;
+            }
+            _ => continue,
+        };
+        if content.filled().is_some() || kind == REASONING {
+            let part_id = begin_text(kind, id, out);
+            write(kind, id, content.text(), out);
+            out.cut_at_cursor(&part_id);
+            if let Some(value) = message.get("encryptedValue") {
+                set_encrypted_value(id, value, out);
+            }
+            out.end_text(&part_id);
+        }
+        for call in message["toolCalls"].items() {
+            let (id, function) = (call["id"].text(), &call["function"]);
+            begin_call(id, function["name"].text(), &message["id"], out);
+            out.write_input(id, function["arguments"].text());
+            end_call(id, out);
+        }
+    }
+}
+
+/// Takes back the texts and calls from the first one that is not where `messages` has it.
+pub fn withdraw_differences(messages: &[Value], out: &mut Writer) {
+    let mut wanted = Vec::new();
+    for message in messages.iter().filter(|message| message["role"] == "assistant") {
+        if message["content"].filled().is_some() {
+            wanted.push(text_id(TEXT, message["id"].text(), out));
+        }
+        wanted.extend(message["toolCalls"].items().iter().map(|call| call["id"].text().to_owned()));
+    }
+    let mut shown = out.reducer.part_ids(0);
+    shown.retain(|id| {
+        out.run.find_call(id).is_some()
+            || out.run.find_text(id).is_some_and(|text| text.kind == TEXT)
+    });
+    let same =
+        shown.iter().zip(&wanted).take_while(|(shown, wanted)| ***shown == ***wanted).count();
+    if same < shown.len() {
+        out.withdraw("step.reset", &shown[same..]);
+    }
+}

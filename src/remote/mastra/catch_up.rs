@@ -1,0 +1,183 @@
+//! Makes up for what the stream did not carry, from the stored thread and from snapshots.
+
+use std::mem;
+
+use serde_json::Value;
+
+use super::calls::show_call;
+use super::messages::{self, Reply};
+use super::{Mastra, USAGE};
+use crate::event::RunStatus;
+use crate::json::{Json, ValueExt};
+use crate::remote::writer::{CallState, Writer};
+use crate::remote::{history, token_counts};
+
+impl Mastra {
+    /// Takes `{session, messages?}`, read after the stream was opened.
+    pub(super) fn sync(&mut self, input: &Value, out: &mut Writer) {
+        let session = &input["session"];
+        let is_running = session["running"] == true;
+        if session["running"] == false && mem::take(&mut self.is_stopping) {
+            out.ask(object! { "effect": "stopped" });
+        }
+        match input["messages"].as_array() {
+            Some(stored) if out.run.is_open => self.catch_up(stored, session, out),
+            Some(stored) => self.load(stored, session, out),
+            None => {}
+        }
+        if session["running"].is_boolean() && !out.run.is_open {
+            self.is_running = is_running;
+        }
+    }
+
+    /// Shows a thread while none of our runs is open.
+    fn load(&mut self, stored: &[Value], session: &Value, out: &mut Writer) {
+        let is_running = session["running"] == true;
+        let last = stored.last().unwrap_or(&Value::Null);
+        let mut show_reply = |messages: &[Value], page: &mut Writer| {
+            let mut reply = Reply::default();
+            reply.replay(messages, page);
+            if messages.last().is_some_and(|message| message["id"] == last["id"]) {
+                reply.restore_prompts(last, is_running, page);
+                if is_running && !page.run.is_waiting() {
+                    page.finish(RunStatus::Paused);
+                }
+            }
+        };
+        history::show(stored, messages::prompt, &mut show_reply, out);
+        let usage = Json::of(&token_counts(&session["tokenUsage"], USAGE)).to_value();
+        out.ask(object! { "effect": "loaded", "usage": usage });
+        let prompt = stored.iter().rev().find_map(messages::prompt).unwrap_or_default();
+        (self.prompt_id, self.reply) = (prompt["id"].clone(), Reply::default());
+        out.forget_run();
+        if is_running && !self.is_stopping {
+            out.injected = Some(object! { "type": "__running__", "last": last.clone() });
+        }
+    }
+
+    /// Takes up a run that was going before the stream was opened.
+    pub(super) fn rejoin(&mut self, frame: &Value, out: &mut Writer) {
+        self.start(out);
+        self.reply.restore_prompts(&frame["last"], true, out);
+        if out.run.is_waiting() {
+            out.finish(RunStatus::Paused);
+        }
+    }
+
+    /// Adds what the open run has missed, and ends it if the server has.
+    fn catch_up(&mut self, stored: &[Value], session: &Value, out: &mut Writer) {
+        let last_prompt = stored.iter().rposition(|message| messages::prompt(message).is_some());
+        let by_id = stored.iter().rposition(|message| message["id"] == self.prompt_id);
+        let start = by_id.or(last_prompt).map_or(0, |at| at + 1);
+        if self.optimistic["runId"] == *out.run.message_id {
+            // The echo was missed too. Unless the thread has our message, the run has yet to start.
+            let prompt =
+                last_prompt.and_then(|at| messages::prompt(&stored[at])).unwrap_or_default();
+            if self.optimistic["text"] != *messages::text_of(&prompt)
+                || prompt["id"] == self.optimistic["after"]
+            {
+                return;
+            }
+            self.echo(prompt, out);
+        } else if by_id.is_none() && self.prompt_id.is_string() && session["running"] == true {
+            return;
+        }
+        let rest = &stored[start..];
+        let (reply, later) = rest.split_at(history::reply_length(rest, messages::prompt));
+        let is_running = session["running"] == true && later.is_empty();
+        self.reply.replay(reply, out);
+        self.reply.restore_prompts(reply.last().unwrap_or(&Value::Null), is_running, out);
+        if !later.is_empty() {
+            out.ask(object! { "effect": "reload" });
+        }
+        self.start(out);
+        match (out.run.is_waiting(), is_running) {
+            (true, true) => out.finish(RunStatus::Paused),
+            (true, false) => self.stop("suspended", out),
+            (false, true) => {}
+            (false, false) => {
+                self.stop(if self.error.is_some() { "error" } else { "complete" }, out)
+            }
+        }
+    }
+
+    pub(super) fn snapshot(&mut self, state: &Value, out: &mut Writer) {
+        self.session.snapshot(state, out);
+        if !mem::take(&mut self.needs_base) || !out.run.is_open || self.is_stopping {
+            return;
+        }
+        let (reply, message) = (&mut self.reply, &state["currentMessage"]);
+        if state["isRunning"] == true && message["role"] == "assistant" && !self.awaits_start {
+            reply.upsert(message, out);
+            for (id, buffer) in entries(&state["toolInputBuffers"]) {
+                out.begin_call(id, buffer["toolName"].text());
+                let shown = out.run.find_call(id).map_or(0, |call| call.raw_input.len());
+                out.write_input(id, buffer["text"].text().get(shown..).unwrap_or_default());
+            }
+            for (id, child) in
+                entries(&state["activeSubagents"]).filter(|(_, child)| child["status"] == "running")
+            {
+                reply.child("snapshot", id, child, out);
+            }
+        }
+        for (prompt, is_suspension) in prompts_in(state) {
+            show_call(prompt, out);
+            if is_unasked(prompt, out) {
+                match is_suspension {
+                    true => reply.suspend(prompt, out),
+                    false => reply.gate(prompt["toolCallId"].text(), out),
+                }
+            }
+        }
+        if out.run.is_waiting() {
+            self.is_running = state["isRunning"] == true;
+            out.finish(RunStatus::Paused);
+        }
+    }
+}
+
+impl Reply {
+    /// Asks again what a stored message says that its calls wait for.
+    fn restore_prompts(&mut self, message: &Value, is_running: bool, out: &mut Writer) {
+        let notes = &message["content"]["metadata"];
+        for (_, call) in
+            entries(&notes["suspendedTools"]).chain(entries(&notes["pendingToolApprovals"]))
+        {
+            // 1.52 stores a parked question as an approval.
+            let is_suspension = call["type"] == "suspension"
+                || (!is_running && matches!(call["toolName"].text(), "ask_user" | "submit_plan"));
+            match (is_unasked(call, out), is_suspension, is_running) {
+                (true, true, false) => self.suspend(call, out),
+                (true, false, true) if !out.run.is_waiting() => {
+                    self.gate(call["toolCallId"].text(), out)
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Whether a snapshot holds a prompt that is not on show.
+pub fn has_news(state: &Value, out: &mut Writer) -> bool {
+    prompts_in(state).any(|(prompt, _)| out.run.call_state(prompt["toolCallId"].text()).is_none())
+}
+
+/// Each with whether it is a suspension.
+fn prompts_in(state: &Value) -> impl Iterator<Item = (&Value, bool)> {
+    let gate = Some(&state["pendingApproval"]).filter(|gate| gate.is_object());
+    let gates = gate.into_iter().chain(entries(&state["pendingApprovals"]).map(|entry| entry.1));
+    gates
+        .map(|gate| (gate, false))
+        .chain(entries(&state["pendingSuspensions"]).map(|entry| (entry.1, true)))
+}
+
+fn is_unasked(prompt: &Value, out: &mut Writer) -> bool {
+    out.run.find_call(prompt["toolCallId"].text()).is_some_and(|call| {
+        matches!(call.state, CallState::Ready | CallState::Started)
+            && call.stored["approval"].is_null()
+    })
+}
+
+pub fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    map.as_object().into_iter().flatten()
+}

@@ -1,0 +1,173 @@
+//! Mastra's messages as the parts of one reply, whether they come whole or as deltas.
+
+use serde_json::Value;
+
+use crate::json::ValueExt;
+use crate::remote::history;
+use crate::remote::writer::{REASONING, TEXT, Writer};
+
+/// What is known of the server's messages that make up the reply on show.
+#[derive(Default)]
+pub struct Reply {
+    pub message_id: String,
+    slots: Vec<Slot>,
+    known_messages: Vec<String>,
+    /// The calls that have waited for a person: `true` for a suspension, `false` for a gate.
+    pub(super) prompts: Vec<(String, bool)>,
+    /// By parent call: `{text, calls}`, where `calls` lists the name of each one that is open.
+    pub(super) children: Value,
+    serial: usize,
+}
+
+/// A text or reasoning part of one of the server's messages.
+struct Slot {
+    message: String,
+    index: usize,
+    kind: &'static str,
+    /// Our part, once there is text to show.
+    id: Option<String>,
+    /// Its place among our texts, by which it is found again after a pause.
+    place: usize,
+}
+
+impl Reply {
+    pub fn begin(&mut self, out: &mut Writer) {
+        self.message_id.clone_from(&out.run.message_id);
+        for slot in self.slots.iter_mut().filter(|slot| slot.id.is_some()) {
+            slot.id = out.run.texts.get(slot.place).map(|text| text.id.to_string());
+        }
+        for call in &out.run.calls {
+            let is_suspended = call.stored["toolMetadata"]["millrace"]["suspension"].is_object();
+            if is_suspended || call.stored["approval"].is_object() {
+                self.prompts.push((call.id.to_string(), is_suspended));
+            }
+        }
+        if self.children.is_null() {
+            self.children = object! {};
+        }
+    }
+
+    pub fn knows(&self, message_id: &str) -> bool {
+        self.known_messages.iter().any(|known| known == message_id)
+    }
+
+    /// Takes a whole message, of which any amount may be on show.
+    pub fn upsert(&mut self, message: &Value, out: &mut Writer) {
+        let id = message["id"].text();
+        if !self.knows(id) {
+            self.known_messages.push(id.to_owned());
+        }
+        for (index, part) in parts_of(message).iter().enumerate() {
+            self.set_part(id, index, part, out);
+        }
+    }
+
+    /// Takes the stored messages of the reply. They have other ids and places than the live ones,
+    /// so their texts are matched in order.
+    pub fn replay(&mut self, messages: &[Value], out: &mut Writer) {
+        let mut stored = Self { serial: self.serial, ..Self::default() };
+        for message in messages.iter().filter(|message| message["role"] == "assistant") {
+            stored.upsert(message, out);
+        }
+        self.serial = stored.serial;
+        // The live stream goes on where it left off, or begins again with a snapshot.
+        self.slots.retain(|slot| slot.id.is_some());
+    }
+
+    pub fn update(&mut self, message: &str, change: &Value, out: &mut Writer) {
+        let index = change["index"].as_u64().map(|index| index as usize);
+        let kind = match change["type"].text() {
+            "part" => return self.set_part(message, index.unwrap_or(0), &change["part"], out),
+            "text-delta" => TEXT,
+            "reasoning-delta" => REASONING,
+            _ => return,
+        };
+        let at = self.slot(message, index, kind);
+        self.write(at, change["delta"].text(), out);
+    }
+
+    fn set_part(&mut self, message: &str, index: usize, part: &Value, out: &mut Writer) {
+        let (kind, text) = match part["type"].text() {
+            "text" => (TEXT, part["text"].text()),
+            "reasoning" => (REASONING, part["reasoning"].or(&part["text"]).text()),
+            "tool-invocation" => return self.invocation(&part["toolInvocation"], out),
+            "file" => {
+                if let Some(file) = history::part(part) {
+                    out.reducer.put_part(&format!("{message}-{index}"), &file);
+                }
+                return;
+            }
+            _ => return,
+        };
+        let at = self.slot(message, Some(index), kind);
+        if self.slots[at].id.is_none() && !text.is_empty() {
+            self.claim(at, text, out);
+        }
+        if let Some(id) = &self.slots[at].id {
+            out.rewind(id);
+        }
+        self.write(at, text, out);
+    }
+
+    /// Without an `index`, the message's last part of that kind.
+    fn slot(&mut self, message: &str, index: Option<usize>, kind: &'static str) -> usize {
+        let found = self.slots.iter().rposition(|slot| {
+            slot.message == message
+                && slot.kind == kind
+                && index.is_none_or(|index| index == slot.index)
+        });
+        found.unwrap_or_else(|| {
+            let (message, index) = (message.to_owned(), index.unwrap_or(usize::MAX));
+            self.slots.push(Slot { message, index, kind, id: None, place: 0 });
+            self.slots.len() - 1
+        })
+    }
+
+    /// Pairs a slot with a text that is on show from another source, if the two agree.
+    fn claim(&mut self, at: usize, text: &str, out: &Writer) {
+        let claimed = self.slots.iter().filter(|slot| slot.id.is_some());
+        let start = claimed.map(|slot| slot.place + 1).max().unwrap_or(0);
+        let slot = &mut self.slots[at];
+        let found = out.run.texts.iter().enumerate().skip(start).find(|(_, shown)| {
+            shown.kind == slot.kind
+                && (text.starts_with(&shown.text) || shown.text.starts_with(text))
+        });
+        if let Some((place, shown)) = found {
+            (slot.id, slot.place) = (Some(shown.id.to_string()), place);
+        }
+    }
+
+    fn write(&mut self, at: usize, text: &str, out: &mut Writer) {
+        let slot = &mut self.slots[at];
+        if text.is_empty() {
+            return;
+        }
+        if slot.id.is_none() {
+            out.end_texts();
+            self.serial += 1;
+            (slot.id, slot.place) = (Some(format!("part-{}", self.serial)), out.run.texts.len());
+        }
+        out.write(slot.kind, slot.id.as_deref().unwrap_or_default(), text);
+    }
+}
+
+/// The kit's history has its parts at the top.
+fn parts_of(message: &Value) -> &[Value] {
+    message["content"]["parts"].or(&message["parts"]).items()
+}
+
+/// The user's turn in a message. Other signals are context for the model.
+pub fn prompt(message: &Value) -> Option<Value> {
+    let content = &message["content"];
+    if let Some(echo) = parts_of(message).iter().find(|part| part["type"] == "data-user-message") {
+        return Some(history::message(&message["id"], "user", &echo["data"]["contents"]));
+    }
+    let signal = content["metadata"]["signal"]["type"].text();
+    let is_users = message["role"] == "user" || matches!(signal, "user" | "user-message");
+    is_users
+        .then(|| history::message(&message["id"], "user", content["parts"].or(&message["parts"])))
+}
+
+pub fn text_of(message: &Value) -> String {
+    message["parts"].items().iter().map(|part| part["text"].text()).collect()
+}

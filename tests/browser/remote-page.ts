@@ -1,0 +1,23 @@
+import { createChat } from "millrace";
+import { connect } from "millrace/remote";
+
+/** Stands between the page and the network, so that a test can cut every open stream. */
+const network = {
+  isDown: false,
+  streams: [] as AbortController[],
+  cut() {
+    network.isDown = true;
+    for (const stream of network.streams.splice(0)) stream.abort();
+  },
+  fetch(url: string, init: RequestInit) {
+    if (network.isDown) return Promise.reject(new TypeError("offline"));
+    const stream = new AbortController();
+    if (url.endsWith("/stream")) network.streams.push(stream);
+    return fetch(url, {
+      ...init,
+      signal: AbortSignal.any([init.signal as AbortSignal, stream.signal]),
+    });
+  },
+};
+
+Object.assign(window, { createChat, connect, network });

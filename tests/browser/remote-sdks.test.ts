@@ -1,0 +1,101 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { startPeer } from "../remote/peers/start.js";
+import { agUiRun, agUiStreams, aiSdkStreams } from "../remote/streams.js";
+import { backend, chatOn, sse } from "../remote/support.js";
+import type { Server } from "../support/server.js";
+import { useRemoteChat } from "./remote-chat.js";
+
+const openChat = useRemoteChat();
+let server: Server;
+beforeAll(async () => void (server = await startPeer("sdks", "sdks.mjs")), 600_000);
+afterAll(() => server?.close());
+
+async function ask(path: string, body: object) {
+  const response = await fetch(server.url + path, { method: "POST", body: JSON.stringify(body) });
+  const reply = await response.json();
+  expect(reply.error).toBeUndefined();
+  return reply;
+}
+
+/** Without our status and notes, and the metadata that holds nothing else. */
+function withoutOurFields(message: object) {
+  return JSON.parse(JSON.stringify({ ...message, status: undefined }), (key, value) => {
+    const isEmpty = /^(toolM|m)etadata$/.test(key) && Object.keys(value).length === 0;
+    return key === "millrace" || isEmpty ? undefined : value;
+  });
+}
+
+describe("the AI SDK", () => {
+  test.for(Object.keys(aiSdkStreams))(
+    "makes the same message of the %s stream, and accepts ours",
+    async (name) => {
+      const chunks = aiSdkStreams[name];
+      const chat = chatOn({ protocol: "ai-sdk", ...backend([sse(...chunks, "[DONE]")]) });
+      await chat.sendMessage("Hi");
+      const { messages } = chat.getState();
+      expect(withoutOurFields(messages[1])).toEqual(await ask("/ai/read", { chunks, messages }));
+    },
+  );
+
+  test("serves tools, approvals, client tools and regenerate to Chromium", async () => {
+    const chat = await openChat({ protocol: "ai-sdk", url: `${server.url}/ai/chat` });
+    await chat.act("sendMessage", "weather");
+    await chat.act("regenerate");
+    for (const approved of [true, false]) {
+      await chat.act("sendMessage", "pay");
+      await chat.act("addToolApprovalResponse", {
+        id: (await chat.state()).pending[0].id,
+        approved,
+      });
+    }
+    await chat.act("sendMessage", "locate");
+    await chat.act("addToolOutput", {
+      toolCallId: (await chat.state()).pending[0].toolCallId,
+      output: "Oslo",
+    });
+    expect((await chat.transcript()).filter((line) => line.startsWith("assistant"))).toEqual([
+      "assistant: [tool-weather output-available] | Got rain",
+      "assistant: [tool-pay output-available] | Got paid",
+      expect.stringMatching(/^assistant: \[tool-pay output-denied\] \| Got .*denied/),
+      "assistant: [tool-locate output-available] | Got Oslo",
+    ]);
+  });
+});
+
+describe("AG-UI", () => {
+  test.for(Object.keys(agUiStreams))(
+    "has the messages and state that we post after the %s stream",
+    async (name) => {
+      const events = agUiStreams[name];
+      const { fetch, requests } = backend([sse(...events), sse(...agUiRun([]))]);
+      const chat = chatOn({ protocol: "ag-ui", fetch });
+      await chat.sendMessage({ id: "u", parts: [{ type: "text", text: "Hi" }] });
+      await chat.sendMessage("Next");
+      const { messages, state } = requests[1].body;
+      const theirs = await ask("/ag-ui/read", {
+        events,
+        initialMessages: requests[0].body.messages,
+      });
+      const byId = (list: { id: string }[]) =>
+        name === "snapshot" ? list.toSorted((a, b) => a.id.localeCompare(b.id)) : list;
+      // After a snapshot, the reference client leaves a message that it already had where it was.
+      expect(byId(messages.slice(0, -1))).toEqual(byId(theirs.messages));
+      expect(state).toEqual(theirs.state);
+    },
+  );
+
+  test("serves a client tool and shared state to Chromium", async () => {
+    const tools = { locate: { inputSchema: { type: "object" } } };
+    const chat = await openChat({ protocol: "ag-ui", url: `${server.url}/ag-ui/agent`, tools });
+    await chat.act("sendMessage", "Where?");
+    await chat.act("addToolOutput", {
+      toolCallId: (await chat.state()).pending[0].toolCallId,
+      output: "Oslo",
+    });
+    expect(await chat.transcript()).toEqual([
+      "user: Where?",
+      "assistant: [tool-locate output-available] | Got Oslo",
+    ]);
+    expect((await chat.state()).appState).toEqual({ runs: 2 });
+  });
+});
