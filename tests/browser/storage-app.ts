@@ -1,6 +1,7 @@
 // A page whose chat the tests drive through `window`. Its model and tools are on the test's server.
 
 import { createAgent, createChat, tool } from "millrace";
+import { connect } from "millrace/remote";
 import { checkStorage, indexedDBStorage } from "millrace/storage";
 import { askUser } from "millrace/tools";
 
@@ -17,7 +18,7 @@ const remoteTool = (name, fields = {}) =>
     ...fields,
   });
 
-const agent = createAgent({
+const local = createAgent({
   model: "test",
   baseURL: "/v1",
   tools: {
@@ -27,6 +28,7 @@ const agent = createAgent({
     ask: askUser(),
   },
 });
+const agent = query.has("backend") ? connect({ protocol: "ai-sdk", url: "/api" }) : local;
 const chat = createChat({ agent, storage: indexedDBStorage(), resume: query.has("resume") });
 const errors = [];
 chat.subscribe(({ storageError }) => storageError && errors.push(storageError.message));

@@ -12,13 +12,14 @@ export function useSite() {
     files = await bundleSite(new URL("storage-app.ts", import.meta.url));
   });
 
-  return async (turns, { runTool = () => "done", mock = {} } = {}) => {
+  return async (turns, { runTool = () => "done", mock = {}, backend } = {}) => {
     const model = mockModel(turns, mock);
     const runs = [];
     const server = await serve(async (request) => {
       const { pathname } = new URL(request.url);
       if (pathname === "/blank")
         return new Response("", { headers: { "content-type": "text/html" } });
+      if (pathname.startsWith("/api")) return backend(request);
       if (request.method === "GET") return files(request);
       if (pathname !== "/tool") return model(request);
       runs.push(await request.json());

@@ -103,6 +103,35 @@ describe("a reload", () => {
     },
   );
 
+  test("during a backend's run reads its reply again, and posts nothing twice", async () => {
+    const frames = (...chunks) =>
+      chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join("");
+    const delta = (text) => ({ type: "text-delta", id: "t", delta: text });
+    const start = frames(
+      { type: "start", messageId: "reply" },
+      { type: "text-start", id: "t" },
+      delta("Half a"),
+    );
+    const rest = frames(delta(" loaf"), { type: "text-end", id: "t" }, { type: "finish" });
+    const asked = [];
+    async function backend(request) {
+      const isPost = request.method === "POST";
+      asked.push(isPost ? (await request.json()).id : new URL(request.url).pathname);
+      const open = new ReadableStream({ start: (body) => body.enqueue(Buffer.from(start)) });
+      return new Response(isPost ? open : `${start}${rest}data: [DONE]\n\n`, {
+        headers: { "content-type": "text/event-stream" },
+      });
+    }
+    const { openTab } = await startSite([], { backend });
+    const [tab, witness] = [await openTab("backend"), await openTab("backend")];
+    await tab.begin("sendMessage", "a");
+    await witness.shows({ texts: ["a", "Half a"] });
+    await witness.page.close();
+    await tab.reload();
+    await tab.shows({ status: "ready", texts: ["a", "Half a loaf"], last: { status: "complete" } });
+    expect(asked).toEqual([asked[0], `/api/${asked[0]}/stream`]);
+  });
+
   test("reopens the tab's own thread, while a new tab opens the newest", async () => {
     const { openTab } = await startSite(yes);
     const tab = await openTab();
