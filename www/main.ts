@@ -3,6 +3,7 @@ import "millrace/element";
 const pages = {
   playground: () => import("./playground/page.js"),
   frameworks: () => import("./frameworks/page.js"),
+  events: () => import("./events/page.js"),
 };
 
 /** Pages stay once they are opened, so that a conversation survives a look at another. */

@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import axe from "axe-core";
 import { mockModel, turn } from "millrace/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { mastraEvents } from "../../pkg/src/remote/mastra-events.js";
 import { root } from "../../scripts/lib/paths.mjs";
 import { useBrowser } from "../support/browser.js";
 import { serve, startProgram } from "../support/server.js";
@@ -200,4 +201,45 @@ test("npm start serves it", async () => {
   await shows(page.getByRole("row"), "City", "Lima");
   await page.getByRole("link", { name: "Frameworks" }).click();
   await chatInEachFramework(page);
+});
+
+test("on the events page, every event has an effect, and an element that shows it", async () => {
+  const { page } = await openSite("#events");
+  const mastra = page.getByRole("region", { name: "Mastra" }).getByRole("button");
+  await shows(mastra, ...mastraEvents.map(({ type }) => type));
+  expect(mastraEvents).toHaveLength(54);
+  await expectAccessibleSite(page);
+
+  const faults = await page.locator(".events").evaluate(async (root) => {
+    const faults = [];
+    for (const row of root.querySelectorAll("aside button")) {
+      row.click();
+      const type = row.textContent.trim();
+      const fault = (text) => faults.push(`${type}: ${text}`);
+      if (!root.querySelector("article")) {
+        fault("never happened");
+        continue;
+      }
+      if (JSON.parse(root.querySelector("article pre:last-child").textContent).type !== type)
+        fault("wrong payload");
+      if (root.querySelector(".changes")?.textContent === "") fault("changes nothing");
+
+      const [, name] = root.querySelector("figcaption code").textContent.match(/\((.*)\)/);
+      const isShown = async () => {
+        const element = root.querySelector("figure > :last-child");
+        await element.updateComplete;
+        // The inspector must list this very event.
+        const text = element.localName === "millrace-inspector" ? type.replace("raw", "frame") : "";
+        const parts = [...element.shadowRoot.querySelectorAll(`[part~="${name}"]`)];
+        return parts.some((part) => part.checkVisibility() && part.textContent.includes(text));
+      };
+      if (await isShown()) continue;
+      // Some events take their element away.
+      root.querySelector("figcaption button")?.click();
+      if (!(await isShown())) fault(`no ${name} is shown`);
+    }
+    return faults;
+  });
+
+  expect(faults).toEqual([]);
 });
