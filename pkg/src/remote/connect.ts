@@ -7,7 +7,7 @@ import { importLazily } from "../wasm/lazy.js";
 import type { Conversation } from "./mastra/conversation.js";
 import { checkConnectOptions, type ConnectOptions, type RemoteAgent } from "./options.js";
 
-const loadDriver = importLazily(() => import("./drive.js"), "drive");
+const loadDriver = importLazily(() => import("./drive.js"), "post");
 
 /** An agent whose loop runs on a backend. Nothing is loaded or sent until it is used. */
 export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<Output> {
