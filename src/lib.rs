@@ -18,6 +18,7 @@ pub mod limits;
 pub mod message;
 #[cfg(feature = "remote")]
 pub mod remote;
+mod seen;
 pub mod stored;
 #[cfg(target_arch = "wasm32")]
 pub mod web;

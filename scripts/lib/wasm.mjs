@@ -6,14 +6,18 @@ import { buildSync } from "esbuild";
 import { announce, capture, probe, run, ScriptError } from "./commands.mjs";
 import { config, featureArguments } from "./config.mjs";
 import { crateNotices } from "./notices.mjs";
+import { trapOnPanic } from "./panics.mjs";
 import { generated, root } from "./paths.mjs";
 import { ensureToolchain } from "./toolchain.mjs";
 
 const inputs = [
   "Cargo.lock",
   "Cargo.toml",
+  "cdylib/Cargo.toml",
+  "cdylib/lib.rs",
   "examples/typescript.rs",
   "scripts/lib/notices.mjs",
+  "scripts/lib/panics.mjs",
   "scripts/lib/wasm.mjs",
   "wasm-pack.toml",
 ];
@@ -52,11 +56,14 @@ async function buildWasm(name) {
   const folder = join(root, "pkg/wasm", name);
   const output = ["--out-dir", folder, "--out-name", name, "--no-pack"];
   const mode = ["--target", "web", "--mode", "no-install"];
-  run(["wasm-pack", "build", ...mode, ...output, "--", ...featureArguments(name)], {
+  run(["wasm-pack", "build", "cdylib", ...mode, ...output, "--", ...featureArguments(name)], {
     env: wasmEnvironment(),
   });
   const optimised = join(generated, `${name}.wasm`);
-  run(["wasm-opt", ...config.flags["wasm-opt"], join(folder, `${name}_bg.wasm`), "-o", optimised]);
+  const text = join(folder, `${name}.wat`);
+  run(["wasm-dis", join(folder, `${name}_bg.wasm`), "-o", text]);
+  fs.writeFileSync(text, trapOnPanic(fs.readFileSync(text, "utf8")));
+  run(["wasm-opt", ...config.flags["wasm-opt"], text, "-o", optimised]);
   await writeBinary(name, fs.readFileSync(optimised));
   writeBindings(name, folder);
 }

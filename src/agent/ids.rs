@@ -1,13 +1,12 @@
 //! Makes ids, and keeps call ids unique in the conversation.
 
-use std::collections::HashSet;
-
 use crate::message::Id;
+use crate::seen::Seen;
 
 pub struct Ids {
     entropy: String,
     count: u32,
-    calls: HashSet<String>,
+    calls: Seen,
     /// Calls that the provider runs and has yet to answer. The answer may come in a later step.
     pub provider_calls: Vec<ProviderCall>,
     /// Claimed since related runs were last told.
@@ -25,12 +24,12 @@ impl Ids {
         let mut ids = Self {
             entropy: entropy.to_owned(),
             count: 0,
-            calls: HashSet::new(),
+            calls: Seen::default(),
             provider_calls: Vec::new(),
             unannounced: Vec::new(),
         };
         for id in calls {
-            ids.reserve(id);
+            ids.reserve(&id);
         }
         ids
     }
@@ -42,7 +41,7 @@ impl Ids {
 
     /// The provider's id, unless it is missing or taken.
     pub fn claim_call(&mut self, wire_id: &str) -> Id {
-        if wire_id.is_empty() || !self.reserve(wire_id.to_owned()) {
+        if wire_id.is_empty() || !self.reserve(wire_id) {
             return self.fresh("call");
         }
         self.unannounced.push(wire_id.into());
@@ -50,14 +49,14 @@ impl Ids {
     }
 
     /// Returns whether the id was free.
-    pub fn reserve(&mut self, id: String) -> bool {
-        self.calls.insert(id)
+    pub fn reserve(&mut self, id: &str) -> bool {
+        self.calls.add(id)
     }
 
     /// Frees the ids of an attempt that is being made again.
     pub fn release(&mut self, ids: &[Id]) {
         for id in ids {
-            self.calls.remove(&**id);
+            self.calls.remove(id);
         }
         self.provider_calls.retain(|call| !ids.contains(&call.id));
     }

@@ -186,7 +186,7 @@ impl Run {
                 verdict.announce(GuardrailKind::Input, None, &mut self.out);
             }
             (Input::Secrets(secrets), _) => secrets.iter().for_each(|new| self.secrets.add(new)),
-            (Input::Reserve(id), _) => drop(self.ids.reserve(id)),
+            (Input::Reserve(id), _) => drop(self.ids.reserve(&id)),
             (Input::Listen(listening), _) => self.out.listening = listening,
             (Input::Abort, _) => {
                 self.cut_step(FinishReason::Other);

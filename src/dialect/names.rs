@@ -2,30 +2,16 @@
 
 use std::borrow::Cow;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::model::Model;
 use super::{Dialect, Settings};
 use crate::json::ValueExt;
+use crate::seen::Seen;
 
 const MAX_LENGTH: usize = 64;
 const MAX_CHAT_ID_LENGTH: usize = 40;
 const SHORT_ID_LENGTH: usize = 9;
-
-/// A set of strings, on the one map type that the binary already holds.
-#[derive(Default)]
-pub struct Seen(Map<String, Value>);
-
-impl Seen {
-    /// Returns whether `key` is new.
-    pub fn add(&mut self, key: &str) -> bool {
-        self.0.insert(key.to_owned(), Value::Null).is_none()
-    }
-
-    pub fn has(&self, key: &str) -> bool {
-        self.0.contains_key(key)
-    }
-}
 
 /// Rewrites depend only on what came earlier, so a growing history keeps its cached prefix.
 pub struct Names {

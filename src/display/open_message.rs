@@ -1,6 +1,5 @@
 //! The assistant message being written: where its parts are, and what they have gained.
 
-use std::collections::HashSet;
 use std::mem;
 
 use serde::Serialize;
@@ -9,6 +8,7 @@ use super::patch::{Address, Patches};
 use crate::framing::PartialJson;
 use crate::json::Json;
 use crate::message::{ContentPart, Id};
+use crate::seen::Seen;
 use crate::stored::{StoredMessage, StoredPart};
 
 pub struct OpenMessage {
@@ -22,7 +22,7 @@ pub struct OpenMessage {
     /// The last step has begun and not ended.
     pub is_mid_step: bool,
     /// Every id that a part has had, so that looking for a new one is no search.
-    ids: HashSet<String>,
+    ids: Seen,
     /// No part before this one has unread deltas.
     first_unread: Option<usize>,
 }
@@ -89,9 +89,9 @@ impl OpenMessage {
             unread: String::new(),
         };
         let parts: Vec<Part> = stored.iter().enumerate().map(track).collect();
-        let mut ids = HashSet::new();
+        let mut ids = Seen::default();
         for id in parts.iter().flat_map(|part| &part.id) {
-            ids.insert(id.to_string());
+            ids.add(id);
         }
         Self {
             patches: Patches::default(),
@@ -134,7 +134,7 @@ impl OpenMessage {
     /// Searches from the end, where the parts that still change are.
     pub fn find(&self, id: &Id) -> Option<usize> {
         let has_id = |part: &Part| part.id.as_ref() == Some(id);
-        let may_exist = self.parts.last().is_some_and(has_id) || self.ids.contains(&**id);
+        let may_exist = self.parts.last().is_some_and(has_id) || self.ids.has(id);
         may_exist.then(|| self.parts.iter().rposition(has_id))?
     }
 
@@ -147,7 +147,7 @@ impl OpenMessage {
             self.set_mid_step(true);
         }
         if let Some(id) = id {
-            self.ids.insert(id.to_string());
+            self.ids.add(id);
         }
         let index = self.parts.len();
         self.parts.push(Part { id: id.cloned(), kind, unread: String::new() });

@@ -80,7 +80,12 @@ fn parse_within(text: &str, max_depth: usize) -> Option<Value> {
     reader.end().map(|()| value)
 }
 
-/// Parses one of our own types. For a [`Value`], [`parse`] is smaller and faster.
+/// Parses what the app sent, which may nest deeper than a frame.
+pub fn parse_input(text: &str) -> Option<Value> {
+    parse_within(&replace_lone_halves(text).0, MAX_TYPED_DEPTH)
+}
+
+/// Parses one of our own types. For a [`Value`], [`parse_input`] is smaller and faster.
 pub fn parse_as<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     de::read(Reader::new(&replace_lone_halves(text).0, MAX_TYPED_DEPTH))
 }
@@ -134,7 +139,7 @@ impl Json {
 
     /// The parsed value; null if it nests too deeply.
     pub fn to_value(&self) -> Value {
-        parse_within(&replace_lone_halves(self.text()).0, MAX_TYPED_DEPTH).unwrap_or_default()
+        parse_input(self.text()).unwrap_or_default()
     }
 }
 

@@ -18,7 +18,7 @@ impl RemoteReader {
     }
 
     pub fn handle(&mut self, name: &str, input: &str) -> Option<String> {
-        to_json(&self.0.handle(name, &json::parse_as(input).unwrap_or_default()))
+        to_json(&self.0.handle(name, &json::parse_input(input).unwrap_or_default()))
     }
 
     pub fn read(&mut self, bytes: &[u8]) -> Option<String> {

@@ -2,8 +2,6 @@
 
 mod calls;
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 
 use super::ids::Ids;
@@ -15,6 +13,7 @@ use crate::framing::{Halves, SurrogateJoiner};
 use crate::json::{Json, ValueExt};
 use crate::limits::MAX_OPEN_BLOCKS;
 use crate::message::{FinishReason, Id, ProviderMetadata, Usage};
+use crate::seen::Seen;
 use calls::Call;
 pub use calls::ClientCall;
 
@@ -38,7 +37,7 @@ pub struct Reply {
     call_count: usize,
     parts: Vec<Part>,
     open: Vec<(Slot, usize)>,
-    sources: HashSet<String>,
+    sources: Seen,
     think_tags: Option<ThinkTags>,
     /// The slot of the text that `think_tags` is reading.
     tagged_slot: Option<Slot>,
@@ -223,7 +222,7 @@ impl Reply {
         filename: Option<&str>,
         ids: &mut Ids,
     ) {
-        if url.or(filename).or(title).is_some_and(|name| self.sources.insert(name.to_owned())) {
+        if url.or(filename).or(title).is_some_and(|name| self.sources.add(name)) {
             let part_id = self.add_other(ids);
             let is_pdf = filename.is_some_and(|name| name.ends_with(".pdf"));
             let media_type = is_pdf.then(|| "application/pdf".to_owned());

@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::Thinking;
 use crate::dialect::model::{Model, reads_files};
-use crate::dialect::names::Seen;
 use crate::dialect::output::Output;
 use crate::dialect::transcript::{Transcript, filled, visible_result};
 use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, UserItem};
 use crate::json::ValueExt;
+use crate::seen::Seen;
 
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let Output { system, schema, .. } = Output::plan(settings, prompt);

@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use crate::dialect::anthropic::Thinking;
 use crate::dialect::model::{Model, reads_files};
-use crate::dialect::names::Seen;
 use crate::dialect::output::Output;
 use crate::dialect::transcript::{Transcript, filled, labelled_result, visible_result};
 use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, UserItem};
 use crate::json::{ValueExt, stringify};
+use crate::seen::Seen;
 
 const DOCUMENT_FORMATS: &[(&str, &str)] = &[
     ("application/pdf", "pdf"),

@@ -1,0 +1,3 @@
+//! The wasm binary, whose exports are those of `millrace::web`.
+
+pub use millrace::*;
