@@ -119,3 +119,12 @@ test("a request that was not recorded, and a value that is no recording, fail cl
   );
   expect(() => replay({})).toThrow("`recording` must be");
 });
+
+test.each([
+  null,
+  {},
+  { request: { method: "POST", url: "/a" }, response: { status: 0, chunks: [] } },
+  { request: { method: "POST", url: "/a" }, response: { status: 200, chunks: [{ base64: "%" }] } },
+])("a damaged exchange is named before anything is played: %j", (exchange) => {
+  expect(() => replay({ version: 1, exchanges: [exchange] })).toThrow("recording.exchanges[0]");
+});

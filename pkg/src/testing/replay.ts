@@ -1,6 +1,6 @@
 import { check } from "../error.js";
 import { pacedBody, unlessAborted } from "./body.js";
-import { fromChunk, type Recording } from "./recording.js";
+import { fromChunk, type RecordedExchange, type Recording } from "./recording.js";
 
 const BODILESS = [204, 205, 304];
 
@@ -14,6 +14,13 @@ export function replay(
 ): (url: string, init?: RequestInit) => Promise<Response> {
   const isRecording = recording?.version === 1 && Array.isArray(recording.exchanges);
   check(isRecording, "recording", "the JSON of a recorder from record()");
+  recording.exchanges.forEach((exchange, index) => {
+    check(
+      isPlayable(exchange),
+      `recording.exchanges[${index}]`,
+      "an exchange as record() saved it",
+    );
+  });
   const unplayed = new Set(recording.exchanges);
 
   return async (url, init = {}) => {
@@ -43,6 +50,18 @@ export function replay(
     const breaking = new TransformStream({ flush: (controller) => controller.error(failure) });
     return new Response(body.pipeThrough(breaking), response);
   };
+}
+
+/** A recording may have been edited, and a fault in it would otherwise pass for the network's. */
+function isPlayable(exchange: RecordedExchange): boolean {
+  try {
+    const { request, response } = exchange;
+    routeOf(request.method, request.url);
+    response?.chunks.forEach(fromChunk);
+    return !response || new Response(null, response).status === response.status;
+  } catch {
+    return false;
+  }
 }
 
 function routeOf(method: string, url: string): string {
