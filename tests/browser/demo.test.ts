@@ -210,8 +210,8 @@ test("on the events page, every event has an effect, and an element that shows i
   expect(mastraEvents).toHaveLength(54);
   await expectAccessibleSite(page);
 
-  const faults = await page.locator(".events").evaluate(async (root) => {
-    const faults = [];
+  const { faults, drawnAlike } = await page.locator(".events").evaluate(async (root) => {
+    const [faults, drawnAlike] = [[], []];
     for (const row of root.querySelectorAll("aside button")) {
       row.click();
       const type = row.textContent.trim();
@@ -222,24 +222,54 @@ test("on the events page, every event has an effect, and an element that shows i
       }
       if (JSON.parse(root.querySelector("article pre:last-child").textContent).type !== type)
         fault("wrong payload");
-      if (root.querySelector(".changes")?.textContent === "") fault("changes nothing");
+      const changes = root.querySelector(".changes")?.textContent;
+      if (changes === "") fault("changes nothing");
+      if (changes?.startsWith("messages.0: absent")) fault("takes credit for the user's message");
 
       const [, name] = root.querySelector("figcaption code").textContent.match(/\((.*)\)/);
-      const isShown = async () => {
+      const drawing = async () => {
         const element = root.querySelector("figure > :last-child");
         await element.updateComplete;
-        // The inspector must list this very event.
-        const text = element.localName === "millrace-inspector" ? type.replace("raw", "frame") : "";
-        const parts = [...element.shadowRoot.querySelectorAll(`[part~="${name}"]`)];
-        return parts.some((part) => part.checkVisibility() && part.textContent.includes(text));
+        return [...element.shadowRoot.querySelectorAll(`[part~="${name}"]`)]
+          .filter((part) => part.checkVisibility())
+          .map((part) => [part.textContent, part.value].join())
+          .join();
       };
-      if (await isShown()) continue;
+      const after = await drawing();
+      if (changes === undefined) {
+        if (!after.includes(type.replace("raw", "frame"))) fault("is not in the inspector");
+        continue;
+      }
+      root.querySelector("figcaption button").click();
+      const before = await drawing();
       // Some events take their element away.
-      root.querySelector("figcaption button")?.click();
-      if (!(await isShown())) fault(`no ${name} is shown`);
+      if (!before && !after) fault(`no ${name} is shown`);
+      if (before === after) drawnAlike.push(type);
     }
-    return faults;
+    return { faults, drawnAlike };
   });
 
   expect(faults).toEqual([]);
+  // A text looks no different once it is whole, nor does a sub-agent's work. A call is "Running"
+  // from when its input is whole.
+  expect(drawnAlike).toEqual([
+    "text.done",
+    "tool.start",
+    "subagent.done",
+    "tool_start",
+    "subagent_end",
+  ]);
+});
+
+test("on a phone, the composer is on the first screen and no page scrolls sideways", async () => {
+  const { page } = await openSite();
+  await page.setViewportSize({ width: 360, height: 700 });
+
+  const { y, height } = await part(page, "composer").boundingBox();
+  expect(y + height).toBeLessThanOrEqual(700);
+  for (const name of ["Playground", "Frameworks", "Events"]) {
+    await page.getByRole("link", { name }).click();
+    await page.locator(`.${name.toLowerCase()} button`).first().waitFor();
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  }
 });

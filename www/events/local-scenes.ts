@@ -84,7 +84,7 @@ const scenes = (): Scene[] => [
   { turns: [answer, turn.text('{"high":true}')], agent: { output: { schema: inputSchema } } },
   { turns: [turn.text('{"high":true}')], agent: { output: { schema: inputSchema } } },
   {
-    turns: [turn.text("The race is", { cut: true }), turn.error(503), answer],
+    turns: [turn.text("A first try, cut", { cut: true }), turn.error(503), answer],
     agent: { retry: { maxRetries: 1, initialDelayMs: 0 }, fallbackModels: ["spare"] },
   },
   { turns: [turn.error(403, { message: "This model is not on your plan." })] },

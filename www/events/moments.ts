@@ -25,12 +25,17 @@ export function observe(chat: Chat, moments: Moment[]): void {
   const events: AgentEvent[] = [];
   let before = chat.getState();
   let after = before;
+  let failure: Moment | undefined;
   chat.listen(
     (payload) => {
       events.push(payload);
       const now = chat.getState();
       if (now !== after) [before, after] = [after, now];
-      moments.push({ payload, before, after, events: [...events], actions: Object.keys(chat) });
+      const moment = { payload, before, after, events: [...events], actions: Object.keys(chat) };
+      moments.push(moment);
+      // The chat shows a failure when its run ends.
+      if (failure && payload.type === "run.done") failure.after = after;
+      failure = payload.type === "error" ? moment : undefined;
     },
     { includeRaw: true },
   );
@@ -40,21 +45,25 @@ export function fieldOf(state: ChatState, name: string): unknown {
   return state[name as keyof ChatState];
 }
 
-/** The first moment that shows what the row says, or else the first of its type. */
+/** Of the moments that change what the row names, the one that shares that with the fewest others. */
 export function momentFor({ type, state }: Row, moments: Moment[]): Moment | undefined {
   const ofType = moments.filter(({ payload }) => payload.type === type);
   const isTelling = ({ before, after }: Moment): boolean =>
     !state || fieldOf(before, state) !== fieldOf(after, state);
-  return ofType.find(isTelling) ?? ofType[0];
+  const sharing = ({ after }: Moment): number =>
+    moments.filter((other) => other.after === after && other.payload.type !== "raw").length;
+  return (
+    ofType.filter(isTelling).sort((first, second) => sharing(first) - sharing(second))[0] ??
+    ofType[0]
+  );
 }
 
 /** The innermost values that differ, as lines of `path: before → after`. */
 export function differences(path: string, before: unknown, after: unknown): string[] {
   if (before === after) return [];
   if (!isObject(before) || !isObject(after)) {
-    return [
-      `${path}: ${JSON.stringify(before) ?? "absent"} → ${JSON.stringify(after) ?? "absent"}`,
-    ];
+    const [from, to] = [before, after].map((value) => JSON.stringify(value, null, 2) ?? "absent");
+    return [`${path}: ${from} → ${to}`];
   }
   const keys = new Set([...Object.keys(before), ...Object.keys(after)]);
   return [...keys].flatMap((key) => differences(`${path}.${key}`, before[key], after[key]));

@@ -1,5 +1,5 @@
 import type { AgentEvent } from "millrace";
-import type { Row } from "./moments.js";
+import type { Moment, Row } from "./moments.js";
 
 type Facts = [meaning: string, state?: string, element?: string];
 
@@ -10,7 +10,7 @@ type Table = { [Type in AgentEvent["type"]]: Facts };
 const table: Table = {
   "run.start": ["A run begins", "status", "status"],
   "run.done": ["The run is over, whatever its outcome", "status", "status"],
-  "step.start": ["The model is asked", "messages", "message"],
+  "step.start": ["The model is asked"],
   "step.done": ["The model has answered, at this cost", "usage", "usage"],
   "step.reset": ["What a failed attempt wrote is taken back", "messages", "message"],
   "text.delta": ["More text", "messages", "markdown"],
@@ -46,7 +46,7 @@ const table: Table = {
   "custom": ["A block that must go back to its provider, with nothing to show", "messages", "message"],
   "data": ["A tool or a hook emitted data", "messages", "data"],
   "todo.updated": ["The whole to-do list", "todos", "todos"],
-  "error": ["Why the run fails", "messages", "message"],
+  "error": ["Why the run fails", "error", "error"],
   "raw": ["One frame, as it came", undefined, "frame"],
   "queue.updated": ["A message joined or left the queue", "queue", "queue"],
   "mode.changed": ["The chat has another mode", "mode", "mode"],
@@ -58,10 +58,17 @@ const table: Table = {
   "notice": ["A backend's notice for the user", "notices", "notices"],
   "goal.updated": ["A backend's goal is being judged, or has a verdict", "goal", "goal"],
   "state.changed": ["The app's own state changed on a backend", "appState", "app-state"],
-  "workspace.ready": ["One of workspace.*, which follow a backend's workspace", "workspace", "workspace"],
-  "memory.status": ["One of memory.*, which follow a backend's memory", "memory", "memory"],
+  "workspace.*": ["A backend's workspace changed", "workspace", "workspace"],
+  "memory.*": ["A backend's memory changed", "memory", "memory"],
 };
 
-export const ownRows: Row[] = Object.entries(table).map(
-  ([type, [meaning, state, element = "event"]]) => ({ type, meaning, state, element }),
-);
+/** A family has a row for each of its members that was heard. */
+export function ownRows(moments: Moment[]): Row[] {
+  const heard = [...new Set(moments.map(({ payload }) => payload.type))];
+  return Object.entries(table).flatMap(([name, [meaning, state, element = "event"]]) => {
+    const types = name.endsWith("*")
+      ? heard.filter((type) => type.startsWith(name.slice(0, -1)))
+      : [name];
+    return types.map((type) => ({ type, meaning, state, element }));
+  });
+}

@@ -16,8 +16,9 @@ async function playAll(): Promise<Record<string, Entry[]>> {
   const [local, mastra] = await Promise.all([playLocalScenes(), playMastraScenes()]);
   const entries = (rows: readonly Row[], moments: Moment[]): Entry[] =>
     rows.map((row) => ({ ...row, moment: momentFor(row, moments) }));
+  const own = [...local, ...mastra.own];
   return {
-    Millrace: entries(ownRows, [...local, ...mastra.own]),
+    Millrace: entries(ownRows(own), own),
     Mastra: entries(mastraEvents, mastra.frames),
   };
 }
@@ -101,7 +102,8 @@ export async function open(root: HTMLElement): Promise<void> {
       </aside>
       ${details(chosen)}`;
     render(page, root);
-    void unfold(root.querySelector("millrace-chat"), chosen.element);
+    void unfold(root.querySelector<MillraceChat>("millrace-chat"), chosen.element);
   }
   draw();
+  root.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
 }

@@ -74,7 +74,7 @@ export function open(root: HTMLElement): void {
         <div class="choices">
           ${stories.map((story) => html`<button @click=${() => tell(story)}><b>${story.title}</b> <small>${story.hint}</small></button>`)}
         </div>
-        <p class="connection">${description ?? "Scripted model, no network"}</p>
+        <p class="connection">${description ?? "Scripted model"}</p>
         ${recorder ? html`<button @click=${() => save(recorder)}>Save a recording</button>` : nothing}
         ${description ? html`<button @click=${() => begin(mockSession())}>Back to the script</button>` : nothing}
         <details>
