@@ -7,21 +7,22 @@ import {
   type PropertyValues,
 } from "lit";
 import { guard } from "lit/directives/guard.js";
-import { keyed } from "lit/directives/keyed.js";
 import { ref } from "lit/directives/ref.js";
 import type { Chat } from "../chat/types.js";
 import { messageOf } from "../error.js";
 import type { AnyMessage } from "../message.js";
 import type { ChatState } from "../run/state.js";
+import { Announcer } from "./announcer.js";
 import { CHAT_ATTRIBUTES, chatFrom } from "./attributes.js";
 import { backendPanels } from "./backend-panels.js";
+import { Backlog } from "./backlog.js";
 import { Composer, queue } from "./composer.js";
 import { iconButton } from "./controls.js";
 import { Follower } from "./follow.js";
 import { defaultLabels, type Labels } from "./labels.js";
-import { incompleteLabel, messageView } from "./message.js";
+import { messageView } from "./message.js";
 import { settings, todos } from "./panels.js";
-import { prompts, promptTitle } from "./prompts.js";
+import { prompts } from "./prompts.js";
 import { errorBox, notices, runError, status } from "./status.js";
 import { base } from "./styles/base.js";
 import { content } from "./styles/content.js";
@@ -32,15 +33,22 @@ import type { ToolRenderer, View } from "./view.js";
 
 const words = (value: string | null): string[] => value?.match(/[^\s,]+/g) ?? [];
 
+/** A framework makes a literal anew on each render, which must not draw every message again. */
+function hasChanged(now: unknown, before: unknown): boolean {
+  const fresh = Object.entries(now ?? {}).flat();
+  const known = Object.entries(before ?? {}).flat();
+  return fresh.length !== known.length || fresh.some((item, at) => item !== known[at]);
+}
+
 /** `<millrace-chat>`: a whole chat interface for a `chat`, or for what its attributes describe. */
 export class MillraceChat extends LitElement {
   static override styles: CSSResultGroup = [base, layout, content];
   static override properties: PropertyDeclarations = {
     chat: { attribute: false },
-    labels: { type: Object },
-    models: { converter: words },
-    imageOrigins: { attribute: "image-origins", converter: words },
-    toolRenderers: { attribute: false },
+    labels: { type: Object, hasChanged },
+    models: { converter: words, hasChanged },
+    imageOrigins: { attribute: "image-origins", converter: words, hasChanged },
+    toolRenderers: { attribute: false, hasChanged },
   };
 
   static override get observedAttributes(): string[] {
@@ -61,15 +69,14 @@ export class MillraceChat extends LitElement {
   readonly #follower = new Follower(this);
   readonly #composer = new Composer(this, this.#follower.follow);
   readonly #threads = new Threads(this);
+  readonly #announcer = new Announcer(this);
+  readonly #backlog = new Backlog(this);
   #view: View | undefined;
   #state: ChatState | undefined;
   /** The chat that was made from the attributes, or the promise of it. */
   #owned: Chat | Promise<unknown> | undefined;
   /** Why an action, or the attributes, were refused. */
   #refusal: string | undefined;
-  /** Counts the runs that have ended, so that the same words are announced again. */
-  #announcement = { count: 0, text: "" };
-  #isOwedAnnouncement = false;
 
   constructor() {
     super();
@@ -108,7 +115,7 @@ export class MillraceChat extends LitElement {
       labels: { ...defaultLabels, ...this.labels },
       imageOrigins: this.imageOrigins ?? [],
       toolRenderers: this.toolRenderers ?? {},
-      act: (action) => void this.#act(action),
+      act: (action) => this.#act(action),
       focusComposer: () => {
         // On a touch screen, that would raise the keyboard.
         if (!matchMedia("(pointer: coarse)").matches) this.focus({ preventScroll: true });
@@ -121,7 +128,7 @@ export class MillraceChat extends LitElement {
     if (!view || !state) return this.#refusal ? errorBox(this.#refusal, defaultLabels) : nothing;
     const { labels } = view;
     const { messages } = state;
-    const { count, text } = this.#announcement;
+    const undrawn = this.#backlog.undrawn(messages);
     const dismiss = (): void => {
       view.focusComposer();
       this.#refuse(undefined);
@@ -129,10 +136,11 @@ export class MillraceChat extends LitElement {
     return html`<div
       class="frame"
       @dragover=${this.#composer.onDragOver}
+      @dragleave=${this.#composer.onDragLeave}
       @drop=${this.#composer.onDrop}
     >
       ${guard([state.threads, state.threadId, view, this.#threads.version], () => this.#threads.render(state, view))}
-      <div class="main">
+      <div class="main" @pointerdown=${this.#threads.close} @focusin=${this.#threads.close}>
         <div
           class="scroller"
           part="log"
@@ -146,8 +154,8 @@ export class MillraceChat extends LitElement {
         >
           <div class="column log">
             ${messages.length > 0 || state.loading ? nothing : html`<div class="empty" part="empty"><slot name="empty">${labels.empty}</slot></div>`}
-            ${messages.map((message) => messageView(message, state, view))}
-            ${prompts(state.pending, view)} ${notices(state, view)} ${status(state, view)}
+            ${messages.map((message, index) => (index < undrawn ? nothing : messageView(message, state, view)))}
+            ${prompts(state, view)} ${notices(state, view)} ${status(state, view)}
             ${runError(state, view)}
             ${this.#refusal ? errorBox(this.#refusal, labels, dismiss) : nothing}
           </div>
@@ -161,45 +169,32 @@ export class MillraceChat extends LitElement {
           ${this.#composer.render(state, view, settings(state, this.models ?? [], view))}
         </div>
       </div>
-      <div class="unseen" role="status">${keyed(count, html`<p>${text}</p>`)}</div>
+      ${this.#announcer.render()}
     </div>`;
   }
 
   protected override updated(): void {
-    if (!this.#isOwedAnnouncement || !this.#state || !this.#view) return;
-    this.#isOwedAnnouncement = false;
-    const { labels } = this.#view;
-    const last = this.#state.messages.at(-1);
-    // As drawn, so that Markdown's marks are not read out.
-    const prose = this.renderRoot.querySelectorAll<HTMLElement>(
-      ".assistant:last-of-type > .markdown",
-    );
-    const lines = [
-      ...Array.from(prose, (element) => element.innerText),
-      last && incompleteLabel(last, labels),
-      ...this.#state.pending.map((call) => promptTitle(call, labels)),
-    ];
-    const text = lines.filter(Boolean).join("\n") || labels["output-available"];
-    this.#announcement = { count: this.#announcement.count + 1, text };
-    this.requestUpdate();
+    if (this.#state && this.#view) this.#announcer.announce(this.#state, this.#view.labels);
   }
 
   #show(state: ChatState): void {
     const before = this.#state;
     this.#state = state;
     if (!before || before.threadId !== state.threadId) this.#follower.follow();
-    const wasBusy = before?.status === "submitted" || before?.status === "streaming";
-    // An error is announced by its own alert.
-    if (wasBusy && state.status === "ready") this.#isOwedAnnouncement = true;
+    this.#announcer.note(before, state);
     this.requestUpdate();
   }
 
-  async #act(action: () => unknown): Promise<void> {
+  async #act(action: () => unknown): Promise<boolean> {
     this.#refuse(undefined);
     try {
       await action();
+      return true;
     } catch (error) {
       this.#refuse(messageOf(error));
+      // The reason is at the end of the conversation.
+      this.#follower.follow();
+      return false;
     }
   }
 

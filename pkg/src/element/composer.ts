@@ -5,11 +5,14 @@ import { type Message, textOf } from "../message.js";
 import type { ChatState } from "../run/state.js";
 import { button, icon, iconButton, isComposing, submitOnEnter } from "./controls.js";
 import { fill } from "./labels.js";
+import { isBusy } from "./status.js";
+import { revealed } from "./text.js";
 import type { View } from "./view.js";
 
 /** The message that is being written, and its attachments. */
 export class Composer {
   #files: File[] = [];
+  #isDropping = false;
   readonly #field = createRef<HTMLTextAreaElement>();
   readonly #picker = createRef<HTMLInputElement>();
 
@@ -23,10 +26,15 @@ export class Composer {
   }
 
   readonly onDragOver = (event: DragEvent): void => {
-    if (event.dataTransfer?.types.includes("Files")) event.preventDefault();
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    this.#setDropping(true);
   };
 
+  readonly onDragLeave = (): void => this.#setDropping(false);
+
   readonly onDrop = (event: DragEvent): void => {
+    this.#setDropping(false);
     if (this.#attach(event.dataTransfer?.files)) event.preventDefault();
   };
 
@@ -47,18 +55,19 @@ export class Composer {
     const { labels, chat, act } = view;
     const text = this.#field.value?.value ?? "";
     const isEmpty = !text.trim() && this.#files.length === 0;
-    const isBusy = state.status === "submitted" || state.status === "streaming";
+    const canStop = isBusy(state);
     const stop = (): void => {
       this.focus();
       act(() => chat.stop());
     };
     const onKey = (event: KeyboardEvent): void => {
-      if (event.key === "Escape" && isBusy && !isComposing(event)) stop();
+      if (event.key === "Escape" && canStop && !isComposing(event)) stop();
       else submitOnEnter(event);
     };
     return html`<form
       class="composer box"
       part="composer"
+      ?data-dropping=${this.#isDropping}
       @submit=${(event: Event) => this.#send(event, view)}
     >
       ${this.#attachments(view)}
@@ -76,7 +85,7 @@ export class Composer {
       ></textarea>
       <div class="row">
         <input type="file" multiple hidden @change=${this.#onPick} ${ref(this.#picker)} />
-        ${iconButton("plus", labels.attach, () => this.#picker.value?.click())}
+        ${iconButton("plus", labels.attach, () => this.#picker.value?.click(), { part: "attach" })}
         <div class="row wrap settings">${settings}</div>
         <button
           type="button"
@@ -84,7 +93,7 @@ export class Composer {
           part="button stop"
           aria-label=${labels.stop}
           title=${labels.stop}
-          ?hidden=${!isBusy}
+          ?hidden=${!canStop}
           @click=${stop}
         >
           ${icon("stop")}
@@ -95,7 +104,7 @@ export class Composer {
           aria-label=${labels.send}
           title=${labels.send}
           aria-disabled=${isEmpty}
-          ?hidden=${isBusy && isEmpty}
+          ?hidden=${canStop && isEmpty}
         >
           ${icon("send")}
         </button>
@@ -111,7 +120,7 @@ export class Composer {
         this.focus();
       };
       return html`<li class="chip">
-        ${icon("file")}<bdi>${file.name}</bdi>
+        ${icon("file")}<bdi>${revealed(file.name)}</bdi>
         ${iconButton("close", fill(labels.remove, { name: file.name }), remove)}
       </li>`;
     });
@@ -120,7 +129,7 @@ export class Composer {
     </ul>`;
   }
 
-  #send(event: Event, { chat, act }: View): void {
+  async #send(event: Event, { chat, act }: View): Promise<void> {
     event.preventDefault();
     const field = this.#field.value as HTMLTextAreaElement;
     const input = { text: field.value, files: this.#files };
@@ -129,13 +138,20 @@ export class Composer {
     field.focus();
     this.#setFiles([]);
     this.onSend();
-    act(() => chat.sendMessage(input));
+    if (await act(() => chat.sendMessage(input))) return;
+    field.value = [input.text, field.value].filter(Boolean).join("\n");
+    this.#setFiles([...input.files, ...this.#files]);
   }
 
   #attach(files: FileList | null | undefined): boolean {
     if (!files?.length) return false;
     this.#setFiles([...this.#files, ...Array.from(files)]);
     return true;
+  }
+
+  #setDropping(isDropping: boolean): void {
+    if (isDropping !== this.#isDropping) this.host.requestUpdate();
+    this.#isDropping = isDropping;
   }
 
   #setFiles(files: File[]): void {

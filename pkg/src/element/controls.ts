@@ -41,12 +41,12 @@ export function iconButton(
   name: Icon,
   label: string,
   onClick: (event: Event) => void,
-  isAvailable = true,
+  { isAvailable = true, part = "" } = {},
 ): TemplateResult {
   return html`<button
     type="button"
     class="plain square"
-    part="button"
+    part=${`button ${part}`.trim()}
     aria-label=${label}
     title=${label}
     aria-disabled=${isAvailable ? nothing : "true"}
@@ -63,17 +63,32 @@ export function button(label: string, onClick: () => void, kind = ""): TemplateR
 }
 
 class CopyButton extends AsyncDirective {
-  render(text: string, label: string, labels: Labels): TemplateResult {
-    const copy = async (): Promise<void> => {
-      try {
-        await navigator.clipboard.writeText(text);
-        this.setValue(iconButton("check", labels.copied, copy));
-      } catch {
-        this.setValue(iconButton("alert", labels.copyFailed, copy));
-      }
-      setTimeout(() => this.setValue(iconButton("copy", label, copy)), COPIED_MS);
-    };
-    return iconButton("copy", label, copy);
+  /** The latest: the text may grow while the button still shows its outcome. */
+  #inputs!: [text: string, label: string, labels: Labels];
+  #outcome: "copied" | "copyFailed" | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  render(...inputs: [text: string, label: string, labels: Labels]): TemplateResult {
+    const [, label, labels] = (this.#inputs = inputs);
+    const outcome = this.#outcome;
+    if (!outcome) return iconButton("copy", label, this.#copy);
+    return iconButton(outcome === "copied" ? "check" : "alert", labels[outcome], this.#copy);
+  }
+
+  readonly #copy = async (): Promise<void> => {
+    try {
+      await navigator.clipboard.writeText(this.#inputs[0]);
+      this.#show("copied");
+    } catch {
+      this.#show("copyFailed");
+    }
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#show(undefined), COPIED_MS);
+  };
+
+  #show(outcome: "copied" | "copyFailed" | undefined): void {
+    this.#outcome = outcome;
+    this.setValue(this.render(...this.#inputs));
   }
 }
 

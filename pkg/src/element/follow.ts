@@ -44,7 +44,10 @@ export class Follower {
 
   /** What the reader unfolds should stay where it is. */
   readonly onClick = ({ target }: Event): void => {
-    if ((target as Element).closest("details:not([open]) > summary")) this.#set(false);
+    if (!(target as Element).closest("details:not([open]) > summary")) return;
+    this.#set(false);
+    // It may all fit, and then nothing scrolls or changes size.
+    requestAnimationFrame(this.onScroll);
   };
 
   #set(isFollowing: boolean): void {

@@ -3,6 +3,7 @@ import { AsyncDirective, directive } from "lit/async-directive.js";
 import type { FilePart } from "../message.js";
 import { icon } from "./controls.js";
 import { fill } from "./labels.js";
+import { revealed, toText } from "./text.js";
 import { downloadTarget, imageSource, linkTarget } from "./urls.js";
 import type { View } from "./view.js";
 
@@ -48,11 +49,12 @@ class GatedImage extends AsyncDirective {
 export const image: (url: string, alt: string, view: View) => unknown = directive(GatedImage);
 
 export function file(part: Omit<FilePart, "type">, view: View): TemplateResult {
-  const name = part.filename ?? view.labels.file;
-  if (part.mediaType.startsWith("image/") && imageSource(part.url, view.imageOrigins)) {
-    return html`<div part="file">${image(part.url, name, view)}</div>`;
+  const name = revealed(toText(part.filename || view.labels.file));
+  const url = toText(part.url);
+  if (toText(part.mediaType).startsWith("image/") && imageSource(url, view.imageOrigins)) {
+    return html`<div part="file">${image(url, name, view)}</div>`;
   }
-  const href = downloadTarget(part.url);
+  const href = downloadTarget(url);
   const content = html`${icon("file")}<bdi>${name}</bdi>`;
   return html`<div part="file">
     ${

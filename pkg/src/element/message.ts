@@ -15,6 +15,7 @@ import {
 } from "./controls.js";
 import type { Labels } from "./labels.js";
 import { companionsOf, messageParts } from "./parts.js";
+import { toText } from "./text.js";
 import { own, type View } from "./view.js";
 
 const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps"];
@@ -25,8 +26,8 @@ type Inputs = [message: Message, state: ChatState, view: View];
 class MessageView extends AsyncDirective {
   #inputs!: Inputs;
   #shown: unknown[] = [];
-  /** The id of the message that is being edited. */
-  #editing: string | undefined;
+  /** The message that is being edited, and the text that its editor opens with. */
+  #editing: { id: string; text: string } | undefined;
 
   render(...inputs: Inputs): unknown {
     const [message, state, view] = (this.#inputs = inputs);
@@ -49,26 +50,27 @@ class MessageView extends AsyncDirective {
       aria-busy=${status === "running"}
     >
       ${
-        this.#editing === message.id
-          ? this.#editor()
+        this.#editing?.id === message.id
+          ? this.#editor(this.#editing.text)
           : html`${messageParts(message, state, view)}${mark(...this.#inputs)}${this.#actions()}`
       }
     </article>`;
   }
 
-  #edit(id: string | undefined): void {
-    this.#editing = id;
+  #edit(editing: { id: string; text: string } | undefined): void {
+    this.#editing = editing;
     this.setValue(this.#draw());
-    if (!id) this.#inputs[2].focusComposer();
+    if (!editing) this.#inputs[2].focusComposer();
   }
 
-  #editor(): TemplateResult {
+  #editor(draft: string): TemplateResult {
     const [message, , { labels, chat, act }] = this.#inputs;
-    const save = (event: SubmitEvent): void => {
+    const save = async (event: SubmitEvent): Promise<void> => {
       const text = submitted(event).get("text") as string;
       if (!text.trim()) return;
       this.#edit(undefined);
-      act(() => chat.editMessage(message.id, text));
+      if (!(await act(() => chat.editMessage(message.id, text))))
+        this.#edit({ id: message.id, text });
     };
     const onKey = (event: KeyboardEvent): void => {
       if (event.key === "Escape" && !isComposing(event)) this.#edit(undefined);
@@ -79,7 +81,7 @@ class MessageView extends AsyncDirective {
         name="text"
         dir="auto"
         aria-label=${labels.editing}
-        .value=${textOf(message)}
+        .value=${draft}
         @keydown=${onKey}
         ${ref(takeFocus)}
       ></textarea>
@@ -102,8 +104,8 @@ class MessageView extends AsyncDirective {
     };
     return html`<div class="row actions" part="actions">
       ${branchPicker(...this.#inputs)} ${text ? copyButton(text, labels.copy, labels) : nothing}
-      ${role === "user" ? iconButton("edit", labels.edit, () => this.#edit(id)) : nothing}
-      ${role === "assistant" && state.messages[0] !== message ? iconButton("again", labels.regenerate, regenerate) : nothing}
+      ${role === "user" ? iconButton("edit", labels.edit, () => this.#edit({ id, text }), { part: "edit" }) : nothing}
+      ${role === "assistant" && state.messages[0] !== message ? iconButton("again", labels.regenerate, regenerate, { part: "regenerate" }) : nothing}
     </div>`;
   }
 }
@@ -113,7 +115,7 @@ export const messageView: (...inputs: Inputs) => unknown = directive(MessageView
 /** Why the message is not whole, if it is not. */
 export function incompleteLabel(message: Message, labels: Labels): string | undefined {
   if (message.status !== "incomplete") return undefined;
-  return own(labels, notesOf(message).reason ?? "") ?? labels.interrupted;
+  return own(labels, toText(notesOf(message).reason)) ?? labels.interrupted;
 }
 
 function canContinue(message: Message, { messages, status }: ChatState): boolean {
@@ -140,8 +142,8 @@ function branchPicker(...[{ id }, state, { labels, chat, act }]: Inputs): unknow
   if (count < 2) return nothing;
   const show = (sibling: number) => () => act(() => chat.switchBranch(id, sibling));
   return html`<span class="branches" part="branches">
-    ${iconButton("previous", labels.previousBranch, show(index - 1), index > 0)}
+    ${iconButton("previous", labels.previousBranch, show(index - 1), { isAvailable: index > 0 })}
     <span dir="ltr">${index + 1} / ${count}</span>
-    ${iconButton("next", labels.nextBranch, show(index + 1), index < count - 1)}
+    ${iconButton("next", labels.nextBranch, show(index + 1), { isAvailable: index < count - 1 })}
   </span>`;
 }

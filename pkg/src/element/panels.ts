@@ -81,7 +81,7 @@ function picker(
     return html`<span class="setting" part=${name} title=${labels[name]}>${current}</span>`;
   }
   if (choices.length === 0) return nothing;
-  const onChange = ({ target }: Event): void =>
+  const onChange = ({ target }: Event): unknown =>
     act(() => choose((target as HTMLSelectElement).value));
   return html`<select class="setting" part=${name} aria-label=${labels[name]} @change=${onChange}>
     ${current ? nothing : html`<option disabled selected>${labels[name]}</option>`}

@@ -5,7 +5,7 @@ import type { ChatState } from "../run/state.js";
 import { icon } from "./controls.js";
 import { markdown } from "./markdown/render.js";
 import { file, link } from "./media.js";
-import { preview, valueBlock } from "./text.js";
+import { preview, toText, valueBlock } from "./text.js";
 import { toolCall } from "./tools.js";
 import { linkTarget } from "./urls.js";
 import { own, type View } from "./view.js";
@@ -69,7 +69,7 @@ function output(content: unknown, { labels }: View): TemplateResult {
       : state === "error"
         ? (["close", labels.resultFailed] as const)
         : (["check", labels.result] as const);
-  return html`<div class="card" part="output" data-state=${state ?? nothing}>
+  return html`<div class="card" part="output" data-state=${toText(state) || nothing}>
     <div class="heading"><span class="badge ${mark}">${icon(mark)}${label}</span></div>
     ${value === undefined ? nothing : html`<div class="body">${valueBlock(value, labels)}</div>`}
   </div>`;
@@ -89,10 +89,10 @@ function sources(parts: MessagePart[], { labels }: View): unknown {
   const found = new Map<string, unknown>();
   for (const part of parts) {
     if (part.type === "source-url") {
-      const title = part.title || linkTarget(part.url)?.host || part.url;
-      found.set(part.url, link(part.url, title));
+      const url = toText(part.url);
+      found.set(url, link(url, toText(part.title || linkTarget(url)?.host || url)));
     } else if (part.type === "source-document") {
-      found.set(part.sourceId, part.title || part.filename);
+      found.set(part.sourceId, toText(part.title || part.filename || labels.file));
     }
   }
   if (found.size === 0) return nothing;

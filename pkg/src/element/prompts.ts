@@ -1,26 +1,34 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { repeat } from "lit/directives/repeat.js";
 import type { Pending } from "../../generated/types.js";
+import { isToolPart } from "../message.js";
+import type { ChatState } from "../run/state.js";
 import { submitOnEnter, submitted } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
-import { toText, valueBlock } from "./text.js";
-import { own, type View } from "./view.js";
+import { revealed, toText, valueBlock } from "./text.js";
+import { drawCustom } from "./tools.js";
+import type { View } from "./view.js";
 
-export function prompts(pending: Pending[], view: View): unknown {
+export function prompts({ pending, messages }: ChatState, view: View): unknown {
+  // A renderer that draws a call also takes its answer.
+  const isDrawnByApp = ({ toolCallId }: Pending): boolean =>
+    !!messages
+      .at(-1)
+      ?.parts.filter(isToolPart)
+      .some((part) => part.toolCallId === toolCallId && drawCustom(part, view) !== undefined);
   return repeat(
     pending,
     (call) => call.kind + call.id,
     (call) => {
       if (call.kind === "approval") return approval(call, view);
-      // A tool's own renderer also takes its answer.
-      return own(view.toolRenderers, call.toolName) ? nothing : question(call, view);
+      return isDrawnByApp(call) ? nothing : question(call, view);
     },
   );
 }
 
 export function promptTitle({ kind, toolName, input }: Pending, labels: Labels): string {
   const asked = kind === "question" ? questionOf(input) : undefined;
-  return asked ?? fill(labels[kind], { name: toolName });
+  return asked ?? fill(labels[kind], { name: revealed(toolName) });
 }
 
 function questionOf(input: unknown): string | undefined {

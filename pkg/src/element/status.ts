@@ -6,6 +6,10 @@ import { button, icon, iconButton } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import type { View } from "./view.js";
 
+export function isBusy({ status }: ChatState): boolean {
+  return status === "submitted" || status === "streaming";
+}
+
 export function notices({ notices, storageError }: ChatState, { labels }: View): unknown {
   const unsaved = storageError && {
     text: fill(labels.notSaved, { message: storageError.message }),
@@ -26,10 +30,11 @@ export function status(state: ChatState, { labels }: View): unknown {
   </p>`;
 }
 
-function activityOf({ status, connection, loading }: ChatState): keyof Labels | undefined {
+function activityOf(state: ChatState): keyof Labels | undefined {
+  const { connection, loading, pending } = state;
   if (connection === "reconnecting") return connection;
   if (loading) return "loading";
-  if (status === "submitted" || status === "streaming") return "working";
+  if (isBusy(state)) return pending.length > 0 ? undefined : "working";
   return connection === "connecting" || connection === "closed" ? connection : undefined;
 }
 

@@ -3,6 +3,8 @@ import { Directive, directive } from "lit/directive.js";
 import { fill, type Labels } from "./labels.js";
 
 const LONGEST_VALUE = 20_000;
+const LONGEST_PREVIEW = 200;
+const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
 
 class Growing extends Directive {
   readonly #node = document.createTextNode("");
@@ -21,6 +23,10 @@ class Growing extends Directive {
 /** Text that changes only where it differs. Lit would replace it whole, and lose the selection. */
 export const growing: (text: string) => unknown = directive(Growing);
 
+/**
+ * A backend's parts are kept as they came, so any field may hold any JSON. Given an object, Lit may
+ * throw, and then draws nothing more.
+ */
 export function toText(value: unknown, indent = 0): string {
   if (typeof value === "string") return value;
   try {
@@ -29,6 +35,11 @@ export function toText(value: unknown, indent = 0): string {
     // Nested more deeply than the stack allows.
     return String(error);
   }
+}
+
+/** Spells out the characters that reorder text unseen, by which `exe` can pass for `pdf`. */
+export function revealed(text: string): string {
+  return text.replace(REORDERING, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
 }
 
 /** Any JSON value, as text. It can take the focus because it scrolls. */
@@ -40,16 +51,23 @@ export function valueBlock(
   const text = toText(value, 2);
   const count = text.length - longest;
   const shown = count > 0 ? text.slice(0, longest) + fill(labels.clipped, { count }) : text;
-  return html`<pre class="value" tabindex="0" dir="ltr">${growing(shown)}</pre>`;
+  return html`<pre class="value" tabindex="0" dir="ltr">${growing(revealed(shown))}</pre>`;
 }
 
-/** One line that hints at a value. */
+/** One line that hints at a value: its fields' names, and what they hold without JSON's marks. */
 export function preview(value: unknown): string {
   const isRecord = typeof value === "object" && value !== null && !Array.isArray(value);
   const fields = isRecord
-    ? Object.entries(value).map(([name, field]) => `${name}: ${toText(field)}`)
-    : [toText(value)];
-  return fields.join(", ").slice(0, 200);
+    ? Object.entries(value).map(([name, field]) => `${name}: ${leaves(field)}`)
+    : [leaves(value)];
+  return revealed(fields.join(", ").slice(0, LONGEST_PREVIEW));
+}
+
+function leaves(value: unknown, depth = 0): string {
+  if (typeof value !== "object" || value === null) return toText(value).slice(0, LONGEST_PREVIEW);
+  if (depth > 3) return "…";
+  const first = Object.values(value).slice(0, 8);
+  return first.map((inner) => leaves(inner, depth + 1)).join(", ");
 }
 
 export function compact(count: number): string {

@@ -16,6 +16,11 @@ export class Threads {
 
   constructor(private readonly host: ReactiveControllerHost) {}
 
+  /** The drawer covers the conversation, so it closes when the reader turns to that. */
+  readonly close = (): void => {
+    if (this.#isOpen) this.#open(false);
+  };
+
   render({ threads, threadId }: ChatState, view: View): unknown {
     if (threads.length === 0) return nothing;
     const { labels, chat } = view;

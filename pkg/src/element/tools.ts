@@ -5,7 +5,7 @@ import type { Shell, Subagent } from "../run/state.js";
 import { type Icon, icon } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import { markdown } from "./markdown/render.js";
-import { growing, preview, valueBlock } from "./text.js";
+import { growing, preview, revealed, toText, valueBlock } from "./text.js";
 import { own, type View } from "./view.js";
 
 type Call = Subagent["tools"][number];
@@ -14,6 +14,8 @@ type Badge = [icon: Icon, label: keyof Labels];
 /** Colours, cursor moves and window titles, whole or cut short. */
 // eslint-disable-next-line no-control-regex -- they begin with an escape
 const TERMINAL_CODES = /\x1b(\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b\n]*(\x07|\x1b\\)?)?/g;
+
+const CUT_SHORT: Subagent["status"][] = ["aborted", "max-steps", "blocked", "error"];
 
 const icons: Record<Call["state"], Icon> = {
   "input-streaming": "busy",
@@ -25,6 +27,8 @@ const icons: Record<Call["state"], Icon> = {
   "output-denied": "denied",
 };
 
+const customs = new WeakMap<ToolPart, { view: View; drawn: unknown }>();
+
 export function toolCall(
   part: ToolPart,
   shell: Shell | undefined,
@@ -34,19 +38,25 @@ export function toolCall(
   const custom = drawCustom(part, view);
   if (custom !== undefined) return html`<div part="tool" data-state=${part.state}>${custom}</div>`;
 
-  const call = { ...part, toolName: part.title ?? toolNameOf(part) };
+  const call = { ...part, toolName: part.title || toolNameOf(part) };
   const input = part.input ?? ("rawInput" in part ? part.rawInput : undefined);
   const reason = part.approval?.approved === false ? part.approval.reason : undefined;
   return card({ ...call, input }, badgeOf(part, child), view, child ? "" : preview(input), [
-    reason ? html`<p class="note" dir="auto">${reason}</p>` : nothing,
+    reason ? html`<p class="note" dir="auto">${toText(reason)}</p>` : nothing,
     child ? subagent(child, view) : nothing,
     shell ? terminal(shell, view) : nothing,
   ]);
 }
 
-function drawCustom(part: ToolPart, view: View): unknown {
+/** What the app's renderer makes of a call, or `undefined`. It is asked once for each change. */
+export function drawCustom(part: ToolPart, view: View): unknown {
+  if (customs.get(part)?.view !== view) customs.set(part, { view, drawn: askRenderer(part, view) });
+  return customs.get(part)?.drawn;
+}
+
+function askRenderer(part: ToolPart, view: View): unknown {
   try {
-    return own(view.toolRenderers, toolNameOf(part))?.(part, view.chat);
+    return own(view.toolRenderers, toolNameOf(part))?.(part, view.chat) ?? undefined;
   } catch (error) {
     return report(error);
   }
@@ -78,7 +88,7 @@ function card(
     <details>
       <summary>
         ${icon("next")}
-        <bdi class="name">${call.toolName}</bdi>
+        <bdi class="name">${revealed(toText(call.toolName))}</bdi>
         <span class="fill muted"><bdi>${hint}</bdi></span>
         <span class="badge ${mark}">${icon(mark)}${labels[label]}</span>
       </summary>
@@ -86,16 +96,20 @@ function card(
         ${section(labels.input, call.input)}${section(labels.output, call.output)}
       </div>
     </details>
-    ${call.errorText ? html`<p class="note danger" dir="auto">${call.errorText}</p>` : nothing}
+    ${call.errorText ? html`<p class="note danger" dir="auto">${toText(call.errorText)}</p>` : nothing}
     ${extras}
   </div>`;
 }
 
 function subagent(child: Subagent, view: View): TemplateResult {
+  const isCutShort = CUT_SHORT.includes(child.status);
   return html`<div class="subagent stack" part="subagent" data-status=${child.status}>
-    <p class="muted" dir="auto">${child.task}${child.model ? ` · ${child.model}` : ""}</p>
+    <p class="muted" dir="auto">
+      ${toText(child.task)}${child.model ? ` · ${toText(child.model)}` : ""}
+    </p>
     ${child.tools.map((call) => card(call, [icons[call.state], call.state], view))}
     ${child.text ? markdown(child.text, child.status === "running", view) : nothing}
+    ${isCutShort ? html`<span class="badge alert">${icon("alert")}${own(view.labels, child.status)}</span>` : nothing}
   </div>`;
 }
 

@@ -4,7 +4,8 @@ const LINK_PROTOCOLS = ["http:", "https:", "mailto:", "tel:"];
 
 function parse(url: string): URL | undefined {
   try {
-    return new URL(url, document.baseURI);
+    // An empty one would be the page itself.
+    return url.trim() ? new URL(url, document.baseURI) : undefined;
   } catch {
     return undefined;
   }

@@ -14,8 +14,8 @@ export interface View {
   labels: Labels;
   imageOrigins: readonly string[];
   toolRenderers: Readonly<Record<string, ToolRenderer>>;
-  /** Carries out one of the chat's actions, and shows why if it is refused. */
-  act(action: () => unknown): void;
+  /** Carries out one of the chat's actions. If it is refused, shows why and gives `false`. */
+  act(action: () => unknown): Promise<boolean>;
   /** For when the control that had the focus is about to go. */
   focusComposer(): void;
 }

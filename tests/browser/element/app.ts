@@ -3,6 +3,7 @@
 import axe from "axe-core";
 import { createAgent, createChat } from "millrace";
 import "millrace/element";
+import { connect } from "millrace/remote";
 import { mockModel, turn } from "millrace/testing";
 import { askUser, subagent, todos } from "millrace/tools";
 
@@ -79,4 +80,4 @@ async function frames() {
 const all = (selector) => [...window.element.shadowRoot.querySelectorAll(selector)];
 
 Object.assign(window, { mount, mountLive, mountState, nextFrames: frames, all, axe });
-Object.assign(window, { agentOn, mockModel, turn, askUser, subagent, todos });
+Object.assign(window, { agentOn, connect, mockModel, turn, askUser, subagent, todos });

@@ -84,16 +84,74 @@ test.each([
   },
 );
 
-test("each paragraph takes the direction of its own text", async () => {
+test("paragraphs and quotes take the direction of their text, and code stays left to right", async () => {
   const page = await openWith({
-    messages: [user("שלום"), assistant([{ type: "text", text: "مرحبا\n\nHello" }])],
+    messages: [user("שלום"), assistant([{ type: "text", text: "مرحبا `f()`\n\nHello\n\n> שלום" }])],
   });
 
   const directions = await page.evaluate(() =>
-    all(".message p").map((text) => getComputedStyle(text).direction),
+    all(".message :is(p, code, blockquote)").map((text) => getComputedStyle(text).direction),
   );
 
-  expect(directions).toEqual(["rtl", "rtl", "ltr"]);
+  expect(directions).toEqual(["rtl", "rtl", "ltr", "ltr", "rtl", "rtl"]);
+});
+
+test.each(["display: flex", "position: fixed", "display: grid; place-items: center"])(
+  "in a parent with %s, it has a width, and no more than a phone's",
+  async (style) => {
+    const page = await openWith({});
+    await page.setViewportSize({ width: 360, height: 700 });
+
+    await page.locator("main").evaluate((main, style) => (main.style = style), style);
+
+    expect(await page.evaluate(() => element.offsetWidth)).toBe(360);
+  },
+);
+
+test("settings that are given again unchanged draw nothing again", async () => {
+  const page = await openWith(fullState);
+
+  const counts = await page.evaluate(async () => {
+    let count = 0;
+    const search = () => void count++;
+    const counts = [];
+    for (const send of ["Go", "Go", "Off"]) {
+      Object.assign(element, { labels: { send }, models: ["a"], toolRenderers: { search } });
+      await element.updateComplete;
+      counts.push(count);
+    }
+    return counts;
+  });
+
+  expect(counts).toEqual([7, 7, 14]);
+});
+
+test("a sub-agent that was cut short is marked", async () => {
+  const page = await openWith(fullState);
+  const child = { ...fullState.subagents["input-available"], status: "max-steps" };
+
+  await page.evaluate((child) => show({ subagents: { "input-available": child } }), child);
+
+  await shows(part(page, "subagent").locator(".badge"), "Stopped at the step limit");
+});
+
+test("it does not claim to be working while a prompt waits", async () => {
+  const page = await openWith({ status: "streaming" });
+  await shows(part(page, "status"), "Working");
+
+  await page.evaluate((pending) => show({ pending }), fullState.pending);
+
+  await shows(part(page, "status"));
+});
+
+test("the drawer of threads closes when the reader turns to the conversation", async () => {
+  const page = await openWith({ threads: fullState.threads, threadId: "t1" });
+  await page.setViewportSize({ width: 360, height: 700 });
+  await button(page, "Chats · Mills").click();
+
+  await part(page, "input").click();
+
+  expect(await button(page, "New chat").isVisible()).toBe(false);
 });
 
 test("Tab reaches every control", async () => {

@@ -3,7 +3,7 @@ import { createHandler } from "millrace/server";
 // The page has its own `mockModel` and `turn`, which an import of those names would hide.
 import * as testing from "millrace/testing";
 import { expect, test } from "vitest";
-import { button, composer, eventually, part, say, shows, useElementPage } from "./page.js";
+import { button, composer, eventually, part, say, shows, useElementPage, user } from "./page.js";
 
 const open = useElementPage();
 const lastRequest = (page) => page.evaluate(() => JSON.stringify(model.requests.at(-1).body));
@@ -143,6 +143,23 @@ test("files are attached by button, paste and drop, and can be taken off", async
 
   await shows(part(page, "file"), "picked.txt", "pasted.txt", "dropped.txt");
   await shows(part(page, "attachments"));
+});
+
+test("the composer is marked while files are held over the chat", async () => {
+  const page = await open();
+  await page.evaluate(() => mount([]));
+  const dataTransfer = await page.evaluateHandle(() => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File(["a"], "a.txt"));
+    return transfer;
+  });
+
+  for (const end of ["dragleave", "drop"]) {
+    await part(page, "log").dispatchEvent("dragover", { dataTransfer });
+    expect(await page.locator("[data-dropping]").count()).toBe(1);
+    await part(page, "log").dispatchEvent(end, { dataTransfer });
+    expect(await page.locator("[data-dropping]").count()).toBe(0);
+  }
 });
 
 test("a message sent during a run is queued, and a stop leaves a mark and holds it", async () => {
@@ -294,6 +311,23 @@ test("questions take an option, several options or free text", async () => {
   expect(outputs.filter(Boolean)).toEqual(["Blue", ["Red", "Blue"], "Green"]);
 });
 
+test("a question keeps its prompt unless a renderer really draws it", async () => {
+  const page = await open();
+  await page.evaluate(() => {
+    const calls = ["Drawn?", "Declined?"].map((question) => ({ name: "ask", input: { question } }));
+    const ask = ({ input }) => (input?.question === "Drawn?" ? "By the app" : undefined);
+    return mount([turn.toolCalls(calls)], {
+      agent: { tools: { ask: askUser() } },
+      toolRenderers: { ask },
+    });
+  });
+
+  await say(page, "Go");
+
+  await shows(part(page, "tool"), "By the app", "Waiting for you");
+  await shows(part(page, "question"), "Declined?");
+});
+
 test("a sub-agent, its approval, its tools, a terminal and todos show in a real run", async () => {
   const page = await open();
   await page.evaluate(() => {
@@ -326,6 +360,7 @@ test("a sub-agent, its approval, its tools, a terminal and todos show in a real 
   await shows(part(page, "subagent").locator("[part=tool]"), "Done");
   await shows(part(page, "terminal"), " all green! ");
   await shows(part(page, "todos"), "1 of 2");
+  await shows(part(page, "tool").first().locator("summary"), "todos: Dig, completed, Sell");
 });
 
 test("the pickers choose the mode and the model of the next request", async () => {
@@ -347,16 +382,37 @@ test("the pickers choose the mode and the model of the next request", async () =
   });
 });
 
-test("a refused action is shown, and can be dismissed", async () => {
+test("a refused message says why, and goes back into the composer", async () => {
   const page = await open();
   await page.evaluate(async () => {
     await mount([]);
     chat.dispose();
   });
 
+  const file = { name: "kept.txt", mimeType: "text/plain", buffer: Buffer.from("a") };
+  await page.locator("[type=file]").setInputFiles(file);
   await say(page, "Hello?");
   await shows(page.getByRole("alert"), "disposed");
+  expect(await composer(page).inputValue()).toBe("Hello?");
+  await shows(part(page, "attachments"), "kept.txt");
   await button(page, "Dismiss").click();
 
   await shows(page.getByRole("alert"));
+});
+
+test("an edit that a backend refuses stays in its editor", async () => {
+  const page = await open();
+  await page.evaluate(
+    (messages) => {
+      const agent = connect({ protocol: "selectools", url: "/turn" });
+      return mount([], { chat: { agent, messages } });
+    },
+    [user("Ask")],
+  );
+
+  await part(page, "edit").press("Enter");
+  await page.keyboard.type(" again\n");
+
+  await shows(page.getByRole("alert"), "cannot branch");
+  expect(await page.getByLabel("Edit message").inputValue()).toBe("Ask again");
 });

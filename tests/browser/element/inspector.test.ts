@@ -54,7 +54,11 @@ test("events can be filtered, and stand beside the frames that caused them", asy
 
   await page.getByLabel("Filter events").fill("<B>S");
 
-  await shows(part(page, "entry").first().locator("details"), "text: <b>S", '"content":"<b>S"');
+  await shows(
+    part(page, "entry").first().locator("details"),
+    "text: <b>S",
+    '…"delta":{"content":"<b>S"',
+  );
   await shows(part(page, "event"), "text.delta", "text.done");
   await part(page, "frame").first().click();
   await shows(page.locator("pre"), '"choices": [');

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { Lexer } from "marked";
 import { Blocks } from "../../../pkg/src/element/markdown/blocks.js";
-import { button, eventually, part, shows, useElementPage } from "./page.js";
+import { assistant, button, eventually, part, shows, useElementPage } from "./page.js";
 
 const open = useElementPage();
 
@@ -43,6 +43,27 @@ test("finished blocks are not parsed again", () => {
   lex.mockRestore();
 });
 
+test.each([
+  ["It is **bol", "It is **bol**"],
+  ["It is **bold ", "It is **bold**"],
+  ["It is **bold*", "It is **bold**"],
+  ["It is **", "It is "],
+  ["**One** and **two**", "**One** and **two**"],
+  ["Run `npm i", "Run `npm i`"],
+  ["Run `a ** b` or `", "Run `a ** b` or "],
+  ["- See [the **docs**](https://exa", "- See the **docs**"],
+  ["> **See ![this](/pic", "> **See this**"],
+  ["Is 2**8 or 2 ** 8", "Is 2**8 or 2 ** 8"],
+  ["Is 2**8", "Is 2**8"],
+  ["```py\nf(**options", "```py\nf(**options"],
+  ["- ```py\n  f(**options", "- ```py\n  f(**options"],
+])("while it streams, %j is read as %j, and as itself if it ends there", (text, likely) => {
+  const blocks = new Blocks();
+
+  expect(blocks.read(text, true)).toEqual(new Blocks().read(likely, false));
+  expect(blocks.read(text, false)).toEqual([...new Lexer({ gfm: true, breaks: true }).lex(text)]);
+});
+
 test("tables, lists and coloured code are drawn, and code can be copied", async () => {
   const page = await open();
   await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
@@ -63,6 +84,21 @@ test("tables, lists and coloured code are drawn, and code can be copied", async 
   expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(
     "const a = 1;\n\nconst b = 2;",
   );
+});
+
+test("a copy made while code streams is confirmed, and a later one has the rest", async () => {
+  const page = await open();
+  await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+  await page.clock.install();
+  await page.evaluate(() => mountLive().then(() => write("```\nfirst")));
+  await button(page, "Copy code").click();
+  await button(page, "Copied").waitFor();
+
+  await page.evaluate(() => write(" second\n```").then(() => finish()));
+  await page.clock.fastForward(5000);
+  await button(page, "Copy code").click();
+
+  await eventually(() => page.evaluate(() => navigator.clipboard.readText())).toBe("first second");
 });
 
 test.each([
@@ -86,7 +122,7 @@ test.each([
   expect(selected).toBe("these");
 });
 
-test("with 1,000 messages, a delta touches only the open block of the last", async () => {
+test("1,000 messages are drawn from the end, and a delta touches only its own block", async () => {
   const page = await open();
   const seen = await page.evaluate(async () => {
     const messages = Array.from({ length: 1000 }, (_, index) => ({
@@ -95,7 +131,10 @@ test("with 1,000 messages, a delta touches only the open block of the last", asy
       parts: [{ type: "text", text: `Message **${index}**` }],
     }));
     await mountLive({ chat: { messages } });
+    const atFirst = all(".message").map((message) => message.textContent.trim());
+    while (all(".message").length < 1000) await nextFrames();
     await write("Finished\n\nOpen");
+    while (all(".message").length < 1002) await nextFrames();
     const touched = new Set();
     const observer = new MutationObserver((records) =>
       records.forEach(({ target }) => touched.add(target)),
@@ -111,14 +150,14 @@ test("with 1,000 messages, a delta touches only the open block of the last", asy
       message.firstElementChild.checkVisibility({ contentVisibilityAuto: true });
     const [{ scrollHeight, scrollTop, clientHeight }] = all(".scroller");
     return {
-      count: all(".message").length,
+      atFirst: ["Message 0", "Message 900", "Message 999"].filter((text) => atFirst.includes(text)),
       touched: [...touched].map((node) => node.textContent),
       laidOut: all(".message").filter(isLaidOut).length,
       gap: scrollHeight - scrollTop - clientHeight,
     };
   });
 
-  expect(seen).toMatchObject({ count: 1002, touched: ["Open a b c"] });
+  expect(seen).toMatchObject({ atFirst: ["Message 999"], touched: ["Open a b c"] });
   expect(seen.laidOut).toBeLessThan(100);
   expect(seen.gap).toBeLessThan(2);
 });
@@ -142,6 +181,17 @@ test("it follows the reply until the reader scrolls up, and again on request", a
   await button(page, "Go to the latest message").click();
   await grow();
   await eventually(place).toMatchObject({ isAtEnd: true });
+});
+
+test("unfolding something that fits does not offer the way to the latest message", async () => {
+  const page = await open();
+  const messages = [assistant([{ type: "reasoning", text: "Briefly" }])];
+  await page.evaluate((messages) => mountState({ messages }), messages);
+
+  await page.getByText("Reasoning").click();
+  await page.evaluate(() => nextFrames());
+
+  expect(await button(page, "Go to the latest message").isVisible()).toBe(false);
 });
 
 test("reasoning is open while it streams, and then folds away", async () => {
@@ -181,4 +231,24 @@ test("a reply is announced once, when it is finished, and without its Markdown",
   await page.evaluate(() => finish());
 
   await shows(page.getByRole("status"), "It is done");
+});
+
+test("each reply of a queue is announced, and nothing twice around a prompt", async () => {
+  const page = await open();
+  const heard = await page.evaluate(async () => {
+    const pay = { inputSchema: { type: "object" }, needsApproval: true, execute: () => "paid" };
+    const turns = [turn.text("One"), turn.toolCall("pay", {}, { text: "Two" }), turn.text("Three")];
+    await mount(turns, { agent: { tools: { pay } } });
+    const heard = [];
+    const [status] = all("[role=status]");
+    new MutationObserver(() => heard.push(status.textContent.trim())).observe(status, {
+      childList: true,
+    });
+    await Promise.all([chat.sendMessage("First"), chat.sendMessage("Second")]);
+    await chat.addToolApprovalResponse({ id: chat.getState().pending[0].id, approved: true });
+    await nextFrames();
+    return heard;
+  });
+
+  expect(heard).toEqual(["One", "Two\nAllow pay to run?", "Three"]);
 });

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { serve } from "../../support/server.js";
 import { assistant, eventually, part, shows, useElementPage } from "./page.js";
+import { fullState } from "./states.js";
 
 const open = useElementPage();
 
@@ -34,6 +35,7 @@ const hostile = (other) => [
   `![a](${other}/image) ![b](${other.replace("http:", "")}/bare) [![c](${other}/inner)](/)`,
   `![a](${other.replace("http://", "/\\\\")}/slash) ![b][r]\n\n[r]: ${other}/reference`,
   `${other}/plain`,
+  `**![a](${other}/bold) \`![b](${other}/code)\` ![c]()**`,
   `\`\`\`"><img src=x onerror=${run}>\n</code><script>${run}</script>\n\`\`\``,
   `\`\`\`html\n<img src=x onerror=${run}>\n\`\`\`\n\`\`\`constructor\nx\n\`\`\``,
   `| <img src=x onerror=${run}> |\n|-|\n| &lt;script&gt; &constructor; &#x110000; |`,
@@ -135,6 +137,78 @@ test.each([">", "- ", "[", "*a "])("thousands of nested %j still render", async 
   );
 
   await shows(part(page, "markdown"), "end");
+});
+
+test.each([
+  ["a very long paragraph", `*marked* ${"<a ".repeat(4000)}`, "em"],
+  ["a very long line of code", `\`\`\`js\nconst ${"a".repeat(4000)}\n\`\`\``, ".hljs-keyword"],
+  [
+    "a table of more cells than text",
+    "|a".repeat(50) + "\n" + "|-".repeat(50) + "\nx".repeat(50),
+    "td",
+  ],
+])("%s, which could hold up the page, is shown plainly", async (_, text, formatted) => {
+  const page = await open();
+  const parts = [text, "```js\nlet a = 1\n```"].map((text) => ({ type: "text", text }));
+  await page.evaluate((message) => mountState({ messages: [message] }), assistant(parts));
+  await page.locator(".hljs-number").waitFor();
+
+  const shown = part(page, "markdown").first();
+  expect(await shown.locator(formatted).count()).toBe(0);
+  expect(await shown.textContent()).toContain(text.slice(-60, -10));
+});
+
+test("a field of a part that holds the wrong kind of JSON does not stop the drawing", async () => {
+  const page = await open();
+  const faults = await page.evaluate(async ({ messages: [, { parts }] }) => {
+    const junk = [
+      null,
+      1,
+      { toString: 1 },
+      { _$litType$: 1 },
+      { _$litDirective$: 1 },
+      [[{ toString: 1 }]],
+    ];
+    const optional = ["title", "filename", "rawInput", "errorText", "approval", "toolMetadata"];
+    // The chat itself refuses a message in which these are not strings.
+    const checked = ["type", "text", "toolCallId", "state", "parts"];
+    await mountState({});
+    const faults = [];
+    for (const part of parts) {
+      for (const name of [...Object.keys(part), ...optional]) {
+        for (const value of checked.includes(name) ? [] : junk) {
+          const inner = { approved: false, reason: value, state: value };
+          const changed = [value, inner].map((field) => ({ ...part, [name]: field }));
+          const metadata = { millrace: inner };
+          const message = {
+            id: "a",
+            role: "assistant",
+            status: "incomplete",
+            metadata,
+            parts: changed,
+          };
+          await show({ messages: [message] }).catch((error) => {
+            faults.push(`${part.type}.${name}: ${error.message}`);
+          });
+        }
+      }
+    }
+    return faults;
+  }, fullState);
+
+  expect(faults).toEqual([]);
+});
+
+test("characters that reorder a file's name or an approval's input are spelled out", async () => {
+  const page = await open();
+  const name = "invoice\u202efdp.exe";
+  await page.evaluate((state) => mountState(state), {
+    messages: [assistant([{ type: "file", mediaType: "a/b", url: "data:,", filename: name }])],
+    pending: [{ kind: "approval", id: "p", toolCallId: "c", toolName: "run", input: { name } }],
+  });
+
+  await shows(part(page, "file"), "invoice\\u202efdp.exe");
+  await shows(part(page, "approval"), "invoice\\u202efdp.exe");
 });
 
 test("a foreign image is fetched only once it is clicked, or its origin is allowed", async () => {

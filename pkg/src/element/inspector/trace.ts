@@ -8,7 +8,7 @@ const MOST_KEPT = 5000;
 export interface Entry {
   /** Milliseconds since the run began. */
   at: number;
-  raw?: { data: unknown };
+  raw?: { data: unknown; previous: unknown };
   events: AgentEvent[];
 }
 
@@ -34,13 +34,16 @@ export class Trace {
   /** By run, and then the kind or the call's id. */
   readonly #open = new Map<string, Span>();
   #frame: Entry | undefined;
+  #lastRaw: unknown;
   #origin: number | undefined;
 
   add(event: AgentEvent, now: number): void {
     if (event.type === "run.start" || this.#origin === undefined) this.#origin = now;
     const at = now - this.#origin;
     if (event.type === "raw") {
-      this.entries.push((this.#frame = { at, raw: { data: event.data }, events: [] }));
+      const raw = { data: event.data, previous: this.#lastRaw };
+      this.#lastRaw = event.data;
+      this.entries.push((this.#frame = { at, raw, events: [] }));
       // A frame's events follow it at once. Whatever comes later has another cause.
       queueMicrotask(() => (this.#frame = undefined));
     } else if (this.#frame) {

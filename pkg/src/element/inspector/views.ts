@@ -12,7 +12,7 @@ const MOST_ROWS = 300;
 const duration = (ms: number): string =>
   ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(2)} s`;
 
-export const hint = (text: string): TemplateResult => html`<p class="hint muted">${text}</p>`;
+const hint = (text: string): TemplateResult => html`<p class="hint muted">${text}</p>`;
 
 export function timeline(spans: Span[], now: number): TemplateResult {
   if (spans.length === 0) return hint("Runs, steps and tools appear here as they happen.");
@@ -62,9 +62,7 @@ export function eventList(entries: Entry[], filter: string): TemplateResult {
           folded("event", type, gist(fields), { type, seq, runId, ...fields }),
         )}
       </div>
-      <div>
-        ${entry.raw ? folded("frame", "frame", toText(entry.raw.data).slice(0, 200), entry.raw.data) : nothing}
-      </div>
+      <div>${entry.raw ? folded("frame", "frame", news(entry.raw), entry.raw.data) : nothing}</div>
     </li>`;
   return html`${matches.length > MOST_ROWS ? hint(`The last ${MOST_ROWS} of ${matches.length}. Filter to see others.`) : nothing}
     <ol>
@@ -74,6 +72,15 @@ export function eventList(entries: Entry[], filter: string): TemplateResult {
         (entry) => guard([entry.events.length], () => row(entry)),
       )}
     </ol>`;
+}
+
+/** A provider's frames all begin alike, so this starts at the first field that differs. */
+function news({ data, previous }: NonNullable<Entry["raw"]>): string {
+  const [text, before] = [toText(data), toText(previous)];
+  let same = 0;
+  while (same < text.length && text[same] === before[same]) same++;
+  const field = text.lastIndexOf('"', text.lastIndexOf('":', same) - 1);
+  return field > 1 ? `…${text.slice(field, field + 200)}` : text.slice(0, 200);
 }
 
 /** `run.done` holds the whole conversation, and so would match any filter. */

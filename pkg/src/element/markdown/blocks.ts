@@ -1,4 +1,16 @@
 import { Lexer, type Token } from "marked";
+import { withLikelyEnd } from "./unfinished.js";
+
+/** Finding the marks in a paragraph can take the square of its length. */
+const LONGEST_PARAGRAPH = 10_000;
+
+class BoundedLexer extends Lexer {
+  override inlineTokens(raw: string, tokens: Token[] = []): Token[] {
+    if (raw.length <= LONGEST_PARAGRAPH) return super.inlineTokens(raw, tokens);
+    tokens.push({ type: "verbatim", raw });
+    return tokens;
+  }
+}
 
 /** Splits growing Markdown into blocks. A finished block is parsed once, and keeps its identity. */
 export class Blocks {
@@ -15,7 +27,7 @@ export class Blocks {
       [this.#finished, this.#source, tokens] = [[], "", lex(text)];
     }
 
-    const blocks = [...this.#finished, ...tokens];
+    const blocks = [...this.#finished, ...(isStreaming ? anticipate(tokens) : tokens)];
     for (const token of tokens.slice(0, countFinished(tokens))) {
       if (isDefinition(token) || !text.startsWith(token.raw, this.#source.length)) break;
       this.#finished.push(token);
@@ -27,11 +39,18 @@ export class Blocks {
 
 function lex(raw: string): Token[] {
   try {
-    return new Lexer({ gfm: true, breaks: true }).lex(raw);
+    return new BoundedLexer({ gfm: true, breaks: true }).lex(raw);
   } catch {
     // Nested more deeply than the stack allows.
     return [{ type: "html", block: true, raw, text: raw }];
   }
+}
+
+function anticipate(tokens: Token[]): Token[] {
+  const last = tokens.at(-1);
+  if (!last || last.raw.length > LONGEST_PARAGRAPH) return tokens;
+  const likely = withLikelyEnd(last);
+  return likely === last.raw ? tokens : [...tokens.slice(0, -1), ...lex(likely)];
 }
 
 function isDefinition(token: Token): boolean {

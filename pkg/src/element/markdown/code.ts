@@ -5,7 +5,9 @@ import { growing } from "../text.js";
 import type { View } from "../view.js";
 
 /** How many characters are coloured. An open block is coloured again in every frame. */
-const COLOURED = { open: 4000, finished: 50_000 };
+const COLOURED = { open: 4000, finished: 20_000 };
+/** Colouring a line can take the square of its length. */
+const LONGEST_LINE = 1000;
 
 let highlighter: typeof import("./highlighter.js") | undefined;
 
@@ -15,7 +17,9 @@ class Highlighted extends AsyncDirective {
   render(code: string, language: string, limit: number): unknown {
     if (language && !highlighter && !this.#latest) void this.#load();
     this.#latest = [code, language, limit];
-    const coloured = highlighter?.highlight(code.slice(0, limit), language);
+    const start = code.slice(0, limit);
+    const isQuick = start.split("\n").every((line) => line.length <= LONGEST_LINE);
+    const coloured = isQuick && highlighter?.highlight(start, language);
     return coloured ? [coloured, growing(code.slice(limit))] : growing(code);
   }
 

@@ -68,7 +68,10 @@ function draw(anyToken: Token, place: Place): unknown {
         aria-label=${place.view.labels[token.checked ? "completed" : "pending"]}
       />`;
     case "table":
-      return table(token, place);
+      // Short rows are filled up, so a little text could ask for a great many cells.
+      return token.header.length * token.rows.length > token.raw.length
+        ? html`<p class="verbatim">${growing(token.raw)}</p>`
+        : table(token, place);
     case "code":
       return codeBlock(token.text, token.lang?.split(/\s/)[0] ?? "", place.isOpen, place.view);
     case "hr":
@@ -82,7 +85,7 @@ function draw(anyToken: Token, place: Place): unknown {
     case "del":
       return html`<del>${content}</del>`;
     case "codespan":
-      return html`<code>${growing(token.text)}</code>`;
+      return html`<code dir="ltr">${growing(token.text)}</code>`;
     case "link":
       return link(decode(token.href), content);
     case "image":
@@ -96,7 +99,7 @@ function draw(anyToken: Token, place: Place): unknown {
       // Models have no other way of breaking a line in a table.
       return /^<br ?\/?>$/i.test(token.raw) ? html`<br />` : growing(token.raw);
     default:
-      return growing(token.raw);
+      return html`<span class="verbatim">${growing(token.raw)}</span>`;
   }
 }
 

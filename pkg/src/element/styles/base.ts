@@ -20,6 +20,9 @@ export const base: CSSResult = css`
     height: 36rem;
     overflow: hidden;
     container-type: inline-size;
+    /* A container has no width of its own, and would vanish in a flex row or a dialog. */
+    contain-intrinsic-inline-size: min(48rem, 100vw);
+    max-width: 100%;
     color-scheme: light dark;
     color: var(--_text);
     background: var(--_background);
@@ -104,17 +107,19 @@ export const base: CSSResult = css`
     background: none;
     color: var(--_muted);
   }
-  button:hover {
-    background: color-mix(in srgb, var(--_text) 7%, transparent);
-  }
   button.primary {
     border-color: transparent;
     background: var(--_accent);
     color: var(--_on-accent);
     font-weight: 600;
   }
-  button.primary:hover {
-    background: color-mix(in srgb, var(--_accent) 88%, var(--_text));
+  @media (hover: hover) {
+    button:hover {
+      background: color-mix(in srgb, var(--_text) 7%, transparent);
+    }
+    button.primary:hover {
+      background: color-mix(in srgb, var(--_accent) 88%, var(--_text));
+    }
   }
   button.square {
     width: 2rem;
@@ -177,7 +182,8 @@ export const base: CSSResult = css`
     input:not([type="checkbox"]) {
       font-size: 1rem;
     }
-    button {
+    button,
+    input:not([type="checkbox"]) {
       min-height: 2.5rem;
     }
     button.square {

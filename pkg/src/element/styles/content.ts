@@ -175,6 +175,9 @@ export const content: CSSResult = css`
     padding-block: 0.35rem;
     text-align: start;
   }
+  .option > span {
+    flex: 1;
+  }
   .option small {
     display: block;
     font-size: 0.8125rem;
@@ -222,6 +225,12 @@ export const content: CSSResult = css`
     border-inline-start: 3px solid var(--_border);
     color: var(--_muted);
   }
+  blockquote:has(> :first-child:dir(rtl)) {
+    direction: rtl;
+  }
+  blockquote:has(> :first-child:dir(ltr)) {
+    direction: ltr;
+  }
   hr {
     border: 0;
     border-top: 1px solid var(--_border);
@@ -248,6 +257,9 @@ export const content: CSSResult = css`
   }
   :is(th, td):first-child {
     padding-inline-start: 0;
+  }
+  :is(th, td):last-child {
+    padding-inline-end: 0;
   }
   :is(th, td).center {
     text-align: center;

@@ -97,6 +97,7 @@ export const inspector: CSSResult = css`
     font-size: 0.75rem;
   }
   .entry {
+    position: relative;
     display: grid;
     grid-template-columns: 3.5rem 3fr 2fr;
     gap: 0.5rem;
@@ -114,6 +115,10 @@ export const inspector: CSSResult = css`
   }
   .entry:has([open]) > div {
     grid-column: 2 / -1;
+  }
+  [part="frame"]:not([open]) .name {
+    position: absolute;
+    clip-path: inset(50%);
   }
   [part="frame"] .name {
     color: var(--_muted);

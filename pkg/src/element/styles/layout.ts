@@ -73,6 +73,10 @@ export const layout: CSSResult = css`
     outline: 1px solid var(--_accent);
     border-color: var(--_accent);
   }
+  .box[data-dropping] {
+    outline: 2px dashed var(--_accent);
+    background: color-mix(in srgb, var(--_accent) 8%, transparent);
+  }
   .box textarea {
     max-height: 12rem;
     padding: 0.3rem 0.5rem;
@@ -96,6 +100,7 @@ export const layout: CSSResult = css`
   }
   select.setting {
     height: 2rem;
+    padding-inline-end: 0.35rem;
     border: 0;
     background: var(--_background);
     cursor: pointer;

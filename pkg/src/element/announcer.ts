@@ -1,0 +1,59 @@
+import { html, type LitElement, type TemplateResult } from "lit";
+import { keyed } from "lit/directives/keyed.js";
+import type { ChatState } from "../run/state.js";
+import type { Labels } from "./labels.js";
+import { incompleteLabel } from "./message.js";
+import { promptTitle } from "./prompts.js";
+import { isBusy } from "./status.js";
+
+/** Tells a screen reader of each finished reply and each prompt. An error has its own alert. */
+export class Announcer {
+  /** The states in which runs have ended since the last drawing. A queue may have moved on. */
+  #owed: ChatState[] = [];
+  /** What was read of the latest reply, which goes on after a prompt. */
+  #read = { id: "", texts: [] as string[] };
+  /** Counts the announcements, so that the same words are announced again. */
+  #count = 0;
+  #text = "";
+
+  constructor(private readonly host: LitElement) {}
+
+  note(before: ChatState | undefined, state: ChatState): void {
+    if (before && isBusy(before) && state.status === "ready") this.#owed.push(state);
+  }
+
+  /** To be called once `shown` is drawn. */
+  announce(shown: ChatState, labels: Labels): void {
+    const lines = this.#owed.splice(0).flatMap((ended) => this.#linesOf(ended, shown, labels));
+    if (lines.length === 0) return;
+    this.#count++;
+    this.#text = lines.join("\n");
+    this.host.requestUpdate();
+  }
+
+  render(): TemplateResult {
+    return html`<div class="unseen" role="status">
+      ${keyed(this.#count, html`<p>${this.#text}</p>`)}
+    </div>`;
+  }
+
+  #linesOf(ended: ChatState, shown: ChatState, labels: Labels): string[] {
+    const reply = ended.messages.at(-1);
+    const index = shown.messages.findLastIndex(({ id }) => id === reply?.id);
+    if (reply?.role !== "assistant" || index < 0) return [];
+    const articles = Array.from(this.host.renderRoot.querySelectorAll(".message"));
+    const prose = articles
+      .at(index - shown.messages.length)
+      ?.querySelectorAll<HTMLElement>(":scope > .markdown");
+    // As drawn, so that Markdown's marks are not read out.
+    const texts = Array.from(prose ?? [], (element) => element.innerText);
+    const read = this.#read.id === reply.id ? this.#read.texts : [];
+    this.#read = { id: reply.id, texts };
+    const lines = [
+      ...texts.filter((text, place) => text !== read[place]),
+      incompleteLabel(reply, labels) ?? "",
+      ...ended.pending.map((call) => promptTitle(call, labels)),
+    ].filter(Boolean);
+    return lines.length > 0 ? lines : [labels["output-available"]];
+  }
+}
