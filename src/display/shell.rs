@@ -39,24 +39,25 @@ impl Shells {
         let index = self.open(id, patches);
         let shell = &mut self.0[index];
 
-        let mut start = text.len().saturating_sub(MAX_SHELL_BYTES);
-        while !text.is_char_boundary(start) {
-            start += 1;
-        }
-        let (mut is_cut, text) = (start > 0, &text[start..]);
-        let count = shell.chunks.len();
-        match shell.chunks.back_mut() {
-            Some((last, length)) if *last == stream && *length + text.len() <= CHUNK_BYTES => {
-                *length += text.len();
-                patches.append(chunks.index(count - 1).key("text"), text);
+        let start = text.ceil_char_boundary(text.len().saturating_sub(MAX_SHELL_BYTES));
+        let (mut is_cut, mut rest) = (start > 0, &text[start..]);
+        shell.bytes += rest.len();
+        while !rest.is_empty() {
+            let piece;
+            (piece, rest) = rest.split_at(rest.floor_char_boundary(CHUNK_BYTES));
+            let count = shell.chunks.len();
+            match shell.chunks.back_mut() {
+                Some((last, length)) if *last == stream && *length + piece.len() <= CHUNK_BYTES => {
+                    *length += piece.len();
+                    patches.append(chunks.index(count - 1).key("text"), piece);
+                }
+                _ => {
+                    let name = if stream == ShellStream::Stderr { "stderr" } else { "stdout" };
+                    shell.chunks.push_back((stream, piece.len()));
+                    patches.set(chunks.index(count), &object! { "stream": name, "text": piece });
+                }
             }
-            _ => {
-                let name = if stream == ShellStream::Stderr { "stderr" } else { "stdout" };
-                shell.chunks.push_back((stream, text.len()));
-                patches.set(chunks.index(count), &object! { "stream": name, "text": text });
-            }
         }
-        shell.bytes += text.len();
         while shell.bytes > MAX_SHELL_BYTES || shell.chunks.len() > MAX_CHUNKS {
             shell.bytes -= shell.chunks.pop_front().map_or(shell.bytes, |chunk| chunk.1);
             patches.remove(chunks.index(0));

@@ -200,6 +200,13 @@ impl Child {
     fn stop(&mut self, status: RunStatus, message: &mut OpenMessage) {
         self.status = Some(Json::of(&status).to_value());
         self.texts.retain(|part| !part.is_unchecked);
+        // A backend's child may end without a word about its calls.
+        for tool in self.tools.iter_mut().filter(|_| status != RunStatus::Paused) {
+            if !tool["state"].text().starts_with("output") {
+                tool.put("state", "output-error".into());
+                tool.put("errorText", "The sub-agent ended before this call returned.".into());
+            }
+        }
         message.patches.set(self.address(), &self.view());
         if let Some(mut part) = ToolPart::find(message, &self.id) {
             part.set_note("subagent", &self.view());

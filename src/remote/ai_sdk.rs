@@ -59,12 +59,11 @@ impl Protocol for AiSdk {
             "[DONE]" => self.conclude(out),
             "abort" => out.finish(RunStatus::Aborted),
             "error" => out.fail(reported(chunk["errorText"].text())),
+            _ if !has_its_fields(chunk) => {}
             "source-url" | "source-document" => self.add("source", chunk, out),
             "file" | "reasoning-file" => self.add("file", chunk, out),
             "custom" => self.add("custom", chunk, out),
-            "steering-message" if chunk["parts"].is_array() => {
-                self.add("input.steered", chunk, out)
-            }
+            "steering-message" => self.add("input.steered", chunk, out),
             _ => match kind.split_once('-') {
                 Some(("text", stage)) => self.text(TEXT, stage, chunk, out),
                 Some(("reasoning", stage)) => self.text(REASONING, stage, chunk, out),
@@ -193,7 +192,12 @@ impl AiSdk {
     fn text(&mut self, kind: &str, stage: &str, chunk: &Value, out: &mut Writer) {
         let key = key_of(kind, chunk);
         let is_new = self.open_texts[&key].filled().is_none();
-        if !matches!((stage, is_new), ("start" | "delta", _) | ("end", false)) {
+        let is_readable = match stage {
+            "start" => true,
+            "delta" => chunk["delta"].is_string(),
+            _ => stage == "end" && !is_new,
+        };
+        if !is_readable {
             return;
         }
         if is_new {
@@ -202,6 +206,9 @@ impl AiSdk {
         }
         let id = self.open_texts[&key].text();
         begin_step(out);
+        if stage == "start" {
+            out.restart(id);
+        }
         out.write(kind, id, chunk["delta"].text());
         out.set_text_metadata(id, &chunk["providerMetadata"]);
         if stage == "end" {
@@ -291,6 +298,22 @@ impl AiSdk {
             out.set_field(id, "toolName", &chunk["toolName"]);
         }
     }
+}
+
+/// A part that lacks one would break components, and the route's validator at the next turn.
+fn has_its_fields(part: &Value) -> bool {
+    let fields: &[&str] = match part["type"].text() {
+        "text" => &["text"],
+        "file" | "reasoning-file" => &["url", "mediaType"],
+        "source-url" => &["sourceId", "url"],
+        "source-document" => &["sourceId", "mediaType", "title"],
+        "custom" => &["kind"],
+        "steering-message" if !part["parts"].is_array() => return false,
+        "steering-message" => &["id"],
+        kind => return !kind.is_empty(),
+    };
+    fields.iter().all(|field| part[*field].is_string())
+        && part["parts"].items().iter().all(has_its_fields)
 }
 
 /// Only `start-step` leaves a marker in the message.

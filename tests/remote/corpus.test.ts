@@ -1,20 +1,10 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- wire JSON has no types */
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import { mastraEvents } from "../../pkg/src/remote/mastra-events.js";
 import { scenarios } from "./mastra-scenarios.js";
 import { idle, mastraChat } from "./mastra-server.js";
+import { isAbsent, namesIn, read } from "./recordings.js";
 import { backend, chatOn, Feed, partsOf, transcriptOf } from "./support.js";
-
-const folder = fileURLToPath(new URL("../../../shared/corpus/remote/", import.meta.url));
-const isAbsent = !existsSync(folder);
-const namesIn = (server: string) =>
-  isAbsent
-    ? []
-    : readdirSync(folder + server).flatMap((file) => /(.+)\.sse$/.exec(file)?.[1] ?? []);
-const read = (server: string, name: string) =>
-  readFileSync(`${folder}${server}/${name}.sse`, "utf8");
 
 /** Cuts at random, but alike on every run with the same seed. */
 function writeInPieces(feed: Feed, text: string, seed: number): void {

@@ -46,7 +46,7 @@ describe.for(Object.keys(streams) as (keyof typeof streams)[])("%s", (protocol) 
       { type: 5 },
       "[".repeat(999),
     ];
-    const feed = new Feed().send(delta, ...junk, end);
+    const feed = new Feed().send({ type: "agent_start" }, delta, ...junk, end);
     const raw: unknown[] = [];
     const agent = connect({
       ...settings,

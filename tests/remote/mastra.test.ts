@@ -78,8 +78,23 @@ test("caps notices and shell output, keeping the end", async () => {
     "Earlier notices were cut.",
     "149",
   ]);
-  expect(shell.c).toMatchObject({ truncated: true, chunks: [{ text: "last" }] });
+  const kept = shell.c.chunks.map(({ text }) => text).join("");
+  expect([shell.c.truncated, kept.slice(-6)]).toEqual([true, "xxlast"]);
+  expect(kept.length).toSatisfy((length) => length > 250_000 && length <= 2 ** 18);
 });
+
+test.for(["aborted", "complete"])(
+  "a run that ends as %s settles a child's call",
+  async (reason) => {
+    const { send, state } = await running("mastra");
+    const inner = { type: "subagent_tool_start", ...call, subToolName: "find", subToolArgs: {} };
+    await send({ type: "tool_start", ...call }, inner, end(reason));
+    expect(state().subagents.c).toMatchObject({
+      status: "aborted",
+      tools: [{ state: "output-error" }],
+    });
+  },
+);
 
 describe("commands", () => {
   test("a follow-up waits in the server's queue, and its run is shown", async () => {
@@ -160,6 +175,14 @@ describe("commands", () => {
     await send(whole("A"), end());
     await expect(chat.setMode("plan")).rejects.toMatchObject(unsupported);
     await expect(chat.regenerate()).rejects.toMatchObject(unsupported);
+  });
+
+  test("renaming another thread is refused rather than stopping the run", async () => {
+    const server = mastraChat("mastra");
+    server.answers.sessions = () => Response.json({ threadId: "t" });
+    (await server.say("Hi")).send(...started("Hi"));
+    await expect(server.chat.renameThread("other", "Title")).rejects.toMatchObject(unsupported);
+    expect(server.posts().map(([route]) => route)).toEqual(["messages"]);
   });
 
   test("outside a chat, resume goes on reading the response that the pause kept", async () => {

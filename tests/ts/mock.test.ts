@@ -60,7 +60,11 @@ describe.each(ways)("$dialect, streaming: $streaming", (way) => {
   test.each(["length", "content-filter", "other"])(
     "it can finish with %s",
     async (finishReason) => {
-      expect(await send(turn.text("So", { finishReason }))).toMatchObject({ finishReason });
+      // In Responses, any other ending is an incomplete reply.
+      const isCut = way.dialect === "openai-responses" && finishReason === "other";
+      expect(await send(turn.text("So", { finishReason }))).toMatchObject({
+        finishReason: isCut ? "length" : finishReason,
+      });
     },
   );
 

@@ -13,7 +13,7 @@ use crate::display::Address;
 use crate::error::Failure;
 use crate::event::RunStatus;
 use crate::json::ValueExt;
-use crate::message::Usage;
+use crate::message::{Id, Usage};
 
 const USAGE: [&str; 5] = [
     "inputTokens",
@@ -35,6 +35,8 @@ pub struct AgUi {
     /// The message that is being streamed, if it is not the assistant's.
     prompt: Value,
     taken_ids: Value,
+    /// The texts of a reply that was cut off, which the agent may now write anew.
+    cut_texts: Vec<Id>,
     /// The start event that the last shorthand chunk stood for.
     shorthand: Value,
     /// `RUN_FINISHED`, unless another run has begun since.
@@ -48,6 +50,9 @@ impl Protocol for AgUi {
     fn begin(&mut self, run: &Value, out: &mut Writer) {
         (self.state, self.taken_ids) = (run["state"].clone(), run["takenIds"].clone());
         (self.activities, self.children, self.child_calls) = (object! {}, object! {}, object! {});
+        if run["resumed"]["status"] == "incomplete" {
+            self.cut_texts = out.run.texts.iter().map(|text| text.id.clone()).collect();
+        }
         for (index, part) in run["resumed"]["parts"].items().iter().enumerate() {
             if part["type"] == "data-activity" {
                 let content = part["data"]["content"].clone();
@@ -219,7 +224,12 @@ impl AgUi {
                 }
             }
             "START" => {
-                parts::begin_text(kind, id, out);
+                let part_id = parts::text_id(kind, id, out);
+                match self.cut_texts.iter().position(|cut| **cut == part_id) {
+                    Some(index) => out.rewind(&self.cut_texts.remove(index)),
+                    // Some agents go on under the same id after a call.
+                    None => out.restart(&part_id),
+                }
                 if kind == REASONING {
                     // It may hold nothing but an encrypted value.
                     parts::write(kind, id, "", out);
@@ -309,6 +319,12 @@ impl AgUi {
 
 /// What follows the last prompt is this run's reply. The rest replaces the history.
 fn snapshot(messages: &[Value], out: &mut Writer) {
+    let is_message = |message: &Value| {
+        message["id"].filled().is_some() && parts::ROLES.contains(&message["role"].text())
+    };
+    if !messages.iter().all(is_message) {
+        return out.notice("warning", "A snapshot of the messages was malformed, and was skipped.");
+    }
     let last_prompt = messages.iter().rposition(|message| parts::prompt(message).is_some());
     let (earlier, reply) = messages.split_at(last_prompt.map_or(0, |at| at + 1));
     history::show(earlier, parts::prompt, &mut parts::replay, out);

@@ -6,12 +6,8 @@ use crate::json::{self, ValueExt};
 use crate::remote::history;
 use crate::remote::writer::{CallState, REASONING, TEXT, Writer};
 
-/// Begins a text, or prepares for it to be sent again. Returns the id of its part.
-pub fn begin_text(kind: &str, message_id: &str, out: &mut Writer) -> String {
-    let id = text_id(kind, message_id, out);
-    out.rewind(&id);
-    id
-}
+pub const ROLES: [&str; 7] =
+    ["user", "system", "developer", "assistant", "reasoning", "tool", "activity"];
 
 pub fn write(kind: &str, message_id: &str, delta: &str, out: &mut Writer) {
     let id = text_id(kind, message_id, out);
@@ -41,7 +37,8 @@ pub fn end_call(id: &str, out: &mut Writer) {
     let Some(call) = out.run.find_call(id).filter(|call| call.state == CallState::Streaming) else {
         return;
     };
-    let text = call.raw_input.clone();
+    let repeat = call.raw_input.get(call.restart..).filter(|text| json::parse(text).is_ok());
+    let text = repeat.unwrap_or(&call.raw_input).to_owned();
     let input = if text.is_empty() { Ok(object! {}) } else { json::parse(&text) };
     let Ok(input) = input else {
         let fields = object! { "errorText": "The call's input is not JSON.", "rawInput": text };
@@ -123,7 +120,8 @@ pub fn replay(messages: &[Value], out: &mut Writer) {
             _ => continue,
         };
         if content.filled().is_some() || kind == REASONING {
-            let part_id = begin_text(kind, id, out);
+            let part_id = text_id(kind, id, out);
+            out.rewind(&part_id);
             write(kind, id, content.text(), out);
             out.cut_at_cursor(&part_id);
             if let Some(value) = message.get("encryptedValue") {

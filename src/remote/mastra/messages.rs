@@ -11,6 +11,8 @@ use crate::remote::writer::{REASONING, TEXT, Writer};
 pub struct Reply {
     pub message_id: String,
     slots: Vec<Slot>,
+    /// The part that was last set whole.
+    rewound: Option<String>,
     known_messages: Vec<String>,
     /// The calls that have waited for a person: `true` for a suspension, `false` for a gate.
     pub(super) prompts: Vec<(String, bool)>,
@@ -33,6 +35,7 @@ struct Slot {
 impl Reply {
     pub fn begin(&mut self, out: &mut Writer) {
         self.message_id.clone_from(&out.run.message_id);
+        self.rewound = None;
         for slot in self.slots.iter_mut().filter(|slot| slot.id.is_some()) {
             slot.id = out.run.texts.get(slot.place).map(|text| text.id.to_string());
         }
@@ -82,6 +85,13 @@ impl Reply {
             "reasoning-delta" => REASONING,
             _ => return,
         };
+        // In a replay, the server's last part is not ours.
+        let behind = self.rewound.as_deref().and_then(|id| out.run.find_text(id));
+        if let Some(text) = behind.filter(|text| text.kind == kind && text.cursor < text.text.len())
+        {
+            let id = text.id.clone();
+            return out.write(kind, &id, change["delta"].text());
+        }
         let at = self.slot(message, index, kind);
         self.write(at, change["delta"].text(), out);
     }
@@ -103,7 +113,8 @@ impl Reply {
         if self.slots[at].id.is_none() && !text.is_empty() {
             self.claim(at, text, out);
         }
-        if let Some(id) = &self.slots[at].id {
+        self.rewound.clone_from(&self.slots[at].id);
+        if let Some(id) = &self.rewound {
             out.rewind(id);
         }
         self.write(at, text, out);

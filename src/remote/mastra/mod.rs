@@ -6,6 +6,7 @@
 mod calls;
 mod catch_up;
 mod messages;
+mod repeats;
 mod session;
 
 use std::mem;
@@ -18,6 +19,7 @@ use crate::error::Failure;
 use crate::event::RunStatus;
 use crate::json::ValueExt;
 use messages::Reply;
+use repeats::Repeats;
 use session::Session;
 
 const USAGE: [&str; 5] = [
@@ -32,6 +34,7 @@ const USAGE: [&str; 5] = [
 pub struct Mastra {
     session: Session,
     reply: Reply,
+    repeats: Repeats,
     /// The server is between `agent_start` and `agent_end`.
     is_running: bool,
     /// We have stopped the server's run, so what is left of it is dropped.
@@ -82,6 +85,7 @@ impl Protocol for Mastra {
     fn frame(&mut self, frame: &Value, out: &mut Writer) {
         let kind = frame["type"].text();
         match kind {
+            _ if self.repeats.is_repeat(kind, frame) => {}
             "agent_start" => self.start(out),
             "agent_end" => self.stop(frame["reason"].text(), out),
             "display_state_changed" => self.snapshot(&frame["displayState"], out),
@@ -121,7 +125,8 @@ impl Protocol for Mastra {
 
     /// The end of a per-turn response. That of a session's stream only leads to a reconnect.
     fn end(&mut self, failure: Failure, out: &mut Writer) {
-        let is_answering = self.awaits_start && !out.run.calls.is_empty();
+        let is_answering =
+            self.awaits_start && out.run.calls.iter().any(|call| call.stored.is_object());
         (self.is_running, self.is_stopping) = (false, false);
         if !is_answering {
             out.fail(self.error.take().map_or(failure, |error| reported(&error)));
@@ -192,7 +197,8 @@ impl Mastra {
         let error = self.error.take();
         match reason {
             "error" => {
-                return out.fail(error.map_or_else(|| self.unexplained(), |error| reported(&error)));
+                return out
+                    .fail(error.map_or_else(|| self.unexplained(), |error| reported(&error)));
             }
             _ if !out.run.is_open => return,
             _ => error.into_iter().for_each(|error| out.notice("error", &error)),
@@ -230,7 +236,9 @@ impl Mastra {
             self.cause = cause.to_owned();
         }
         let id = message["id"].or(&frame["id"]).text();
-        if !out.run.is_open && !self.reply.knows(id) {
+        // What trails a run may change its reply, but there is no run to close a new one.
+        let is_on_show = self.reply.knows(id) && out.reducer.address().is_some();
+        if !out.run.is_open && !is_on_show {
             return;
         }
         if message["role"] == "assistant" {

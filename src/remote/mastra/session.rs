@@ -30,15 +30,15 @@ impl Session {
     pub fn apply(&mut self, kind: &str, frame: &Value, out: &mut Writer) -> bool {
         match kind {
             "info" => out.notice("info", frame["message"].text()),
-            "mode_changed" => self.change("mode", "mode.changed", &frame["modeId"], out),
-            "model_changed" => self.change("model", "model.changed", &frame["modelId"], out),
+            "mode_changed" => self.change("mode", "mode.changed", &string(&frame["modeId"]), out),
+            "model_changed" => self.change("model", "model.changed", &string(&frame["modelId"]), out),
             "state_changed" => {
                 self.set("appState", &frame["state"], out);
                 out.tell(with(object! { "type": "state.changed" }, "state", &frame["state"]));
             }
             "subagent_model_changed" => {
                 let name = frame["agentType"].filled().unwrap_or("default");
-                let models = with(self.record("subagentModels"), name, &frame["modelId"]);
+                let models = with(self.record("subagentModels"), name, &string(&frame["modelId"]));
                 self.set("subagentModels", &models, out);
             }
             "follow_up_queued" => self.queue(&frame["count"], out),
@@ -92,11 +92,8 @@ impl Session {
         if self.shown["memory"].is_null()
             && (is_used("pendingTokens") || is_used("observationTokens"))
         {
-            let window = |tokens: &str, threshold: &str| {
-                object! { "tokens": progress[tokens].clone(), "threshold": progress[threshold].clone() }
-            };
-            let messages = window("pendingTokens", "threshold");
-            let observations = window("observationTokens", "reflectionThreshold");
+            let messages = window(progress, "pendingTokens", "threshold");
+            let observations = window(progress, "observationTokens", "reflectionThreshold");
             self.set(
                 "memory",
                 &object! { "status": "idle", "messages": messages, "observations": observations },
@@ -197,7 +194,7 @@ impl Session {
             return;
         }
         thread.put("title", frame["title"].or(&frame["thread"]["title"]).filled().into());
-        thread.put("ownerId", frame["toOwnerId"].clone());
+        thread.put("ownerId", string(&frame["toOwnerId"]));
         let told = object! { "type": format!("thread.{change}"), "threadId": id.clone(), "title": thread["title"].clone() };
         if change != "deleted" {
             threads.insert(index.unwrap_or(0), thread);
@@ -232,7 +229,7 @@ impl Session {
             verdicts.retain(|verdict| verdict["iteration"] != *iteration);
             let reason = payload["reason"].or(&payload["results"][0]["reason"]).filled();
             verdicts.push(
-                object! { "iteration": iteration.clone(), "passed": passed, "reason": reason },
+                object! { "iteration": iteration.as_u64(), "passed": passed, "reason": reason },
             );
         }
         if verdicts.len() > MAX_VERDICTS {
@@ -240,10 +237,11 @@ impl Session {
         }
         let mut goal =
             object! { "judging": judging, "passed": passed, "verdicts": Value::Array(verdicts) };
-        for field in ["objective", "status", "iteration", "maxRuns"] {
-            goal.put(field, payload[field].clone());
+        for (text, count) in [("objective", "iteration"), ("status", "maxRuns")] {
+            goal.put(text, string(&payload[text]));
+            goal.put(count, payload[count].as_u64().into());
         }
-        if payload.is_object() {
+        if payload["objective"].is_string() {
             self.change("goal", "goal.updated", &goal, out);
         }
     }
@@ -258,8 +256,8 @@ impl Session {
         let error = message_of(frame["error"].or(&known["error"])).filter(|_| status == "error");
         let workspace = object! {
             "status": status,
-            "id": frame["workspaceId"].or(&known["id"]).clone(),
-            "name": frame["workspaceName"].or(&known["name"]).clone(),
+            "id": frame["workspaceId"].or(&known["id"]).filled(),
+            "name": frame["workspaceName"].or(&known["name"]).filled(),
             "error": error.map(|error| out.clean(error)),
             "modifiedFiles": known["modifiedFiles"].clone(),
         };
@@ -283,11 +281,11 @@ impl Session {
         };
         match change {
             "status" => {
-                for window in ["messages", "observations"] {
-                    memory.put(window, frame["windows"]["active"][window].clone());
+                for name in ["messages", "observations"] {
+                    memory.put(name, window(&frame["windows"]["active"][name], "tokens", "threshold"));
                 }
             }
-            "buffering_end" => memory.put("bufferedTokens", frame["bufferedTokens"].clone()),
+            "buffering_end" => memory.put("bufferedTokens", count("bufferedTokens").into()),
             "activation" => {
                 memory.put("activations", (total("activations") + 1).into());
                 let left = total("bufferedTokens").saturating_sub(count("observationTokens"));
@@ -295,7 +293,7 @@ impl Session {
             }
             "model_changed" => {
                 let models = memory["models"].or(&object! {}).clone();
-                memory.put("models", with(models, frame["role"].text(), &frame["modelId"]));
+                memory.put("models", with(models, frame["role"].text(), &string(&frame["modelId"])));
             }
             _ => {}
         }
@@ -312,4 +310,16 @@ impl Session {
 /// An error is a string, an object with a message, or `{}`.
 pub fn message_of(error: &Value) -> Option<&str> {
     error.filled().or(error["message"].filled())
+}
+
+/// Null for anything else, which a component could not render.
+fn string(value: &Value) -> Value {
+    value.as_str().into()
+}
+
+fn window(counts: &Value, tokens: &str, threshold: &str) -> Value {
+    match (counts[tokens].as_u64(), counts[threshold].as_u64()) {
+        (Some(tokens), Some(threshold)) => object! { "tokens": tokens, "threshold": threshold },
+        _ => Value::Null,
+    }
 }

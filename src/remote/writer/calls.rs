@@ -27,7 +27,8 @@ impl Writer {
 
     /// Shows a call, unless it is known. Returns whether it is new.
     pub fn begin_call(&mut self, id: &str, name: &str) -> bool {
-        let is_new = !id.is_empty() && !name.is_empty() && self.run.find_call(id).is_none();
+        let is_named = !id.is_empty() && !name.is_empty();
+        let is_new = is_named && self.run.is_open && self.run.find_call(id).is_none();
         if is_new {
             self.begin_step();
             self.emit(object! { "type": "tool.input.start", "toolCallId": id, "toolName": name });
@@ -37,7 +38,9 @@ impl Writer {
 
     /// The backend sends a known call again from its start.
     pub fn replay_call(&mut self, id: &str) {
-        if self.run.find_call(id).is_some_and(|call| call.was_cut_off()) {
+        let Some(call) = self.run.find_call(id) else { return };
+        call.restart = call.raw_input.len();
+        if call.was_cut_off() {
             self.reopen_call(id, CallState::Streaming);
         }
     }
@@ -127,16 +130,23 @@ impl Writer {
         self.run.calls.retain(|call| call.stored.is_null());
     }
 
+    /// Fails the calls whose input is still arriving.
+    pub fn cut_inputs_short(&mut self) {
+        for id in self.run.calls_in(CallState::Streaming) {
+            let raw_input = self.run.find_call(&id).map(|call| call.raw_input.clone());
+            let fields = object! { "errorText": CUT_SHORT, "rawInput": raw_input };
+            self.call_event("tool.error", &id, fields);
+        }
+    }
+
     /// Gives every open call a result.
     pub fn close_calls(&mut self) {
         self.confirm_answers();
+        self.cut_inputs_short();
         for index in 0..self.run.calls.len() {
             let call = &self.run.calls[index];
             let fields = match call.state {
                 CallState::Settled => continue,
-                CallState::Streaming => {
-                    object! { "errorText": CUT_SHORT, "rawInput": call.raw_input.as_str() }
-                }
                 CallState::Started => object! { "errorText": INTERRUPTED, "interrupted": true },
                 _ => object! { "errorText": NOT_RUN },
             };

@@ -38,6 +38,8 @@ pub struct Text {
     pub text: String,
     /// How much of `text` the backend has sent. Less than all while it repeats itself.
     pub cursor: usize,
+    /// Text that differs from what is ahead of the cursor replaces it, and is no addition.
+    pub is_correctable: bool,
     pub is_open: bool,
     pub metadata: Value,
     /// 0 for what the message held before the run.
@@ -51,6 +53,8 @@ pub struct Call {
     pub input: Json,
     /// The input as it has arrived so far.
     pub raw_input: String,
+    /// Where in `raw_input` the call's start was last repeated.
+    pub restart: usize,
     pub is_providers: bool,
     /// The part as the message held it before the run, or null.
     pub stored: Value,
@@ -195,6 +199,7 @@ impl Ledger {
                 kind,
                 text: String::new(),
                 cursor: 0,
+                is_correctable: false,
                 is_open: true,
                 metadata: Value::Null,
                 step: self.step.unwrap_or(0),
@@ -212,6 +217,7 @@ impl Ledger {
             state: CallState::Streaming,
             input: Json::default(),
             raw_input: String::new(),
+            restart: 0,
             is_providers,
             stored: Value::Null,
             step: self.step.unwrap_or(0),

@@ -165,6 +165,9 @@ impl Writer {
 
     /// Ends the run as complete, or as paused if a call waits for a person.
     pub fn conclude(&mut self) {
+        if self.run.is_open {
+            self.cut_inputs_short();
+        }
         self.finish(if self.run.is_waiting() { RunStatus::Paused } else { RunStatus::Complete });
     }
 

@@ -16,6 +16,12 @@ impl Writer {
                 return;
             }
             let Some(rest) = delta.strip_prefix(ahead) else {
+                if !known.is_correctable {
+                    // What looked like a repeat was the beginning of an addition.
+                    let addition = known.text[..known.cursor].to_owned() + delta;
+                    known.cursor = known.text.len();
+                    return self.write(kind, id, &addition);
+                }
                 known.text.truncate(known.cursor);
                 known.text.push_str(delta);
                 (known.cursor, known.is_open) = (known.text.len(), true);
@@ -44,7 +50,14 @@ impl Writer {
     /// The backend is about to send this part again from its start.
     pub fn rewind(&mut self, id: &str) {
         if let Some(known) = self.run.find_text(id) {
-            known.cursor = 0;
+            (known.cursor, known.is_correctable) = (0, true);
+        }
+    }
+
+    /// The part's start has come again, before either a repeat of it or more of it.
+    pub fn restart(&mut self, id: &str) {
+        if let Some(known) = self.run.find_text(id).filter(|text| text.cursor == text.text.len()) {
+            (known.cursor, known.is_correctable) = (0, false);
         }
     }
 

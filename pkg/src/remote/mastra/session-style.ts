@@ -76,11 +76,13 @@ export class SessionStyle extends Conversation {
 
   renameThread(threadId: string, title: string): Promise<void> {
     return this.#changeThreads(async () => {
-      const current = this.#shownThread;
+      // The server switches to a thread in order to rename it, which stops any run.
+      const current = this.#shownThread ?? threadId;
+      if (current !== threadId && (this.turn || this.isPaused)) {
+        throw fatal("unsupported", "Mastra cannot rename another thread during a run.");
+      }
       await this.#command(["threads", threadId], { title }, "PUT");
-      // Older servers switch to a thread in order to rename it.
-      if (!this.#sessionId && current && current !== threadId)
-        await this.#command(["thread"], { threadId: current });
+      if (current !== threadId) await this.#command(["thread"], { threadId: current });
       this.core.input("event", { type: "thread_title_updated", threadId, title });
     });
   }
@@ -268,7 +270,7 @@ export class SessionStyle extends Conversation {
     const isHopeless = failure?.retryable === false;
     const isOverdue = failure?.code === "timeout" || this.#reconnector.attempts >= ATTEMPTS_PER_RUN;
     if (failure && (isHopeless || isOverdue)) this.core.input("fail", failure);
-    if (isHopeless || !(this.host || this.turn)) return this.#show("closed");
+    if (isHopeless || !(this.host || this.isBusy)) return this.#show("closed");
     this.#show("reconnecting");
     this.#reconnector.schedule();
   }

@@ -1,0 +1,15 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+
+const folder = fileURLToPath(new URL("../../../shared/corpus/remote/", import.meta.url));
+
+export const isAbsent = !existsSync(folder);
+
+export function namesIn(server: string): string[] {
+  if (isAbsent) return [];
+  return readdirSync(folder + server).flatMap((file) => /(.+)\.sse$/.exec(file)?.[1] ?? []);
+}
+
+export function read(server: string, name: string): string {
+  return readFileSync(`${folder}${server}/${name}.sse`, "utf8");
+}
