@@ -21,7 +21,8 @@ const CALLBACKS = [
   "onFinish",
   "sendAutomaticallyWhen",
 ];
-const OPTIONAL_FIELDS = "error storageError goal memory workspace appState threadId mode model";
+const OPTIONAL_FIELDS =
+  "error storageError goal memory workspace appState subagentModels threadId mode model";
 const NOT_ACTIONS = ["getState", "subscribe", "listen", "settled", "dispose"];
 
 const errors = /* @__PURE__ */ new WeakMap<Failure, MillraceError>();

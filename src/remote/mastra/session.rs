@@ -31,7 +31,9 @@ impl Session {
         match kind {
             "info" => out.notice("info", frame["message"].text()),
             "mode_changed" => self.change("mode", "mode.changed", &string(&frame["modeId"]), out),
-            "model_changed" => self.change("model", "model.changed", &string(&frame["modelId"]), out),
+            "model_changed" => {
+                self.change("model", "model.changed", &string(&frame["modelId"]), out)
+            }
             "state_changed" => {
                 self.set("appState", &frame["state"], out);
                 out.tell(with(object! { "type": "state.changed" }, "state", &frame["state"]));
@@ -282,7 +284,10 @@ impl Session {
         match change {
             "status" => {
                 for name in ["messages", "observations"] {
-                    memory.put(name, window(&frame["windows"]["active"][name], "tokens", "threshold"));
+                    memory.put(
+                        name,
+                        window(&frame["windows"]["active"][name], "tokens", "threshold"),
+                    );
                 }
             }
             "buffering_end" => memory.put("bufferedTokens", count("bufferedTokens").into()),
@@ -293,7 +298,8 @@ impl Session {
             }
             "model_changed" => {
                 let models = memory["models"].or(&object! {}).clone();
-                memory.put("models", with(models, frame["role"].text(), &string(&frame["modelId"])));
+                memory
+                    .put("models", with(models, frame["role"].text(), &string(&frame["modelId"])));
             }
             _ => {}
         }
