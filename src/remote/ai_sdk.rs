@@ -4,12 +4,12 @@ use std::mem;
 
 use serde_json::Value;
 
-use super::writer::{CallState, REASONING, TEXT, Writer, with};
+use super::writer::{CUT_SHORT, CallState, REASONING, TEXT, Writer, with};
 use super::{Protocol, reported};
 use crate::error::Failure;
 use crate::event::RunStatus;
 use crate::json::ValueExt;
-use crate::message::Usage;
+use crate::message::{Id, Usage};
 
 /// The note that says where the parts of the response in progress begin.
 const RESPONSE_START: &str = "responseStart";
@@ -21,6 +21,8 @@ pub struct AiSdk {
     metadata: Value,
     /// The part id of each open text, by its kind and its id on the wire, which steps reuse.
     open_texts: Value,
+    /// The last part before a cut, which a delta with no start continues.
+    cut_part: Option<Id>,
     /// The call of each approval.
     approvals: Value,
     /// The part id of each data part, by its type and id.
@@ -122,8 +124,22 @@ impl AiSdk {
             self.step_start = self.step_start.min(start as usize);
         } else if run["isRejoining"] != true {
             out.set_note(RESPONSE_START, &out.reducer.part_count().into());
+        } else if !is_replay {
+            self.go_on(out);
         }
         out.confirm_answers();
+    }
+
+    /// The response is the rest of one that was cut off.
+    fn go_on(&mut self, out: &mut Writer) {
+        self.cut_part = out.reducer.part_ids(self.step_start).pop();
+        for id in out.run.calls_in(CallState::Settled) {
+            let Some(call) = out.run.find_call(&id).filter(|call| call.was_cut_off()) else {
+                continue;
+            };
+            let is_whole = call.stored["errorText"] != CUT_SHORT;
+            out.reopen_call(&id, if is_whole { CallState::Ready } else { CallState::Streaming });
+        }
     }
 
     fn conclude(&mut self, out: &mut Writer) {
@@ -201,7 +217,9 @@ impl AiSdk {
             return;
         }
         if is_new {
-            let id = self.fresh_id();
+            let is_alike = |id: &Id| out.run.find_text(id).is_some_and(|text| text.kind == kind);
+            let cut_part = self.cut_part.take().filter(|_| stage == "delta").filter(is_alike);
+            let id = cut_part.map_or_else(|| self.fresh_id(), |id| id.as_ref().to_owned());
             self.open_texts.put(&key, id.into());
         }
         let id = self.open_texts[&key].text();

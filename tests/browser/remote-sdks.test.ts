@@ -1,3 +1,6 @@
+import { createAgent, createChat } from "millrace";
+import { mockModel, turn } from "millrace/testing";
+import { askUser, subagent } from "millrace/tools";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startPeer } from "../remote/peers/start.js";
 import { agUiRun, agUiStreams, aiSdkStreams } from "../remote/streams.js";
@@ -36,6 +39,47 @@ describe("the AI SDK", () => {
       expect(withoutOurFields(messages[1])).toEqual(await ask("/ai/read", { chunks, messages }));
     },
   );
+
+  test("accepts the messages of a local agent, and drops none of our fields", async () => {
+    const inputSchema = { type: "object" };
+    const child = mockModel([turn.text("Found")]);
+    const settings = { model: "claude-test", baseURL: "/v1", retry: false };
+    const tools = {
+      fine: { inputSchema, execute: () => 1 },
+      broken: { inputSchema, execute: () => Promise.reject(new Error("No")) },
+      pay: { inputSchema, needsApproval: true, execute: () => 1 },
+      ask: askUser(),
+      scout: subagent({ agent: createAgent({ ...settings, fetch: child }), description: "" }),
+    };
+    const calls = [
+      { name: "fine" },
+      { name: "broken" },
+      { name: "fine", input: "{" },
+      { name: "scout", input: { task: "Look" } },
+      { name: "ask", input: { question: "Which?" } },
+      ...Array(2).fill({ name: "pay" }),
+    ];
+    const fetch = mockModel([
+      turn.toolCalls(calls, { reasoning: "Hm", text: "Working" }),
+      turn.text("Cut sh", { cut: true }),
+    ]);
+    const chat = createChat({ agent: createAgent({ ...settings, fetch, tools }) });
+    const expectValid = async () => {
+      const { messages } = chat.getState();
+      const withoutStatus = messages.map((message) => ({ ...message, status: undefined }));
+      expect((await ask("/ai/validate", { messages })).messages).toEqual(withoutStatus);
+    };
+
+    await chat.sendMessage({ text: "Go", files: [{ url: "data:,a", mediaType: "text/plain" }] });
+    const [question, first, second] = chat.getState().pending;
+    await expectValid();
+    await chat.addToolOutput({ toolCallId: question.toolCallId, output: "B" });
+    await chat.addToolApprovalResponse({ id: first.id, approved: true });
+    await expectValid();
+    await chat.addToolApprovalResponse({ id: second.id, approved: false, reason: "Enough" });
+    expect(chat.getState().status).toBe("error");
+    await expectValid();
+  });
 
   test("serves tools, approvals, client tools and regenerate to Chromium", async () => {
     const chat = await openChat({ protocol: "ai-sdk", url: `${server.url}/ai/chat` });

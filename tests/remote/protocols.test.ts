@@ -55,6 +55,22 @@ describe("ai-sdk", () => {
     });
   });
 
+  test("posts the id of the message that the app asked to replace, as useChat does", async () => {
+    const server = backend(() => sse(...opening.slice(1), "[DONE]"));
+    const chat = chatOn({ protocol, ...server });
+    await chat.sendMessage({ id: "u", parts: [{ type: "text", text: "Hi" }] });
+    await chat.regenerate();
+    const { id } = chat.getState().messages[1];
+    await chat.regenerate({ messageId: id });
+    await chat.sendMessage({ text: "Hello", messageId: "u" });
+    expect(server.requests.map(({ body }) => [body.trigger, body.messageId])).toEqual([
+      ["submit-message", undefined],
+      ["regenerate-message", undefined],
+      ["regenerate-message", id],
+      ["submit-message", "u"],
+    ]);
+  });
+
   test("an abort chunk stops the run", async () => {
     const agent = connect({ protocol, url, ...backend([sse(...opening, { type: "abort" })]) });
     expect(await agent.send("Hi")).toMatchObject({ status: "aborted", text: "One" });

@@ -39,6 +39,43 @@ describe.for([
   });
 });
 
+test("ai-sdk, cut anywhere and resumed with only the rest", async () => {
+  const call = { toolCallId: "c", toolName: "find" };
+  const records = [
+    { type: "start", messageId: "m" },
+    { type: "text-start", id: "0" },
+    { type: "text-delta", id: "0", delta: "One" },
+    { type: "text-delta", id: "0", delta: " two" },
+    { type: "text-end", id: "0" },
+    { type: "tool-input-start", ...call },
+    { type: "tool-input-delta", ...call, inputTextDelta: '{"q"' },
+    { type: "tool-input-delta", ...call, inputTextDelta: ":1}" },
+    { type: "tool-input-available", ...call, input: { q: 1 } },
+    { type: "tool-output-available", ...call, output: 2 },
+    { type: "finish" },
+  ];
+  for (const cut of cutsOf(records).slice(1)) {
+    const responses = [sse(...records.slice(0, cut)), sse(...records.slice(cut))];
+    const chat = chatOn({ protocol: "ai-sdk", ...backend(responses) });
+    await chat.sendMessage("Hi");
+    await chat.resumeStream();
+    expect(shownBy(chat).replies[1], `cut before record ${cut}`).toEqual({
+      role: "assistant",
+      status: "complete",
+      parts: [
+        { type: "text", text: "One two", state: "done" },
+        {
+          type: "tool-find",
+          toolCallId: "c",
+          state: "output-available",
+          input: { q: 1 },
+          output: 2,
+        },
+      ],
+    });
+  }
+});
+
 describe.skipIf(isAbsent && !process.env.CI)("a Mastra session", () => {
   test.for(namesIn("mastra"))(
     "%s, cut anywhere before its first pause and sent again",

@@ -119,11 +119,11 @@ export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>)
       return runner.afterStopping(async () => {
         const index = find();
         const target = messages()[index];
-        const replacedId = target?.role === "assistant" ? target.id : undefined;
-        if (!target || (replacedId && index === 0)) return;
+        const isReply = target?.role === "assistant";
+        if (!target || (isReply && index === 0)) return;
         store.show(withoutPending(messages()));
-        const kept = messages().slice(0, replacedId ? index : index + 1);
-        return runner.begin(kept, { ...request, trigger: "regenerate", replacedId });
+        const kept = messages().slice(0, isReply ? index : index + 1);
+        return runner.begin(kept, { ...request, trigger: "regenerate", replacedId: messageId });
       });
     },
 
@@ -137,7 +137,12 @@ export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>)
       return runner.afterStopping(() => {
         store.show(withoutPending(messages()));
         const kept = messages().slice(0, indexOf(id));
-        return runner.begin([...kept, draft.message], { ...request, trigger: "send", draft });
+        return runner.begin([...kept, draft.message], {
+          ...request,
+          trigger: "send",
+          draft,
+          replacedId: id,
+        });
       });
     },
 

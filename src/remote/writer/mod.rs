@@ -10,6 +10,7 @@ use std::mem;
 
 use serde_json::Value;
 
+pub use calls::CUT_SHORT;
 pub use ledger::{CallState, Ledger, REASONING, TEXT};
 
 use super::read_event;

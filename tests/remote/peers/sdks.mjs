@@ -60,6 +60,10 @@ app.post("/ai/chat", async (context) => {
   });
 });
 
+app.post("/ai/validate", async (context) =>
+  context.json({ messages: await validateUIMessages(await context.req.json()) }),
+);
+
 app.post("/ai/read", async (context) => {
   const { chunks, messages } = await context.req.json();
   await validateUIMessages({ messages });
