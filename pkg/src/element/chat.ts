@@ -12,6 +12,7 @@ import type { Chat } from "../chat/types.js";
 import { messageOf } from "../error.js";
 import type { AnyMessage } from "../message.js";
 import type { ChatState } from "../run/state.js";
+import type { AgentEvent } from "../run/types.js";
 import { Announcer } from "./announcer.js";
 import { CHAT_ATTRIBUTES, chatFrom } from "./attributes.js";
 import { backendPanels } from "./backend-panels.js";
@@ -23,7 +24,7 @@ import { defaultLabels, type Labels } from "./labels.js";
 import { messageView } from "./message.js";
 import { settings, todos } from "./panels.js";
 import { prompts } from "./prompts.js";
-import { errorBox, notices, runError, status } from "./status.js";
+import { errorBox, notices, runError, status, unanswered } from "./status.js";
 import { base } from "./styles/base.js";
 import { content } from "./styles/content.js";
 import { layout } from "./styles/layout.js";
@@ -75,7 +76,7 @@ export class MillraceChat extends LitElement {
   #state: ChatState | undefined;
   /** The chat that was made from the attributes, or the promise of it. */
   #owned: Chat | Promise<unknown> | undefined;
-  /** Why an action, or the attributes, were refused. */
+  /** Why an action, a message or the attributes were refused. */
   #refusal: string | undefined;
 
   constructor() {
@@ -85,7 +86,11 @@ export class MillraceChat extends LitElement {
       () => this.chat as Chat | undefined,
       (chat) => {
         this.#state = undefined;
-        return [chat.subscribe((state) => this.#show(state))];
+        this.#refusal = undefined;
+        return [
+          chat.subscribe((state) => this.#show(state)),
+          chat.listen((event) => this.#hear(event)),
+        ];
       },
     );
   }
@@ -155,8 +160,8 @@ export class MillraceChat extends LitElement {
           <div class="column log">
             ${messages.length > 0 || state.loading ? nothing : html`<div class="empty" part="empty"><slot name="empty">${labels.empty}</slot></div>`}
             ${messages.map((message, index) => (index < undrawn ? nothing : messageView(message, state, view)))}
-            ${prompts(state, view)} ${notices(state, view)} ${status(state, view)}
-            ${runError(state, view)}
+            ${unanswered(state, view)} ${prompts(state, view)} ${notices(state, view)}
+            ${status(state, view)} ${runError(state, view)}
             ${this.#refusal ? errorBox(this.#refusal, labels, dismiss) : nothing}
           </div>
         </div>
@@ -181,8 +186,18 @@ export class MillraceChat extends LitElement {
     const before = this.#state;
     this.#state = state;
     if (!before || before.threadId !== state.threadId) this.#follower.follow();
+    if (before && before.threadId !== state.threadId) this.#refusal = undefined;
     this.#announcer.note(before, state);
     this.requestUpdate();
+  }
+
+  /** What a guardrail blocks is taken out of the state, so only its event can say why. */
+  #hear(event: AgentEvent): void {
+    if (event.type === "run.start") this.#refuse(undefined);
+    if (event.type !== "guardrail.tripped" || event.kind === "tool") return;
+    // The reason for blocking a reply may quote it.
+    const reason = event.kind === "input" && event.reason;
+    this.#refuse([this.#view?.labels.blocked, reason].filter(Boolean).join(": "));
   }
 
   async #act(action: () => unknown): Promise<boolean> {

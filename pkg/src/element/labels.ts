@@ -36,6 +36,7 @@ export const defaultLabels = {
   "max-steps": "Stopped at the step limit",
   blocked: "Blocked",
   interrupted: "Interrupted",
+  unanswered: "No reply",
 
   "input-streaming": "Preparing",
   "input-available": "Running",

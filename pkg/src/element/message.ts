@@ -6,7 +6,6 @@ import type { ChatState } from "../run/state.js";
 import {
   button,
   copyButton,
-  icon,
   iconButton,
   isComposing,
   submitOnEnter,
@@ -15,6 +14,7 @@ import {
 } from "./controls.js";
 import type { Labels } from "./labels.js";
 import { companionsOf, messageParts } from "./parts.js";
+import { incomplete } from "./status.js";
 import { toText } from "./text.js";
 import { own, type View } from "./view.js";
 
@@ -126,15 +126,7 @@ function canContinue(message: Message, { messages, status }: ChatState): boolean
 
 function mark(...[message, state, view]: Inputs): unknown {
   const label = incompleteLabel(message, view.labels);
-  if (!label) return nothing;
-  const resume = (): void => {
-    view.focusComposer();
-    view.act(() => view.chat.resumeStream());
-  };
-  return html`<div class="row" part="incomplete">
-    <span class="badge alert">${icon("alert")}${label}</span>
-    ${canContinue(message, state) ? button(view.labels.continue, resume) : nothing}
-  </div>`;
+  return label ? incomplete(label, canContinue(message, state), view) : nothing;
 }
 
 function branchPicker(...[{ id }, state, { labels, chat, act }]: Inputs): unknown {

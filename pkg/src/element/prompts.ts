@@ -2,6 +2,7 @@ import { html, nothing, type TemplateResult } from "lit";
 import { repeat } from "lit/directives/repeat.js";
 import type { Pending } from "../../generated/types.js";
 import { isToolPart } from "../message.js";
+import { isObject } from "../run/input.js";
 import type { ChatState } from "../run/state.js";
 import { submitOnEnter, submitted } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
@@ -57,7 +58,7 @@ function approval(call: Pending, view: View): TemplateResult {
     @submit=${respond}
   >
     <p class="name" dir="auto">${title}</p>
-    ${valueBlock(call.input, labels, Infinity)}
+    ${wholeInput(call.input, labels)}
     <div class="row wrap">
       <button class="primary" part="button" name="choice" value="approve">${labels.approve}</button>
       <button part="button" name="choice" value="always">${labels.always}</button>
@@ -73,6 +74,24 @@ function approval(call: Pending, view: View): TemplateResult {
       />
     </div>
   </form>`;
+}
+
+/** A plan, a script or a file's content is given its lines, which JSON would run together. */
+function wholeInput(input: unknown, labels: Labels): unknown {
+  const fields = isObject(input) ? Object.entries(input) : [];
+  const long = fields.filter(([, value]) => typeof value === "string" && value.includes("\n"));
+  if (long.length === 0) return valueBlock(input, labels, Infinity);
+  const short = fields.filter((field) => !long.includes(field));
+  return [
+    short.length > 0 ? valueBlock(Object.fromEntries(short), labels, Infinity) : nothing,
+    long.map(
+      ([name, value]) =>
+        html`<div>
+          <div class="caption">${revealed(name)}</div>
+          ${valueBlock(value, labels, Infinity)}
+        </div>`,
+    ),
+  ];
 }
 
 function question(call: Pending, view: View): TemplateResult {

@@ -38,6 +38,25 @@ function activityOf(state: ChatState): keyof Labels | undefined {
   return connection === "connecting" || connection === "closed" ? connection : undefined;
 }
 
+/** A run that ends before its first word leaves no message to bear a mark. */
+export function unanswered({ messages, status, loading, pending }: ChatState, view: View): unknown {
+  const isIdle = status === "ready" && !loading && pending.length === 0;
+  return isIdle && messages.at(-1)?.role === "user"
+    ? incomplete(view.labels.unanswered, true, view)
+    : nothing;
+}
+
+export function incomplete(label: string, canContinue: boolean, view: View): TemplateResult {
+  const resume = (): void => {
+    view.focusComposer();
+    view.act(() => view.chat.resumeStream());
+  };
+  return html`<div class="row" part="incomplete">
+    <span class="badge alert">${icon("alert")}${label}</span>
+    ${canContinue ? button(view.labels.continue, resume) : nothing}
+  </div>`;
+}
+
 export function runError({ error }: ChatState, view: View): unknown {
   if (!error) return nothing;
   const choose = (action: "resumeStream" | "clearError") => () => {

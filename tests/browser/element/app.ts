@@ -69,7 +69,8 @@ function mountState(fields, properties?) {
     (notify = listener)(state);
     return () => calls.push(["unsubscribe"]);
   };
-  return place({ ...Object.fromEntries(spies), getState: () => state, subscribe }, properties);
+  const reading = { getState: () => state, subscribe, listen: real.listen };
+  return place({ ...Object.fromEntries(spies), ...reading }, properties);
 }
 
 /** One for the store to tell the element, and one for the element's layout. */

@@ -126,6 +126,15 @@ test("settings that are given again unchanged draw nothing again", async () => {
   expect(counts).toEqual([7, 7, 14]);
 });
 
+test("an approval gives a text of several lines its lines", async () => {
+  const input = { title: "Plan", plan: "1. Dig\n2. Sell" };
+  const page = await openWith({ pending: [{ ...fullState.pending[0], input }] });
+
+  const shown = await part(page, "approval").locator("pre, .caption").allInnerTexts();
+
+  expect(shown).toEqual(['{\n  "title": "Plan"\n}', "plan", input.plan]);
+});
+
 test("a sub-agent that was cut short is marked", async () => {
   const page = await openWith(fullState);
   const child = { ...fullState.subagents["input-available"], status: "max-steps" };

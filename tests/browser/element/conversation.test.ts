@@ -193,6 +193,38 @@ test("Escape stops a reply, and Continue goes on with it", async () => {
   await shows(part(page, "incomplete"));
 });
 
+test("a stop before the first word is marked too, and Continue asks again", async () => {
+  const page = await open();
+  await page.evaluate(() => mount([turn.hold(), turn.text("Whole")]));
+  await say(page, "Go");
+  await eventually(() => page.evaluate(() => model.requests.length)).toBe(1);
+
+  await button(page, "Stop").click();
+  await shows(part(page, "incomplete"), "No reply");
+  await button(page, "Continue").click();
+
+  await shows(part(page, "assistant"), "Whole");
+  await shows(part(page, "incomplete"));
+});
+
+test.each([
+  ["input", "Blocked: Not that"],
+  ["output", "Blocked"],
+])("what an %s guardrail blocks does not vanish without a word", async (kind, said) => {
+  const page = await open();
+  await page.evaluate((kind) => {
+    const guardrails = { [kind]: [{ name: "strict", check: () => ({ block: "Not that" }) }] };
+    return mount([turn.text("Secret")], { agent: { guardrails } });
+  }, kind);
+
+  await say(page, "Go");
+  await page.evaluate(() => chat.settled());
+
+  expect(await page.getByRole("alert").innerText()).toBe(said);
+  await page.evaluate(() => chat.newThread());
+  await shows(page.getByRole("alert"));
+});
+
 test("a reply that meets the token limit is marked", async () => {
   const page = await open();
   await page.evaluate(() => mount([turn.text("And then", { finishReason: "length" })]));
