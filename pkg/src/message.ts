@@ -126,6 +126,8 @@ export interface ToolNotes {
   interrupted?: boolean;
   /** The call is a question that waits for its answer. */
   asked?: boolean;
+  /** It was approved first. A question's state has no `approval`. */
+  wasApproved?: boolean;
   /** The answer is in, and no run has taken it up yet. */
   replied?: boolean;
   /** The approval covers this tool from here on. */

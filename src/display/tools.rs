@@ -47,6 +47,9 @@ pub fn apply(event: &Event, message: &mut OpenMessage) -> Option<()> {
         }
         Event::QuestionAsked(pending) => {
             let mut part = ToolPart::find(message, &pending.tool_call_id)?;
+            if part.approval() == Approval::Granted {
+                part.set_note("wasApproved", &true);
+            }
             part.reopen("input-available");
             part.remove("approval");
             part.set_approval(Approval::None);

@@ -16,6 +16,18 @@ import {
   typesOf,
 } from "../support/agent.js";
 
+test("a second approval of a client-side tool does nothing", async () => {
+  const locate = simpleTool(undefined, { needsApproval: true });
+  const { agent } = setUp([turn.toolCall("locate", {}, { id: "a" })], { tools: { locate } });
+  const replies = [{ toolCallId: "a", approved: true }];
+
+  const asked = await agent.resume((await agent.send("Where?")).messages, { replies }).result;
+  const again = await agent.resume(asked.messages, { replies }).result;
+
+  expect(asked.pending).toMatchObject([{ kind: "question", toolCallId: "a" }]);
+  expect(again).toMatchObject({ status: "paused", pending: asked.pending });
+});
+
 describe("approvals", () => {
   const calls = [
     { name: "pay", id: "a", input: { amount: 100 } },

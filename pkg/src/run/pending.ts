@@ -43,12 +43,15 @@ export function applyReplies(messages: Message[], replies: readonly Reply[]): Me
     .reduce((current, reply) => {
       const last = current.at(-1);
       const call = pendingOf(last).find(({ toolCallId }) => toolCallId === reply?.toolCallId);
-      if (!call) {
-        if (allToolParts(current).some((part) => part.toolCallId === reply?.toolCallId))
-          return current;
+      const part = allToolParts(current).findLast((one) => one.toolCallId === reply?.toolCallId);
+      if (!part) {
         throw fatal("invalid_options", `There is no call with the id "${reply?.toolCallId}".`);
       }
       const approved = "approved" in reply ? reply.approved : undefined;
+      // An approved call of a client-side tool waits again, for its output.
+      if (!call || (toolNotesOf(part).wasApproved && approved !== undefined)) {
+        return current;
+      }
       if (call.kind === "approval") {
         check(typeof approved === "boolean", "approved", "true or false for an approval");
       } else {
