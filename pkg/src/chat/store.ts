@@ -69,18 +69,10 @@ export class Store {
 
   #place(messages: readonly Message[]): void {
     this.#placed = messages;
-    const known = this.display.read().branches;
-    const branches = this.tree.branches();
-    let isSame = Object.keys(known).length === messages.length;
-    for (const { id } of messages) {
-      const [before, now] = [known[id], branches[id]];
-      if (before && before.index === now?.index && before.count === now.count)
-        branches[id] = before;
-      else isSame = false;
-    }
+    const branches = this.tree.branches(this.display.read().branches);
     // This runs inside `getState`, which must not notify.
     this.#isPlacing = true;
-    if (!isSame) this.display.update({ branches });
+    this.display.update({ branches });
     this.#isPlacing = false;
   }
 }

@@ -1,6 +1,8 @@
 import type { Message } from "../message.js";
 import type { ChatState } from "../run/state.js";
 
+type Branches = ChatState["branches"];
+
 export interface TreeNode {
   message: Message;
   /** `""` for a first message. */
@@ -51,14 +53,26 @@ export class Tree {
     }
   }
 
-  branches(): ChatState["branches"] {
-    const children = this.#children();
-    return Object.fromEntries(
-      this.#visible.map(({ id }, depth) => {
-        const siblings = children.get(this.#visible[depth - 1]?.id ?? "") ?? [id];
-        return [id, { index: siblings.indexOf(id), count: siblings.length }];
-      }),
-    );
+  /** Each visible message's place among its siblings. What is as in `known` keeps its identity. */
+  branches(known: Branches): Branches {
+    const visible = this.#visible;
+    // Most conversations never branch.
+    const children = this.nodes.size > visible.length ? this.#children() : undefined;
+    // Until it is filled it has no prototype, as an id may be `__proto__`.
+    const branches = Object.create(null) as Branches;
+    let isSame = true;
+    let parentId = "";
+    for (const { id } of visible) {
+      const siblings = children?.get(parentId);
+      const index = siblings?.indexOf(id) ?? 0;
+      const count = siblings?.length ?? 1;
+      const before = known[id];
+      const isKept = before?.index === index && before.count === count;
+      branches[(parentId = id)] = isKept ? before : { index, count };
+      isSame &&= isKept;
+    }
+    if (isSame && Object.keys(known).length === visible.length) return known;
+    return Object.setPrototypeOf(branches, Object.prototype) as Branches;
   }
 
   /** This message or, given `index`, that sibling of it. */
