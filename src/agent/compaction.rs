@@ -45,6 +45,7 @@ pub struct Plan {
 }
 
 /// Applies the latest compaction that the messages record.
+#[inline(never)]
 pub fn apply_stored(messages: &[StoredMessage], prompt: &mut Prompt<'_>) -> Known {
     let mut known = Known::default();
     for notes in messages.iter().rev().map(StoredMessage::notes) {
@@ -73,6 +74,7 @@ pub fn apply_stored(messages: &[StoredMessage], prompt: &mut Prompt<'_>) -> Know
 
 impl Plan {
     /// `None` if the prompt fits, or nothing in it is old enough to go.
+    #[inline(never)]
     pub fn new(
         config: CompactionConfig,
         known: Known,
@@ -131,6 +133,7 @@ impl Plan {
     }
 
     /// A summary that failed leaves the old turns in place.
+    #[inline(never)]
     pub fn with_summary(&mut self, text: String, usage: &Json, error: Option<String>) -> Event {
         let usage = Some(Usage::from_json(&usage.to_value()));
         if error.is_some() || text.trim_ascii().is_empty() {

@@ -18,6 +18,7 @@ pub struct Answer {
 }
 
 impl Run {
+    #[inline(never)]
     pub(super) fn restore(&mut self, message: &StoredMessage) {
         let start = message.last_step();
         let (earlier, last_step) = message.parts.split_at(start);

@@ -52,6 +52,7 @@ impl Run {
         self.close_step(next);
     }
 
+    #[inline(never)]
     pub(super) fn output_checked(&mut self, verdict: Verdict) {
         if verdict.announce(GuardrailKind::Output, None, &mut self.out) {
             return self.close_step(Next::Blocked);

@@ -145,6 +145,7 @@ impl Batch {
         }
     }
 
+    #[inline(never)]
     pub fn checked(&mut self, check: ToolCheck, out: &mut Outbox) {
         let Some(call) = self.find(&check.tool_call_id, State::Checking) else { return };
         if call.has_started() && (check.idempotent != Some(true) || check.error_text.is_some()) {
@@ -202,6 +203,7 @@ impl Batch {
         self.calls.iter().any(|call| call.state == State::Waiting)
     }
 
+    #[inline(never)]
     pub fn reported(&mut self, id: &Id, report: Report, out: &mut Outbox) {
         let Some(call) = self.find(id, State::Running) else { return };
         let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
@@ -222,6 +224,7 @@ impl Batch {
         });
     }
 
+    #[inline(never)]
     pub fn finished(&mut self, id: &Id, outcome: ToolOutcome, out: &mut Outbox) {
         let Some(call) = self.find(id, State::Running) else { return };
         match outcome {

@@ -75,6 +75,7 @@ impl<'a> Reader<'a, '_> {
         self.prompt.entries.push(Entry { message_id: self.message_id, part, turn });
     }
 
+    #[inline(never)]
     fn read_assistant(&mut self, message: &'a StoredMessage, is_open: bool) {
         let left_out_from =
             if is_open && message.ends_mid_step() { message.last_step() } else { usize::MAX };

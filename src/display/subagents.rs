@@ -44,6 +44,7 @@ impl Subagents {
         Self(children.collect())
     }
 
+    #[inline(never)]
     pub fn apply(&mut self, event: &Event, message: &mut OpenMessage) -> Option<()> {
         match event {
             Event::SubagentStart { tool_call_id, tool_name, task } => {

@@ -8,6 +8,7 @@ use crate::event::Event;
 use crate::json::Json;
 use crate::message::Id;
 
+#[inline(never)]
 pub fn apply(event: &Event, message: &mut OpenMessage) -> Option<()> {
     match event {
         Event::ToolInputStart { tool_call_id, tool_name, provider_executed } => {

@@ -90,6 +90,7 @@ impl<'de> de::Deserializer<'de> for &mut Source<'_> {
         visitor.visit_string(self.read("a string", Reader::string)?.into_owned())
     }
 
+    #[inline(never)]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.reader.null() {
             Some(()) => visitor.visit_none(),
@@ -101,6 +102,7 @@ impl<'de> de::Deserializer<'de> for &mut Source<'_> {
         visitor.visit_seq(self.open("an array", b'[')?)
     }
 
+    #[inline(never)]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         visitor.visit_map(self.open("an object", b'{')?)
     }
@@ -127,6 +129,7 @@ impl<'de> de::Deserializer<'de> for &mut Source<'_> {
         }
     }
 
+    #[inline(never)]
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &str,

@@ -10,6 +10,7 @@ use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, Us
 use crate::json::ValueExt;
 use crate::seen::Seen;
 
+#[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let Output { system, schema, .. } = Output::plan(settings, prompt);
     let thinking = Thinking::plan(settings, prompt);

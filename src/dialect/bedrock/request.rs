@@ -22,6 +22,7 @@ const DOCUMENT_FORMATS: &[(&str, &str)] = &[
     ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "xlsx"),
 ];
 
+#[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let Output { system, schema, .. } = Output::plan(settings, prompt);
     let model = Model::of(settings);

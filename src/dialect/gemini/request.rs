@@ -11,6 +11,7 @@ use crate::dialect::{
 };
 use crate::json::ValueExt;
 
+#[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let Output { system, schema, any_object } = Output::plan(settings, prompt);
     let is_current = !Model::of(settings).is_before("gemini", (3, 0));

@@ -9,6 +9,7 @@ use crate::dialect::output::Output;
 use crate::dialect::{Prompt, Reasoning, ReasoningFormat, Settings, ToolChoice};
 use crate::json::ValueExt;
 
+#[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let (model, compat) = (Model::of(settings), &settings.compat);
     let output = Output::plan(settings, prompt);

@@ -8,6 +8,7 @@ use crate::dialect::transcript::{FILLER, filled, labelled_result};
 use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, UserItem};
 use crate::json::{ValueExt, stringify};
 
+#[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let Output { system, schema, any_object } = Output::plan(settings, prompt);
     let store = settings.compat.store.unwrap_or(false);
