@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { turn } from "millrace/testing";
 import { describe, expect, test, vi } from "vitest";
 import { faultsIn, said } from "../ts/chat-support.js";
@@ -26,6 +27,33 @@ test("indexedDBStorage passes the conformance suite, and a write that throws lea
     return [error, await storage.list("c")];
   });
   expect(outcome).toEqual(["DataCloneError", []]);
+});
+
+test("a database in the layout of version 1 opens whole", async () => {
+  const [records, exported] = ["records", "export"].map((name) =>
+    JSON.parse(
+      readFileSync(new URL(`../fixtures/storage/v1-${name}.json`, import.meta.url), "utf8"),
+    ),
+  );
+  const { openTab, blank } = await startSite([]);
+  // This stands for what users have on disk, so it must not go through the package.
+  await blank.evaluate((records) => {
+    const request = indexedDB.open("millrace", 1);
+    request.onupgradeneeded = () => {
+      const threads = request.result.createObjectStore("threads");
+      const rows = request.result.createObjectStore("items");
+      rows.createIndex("revision", ["chatId", "threadId", "item.revision"]);
+      for (const { thread, items } of records) {
+        const [chatId, threadId] = ["default", thread.id];
+        threads.put(thread, [chatId, threadId]);
+        for (const item of items) rows.put({ chatId, threadId, item }, [chatId, threadId, item.id]);
+      }
+    };
+    return new Promise((resolve) => (request.onsuccess = () => resolve(request.result.close())));
+  }, records);
+  const tab = await openTab();
+  expect(JSON.parse(await tab.call("exportThread"))).toEqual(exported);
+  expect((await tab.state()).threads.map(({ id }) => id)).toEqual(["trip", "crashed", "backend"]);
 });
 
 describe("a reload", () => {

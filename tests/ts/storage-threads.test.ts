@@ -87,10 +87,48 @@ describe("import", () => {
     expect([texts(chat), titles(chat)]).toEqual([["a", "b"], ["a"]]);
   });
 
+  test("takes what the AI SDK stores: replies with an empty id, or cut off", async () => {
+    const reply = (text, state) => ({
+      id: "",
+      role: "assistant",
+      parts: [{ type: "text", text, state }],
+    });
+    const { chat, state } = await openChat(undefined);
+    await chat.importThread(
+      JSON.stringify([message("a"), reply("b", "done"), message("c"), reply("d", "streaming")]),
+    );
+    expect(texts(chat)).toEqual(["a", "b", "c", "d"]);
+    expect(state().messages[3]).toMatchObject({ status: "incomplete", parts: [{ state: "done" }] });
+  });
+
+  const withPart = (part) => JSON.stringify([{ ...message("a", "assistant"), parts: [part] }]);
+  const failed = { type: "tool-pay", toolCallId: "p", state: "output-error" };
   const exported = (fields) =>
     JSON.stringify({ format: "millrace.thread", version: 1, messages: [], ...fields });
   test.each([
     ['[{"id": "a",, ', "position 12"],
+    ['[\r\n {"a": [1, {}],\r\n "b": NaN}]', "at line 3"],
+    ['[{"a": "\\"]"},\n{},\n]', "at line 2"],
+    ['{\n"a" 1}', "at line 2"],
+    ["```json\n[]", "at line 1"],
+    ['[\n{"id": ', "end of JSON"],
+    [new Blob([Buffer.from(JSON.stringify([message("é")]), "latin1")]), "not UTF-8"],
+    [withPart({ type: "Text", text: "a" }), "messages[0].parts[0].type"],
+    [withPart({ ...failed, state: "result" }), "messages[0].parts[0].state"],
+    [withPart({ ...failed, errorText: {} }), "messages[0].parts[0].errorText"],
+    [
+      withPart({ ...failed, toolMetadata: { millrace: { modelOutput: { files: 1 } } } }),
+      "modelOutput.files",
+    ],
+    [
+      withPart({
+        type: "steering-message",
+        id: "s",
+        parts: [{ type: "text", text: "a", state: 1 }],
+      }),
+      "parts[0].parts[0].state",
+    ],
+    [JSON.stringify([{ ...message("a"), status: 1 }]), "messages[0].status"],
     ["{}", '"format": "millrace.thread"'],
     [
       JSON.stringify([message("a"), { ...message("b"), parts: [{ type: "text" }] }]),
@@ -150,6 +188,20 @@ describe("import", () => {
     expect([pay.execute.mock.calls, state().pending.length]).toEqual([[], 1]);
     expect(JSON.stringify(calls(chat))).not.toContain("always");
   });
+
+  test("an interrupted call at a head that has later messages does not run", async () => {
+    const pay = spyTool({ needsApproval: true, idempotent: true });
+    const { chat, requests } = await openChat(undefined, yes, { agent: { tools: { pay } } });
+    const parts = [call({ ...failed, errorText: "?", approval }, { interrupted: true })];
+    const messages = [
+      { ...message("a"), parentId: "" },
+      { id: "b", role: "assistant", status: "incomplete", parts, parentId: "a" },
+      { ...message("c"), parentId: "b" },
+    ];
+    await chat.importThread(exported({ head: "b", messages }));
+    await chat.resumeStream();
+    expect([pay.execute.mock.calls, requests.length]).toEqual([[], 1]);
+  });
 });
 
 // These files stand for what users have stored. Never regenerate them: add files for a new version.
@@ -162,7 +214,7 @@ describe("version 1", () => {
     const { chat, state } = await openChat(storage, [], { agent });
     expect(JSON.parse(await chat.exportThread())).toEqual(expected);
     expect(state()).toMatchObject({
-      threads: [{ id: "trip", title: "A trip to Oslo" }, { id: "crashed" }],
+      threads: [{ id: "trip", title: "A trip to Oslo" }, { id: "crashed" }, { id: "backend" }],
       messages: ["rules", "ask-2", "reply-2", "thanks", "reply-3"].map((id) => ({ id })),
       branches: { "ask-2": { index: 1, count: 2 } },
       pending: [{ id: "book" }, { id: "seat" }],
@@ -179,6 +231,32 @@ describe("version 1", () => {
       { toolMetadata: { millrace: { interrupted: true } } },
       { state: "output-error" },
     ]);
+    expect(texts(chat)).toEqual(["Count", "One"]);
+
+    await chat.switchThread("backend");
+    const { items } = JSON.parse(
+      fixture("v1-records.json").replaceAll(
+        '"url": "file-2"',
+        '"url": "data:text/plain;base64,SGk="',
+      ),
+    ).find(({ thread }) => thread.id === "backend");
+    const stored = (type) => items.filter((item) => item.type === type).map((item) => item.message);
+    expect([state().messages, state().queue]).toEqual([stored("message"), stored("queued")]);
+    expect(state().pending).toMatchObject([{ id: "approval-1" }, { id: "fare" }]);
+  });
+
+  test("the records hold every kind of part, state and note that the types name", () => {
+    const read = (path) => readFileSync(new URL(`../../pkg/${path}`, import.meta.url), "utf8");
+    const source =
+      read("src/message.ts") + read("generated/types.ts").match(/type ContentPart .*/)[0];
+    const notes = source.match(/interface (Message|Tool)Notes \{[^]*?\n\}/g).join();
+    const names = [
+      ...source.matchAll(/(?:type|state)"?: "([a-z-]+)"/g),
+      ...notes.matchAll(/^ {2}(\w+)\?:/gm),
+    ].map(([, name]) => name);
+    const records = fixture("v1-records.json");
+    expect(names).toEqual(expect.arrayContaining(["custom", "output-denied", "suspension"]));
+    expect(names.filter((name) => !records.includes(`"${name}"`))).toEqual([]);
   });
 
   test("an export opens whole, but for its grant and its approved call", async () => {

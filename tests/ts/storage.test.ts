@@ -460,6 +460,8 @@ describe("records that cannot be read", () => {
     ["a", (item) => delete item("a").message, "bcd"],
     ["d", (item) => (item("d").type = "?"), "abc"],
     ["c", (item) => (item("file").url = 7), "abcd"],
+    ["b's status", (item) => (item("b").message.status = 7), "acd"],
+    ["b's part", (item) => (item("b").message.parts[0].state = {}), "acd"],
   ])("damage to %s is reported and left, and the rest opens", async (_, spoil, rest) => {
     const storage = await spoiled(spoil);
     const [before] = await dump(storage);
@@ -470,6 +472,29 @@ describe("records that cannot be read", () => {
     expect((await dump(storage))[0].items).toEqual(expect.arrayContaining(before.items));
     expect(texts((await openChat(storage)).chat).join("")).toBe(`${rest}eYes`);
   });
+
+  test.each(["head", "updatedAt"])("a thread with a damaged %s still opens", async (name) => {
+    const { chat, state } = await openChat(await spoiled((_, thread) => (thread[name] = [])));
+    expect([texts(chat).join(""), state().threads.length]).toEqual(["abcd", 1]);
+    expect(state().storageError.message).toContain(name);
+  });
+
+  test.each([
+    [1, "is damaged"],
+    [2, "format version 2"],
+  ])(
+    "a thread of version %i with no revision is named, and not seeded over",
+    async (version, cause) => {
+      const storage = await spoiled((_, thread) =>
+        Object.assign(thread, { version, revision: "?" }),
+      );
+      const { chat, state } = await openChat(storage, [], { messages: [message("seed")] });
+      expect([texts(chat), state().storageError.message]).toEqual([
+        [],
+        expect.stringContaining(cause),
+      ]);
+    },
+  );
 
   test("parents in a circle still open", async () => {
     const { chat } = await openChat(await spoiled((item) => (item("a").parentId = "d")));

@@ -19,17 +19,20 @@ export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>)
   }
 
   async function sendWhileBusy(draft: Draft, request?: RequestOptions): Promise<void> {
-    const { turn } = runner;
+    const { turn, waiting } = runner;
     if (!turn && !runner.keeper?.elsewhere) return runner.send(draft, request);
     switch (options.whenBusy) {
       case "drop":
         return;
       case "interrupt":
-        return runner.afterStopping(() => runner.send(draft, request));
+        waiting.add(draft);
+        return runner.afterStopping(() => waiting.delete(draft) && runner.send(draft, request));
       case "steer": {
         if (!turn) break;
         const { threadId } = store.getState();
+        waiting.add(draft);
         const taken = await runner.track(turn.steer(draft).catch(() => false));
+        if (!waiting.delete(draft)) return;
         if (taken === true && !turn.result) runner.steers.push(draft.message);
         if (taken) {
           await runner.keeper?.save();
@@ -52,7 +55,7 @@ export function createActions(runner: Runner, loadKeeper: () => Promise<Keeper>)
   async function goOn(request: Parameters<Runner["resume"]>[0]): Promise<void> {
     if (runner.turn) return void (await runner.turn.done);
     const elsewhere = runner.keeper?.elsewhere;
-    if (elsewhere) return elsewhere.done.then(() => resumeIfCutOff(runner));
+    if (elsewhere) return elsewhere.after(() => resumeIfCutOff(runner));
     // Only a backend knows whether it has a run to join.
     if ((!port.initial && request?.rejoin) || isUnfinished(runner)) return runner.resume(request);
   }

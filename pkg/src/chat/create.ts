@@ -1,13 +1,12 @@
 import { checkChoice } from "../agent/validate.js";
 import { check, fatal, toFailure } from "../error.js";
 import type { AnyMessage, Message } from "../message.js";
-import { randomId } from "../random.js";
 import { checkMessages } from "../run/input.js";
 import { portOf } from "../run/port.js";
 import { emptyState } from "../run/state.js";
 import { importLazily } from "../wasm/lazy.js";
 import { closeIfRunning, createActions, resumeIfCutOff } from "./actions.js";
-import type { Keeper } from "./keeper.js";
+import { firstThreadId, type Keeper } from "./keeper.js";
 import { Runner } from "./runner.js";
 import { Store } from "./store.js";
 import type { Chat, ChatActions, ChatOptions } from "./types.js";
@@ -60,14 +59,18 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       storage &&
         !link?.switchThread &&
         loadKeeper().catch((error: unknown) => {
-          display.update({ storageError: toFailure(error, "storage"), threadId: randomId() });
+          display.update({
+            storageError: toFailure(error, "storage"),
+            threadId: firstThreadId(id),
+          });
         }),
     ];
     if (storage || link?.ready) void runner.load(Promise.all(loads));
-    if (!link?.switchThread && !storage) display.update({ threadId: randomId() });
+    if (!link?.switchThread && !storage) display.update({ threadId: firstThreadId(id) });
     if (options.resume) {
-      const isLocal = (): boolean => !!port.initial && !runner.keeper?.elsewhere;
-      void whenLoaded(() => (isLocal() ? resumeIfCutOff(runner) : chat.resumeStream()))();
+      // To any other backend, resuming is a new turn, which a stopped reply must not get.
+      const canJoin = (): unknown => port.reattaches || link || runner.keeper?.elsewhere;
+      void whenLoaded(() => (canJoin() ? chat.resumeStream() : resumeIfCutOff(runner)))();
     }
   }
 

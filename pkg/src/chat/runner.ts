@@ -34,6 +34,8 @@ export class Runner {
   replies: Reply[] = [];
   /** Handed to the run, which shows them at its next step. */
   steers: Message[] = [];
+  /** Sent during a run, and waiting for it to stop or to take them. Leaving the thread queues them. */
+  readonly waiting = new Set<Draft>();
   /** Given while the run that asked was still going. */
   #earlyReplies: [Reply, RequestOptions?][] = [];
   /** What the last run led to by itself. */
@@ -145,12 +147,13 @@ export class Runner {
   }
 
   /** Ends the run, if there is one, and then acts. That is at once, unless a listener is calling. */
-  afterStopping<Value>(action: () => Value): Value | Promise<Awaited<Value>> {
+  afterStopping(action: () => unknown): Promise<void> | void {
     this.turn?.abort();
-    const run = this.turn ?? this.keeper?.elsewhere;
-    if (!run) return action();
-    if ("stop" in run) run.stop();
-    return this.after(run.done, () => this.afterStopping(action)) as Promise<Awaited<Value>>;
+    const again = (): unknown => this.isDisposed || this.afterStopping(action);
+    const stopping = this.turn
+      ? this.after(this.turn.done, again)
+      : this.keeper?.elsewhere?.stop(again);
+    return (stopping ?? action()) as Promise<void> | void;
   }
 
   /** Acts later. `settled` waits for that, but not for the action, which may wait in a queue. */
@@ -169,13 +172,7 @@ export class Runner {
     }
     if (answered === messages) return;
     const elsewhere = this.keeper?.elsewhere;
-    if (elsewhere) {
-      await elsewhere.done;
-      const isPending = this.store
-        .getState()
-        .pending.some((call) => call.toolCallId === reply.toolCallId);
-      return isPending ? this.reply(reply, options) : undefined;
-    }
+    if (elsewhere) return elsewhere.reply(reply, options);
     this.replies.push(reply);
     await this.store.subscribers.batch(() => {
       this.store.show(answered);

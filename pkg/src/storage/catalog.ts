@@ -1,8 +1,7 @@
 import type { Failure } from "../../generated/types.js";
-import { randomId } from "../random.js";
 import type { Thread } from "../run/state.js";
 import { storageFailure } from "./failure.js";
-import { readThread, VERSION } from "./format.js";
+import { newerThanThis, readThread } from "./format.js";
 import type { ChatStorage, ThreadRecord } from "./types.js";
 
 /** The records of a chat's threads, without their messages. */
@@ -15,13 +14,19 @@ export class Catalog {
   readonly #records = new Map<string, ThreadRecord>();
 
   constructor(
-    private readonly storage: ChatStorage,
-    private readonly chatId: string,
+    readonly storage: ChatStorage,
+    readonly chatId: string,
   ) {}
 
-  /** Nothing has ever been said in this chat. */
+  /** As far as can be told, nothing has ever been said in this chat. */
   get isEmpty(): boolean {
-    return this.threads.length === 0 && ![...this.#records.values()].some(({ deleted }) => deleted);
+    const hasDeleted = [...this.#records.values()].some(({ deleted }) => deleted);
+    return this.threads.length === 0 && this.damage.length === 0 && !hasDeleted;
+  }
+
+  /** The list was read, and holds no record of any kind. */
+  get isUnused(): boolean {
+    return !this.failure && this.#records.size === 0 && this.damage.length === 0;
   }
 
   /** The newest thread or, with none listed, a blank one. */
@@ -38,22 +43,15 @@ export class Catalog {
     try {
       const records = await this.storage.list(this.chatId);
       const damaged = records.filter((record) => !this.#take(record));
-      this.damage = damaged.map(
-        (one) => `The record of the thread "${one?.id ?? "?"}" is damaged.`,
-      );
+      this.damage = damaged.map((one) => {
+        const what = `The record of the thread "${one?.id ?? "?"}"`;
+        return newerThanThis(one, what) ?? `${what} is damaged.`;
+      });
       this.failure = undefined;
       this.#sort();
     } catch (error) {
       this.failure = storageFailure(error);
     }
-  }
-
-  /** Stores a thread that is not listed until something is said in it. */
-  async createBlank(): Promise<ThreadRecord | undefined> {
-    const record = { version: VERSION, id: randomId(), revision: 1 };
-    // The first save reports a storage that cannot be written.
-    const isWritten = await this.storage.write(this.chatId, record, [], 0).catch(() => false);
-    return isWritten ? record : undefined;
   }
 
   put(record: ThreadRecord): void {

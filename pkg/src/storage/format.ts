@@ -1,8 +1,9 @@
 // The stored format, which docs/storage.md describes. What one release writes, every later one reads.
 
 import { check, fatal } from "../error.js";
-import { type Message, notesOf } from "../message.js";
+import type { Message } from "../message.js";
 import { checkMessages, isObject } from "../run/input.js";
+import { checkFields } from "./fields.js";
 import type { ItemRecord, StoredMessage, ThreadRecord } from "./types.js";
 
 export const VERSION = 1;
@@ -19,13 +20,16 @@ const THREAD_FIELDS = {
   deleted: "boolean",
 };
 
-export function refuseNewer(record: unknown, what: string): void {
+/** Says so, if a record is of a later version. */
+export function newerThanThis(record: unknown, what: string): string | undefined {
   const version = (record as { version?: unknown } | undefined)?.version;
-  if (typeof version !== "number" || version <= VERSION) return;
-  throw fatal(
-    "storage",
-    `${what} has format version ${version}, from a newer Millrace. This one reads version ${VERSION}.`,
-  );
+  if (typeof version !== "number" || version <= VERSION) return undefined;
+  return `${what} has format version ${version}, from a newer Millrace. This one reads version ${VERSION}.`;
+}
+
+export function refuseNewer(record: unknown, what: string): void {
+  const refusal = newerThanThis(record, what);
+  if (refusal) throw fatal("storage", refusal);
 }
 
 /** A field of the wrong type is as good as absent. Without an id and a revision there is no thread. */
@@ -35,7 +39,17 @@ export function readThread(record: ThreadRecord): ThreadRecord | undefined {
   for (const [name, type] of Object.entries(THREAD_FIELDS)) {
     if (typeof thread[name] !== type) delete thread[name];
   }
+  // Only a blank thread may go unlisted.
+  if (record.head || record.updatedAt) thread.updatedAt ??= 0;
   return thread as object as ThreadRecord;
+}
+
+/** A database may give `null` for a field that it was not given. */
+export function damagedFields(record: ThreadRecord): string[] {
+  return Object.entries(THREAD_FIELDS).flatMap(([name, type]) => {
+    const value = record[name as keyof ThreadRecord] ?? null;
+    return value === null || typeof value === type ? [] : name;
+  });
 }
 
 export function checkItem(item: ItemRecord): void {
@@ -50,17 +64,7 @@ export function checkItem(item: ItemRecord): void {
   check(Array.isArray(item.files ?? []), "files", "an array");
   checkMessages([item.message]);
   check(item.message.id === item.id, "message.id", "the record's id");
-  checkNotes(item.message, "message");
-}
-
-/** The notes that the chat's state is worked out from. */
-export function checkNotes(message: Message, field: string): void {
-  const notes = notesOf(message);
-  const [usage, todos] = [notes.usage ?? {}, notes.todos ?? []];
-  const isCounted = isObject(usage) && Object.values(usage).every((n) => Number.isFinite(n ?? 0));
-  check(isCounted, `${field}.metadata.millrace.usage`, "an object of numbers");
-  const isList = Array.isArray(todos) && todos.every(isObject);
-  check(isList, `${field}.metadata.millrace.todos`, "an array of todos");
+  checkFields(item.message, "message");
 }
 
 /** Text that a guardrail has yet to pass goes nowhere but the screen. */

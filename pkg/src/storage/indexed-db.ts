@@ -1,5 +1,6 @@
 import { type DBSchema, type IDBPDatabase, openDB } from "idb";
 import { check } from "../error.js";
+import { shareTabs } from "./tabs.js";
 import type { ChatStorage, ItemRecord, ThreadRecord } from "./types.js";
 
 interface Schema extends DBSchema {
@@ -20,7 +21,7 @@ export function indexedDBStorage({ name = "millrace" }: { name?: string } = {}):
   check(name && typeof name === "string", "name", "the name of a database");
   const connect = connector(name);
   return {
-    name,
+    tabs: shareTabs(name),
 
     list: async (chatId) => (await connect()).getAll("threads", startingWith(chatId)),
 

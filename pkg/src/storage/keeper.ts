@@ -1,18 +1,20 @@
 // The lazily loaded half of `createChat`: which threads there are, and which is on show.
 
 import type { Failure } from "../../generated/types.js";
-import type { Keeper, Withdraw } from "../chat/keeper.js";
+import { firstThreadId, type Keeper, type Withdraw } from "../chat/keeper.js";
 import type { Runner } from "../chat/runner.js";
 import type { Tree } from "../chat/tree.js";
 import { check, fatal } from "../error.js";
-import type { Message } from "../message.js";
+import { type Message, notesOf, withNotes } from "../message.js";
 import { randomId } from "../random.js";
 import type { Turn } from "../run/turn.js";
 import { Catalog } from "./catalog.js";
+import { announceClosing, closing } from "./closing.js";
+import { lastThread } from "./last-thread.js";
 import { memoryStorage } from "./memory.js";
+import { noPeers, type Peers } from "./peers.js";
 import { Replica } from "./replica.js";
 import { Session, type SessionHost } from "./session.js";
-import { type Note, Tabs } from "./tabs.js";
 import { exportJson, importJson } from "./transfer.js";
 import type { ChatStorage, ThreadRecord } from "./types.js";
 import { titleOf } from "./view.js";
@@ -21,6 +23,7 @@ import { titleOf } from "./view.js";
 const SAVE_MS = 200;
 /** Between attempts while the storage fails. */
 const RETRY_MS = 2000;
+const SENT_TO_DELETED = "The thread was deleted elsewhere, and the last message went with it.";
 
 export async function keepThreads(runner: Runner): Promise<Keeper> {
   const keeper = new ThreadKeeper(runner);
@@ -29,7 +32,9 @@ export async function keepThreads(runner: Runner): Promise<Keeper> {
 }
 
 class ThreadKeeper implements Keeper, SessionHost {
-  readonly tabs: Tabs;
+  readonly tabs: Peers;
+  /** Where this tab notes the thread that it shows. */
+  readonly #tabKey: string;
   readonly #storage: ChatStorage;
   readonly #chatId: string;
   readonly #catalog: Catalog;
@@ -40,12 +45,15 @@ class ThreadKeeper implements Keeper, SessionHost {
   #refusal: Failure | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #isReplacing = false;
+  /** Set while the thread on show only stands in for one that could not be read at the start. */
+  #standIn: { preferredId: string | undefined; seed: Message[] } | undefined;
 
   constructor(readonly runner: Runner) {
     this.#storage = runner.options.storage ?? memoryStorage();
     this.#chatId = runner.store.getState().id;
     this.#catalog = new Catalog(this.#storage, this.#chatId);
-    this.tabs = new Tabs(this.#storage.name, this.#chatId);
+    this.tabs = this.#storage.tabs?.join(this.#chatId) ?? noPeers();
+    this.#tabKey = `millrace:${JSON.stringify([this.#storage.tabs?.name ?? "", this.#chatId])}`;
   }
 
   get elsewhere(): Keeper["elsewhere"] {
@@ -56,49 +64,68 @@ class ThreadKeeper implements Keeper, SessionHost {
     const { runner } = this;
     const { store } = runner;
     const { threadId, messages: seed } = store.getState();
+    const preferredId = lastThread(this.#tabKey);
+    this.tabs.onSaved = (thread) => this.#catalog.put(thread);
     // A chat with no storage has had a thread from the start.
-    const session = threadId ? undefined : await this.#findThread(this.tabs.lastThreadId);
-    if (runner.isDisposed) return this.tabs.close();
+    if (!threadId) await closing.get(this.#storage);
+    const session = threadId ? undefined : await this.#findThread(preferredId);
+    if (runner.isDisposed) return this.tabs.close?.();
     runner.keeper = this;
+    if ((this.#catalog.failure ?? this.#refusal)?.retryable) this.#standIn = { preferredId, seed };
     store.subscribers.batch(() => {
       this.#show(session ?? this.#session({ id: threadId as string }, store.tree));
       if (session && this.#catalog.isEmpty && session.replica.tree.nodes.size === 0)
         store.show(seed);
     });
     store.onChange = (isUrgent) => this.#changed(isUrgent);
-    this.tabs.onNote = (note) => this.#heard(note);
+    this.tabs.onSaved = (thread) => this.#heardOf(thread);
     globalThis.document?.addEventListener("visibilitychange", this.#onVisibility);
     globalThis.addEventListener?.("pagehide", this.#onVisibility);
     // Other tabs were not listened to until now.
-    if (this.tabs.hasPeers && !this.#catalog.failure) await this.#current.sync();
+    if (this.#storage.tabs && !this.#catalog.failure) await this.#current.sync();
     await this.save();
   }
 
   admit(turn: Turn, before: Message[], withdraw: Withdraw): Promise<void> {
     // A thread that could not be read a moment ago is old news once the user goes on with this one.
     if (this.#refusal?.retryable) this.#refusal = undefined;
+    this.#keepStandIn();
     return this.#current.admit(turn, before, withdraw);
   }
 
-  save(): Promise<boolean> {
-    return this.#current.save();
+  async save(): Promise<boolean> {
+    return !this.#isStandingIn && this.#current.save();
   }
 
   close(): void {
     const { runner } = this;
     runner.store.onChange = undefined;
     this.#current.isDetached = !!runner.turn && !!runner.port.reattaches;
-    this.tabs.onNote = () => {};
+    this.tabs.onSaved = this.tabs.shown = undefined;
     clearTimeout(this.#timer);
     globalThis.document?.removeEventListener("visibilitychange", this.#onVisibility);
     globalThis.removeEventListener?.("pagehide", this.#onVisibility);
+    const { turn, store } = runner;
+    const wasStopped = turn?.signal.aborted;
     const finish = async (): Promise<void> => {
-      await runner.turn?.done;
+      await turn?.done;
+      this.#current.shelve();
+      const { messages } = store.getState();
+      const last = messages.at(-1) as Message;
+      // Nobody chose to end this reply, so `resume` treats it as it would after a reload.
+      if (
+        turn &&
+        !wasStopped &&
+        last?.id === turn.messageId &&
+        notesOf(last).reason === "aborted"
+      ) {
+        store.show([...messages.slice(0, -1), withNotes(last, { reason: "interrupted" })]);
+      }
       await this.#saveAll();
       this.#current.hide();
-      this.tabs.close();
+      this.tabs.close?.();
     };
-    void runner.track(finish());
+    announceClosing(this.#storage, runner.track(finish()));
   }
 
   async newThread(): Promise<void> {
@@ -110,8 +137,7 @@ class ThreadKeeper implements Keeper, SessionHost {
     if (id === this.#current.id) return;
     const session = await this.#open(record);
     if (!session) return this.#publish();
-    await this.#leave();
-    this.#show(session);
+    await this.#moveTo(session);
     this.runner.emit({ type: "thread.changed", threadId: id });
     await session.sync();
   }
@@ -119,6 +145,7 @@ class ThreadKeeper implements Keeper, SessionHost {
   async renameThread(id: string, title: string): Promise<void> {
     check(typeof title === "string" && title.trim(), "title", "some text");
     const record = await this.#find(id);
+    if (id === this.#current.id) this.#keepStandIn();
     const updatedAt = record.updatedAt ?? this.now();
     if (!(await this.#amend(record, { title, named: true, updatedAt }))) return;
     this.runner.emit({ type: "thread.renamed", threadId: id, title });
@@ -138,6 +165,7 @@ class ThreadKeeper implements Keeper, SessionHost {
     const session =
       id === this.#current.id ? this.#current : await this.#open(await this.#find(id));
     if (!session) throw fatal("storage", this.#refusal?.message ?? "The thread was deleted.");
+    if (session === this.#current) this.#keepStandIn();
     await session.save();
     return exportJson(session.replica);
   }
@@ -172,7 +200,14 @@ class ThreadKeeper implements Keeper, SessionHost {
     this.#publish();
     if (session === this.#current && record.deleted && !this.#isReplacing) {
       this.#isReplacing = true;
-      void this.runner.load(this.#leave().then(() => this.#replaceDeleted()));
+      const replace = async (): Promise<void> => {
+        await this.#leave();
+        await this.#replaceDeleted();
+        if (!session.replica.hasUnsavedInput) return;
+        this.#refusal = { code: "storage", message: SENT_TO_DELETED, retryable: true };
+        this.#publish();
+      };
+      void this.runner.load(replace());
     }
   }
 
@@ -202,20 +237,19 @@ class ThreadKeeper implements Keeper, SessionHost {
     const catalog = this.#catalog;
     await catalog.load();
     let record = catalog.get(preferredId) ?? catalog.newest;
-    if (!record && this.tabs.hasPeers && !catalog.failure) {
-      const release = await this.tabs.lock("", {});
-      await catalog.load();
-      record = catalog.newest ?? (await catalog.createBlank());
-      await release?.();
-    }
-    return (record && (await this.#open(record))) ?? this.#session({ id: randomId() });
+    if (!record && !catalog.failure)
+      record = await this.tabs.shareBlank?.(catalog, this.#freshId());
+    return (record && (await this.#open(record))) ?? this.#session({ id: this.#freshId() });
+  }
+
+  #freshId(): string {
+    return this.#catalog.isUnused ? firstThreadId(this.#chatId) : randomId();
   }
 
   async #create(session: Session): Promise<void> {
-    await this.#leave();
     this.#refusal = undefined;
+    await this.#moveTo(session);
     session.replica.edit({ updatedAt: this.now() });
-    this.#show(session);
     await session.save();
     this.runner.emit({ type: "thread.created", threadId: session.id });
   }
@@ -247,14 +281,55 @@ class ThreadKeeper implements Keeper, SessionHost {
       turn.detach();
       await turn.done;
     }
-    await this.#current.save();
+    this.#current.shelve();
+    await this.save();
+  }
+
+  async #moveTo(session: Session): Promise<void> {
+    // An action that was waiting for another tab may begin a run during the save.
+    do await this.#leave();
+    while (this.runner.turn);
+    if (this.#isStandingIn) this.#sessions.delete(this.#current.id);
+    this.#standIn = undefined;
+    this.#show(session);
   }
 
   async #replaceDeleted(): Promise<void> {
     const session = await this.#findThread();
-    this.#show(session);
+    await this.#moveTo(session);
     this.#isReplacing = false;
     this.runner.emit({ type: "thread.changed", threadId: session.id });
+  }
+
+  /** The stand-in is not stored until the user has done something in it. */
+  get #isStandingIn(): boolean {
+    const { messages } = this.runner.store.getState();
+    if (messages.length > 0 && messages !== this.#standIn?.seed) this.#keepStandIn();
+    return !!this.#standIn;
+  }
+
+  #keepStandIn(): void {
+    if (!this.#standIn) return;
+    this.#standIn = undefined;
+    lastThread(this.#tabKey, this.#current.id);
+  }
+
+  /** Opens the thread that the chat would have begun with, if it can now be read. */
+  async #replaceStandIn(): Promise<void> {
+    const catalog = this.#catalog;
+    const record = catalog.get(this.#standIn?.preferredId) ?? catalog.newest;
+    const isAwaited = record && record.id !== this.#current.id && !catalog.isEmpty;
+    const session = isAwaited ? await this.#open(record) : undefined;
+    if (!isAwaited) this.#refusal = undefined;
+    const { runner } = this;
+    if (!this.#isStandingIn || runner.turn || runner.loading || runner.isDisposed) return;
+    if (session) {
+      await runner.load(this.#moveTo(session));
+      runner.emit({ type: "thread.changed", threadId: session.id });
+    } else if (!this.#refusal?.retryable) {
+      if (!catalog.isEmpty) runner.store.show([], "prune");
+      this.#keepStandIn();
+    }
   }
 
   #show(session: Session): void {
@@ -263,8 +338,8 @@ class ThreadKeeper implements Keeper, SessionHost {
     this.runner.store.subscribers.batch(() => {
       before?.hide();
       if (before && !before.replica.isDirty) this.#sessions.delete(before.id);
-      this.#sessions.set(session.id, (this.#current = session));
-      if (this.runner.options.storage) this.tabs.lastThreadId = session.id;
+      this.#sessions.set(session.id, (this.#current = this.tabs.shown = session));
+      if (this.runner.options.storage && !this.#standIn) lastThread(this.#tabKey, session.id);
       session.show();
       this.#publish();
     });
@@ -285,7 +360,7 @@ class ThreadKeeper implements Keeper, SessionHost {
     const known = display.read().storageError;
     const storageError = known?.message === error?.message ? known : error;
     display.update({ threads: this.#catalog.threads, storageError });
-    if (this.#failure?.retryable) this.#saveLater(RETRY_MS);
+    if (this.#failure?.retryable || this.#standIn) this.#saveLater(RETRY_MS);
   }
 
   #changed(isUrgent: boolean): void {
@@ -306,15 +381,16 @@ class ThreadKeeper implements Keeper, SessionHost {
 
   async #saveAll(): Promise<void> {
     if (this.#catalog.failure) await this.runner.track(this.#catalog.load());
-    await Promise.all(Array.from(this.#sessions.values(), (session) => session.save()));
+    if (this.#isStandingIn && !this.#catalog.failure)
+      await this.runner.track(this.#replaceStandIn());
+    const save = (session: Session): unknown => (session === this.#current ? this : session).save();
+    await Promise.all([...this.#sessions.values()].map(save));
+    this.#publish();
   }
 
-  #heard(note: Note): void {
-    if (note.type === "stop" && note.threadId === this.#current.id) this.runner.turn?.abort();
-    if (note.type === "alive" && note.threadId === this.#current.id) this.#current.revive();
-    if (note.type !== "saved") return;
-    if (note.thread?.id === this.#current.id) return void this.#current.sync();
-    this.#catalog.put(note.thread);
+  #heardOf(thread: ThreadRecord): void {
+    if (thread?.id === this.#current.id) return void this.#current.sync();
+    this.#catalog.put(thread);
     this.#publish();
   }
 

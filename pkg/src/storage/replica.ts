@@ -6,6 +6,7 @@ import { abandon, isOpen, pendingOf } from "../run/pending.js";
 import { Files } from "./files.js";
 import {
   checkItem,
+  damagedFields,
   packMessage,
   readThread,
   refuseNewer,
@@ -103,6 +104,12 @@ export class Replica {
     return this.#saved.get(id)?.parentId !== undefined;
   }
 
+  /** Whether a message of the user's has never reached storage. */
+  get hasUnsavedInput(): boolean {
+    const isInput = (id: string): boolean => this.#local(id)?.message.role === "user";
+    return this.changedIds().some((id) => isInput(id) && !this.#saved.has(id));
+  }
+
   /** Writes what has changed. Resolves to `false` if somebody else wrote first. */
   async push(): Promise<boolean> {
     refuseNewer(this.#stored, `The thread "${this.#stored.id}"`);
@@ -143,6 +150,9 @@ export class Replica {
     }
     const thread = found && readThread(found.thread);
     if (found && !thread) throw fatal("storage", `The record of the thread "${id}" is damaged.`);
+    for (const name of found ? damagedFields(found.thread) : []) {
+      this.damage.add(`The \`${name}\` of the thread "${id}" is damaged.`);
+    }
     if ((thread?.revision ?? 0) >= this.#expected) return found && thread && { ...found, thread };
 
     this.wasWiped = true;
@@ -188,9 +198,10 @@ export class Replica {
     for (const { id, theirs, isOwn } of changes) {
       const isChanged = this.#isChanged(id);
       const isInTree = this.tree.nodes.has(id);
-      const staysOurs = theirs
-        ? isChanged && (isOwn || (isInTree && theirs.parentId === undefined))
-        : (isChanged && isOwn) || needed?.has(id);
+      // What this tab wrote, and never saw confirmed, is no newer than what it holds.
+      const staysOurs =
+        isOwn ||
+        (theirs ? isChanged && isInTree && theirs.parentId === undefined : needed?.has(id));
       if (!staysOurs && isChanged && this.#isRival(id, theirs)) {
         if (id === yieldingId) hasYielded = true;
         else this.#fork(id);

@@ -35,10 +35,15 @@ export async function replayReplies(
 ): Promise<void> {
   const { store, replies } = runner;
   const { threadId } = store.getState();
-  while (runner.keeper?.elsewhere) await runner.keeper.elsewhere.done;
-  const { messages, threadId: shown } = store.getState();
-  if (runner.turn || runner.isDisposed || shown !== threadId) return;
-  if (resumed && messages.at(-1) === resumed)
+  const hasFollowed = !!runner.keeper?.elsewhere;
+  const isShown = (): boolean => store.getState().threadId === threadId;
+  while (runner.keeper?.elsewhere && isShown()) await runner.keeper.elsewhere.done;
+  if (runner.turn || runner.isDisposed || !isShown()) return;
+  const { messages } = store.getState();
+  const last = messages.at(-1);
+  // This tab had an older copy of a reply that is still cut off.
+  const wasStale = !hasFollowed && replies.length === 0 && last?.status === "incomplete";
+  if (resumed && (last === resumed || wasStale))
     return runner.resume({ ...optionsOf(request), rejoin: request.rejoin });
   const calls = new Set(allToolParts(messages.slice(-1)).map((part) => part.toolCallId));
   const answered = applyReplies(

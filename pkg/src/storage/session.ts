@@ -6,15 +6,15 @@ import { type Message, notesOf } from "../message.js";
 import { randomId } from "../random.js";
 import type { Turn } from "../run/turn.js";
 import { storageFailure } from "./failure.js";
+import type { Follower, Following, Peers } from "./peers.js";
 import type { Replica } from "./replica.js";
 import { isPlainSend, replayReplies, resend } from "./retry.js";
-import type { Tabs } from "./tabs.js";
 import type { StoredThread } from "./types.js";
 import { View } from "./view.js";
 
 export interface SessionHost {
   runner: Runner;
-  tabs: Tabs;
+  tabs: Peers;
   /** A time later than that of any other thread. */
   now(): number;
   /** The thread's record, or the session's `failure`, may have changed. */
@@ -28,14 +28,8 @@ interface Reading {
   keepsHead?: boolean;
 }
 
-interface Following {
-  done: Promise<void>;
-  stop(): void;
-  end(): void;
-}
-
 /** One thread, open in this tab. Its reads and writes happen one after another. */
-export class Session {
+export class Session implements Follower {
   readonly id: string;
   /** Why the last read or write failed. */
   failure: Failure | undefined;
@@ -56,10 +50,14 @@ export class Session {
   #nextSave: Promise<boolean> | undefined;
 
   constructor(
-    private readonly host: SessionHost,
+    readonly host: SessionHost,
     readonly replica: Replica,
   ) {
     this.id = replica.record.id;
+  }
+
+  get isShown(): boolean {
+    return !!this.#view;
   }
 
   /** Puts the thread on show. */
@@ -75,6 +73,11 @@ export class Session {
       if (this.#liveRun) this.#follow();
     });
     this.#reattach();
+  }
+
+  /** Queues the messages that were on their way when the chat began to leave the thread. */
+  shelve(): void {
+    this.#view?.shelve();
   }
 
   hide(): void {
@@ -151,8 +154,7 @@ export class Session {
       let release = await tabs.lock(this.id, { ifAvailable: true });
       if (!release && !turn.result) {
         if (canRetry) return (retry(() => this.#follow()), true);
-        tabs.post({ type: "stop", threadId: this.id });
-        release = await tabs.lock(this.id, { signal: turn.signal });
+        release = await tabs.seize?.(this.id, turn.signal);
       }
       if (!release || turn.result) return (release?.(), true);
 
@@ -162,7 +164,7 @@ export class Session {
       // Without locks, rival messages become siblings. But a call must never be taken up twice.
       if (!canRetry || !(isResume || tabs.hasLocks)) return (await this.#push(), true);
       if (await this.#write()) return true;
-      const reading = await this.#read();
+      const reading = await this.#readRival();
       const isWithdrawn = !turn.result && !!reading.found;
       if (!isWithdrawn) return (await this.#absorb(reading), await this.#push(), true);
       this.#claim = undefined;
@@ -195,16 +197,18 @@ export class Session {
   async #push(keepsHead = false): Promise<void> {
     while (!this.#awaitsAdmission) {
       if (await this.#write()) return;
-      const { revision } = this.replica.record;
-      const reading = await this.#read();
-      if (reading.found?.thread.revision === revision && !this.replica.wasWiped) {
-        throw fatal("storage", "The storage refused a write, though nothing else had written.");
-      }
-      if (!reading.found && !this.replica.wasWiped) {
-        throw fatal("storage", "The storage refused to create a thread.");
-      }
-      await this.#absorb({ ...reading, keepsHead });
+      await this.#absorb({ ...(await this.#readRival()), keepsHead });
     }
+  }
+
+  /** Reads what made a write fail. If nothing did, trying again would go on for ever. */
+  async #readRival(): Promise<Reading> {
+    const { revision } = this.replica.record;
+    const reading = await this.#read();
+    if (this.replica.wasWiped) return reading;
+    if (!reading.found) throw fatal("storage", "The storage refused to create a thread.");
+    if (reading.found.thread.revision !== revision) return reading;
+    throw fatal("storage", "The storage refused a write, though nothing else had written.");
   }
 
   /** Resolves to `false` if another tab wrote first. */
@@ -218,7 +222,7 @@ export class Session {
     this.#datedId = newest;
     if (replica.isDirty) {
       if (!(await replica.push())) return false;
-      host.tabs.post({ type: "saved", thread: replica.record });
+      host.tabs.saved?.(replica.record);
     }
     this.failure = undefined;
     return true;
@@ -233,7 +237,8 @@ export class Session {
       if (!run || run === this.#deadRun || this.#claim) {
         return { found, isLive: false };
       }
-      if (run === this.#liveRun || !(await tabs.isFree(this.id))) return { found, isLive: true };
+      if (run === this.#liveRun || (await tabs.isRunning?.(this.id)))
+        return { found, isLive: true };
       this.#deadRun = run;
     }
   }
@@ -296,28 +301,7 @@ export class Session {
   }
 
   #follow(): void {
-    const { runner, tabs } = this.host;
-    const { display } = runner.store;
-    const hasReply = display.read().messages.at(-1)?.role === "assistant";
-    display.update({ status: hasReply ? "streaming" : "submitted", error: undefined });
-    if (this.elsewhere) return;
-    const controller = new AbortController();
-    const { signal } = controller;
-    const following: Following = (this.elsewhere = {
-      done: new Promise((resolve) => signal.addEventListener("abort", () => resolve())),
-      stop: () => tabs.post({ type: "stop", threadId: this.id }),
-      end: () => {
-        this.elsewhere = undefined;
-        controller.abort();
-        if (!runner.turn) display.update({ status: "ready" });
-      },
-    });
-    void (async () => {
-      while (!signal.aborted) {
-        await tabs.whenFree(this.id, signal);
-        if (!signal.aborted && !(await this.sync(true)) && !signal.aborted) following.end();
-      }
-    })();
+    this.host.tabs.follow?.(this);
   }
 }
 

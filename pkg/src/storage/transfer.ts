@@ -1,7 +1,7 @@
 // A thread as one JSON document.
 
 import type { TreeNode } from "../chat/tree.js";
-import { check, fatal, messageOf } from "../error.js";
+import { check } from "../error.js";
 import {
   isToolPart,
   mapToolParts,
@@ -10,9 +10,12 @@ import {
   type ToolNotes,
   type ToolPart,
 } from "../message.js";
-import { checkMessages, isObject } from "../run/input.js";
+import { randomId } from "../random.js";
+import { checkHistory, checkMessages, isObject } from "../run/input.js";
 import { abandon, isOpen } from "../run/pending.js";
-import { checkNotes, refuseNewer, VERSION, withoutUnchecked } from "./format.js";
+import { checkFields } from "./fields.js";
+import { refuseNewer, VERSION, withoutUnchecked } from "./format.js";
+import { readJson } from "./json.js";
 import { reattach } from "./lineage.js";
 import { recover } from "./recover.js";
 import type { Replica } from "./replica.js";
@@ -45,24 +48,22 @@ export function exportJson({ record, tree, queue }: Replica): string {
 }
 
 export async function importJson(source: string | Blob): Promise<Imported> {
-  check(typeof source === "string" || source?.text, "json", "a string or a file");
-  const text = typeof source === "string" ? source : await source.text();
-  let parsed: unknown;
-  try {
-    parsed = JSON.parse(text.replace(/^\uFEFF/, ""));
-  } catch (error) {
-    throw fatal("invalid_options", `The import is not JSON: ${messageOf(error)}`);
-  }
+  const parsed = await readJson(source);
   const {
     title,
     head,
     messages,
     queue = [],
   } = Array.isArray(parsed) ? chain(parsed) : open(parsed);
-  checkMessages(messages).forEach((message, index) => checkNotes(message, `messages[${index}]`));
-  checkMessages(queue, "queue");
+  for (const [name, list] of Object.entries({ messages, queue })) {
+    checkMessages(list, name).forEach((message, index) => {
+      checkFields(message, `${name}[${index}]`, true);
+    });
+  }
 
   const parents = new Set(messages.map(({ parentId }) => parentId));
+  // A run would go on from the head, whatever follows it.
+  parents.delete(head as string);
   const nodes = new Map<string, TreeNode>();
   for (const { parentId, ...message } of messages) {
     nodes.set(message.id, { parentId, message: disarm(message, !parents.has(message.id)) });
@@ -89,7 +90,8 @@ function open(parsed: unknown): Exported {
 }
 
 function chain(list: unknown[]): Omit<Exported, "format" | "version"> {
-  const messages = checkMessages(list);
+  // The AI SDK leaves a reply's id empty unless its server was told how to make one.
+  const messages = checkHistory(list).map((one) => ({ ...one, id: one.id || randomId() }));
   return {
     messages: messages.map((one, at) => ({ ...one, parentId: messages[at - 1]?.id ?? "" })),
   };
@@ -97,7 +99,10 @@ function chain(list: unknown[]): Omit<Exported, "format" | "version"> {
 
 /** Takes out all that would let a tool run without the say of the user who imports it. */
 function disarm(message: Message, isLast: boolean): Message {
-  const closed = message.status === "running" ? recover(message) : message;
+  const isStreaming = message.parts.some((part) => "state" in part && part.state === "streaming");
+  const closed = (message.status ? message.status === "running" : isStreaming)
+    ? recover(message)
+    : message;
   const disarmed = mapToolParts(closed, (part) => {
     const notes = { ...toolNotesOf(part) };
     let safe = part;

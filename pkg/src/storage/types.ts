@@ -1,9 +1,10 @@
 import type { Message } from "../message.js";
+import type { Peers } from "./peers.js";
 
 /** Where a chat keeps its threads. Records are plain JSON, and come back as they were written. */
 export interface ChatStorage {
-  /** Tabs whose storages have the same name take turns to write, and follow each other's runs. */
-  readonly name?: string;
+  /** From `shareTabs(name)`. Without it, tabs have only revisions to go by. */
+  readonly tabs?: SharedTabs;
   /** Every thread record of the chat, those marked `deleted` too, in any order. */
   list(chatId: string): Promise<ThreadRecord[]>;
   /** A thread's record and, from the same moment, its items whose `revision` is above `since`. */
@@ -19,6 +20,11 @@ export interface ChatStorage {
     items: ItemRecord[],
     expected: number,
   ): Promise<boolean>;
+}
+
+export interface SharedTabs {
+  readonly name: string;
+  join(chatId: string): Peers;
 }
 
 export interface StoredThread {

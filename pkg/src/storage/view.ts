@@ -42,10 +42,8 @@ export class View {
     const { messages, queue } = runner.store.getState();
     replica.tree.record(messages, "keep");
     const last = messages.at(-1);
-    const isShown = ({ id }: Message): boolean =>
-      !!last?.parts.some((part) => part.type === "steering-message" && part.id === id);
     // If the page dies before the next step, a steer comes back as a queued message.
-    replica.setQueue([...runner.steers.filter((steer) => !isShown(steer)), ...queue]);
+    replica.setQueue([...runner.steers.filter((steer) => !holdsSteer(last, steer)), ...queue]);
 
     if (last?.id !== this.#head || (last && replica.changedIds().includes(last.id))) {
       replica.edit({ head: (this.#head = last?.id) });
@@ -57,13 +55,22 @@ export class View {
     this.#selection = runner.selection;
   }
 
+  shelve(): void {
+    const { waiting, queue, store } = this.runner;
+    const last = store.getState().messages.at(-1);
+    const drafts = [...waiting].filter((draft) => !holdsSteer(last, draft.message));
+    waiting.clear();
+    if (drafts.length > 0) queue.set([...queue.entries, ...drafts.map((draft) => ({ draft }))]);
+    queue.abandon();
+  }
+
   /** Shows what the replica holds. A run of this tab keeps its branch on show. */
   present(keepsHead = false): void {
     const { runner, replica } = this;
     const { store } = runner;
     const { tree, record } = replica;
     const head = runner.turn || keepsHead ? this.#head : record.head;
-    const isLost = head !== undefined && !tree.nodes.has(head);
+    const isLost = head === undefined ? !runner.turn : !tree.nodes.has(head);
     const messages = tree.pathTo((isLost ? [...tree.nodes.keys()].at(-1) : head) ?? "");
     const shown = store.getState().messages;
     const isSame = messages.length === shown.length && messages.every((m, at) => m === shown[at]);
@@ -126,6 +133,10 @@ export class View {
     this.#selection = runner.selection = next;
     runner.showSelection();
   }
+}
+
+function holdsSteer(reply: Message | undefined, { id }: Message): boolean {
+  return !!reply?.parts.some((part) => part.type === "steering-message" && part.id === id);
 }
 
 export function titleOf(message: Message | undefined): string | undefined {
