@@ -25,6 +25,20 @@ async function midReply(storage, options = {}) {
   return opened;
 }
 
+test("a stop holds another tab's queue, even if that tab sees the run end before the save", async () => {
+  const storage = { ...memoryStorage(), tabs: shareTabs(crypto.randomUUID()) };
+  const writer = await midReply(storage);
+  const { chat, requests } = await openChat(storage, yes);
+  void chat.sendMessage("b");
+  await until(writer.chat, ({ queue }) => queue.length > 0);
+  const post = vi.spyOn(BroadcastChannel.prototype, "postMessage").mockReturnValue();
+  onTestFinished(() => post.mockRestore());
+  await writer.chat.stop();
+  await until(chat, ({ status }) => status === "ready");
+  await chat.settled();
+  expect([queued(chat), requests]).toEqual([["b"], []]);
+});
+
 describe("an action that waits for another tab's run", () => {
   async function following() {
     const storage = { ...memoryStorage(), tabs: shareTabs(crypto.randomUUID()) };

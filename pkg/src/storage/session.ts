@@ -107,8 +107,7 @@ export class Session implements Follower {
   /** Takes in what other tabs wrote. `isOver` says that the run which it followed has let go. */
   sync(isOver = false): Promise<boolean> {
     return this.#inOrder(async () => {
-      if (isOver) this.#liveRun = undefined;
-      await this.#absorb(await this.#read());
+      await this.#absorb(await this.#read(isOver));
       return true;
     });
   }
@@ -229,7 +228,7 @@ export class Session implements Follower {
   }
 
   /** A run counts as dead only if it is still marked in a read made after its lock was free. */
-  async #read(): Promise<Reading> {
+  async #read(isOver = false): Promise<Reading> {
     const { tabs } = this.host;
     for (;;) {
       const found = await this.replica.fetch();
@@ -237,7 +236,7 @@ export class Session implements Follower {
       if (!run || run === this.#deadRun || this.#claim) {
         return { found, isLive: false };
       }
-      if (run === this.#liveRun || (await tabs.isRunning?.(this.id)))
+      if ((run === this.#liveRun && !isOver) || (await tabs.isRunning?.(this.id)))
         return { found, isLive: true };
       this.#deadRun = run;
     }
