@@ -2,7 +2,7 @@ import type { Input, Ruling, Verdict } from "../../generated/types.js";
 import type { Guardrail } from "../agent/checks.js";
 import { report } from "../error.js";
 import { type Message, type MessagePart, textOf } from "../message.js";
-import { textIn } from "./attachments.js";
+import { textIn } from "./payloads.js";
 import type { RunContext } from "./context.js";
 
 /** Runs the checks in order, each on what the one before left. The last rewrite has the value. */

@@ -5,8 +5,8 @@ import { callNamed, gatherCredentials, resolve } from "../http/credentials.js";
 import { Exchange, retryAfterMs } from "../http/exchange.js";
 import type { Message } from "../message.js";
 import { checkHistory } from "../run/input.js";
-import { Attachments } from "./attachments.js";
 import type { RunContext } from "./context.js";
+import { Payloads } from "./payloads.js";
 import { describe } from "./schema.js";
 import {
   isSameOrigin,
@@ -28,7 +28,7 @@ export class Requests {
   #selection: Selection | undefined;
   #tools: Promise<Map<string, Tool>> | undefined;
   #headers: Record<string, string> = {};
-  #attachments: Attachments | undefined;
+  #payloads: Payloads | undefined;
 
   constructor(private readonly run: RunContext) {}
 
@@ -63,11 +63,11 @@ export class Requests {
     const system = await resolve("system", mode.system ?? agent.system);
     const tools = await (this.#tools = toolsFor(agent, mode));
     this.sent = await this.#transform(turn.display.read().messages);
-    this.#attachments = new Attachments();
+    this.#payloads = new Payloads(!!agent.compaction);
 
     const prepared: Prepared = {
       settings: this.#settings(model, system, tools),
-      messages: this.#attachments.withhold(this.sent),
+      messages: this.#payloads.withhold(this.sent),
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
     };
@@ -98,10 +98,10 @@ export class Requests {
     void this.exchange.open(fetch, effect.url, {
       method: "POST",
       headers: { ...headers, ...this.#headers },
-      body: this.#attachments?.restore(body),
+      body: this.#payloads?.restore(body),
       ...(credentials && { credentials }),
     });
-    this.#attachments = undefined;
+    this.#payloads = undefined;
   }
 
   async #transform(messages: Message[]): Promise<Message[]> {

@@ -3,23 +3,27 @@ import { isToolPart, toolNotesOf, withToolNotes } from "../message.js";
 import { randomId } from "../random.js";
 
 const TEXT_TYPE = /^text\/|^application\/(json|xml|x-yaml|yaml|javascript)\b/;
+/** Anything shorter costs less to copy than to replace. */
+const LONG_TEXT = 64;
 
 /**
- * Keeps files out of wasm, whose memory never shrinks. The core sees a short stand-in for each
- * payload, and the real one is put into the finished request body.
+ * Keeps files and long texts out of wasm, where copies cost time and memory never shrinks. The core
+ * sees a short stand-in for each payload, and the real one is put into the finished request body.
  */
-export class Attachments {
+export class Payloads {
   /** Random, so that no text in the conversation can pose as a stand-in. */
   readonly #mark = randomId();
   readonly #payloads: string[] = [];
 
+  /** `isTextRead` says that the core needs the texts themselves, as compaction does. */
+  constructor(private readonly isTextRead: boolean) {}
+
   /** The messages as the core should see them. */
   withhold(messages: readonly Message[]): Message[] {
-    return messages.map((message) => {
-      const isPlain = message.parts.every((part) => part.type === "text");
-      if (isPlain) return message;
-      return { ...message, parts: message.parts.map((part) => this.#withholdPart(part)) };
-    });
+    return messages.map((message) => ({
+      ...message,
+      parts: message.parts.map((part) => this.#withholdPart(part)),
+    }));
   }
 
   restore(body: string): string {
@@ -30,6 +34,10 @@ export class Attachments {
   }
 
   #withholdPart(part: MessagePart): MessagePart {
+    if (part.type === "text") {
+      const isWithheld = !this.isTextRead && isSentAsItIs(part.text);
+      return isWithheld ? { ...part, text: this.#standIn(part.text) } : part;
+    }
     if (part.type === "steering-message") {
       return {
         ...part,
@@ -59,9 +67,17 @@ export class Attachments {
   #withholdFile<File extends { url: string }>(file: File): File {
     const start = /^data:[^,]*;base64,/.exec(file.url)?.[0];
     if (!start) return file;
-    const index = this.#payloads.push(file.url.slice(start.length)) - 1;
-    return { ...file, url: `${start}${this.#mark}${index}x` };
+    return { ...file, url: start + this.#standIn(file.url.slice(start.length)) };
   }
+
+  #standIn(payload: string): string {
+    return `${this.#mark}${this.#payloads.push(payload) - 1}x`;
+  }
+}
+
+/** The core trims or drops a text that ends in white space, and mends half an emoji. */
+function isSentAsItIs(text: string & { isWellFormed?(): boolean }): boolean {
+  return text?.length > LONG_TEXT && !!text.isWellFormed?.() && !/[\s\x85]/.test(text.slice(-1));
 }
 
 /** Every model can read text, while few dialects take a text file. */
