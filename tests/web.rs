@@ -54,6 +54,13 @@ fn a_listener_gets_an_event_for_each_delta() {
 }
 
 #[wasm_bindgen_test]
+fn a_lone_delta_crosses_without_json() {
+    let mut run = reading("events");
+    run.read(&delta("One"));
+    assert_eq!(run.read(&delta(" [\"two\"]")).unwrap(), "part_e_1  [\"two\"]");
+}
+
+#[wasm_bindgen_test]
 fn a_malformed_input_fails_the_run_without_a_trap() {
     let effects = list(reading("none").handle(r#"{"response": {"status": "teapot"}}"#));
     assert!(effects.iter().any(|effect| effect["event"]["error"]["code"] == "invalid_options"));

@@ -7,6 +7,7 @@ use wasm_bindgen::prelude::*;
 use super::to_json;
 use crate::agent::{Effect, Input, Run};
 use crate::error::{ErrorCode, Failure};
+use crate::event::Event;
 use crate::json;
 use crate::stored::StoredMessage;
 
@@ -50,8 +51,18 @@ impl AgentRun {
         to_json(&effects)
     }
 
+    /// A lone text delta, which is what most reads give a listener, comes as `<partId> <text>`.
     pub fn read(&mut self, bytes: &[u8]) -> Option<String> {
-        to_json(&self.run.read(bytes))
+        match &self.run.read(bytes)[..] {
+            [Effect::Emit { event: Event::TextDelta { part_id, text } }] => {
+                let mut line = String::with_capacity(part_id.len() + 1 + text.len());
+                line.push_str(part_id);
+                line.push(' ');
+                line.push_str(text);
+                Some(line)
+            }
+            effects => to_json(effects),
+        }
     }
 
     /// The body that belongs to the last `send` effect.

@@ -35,6 +35,14 @@ export async function drive(turn: Turn, agent: AgentOptions): Promise<void> {
   if (!turn.result) new LocalRun(turn, agent, instance).start();
 }
 
+/** A lone text delta is spared the cost of JSON. */
+function readEffects(text: string): Effect[] {
+  if (text[0] === "[") return JSON.parse(text) as Effect[];
+  const gap = text.indexOf(" ");
+  const partId = text.slice(0, gap);
+  return [{ effect: "emit", event: { type: "text.delta", partId, text: text.slice(gap + 1) } }];
+}
+
 class LocalRun extends RunContext implements Engine {
   readonly #requests = new Requests(this);
   readonly #tools = new ToolRunner(this, this.#requests);
@@ -118,10 +126,10 @@ class LocalRun extends RunContext implements Engine {
   }
 
   /** User code runs only from here on, when the call into the core has returned. */
-  #perform(json: string | undefined): void {
-    if (json === undefined) return;
+  #perform(text: string | undefined): void {
+    if (text === undefined) return;
     const effects = this.#effects;
-    for (const effect of JSON.parse(json) as Effect[]) {
+    for (const effect of readEffects(text)) {
       effects.push(effect);
       if (effect.effect === "emit" && effect.event.type === "run.done") this.#hasEnded = true;
     }
