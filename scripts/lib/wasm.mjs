@@ -96,7 +96,8 @@ async function writeBinary(name, binary) {
 function writeBindings(name, folder) {
   const { outputFiles } = buildSync({
     absWorkingDir: root,
-    entryPoints: [join(folder, `${name}.js`)],
+    // This leaves out the default export, a loader that is not used.
+    stdin: { contents: `export * from "./${name}.js";`, resolveDir: folder },
     bundle: true,
     format: "iife",
     globalName: "bindings",
@@ -113,7 +114,7 @@ function writeBindings(name, folder) {
     `${name}-bindings.d.ts`,
     `import type * as glue from "./${name}-glue.js";
 export type * from "./${name}-glue.js";
-export type Bindings = typeof glue;
+export type Bindings = Omit<typeof glue, "default">;
 export default function createBindings(): Bindings;
 `,
   );
