@@ -35,7 +35,7 @@ fn main() {
 
     println!("// Generated from the Rust types. Do not edit.\n");
     println!(
-        "export type JsonValue = null | boolean | number | string | JsonValue[] | JsonObject;"
+        "export type JsonValue = null | boolean | number | string | readonly JsonValue[] | JsonObject;"
     );
     println!("export type JsonObject = {{ [key: string]: JsonValue | undefined }};\n");
     println!("export const version = {:?};\n", env!("CARGO_PKG_VERSION"));

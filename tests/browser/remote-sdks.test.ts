@@ -1,11 +1,14 @@
+import { join } from "node:path";
 import { createAgent, createChat } from "millrace";
 import { mockModel, turn } from "millrace/testing";
 import { askUser, subagent } from "millrace/tools";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { cache } from "../../scripts/lib/paths.mjs";
 import { startPeer } from "../remote/peers/start.js";
 import { agUiRun, agUiStreams, aiSdkStreams } from "../remote/streams.js";
 import { backend, chatOn, sse } from "../remote/support.js";
 import type { Server } from "../support/server.js";
+import { expectToCompile } from "../support/tsc.js";
 import { useRemoteChat } from "./remote-chat.js";
 
 const openChat = useRemoteChat();
@@ -29,6 +32,11 @@ function withoutOurFields(message: object) {
 }
 
 describe("the AI SDK", () => {
+  test("has types and helpers that fit ours", () => {
+    const paths = { ai: [join(cache, "peers/sdks/node_modules/ai/dist/index.d.ts")] };
+    expectToCompile("migrated-app", "tests/types/migrated-app.ts", { paths });
+  });
+
   test.for(Object.keys(aiSdkStreams))(
     "makes the same message of the %s stream, and accepts ours",
     async (name) => {

@@ -1,8 +1,8 @@
-import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/lib/paths.mjs";
+import { expectToCompile } from "../support/tsc.js";
 
 const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)]
   .filter((path) => path.endsWith(".md"))
@@ -19,11 +19,7 @@ test("every TypeScript example compiles against the package", { timeout: 300_000
     });
   }
   expect(readdirSync(folder).length).toBeGreaterThan(10);
-  const config = { extends: "../../tsconfig.json", include: ["."], exclude: [] };
-  writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config));
-  const tsc = join(root, "node_modules/typescript/bin/tsc");
-  const { stdout, status } = spawnSync(process.execPath, [tsc, "-p", folder], { encoding: "utf8" });
-  expect({ stdout, status }).toEqual({ stdout: "", status: 0 });
+  expectToCompile("docs", "target/docs-examples");
 });
 
 test("every link leads to a file and heading that exist", () => {

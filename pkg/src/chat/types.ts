@@ -6,6 +6,13 @@ import type { ChatState } from "../run/state.js";
 import type { ChatStorage } from "../storage/types.js";
 import type { Agent, Attachments, Listener } from "../run/types.js";
 
+type ToolCall<Part> = { toolCallId: string } & (
+  | (Part extends { type: `tool-${infer Name}`; state: "input-available"; input: infer Input }
+      ? { toolName: Name; input: Input; dynamic?: false }
+      : never)
+  | { toolName: string; input: unknown; dynamic: true }
+);
+
 export interface ChatOptions<M extends AnyMessage = Message> {
   agent: Agent;
   /** Scopes the stored threads: give each user their own. */
@@ -19,9 +26,7 @@ export interface ChatOptions<M extends AnyMessage = Message> {
   /** Go on with an interrupted reply as soon as the chat has loaded. */
   resume?: boolean;
   onEvent?: Listener;
-  onToolCall?(options: {
-    toolCall: { toolCallId: string; toolName: string; input: unknown; dynamic?: boolean };
-  }): unknown;
+  onToolCall?(options: { toolCall: ToolCall<M["parts"][number]> }): unknown;
   onData?(part: Extract<M["parts"][number], { type: `data-${string}` }>): unknown;
   onError?(error: MillraceError): unknown;
   onFinish?(options: {
