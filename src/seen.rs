@@ -15,8 +15,9 @@ impl Seen {
         self.0.contains_key(key)
     }
 
+    /// Returns whether `key` was there.
     #[cfg(feature = "agent")]
-    pub fn remove(&mut self, key: &str) {
-        self.0.shift_remove(key);
+    pub fn remove(&mut self, key: &str) -> bool {
+        self.0.shift_remove(key).is_some()
     }
 }

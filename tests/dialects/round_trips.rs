@@ -161,6 +161,35 @@ fn a_paused_turn_is_sent_back_to_be_continued() {
 }
 
 #[test]
+fn a_server_call_goes_back_with_one_result_after_it_or_not_at_all() {
+    for dialect in ["anthropic", "bedrock"] {
+        let [call, result] = match dialect {
+            "anthropic" => [
+                json!({ "type": "server_tool_use", "id": "srv", "name": "search", "input": {} }),
+                json!({ "type": "web_search_tool_result", "tool_use_id": "srv", "content": [] }),
+            ],
+            _ => [
+                json!({ "toolUse": { "type": "server_tool_use", "toolUseId": "srv",
+                    "name": "search", "input": {} } }),
+                json!({ "toolResult": { "toolUseId": "srv", "content": [{ "text": "Found" }] } }),
+            ],
+        };
+        for (blocks, mentions) in [(vec![&call, &result, &result], 2), (vec![&result, &call], 0)] {
+            let reply = match dialect {
+                "anthropic" => json!({ "stop_reason": "end_turn", "content": blocks }),
+                _ => {
+                    json!({ "stopReason": "end_turn", "output": { "message": { "content": blocks } } })
+                }
+            };
+            let settings = settings(dialect, json!({}));
+            let body = converse(&settings, &[reply]).follow_up(&settings);
+            assert_valid(dialect, &body);
+            assert_eq!(body.to_string().matches("\"srv\"").count(), mentions, "{body}");
+        }
+    }
+}
+
+#[test]
 fn a_programmatic_call_keeps_its_caller_and_container_while_the_code_runs() {
     let caller = json!({ "type": "code_execution_20250825", "tool_id": "srv" });
     let reply = json!({ "stop_reason": "tool_use", "container": { "id": "box" }, "content": [

@@ -79,7 +79,7 @@ fn tool_choice(choice: ToolChoice<'_>) -> Value {
 
 struct Writer {
     reads_files: bool,
-    /// The server's own calls for which the history has a result.
+    /// The server's own calls whose result is still to come in the history.
     answered: Seen,
     /// The server's own calls that are in the request so far.
     sent: Seen,
@@ -199,7 +199,9 @@ impl Writer {
                     self.container = memo["container"].clone();
                 }
                 let block = memo.get("block").filter(|block| block["type"].is_string())?;
-                if block["tool_use_id"].as_str().is_some_and(|id| !self.sent.has(id)) {
+                if let Some(id) = block["tool_use_id"].as_str()
+                    && !(self.answered.remove(id) && self.sent.has(id))
+                {
                     return None;
                 }
                 self.has_search_results |= block["type"] == "web_search_tool_result";

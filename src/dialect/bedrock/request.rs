@@ -196,7 +196,8 @@ impl Writer {
                 AssistantItem::Opaque { memo } => {
                     let block = memo.get("block").filter(|block| block.is_object())?;
                     let answers = block["toolResult"]["toolUseId"].as_str();
-                    answers.is_none_or(|id| sent.has(id)).then(|| block.clone())?
+                    let is_due = answers.is_none_or(|id| answered.remove(id) && sent.has(id));
+                    is_due.then(|| block.clone())?
                 }
             })
         };
