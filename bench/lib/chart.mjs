@@ -52,7 +52,7 @@ function bar(name, ratio, row) {
   const isCut = !(ratio <= LONGEST);
   const length = Math.round((isCut ? LONGEST : ratio) * PIXELS_PER_FLOOR);
   const end = isCut ? "l6 7.5l-6 7.5" : "v15";
-  const figure = Number.isNaN(ratio) ? "over 10 s" : `${ratio.toFixed(ratio < 10 ? 1 : 0)}×`;
+  const figure = Number.isNaN(ratio) ? "&gt;10 s" : `${ratio.toFixed(ratio < 10 ? 1 : 0)}×`;
   return `<text y="${y + 12}">${NAMES[name]}</text>
 <path d="M${LABEL_WIDTH} ${y}h${length}${end}H${LABEL_WIDTH}z" fill="${name === "millrace" ? "#0969da" : "#afb8c1"}"/>
 <text x="${LABEL_WIDTH + length + 10}" y="${y + 12}">${figure}</text>`;
