@@ -1,5 +1,6 @@
 import { html, type TemplateResult } from "lit";
 import { Directive, directive } from "lit/directive.js";
+import { isObject } from "../run/input.js";
 import { fill, type Labels } from "./labels.js";
 
 const LONGEST_VALUE = 20_000;
@@ -56,8 +57,7 @@ export function valueBlock(
 
 /** One line that hints at a value: its fields' names, and what they hold without JSON's marks. */
 export function preview(value: unknown): string {
-  const isRecord = typeof value === "object" && value !== null && !Array.isArray(value);
-  const fields = isRecord
+  const fields = isObject(value)
     ? Object.entries(value).map(([name, field]) => `${name}: ${leaves(field)}`)
     : [leaves(value)];
   return revealed(fields.join(", ").slice(0, LONGEST_PREVIEW));
