@@ -3,7 +3,7 @@ import { isToolPart, toolNotesOf, withToolNotes } from "../message.js";
 import { randomId } from "../random.js";
 
 const TEXT_TYPE = /^text\/|^application\/(json|xml|x-yaml|yaml|javascript)\b/;
-/** Anything shorter costs less to copy than to replace. */
+/** About twice the length of a stand-in. */
 const LONG_TEXT = 64;
 
 /**

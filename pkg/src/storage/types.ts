@@ -22,6 +22,7 @@ export interface ChatStorage {
   ): Promise<boolean>;
 }
 
+/** Opaque: only `shareTabs` makes one, and its members may change in any release. */
 export interface SharedTabs {
   readonly name: string;
   join(chatId: string): Peers;
