@@ -119,11 +119,18 @@ export interface MessageNotes {
   sessionId?: string;
 }
 
+/**
+ * Why a call has a result that its tool did not give. After `interrupted` the outcome is unknown.
+ * After the others, the tool has not run.
+ */
+export type CloseReason = "cancelled" | "not-run" | "cut-short" | "interrupted";
+
 /** `toolMetadata.millrace`. */
 export interface ToolNotes {
   idempotencyKey?: string;
   started?: boolean;
   interrupted?: boolean;
+  closed?: CloseReason;
   /** The call is a question that waits for its answer. */
   asked?: boolean;
   /** It was approved first. A question's state has no `approval`. */

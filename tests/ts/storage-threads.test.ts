@@ -256,7 +256,8 @@ describe("version 1", () => {
     ].map(([, name]) => name);
     const records = fixture("v1-records.json");
     expect(names).toEqual(expect.arrayContaining(["custom", "output-denied", "suspension"]));
-    expect(names.filter((name) => !records.includes(`"${name}"`))).toEqual([]);
+    const addedLater = ["closed"];
+    expect(names.filter((name) => !records.includes(`"${name}"`))).toEqual(addedLater);
   });
 
   test("an export opens whole, but for its grant and its approved call", async () => {

@@ -11,7 +11,7 @@ import {
   toolNotesOf,
   type ToolPart,
 } from "../message.js";
-import { isOpen } from "../run/pending.js";
+import { isOpen } from "../run/call-state.js";
 import type { Planner } from "./posted-run.js";
 import { conversationIdOf, hasNothingToJoin, selectionOf, takenIdsOf } from "./turns.js";
 

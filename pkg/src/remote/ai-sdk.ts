@@ -1,7 +1,8 @@
 // Requests to a route that answers with the AI SDK's UI message stream.
 
-import { isToolPart, toolNotesOf } from "../message.js";
+import { isToolPart } from "../message.js";
 import { randomId } from "../random.js";
+import { callStateOf, hasUnsentAnswer } from "../run/call-state.js";
 import type { Planner } from "./posted-run.js";
 import { below, conversationIdOf, selectionOf, takenIdsOf } from "./turns.js";
 
@@ -9,10 +10,9 @@ export const aiSdk: Planner = (turn, { url }, body) => {
   const { request, resumed } = turn;
   const id = conversationIdOf(turn);
   const context = { takenIds: takenIdsOf(turn), spareId: randomId() };
-  const hasAnswers = resumed?.parts.filter(isToolPart).some((part) => {
-    const { replied, started } = toolNotesOf(part);
-    return replied || (part.state === "approval-responded" && !started);
-  });
+  const hasAnswers = resumed?.parts
+    .filter(isToolPart)
+    .some((part) => hasUnsentAnswer(callStateOf(part)));
   if (request.rejoin && !hasAnswers) {
     return { url: below(url, id, "stream"), context: { ...context, isRejoining: true } };
   }

@@ -8,7 +8,8 @@ import {
   type ToolPart,
   withToolNotes,
 } from "../message.js";
-import { isOpen } from "../run/pending.js";
+import { callStateOf, withdrawApproval } from "../run/call-state.js";
+import { childOf } from "../run/pending.js";
 
 /** The calls that a resume will set off: approved ones, and sub-agents that hold one. */
 export function approvedIn(message: Message | undefined): string[] {
@@ -26,21 +27,13 @@ export function markStarted(message: Message): Message {
 export function withoutApprovals(message: Message): Message {
   return mapToolParts(message, (part) => {
     if (!willStart(part)) return part;
-    const { messages, always, ...notes } = toolNotesOf(part);
-    const child = messages?.at(-1);
-    if (messages && child) {
-      return withToolNotes(part, { messages: [...messages.slice(0, -1), withoutApprovals(child)] });
-    }
-    const approval: Record<string, unknown> = { ...part.approval };
-    delete approval.approved;
-    delete approval.reason;
-    const metadata = always && { toolMetadata: { ...part.toolMetadata, millrace: notes } };
-    return { ...part, ...metadata, state: "approval-requested", approval } as ToolPart;
+    const child = childOf(part);
+    if (!child) return withdrawApproval(part);
+    const earlier = toolNotesOf(part).messages?.slice(0, -1) ?? [];
+    return withToolNotes(part, { messages: [...earlier, withoutApprovals(child)] });
   });
 }
 
 function willStart(part: ToolPart): boolean {
-  const { started, messages } = toolNotesOf(part);
-  if (started || !isOpen(part)) return false;
-  return messages ? approvedIn(messages.at(-1)).length > 0 : part.approval?.approved === true;
+  return callStateOf(part) === "approved" || approvedIn(childOf(part)).length > 0;
 }

@@ -2,7 +2,7 @@ import type { Patch } from "../../generated/types.js";
 import { isToolPart, type Message, textOf } from "../message.js";
 import type { Display } from "../run/display.js";
 import { applyPatches } from "../run/patches.js";
-import { isOpen } from "../run/pending.js";
+import { isOpen } from "../run/call-state.js";
 import { emptyState } from "../run/state.js";
 
 /**

@@ -14,17 +14,19 @@ import {
   withNotes,
   withToolNotes,
 } from "../message.js";
+import { callStateOf, CLOSE_TEXTS, closeCall, isOpen, waitsForUser } from "./call-state.js";
 import type { Reply } from "./types.js";
 
-export const CANCELLED = "The call was cancelled before the tool ran.";
-export const INTERRUPTED =
-  "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect.";
+export { isOpen };
+export const CANCELLED: string = CLOSE_TEXTS.cancelled;
+export const INTERRUPTED: string = CLOSE_TEXTS.interrupted;
 
 export function pendingOf(message: Message | undefined): Pending[] {
   return (message?.parts ?? []).flatMap((part): Pending[] => {
     if (!isToolPart(part) || !isOpen(part)) return [];
-    const kind = kindOf(part, message as Message);
-    if (!kind) return pendingOf(childOf(part));
+    const state = callStateOf(part, message);
+    if (!waitsForUser(state)) return pendingOf(childOf(part));
+    const kind = state === "needs-approval" ? "approval" : "question";
     const { toolCallId, input } = part;
     const id = kind === "approval" ? (part.approval?.id ?? toolCallId) : toolCallId;
     return [{ kind, id, toolCallId, toolName: toolNameOf(part), input }];
@@ -64,7 +66,7 @@ export function applyReplies(messages: Message[], replies: readonly Reply[]): Me
 /** Closes a message whose run is gone, giving each open call a result. */
 export function abandon(message: Message, reason: IncompleteReason): Message {
   const parts = message.parts.map((part): MessagePart => {
-    if (isToolPart(part)) return isOpen(part) ? cancel(part) : part;
+    if (isToolPart(part)) return closeCall(part);
     return "state" in part && part.state === "streaming" ? { ...part, state: "done" } : part;
   });
   const checked = parts.filter((part) => !("unchecked" in part));
@@ -82,21 +84,9 @@ export function withoutPending(messages: Message[]): Message[] {
   return [...messages.slice(0, -1), abandon(last, "aborted")];
 }
 
-export function isOpen(part: ToolPart): boolean {
-  return !part.state.startsWith("output-") || ("preliminary" in part && part.preliminary === true);
-}
-
-function kindOf(part: ToolPart, message: Message): Pending["kind"] | undefined {
-  if (part.state === "approval-requested") return "approval";
-  // In a message from elsewhere, a call without a result is the client's to answer.
-  const isForeign = !message.status && !part.toolMetadata?.millrace && !part.providerExecuted;
-  const isAsked = part.state === "input-available" && (toolNotesOf(part).asked || isForeign);
-  return isAsked ? "question" : undefined;
-}
-
-function childOf(part: ToolPart): Message | undefined {
-  const { messages, started } = toolNotesOf(part);
-  return started ? undefined : messages?.at(-1);
+/** The last message of a paused sub-agent. */
+export function childOf(part: ToolPart): Message | undefined {
+  return callStateOf(part) === "paused" ? toolNotesOf(part).messages?.at(-1) : undefined;
 }
 
 function answer(message: Message, reply: Reply): Message {
@@ -105,10 +95,11 @@ function answer(message: Message, reply: Reply): Message {
     "approved" in reply && reply.approved && reply.always && target && toolNameOf(target);
 
   return mapToolParts(message, (part) => {
-    if (part.state === "approval-requested" && (part === target || toolNameOf(part) === grant)) {
+    const isAsking = callStateOf(part) === "needs-approval";
+    if (isAsking && (part === target || toolNameOf(part) === grant)) {
       const { approved, reason } = reply as { approved: boolean; reason?: string };
       const approval = { ...part.approval, approved, ...(reason && { reason: messageOf(reason) }) };
-      const answered: ToolPart = { ...part, state: "approval-responded", approval };
+      const answered = { ...part, state: "approval-responded", approval } as ToolPart;
       return grant ? withToolNotes(answered, { always: true }) : answered;
     }
     if (part === target) {
@@ -119,27 +110,10 @@ function answer(message: Message, reply: Reply): Message {
           : { state: "output-error", errorText: messageOf(errorText) };
       return withToolNotes({ ...part, ...result } as ToolPart, { replied: true });
     }
-    const child = !target && isOpen(part) && childOf(part);
+    const child = !target && childOf(part);
     const answered = child && answer(child, reply);
     if (!answered || answered === child) return part;
     const transcript = toolNotesOf(part).messages as Message[];
     return withToolNotes(part, { messages: [...transcript.slice(0, -1), answered] });
-  });
-}
-
-function cancel(part: ToolPart): ToolPart {
-  if (part.approval?.approved === false) return { ...part, state: "output-denied" } as ToolPart;
-  const { messages, subagent } = toolNotesOf(part);
-  // A paused sub-agent may have acted already.
-  const started = toolNotesOf(part).started || !!messages;
-  const closed: Record<string, unknown> = { ...part, state: "output-error" };
-  closed.errorText = started ? INTERRUPTED : CANCELLED;
-  delete closed.output;
-  delete closed.preliminary;
-  if (!part.approval?.approved) delete closed.approval;
-  if (part.state === "input-streaming") delete closed.input;
-  return withToolNotes(closed as ToolPart, {
-    ...(started && { interrupted: true }),
-    ...(subagent && { subagent: { ...subagent, status: "aborted" } }),
   });
 }

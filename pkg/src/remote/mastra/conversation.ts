@@ -13,6 +13,7 @@ import {
   type ToolPart,
   withNotes,
 } from "../../message.js";
+import { callStateOf, hasUnsentAnswer } from "../../run/call-state.js";
 import type { Display } from "../../run/display.js";
 import { grantsIn } from "../../run/grants.js";
 import { applyReplies, pendingOf } from "../../run/pending.js";
@@ -280,10 +281,12 @@ export abstract class Conversation implements CoreHost {
 
 function answerOf(part: ToolPart): Answer[] {
   const { toolCallId, approval } = part;
-  const { replied, started, always = false, suspension } = toolNotesOf(part);
+  const { always = false, suspension } = toolNotesOf(part);
   const runId = suspension?.id;
-  if (replied) return [{ toolCallId, runId, resumeData: part.errorText ?? part.output }];
-  if (part.state !== "approval-responded" || started) return [];
+  const state = callStateOf(part);
+  if (state === "answered")
+    return [{ toolCallId, runId, resumeData: part.errorText ?? part.output }];
+  if (!hasUnsentAnswer(state)) return [];
   const approved = !!approval?.approved;
   if (!suspension) return [{ toolCallId, approved, always }];
   const resumeData = { action: approved ? "approved" : "rejected", feedback: approval?.reason };
