@@ -1,10 +1,10 @@
 import { html, type LitElement, type TemplateResult } from "lit";
 import { keyed } from "lit/directives/keyed.js";
 import type { ChatState } from "../run/state.js";
-import type { Labels } from "./labels.js";
 import { incompleteLabel } from "./message.js";
 import { promptTitle } from "./prompts.js";
 import { isBusy } from "./status.js";
+import type { View } from "./view.js";
 
 /** Tells a screen reader of each finished reply and each prompt. An error has its own alert. */
 export class Announcer {
@@ -15,6 +15,7 @@ export class Announcer {
   /** Counts the announcements, so that the same words are announced again. */
   #count = 0;
   #text = "";
+  #news = "";
 
   constructor(private readonly host: LitElement) {}
 
@@ -22,9 +23,11 @@ export class Announcer {
     if (before && isBusy(before) && state.status === "ready") this.#owed.push(state);
   }
 
-  /** To be called once `shown` is drawn. */
-  announce(shown: ChatState, labels: Labels): void {
-    const lines = this.#owed.splice(0).flatMap((ended) => this.#linesOf(ended, shown, labels));
+  /** To be called once `shown` is drawn. `news` is of a wait or a notice, and is told once. */
+  announce(shown: ChatState, news: string, view: View): void {
+    const lines = this.#owed.splice(0).flatMap((ended) => this.#linesOf(ended, shown, view));
+    if (news && news !== this.#news) lines.push(news);
+    this.#news = news;
     if (lines.length === 0) return;
     this.#count++;
     this.#text = lines.join("\n");
@@ -37,7 +40,8 @@ export class Announcer {
     </div>`;
   }
 
-  #linesOf(ended: ChatState, shown: ChatState, labels: Labels): string[] {
+  #linesOf(ended: ChatState, shown: ChatState, view: View): string[] {
+    const { labels } = view;
     const reply = ended.messages.at(-1);
     const index = shown.messages.findLastIndex(({ id }) => id === reply?.id);
     if (reply?.role !== "assistant" || index < 0) return [];
@@ -52,7 +56,7 @@ export class Announcer {
     const lines = [
       ...texts.filter((text, place) => text !== read[place]),
       incompleteLabel(reply, labels) ?? "",
-      ...ended.pending.map((call) => promptTitle(call, labels)),
+      ...ended.pending.map((call) => promptTitle(call, view)),
     ].filter(Boolean);
     return lines.length > 0 ? lines : [labels["output-available"]];
   }

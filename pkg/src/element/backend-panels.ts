@@ -48,19 +48,19 @@ function goal(goal: Goal, { labels }: View): TemplateResult {
   );
 }
 
-function memory(memory: Memory, { labels }: View): TemplateResult {
+function memory(memory: Memory, { labels, locale }: View): TemplateResult {
   const { status, bufferedTokens, activations, models } = memory;
   const gauges = (["messages", "observations"] as const).map((name) => {
     const use = memory[name];
     if (!use) return nothing;
     return html`<label class="row">
       <span class="fill">${labels[name]}</span>
-      <span dir="ltr">${compact(use.tokens)} / ${compact(use.threshold)}</span>
+      <span dir="ltr">${compact(use.tokens, locale)} / ${compact(use.threshold, locale)}</span>
       <progress max=${use.threshold} value=${use.tokens}></progress>
     </label>`;
   });
   const facts = joined(
-    bufferedTokens && fill(labels.buffered, { tokens: compact(bufferedTokens) }),
+    bufferedTokens && fill(labels.buffered, { tokens: compact(bufferedTokens, locale) }),
     activations && fill(labels.activations, { count: activations }),
     models?.observer,
     models?.reflector,

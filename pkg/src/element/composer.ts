@@ -1,90 +1,97 @@
 import { html, nothing, type ReactiveControllerHost, type TemplateResult } from "lit";
+import { live } from "lit/directives/live.js";
 import { createRef, ref } from "lit/directives/ref.js";
 import { repeat } from "lit/directives/repeat.js";
+import type { Chat } from "../chat/types.js";
+import { ComposerController, isBlank } from "../controllers/composer.js";
+import { Drafts, EMPTY_DRAFT } from "../controllers/drafts.js";
+import { isTouchDevice } from "../controllers/keys.js";
 import { type Message, textOf } from "../message.js";
 import type { ChatState } from "../run/state.js";
-import { button, icon, iconButton, isComposing, submitOnEnter } from "./controls.js";
+import { button, icon, iconButton, isRepeatClick } from "./controls.js";
 import { fill } from "./labels.js";
+import { answerable } from "./prompts.js";
 import { isBusy } from "./status.js";
 import { revealed } from "./text.js";
 import type { View } from "./view.js";
 
-/** The message that is being written, and its attachments. */
+/** They outlive an element, as their chat may. */
+const draftsByChat = new WeakMap<Chat, Drafts>();
+
+/** Draws the message that is being written, and its attachments. */
 export class Composer {
-  #files: File[] = [];
-  #isDropping = false;
+  readonly controller = new ComposerController();
   readonly #field = createRef<HTMLTextAreaElement>();
   readonly #picker = createRef<HTMLInputElement>();
+  readonly #stop = createRef<HTMLButtonElement>();
 
-  constructor(
-    private readonly host: ReactiveControllerHost,
-    private readonly onSend: () => void,
-  ) {}
+  constructor(host: ReactiveControllerHost) {
+    this.controller.subscribe(() => host.requestUpdate());
+  }
 
   focus(options?: FocusOptions): void {
     this.#field.value?.focus(options);
   }
 
-  readonly onDragOver = (event: DragEvent): void => {
-    if (!event.dataTransfer?.types.includes("Files")) return;
-    event.preventDefault();
-    this.#setDropping(true);
-  };
+  /** To be called before each drawing. */
+  prepare(state: ChatState, view: View): void {
+    const { chat, features } = view;
+    if (!features.includes("drafts")) this.controller.leaveThread();
+    else if (state.threadId) this.controller.showThread(draftsOf(chat), state.threadId);
+    // Stop is about to be hidden, which would drop the focus on the page.
+    const stop = this.#stop.value;
+    if (isBusy(state) || !stop?.matches(":focus")) return;
+    if (stop.matches(":focus-visible")) this.focus({ preventScroll: true });
+    else view.focusComposer();
+  }
 
-  readonly onDragLeave = (): void => this.#setDropping(false);
-
-  readonly onDrop = (event: DragEvent): void => {
-    this.#setDropping(false);
-    if (this.#attach(event.dataTransfer?.files)) event.preventDefault();
-  };
-
-  readonly #onPaste = (event: ClipboardEvent): void => {
-    // Office programs put a picture of the copied text beside it.
-    if (event.clipboardData?.types.includes("text/rtf")) return;
-    if (this.#attach(event.clipboardData?.files)) event.preventDefault();
-  };
-
-  readonly #onPick = ({ target }: Event): void => {
-    const picker = target as HTMLInputElement;
-    this.#attach(picker.files);
-    // Otherwise the same file could not be picked again.
-    picker.value = "";
-  };
+  /** Drops a deleted thread's draft. With `keepsShown`, what is in the field goes to the next thread. */
+  forget(chat: Chat, threadId: string, keepsShown: boolean): void {
+    if (keepsShown) this.controller.leaveThread();
+    draftsOf(chat).set(threadId, EMPTY_DRAFT);
+  }
 
   render(state: ChatState, view: View, settings: unknown): TemplateResult {
     const { labels, chat, act } = view;
-    const text = this.#field.value?.value ?? "";
-    const isEmpty = !text.trim() && this.#files.length === 0;
-    const canStop = isBusy(state);
-    const stop = (): void => {
+    const { controller } = this;
+    const draft = controller.getState();
+    const { text } = draft;
+    const question = answerable(state, view);
+    const send = (event: Event): void => {
+      event.preventDefault();
+      if (isBlank(controller.getState())) return;
       this.focus();
+      view.follower.follow();
+      act(() => controller.send(chat, question));
+    };
+    const stop = (event: MouseEvent): void => {
+      if (isRepeatClick(event)) return;
+      view.focusComposer();
       act(() => chat.stop());
     };
-    const onKey = (event: KeyboardEvent): void => {
-      if (event.key === "Escape" && canStop && !isComposing(event)) stop();
-      else submitOnEnter(event);
-    };
+    // Send stays in its place during a run, so that a second tap on it cannot land on Stop.
     return html`<form
       class="composer box"
       part="composer"
-      ?data-dropping=${this.#isDropping}
-      @submit=${(event: Event) => this.#send(event, view)}
+      ?data-dropping=${draft.isDropping}
+      @submit=${send}
     >
       ${this.#attachments(view)}
       <textarea
         part="input"
         dir=${text ? "auto" : nothing}
         rows=${Math.min(text.split("\n").length, 8)}
-        enterkeyhint="send"
+        enterkeyhint=${isTouchDevice() ? "enter" : "send"}
         aria-label=${labels.message}
-        placeholder=${labels.placeholder}
-        @keydown=${onKey}
-        @input=${() => this.host.requestUpdate()}
-        @paste=${this.#onPaste}
+        placeholder=${question ? labels.answerPlaceholder : labels.placeholder}
+        .value=${live(text)}
+        @keydown=${(event: KeyboardEvent) => controller.takeSendKey(event) && send(event)}
+        @input=${({ target }: Event) => controller.setText((target as HTMLTextAreaElement).value)}
+        @paste=${controller.onPaste}
         ${ref(this.#field)}
       ></textarea>
       <div class="row">
-        <input type="file" multiple hidden @change=${this.#onPick} ${ref(this.#picker)} />
+        <input type="file" multiple hidden @change=${controller.onPick} ${ref(this.#picker)} />
         ${iconButton("plus", labels.attach, () => this.#picker.value?.click(), { part: "attach" })}
         <div class="row wrap settings">${settings}</div>
         <button
@@ -93,18 +100,19 @@ export class Composer {
           part="button stop"
           aria-label=${labels.stop}
           title=${labels.stop}
-          ?hidden=${!canStop}
+          ?hidden=${!isBusy(state)}
           @click=${stop}
+          ${ref(this.#stop)}
         >
           ${icon("stop")}
         </button>
         <button
-          class="primary square"
+          class="primary square send"
           part="button send"
           aria-label=${labels.send}
           title=${labels.send}
-          aria-disabled=${isEmpty}
-          ?hidden=${canStop && isEmpty}
+          aria-disabled=${isBlank(draft)}
+          @mousedown=${(event: Event) => event.preventDefault()}
         >
           ${icon("send")}
         </button>
@@ -113,10 +121,11 @@ export class Composer {
   }
 
   #attachments({ labels }: View): unknown {
-    if (this.#files.length === 0) return nothing;
-    const chips = this.#files.map((file) => {
+    const { files } = this.controller.getState();
+    if (files.length === 0) return nothing;
+    const chips = files.map((file) => {
       const remove = (): void => {
-        this.#setFiles(this.#files.filter((other) => other !== file));
+        this.controller.detach(file);
         this.focus();
       };
       return html`<li class="chip">
@@ -128,36 +137,12 @@ export class Composer {
       ${chips}
     </ul>`;
   }
+}
 
-  async #send(event: Event, { chat, act }: View): Promise<void> {
-    event.preventDefault();
-    const field = this.#field.value as HTMLTextAreaElement;
-    const input = { text: field.value, files: this.#files };
-    if (!input.text.trim() && input.files.length === 0) return;
-    field.value = "";
-    field.focus();
-    this.#setFiles([]);
-    this.onSend();
-    if (await act(() => chat.sendMessage(input))) return;
-    field.value = [input.text, field.value].filter(Boolean).join("\n");
-    this.#setFiles([...input.files, ...this.#files]);
-  }
-
-  #attach(files: FileList | null | undefined): boolean {
-    if (!files?.length) return false;
-    this.#setFiles([...this.#files, ...Array.from(files)]);
-    return true;
-  }
-
-  #setDropping(isDropping: boolean): void {
-    if (isDropping !== this.#isDropping) this.host.requestUpdate();
-    this.#isDropping = isDropping;
-  }
-
-  #setFiles(files: File[]): void {
-    this.#files = files;
-    this.host.requestUpdate();
-  }
+function draftsOf(chat: Chat): Drafts {
+  const drafts = draftsByChat.get(chat) ?? new Drafts();
+  draftsByChat.set(chat, drafts);
+  return drafts;
 }
 
 export function queue(messages: Message[], view: View): unknown {

@@ -1,5 +1,6 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { AsyncDirective, directive } from "lit/async-directive.js";
+import { isSubmitKey } from "../controllers/keys.js";
 import type { Labels } from "./labels.js";
 
 const COPIED_MS = 2000;
@@ -21,6 +22,11 @@ const paths = {
   menu: "M2.5 4h11M2.5 8h11M2.5 12h11",
   file: "M3.5 2H9l3.5 3.5V14h-9zM9 2v3.5h3.5",
   image: "M2 3h12v10H2zM2 11l4-4 6 6M11 6v.01",
+  download: "M8 2.5v8M4.5 7 8 10.5 11.5 7M3 13.5h10",
+  upload: "M8 10.5v-8M4.5 6 8 2.5 11.5 6M3 13.5h10",
+  like: "M5 7.5v6H2.5v-6zM5 7.5l2.5-5c1.2 0 1.8.8 1.6 2l-.4 2h3.6c.8 0 1.3.7 1.1 1.4l-1 4.5c-.2.7-.7 1.1-1.4 1.1H5z",
+  dislike:
+    "M5 8.5v-6H2.5v6zM5 8.5l2.5 5c1.2 0 1.8-.8 1.6-2l-.4-2h3.6c.8 0 1.3-.7 1.1-1.4l-1-4.5c-.2-.7-.7-1.1-1.4-1.1H5z",
   ring: "M8 2.5a5.5 5.5 0 1 0 .01 0z",
   current: "M8 2.5a5.5 5.5 0 1 0 .01 0zM8 7a1 1 0 1 0 .01 0z",
   busy: "M8 2.5A5.5 5.5 0 1 1 2.5 8",
@@ -36,12 +42,19 @@ export function icon(name: Icon): TemplateResult {
   </svg>`;
 }
 
+interface IconButtonOptions {
+  isAvailable?: boolean;
+  part?: string;
+  /** Makes it a toggle. */
+  isPressed?: boolean;
+}
+
 /** An unavailable button keeps the focus, which a disabled one would drop. */
 export function iconButton(
   name: Icon,
   label: string,
   onClick: (event: Event) => void,
-  { isAvailable = true, part = "" } = {},
+  { isAvailable = true, part = "", isPressed }: IconButtonOptions = {},
 ): TemplateResult {
   return html`<button
     type="button"
@@ -50,6 +63,7 @@ export function iconButton(
     aria-label=${label}
     title=${label}
     aria-disabled=${isAvailable ? nothing : "true"}
+    aria-pressed=${isPressed ?? nothing}
     @click=${isAvailable ? onClick : nothing}
   >
     ${icon(name)}
@@ -97,14 +111,14 @@ export const copyButton: (text: string, label: string, labels: Labels) => unknow
 
 /** Enter submits the field's form, unless it breaks the line or ends an IME composition. */
 export function submitOnEnter(event: KeyboardEvent): void {
-  if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
+  if (!isSubmitKey(event)) return;
   event.preventDefault();
   (event.target as HTMLTextAreaElement).form?.requestSubmit();
 }
 
-export function isComposing(event: KeyboardEvent): boolean {
-  // Safari ends the composition before its last keydown, which only the key code gives away.
-  return event.isComposing || event.keyCode === 229;
+/** The second click of a double click, which was aimed at what the first one has taken away. */
+export function isRepeatClick({ detail }: MouseEvent): boolean {
+  return detail > 1;
 }
 
 /** Keeps the page from navigating, and gives what was entered. */

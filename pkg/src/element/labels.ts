@@ -6,9 +6,11 @@ export const defaultLabels = {
   assistant: "Assistant",
   system: "System",
   latest: "Go to the latest message",
+  suggestions: "Suggestions",
 
   message: "Message",
   placeholder: "Write a message…",
+  answerPlaceholder: "Write an answer…",
   send: "Send",
   stop: "Stop",
   attach: "Attach files",
@@ -28,6 +30,8 @@ export const defaultLabels = {
   previousBranch: "Previous version",
   nextBranch: "Next version",
   continue: "Continue",
+  rateUp: "Good reply",
+  rateDown: "Bad reply",
 
   aborted: "Stopped",
   error: "This reply failed",
@@ -37,6 +41,9 @@ export const defaultLabels = {
   blocked: "Blocked",
   interrupted: "Interrupted",
   unanswered: "No reply",
+  emptyReply: "The reply was empty",
+  compacted: "Earlier messages were summarised to make room",
+  pruned: "Earlier tool results were left out to make room",
 
   "input-streaming": "Preparing",
   "input-available": "Running",
@@ -53,6 +60,9 @@ export const defaultLabels = {
   truncated: "Earlier output was dropped",
   exitCode: "Exit code {code}",
   clipped: "… and {count} more characters",
+  callCancelled: "The call was cancelled before the tool ran.",
+  callInterrupted:
+    "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect.",
 
   approval: "Allow {name} to run?",
   approve: "Approve",
@@ -105,6 +115,10 @@ export const defaultLabels = {
   context: "Context: {tokens} of {window} tokens",
 
   working: "Working…",
+  slow: "Still waiting for the server. This is taking longer than usual…",
+  retryingIn: "Trying again in {seconds} s (retry {attempt} of {count})…",
+  retrying: "Trying again (retry {attempt} of {count})…",
+  compacting: "Summarising earlier messages…",
   loading: "Loading…",
   connecting: "Connecting…",
   reconnecting: "Reconnecting…",
@@ -112,6 +126,26 @@ export const defaultLabels = {
   notSaved: "Not saved: {message}",
   retry: "Retry",
   dismiss: "Dismiss",
+  details: "Details",
+
+  "error.network": "The connection failed. Check that you are online, and try again.",
+  "error.timeout": "The server took too long to answer. Please try again.",
+  "error.truncated": "The reply was cut off. Please try again.",
+  "error.rate_limited": "There are too many requests just now. Please try again in a moment.",
+  "error.quota_exceeded": "The usage limit has been reached. Please try again later.",
+  "error.server_error": "The service has a problem. Please try again.",
+  "error.provider_error": "The assistant could not answer. Please try again.",
+  "error.unauthorized": "You are not signed in, or your session has ended.",
+  "error.forbidden": "You do not have permission to do this.",
+  "error.not_found": "The assistant is not available just now.",
+  "error.bad_request": "This message could not be handled. Try changing it.",
+  "error.context_overflow": "This conversation is too long. Please start a new chat.",
+  "error.limit": "The message or its reply is too large.",
+  "error.invalid_response": "The reply could not be read. Please try again.",
+  "error.unsupported": "That is not possible in this chat.",
+  "error.storage": "The chat’s storage could not be used.",
+  "error.wasm": "Part of the chat could not be loaded. Try again, or reload the page.",
+  "error.other": "Something went wrong.",
 
   mode: "Mode",
   model: "Model",
@@ -122,6 +156,12 @@ export const defaultLabels = {
   title: "Title",
   delete: "Delete {name}",
   confirmDelete: "Delete",
+  deletedElsewhere: "The chat that was open here was deleted in another tab.",
+  search: "Search chats",
+  noMatch: "No chat matches",
+  export: "Export {name}",
+  import: "Import a chat",
+  importFailed: "That file could not be imported as a chat.",
 };
 
 export type Labels = typeof defaultLabels;

@@ -1,24 +1,18 @@
 import { html, noChange, nothing, type TemplateResult } from "lit";
 import { AsyncDirective, directive } from "lit/async-directive.js";
 import { ref } from "lit/directives/ref.js";
-import { type Message, notesOf, textOf } from "../message.js";
+import { isEscape } from "../controllers/keys.js";
+import { type Message, type MessagePart, notesOf, textOf } from "../message.js";
 import type { ChatState } from "../run/state.js";
-import {
-  button,
-  copyButton,
-  iconButton,
-  isComposing,
-  submitOnEnter,
-  submitted,
-  takeFocus,
-} from "./controls.js";
+import { button, copyButton, iconButton, submitOnEnter, submitted, takeFocus } from "./controls.js";
 import type { Labels } from "./labels.js";
 import { companionsOf, messageParts } from "./parts.js";
 import { incomplete } from "./status.js";
 import { toText } from "./text.js";
-import { own, type View } from "./view.js";
+import { askRenderer, own, type View } from "./view.js";
 
 const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps"];
+const UNSEEN = ["step-start", "reasoning", "custom"];
 
 type Inputs = [message: Message, state: ChatState, view: View];
 
@@ -52,7 +46,7 @@ class MessageView extends AsyncDirective {
       ${
         this.#editing?.id === message.id
           ? this.#editor(this.#editing.text)
-          : html`${messageParts(message, state, view)}${mark(...this.#inputs)}${this.#actions()}`
+          : html`${compaction(message, view)}${messageParts(message, state, view)}${mark(...this.#inputs)}${this.#actions()}`
       }
     </article>`;
   }
@@ -73,8 +67,9 @@ class MessageView extends AsyncDirective {
         this.#edit({ id: message.id, text });
     };
     const onKey = (event: KeyboardEvent): void => {
-      if (event.key === "Escape" && !isComposing(event)) this.#edit(undefined);
-      else submitOnEnter(event);
+      if (!isEscape(event)) return submitOnEnter(event);
+      event.preventDefault();
+      this.#edit(undefined);
     };
     return html`<form class="editor box" part="editor" @submit=${save}>
       <textarea
@@ -106,6 +101,7 @@ class MessageView extends AsyncDirective {
       ${branchPicker(...this.#inputs)} ${text ? copyButton(text, labels.copy, labels) : nothing}
       ${role === "user" ? iconButton("edit", labels.edit, () => this.#edit({ id, text }), { part: "edit" }) : nothing}
       ${role === "assistant" && state.messages[0] !== message ? iconButton("again", labels.regenerate, regenerate, { part: "regenerate" }) : nothing}
+      <slot name="actions:${id}">${askRenderer(view.messageActions, message, view)}</slot>
     </div>`;
   }
 }
@@ -114,8 +110,24 @@ export const messageView: (...inputs: Inputs) => unknown = directive(MessageView
 
 /** Why the message is not whole, if it is not. */
 export function incompleteLabel(message: Message, labels: Labels): string | undefined {
+  if (isEmptyReply(message)) return labels.emptyReply;
   if (message.status !== "incomplete") return undefined;
   return own(labels, toText(notesOf(message).reason)) ?? labels.interrupted;
+}
+
+/** The model finished with nothing to show, or with only its reasoning. */
+function isEmptyReply({ role, status = "complete", parts }: Message): boolean {
+  const isUnseen = (part: MessagePart): boolean =>
+    part.type === "text" ? !part.text.trim() : UNSEEN.includes(part.type);
+  return role === "assistant" && status === "complete" && parts.every(isUnseen);
+}
+
+function compaction(message: Message, { labels }: View): unknown {
+  const { compaction } = notesOf(message);
+  if (!compaction) return nothing;
+  return html`<p class="row divider" part="compaction">
+    ${labels[compaction.summary ? "compacted" : "pruned"]}
+  </p>`;
 }
 
 function canContinue(message: Message, { messages, status }: ChatState): boolean {
@@ -126,13 +138,17 @@ function canContinue(message: Message, { messages, status }: ChatState): boolean
 
 function mark(...[message, state, view]: Inputs): unknown {
   const label = incompleteLabel(message, view.labels);
-  return label ? incomplete(label, canContinue(message, state), view) : nothing;
+  const goOn = (): unknown => view.chat.resumeStream();
+  return label ? incomplete(label, canContinue(message, state) ? goOn : undefined, view) : nothing;
 }
 
-function branchPicker(...[{ id }, state, { labels, chat, act }]: Inputs): unknown {
+function branchPicker(...[{ id }, state, { labels, chat, act, follower }]: Inputs): unknown {
   const { index = 0, count = 1 } = own(state.branches, id) ?? {};
   if (count < 2) return nothing;
-  const show = (sibling: number) => () => act(() => chat.switchBranch(id, sibling));
+  const show = (sibling: number) => () => {
+    follower.hold();
+    act(() => chat.switchBranch(id, sibling));
+  };
   return html`<span class="branches" part="branches">
     ${iconButton("previous", labels.previousBranch, show(index - 1), { isAvailable: index > 0 })}
     <span dir="ltr">${index + 1} / ${count}</span>

@@ -94,17 +94,23 @@ function picker(
   </select>`;
 }
 
-function usage({ usage, context: { tokens, window } }: ChatState, { labels }: View): unknown {
+function usage(
+  { usage, context: { tokens, window } }: ChatState,
+  { labels, locale }: View,
+): unknown {
   const { inputTokens = 0, outputTokens = 0 } = usage;
   if (!inputTokens && !outputTokens && !tokens) return nothing;
-  const total = fill(labels.tokens, { input: compact(inputTokens), output: compact(outputTokens) });
+  const total = fill(labels.tokens, {
+    input: compact(inputTokens, locale),
+    output: compact(outputTokens, locale),
+  });
   if (!window || !tokens) return html`<span class="usage" part="usage"><bdi>${total}</bdi></span>`;
   const share = fill(labels.context, {
-    tokens: tokens.toLocaleString(),
-    window: window.toLocaleString(),
+    tokens: tokens.toLocaleString(locale),
+    window: window.toLocaleString(locale),
   });
   return html`<span class="usage" part="usage" title="${share} (${total})">
     <progress max=${window} value=${tokens} aria-label=${share}></progress>
-    <span dir="ltr">${compact(tokens)} / ${compact(window)}</span>
+    <span dir="ltr">${compact(tokens, locale)} / ${compact(window, locale)}</span>
   </span>`;
 }

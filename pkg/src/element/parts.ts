@@ -1,14 +1,16 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { guard } from "lit/directives/guard.js";
-import { isToolPart, type Message, type MessagePart } from "../message.js";
+import { type DataPart, isToolPart, type Message, type MessagePart } from "../message.js";
 import type { ChatState } from "../run/state.js";
 import { icon } from "./controls.js";
 import { markdown } from "./markdown/render.js";
 import { file, link } from "./media.js";
+import { reasoning } from "./reasoning.js";
+import { isSuggestions } from "./suggestions.js";
 import { preview, toText, valueBlock } from "./text.js";
 import { toolCall } from "./tools.js";
 import { linkTarget } from "./urls.js";
-import { own, type View } from "./view.js";
+import { askRenderer, own, type View } from "./view.js";
 
 /** What a part shows that is kept outside its message. */
 export function companionsOf(part: MessagePart, state: ChatState): unknown[] {
@@ -47,18 +49,9 @@ function draw(part: MessagePart, role: Message["role"], state: ChatState, view: 
       >
         ${part.parts.map((inner) => draw(inner, "user", state, view))}
       </div>`;
-    case "data-output":
-      return output(part.data, view);
     default:
-      return "data" in part ? data(part.type.slice("data-".length), part.data, view) : nothing;
+      return "data" in part ? data(part, view) : nothing;
   }
-}
-
-function reasoning(text: string, isStreaming: boolean, view: View): TemplateResult {
-  return html`<details class="reasoning" part="reasoning" ?open=${isStreaming}>
-    <summary>${icon("next")}${view.labels[isStreaming ? "thinking" : "reasoning"]}</summary>
-    ${markdown(text, isStreaming, view)}
-  </details>`;
 }
 
 function output(content: unknown, { labels }: View): TemplateResult {
@@ -75,7 +68,13 @@ function output(content: unknown, { labels }: View): TemplateResult {
   </div>`;
 }
 
-function data(name: string, value: unknown, { labels }: View): TemplateResult {
+function data(part: DataPart, view: View): unknown {
+  const { labels } = view;
+  const [name, value] = [part.type.slice("data-".length), part.data];
+  const custom = askRenderer(own(view.dataRenderers, name), part, view);
+  if (custom !== undefined) return html`<div part="data">${custom}</div>`;
+  if (name === "output") return output(value, view);
+  if (view.hideData || isSuggestions(part, view)) return nothing;
   return html`<details class="card" part="data">
     <summary>
       ${icon("next")}<bdi class="name">${name}</bdi>

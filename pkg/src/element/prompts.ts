@@ -1,6 +1,8 @@
 import { html, nothing, type TemplateResult } from "lit";
+import { guard } from "lit/directives/guard.js";
 import { repeat } from "lit/directives/repeat.js";
 import type { Pending } from "../../generated/types.js";
+import { outputFor, questionOf } from "../controllers/questions.js";
 import { isToolPart } from "../message.js";
 import { isObject } from "../run/input.js";
 import type { ChatState } from "../run/state.js";
@@ -8,38 +10,51 @@ import { submitOnEnter, submitted } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import { revealed, toText, valueBlock } from "./text.js";
 import { drawCustom } from "./tools.js";
-import type { View } from "./view.js";
+import { askRenderer, own, type View } from "./view.js";
 
-export function prompts({ pending, messages }: ChatState, view: View): unknown {
-  // A renderer that draws a call also takes its answer.
-  const isDrawnByApp = ({ toolCallId }: Pending): boolean =>
-    !!messages
-      .at(-1)
-      ?.parts.filter(isToolPart)
-      .some((part) => part.toolCallId === toolCallId && drawCustom(part, view) !== undefined);
+export function prompts(state: ChatState, view: View): unknown {
   return repeat(
-    pending,
+    state.pending,
     (call) => call.kind + call.id,
     (call) => {
-      if (call.kind === "approval") return approval(call, view);
-      return isDrawnByApp(call) ? nothing : question(call, view);
+      if (call.kind === "question")
+        return isDrawnByApp(call, state, view) ? nothing : question(call, view);
+      // Asking the renderer again would replace its node, and lose what was typed into that.
+      return guard([view], () => {
+        const custom = askRenderer(own(view.approvalRenderers, call.toolName), call, view);
+        return custom === undefined
+          ? approval(call, view)
+          : html`<div part="approval">${custom}</div>`;
+      });
     },
   );
 }
 
-export function promptTitle({ kind, toolName, input }: Pending, labels: Labels): string {
-  const asked = kind === "question" ? questionOf(input) : undefined;
-  return asked ?? fill(labels[kind], { name: revealed(toolName) });
+/** The question that text in the composer answers: the first that has a prompt, or words. */
+export function answerable(state: ChatState, view: View): Pending | undefined {
+  return state.pending.find(
+    (call) =>
+      call.kind === "question" &&
+      (questionOf(call) !== undefined || !isDrawnByApp(call, state, view)),
+  );
 }
 
-function questionOf(input: unknown): string | undefined {
-  const { question } = (input ?? {}) as { question?: unknown };
-  return typeof question === "string" ? question : undefined;
+export function promptTitle(call: Pending, { labels, toolTitles }: View): string {
+  const name = own(toolTitles, call.toolName) ?? revealed(call.toolName);
+  return questionOf(call) ?? fill(labels[call.kind], { name });
+}
+
+/** A renderer that draws a call also takes its answer. */
+function isDrawnByApp({ toolCallId }: Pending, { messages }: ChatState, view: View): boolean {
+  const calls = messages.at(-1)?.parts.filter(isToolPart) ?? [];
+  return calls.some(
+    (part) => part.toolCallId === toolCallId && drawCustom(part, view) !== undefined,
+  );
 }
 
 function approval(call: Pending, view: View): TemplateResult {
   const { labels, chat } = view;
-  const title = promptTitle(call, labels);
+  const title = promptTitle(call, view);
   const respond = (event: SubmitEvent): void => {
     const form = submitted(event);
     const choice = form.get("choice");
@@ -96,14 +111,14 @@ function wholeInput(input: unknown, labels: Labels): unknown {
 
 function question(call: Pending, view: View): TemplateResult {
   const { labels, chat } = view;
-  const title = promptTitle(call, labels);
+  const title = promptTitle(call, view);
   const { options, multiSelect } = (call.input ?? {}) as Record<string, unknown>;
-  const isAsked = questionOf(call.input) !== undefined;
+  const isAsked = questionOf(call) !== undefined;
   const respond = (event: SubmitEvent): void => {
     const answers = (submitted(event).getAll("answer") as string[]).filter((text) => text.trim());
-    const [first] = answers;
+    const [first, ...others] = answers;
     if (first === undefined) return;
-    const output = multiSelect ? answers : isAsked ? first : parseIfJson(first);
+    const output = outputFor(call, [first, ...others]);
     view.focusComposer();
     view.act(() => chat.addToolOutput({ toolCallId: call.toolCallId, output }));
   };
@@ -140,13 +155,4 @@ function question(call: Pending, view: View): TemplateResult {
       <button class="primary" part="button">${labels.submit}</button>
     </div>
   </form>`;
-}
-
-/** A tool that asks no question in words may expect any value. */
-function parseIfJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }

@@ -1,81 +1,60 @@
-// What ends the conversation: notices, signs of life and errors.
+// What ends the conversation: notices, marks and errors.
 
 import { html, nothing, type TemplateResult } from "lit";
 import type { ChatState } from "../run/state.js";
-import { button, icon, iconButton } from "./controls.js";
-import { fill, type Labels } from "./labels.js";
+import { button, icon } from "./controls.js";
+import { errorBox, explanation, problemOf } from "./errors.js";
+import { fill } from "./labels.js";
 import type { View } from "./view.js";
 
 export function isBusy({ status }: ChatState): boolean {
   return status === "submitted" || status === "streaming";
 }
 
-export function notices({ notices, storageError }: ChatState, { labels }: View): unknown {
-  const unsaved = storageError && {
-    text: fill(labels.notSaved, { message: storageError.message }),
-    level: "warning",
-  };
-  const all = unsaved ? [...notices, unsaved] : notices;
+/** `own` is what the element has to say itself. */
+export function notices(state: ChatState, own: string | undefined, { labels }: View): unknown {
+  const all: (ChatState["notices"][number] & { details?: string })[] = [...state.notices];
+  if (own) all.push({ text: own, level: "warning" });
+  if (state.storageError) {
+    const { text: message, details } = problemOf(state.storageError, labels);
+    all.push({ text: fill(labels.notSaved, { message }), details, level: "warning" });
+  }
   if (all.length === 0) return nothing;
   return html`<ul class="notices" part="notices">
-    ${all.map(({ text, level }) => html`<li class="row" data-level=${level ?? "info"}>${icon("alert")}<bdi>${text}</bdi></li>`)}
+    ${all.map((notice) => html`<li class="row" data-level=${notice.level ?? "info"}>${icon("alert")}${explanation(notice, labels)}</li>`)}
   </ul>`;
-}
-
-export function status(state: ChatState, { labels }: View): unknown {
-  const activity = activityOf(state);
-  if (!activity) return nothing;
-  return html`<p class="row muted activity" part="status">
-    ${icon(activity === "closed" ? "alert" : "busy")}${labels[activity]}
-  </p>`;
-}
-
-function activityOf(state: ChatState): keyof Labels | undefined {
-  const { connection, loading, pending } = state;
-  if (connection === "reconnecting") return connection;
-  if (loading) return "loading";
-  if (isBusy(state)) return pending.length > 0 ? undefined : "working";
-  return connection === "connecting" || connection === "closed" ? connection : undefined;
 }
 
 /** A run that ends before its first word leaves no message to bear a mark. */
 export function unanswered({ messages, status, loading, pending }: ChatState, view: View): unknown {
   const isIdle = status === "ready" && !loading && pending.length === 0;
   return isIdle && messages.at(-1)?.role === "user"
-    ? incomplete(view.labels.unanswered, true, view)
+    ? incomplete(view.labels.unanswered, () => view.chat.resumeStream(), view)
     : nothing;
 }
 
-export function incomplete(label: string, canContinue: boolean, view: View): TemplateResult {
+/** Marks a reply that is not whole. With `goOn`, it offers to continue. */
+export function incomplete(
+  label: string,
+  goOn: (() => unknown) | undefined,
+  view: View,
+): TemplateResult {
   const resume = (): void => {
     view.focusComposer();
-    view.act(() => view.chat.resumeStream());
+    if (goOn) view.act(goOn);
   };
   return html`<div class="row" part="incomplete">
     <span class="badge alert">${icon("alert")}${label}</span>
-    ${canContinue ? button(view.labels.continue, resume) : nothing}
+    ${goOn ? button(view.labels.continue, resume) : nothing}
   </div>`;
 }
 
 export function runError({ error }: ChatState, view: View): unknown {
   if (!error) return nothing;
+  const { labels } = view;
   const choose = (action: "resumeStream" | "clearError") => () => {
     view.focusComposer();
     view.act(() => view.chat[action]());
   };
-  return errorBox(error.message, view.labels, choose("clearError"), choose("resumeStream"));
-}
-
-export function errorBox(
-  message: string,
-  labels: Labels,
-  dismiss?: () => void,
-  retry?: () => void,
-): TemplateResult {
-  return html`<div class="row error" part="error" role="alert">
-    ${icon("alert")}
-    <p dir="auto">${message}</p>
-    ${retry ? button(labels.retry, retry) : nothing}
-    ${dismiss ? iconButton("close", labels.dismiss, dismiss) : nothing}
-  </div>`;
+  return errorBox(problemOf(error, labels), labels, choose("clearError"), choose("resumeStream"));
 }

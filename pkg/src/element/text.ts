@@ -70,6 +70,6 @@ function leaves(value: unknown, depth = 0): string {
   return first.map((inner) => leaves(inner, depth + 1)).join(", ");
 }
 
-export function compact(count: number): string {
-  return count.toLocaleString(undefined, { notation: "compact" });
+export function compact(count: number, locale: string | undefined): string {
+  return count.toLocaleString(locale, { notation: "compact" });
 }

@@ -1,14 +1,13 @@
 import { html, nothing, type TemplateResult } from "lit";
-import { report } from "../error.js";
 import { toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
 import type { Shell, Subagent } from "../run/state.js";
 import { type Icon, icon } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import { markdown } from "./markdown/render.js";
 import { growing, preview, revealed, toText, valueBlock } from "./text.js";
-import { own, type View } from "./view.js";
+import { askRenderer, own, type View } from "./view.js";
 
-type Call = Subagent["tools"][number];
+type Call = Subagent["tools"][number] & { title?: string };
 type Badge = [icon: Icon, label: keyof Labels];
 
 /** Colours, cursor moves and window titles, whole or cut short. */
@@ -38,7 +37,7 @@ export function toolCall(
   const custom = drawCustom(part, view);
   if (custom !== undefined) return html`<div part="tool" data-state=${part.state}>${custom}</div>`;
 
-  const call = { ...part, toolName: part.title || toolNameOf(part) };
+  const call = { ...part, toolName: toolNameOf(part) };
   const input = part.input ?? ("rawInput" in part ? part.rawInput : undefined);
   const reason = part.approval?.approved === false ? part.approval.reason : undefined;
   return card({ ...call, input }, badgeOf(part, child), view, child ? "" : preview(input), [
@@ -50,16 +49,11 @@ export function toolCall(
 
 /** What the app's renderer makes of a call, or `undefined`. It is asked once for each change. */
 export function drawCustom(part: ToolPart, view: View): unknown {
-  if (customs.get(part)?.view !== view) customs.set(part, { view, drawn: askRenderer(part, view) });
-  return customs.get(part)?.drawn;
-}
-
-function askRenderer(part: ToolPart, view: View): unknown {
-  try {
-    return own(view.toolRenderers, toolNameOf(part))?.(part, view.chat) ?? undefined;
-  } catch (error) {
-    return report(error);
+  if (customs.get(part)?.view !== view) {
+    const drawn = askRenderer(own(view.toolRenderers, toolNameOf(part)), part, view);
+    customs.set(part, { view, drawn });
   }
+  return customs.get(part)?.drawn;
 }
 
 function badgeOf(part: ToolPart, child: Subagent | undefined): Badge {
@@ -79,17 +73,19 @@ function card(
   extras?: unknown,
 ): TemplateResult {
   const { labels } = view;
-  const section = (title: string, value: unknown): unknown =>
+  // The app's title is for a customer, to whom the input's fields mean nothing.
+  const title = own(view.toolTitles, call.toolName);
+  const section = (caption: string, value: unknown): unknown =>
     value === undefined
       ? nothing
-      : html`<div class="caption">${title}</div>
+      : html`<div class="caption">${caption}</div>
           ${valueBlock(value, labels)}`;
   return html`<div class="card" part="tool" data-state=${call.state}>
     <details>
       <summary>
         ${icon("next")}
-        <bdi class="name">${revealed(toText(call.toolName))}</bdi>
-        <span class="fill muted"><bdi>${hint}</bdi></span>
+        <bdi class="name">${title ?? revealed(toText(call.title || call.toolName))}</bdi>
+        <span class="fill muted"><bdi>${title ? "" : hint}</bdi></span>
         <span class="badge ${mark}">${icon(mark)}${labels[label]}</span>
       </summary>
       <div class="body">

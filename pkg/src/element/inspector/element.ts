@@ -1,9 +1,9 @@
 import { type CSSResultGroup, html, LitElement, nothing, type PropertyDeclarations } from "lit";
 import { ref } from "lit/directives/ref.js";
 import type { Chat } from "../../chat/types.js";
+import { FollowController } from "../../controllers/follow.js";
 import type { AnyMessage } from "../../message.js";
 import { iconButton } from "../controls.js";
-import { Follower } from "../follow.js";
 import { base } from "../styles/base.js";
 import { inspector } from "../styles/inspector.js";
 import { Subscription } from "../subscription.js";
@@ -20,7 +20,7 @@ export class MillraceInspector extends LitElement {
   declare chat: Chat<AnyMessage> | undefined;
   declare tab: (typeof TABS)[number];
 
-  readonly #follower = new Follower(this);
+  readonly #follower = new FollowController();
   #trace = new Trace();
   #traced: Chat | undefined;
   #filter = "";
@@ -91,8 +91,6 @@ export class MillraceInspector extends LitElement {
         role="tabpanel"
         aria-labelledby=${this.tab}
         tabindex="0"
-        @scroll=${follower.onScroll}
-        @click=${follower.onClick}
         ${ref(follower.attach)}
       >
         <div class="content">${this.#content()}</div>

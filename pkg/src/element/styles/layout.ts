@@ -86,6 +86,11 @@ export const layout: CSSResult = css`
     resize: none;
     field-sizing: content;
   }
+  /* A click on it with nothing to send must not take the focus from the field. */
+  button.send[aria-disabled="true"] {
+    pointer-events: auto;
+    cursor: default;
+  }
   .settings {
     flex: 1;
     gap: 0 0.75rem;
@@ -193,9 +198,6 @@ export const layout: CSSResult = css`
     background: color-mix(in srgb, var(--_danger) 9%, var(--_background));
     font-size: 0.875rem;
   }
-  .error p {
-    flex: 1;
-  }
   .error > .icon {
     color: var(--_danger);
   }
@@ -212,15 +214,27 @@ export const layout: CSSResult = css`
   .drawer {
     position: absolute;
     inset: 100% 0 auto;
-    max-height: 20rem;
+    max-height: min(24rem, 60vh);
     padding: 0.75rem;
-    overflow: auto;
     border-block: 1px solid var(--_border);
     background: var(--_surface);
     box-shadow: 0 8px 16px #0002;
   }
   .toggle[aria-expanded="false"] + .drawer {
     display: none;
+  }
+  .drawer > .row > button.fill {
+    flex: 1;
+  }
+  .drawer ul {
+    /* The padding has room for outlines. */
+    margin: -3px;
+    padding: 3px;
+    overflow: auto;
+  }
+  .rename,
+  .rename > .row {
+    gap: 0.25rem;
   }
   .drawer li {
     gap: 0;

@@ -1,0 +1,63 @@
+import { css, type CSSResult } from "lit";
+
+/** Suggestions, times, ratings, and the details of an error. */
+export const extras: CSSResult = css`
+  .suggestions button {
+    flex: 0 1 auto;
+    padding-block: 0.3rem;
+    border-radius: calc(var(--_radius) * 1.6);
+    color: var(--_text);
+    text-align: start;
+  }
+  .empty .suggestions {
+    justify-content: center;
+    margin-top: 1rem;
+  }
+  .actions {
+    flex-wrap: wrap;
+  }
+  .actions time {
+    padding-inline: 0.4rem;
+    color: var(--_muted);
+    font-size: 0.75rem;
+  }
+  .user .actions time {
+    order: 2;
+  }
+  .message .actions > button[aria-pressed="true"] {
+    color: var(--_accent);
+    opacity: 1 !important;
+  }
+  [aria-pressed="true"] > .icon {
+    fill: color-mix(in srgb, currentColor 30%, transparent);
+  }
+  .divider {
+    color: var(--_muted);
+    font-size: 0.8125rem;
+    text-align: center;
+  }
+  .divider::before,
+  .divider::after {
+    flex: 1;
+    border-top: 1px solid var(--_border);
+    content: "";
+  }
+  .details {
+    color: var(--_muted);
+    font-size: 0.8125rem;
+  }
+  .details summary {
+    gap: 0.25rem;
+    width: fit-content;
+    min-height: 1.5rem;
+  }
+  /* The mark and the buttons stay beside the first line when the details unfold. */
+  .error,
+  .activity,
+  .notices li {
+    align-items: start;
+  }
+  :is(.error, .activity, .notices li) > .icon {
+    height: 1lh;
+  }
+`;
