@@ -172,7 +172,17 @@ pub enum Event {
     #[serde(rename = "custom")]
     Custom { part_id: Id, kind: String, provider_metadata: Option<ProviderMetadata> },
     #[serde(rename = "data")]
-    Data { name: String, data: Json },
+    Data {
+        name: String,
+        data: Json,
+        /// The part replaces the reply's earlier one of this name and id.
+        id: Option<Id>,
+        /// Listeners hear of it, and it makes no part.
+        transient: Option<bool>,
+    },
+    /// Fields that the app sets in the reply's `metadata`.
+    #[serde(rename = "metadata")]
+    Metadata { metadata: Json },
     #[serde(rename = "todo.updated")]
     TodoUpdated {
         #[cfg_attr(feature = "typescript", ts(as = "Vec<Todo>"))]

@@ -124,6 +124,8 @@ pub struct Usage {
     pub cache_read_tokens: Option<u64>,
     pub cache_write_tokens: Option<u64>,
     pub reasoning_tokens: Option<u64>,
+    /// A step was stopped or cut before the provider reported, so a count is worked out from lengths.
+    pub estimated: Option<bool>,
 }
 
 impl Usage {
@@ -135,7 +137,20 @@ impl Usage {
             cache_read_tokens: usage["cacheReadTokens"].as_u64(),
             cache_write_tokens: usage["cacheWriteTokens"].as_u64(),
             reasoning_tokens: usage["reasoningTokens"].as_u64(),
+            estimated: usage["estimated"].as_bool(),
         }
+    }
+
+    /// Fills in what the provider had not reported when a reply was cut. A reported output that is
+    /// below the estimate is an early reading, unless the reply had come to its end.
+    pub fn estimate(&mut self, input_tokens: u64, output_bytes: usize, has_finished: bool) {
+        let reported = *self;
+        let output_tokens = (output_bytes as u64).div_ceil(4);
+        self.input_tokens = self.input_tokens.filter(|&count| count > 0).or(Some(input_tokens));
+        if self.output_tokens.is_none_or(|count| count < output_tokens && !has_finished) {
+            self.output_tokens = Some(output_tokens);
+        }
+        self.estimated = (*self != reported).then_some(true);
     }
 
     /// Takes a later reading of the same running totals.
@@ -154,6 +169,7 @@ impl Usage {
         self.cache_read_tokens = pick(self.cache_read_tokens, other.cache_read_tokens);
         self.cache_write_tokens = pick(self.cache_write_tokens, other.cache_write_tokens);
         self.reasoning_tokens = pick(self.reasoning_tokens, other.reasoning_tokens);
+        self.estimated = self.estimated.or(other.estimated);
     }
 }
 

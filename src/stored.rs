@@ -25,6 +25,7 @@ pub struct StoredMessage {
 pub struct StoredPart {
     #[serde(rename = "type")]
     pub kind: String,
+    id: Option<Json>,
     pub text: Option<String>,
     pub state: Option<String>,
     pub url: Option<String>,
@@ -97,6 +98,16 @@ impl StoredPart {
             None => format!("stored-{index}").into(),
         }
     }
+
+    /// For a data part with an `id`: what a later one must have to replace it.
+    pub fn data_key(&self) -> Option<String> {
+        let (name, id) = (self.kind.strip_prefix("data-")?, self.id.as_ref()?.to_value());
+        Some(data_key(name, id.as_str()?))
+    }
+}
+
+pub fn data_key(name: &str, id: &str) -> String {
+    format!("{name}\0{id}")
 }
 
 fn notes_in(metadata: &Option<Json>) -> Value {

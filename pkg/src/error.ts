@@ -9,16 +9,29 @@ export class MillraceError extends Error {
   declare readonly status?: number;
   /** Whether the same request may succeed later. */
   readonly retryable: boolean;
+  /** How long a backend that refused the request asks the client to wait. */
+  declare readonly retryAfterMs?: number;
   /** What the run had produced. Absent if no run was started. */
   declare readonly result?: Result;
 
-  constructor(failure: Failure, result?: Result) {
+  constructor(failure: Failure & { retryAfterMs?: number }, result?: Result) {
     super(failure.message);
     this.code = failure.code;
     this.retryable = failure.retryable;
     if (failure.status !== undefined) this.status = failure.status;
+    if (failure.retryAfterMs !== undefined) this.retryAfterMs = failure.retryAfterMs;
     if (result) this.result = result;
   }
+}
+
+/**
+ * A tool's error whose message is safe to show. A handler masks any other.
+ *
+ * @example
+ * if (!order) throw new ToolError("There is no order with that number.");
+ */
+export class ToolError extends Error {
+  override readonly name = "ToolError";
 }
 
 export function fatal(code: ErrorCode, message: string): MillraceError {
@@ -44,8 +57,14 @@ export function toFailure(error: unknown, code: ErrorCode): Failure {
   if (!(error instanceof MillraceError)) {
     return { code, message: messageOf(error), retryable: false };
   }
-  const { message, status, retryable } = error;
-  return { code: error.code, message, retryable, ...(status !== undefined && { status }) };
+  const { message, status, retryable, retryAfterMs } = error;
+  return {
+    code: error.code,
+    message,
+    retryable,
+    ...(status !== undefined && { status }),
+    ...(retryAfterMs !== undefined && { retryAfterMs }),
+  };
 }
 
 export function report(error: unknown): void {

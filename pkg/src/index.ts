@@ -1,7 +1,7 @@
 export { createAgent } from "./agent/create.js";
 export { tool } from "./agent/tool.js";
 export { createChat } from "./chat/create.js";
-export { MillraceError } from "./error.js";
+export { MillraceError, ToolError } from "./error.js";
 export { configureWasm } from "./wasm/configure.js";
 
 export type {

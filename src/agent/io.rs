@@ -219,7 +219,19 @@ pub enum Input {
     Data {
         name: String,
         data: Json,
+        id: Option<Id>,
+        transient: Option<bool>,
     },
+    /// The app cites a source.
+    Source {
+        url: Option<String>,
+        title: Option<String>,
+        filename: Option<String>,
+        media_type: Option<String>,
+    },
+    Metadata(Json),
+    /// The request has left, and holds about this many tokens.
+    Sent(u32),
     Steer {
         id: Id,
         parts: Json,

@@ -24,7 +24,7 @@ use std::mem;
 pub use io::*;
 
 use crate::display::{Patch, Reducer};
-use crate::error::{Failure, Secrets};
+use crate::error::{ErrorCode, Failure, Secrets};
 use crate::event::{Event, GuardrailKind, Outcome, RunStatus, Step};
 use crate::json::Json;
 use crate::message::{FinishReason, Id};
@@ -150,9 +150,17 @@ impl Run {
                 Phase::Reading(response),
             ) => {
                 response.head(status, retry_after_ms, should_retry);
+                if !(200..300).contains(&status) {
+                    self.step.draft.reply.sent_tokens = None;
+                }
             }
             (Input::BodyEnd, Phase::Reading(_)) => self.end_body(None),
-            (Input::Disconnected(failure), Phase::Reading(_)) => self.end_body(Some(failure)),
+            (Input::Disconnected(failure), Phase::Reading(response)) => {
+                if !response.has_head && failure.code == ErrorCode::Network {
+                    self.step.draft.reply.sent_tokens = None;
+                }
+                self.end_body(Some(failure));
+            }
             (Input::Proceed, Phase::BackingOff) => self.prepare(false, false),
             (Input::OutputChecked(verdict), Phase::CheckingOutput) => self.output_checked(verdict),
             (Input::Valid(output), Phase::Validating) => self.decided(Next::Output(output)),
@@ -179,7 +187,17 @@ impl Run {
             (Input::ToolReported { tool_call_id, report }, _) => {
                 self.calls.reported(&tool_call_id, report, &mut self.out);
             }
-            (Input::Data { name, data }, _) => self.out.emit(Event::Data { name, data }),
+            (Input::Data { name, data, id, transient }, _) => {
+                self.out.emit(Event::Data { name, data, id, transient });
+            }
+            (Input::Source { url, title, filename, media_type }, _) => {
+                let part_id = self.ids.fresh("source");
+                self.out.emit(Event::Source { part_id, url, title, filename, media_type });
+            }
+            (Input::Metadata(metadata), _) => self.out.emit(Event::Metadata { metadata }),
+            (Input::Sent(tokens), Phase::Reading(_)) => {
+                self.step.draft.reply.sent_tokens = Some(tokens);
+            }
             (Input::Steer { id, parts }, _) => self.steers.push(Event::InputSteered { id, parts }),
             (Input::SteerBlocked(block), _) => {
                 let verdict = Verdict { rewrites: Vec::new(), blocks: vec![block] };

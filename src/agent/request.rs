@@ -98,6 +98,7 @@ impl Run {
             }
             self.step.draft = earlier;
         }
+        self.step.draft.reply.estimate_usage();
         self.step.draft.reply.close_all(false, &mut self.ids);
         self.forward();
     }

@@ -15,6 +15,8 @@ const OPENING_BYTES: usize = 512;
 pub struct Response {
     /// How long the server asks us to wait before trying again.
     pub retry_after_ms: Option<u32>,
+    /// The server was reached.
+    pub has_head: bool,
     should_retry: Option<bool>,
     is_binary: bool,
     limits: Limits,
@@ -39,6 +41,7 @@ impl Response {
     pub fn new(dialect: Dialect, limits: Limits) -> Self {
         Self {
             retry_after_ms: None,
+            has_head: false,
             should_retry: None,
             is_binary: dialect.is_binary(),
             limits,
@@ -50,6 +53,7 @@ impl Response {
     }
 
     pub fn head(&mut self, status: u16, retry_after_ms: Option<u32>, should_retry: Option<bool>) {
+        self.has_head = true;
         if !(200..300).contains(&status) {
             self.body = Body::Refusal(status);
             (self.retry_after_ms, self.should_retry) = (retry_after_ms, should_retry);

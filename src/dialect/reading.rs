@@ -121,6 +121,7 @@ pub fn openai_usage(usage: &Value, [input, output, of_input, of_output]: [&str; 
         cache_read_tokens: cached.as_u64(),
         cache_write_tokens: written.as_u64(),
         reasoning_tokens,
+        estimated: None,
     }
 }
 

@@ -19,7 +19,7 @@ use crate::message::{
     ContentPart, FinishReason, Id, IncompleteReason, MessageStatus, ProviderMetadata, TextState,
     Usage,
 };
-use crate::stored::StoredMessage;
+use crate::stored::{StoredMessage, data_key};
 use open_message::{Kind, OpenMessage, Part};
 use shell::Shells;
 use subagents::Subagents;
@@ -122,9 +122,9 @@ impl Reducer {
                 let (kind, provider_metadata) = (kind.clone(), provider_metadata.clone());
                 self.add(part_id, ContentPart::Custom { kind, provider_metadata });
             }
-            Event::Data { name, data } => {
-                self.add_with(object! { "type": format!("data-{name}") }, "data", data);
-            }
+            Event::Data { transient: Some(true), .. } => {}
+            Event::Data { name, data, id, .. } => self.put_data(name, id.as_deref(), data),
+            Event::Metadata { metadata } => self.set_metadata(metadata),
             Event::InputSteered { id, parts } => {
                 self.add_with(object! { "type": "steering-message", "id": &**id }, "parts", parts);
             }
@@ -288,6 +288,33 @@ impl Reducer {
 
     fn add(&mut self, id: &Id, part: ContentPart) {
         self.message.add(Some(id), Kind::Other, &Json::of(&part));
+    }
+
+    #[inline(never)]
+    fn put_data(&mut self, name: &str, id: Option<&str>, data: &Json) {
+        let key = id.map(|id| data_key(name, id));
+        let earlier = key.as_ref().and_then(|key| {
+            let has_key = |part: &Part| matches!(&part.kind, Kind::Data(own) if own == key);
+            self.message.parts.iter().rposition(has_key)
+        });
+        if let Some(index) = earlier {
+            return self.message.patches.set(self.message.part(index).key("data"), data);
+        }
+        self.add_with(object! { "type": format!("data-{name}"), "id": id }, "data", data);
+        if let (Some(key), Some(part)) = (key, self.message.parts.last_mut()) {
+            part.kind = Kind::Data(key);
+        }
+    }
+
+    #[inline(never)]
+    fn set_metadata(&mut self, metadata: &Json) {
+        self.message.create();
+        let address = self.message.address().key("metadata");
+        for (name, value) in metadata.to_value().as_object().into_iter().flatten() {
+            if name != "millrace" {
+                self.message.patches.set(address.key(name), value);
+            }
+        }
     }
 
     fn add_with(&mut self, part: serde_json::Value, field: &str, value: &Json) {

@@ -46,6 +46,8 @@ pub enum Kind {
         value: Box<PartialJson>,
         as_text: Option<Json>,
     },
+    /// A data part that a later one with the same key replaces.
+    Data(String),
     Other,
 }
 
@@ -70,7 +72,7 @@ impl Kind {
         match part.kind.as_str() {
             "step-start" => Self::StepStart,
             "data-output" if part.data.as_ref().is_some_and(is_unfinished) => Self::output(),
-            _ if part.tool_name().is_none() => Self::Other,
+            _ if part.tool_name().is_none() => part.data_key().map_or(Self::Other, Self::Data),
             _ => Self::tool(match part.approval() {
                 approval if approval.is_null() => Approval::None,
                 approval if approval["approved"] == true => Approval::Granted,

@@ -61,7 +61,13 @@ pub fn event(event: &Value) -> Option<Event> {
         "input.steered" => {
             Event::InputSteered { id: fields.id("id")?, parts: fields.list("parts")? }
         }
-        "data" => Event::Data { name: fields.string("name")?, data: fields.json("data") },
+        "data" => Event::Data {
+            name: fields.string("name")?,
+            data: fields.json("data"),
+            id: fields.id("id"),
+            transient: fields.flag("transient"),
+        },
+        "metadata" => Event::Metadata { metadata: fields.json("metadata") },
         "todo.updated" => Event::TodoUpdated { todos: fields.list("todos")? },
         _ => return None,
     })

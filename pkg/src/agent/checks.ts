@@ -3,15 +3,16 @@
 import type { Step, ToolCall } from "../../generated/types.js";
 import type { Message } from "../message.js";
 import type { Awaitable } from "./options.js";
+import type { ReplyWriter } from "./tool.js";
 
-export interface HookContext {
+export interface HookContext extends ReplyWriter {
   runId: string;
   /** Counting from 1; 0 before the first step. */
   step: number;
   messages: Message[];
   signal: AbortSignal;
-  /** Gives a `data` event and part. Set when the run has listeners or is streamed. */
-  emit?: (name: string, data: unknown) => void;
+  /** The run goes on after a pause, a failure or a takeover, and answers no new message. */
+  resumed?: boolean;
 }
 
 export interface Guardrail<Subject = string, Rewritten = Subject> {
@@ -36,8 +37,8 @@ export interface Guardrails {
 /** A hook that throws fails the run. */
 export interface Hooks {
   beforeStep?(context: HookContext): unknown;
-  /** After the model's reply, before its tools run. */
-  afterStep?(context: HookContext & { result: Step }): unknown;
+  /** After the model's reply, before its tools run. `model` wrote it, and may be a fallback. */
+  afterStep?(context: HookContext & { result: Step; model: string }): unknown;
   beforeTool?(context: HookContext & ToolCall): unknown;
   afterTool?(context: HookContext & ToolCall & { output?: unknown; errorText?: string }): unknown;
   /** Changes what the model is sent, never what is stored. It is given a copy. */

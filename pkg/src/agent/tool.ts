@@ -8,7 +8,32 @@ export type JsonSchema = { readonly [keyword: string]: unknown; "~standard"?: ne
 /** A Standard Schema, such as Zod's, or plain JSON Schema. */
 export type Schema<Value = unknown> = StandardSchemaV1<unknown, Value> | JsonSchema;
 
-export interface ToolContext {
+/**
+ * What hooks and tools can add to the reply.
+ *
+ * @example
+ * emit?.("progress", { done: 3 }, { id: "upload" });
+ * addSource?.({ url: "https://example.com/refunds", title: "Refunds" });
+ * setMetadata?.({ ticket: 4711 });
+ */
+export interface ReplyWriter {
+  /**
+   * Gives a `data` event and part. Set when the run has listeners or is streamed. A part with an
+   * `id` replaces the reply's earlier one of that name and id. A `transient` event makes no part.
+   */
+  emit?: (name: string, data: unknown, options?: { id?: string; transient?: boolean }) => void;
+  /** Adds a `source-url` part or, without a `url`, a `source-document`. */
+  addSource?: (source: {
+    url?: string;
+    title?: string;
+    filename?: string;
+    mediaType?: string;
+  }) => void;
+  /** Sets these fields of the reply's `metadata`, and keeps the others. */
+  setMetadata?: (fields: Record<string, unknown>) => void;
+}
+
+export interface ToolContext extends ReplyWriter {
   toolCallId: string;
   /** Aborted when the run stops, or the tool's time is up. */
   signal: AbortSignal;
@@ -16,8 +41,6 @@ export interface ToolContext {
   idempotencyKey: string;
   /** Writes to the call's terminal in `state.shell`. */
   shell(text: string, stream?: "stdout" | "stderr"): void;
-  /** Gives a `data` event and part. Set when the run has listeners or is streamed. */
-  emit?: (name: string, data: unknown) => void;
 }
 
 export interface Tool<Input = unknown, Output = unknown> {

@@ -48,7 +48,7 @@ export class Exchange {
         if (done) break;
         this.#receive(value);
         const pause = this.receiver.backPressure?.();
-        if (pause) await pause;
+        if (pause) await this.#waitFor(pause);
       }
       this.#end(undefined, true);
     } catch (error) {
@@ -89,6 +89,14 @@ export class Exchange {
     if (this.#isHeld) return Infinity;
     const { firstByteMs = FIRST_BYTE_MS, idleMs = IDLE_MS } = this.timeouts;
     return this.#phase === "waiting" ? firstByteMs : idleMs;
+  }
+
+  /** The silence is our own reader's doing, so it does not count against the server. */
+  async #waitFor(pause: Promise<void>): Promise<void> {
+    const isReading = (): boolean => this.#phase === "reading";
+    if (isReading()) this.#deadline.allow(Infinity);
+    await pause;
+    if (isReading()) this.#deadline.allow(this.#allowedMs);
   }
 
   #receive(bytes: Uint8Array): void {

@@ -1,7 +1,10 @@
 import type { Input } from "../../generated/types.js";
 import type { HookContext, Hooks } from "../agent/checks.js";
 import type { AgentOptions, OutputOptions } from "../agent/options.js";
+import type { ReplyWriter } from "../agent/tool.js";
+import { check } from "../error.js";
 import { callNamed } from "../http/credentials.js";
+import { isObject } from "../run/input.js";
 import type { Lineage, Turn } from "../run/turn.js";
 
 type StepOrToolHook = Exclude<keyof Hooks, "transformMessages">;
@@ -33,15 +36,37 @@ export abstract class RunContext {
     if (secrets.length > 0) this.input({ secrets });
   }
 
-  /** Present only if someone could see what it emits. */
-  get emit(): HookContext["emit"] {
-    if (this.turn.listening === "none" && this.turn.request.surface === "send") return undefined;
-    return (name, data) => this.input({ data: { name: String(name), data: copyAsJson(data) } });
+  replyWriter(): ReplyWriter {
+    const emit: ReplyWriter["emit"] = (name, data, { id, transient } = {}) => {
+      check(id === undefined || (id && typeof id === "string"), "id", "a string");
+      const options = { id, transient: transient ? true : undefined };
+      this.input({ data: { name: String(name), data: copyAsJson(data), ...options } });
+    };
+    const isUnseen = this.turn.listening === "none" && this.turn.request.surface === "send";
+    return {
+      emit: isUnseen ? undefined : emit,
+      addSource: (source) => {
+        const { url, title, filename, mediaType } = source ?? {};
+        const fields = [url, title, filename, mediaType];
+        const isValid = fields.every((field) => field === undefined || typeof field === "string");
+        check(isValid && (url || title || filename), "source", "{url, title} or {title, filename}");
+        this.input({ source: { url, title, filename, mediaType } });
+      },
+      setMetadata: (fields) => {
+        check(
+          isObject(fields) && !("millrace" in fields),
+          "metadata",
+          "an object without `millrace`",
+        );
+        this.input({ metadata: copyAsJson(fields) });
+      },
+    };
   }
 
   hookContext(): HookContext {
-    const { runId, signal, display } = this.turn;
-    return { runId, signal, step: this.step, messages: display.read().messages, emit: this.emit };
+    const { runId, signal, display, request } = this.turn;
+    const [{ messages }, resumed] = [display.read(), request.trigger === "resume"];
+    return { runId, signal, step: this.step, messages, resumed, ...this.replyWriter() };
   }
 
   async hook(name: StepOrToolHook, details: object): Promise<void> {

@@ -65,10 +65,11 @@ export async function checkUserParts(parts: MessagePart[], run: RunContext): Pro
   });
 }
 
-/** Checks the user messages that the model has yet to answer, or all of them for a handler. */
+/** Checks the user messages that the model has yet to answer, or all that a client has posted. */
 export async function checkInput(run: RunContext): Promise<Input> {
   const { messages } = run.turn.display.read();
-  const isTrusted = run.turn.request.surface !== "handler";
+  const { surface, isHistoryChecked } = run.turn.request;
+  const isTrusted = surface !== "handler" || isHistoryChecked;
   const start = isTrusted ? messages.findLastIndex(isAnswer) + 1 : 0;
 
   const all: Verdict = { rewrites: [], blocks: [] };

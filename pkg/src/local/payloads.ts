@@ -47,9 +47,13 @@ export class Payloads {
     if (part.type === "file") {
       const content = textIn(part);
       if (content === undefined) return this.#withholdFile(part);
+      const text = `Attached file ${part.filename ?? part.mediaType}:\n${content}`;
+      // Most files end with a line break, which stays for the core to see.
+      const start = text.trimEnd();
+      const isWithheld = !this.isTextRead && isSentAsItIs(start);
       return {
         type: "text",
-        text: `Attached file ${part.filename ?? part.mediaType}:\n${content}`,
+        text: isWithheld ? this.#standIn(start) + text.slice(start.length) : text,
       };
     }
     if (!isToolPart(part)) return part;
@@ -87,7 +91,11 @@ export function textIn({ mediaType, url }: FilePart): string | undefined {
   const payload = url.slice(start.length);
   try {
     if (!start.endsWith(";base64,")) return decodeURIComponent(payload);
-    return new TextDecoder().decode(Uint8Array.from(atob(payload), (byte) => byte.charCodeAt(0)));
+    const binary = atob(payload);
+    // `Uint8Array.from` with a callback would stall the thread on a large file.
+    const bytes = new Uint8Array(binary.length);
+    for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
+    return new TextDecoder().decode(bytes);
   } catch {
     return undefined;
   }

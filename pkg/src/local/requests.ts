@@ -4,6 +4,7 @@ import type { Tool } from "../agent/tool.js";
 import { callNamed, gatherCredentials, resolve } from "../http/credentials.js";
 import { Exchange, retryAfterMs } from "../http/exchange.js";
 import type { Message } from "../message.js";
+import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
 import type { RunContext } from "./context.js";
 import { Payloads } from "./payloads.js";
@@ -95,10 +96,12 @@ export class Requests {
       timeouts,
     );
     const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
+    const whole = this.#payloads?.restore(body) ?? body;
+    run.input({ sent: estimateTokens(whole) });
     void this.exchange.open(fetch, effect.url, {
       method: "POST",
       headers: { ...headers, ...this.#headers },
-      body: this.#payloads?.restore(body),
+      body: whole,
       ...(credentials && { credentials }),
     });
     this.#payloads = undefined;

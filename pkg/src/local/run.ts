@@ -211,7 +211,7 @@ class LocalRun extends RunContext implements Engine {
         return { finalize: !output?.shouldFinalize || !!(await callNamed("shouldFinalize", ask)) };
       }
       case "afterStep":
-        await this.hook("afterStep", { result: effect.result });
+        await this.hook("afterStep", { result: effect.result, model: this.#requests.model?.model });
     }
     return "proceed";
   }

@@ -7,8 +7,14 @@ import type {
   ToolCheck,
   ToolOutcome,
 } from "../../generated/types.js";
-import { INTERNALS, type Tool, type ToolContext, type ToolInternals } from "../agent/tool.js";
-import { check, messageOf, toFailure } from "../error.js";
+import {
+  INTERNALS,
+  internalsOf,
+  type Tool,
+  type ToolContext,
+  type ToolInternals,
+} from "../agent/tool.js";
+import { check, messageOf, toFailure, ToolError } from "../error.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import { grantsIn } from "../run/grants.js";
 import { copyAsJson, type RunContext } from "./context.js";
@@ -142,7 +148,7 @@ export class ToolRunner {
       toolCallId,
       idempotencyKey,
       signal: controller.signal,
-      emit: run.emit,
+      ...run.replyWriter(),
       shell: (text, stream) => {
         report({ shell: { stream: stream === "stderr" ? stream : "stdout", text: String(text) } });
       },
@@ -185,6 +191,7 @@ async function outcomeOf(
     const shown = await tool.toModelOutput(returned);
     return { done: { output, modelOutput: toModelOutput(shown) } };
   } catch (error) {
+    if (error instanceof ToolError) internalsOf(context).lineage.publicErrors?.add(error.message);
     return { error: messageOf(error) };
   }
 }

@@ -11,13 +11,21 @@ export function totalsOf(messages: readonly Message[], window: number | undefine
   for (const message of messages) {
     if (!message.metadata) continue;
     const notes = notesOf(message);
-    for (const [name, count] of Object.entries(fieldsOf(notes.usage))) {
-      usage[name as keyof Usage] = (usage[name as keyof Usage] ?? 0) + count;
-    }
+    addUsage(usage, notes.usage);
     totals.todos = notes.todos ?? totals.todos;
     if (notes.contextTokens !== undefined) totals.context.tokens = notes.contextTokens;
   }
   return totals;
+}
+
+/** Adds to `total` in place. A sum is an estimate if any of its terms is. */
+export function addUsage(total: Usage, more: Usage | undefined): Usage {
+  const { estimated, ...counts } = fieldsOf(more);
+  for (const [name, count] of Object.entries(counts) as [keyof typeof counts, number][]) {
+    total[name] = (total[name] ?? 0) + count;
+  }
+  if (estimated) total.estimated = true;
+  return total;
 }
 
 export function subagentsOf(messages: readonly Message[]): ChatState["subagents"] {

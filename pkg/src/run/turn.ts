@@ -35,7 +35,9 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   checkpoint?(): Promise<boolean>;
   /** A promise while the events' reader is behind, and the model should wait. */
   backPressure?(): Promise<void> | undefined;
-  /** Set for a sub-agent's run. */
+  /** A handler kept the history itself, so input guardrails need see only what is new. */
+  isHistoryChecked?: boolean;
+  /** Set for a sub-agent's run, and by a handler. */
   lineage?: Lineage;
 }
 
@@ -47,6 +49,8 @@ export interface Lineage {
   runs: Set<(id: string) => void>;
   /** Tools that this sub-agent was told it may always use. */
   grants: string[];
+  /** Collects the messages of each `ToolError`, which a handler shows as they are. */
+  publicErrors?: Set<string>;
 }
 
 /** What drives a run, locally or over the network. */

@@ -24,7 +24,9 @@ export function checkFields(message: Message, field: string, isImport = false): 
   check(typeof (message.status ?? "") === "string", `${field}.status`, "a string");
   const notes = notesOf(message);
   const [usage, todos] = [notes.usage ?? {}, notes.todos ?? []];
-  const isCounted = isObject(usage) && Object.values(usage).every((n) => Number.isFinite(n ?? 0));
+  const isCounted =
+    isObject(usage) &&
+    Object.values({ ...usage, estimated: 0 }).every((n) => Number.isFinite(n ?? 0));
   check(isCounted, `${field}.metadata.millrace.usage`, "an object of numbers");
   check(isList(todos), `${field}.metadata.millrace.todos`, "an array of todos");
 

@@ -57,6 +57,8 @@ export function subagent({
           surface: lead.request.surface === "handler" ? "handler" : "stream",
           signal: context.signal,
           canReset: lead.request.canReset,
+          // A server that has lost the thread to another must start no more tools.
+          checkpoint: lead.request.surface === "handler" ? lead.request.checkpoint : undefined,
           backPressure: lead.request.backPressure,
           lineage: { ...lineage, depth: lineage.depth + 1, grants },
         },

@@ -25,6 +25,8 @@ pub struct Reply {
     /// Waiting to be taken.
     pub events: Vec<Event>,
     pub usage: Usage,
+    /// The estimated size of the request, unless it never left or was refused.
+    pub sent_tokens: Option<u32>,
     pub finish_reason: Option<FinishReason>,
     pub failure: Option<Failure>,
     /// The end marker or an error has come. Only usage counts after that.
@@ -127,6 +129,14 @@ impl Reply {
             self.close(slot);
         }
         self.accept_empty_inputs(is_whole);
+    }
+
+    /// A provider bills for a reply that was stopped or cut, and seldom says how much.
+    pub fn estimate_usage(&mut self) {
+        if let Some(tokens) = self.sent_tokens.take() {
+            let bytes = self.parts.iter().map(|part| part.text.len()).sum();
+            self.usage.estimate(tokens.into(), bytes, self.finish_reason.is_some());
+        }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -79,6 +79,7 @@ impl Reply {
             cache_read_tokens: usage["cache_read_input_tokens"].as_u64(),
             cache_write_tokens: usage["cache_creation_input_tokens"].as_u64(),
             reasoning_tokens: usage["output_tokens_details"]["thinking_tokens"].as_u64(),
+            estimated: None,
         });
         push_usage(with_cached_input(self.usage), chunks);
         if let Some(container) = status["container"]["id"].filled() {

@@ -193,6 +193,6 @@ fn read_usage(usage: &Value) -> Usage {
         output_tokens: usage["outputTokens"].as_u64(),
         cache_read_tokens: usage["cacheReadInputTokens"].as_u64(),
         cache_write_tokens: usage["cacheWriteInputTokens"].as_u64(),
-        reasoning_tokens: None,
+        ..Usage::default()
     })
 }

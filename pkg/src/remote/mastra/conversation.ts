@@ -298,7 +298,7 @@ function addUsage(display: Display, total: Usage): void {
   const { messages, usage } = display.read();
   const reply = messages.filter(({ role }) => role === "assistant").at(-1);
   const own = { ...notesOf(reply).usage };
-  const names = (Object.keys(total) as (keyof Usage)[]).filter(
+  const names = (Object.keys(total) as Exclude<keyof Usage, "estimated">[]).filter(
     (name) => (total[name] ?? 0) > (usage[name] ?? 0),
   );
   if (!reply || names.length === 0) return;
