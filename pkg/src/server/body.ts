@@ -1,86 +1,127 @@
 // Reads and checks what a client posts.
 
-import type { ErrorCode } from "../../generated/types.js";
 import { checkChoice } from "../agent/validate.js";
 import { check, messageOf } from "../error.js";
 import type { Message } from "../message.js";
 import { checkHistory, isObject } from "../run/input.js";
+import type { Choices } from "../run/thread-protocol.js";
 import type { TurnRequest } from "../run/turn.js";
+import type { Settings } from "./options.js";
+import { pacer } from "./pace.js";
+import { Refusal } from "./refusal.js";
 
 /** Room for sub-agents' transcripts around values that nest 128 deep. */
 const MAX_DEPTH = 256;
+/** Objects and arrays in a body, for each message that it may hold. Parsing costs time by these. */
+const CONTAINERS_PER_MESSAGE = 16;
+const MIN_CONTAINERS = 400_000;
 
-export interface Post {
+export type Body = Record<string, unknown>;
+
+/** What a client asked of a run, less what it may not set. */
+export type Permitted = Omit<Choices, "surface">;
+
+/** A turn whose history the client holds. */
+export interface Post extends Choices {
   messages: Message[];
   trigger: TurnRequest["trigger"];
   messageId?: string;
-  surface?: string;
-  canReset?: boolean;
-  streamModelCalls?: boolean;
-  includeRaw?: boolean;
-  model?: string;
-  mode?: string;
 }
 
-/** A request that gets no run. */
-export class Refusal extends Error {
-  constructor(
-    private readonly status: number,
-    private readonly code: ErrorCode,
-    message: string,
-  ) {
-    super(message);
-  }
-
-  get response(): Response {
-    const { status, code, message } = this;
-    const headers = status === 405 ? { allow: "POST" } : undefined;
-    return Response.json({ error: { code, message } }, { status, headers });
-  }
-}
-
-export async function readPost(request: Request, maxBytes: number): Promise<Post> {
+export async function readBody(request: Request, settings: Settings): Promise<Body> {
   // A form on another site can post any other type without a preflight.
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) {
     throw new Refusal(415, "bad_request", "The content type must be application/json.");
   }
   try {
-    return checkPost(JSON.parse(await readText(request, maxBytes)));
+    const text = await readText(request, settings.maxBodyBytes);
+    const pace = pacer();
+    checkShape(text, Math.max(settings.maxMessages * CONTAINERS_PER_MESSAGE, MIN_CONTAINERS));
+    await pace();
+    const body: unknown = JSON.parse(text);
+    await pace();
+    check(isObject(body), "body", "a JSON object");
+    return body as Body;
   } catch (error) {
-    if (error instanceof Refusal) throw error;
-    const prefix = error instanceof SyntaxError ? "The body is not valid JSON: " : "";
-    throw new Refusal(400, "bad_request", prefix + messageOf(error));
+    throw asRefusal(error);
   }
 }
 
+/** Runs checks of what was posted, and turns what they throw into a 400. */
+export function checked<Value>(read: () => Value): Value {
+  try {
+    return read();
+  } catch (error) {
+    throw asRefusal(error);
+  }
+}
+
+export function checkPost(body: Body, settings: Settings): Post {
+  const post = { trigger: "send", ...body } as Post;
+  checkCount(post.messages?.length, settings);
+  check(checkHistory(post.messages).length > 0, "messages", "at least one message");
+  checkChoice(post.trigger, "trigger", ["send", "regenerate", "resume"]);
+  const { messageId = "" } = post;
+  check(typeof messageId === "string", "messageId", "a string");
+  const isTaken = post.messages.some(({ id }) => id === post.messageId);
+  check(!isTaken || post.trigger === "resume", "messageId", "new");
+  return post;
+}
+
+export function checkCount(messages: number, { maxMessages }: Settings): void {
+  if (!(messages > maxMessages)) return;
+  throw new Refusal(413, "limit", `The conversation is over the limit of ${maxMessages} messages.`);
+}
+
+export function permittedChoices(choices: Choices, { allow, models }: Settings): Permitted {
+  for (const name of ["model", "mode"] as const) {
+    check(choices[name] === undefined || typeof choices[name] === "string", name, "a string");
+  }
+  const model = allow.includes("model") ? choices.model : undefined;
+  if (models) checkChoice(model, "model", models);
+  return {
+    canReset: choices.canReset === true,
+    streamModelCalls:
+      choices.surface === "send" && choices.streamModelCalls === false ? false : undefined,
+    includeRaw: allow.includes("includeRaw") && choices.includeRaw === true,
+    model,
+    mode: allow.includes("mode") ? choices.mode : undefined,
+  };
+}
+
+function asRefusal(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  const prefix = error instanceof SyntaxError ? "The body is not valid JSON: " : "";
+  return new Refusal(400, "bad_request", prefix + messageOf(error));
+}
+
 async function readText(request: Request, maxBytes: number): Promise<string> {
-  const tooLarge = new Refusal(413, "limit", `The request is over the limit of ${maxBytes} bytes.`);
-  if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge;
+  const tooLarge = (): Refusal =>
+    new Refusal(413, "limit", `The request is over the limit of ${maxBytes} bytes.`);
+  if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge();
   let size = 0;
   const counted = new TransformStream<Uint8Array, Uint8Array>({
     transform(bytes, controller) {
-      if ((size += bytes.length) > maxBytes) throw tooLarge;
+      if ((size += bytes.length) > maxBytes) throw tooLarge();
       controller.enqueue(bytes);
     },
   });
   return new Response(request.body?.pipeThrough(counted)).text();
 }
 
-function checkPost(body: unknown): Post {
-  check(isObject(body), "body", "a JSON object");
-  check(!nestsDeeper(body, MAX_DEPTH), "body", `nested at most ${MAX_DEPTH} levels deep`);
-  const post = { trigger: "send", ...body } as Post;
-  check(checkHistory(post.messages).length > 0, "messages", "at least one message");
-  checkChoice(post.trigger, "trigger", ["send", "regenerate", "resume"]);
-  for (const name of ["messageId", "model", "mode"] as const) {
-    check(post[name] === undefined || typeof post[name] === "string", name, "a string");
+/** Comes before parsing, which cannot be interrupted and takes a second for millions of objects. */
+function checkShape(json: string, maxContainers: number): void {
+  let [depth, containers, isInString] = [0, 0, false];
+  for (let at = 0; at < json.length; at++) {
+    const character = json[at];
+    if (character === '"') isInString = !isInString;
+    else if (isInString) at += character === "\\" ? 1 : 0;
+    else if (character === "}" || character === "]") depth--;
+    else if (character === "{" || character === "[") {
+      if (++depth > MAX_DEPTH) check(false, "body", `nested at most ${MAX_DEPTH} levels deep`);
+      if (++containers <= maxContainers) continue;
+      const message = `The request is over the limit of ${maxContainers} objects and arrays.`;
+      throw new Refusal(413, "limit", message);
+    }
   }
-  const isTaken = post.messages.some(({ id }) => id === post.messageId);
-  check(!isTaken || post.trigger === "resume", "messageId", "new");
-  return post;
-}
-
-function nestsDeeper(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levels === 0 || Object.values(value).some((inner) => nestsDeeper(inner, levels - 1));
 }

@@ -2,10 +2,13 @@
 
 import type { Compaction } from "../../generated/types.js";
 import { isToolPart, type Message, toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
-import { isOpen } from "../run/pending.js";
+import { callStateOf, isOpen } from "../run/call-state.js";
 
 /** How long a call that could still run stays valid. */
-export const PENDING_LIFETIME_MS: number = 7 * 24 * 60 * 60 * 1000;
+const PENDING_LIFETIME_MS = 7 * 24 * 60 * 60 * 1000;
+
+/** The fields of a part that hold a provider's data. */
+export const METADATA_FIELDS = ["providerMetadata", "callProviderMetadata"] as const;
 
 export interface Call {
   toolCallId: string;
@@ -28,18 +31,24 @@ export function callOf(part: ToolPart): Call {
 
 /** Leaves out only what the client is meant to add: its answers. */
 export function stageOf(part: ToolPart): Stage {
-  const { asked, replied, started, interrupted, messages, modelOutput } = toolNotesOf(part);
+  const { started, messages, modelOutput } = toolNotesOf(part);
+  const state = callStateOf(part);
   if (isOpen(part)) {
     if (started) return ["started"];
-    if (part.state.startsWith("output-") || part.state === "input-streaming") return ["unsigned"];
+    if (state === "running" || state === "streaming") return ["unsigned"];
     if (messages) return ["child", messages];
     if (part.state.startsWith("approval-")) return ["approval"];
-    return [asked ? "question" : "unsigned"];
+    return [state === "needs-answer" ? "question" : "unsigned"];
   }
-  if (replied) return ["question"];
-  if (part.state === "output-available") return ["output", part.output, modelOutput];
-  if (part.state === "output-error") return interrupted ? ["started"] : ["error", part.errorText];
-  return ["unsigned"];
+  if (state === "answered") return ["question"];
+  if (state === "interrupted") return ["started"];
+  if (state === "succeeded") return ["output", part.output, modelOutput];
+  return part.state === "output-error" ? ["error", part.errorText] : ["unsigned"];
+}
+
+/** A result is valid for ever. */
+export function lifetimeOf([name]: Stage): number | undefined {
+  return name === "output" || name === "error" ? undefined : PENDING_LIFETIME_MS;
 }
 
 export function callClaim(

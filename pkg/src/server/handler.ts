@@ -1,77 +1,60 @@
-import type { Awaitable } from "../agent/options.js";
-import { checkChoice } from "../agent/validate.js";
-import { check } from "../error.js";
-import { startTurn } from "../run/agent.js";
-import { withoutPending } from "../run/pending.js";
 import { portOf } from "../run/port.js";
 import type { Agent } from "../run/types.js";
-import { readPost, Refusal } from "./body.js";
-import { distrust } from "./history.js";
+import { readBody } from "./body.js";
+import type { Caller } from "./caller.js";
 import { Masker } from "./mask.js";
-import { type HandlerOptions, PERMISSIONS } from "./options.js";
-import { EventSealer } from "./seal.js";
+import { type AgentFactory, type HandlerOptions, settingsOf } from "./options.js";
+import { Refusal } from "./refusal.js";
 import { signerFactory } from "./signer.js";
-import { EventStream } from "./stream.js";
-
-const MAX_BODY_BYTES = 10 * 2 ** 20;
+import { runStateless } from "./stateless.js";
 
 /**
  * Runs an agent for `connect({protocol: "millrace"})`, next to secret keys and server-side tools.
  * It keeps no state between requests.
+ *
+ * @example
+ * export const POST = createHandler(agent, { secret, authorize: userOf });
  */
 export function createHandler(
-  agent: Agent | ((request: Request, userId: string) => Awaitable<Agent>),
+  agent: Agent | AgentFactory,
   options: HandlerOptions,
 ): (request: Request) => Promise<Response> {
   if (typeof agent !== "function") portOf(agent);
   const signerFor = signerFactory(options?.secret);
-  const { authorize, allow = [], maxBodyBytes = MAX_BODY_BYTES } = options;
-  check(Array.isArray(allow), "allow", "an array of names");
-  for (const name of allow) checkChoice(name, "allow", PERMISSIONS);
-  check(maxBodyBytes > 0, "maxBodyBytes", "above 0");
+  const settings = settingsOf(options);
 
-  async function respond(request: Request, masker: Masker): Promise<Response> {
-    if (request.method !== "POST")
-      throw new Refusal(405, "bad_request", "The method must be POST.");
-    const userId = authorize ? await authorize(request) : "";
-    if (typeof userId !== "string" || (authorize && !userId)) {
+  async function respond(request: Request): Promise<Response> {
+    if (request.method !== "POST") {
+      throw new Refusal(405, "bad_request", "The method must be POST.", { allow: "POST" });
+    }
+    const userId = settings.authorize ? await settings.authorize(request) : "";
+    if (isResponse(userId)) return userId;
+    if (typeof userId !== "string" || (settings.authorize && !userId)) {
       throw new Refusal(401, "unauthorized", "The request is not authorised.");
     }
-    const post = await readPost(request, maxBodyBytes);
-    const port = portOf(typeof agent === "function" ? await agent(request, userId) : agent);
-    const signer = await signerFor(userId);
-    const history = await distrust(post.messages, signer, allow);
-    const messages = post.trigger === "resume" ? history : withoutPending(history);
-
-    const sealer = new EventSealer(messages, signer, masker);
-    const stream = new EventStream(() => turn.abort());
-    const turn = startTurn(
-      port,
-      messages,
-      {
-        trigger: post.trigger,
-        surface: "handler",
-        signal: request.signal,
-        canReset: post.canReset === true,
-        streamModelCalls: post.surface === "send" ? post.streamModelCalls : undefined,
-        includeRaw: allow.includes("includeRaw") && post.includeRaw === true,
-        model: allow.includes("model") ? post.model : undefined,
-        mode: allow.includes("mode") ? post.mode : undefined,
-        backPressure: stream.backPressure,
-      },
-      (event) => stream.write(sealer.seal(event), event.type === "run.done"),
-    );
-    if (!turn.resumed && post.messageId) turn.messageId = post.messageId;
-    return stream.response;
+    const caller: Caller = {
+      request,
+      userId,
+      portFor: async (body, threadId) =>
+        portOf(
+          typeof agent === "function" ? await agent(request, userId, { body, threadId }) : agent,
+        ),
+    };
+    const body = await readBody(request, settings);
+    return runStateless(body, caller, await signerFor(userId), settings);
   }
 
   return async (request) => {
-    const masker = new Masker(options.onError);
     try {
-      return await respond(request, masker);
+      return await respond(request);
     } catch (error) {
       if (error instanceof Refusal) return error.response;
-      return new Refusal(500, "server_error", masker.thrown(error)).response;
+      return new Refusal(500, "server_error", new Masker(settings.onError).thrown(error)).response;
     }
   };
+}
+
+/** Adapters for Node replace the global `Response`, so `instanceof` would miss some. */
+function isResponse(value: unknown): value is Response {
+  return typeof (value as Response | undefined)?.headers?.get === "function";
 }

@@ -12,21 +12,37 @@ import {
   withNotes,
   withToolNotes,
 } from "../message.js";
-import { CANCELLED, INTERRUPTED } from "../run/pending.js";
-import { callClaim, callOf, compactionClaim, metadataClaim, stageOf } from "./claims.js";
-import type { Permission } from "./options.js";
+import { CLOSE_TEXTS, closeReasonOf } from "../run/call-state.js";
+import {
+  callClaim,
+  callOf,
+  compactionClaim,
+  METADATA_FIELDS,
+  metadataClaim,
+  stageOf,
+} from "./claims.js";
+import { type HiddenErrors, revealErrors } from "./mask.js";
+import type { Permission, UnverifiedRecord } from "./options.js";
+import { pacer } from "./pace.js";
 import type { Signer } from "./signer.js";
 
 const PROBLEMS = {
   expired: "The tool was not run: the call waited too long, and has expired.",
   invalid: "This call did not complete, or its record could not be verified. It has no result.",
 };
+/** How many parts of a message are verified side by side. */
+const BATCH = 64;
+
+type Unverified = Omit<UnverifiedRecord, "userId">;
+type Tell = (record: Omit<Unverified, "messageId">) => void;
 
 export async function distrust(
   messages: Message[],
   signer: Signer,
   allow: readonly Permission[],
+  onUnverified: (record: Unverified) => void,
 ): Promise<Message[]> {
+  const pace = pacer();
   const seen = new Set<string>();
   const isFirst = (part: MessagePart): boolean =>
     !isToolPart(part) || seen.size < seen.add(part.toolCallId).size;
@@ -36,41 +52,55 @@ export async function distrust(
       const parts = message.parts.filter((part) => !isToolPart(part));
       return withNotes({ ...message, parts }, { compaction: undefined });
     }
-    const parts = await Promise.all(
-      message.parts.filter(isFirst).map((part) => verifyPart(part, signer)),
-    );
+    const tell: Tell = (record) => onUnverified({ messageId: message.id, ...record });
+    const parts: MessagePart[] = [];
+    for (let at = 0; at < message.parts.length; at += BATCH) {
+      const batch = message.parts.slice(at, at + BATCH).filter(isFirst);
+      const verified = await Promise.all(batch.map((part) => verifyPart(part, signer, tell)));
+      parts.push(...scrub({ ...message, parts: verified }, allow.includes("always")).parts);
+      await pace();
+    }
     const { compaction, mode } = notesOf(message);
     const verdict =
       compaction && (await signer.verify(compactionClaim(compaction), compaction.signature));
+    if (verdict && verdict !== "valid") tell({ kind: "summary", reason: verdict });
     const notes = {
       compaction: verdict === "valid" ? compaction : undefined,
       mode: allow.includes("mode") ? mode : undefined,
     };
-    return scrub(withNotes({ ...message, parts }, notes), allow.includes("always"));
+    return withNotes({ ...message, parts }, notes);
   }
 
-  const kept = messages.filter(({ role }) => role !== "system" || allow.includes("system"));
-  return Promise.all(kept.map(clean));
+  const cleaned: Message[] = [];
+  for (const message of messages) {
+    if (message.role !== "system" || allow.includes("system")) cleaned.push(await clean(message));
+    await pace();
+  }
+  return cleaned;
 }
 
-async function verifyPart(part: MessagePart, signer: Signer): Promise<MessagePart> {
+async function verifyPart(part: MessagePart, signer: Signer, tell: Tell): Promise<MessagePart> {
   const fields = { ...part } as Record<string, unknown>;
-  for (const name of ["providerMetadata", "callProviderMetadata"]) {
+  for (const name of METADATA_FIELDS) {
     const metadata = fields[name] as ProviderMetadata | undefined;
     const signature = metadata?.millrace?.signature;
     if (!signature || (await signer.verify(metadataClaim(metadata), signature)) !== "valid") {
+      if (metadata) tell({ kind: "provider-data", reason: "invalid" });
       delete fields[name];
     }
   }
   const verified = fields as MessagePart;
-  return isToolPart(verified) ? verifyCall(verified, signer) : verified;
+  return isToolPart(verified) ? verifyCall(verified, signer, tell) : verified;
 }
 
-async function verifyCall(part: ToolPart, signer: Signer): Promise<ToolPart> {
+async function verifyCall(part: ToolPart, signer: Signer, tell: Tell): Promise<ToolPart> {
   const notes = toolNotesOf(part);
   const stage = stageOf(part);
   const verdict = await signer.verify(callClaim(callOf(part), stage), notes.signature);
-  if (verdict === "valid") return part;
+  if (verdict === "valid") {
+    const hidden = await signer.reveal(notes.signature as string);
+    return hidden ? revealErrors(part, hidden as HiddenErrors) : part;
+  }
   const wasPending = async (kind: "approval" | "question"): Promise<boolean> =>
     (await signer.verify(callClaim(callOf(part), [kind]), notes.signature)) !== "invalid";
   const isCancelled =
@@ -83,7 +113,10 @@ async function verifyCall(part: ToolPart, signer: Signer): Promise<ToolPart> {
   if (part.state === "output-denied")
     return { ...call, state: part.state, approval: part.approval } as ToolPart;
   const mayHaveActed = stage[0] === "started" || stage[0] === "child";
-  const errorText = mayHaveActed ? INTERRUPTED : isCancelled ? CANCELLED : PROBLEMS[verdict];
+  // The page closes a call itself when its connection is cut, and no signature covers that.
+  if (!isCancelled && !closeReasonOf(part)) tell({ kind: "call", toolCallId, reason: verdict });
+  const problem = isCancelled ? CLOSE_TEXTS.cancelled : PROBLEMS[verdict];
+  const errorText = mayHaveActed ? CLOSE_TEXTS.interrupted : problem;
   // `replied` has the run announce the result, so that the client stops waiting.
   const isNews = !part.state.startsWith("output-") || notes.replied;
   const settled = { ...call, state: "output-error", errorText } as ToolPart;
@@ -94,7 +127,8 @@ async function verifyCall(part: ToolPart, signer: Signer): Promise<ToolPart> {
 function scrub(message: Message, allowsAlways: boolean): Message {
   return mapToolParts(message, (part) => {
     const { always, messages, interrupted, modelOutput } = toolNotesOf(part);
-    const text = interrupted && part.state === "output-error" && { errorText: INTERRUPTED };
+    const text = interrupted &&
+      part.state === "output-error" && { errorText: CLOSE_TEXTS.interrupted };
     return withToolNotes({ ...part, ...text } as ToolPart, {
       always: allowsAlways ? always : undefined,
       modelOutput: stageOf(part)[0] === "output" ? modelOutput : undefined,

@@ -1,2 +1,3 @@
 export { createHandler } from "./handler.js";
-export type { HandlerOptions } from "./options.js";
+export type { FinishedRun, HandlerOptions } from "./options.js";
+export { signHistory } from "./sign-history.js";

@@ -1,5 +1,5 @@
 import type { Failure } from "../../generated/types.js";
-import { MillraceError, report, toFailure } from "../error.js";
+import { MillraceError, report, toFailure, ToolError } from "../error.js";
 import {
   mapToolParts,
   type Message,
@@ -7,19 +7,46 @@ import {
   type ToolPart,
   withToolNotes,
 } from "../message.js";
+import { CLOSE_TEXTS } from "../run/call-state.js";
+import type { Lineage } from "../run/turn.js";
 import type { AgentEvent } from "../run/types.js";
 import type { HandlerOptions } from "./options.js";
 
 const MASKED = "An error occurred.";
 
+/** By `toolCallId`, the errors that the model reads and the page must not. */
+export type HiddenErrors = Record<string, string>;
+
 /** Keeps the details of provider and tool errors on the server. */
 export class Masker {
   /** One error shows up in several places, but `onError` hears of it once. */
   readonly #shown = new Map<string, string>();
+  /** Texts that hold nothing of the server: our own fixed ones, and each `ToolError`'s. */
+  readonly #public = new Set([MASKED, ...Object.values(CLOSE_TEXTS)]);
 
   constructor(private readonly onError: HandlerOptions["onError"]) {}
 
+  /** For the run whose errors this masks. Its tools report each `ToolError` through it. */
+  lineage(): Lineage {
+    return {
+      depth: 0,
+      callIds: new Set(),
+      runs: new Set(),
+      grants: [],
+      publicErrors: this.#public,
+    };
+  }
+
+  /** The errors of these calls that are shown as something else. */
+  hidden(calls: { toolCallId: string; errorText?: string }[]): HiddenErrors | undefined {
+    const entries = calls.flatMap(({ toolCallId, errorText = "" }) =>
+      (this.#shown.get(errorText) ?? errorText) === errorText ? [] : [[toolCallId, errorText]],
+    );
+    return entries.length > 0 ? (Object.fromEntries(entries) as HiddenErrors) : undefined;
+  }
+
   thrown(error: unknown): string {
+    if (error instanceof ToolError) return error.message;
     return this.#failure(toFailure(error, "callback")).message;
   }
 
@@ -64,7 +91,7 @@ export class Masker {
   }
 
   #text(message: string): string {
-    if (message === MASKED) return message;
+    if (this.#public.has(message)) return message;
     return this.#failure({ code: "callback", message, retryable: false }).message;
   }
 
@@ -82,4 +109,14 @@ export class Masker {
     }
     return { ...failure, message };
   }
+}
+
+/** Puts the real errors back, in a sub-agent's transcript too. */
+export function revealErrors(part: ToolPart, hidden: HiddenErrors): ToolPart {
+  const isHidden = part.state === "output-error" && Object.hasOwn(hidden, part.toolCallId);
+  const revealed = isHidden ? { ...part, errorText: hidden[part.toolCallId] as string } : part;
+  const messages = toolNotesOf(part).messages?.map((message) =>
+    mapToolParts(message, (inner) => revealErrors(inner, hidden)),
+  );
+  return messages ? withToolNotes(revealed, { messages }) : revealed;
 }

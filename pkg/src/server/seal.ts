@@ -1,17 +1,17 @@
 import type { ProviderMetadata } from "../../generated/types.js";
-import { isToolPart, type Message, toolNotesOf } from "../message.js";
-import { isOpen } from "../run/pending.js";
+import { allToolParts, isToolPart, type Message, toolNotesOf } from "../message.js";
+import { isOpen } from "../run/call-state.js";
 import type { AgentEvent } from "../run/types.js";
 import {
   type Call,
   callClaim,
   callOf,
   compactionClaim,
+  lifetimeOf,
   metadataClaim,
-  PENDING_LIFETIME_MS,
   type Stage,
 } from "./claims.js";
-import type { Masker } from "./mask.js";
+import type { HiddenErrors, Masker } from "./mask.js";
 import type { Signer } from "./signer.js";
 
 /** An event as JSON. `size` is known at once, even if `text` waits for a signature. */
@@ -42,7 +42,7 @@ export class EventSealer {
     const isEcho = unmasked.type === "tool.error" && this.#answered.delete(unmasked.toolCallId);
     const event = isEcho ? unmasked : this.masker.event(unmasked);
     this.#follow(event);
-    const additions = this.#signatures(event);
+    const additions = this.#signatures(event, unmasked);
     const text = JSON.stringify(event);
     return {
       text: additions?.then((fields) => JSON.stringify({ ...event, ...fields })) ?? text,
@@ -59,7 +59,7 @@ export class EventSealer {
     }
   }
 
-  #signatures(event: AgentEvent): Promise<object> | undefined {
+  #signatures(event: AgentEvent, unmasked: AgentEvent): Promise<object> | undefined {
     const { signer } = this;
     const { providerMetadata: metadata } = event as { providerMetadata?: ProviderMetadata };
     if (metadata) {
@@ -74,10 +74,17 @@ export class EventSealer {
     // A sub-agent's own calls are not in this map: its transcript is signed as a whole.
     const call = stage && this.#calls.get((event as Call).toolCallId);
     if (!stage || !call) return undefined;
-    const isSettled = stage[0] === "output" || stage[0] === "error";
+    // A page hands a signature back unread, so the real errors travel inside it, encrypted.
+    const hidden = event === unmasked ? undefined : this.#hiddenIn(unmasked);
     return signer
-      .sign(callClaim(call, stage), isSettled ? undefined : PENDING_LIFETIME_MS)
+      .sign(callClaim(call, stage), lifetimeOf(stage), hidden)
       .then((signature) => ({ signature }));
+  }
+
+  #hiddenIn(event: AgentEvent): HiddenErrors | undefined {
+    if (event.type === "tool.error") return this.masker.hidden([event]);
+    const transcript = event.type === "subagent.done" ? (event.messages as Message[]) : [];
+    return this.masker.hidden(allToolParts(transcript));
   }
 }
 

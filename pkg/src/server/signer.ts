@@ -1,13 +1,19 @@
 import { check } from "../error.js";
 
 const ALGORITHM = { name: "HMAC", hash: "SHA-256" };
-const SIGNATURE = /^(\d{1,16})\.([0-9a-f]{64})$/;
+const SIGNATURE = /^(\d{1,16})\.([0-9a-f]{64})(?:\.|$)/;
+const IV_BYTES = 12;
 const LONE_SURROGATE = /\p{Surrogate}/gu;
 
 /** Signs and verifies on behalf of one user, so that nothing signed for another will pass. */
 export interface Signer {
-  /** Gives `<expiry>.<mac>`. Without `lifetimeMs` the expiry is 0, which never comes. */
-  sign(claim: unknown, lifetimeMs?: number): Promise<string>;
+  /**
+   * Gives `<expiry>.<mac>`. Without `lifetimeMs` the expiry is 0, which never comes.
+   * A `hidden` value is encrypted, and follows after another dot.
+   */
+  sign(claim: unknown, lifetimeMs?: number, hidden?: object): Promise<string>;
+  /** The `hidden` value of a signature that has been verified, if it has one that is intact. */
+  reveal(signature: string): Promise<object | undefined>;
   verify(claim: unknown, signature: unknown): Promise<"valid" | "expired" | "invalid">;
 }
 
@@ -21,13 +27,16 @@ export function signerFactory(
   const importKey = (one: string): Promise<CryptoKey> =>
     crypto.subtle.importKey("raw", encoder.encode(one), ALGORITHM, false, ["sign", "verify"]);
   let importing: Promise<CryptoKey[]> | undefined;
+  let deriving: Promise<CryptoKey[]> | undefined;
+  const cipherKeys = (): Promise<CryptoKey[]> =>
+    (deriving ??= Promise.all(secrets.map((one) => deriveCipherKey(encoder.encode(one)))));
 
   return async (userId) => {
     const keys = await (importing ??= Promise.all(secrets.map(importKey)));
     const bytesOf = (claim: unknown, expiry: number): Uint8Array<ArrayBuffer> =>
       encoder.encode(JSON.stringify(["millrace 1", userId, expiry, claim], canonical));
     return {
-      async sign(claim, lifetimeMs) {
+      async sign(claim, lifetimeMs, hidden) {
         const expiry = lifetimeMs ? Date.now() + lifetimeMs : 0;
         const mac = await crypto.subtle.sign(
           ALGORITHM,
@@ -37,7 +46,31 @@ export function signerFactory(
         const digits = Array.from(new Uint8Array(mac), (byte) =>
           byte.toString(16).padStart(2, "0"),
         );
-        return `${expiry}.${digits.join("")}`;
+        const signature = `${expiry}.${digits.join("")}`;
+        if (!hidden) return signature;
+        const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES));
+        const encrypted = await crypto.subtle.encrypt(
+          { name: "AES-GCM", iv, additionalData: encoder.encode(signature) },
+          (await cipherKeys())[0] as CryptoKey,
+          encoder.encode(JSON.stringify(hidden)),
+        );
+        return `${signature}.${toBase64(iv)}${toBase64(new Uint8Array(encrypted))}`;
+      },
+      async reveal(signature) {
+        const [expiry, mac, sealed] = signature.split(".", 3);
+        if (!sealed) return undefined;
+        const additionalData = encoder.encode(`${expiry}.${mac}`);
+        for (const key of await cipherKeys()) {
+          try {
+            const bytes = fromBase64(sealed);
+            const cipher = { name: "AES-GCM", iv: bytes.subarray(0, IV_BYTES), additionalData };
+            const plain = await crypto.subtle.decrypt(cipher, key, bytes.subarray(IV_BYTES));
+            return JSON.parse(new TextDecoder().decode(plain)) as object;
+          } catch {
+            // It was altered, or another of the secrets encrypted it.
+          }
+        }
+        return undefined;
       },
       async verify(claim, signature) {
         const [, stamp, hex] = (typeof signature === "string" && SIGNATURE.exec(signature)) || [];
@@ -53,6 +86,28 @@ export function signerFactory(
       },
     };
   };
+}
+
+async function deriveCipherKey(secret: Uint8Array<ArrayBuffer>): Promise<CryptoKey> {
+  const info = new TextEncoder().encode("millrace 1 errors");
+  return crypto.subtle.deriveKey(
+    { name: "HKDF", hash: "SHA-256", salt: new Uint8Array(), info },
+    await crypto.subtle.importKey("raw", secret, "HKDF", false, ["deriveKey"]),
+    { name: "AES-GCM", length: 256 },
+    false,
+    ["encrypt", "decrypt"],
+  );
+}
+
+function toBase64(bytes: Uint8Array): string {
+  let binary = "";
+  for (const byte of bytes) binary += String.fromCharCode(byte);
+  return btoa(binary);
+}
+
+function fromBase64(text: string): Uint8Array<ArrayBuffer> {
+  const binary = atob(text);
+  return new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at));
 }
 
 /** Evens out what a database or the core may change: the order of keys, and half an emoji. */

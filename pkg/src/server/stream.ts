@@ -5,6 +5,8 @@ const HEARTBEAT_MS = 15_000;
 const PAUSE_SIZE = 2 ** 20;
 /** A tool's output cannot be paused, so with this much unread the run is given up. */
 const MAX_SIZE = 16 * 2 ** 20;
+/** How long the model is left waiting for a reader that takes nothing. */
+const MAX_PAUSE_MS = 300_000;
 
 const HEADERS = {
   "content-type": "text/event-stream; charset=utf-8",
@@ -22,8 +24,12 @@ export class EventStream {
   #isClosed = false;
   #wake: (() => void) | undefined;
   #drained: { promise: Promise<void>; resolve(): void } | undefined;
-  // It wakes only a read that is waiting, so heartbeats never pile up.
-  readonly #heartbeat = setInterval(() => this.#wake?.(), HEARTBEAT_MS);
+  #pausedMs = 0;
+  readonly #heartbeat = setInterval(() => {
+    if (this.#drained && (this.#pausedMs += HEARTBEAT_MS) > MAX_PAUSE_MS) return this.#giveUp();
+    // It wakes only a read that is waiting, so heartbeats never pile up.
+    this.#wake?.();
+  }, HEARTBEAT_MS);
 
   constructor(private readonly onAbandoned: () => void) {
     const source: UnderlyingDefaultSource<Uint8Array> = {
@@ -38,10 +44,7 @@ export class EventStream {
     if (this.#isClosed) return;
     // One large burst is no fault of a reader that has taken all that it was offered.
     const isBehind = (this.#controller.desiredSize ?? 0) <= 0;
-    if (this.#size > MAX_SIZE && isBehind && !isLast) {
-      this.#controller.error(new Error("The client is not reading the events."));
-      return this.#abandon();
-    }
+    if (this.#size > MAX_SIZE && isBehind && !isLast) return this.#giveUp();
     this.#waiting.push(event);
     this.#size += event.size;
     this.#isComplete = isLast;
@@ -73,10 +76,15 @@ export class EventStream {
   }
 
   #take(): Sealed[] {
-    this.#size = 0;
+    this.#size = this.#pausedMs = 0;
     this.#drained?.resolve();
     this.#drained = undefined;
     return this.#waiting.splice(0);
+  }
+
+  #giveUp(): void {
+    this.#controller.error(new Error("The client is not reading the events."));
+    this.#abandon();
   }
 
   #abandon(): void {

@@ -1,0 +1,16 @@
+import type { ChatState } from "./state.js";
+
+/** What a handler tells a page that it may choose and send. It comes with each `run.start`. */
+export interface Offer {
+  /** The default. This and `models` are told only if the page may choose a model. */
+  model?: string;
+  models?: string[];
+  /** The default. This and `modes` are told only if the page may choose a mode. */
+  mode?: string;
+  modes?: ChatState["modes"];
+  /** Whether an approval may cover a tool's later calls. */
+  always: boolean;
+  /** `null` for no limit, as JSON has no `Infinity`. */
+  maxBodyBytes: number | null;
+  maxMessages: number | null;
+}

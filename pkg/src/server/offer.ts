@@ -1,0 +1,16 @@
+import type { Offer } from "../run/offer.js";
+import type { Port } from "../run/port.js";
+import type { Settings } from "./options.js";
+
+/** `port` is the agent's, if one has been made. */
+export function offerOf(settings: Settings, port: Port | undefined): Offer {
+  const { allow, models, maxBodyBytes, maxMessages } = settings;
+  const { model, mode, modes } = port?.initial ?? {};
+  return {
+    ...(allow.includes("model") && { model, models: models && [...models] }),
+    ...(allow.includes("mode") && { mode, modes }),
+    always: allow.includes("always"),
+    maxBodyBytes,
+    maxMessages,
+  };
+}

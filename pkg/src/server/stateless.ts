@@ -1,0 +1,67 @@
+// A turn whose history the client posts. The run lasts as long as the response is read.
+
+import { callSafely } from "../error.js";
+import { startTurn } from "../run/agent.js";
+import { withoutPending } from "../run/pending.js";
+import type { AgentEvent } from "../run/types.js";
+import { type Body, checked, checkPost, permittedChoices } from "./body.js";
+import type { Caller } from "./caller.js";
+import { finishRun } from "./finish.js";
+import { distrust } from "./history.js";
+import { Masker } from "./mask.js";
+import { offerOf } from "./offer.js";
+import type { Settings } from "./options.js";
+import { EventSealer } from "./seal.js";
+import type { Signer } from "./signer.js";
+import { EventStream } from "./stream.js";
+
+export async function runStateless(
+  body: Body,
+  caller: Caller,
+  signer: Signer,
+  settings: Settings,
+): Promise<Response> {
+  const { userId, request } = caller;
+  const post = checked(() => checkPost(body, settings));
+  const choices = checked(() => permittedChoices(post, settings));
+  const threadId = typeof body.threadId === "string" ? body.threadId : undefined;
+  const port = await caller.portFor(body, threadId);
+  const history = await distrust(post.messages, signer, settings.allow, (record) =>
+    callSafely(settings.onUnverified, { userId, ...record }),
+  );
+  const messages = post.trigger === "resume" ? history : withoutPending(history);
+
+  const masker = new Masker(settings.onError);
+  const sealer = new EventSealer(messages, signer, masker);
+  const stream = new EventStream(() => turn.abort());
+  let model: string | undefined;
+  let onEnd!: (finishing: Promise<void>) => void;
+  const ended = new Promise<void>((resolve) => (onEnd = resolve));
+
+  function forward(event: AgentEvent): void {
+    if (event.type === "step.done") model = event.model ?? model;
+    const offer = event.type === "run.start" && offerOf(settings, port);
+    const sealed = sealer.seal(offer ? Object.assign({ offer }, event) : event);
+    if (event.type !== "run.done") return stream.write(sealed, false);
+    // A host may freeze the process once the response is over, so the end waits for the app.
+    const run = { runId: turn.runId, userId, threadId, model, result: event.result };
+    onEnd(finishRun(settings, run).then(() => stream.write(sealed, true)));
+  }
+
+  const turn = startTurn(
+    port,
+    messages,
+    {
+      ...choices,
+      trigger: post.trigger,
+      surface: "handler",
+      signal: request.signal,
+      backPressure: stream.backPressure,
+      lineage: masker.lineage(),
+    },
+    forward,
+  );
+  if (!turn.resumed && post.messageId) turn.messageId = post.messageId;
+  callSafely(settings.waitUntil, ended);
+  return stream.response;
+}
