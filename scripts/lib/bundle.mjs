@@ -8,14 +8,28 @@ import { readJson } from "./packages.mjs";
 import { dist, generated, root } from "./paths.mjs";
 
 const types = join(dist, "types");
+const standaloneEntry = "pkg/src/standalone/index.ts";
+
+/** @type {import("esbuild").BuildOptions & { metafile: true, write: false }} */
+const common = {
+  absWorkingDir: root,
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  target: "es2022",
+  // It would break `require()` of the package, and has deadlocked bundlers' chunks.
+  supported: { "top-level-await": false },
+  metafile: true,
+  write: false,
+};
 
 /** Bundles pkg/src into pkg/dist, beside the raw binaries and the licence notices. */
 export function bundle() {
   announce("Bundling");
   const manifest = readJson("package.json");
   const { outputFiles, metafile } = buildSync({
-    absWorkingDir: root,
-    entryPoints: entryPoints(manifest.exports),
+    ...common,
+    entryPoints: entryPoints(manifest.exports).filter((path) => path !== standaloneEntry),
     // The workerd entries import the binaries that are copied below.
     external: [
       ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
@@ -24,14 +38,13 @@ export function bundle() {
     outbase: "pkg/src",
     outdir: dist,
     chunkNames: "chunks/[name]-[hash]",
-    bundle: true,
-    splitting: true,
-    format: "esm",
-    target: "es2022",
-    // It would break `require()` of the package, and has deadlocked bundlers' chunks.
-    supported: { "top-level-await": false },
-    metafile: true,
-    write: false,
+  });
+  // For a script tag: one folder that needs no other file, and no bundler to minify it.
+  const standalone = buildSync({
+    ...common,
+    entryPoints: [standaloneEntry],
+    outdir: join(dist, "standalone"),
+    minify: true,
   });
 
   fs.mkdirSync(dist, { recursive: true });
@@ -43,12 +56,15 @@ export function bundle() {
     // esbuild imports chunks just to order their side effects. Ours have none, so bundlers warn.
     fs.writeFileSync(path, text.replace(/^import "\S*chunk-\w+\.js";\n/gm, ""));
   }
+  fs.mkdirSync(join(dist, "standalone"));
+  for (const { path, text } of standalone.outputFiles) fs.writeFileSync(path, text);
   for (const name of Object.keys(config.builds)) {
     fs.copyFileSync(join(generated, `${name}.wasm`), join(dist, `${name}.wasm`));
   }
   fs.writeFileSync(
     join(dist, "THIRD-PARTY-NOTICES.txt"),
-    packageNotices(Object.keys(metafile.inputs)) + fs.readFileSync(join(generated, "notices.txt")),
+    packageNotices(Object.keys({ ...metafile.inputs, ...standalone.metafile.inputs })) +
+      fs.readFileSync(join(generated, "notices.txt")),
   );
 }
 

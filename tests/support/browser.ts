@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { basename, extname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Plugin } from "esbuild";
-import { chromium, type Browser, type Page } from "playwright-core";
+import { chromium, type Browser, type BrowserContextOptions, type Page } from "playwright-core";
 import { compile } from "svelte/compiler";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { ensureBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
@@ -12,19 +12,22 @@ import type { Handler } from "./server.js";
  * Gives the calling file a Chromium, and returns the function that opens a page in it.
  * An uncaught error in a page fails the test that opened it.
  */
-export function useBrowser(): (url: string) => Promise<Page> {
+export function useBrowser(
+  launch = () => chromium.launch({ executablePath: ensureBrowser().browser, args: quietFlags }),
+): (url: string, options?: BrowserContextOptions) => Promise<Page> {
   let browser: Browser;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: ensureBrowser().browser, args: quietFlags });
+    browser = await launch();
   });
   afterAll(() => browser?.close());
 
-  return async (url) => {
-    const page = await browser.newPage();
+  return async (url, options) => {
+    const context = await browser.newContext(options);
+    const page = await context.newPage();
     const errors: Error[] = [];
     page.on("pageerror", (error) => errors.push(error));
     onTestFinished(async () => {
-      await page.close();
+      await context.close();
       expect(errors).toEqual([]);
     });
     await page.goto(url);

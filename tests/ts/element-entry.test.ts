@@ -16,7 +16,9 @@ async function bundle(contents) {
 }
 
 test("no other entry pulls in the element or Lit", async () => {
-  const entries = Object.keys(manifest.exports).filter((path) => !/\.\w|element/.test(path));
+  const entries = Object.keys(manifest.exports).filter(
+    (path) => !/\.\w|element|standalone/.test(path),
+  );
   const imports = entries.map(
     (path, index) => `export * as e${index} from "millrace${path.slice(1)}";`,
   );

@@ -1,4 +1,10 @@
-import { html, nothing, type ReactiveControllerHost, type TemplateResult } from "lit";
+import {
+  html,
+  nothing,
+  type ReactiveController,
+  type ReactiveControllerHost,
+  type TemplateResult,
+} from "lit";
 import { live } from "lit/directives/live.js";
 import { createRef, ref } from "lit/directives/ref.js";
 import { repeat } from "lit/directives/repeat.js";
@@ -19,17 +25,25 @@ import type { View } from "./view.js";
 const draftsByChat = new WeakMap<Chat, Drafts>();
 
 /** Draws the message that is being written, and its attachments. */
-export class Composer {
+export class Composer implements ReactiveController {
   readonly controller = new ComposerController();
   readonly #field = createRef<HTMLTextAreaElement>();
   readonly #picker = createRef<HTMLInputElement>();
   readonly #stop = createRef<HTMLButtonElement>();
+  #owedFocus: FocusOptions | undefined;
 
   constructor(host: ReactiveControllerHost) {
     this.controller.subscribe(() => host.requestUpdate());
+    host.addController(this);
   }
 
-  focus(options?: FocusOptions): void {
+  hostUpdated(): void {
+    if (this.#owedFocus) this.focus(this.#owedFocus);
+  }
+
+  /** If the field is not drawn yet, as while a language loads, it takes the focus when it is. */
+  focus(options: FocusOptions = {}): void {
+    this.#owedFocus = this.#field.value ? undefined : options;
     this.#field.value?.focus(options);
   }
 
@@ -64,8 +78,9 @@ export class Composer {
       view.follower.follow();
       act(() => controller.send(chat, question));
     };
-    const stop = (event: MouseEvent): void => {
-      if (isRepeatClick(event)) return;
+    const stop = (event: PointerEvent): void => {
+      // A sidebar that appears with the first message can move Stop under the mouse.
+      if (event.pointerType !== "touch" && isRepeatClick(event)) return;
       view.focusComposer();
       act(() => chat.stop());
     };

@@ -1,4 +1,5 @@
 import { MillraceChat } from "./chat.js";
+import { defineElements } from "./define.js";
 import { MillraceInspector } from "./inspector/element.js";
 
 export { MillraceChat, MillraceInspector };
@@ -12,8 +13,4 @@ declare global {
   }
 }
 
-const elements = { "millrace-chat": MillraceChat, "millrace-inspector": MillraceInspector };
-for (const [name, element] of Object.entries(elements)) {
-  // A page may load two copies of this module.
-  if (!customElements.get(name)) customElements.define(name, element);
-}
+defineElements();

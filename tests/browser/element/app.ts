@@ -4,6 +4,7 @@ import axe from "axe-core";
 import { createAgent, createChat } from "millrace";
 import "millrace/element";
 import { connect } from "millrace/remote";
+import { indexedDBStorage } from "millrace/storage";
 import { mockModel, turn } from "millrace/testing";
 import { askUser, subagent, todos } from "millrace/tools";
 
@@ -82,3 +83,4 @@ const all = (selector) => [...window.element.shadowRoot.querySelectorAll(selecto
 
 Object.assign(window, { mount, mountLive, mountState, nextFrames: frames, all, axe });
 Object.assign(window, { agentOn, connect, mockModel, turn, askUser, subagent, todos });
+Object.assign(window, { indexedDBStorage });

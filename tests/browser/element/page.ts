@@ -3,19 +3,22 @@ import { beforeAll, expect, onTestFinished } from "vitest";
 import { bundleSite, useBrowser } from "../../support/browser.js";
 import { type Handler, serve } from "../../support/server.js";
 
-const policy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; img-src * data:";
+export const phone = { viewport: { width: 360, height: 700 }, hasTouch: true, isMobile: true };
+
+export const policy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; img-src * data:";
 
 /** Returns the function that opens app.ts. `backend` answers its POST requests. */
 export function useElementPage(): (options?: {
   backend?: Handler;
   isStrict?: boolean;
+  isPhone?: boolean;
 }) => Promise<Page> {
   const open = useBrowser();
   let site: Handler;
   beforeAll(async () => {
     site = await bundleSite(new URL("app.ts", import.meta.url));
   });
-  return async ({ backend, isStrict } = {}) => {
+  return async ({ backend, isStrict, isPhone } = {}) => {
     const server = await serve(async (request) => {
       if (backend && request.method === "POST") return backend(request);
       const response = await site(request);
@@ -28,7 +31,7 @@ export function useElementPage(): (options?: {
       return response;
     });
     onTestFinished(server.close);
-    return open(server.url);
+    return open(server.url, isPhone ? phone : undefined);
   };
 }
 

@@ -1,0 +1,166 @@
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import axe from "axe-core";
+import { mockModel, turn } from "millrace/testing";
+import { expect, onTestFinished, test } from "vitest";
+import { dist } from "../../../scripts/lib/paths.mjs";
+import { staticFiles } from "../../consumers/support/static.js";
+import { useBrowser } from "../../support/browser.js";
+import { serve } from "../../support/server.js";
+import {
+  button,
+  composer,
+  eventually,
+  expectAccessible,
+  part,
+  policy,
+  say,
+  shows,
+} from "./page.js";
+
+const open = useBrowser();
+const files = staticFiles(join(dist, "standalone"));
+const widget = (attributes = "", children = "") =>
+  `<millrace-widget base-url="/v1" model="m" ${attributes}>${children}</millrace-widget>`;
+
+/** A shop's page, with nothing but the standalone folder on a static host. */
+async function openShop(
+  body,
+  { turns = [turn.text("**Two** days")], lang = "en", isStrict = true } = {},
+) {
+  const model = mockModel(turns);
+  const host = { sent: 0, isDown: false };
+  const html = `<!doctype html><html lang="${lang}"><meta charset="utf-8"><title>Shop</title>
+    <script type="module" src="/index.js"></script><main><a href="#sale">Sale</a>${body}</main>`;
+  const headers = { "content-type": "text/html" };
+  if (isStrict)
+    headers["content-security-policy"] = `${policy}; require-trusted-types-for 'script'`;
+  const server = await serve(async (request) => {
+    if (request.method === "POST") return model(request);
+    if (new URL(request.url).pathname === "/") return new Response(html, { headers });
+    if (host.isDown) return new Response(null, { status: 503 });
+    const response = await files(request);
+    if (response.ok) host.sent += gzipSync(await response.clone().arrayBuffer()).length;
+    return response;
+  });
+  onTestFinished(server.close);
+  return { page: await open(server.url), host, model };
+}
+
+test("the widget costs at most 5 KB until it is hovered, and then chats", async () => {
+  const { page, host, model } = await openShop(widget(`system="Be brief." token="first"`));
+  await button(page, "Open chat").waitFor();
+  await page.waitForLoadState("networkidle");
+  expect(host.sent).toBeLessThanOrEqual(5000);
+
+  await button(page, "Open chat").hover();
+  await eventually(() => host.sent).toBeGreaterThan(20_000);
+  await button(page, "Open chat").click();
+  await page
+    .locator("millrace-widget")
+    .evaluate((widget) => widget.setAttribute("token", "second"));
+  await say(page, "Delivery?");
+
+  await shows(page.getByRole("dialog", { name: "Chat" }).locator("strong"), "Two");
+  expect(model.requests[0].headers.authorization).toBe("Bearer second");
+  expect(model.requests[0].body.messages[0].content).toBe("Be brief.");
+});
+
+test("the focus goes in and comes back, and Escape stops a reply before it closes", async () => {
+  const { page } = await openShop(widget(), { turns: [turn.hold("Half")], isStrict: false });
+  const hasFocus = (locator) =>
+    eventually(() => locator.evaluate((node) => node.matches(":focus")));
+  await button(page, "Open chat").press("Enter");
+  await hasFocus(composer(page)).toBe(true);
+  await say(page, "Go");
+  await shows(part(page, "assistant"), "Half");
+  await page.evaluate(axe.source);
+  await expectAccessible(page);
+  // Beside the dialog, the page stays in use.
+  await page.getByRole("link", { name: "Sale" }).click();
+
+  await composer(page).press("Escape");
+  await shows(part(page, "incomplete"), "Stopped");
+  await composer(page).press("Escape");
+
+  await hasFocus(button(page, "Open chat")).toBe(true);
+  expect(await page.getByRole("dialog").count()).toBe(0);
+  await page.keyboard.press("Enter");
+  await shows(page.getByRole("dialog").locator("[part~=message]"), "Go", "Half");
+});
+
+test("at a phone's width it is modal and fills the screen", async () => {
+  const { page } = await openShop(widget("open"));
+  await composer(page).fill("Kept");
+
+  await page.setViewportSize({ width: 360, height: 700 });
+
+  const dialog = page.getByRole("dialog");
+  await eventually(() => dialog.boundingBox()).toEqual({ x: 0, y: 0, width: 360, height: 700 });
+  expect(await dialog.evaluate((dialog) => dialog.matches(":modal"))).toBe(true);
+  expect(await composer(page).inputValue()).toBe("Kept");
+  await button(page, "Close chat").click();
+  await dialog.waitFor({ state: "hidden" });
+});
+
+test("it follows the page's language, unless it has its own, and labels win", async () => {
+  const { page } = await openShop(widget(`labels='{"widgetTitle": "Hilfe", "send": "Los"}'`), {
+    lang: "de",
+  });
+  await button(page, "Chat öffnen").click();
+  await page.getByRole("dialog", { name: "Hilfe" }).getByText("Wie kann ich helfen?").waitFor();
+
+  await page.evaluate(() => (document.documentElement.lang = "fr"));
+  await button(page, "Joindre des fichiers").waitFor();
+  await page.locator("millrace-widget").evaluate((widget) => (widget.lang = "es"));
+
+  await button(page, "Cerrar el chat").waitFor();
+  await button(page, "Los").waitFor();
+});
+
+test("properties, slots and parts reach the chat inside", async () => {
+  const style = "<style>millrace-widget::part(bubble) { color: rgb(4, 5, 6) }</style>";
+  const { page } = await openShop(style + widget("", `<b slot="empty">Ask us</b>`), {
+    isStrict: false,
+  });
+  await page.evaluate(`import("/index.js").then(async ({ load }) => {
+    const { createAgent, createChat } = await load();
+    const chat = createChat({ agent: createAgent({ model: "own", baseURL: "/v1" }) });
+    Object.assign(document.querySelector("millrace-widget"), { chat, starters: ["Delivery?"], open: true });
+  })`);
+  await page.getByText("Ask us").waitFor();
+
+  await button(page, "Delivery?").click();
+
+  await shows(part(page, "model"), "own");
+  expect(await part(page, "bubble").evaluate((node) => getComputedStyle(node).color)).toBe(
+    "rgb(4, 5, 6)",
+  );
+});
+
+test("a chat that cannot be downloaded says so, and the next opening tries again", async () => {
+  const { page, host } = await openShop(widget());
+  await button(page, "Open chat").waitFor();
+  host.isDown = true;
+  await button(page, "Open chat").press("Enter");
+  await shows(page.getByRole("alert"), "could not be loaded");
+  await button(page, "Close chat").press("Enter");
+
+  host.isDown = false;
+  await button(page, "Open chat").press("Enter");
+
+  await composer(page).waitFor();
+});
+
+test("the same script makes a <millrace-chat> work, also one that is added later", async () => {
+  const { page } = await openShop("", { isStrict: false });
+  await page.evaluate(async () => {
+    await customElements.whenDefined("millrace-widget");
+    document.querySelector("main").innerHTML =
+      `<millrace-chat base-url="/v1" model="m"></millrace-chat>`;
+  });
+
+  await say(page, "Delivery?");
+
+  await shows(page.locator("strong"), "Two");
+});
