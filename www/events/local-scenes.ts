@@ -42,10 +42,11 @@ const streamOf = (frame: object) => async () => new Response(`data: ${JSON.strin
 const tools = {
   gauge: tool({
     inputSchema,
-    async *execute(_, { shell, emit }) {
+    async *execute(_, { shell, emit, setMetadata }) {
       yield { reading: "under way" };
       shell("level: 1.4 m\n");
       emit?.("level", { metres: 1.4 });
+      setMetadata?.({ gauge: "north" });
       yield { metres: 1.4 };
     },
   }),
