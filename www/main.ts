@@ -10,7 +10,7 @@ const pages = {
 const opened = new Map<string, HTMLElement>();
 
 async function route(): Promise<void> {
-  const wanted = location.hash.slice(1);
+  const [wanted = ""] = location.hash.slice(1).split("/");
   const name = (Object.hasOwn(pages, wanted) ? wanted : "playground") as keyof typeof pages;
   for (const link of document.querySelectorAll<HTMLAnchorElement>("nav a")) {
     link.ariaCurrent = link.hash === `#${name}` ? "page" : null;

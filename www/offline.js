@@ -1,6 +1,9 @@
 // The service worker. The build puts `FILES` and `VERSION` above this.
 /* global FILES, VERSION */
 
+/** How long a server may take before the offline copy is used. */
+const PATIENCE_MS = 3000;
+
 // Other sites may share this origin, and so its caches.
 const prefix = `millrace ${self.registration.scope} `;
 const current = prefix + VERSION;
@@ -10,13 +13,20 @@ async function forgetOlder() {
   await Promise.all(older.map((name) => caches.delete(name)));
 }
 
-async function fromNetworkOrCache(request) {
-  try {
-    return await fetch(request);
-  } catch (error) {
-    const options = { cacheName: current, ignoreSearch: true, ignoreVary: true };
-    return (await caches.match(request, options)) ?? Promise.reject(error);
-  }
+/** The server's own answer, if all of it arrives in time and is no failure of the server. */
+async function fromNetwork(request) {
+  const response = await fetch(request, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (response.status >= 500) throw new Error(`The server answered ${response.status}`);
+  await response.clone().arrayBuffer();
+  return response;
+}
+
+async function respond(request) {
+  const options = { cacheName: current, ignoreSearch: true, ignoreVary: true };
+  const copy = await caches.match(request, options);
+  if (!copy) return fetch(request);
+  // Only the page itself can change: every other file has its hash in its name.
+  return request.mode === "navigate" ? fromNetwork(request).catch(() => copy) : copy;
 }
 
 self.addEventListener("install", (event) => {
@@ -35,6 +45,6 @@ self.addEventListener("activate", (event) => {
 self.addEventListener("fetch", (event) => {
   const { method, url } = event.request;
   if (method === "GET" && url.startsWith(self.registration.scope)) {
-    event.respondWith(fromNetworkOrCache(event.request));
+    event.respondWith(respond(event.request));
   }
 });

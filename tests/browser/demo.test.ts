@@ -9,7 +9,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { mastraEvents } from "../../pkg/src/remote/mastra-events.js";
 import { root } from "../../scripts/lib/paths.mjs";
 import { useBrowser } from "../support/browser.js";
-import { serve, startProgram } from "../support/server.js";
+import { serve, startProgram, vacantUrl } from "../support/server.js";
 import { button, eventually, expectAccessible, part, say, shows } from "./element/page.js";
 
 const base = "/some/where/";
@@ -30,7 +30,9 @@ afterAll(() => rm(built, { recursive: true }));
 
 /** Opens the built site under a base path. A request to any other place fails the test. */
 async function openSite(hash = "", allowed = []) {
+  const host = { fault: undefined };
   const server = await serve(async ({ url }) => {
+    if (host.fault) return host.fault();
     const name = new URL(url).pathname.slice(base.length) || "index.html";
     const body = await readFile(join(built, name)).catch(() => undefined);
     return new Response(body, {
@@ -51,7 +53,7 @@ async function openSite(hash = "", allowed = []) {
   });
   onTestFinished(() => expect(strays).toEqual([]));
   await page.goto(server.url + base + hash);
-  return { page, stopServing };
+  return { page, host, stopServing };
 }
 
 const tell = (page, title) => page.locator(".choices").getByRole("button", { name: title }).click();
@@ -114,8 +116,33 @@ test("the approval survives a reload", async () => {
   await shows(reply(page), "on their way back");
 });
 
-test("the form points it at a server, whose exchange can be saved and played", async () => {
-  const model = mockModel([turn.text("Hello from elsewhere.")]);
+test("after a reload during a tool, a story reads the result", async () => {
+  const { page } = await openSite();
+  await page.clock.install();
+  await tell(page, "Todos");
+  await shows(part(page, "terminal"), "cart.test.ts");
+  await page.clock.pauseAt(Date.now() + 60_000);
+
+  await page.reload();
+  await page.clock.resume();
+  await button(page, "Continue").click();
+
+  await shows(reply(page), "The tests did not finish");
+});
+
+test("a double click plays a story once", async () => {
+  const { page } = await openSite();
+
+  await page.locator(".choices").getByRole("button", { name: "A question" }).dblclick();
+  await part(page, "question").waitFor();
+  await settled(page);
+
+  await shows(page.locator(".thread"), "table");
+  await shows(part(page, "queue"));
+});
+
+/** A model on another origin, which anyone may call. */
+async function serveModel(model) {
   const server = await serve(async (request) => {
     const response = request.method === "POST" ? await model(request) : new Response();
     response.headers.set("access-control-allow-origin", "*");
@@ -123,35 +150,78 @@ test("the form points it at a server, whose exchange can be saved and played", a
     return response;
   });
   onTestFinished(server.close);
-  const { page } = await openSite("", [server.url]);
+  return server.url;
+}
+
+test("one's own server keeps its threads, settings and recording, but not its token", async () => {
+  const model = mockModel(() => turn.text("<think>Hm.</think>Hello from elsewhere."));
+  const url = await serveModel(model);
+  const { page } = await openSite("", [url]);
+  const connect = async (token) => {
+    await page.getByLabel("Bearer token").fill(token);
+    await button(page, "Connect").click();
+    await page.getByLabel("Base URL").waitFor({ state: "hidden" });
+  };
+  const replies = () => page.locator("[part~=assistant] > [part=markdown]");
 
   await page.getByText("Use your own server").click();
-  await page.getByLabel("Base URL").fill(`${server.url}/v1`);
+  await page.getByLabel("Base URL").fill(`${url}/v1/chat/completions`);
   await page.getByRole("textbox", { name: "Model" }).fill("mine");
-  await page.getByLabel("Dialect").selectOption("anthropic");
-  await page.getByLabel("Bearer token").fill("typed-token");
-  await button(page, "Connect").click();
+  await page.getByLabel("think tags").check();
+  await connect("typed-token");
   await say(page, "Hello?");
-  await shows(reply(page), "Hello from elsewhere.");
+  await shows(replies(), "Hello from elsewhere.");
+  await shows(part(page, "reasoning"), "Hm.");
   await settled(page);
+
+  await page.reload();
+  await shows(replies(), "Hello from elsewhere.");
+  await shows(page.getByRole("alert"), "Enter it again");
+  expect(await page.getByLabel("Base URL").inputValue()).toBe(`${url}/v1`);
+  expect(await page.evaluate(() => JSON.stringify(localStorage))).not.toContain("typed-token");
+  await connect("second-token");
+  await say(page, "Still there?");
+  await shows(replies(), "Hello", "Hello");
+  await settled(page);
+  expect(model.requests.at(-1)).toMatchObject({
+    headers: { authorization: "Bearer second-token" },
+    body: { model: "mine" },
+  });
 
   const [download] = await Promise.all([
     page.waitForEvent("download"),
     button(page, "Save a recording").click(),
   ]);
-  expect(await readFile(await download.path(), "utf8")).not.toContain("typed-token");
-  await page.getByLabel("play a recording").setInputFiles(await download.path());
-  await shows(part(page, "message"));
-  await say(page, "Again");
+  const saved = await readFile(await download.path(), "utf8");
+  expect(saved).not.toMatch(/typed-token|second-token/);
+  expect(JSON.parse(saved).exchanges).toHaveLength(2);
+  const asked = model.requests.length;
+  for (let times = 0; times < 2; times++) {
+    await page.getByLabel("play a recording").setInputFiles(await download.path());
+    expect(await page.getByLabel("play a recording").inputValue()).toBe("");
+    await shows(part(page, "message"));
+    await say(page, "Again");
+    await shows(replies(), "Hello from elsewhere.");
+  }
+  expect(model.requests).toHaveLength(asked);
+});
 
-  await shows(reply(page), "Hello from elsewhere.");
-  expect(model.requests).toMatchObject([
-    {
-      dialect: "anthropic",
-      headers: { authorization: "Bearer typed-token" },
-      body: { model: "mine" },
-    },
-  ]);
+test("the form says what is wrong with an address, and stays open", async () => {
+  const vacant = await vacantUrl();
+  const { page } = await openSite("", [vacant]);
+  await page.getByText("Use your own server").click();
+  await page.getByRole("textbox", { name: "Model" }).fill("mine");
+
+  for (const [address, problem] of [
+    ["localhost:11434", "begins with http"],
+    [`${vacant}/v1?key=abc`, "token's field"],
+    [`${vacant}/v1`, "Nothing answers"],
+  ]) {
+    await page.getByLabel("Base URL").fill(address);
+    await button(page, "Connect").click();
+    await shows(page.getByRole("alert"), problem);
+  }
+  await shows(page.locator(".connection"), "Scripted model");
 });
 
 async function chatInEachFramework(page) {
@@ -172,12 +242,20 @@ test("the small chat works in React, Vue and Svelte, each with its source", asyn
   await expectAccessibleSite(page);
 });
 
-test("with its server gone, it still loads, and so do pages that were never opened", async () => {
-  const { page, stopServing } = await openSite();
+test("with its server failing, silent or gone, it still loads, and so do unopened pages", async () => {
+  const { page, host, stopServing } = await openSite();
   await eventually(() => page.evaluate(() => navigator.serviceWorker.controller?.state)).toBe(
     "activated",
   );
 
+  for (const fault of [
+    () => new Response("Bad gateway", { status: 502 }),
+    () => new Promise(() => {}),
+  ]) {
+    host.fault = fault;
+    await page.reload();
+    await part(page, "composer").waitFor();
+  }
   await stopServing();
   await page.reload();
 

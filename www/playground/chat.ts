@@ -7,7 +7,7 @@ import {
   type ModelSettings,
 } from "millrace";
 import { z } from "zod";
-import { structured } from "./stories.js";
+import { stories, structured } from "./stories.js";
 import { toolsOn } from "./tools.js";
 
 export type Server = ModelSettings & { baseURL: string };
@@ -17,18 +17,24 @@ const schema = z.object({
   stops: z.array(z.object({ time: z.string(), place: z.string() })),
 });
 
-function asksForData(messages: Message[]): boolean {
+function promptOf(messages: readonly Message[]): string | undefined {
   const parts = messages.findLast(({ role }) => role === "user")?.parts ?? [];
-  return parts.some((part) => part.type === "text" && part.text === structured.prompt);
+  return parts.find((part) => part.type === "text")?.text;
 }
 
-export function chatWith(server: Server, storage?: ChatOptions["storage"]): Chat {
+export function chatWith(server: Server, options: Omit<ChatOptions, "agent"> = {}): Chat {
   const agent = createAgent({
     ...server,
     system: "Be brief.",
     tools: toolsOn(server),
-    output: { schema, shouldFinalize: asksForData },
+    output: { schema, shouldFinalize: (messages) => promptOf(messages) === structured.prompt },
     compaction: { contextWindow: 32_000 },
+    hooks: {
+      afterStep({ messages, result, emit }) {
+        const { followUps } = stories.find(({ prompt }) => prompt === promptOf(messages)) ?? {};
+        if (followUps && result.finishReason === "stop") emit?.("suggestions", followUps);
+      },
+    },
   });
-  return createChat({ agent, storage });
+  return createChat({ agent, ...options });
 }

@@ -1,5 +1,5 @@
 import { mockModel, type MockRequest, type Turn, turn } from "millrace/testing";
-import { itinerary, lookUp, stories, type Story, weatherTable } from "./stories.js";
+import { itinerary, lookUp, stories, type Story, weatherReport } from "./stories.js";
 
 const CHARACTERS_PER_TOKEN = 4;
 
@@ -33,7 +33,7 @@ function improvise(prompt: string): Story["turns"] {
   if (/\berror\b/i.test(prompt))
     return [turn.error(403, { message: "The mock refused this request, as you asked." })];
   const cities = /weather in ([^?.!]+)/i.exec(prompt)?.[1]?.split(/,? and |, /);
-  if (cities) return [lookUp(cities), (results) => turn.text(weatherTable(results))];
+  if (cities) return [lookUp(cities), (results) => turn.text(weatherReport(results))];
   return [
     turn.text(
       "I am only a script. Pick a story, ask for *the weather in* a city or for an *error*, or connect a real model.",

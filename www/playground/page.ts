@@ -1,90 +1,111 @@
-import { html, nothing, render } from "lit";
-import type { Chat } from "millrace";
-import { indexedDBStorage } from "millrace/storage";
-import { record, type Recorder, replay } from "millrace/testing";
-import { chatWith, type Server } from "./chat.js";
-import { mockServer } from "./mock.js";
-import { dialectOf, serverForm } from "./server-form.js";
+import { html, nothing, render, type TemplateResult } from "lit";
+import type { KeptRecording } from "./recording.js";
+import { checkAddress } from "./address.js";
+import { serverForm } from "./server-form.js";
+import { mockSession, replaySession, serverSession, type Session } from "./sessions.js";
+import { loadSettings, saveSettings, type Settings } from "./settings.js";
 import { stories, type Story } from "./stories.js";
 
-interface Session {
-  chat: Chat;
-  /** Absent for the mock. */
-  description?: string;
-  recorder?: Recorder;
-}
+const starters = ["What is the weather in Kyoto?", "Book me a table for tonight."];
 
-const storage = indexedDBStorage({ name: "millrace-demo" });
-const mockSession = (): Session => ({ chat: chatWith(mockServer(), storage) });
-
-function serverSession(server: Server): Session {
-  const recorder = record();
-  const description = `${server.model} at ${server.baseURL}`;
-  return { chat: chatWith({ ...server, fetch: recorder }), description, recorder };
-}
-
-async function replaySession(file: File): Promise<Session> {
-  const recording = JSON.parse(await file.text());
-  const fetch = replay(recording, { delayMs: 20 });
-  const chat = chatWith({
-    model: "recording",
-    baseURL: "/replay",
-    dialect: dialectOf(recording),
-    fetch,
-  });
-  return { chat, description: `${file.name}: send anything to play its next reply` };
-}
-
-function save(recorder: Recorder): void {
-  const href = `data:application/json,${encodeURIComponent(JSON.stringify(recorder, null, 2))}`;
+async function save(recording: KeptRecording): Promise<void> {
+  const json = JSON.stringify(await recording.whole(), null, 2);
+  const href = URL.createObjectURL(new Blob([json], { type: "application/json" }));
   Object.assign(document.createElement("a"), { href, download: "recording.json" }).click();
+  URL.revokeObjectURL(href);
 }
 
 export function open(root: HTMLElement): void {
-  let session = mockSession();
-  let problem = "";
+  let settings = loadSettings();
+  let session = settings?.isConnected ? serverSession(settings) : mockSession();
+  let isFormOpen = !!(settings?.isConnected && settings.needsToken);
+  let problem = isFormOpen ? "The token was not stored. Enter it again to go on." : "";
+  let isConnecting = false;
+  /** A story's thread is being made. */
+  let isStarting = false;
 
   function begin(next: Session): void {
     session.chat.dispose();
-    [session, problem] = [next, ""];
+    [session, problem, isFormOpen] = [next, "", false];
+    if (settings) saveSettings({ ...settings, isConnected: !!next.recording });
     draw();
   }
 
-  async function tell({ prompt }: Story): Promise<void> {
+  async function tell({ prompt }: Story, { detail: clicks }: MouseEvent): Promise<void> {
+    if (clicks > 1 || isStarting) return;
     const { chat } = session;
     root.querySelector("millrace-chat")?.scrollIntoView({ block: "nearest" });
-    await chat.newThread();
+    const { messages, loading } = chat.getState();
+    isStarting = true;
+    try {
+      if (messages.length > 0 || loading) await chat.newThread();
+    } finally {
+      isStarting = false;
+    }
     await chat.sendMessage(prompt);
   }
 
-  async function play({ target }: Event): Promise<void> {
-    const file = (target as HTMLInputElement).files?.[0];
+  async function connect(entered: Settings, token: string | undefined): Promise<void> {
+    if (isConnecting) return;
+    [isConnecting, problem] = [true, ""];
+    draw();
     try {
-      if (file) begin(await replaySession(file));
+      settings = { ...entered, baseURL: await checkAddress(entered.baseURL) };
+      begin(serverSession(settings, token));
+    } catch (error) {
+      problem = (error as Error).message;
+    }
+    isConnecting = false;
+    draw();
+  }
+
+  async function play({ target }: Event): Promise<void> {
+    const picker = target as HTMLInputElement;
+    const file = picker.files?.[0];
+    // Otherwise the same file could not be chosen again.
+    picker.value = "";
+    try {
+      if (file) begin(await replaySession(file, settings?.thinkTags));
     } catch (error) {
       problem = `That file cannot be played: ${(error as Error).message}`;
       draw();
     }
   }
 
+  function connection({ description, recording }: Session): TemplateResult {
+    const onToggle = ({ target }: Event): void => {
+      isFormOpen = (target as HTMLDetailsElement).open;
+      draw();
+    };
+    return html`<p class="connection">${description ?? "Scripted model"}</p>
+      ${
+        recording
+          ? html`<button @click=${() => save(recording)}>Save a recording</button>
+              <button @click=${() => recording.discard()}>Start the recording afresh</button>`
+          : nothing
+      }
+      ${description ? html`<button @click=${() => begin(mockSession())}>Back to the script</button>` : nothing}
+      <details .open=${isFormOpen} @toggle=${onToggle}>
+        <summary>Use your own server</summary>
+        ${serverForm(settings, isConnecting, connect)}
+        ${problem ? html`<p role="alert">${problem}</p>` : nothing}
+        <label>Or play a recording <input type="file" accept=".json" @change=${play} /></label>
+      </details>`;
+  }
+
   function draw(): void {
-    const { chat, description, recorder } = session;
+    const { chat } = session;
     const page = html`<aside>
         <h2>Stories</h2>
         <div class="choices">
-          ${stories.map((story) => html`<button @click=${() => tell(story)}><b>${story.title}</b> <small>${story.hint}</small></button>`)}
+          ${stories.map((story) => html`<button @click=${(event: MouseEvent) => tell(story, event)}><b>${story.title}</b> <small>${story.hint}</small></button>`)}
         </div>
-        <p class="connection">${description ?? "Scripted model"}</p>
-        ${recorder ? html`<button @click=${() => save(recorder)}>Save a recording</button>` : nothing}
-        ${description ? html`<button @click=${() => begin(mockSession())}>Back to the script</button>` : nothing}
-        <details>
-          <summary>Use your own server</summary>
-          ${serverForm((server) => begin(serverSession(server)))}
-          <label>Or play a recording <input type="file" accept=".json" @change=${play} /></label>
-          <small role="status">${problem}</small>
-        </details>
+        ${connection(session)}
       </aside>
-      <millrace-chat .chat=${chat}
+      <millrace-chat
+        features="suggestions ratings times search export import drafts"
+        .starters=${starters}
+        .chat=${chat}
         ><span slot="empty">Pick a story, or write a message.</span></millrace-chat
       >
       <millrace-inspector .chat=${chat}></millrace-inspector>`;

@@ -1,7 +1,7 @@
 import { html, type TemplateResult } from "lit";
 import type { Dialect } from "millrace";
 import type { Recording } from "millrace/testing";
-import type { Server } from "./chat.js";
+import type { Settings } from "./settings.js";
 
 /** What each dialect's path ends with. */
 const paths: Record<Dialect, string> = {
@@ -17,34 +17,61 @@ export function dialectOf({ exchanges }: Recording): Dialect | undefined {
   return dialects.find((dialect) => exchanges[0]?.request.url.includes(paths[dialect]));
 }
 
-export function serverForm(connect: (server: Server) => void): TemplateResult {
+export function serverForm(
+  saved: Settings | undefined,
+  isConnecting: boolean,
+  connect: (settings: Settings, token: string | undefined) => void,
+): TemplateResult {
   function submit(event: SubmitEvent): void {
     event.preventDefault();
     const form = new FormData(event.target as HTMLFormElement);
     const field = (name: string): string => String(form.get(name)).trim();
-    connect({
+    const settings: Settings = {
       baseURL: field("baseURL"),
       model: field("model"),
       dialect: dialects.find((dialect) => dialect === field("dialect")),
-      token: field("token") || undefined,
-    });
+      thinkTags: form.has("thinkTags"),
+      needsToken: !!field("token"),
+      isConnected: true,
+    };
+    connect(settings, field("token") || undefined);
   }
   return html`<form @submit=${submit}>
     <label
-      >Base URL <input name="baseURL" type="url" placeholder="http://localhost:11434/v1" required
+      >Base URL
+      <input
+        name="baseURL"
+        inputmode="url"
+        autocapitalize="off"
+        value=${saved?.baseURL ?? ""}
+        placeholder="http://localhost:11434/v1"
+        required
     /></label>
-    <label>Model <input name="model" placeholder="qwen3" pattern=".*\\S.*" required /></label>
+    <label
+      >Model
+      <input
+        name="model"
+        autocapitalize="off"
+        value=${saved?.model ?? ""}
+        placeholder="qwen3"
+        pattern=".*\\S.*"
+        required
+    /></label>
     <label
       >Dialect
       <select name="dialect">
         <option value="">From the model id</option>
-        ${dialects.map((dialect) => html`<option>${dialect}</option>`)}
+        ${dialects.map((dialect) => html`<option ?selected=${dialect === saved?.dialect}>${dialect}</option>`)}
       </select>
     </label>
     <label
       >Bearer token <input name="token" type="password" placeholder="Optional" autocomplete="off"
     /></label>
+    <label class="switch"
+      ><input name="thinkTags" type="checkbox" ?checked=${saved?.thinkTags} /> Read think tags as
+      reasoning</label
+    >
     <small>The token is not stored. The server must allow this page's origin.</small>
-    <button class="primary">Connect</button>
+    <button class="primary">${isConnecting ? "Connecting…" : "Connect"}</button>
   </form>`;
 }

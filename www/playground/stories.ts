@@ -4,6 +4,8 @@ export interface Story {
   title: string;
   hint: string;
   prompt: string;
+  /** Offered under the last reply. */
+  followUps?: string[];
   /** The model's turns. A function is given what the tools have returned so far. */
   turns: (Turn | ((results: string[]) => Turn))[];
 }
@@ -25,12 +27,29 @@ export function lookUp(cities: string[]): Turn {
   );
 }
 
-export function weatherTable(results: string[]): string {
+/** What a tool returned. One that failed, or that a reload cut off, gave a sentence instead. */
+function outputOf(result: string | undefined): Record<string, unknown> | undefined {
+  return result?.startsWith("{") ? JSON.parse(result) : undefined;
+}
+
+const wasInterrupted = (result = ""): boolean => result.includes("outcome is unknown");
+const hasFailed = (result = ""): boolean => wasInterrupted(result) || /^Error\b/.test(result);
+
+export function weatherReport(results: string[]): string {
   const rows = results
-    .filter((result) => result.startsWith("{"))
-    .map((result) => JSON.parse(result))
+    .map(outputOf)
+    .filter((output) => output !== undefined)
     .map(({ city, sky, celsius }) => `| **${city}** | ${sky} | ${celsius} °C |`);
-  return ["| City | Sky | Temperature |", "|---|---|--:|", ...rows].join("\n");
+  if (rows.length === 0) return "The weather tool gave no result, so I cannot tell you.";
+  const table = ["| City | Sky | Temperature |", "|---|---|--:|", ...rows].join("\n");
+  return rows.length < results.length ? `${table}\n\nNot every call gave a result.` : table;
+}
+
+function refundReport(result: string | undefined): string {
+  if (outputOf(result)) return "The €48 are on their way back.";
+  return wasInterrupted(result)
+    ? "The refund was interrupted, so I cannot tell whether it went through. Check the order first."
+    : "Understood. Nothing was refunded.";
 }
 
 const toolSource = `\`\`\`ts
@@ -64,12 +83,13 @@ export const stories: Story[] = [
     title: "Tools",
     hint: "Two calls at once, then Markdown",
     prompt: "What is the weather in Oslo and Lima?",
+    followUps: ["And the weather in Kyoto?", "Have a researcher find somewhere warm."],
     turns: [
       lookUp(["Oslo", "Lima"]),
-      (results) =>
-        turn.text(
-          `${weatherTable(results)}\n\nBoth calls ran in this page. A tool is only this:\n\n${toolSource}`,
-        ),
+      (results) => {
+        const aside = `\n\nBoth calls ran in this page. A tool is only this:\n\n${toolSource}`;
+        return turn.text(weatherReport(results) + (results.every(outputOf) ? aside : ""));
+      },
     ],
   },
   {
@@ -84,12 +104,7 @@ export const stories: Story[] = [
           text: "This needs your consent. **Reload the page** first, if you like: it will still be waiting.",
         },
       ),
-      ([result]) =>
-        turn.text(
-          result?.includes('"refunded"')
-            ? "The €48 are on their way back."
-            : "Understood. Nothing was refunded.",
-        ),
+      ([result]) => turn.text(refundReport(result)),
     ],
   },
   {
@@ -104,7 +119,12 @@ export const stories: Story[] = [
           { label: "Indoors", description: "Near the old millstone" },
         ],
       }),
-      ([answer]) => turn.text(`Booked for eight. You chose: ${answer}.`),
+      ([answer]) =>
+        turn.text(
+          hasFailed(answer)
+            ? "I got no answer, so I have booked nothing."
+            : `Booked for eight. You chose: ${answer}.`,
+        ),
     ],
   },
   {
@@ -113,9 +133,12 @@ export const stories: Story[] = [
     prompt: "Have a researcher find somewhere warm.",
     turns: [
       turn.toolCall("scout", { task: "Compare the weather in Hanoi and Cairo." }),
-      turn.text(
-        "The researcher has reported back. Only its answer entered my context, not its calls.",
-      ),
+      ([report]) =>
+        turn.text(
+          report?.includes("°C")
+            ? "The researcher has reported back. Only its answer entered my context, not its calls."
+            : "The researcher did not finish, so I have nowhere to suggest.",
+        ),
     ],
   },
   {
@@ -125,7 +148,10 @@ export const stories: Story[] = [
     turns: [
       progress(0),
       turn.toolCall("runTests"),
-      progress(1),
+      ([, tests]) =>
+        outputOf(tests)?.passed
+          ? progress(1)
+          : turn.text("The tests did not finish, so I cannot call the release ready."),
       progress(2),
       turn.text("The tests pass, and the release is ready."),
     ],

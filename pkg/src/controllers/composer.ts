@@ -41,12 +41,14 @@ export class ComposerController extends Observable<ComposerState> {
     this.#edit({ files: this.getState().files.filter((other) => other !== file) });
   };
 
-  /** Shows that thread's draft. Anything typed before the first thread was known joins it. */
-  showThread(drafts: Drafts, threadId: string): void {
+  /** Shows that thread's draft. What is typed while the chat has no thread yet joins its first. */
+  showThread(drafts: Drafts, threadId: string | undefined): void {
     const before = this.#place;
     if (before?.drafts === drafts && before.threadId === threadId) return;
-    this.#place = { drafts, threadId };
-    this.#edit(joinDrafts(drafts.get(threadId), before ? EMPTY_DRAFT : this.getState()));
+    this.#place = threadId === undefined ? undefined : { drafts, threadId };
+    const kept = threadId === undefined ? EMPTY_DRAFT : drafts.get(threadId);
+    if (before) this.#edit(kept);
+    else if (this.#place) this.#edit(joinDrafts(kept, this.getState()));
   }
 
   /** Goes back to one draft for all threads. */

@@ -51,7 +51,7 @@ export class Composer implements ReactiveController {
   prepare(state: ChatState, view: View): void {
     const { chat, features } = view;
     if (!features.includes("drafts")) this.controller.leaveThread();
-    else if (state.threadId) this.controller.showThread(draftsOf(chat), state.threadId);
+    else this.controller.showThread(draftsOf(chat), state.threadId);
     // Stop is about to be hidden, which would drop the focus on the page.
     const stop = this.#stop.value;
     if (isBusy(state) || !stop?.matches(":focus")) return;
