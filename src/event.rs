@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
+use crate::call_state::CloseReason;
 use crate::error::Failure;
 use crate::json::{Json, ValueExt};
 use crate::message::{FinishReason, Id, ProviderMetadata, Usage};
@@ -81,6 +82,8 @@ pub enum Event {
         raw_input: Option<String>,
         /// The tool had started, so whether it took effect is unknown.
         interrupted: Option<bool>,
+        /// Set if the result is ours, because the run ended before the tool gave one.
+        closed: Option<CloseReason>,
     },
     #[serde(rename = "tool.denied")]
     ToolDenied { tool_call_id: Id, tool_name: Id, reason: Option<String> },

@@ -8,6 +8,7 @@ pub mod json;
 
 #[cfg(feature = "agent")]
 pub mod agent;
+pub mod call_state;
 #[cfg(feature = "agent")]
 pub mod dialect;
 pub mod display;
@@ -16,6 +17,7 @@ pub mod event;
 pub mod framing;
 pub mod limits;
 pub mod message;
+pub mod outbox;
 #[cfg(feature = "remote")]
 pub mod remote;
 mod seen;

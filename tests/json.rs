@@ -95,3 +95,15 @@ fn a_wrong_type_is_named() {
         "expected a known name at `dialect`"
     );
 }
+
+#[test]
+#[should_panic(expected = "no JSON form")]
+fn a_float_is_not_written() {
+    json::stringify(&[0.5]);
+}
+
+#[test]
+#[should_panic(expected = "no JSON form")]
+fn a_key_that_is_no_string_is_not_written() {
+    json::stringify(&std::collections::BTreeMap::from([(1, 2)]));
+}

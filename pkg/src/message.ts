@@ -1,4 +1,5 @@
 import type {
+  CloseReason,
   Compaction,
   ContentPart,
   FinishReason,
@@ -9,7 +10,7 @@ import type {
   Todo,
   Usage,
 } from "../generated/types.js";
-import type { Subagent } from "./run/state.js";
+import type { Shell, Subagent } from "./run/state.js";
 
 export type DataTypes = Record<string, unknown>;
 export type ToolTypes = Record<string, { input: unknown; output: unknown }>;
@@ -113,24 +114,23 @@ export interface MessageNotes {
   compaction?: Compaction & { signature?: string };
   /** The last step was cut off, and going on means asking for it again. */
   midStep?: boolean;
+  /** A backend was running its calls, so any that has no result may have started. */
+  backendRunning?: boolean;
   /** The server found it too large, so it is left out of later requests. */
   refused?: boolean;
   /** The backend's name for the conversation. */
   sessionId?: string;
 }
 
-/**
- * Why a call has a result that its tool did not give. After `interrupted` the outcome is unknown.
- * After the others, the tool has not run.
- */
-export type CloseReason = "cancelled" | "not-run" | "cut-short" | "interrupted";
-
 /** `toolMetadata.millrace`. */
 export interface ToolNotes {
   idempotencyKey?: string;
   started?: boolean;
   interrupted?: boolean;
+  /** Why the call has a result that its tool did not give. */
   closed?: CloseReason;
+  /** What it wrote to its terminal. */
+  shell?: Shell;
   /** The call is a question that waits for its answer. */
   asked?: boolean;
   /** It was approved first. A question's state has no `approval`. */

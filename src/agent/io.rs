@@ -9,6 +9,7 @@ use crate::event::{Event, Pending, RunStatus, ShellStream, Step};
 use crate::json::Json;
 use crate::limits::Limits;
 use crate::message::Id;
+use crate::outbox::{HostEffect, Listening};
 use crate::stored::StoredMessage;
 
 /// What is fixed for the whole of a run.
@@ -51,17 +52,6 @@ pub struct RetryConfig {
     pub max_delay_ms: u32,
     /// Retry even after deltas were shown. By default only a chat does, as it can take them back.
     pub mid_stream: bool,
-}
-
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "lowercase")]
-pub enum Listening {
-    /// Only `error` and `run.done` are handed over.
-    #[default]
-    None,
-    Events,
-    Raw,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -176,6 +166,16 @@ pub enum Effect {
     Claim {
         id: Id,
     },
+}
+
+impl HostEffect for Effect {
+    fn emit(event: Event) -> Self {
+        Self::Emit { event }
+    }
+
+    fn changed(is_urgent: bool) -> Self {
+        Self::Changed { is_urgent }
+    }
 }
 
 /// Something that happened. One that the run is not waiting for is ignored.

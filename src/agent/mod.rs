@@ -28,6 +28,7 @@ use crate::error::{ErrorCode, Failure, Secrets};
 use crate::event::{Event, GuardrailKind, Outcome, RunStatus, Step};
 use crate::json::Json;
 use crate::message::{FinishReason, Id};
+pub use crate::outbox::Listening;
 use crate::stored::StoredMessage;
 use compaction::Plan;
 use draft::Draft;

@@ -3,6 +3,7 @@
 use super::Run;
 use super::ids::ProviderCall;
 use super::tools::{self, Call, Past};
+use crate::call_state::{CallState, CloseReason};
 use crate::event::Event;
 use crate::json::{Json, ValueExt};
 use crate::message::{FinishReason, Id};
@@ -62,24 +63,24 @@ impl Run {
     fn restore_call(&mut self, part: &StoredPart, is_in_last_step: bool) {
         let (Some(name), Some(id)) = (part.tool_name(), &part.tool_call_id) else { return };
         let (id, name): (Id, Id) = (id.as_str().into(), name.into());
-        let is_open = !part.state().starts_with("output-") || part.preliminary == Some(true);
+        let state = CallState::of(part, None);
         if part.provider_executed == Some(true) {
-            if is_open {
+            if state.is_open() {
                 self.ids.provider_calls.push(ProviderCall { wire_id: id.to_string(), id, name });
             }
             return;
         }
         self.calls.restore(None);
         let (notes, approval) = (part.notes(), part.approval());
-        let past = match part.state() {
+        let past = match state {
             // The model has read the results of earlier steps, so those stand.
-            "output-error" if notes["interrupted"] == true && is_in_last_step => Past::Interrupted,
+            CallState::Interrupted if is_in_last_step => Past::Interrupted,
             // The answer is in the message already; the events have yet to say so.
-            "output-error" if notes["replied"] == true => {
+            CallState::Answered if part.state() == "output-error" => {
                 let text = part.error_text.as_deref().unwrap_or_default();
                 return self.out.emit(tools::error(&id, &name, text));
             }
-            "output-available" if notes["replied"] == true => {
+            CallState::Answered => {
                 let output = part.output.clone().unwrap_or_default();
                 let (tool_call_id, tool_name, model_output) = (id, name, None);
                 return self.out.emit(Event::ToolDone {
@@ -89,11 +90,11 @@ impl Run {
                     model_output,
                 });
             }
-            _ if !is_open => return,
-            "input-streaming" => {
-                return self.out.emit(tools::error(&id, &name, "The call was cut short."));
+            _ if state.is_settled() => return,
+            CallState::Streaming => {
+                return self.out.emit(CloseReason::CutShort.event(id, name, None));
             }
-            _ if approval["approved"] == false => {
+            CallState::Declined => {
                 let reason = approval["reason"].filled().map(str::to_owned);
                 return self.out.emit(Event::ToolDenied {
                     tool_call_id: id,
@@ -101,9 +102,9 @@ impl Run {
                     reason,
                 });
             }
-            _ if notes["started"] == true || part.preliminary == Some(true) => Past::Started,
-            _ if notes["messages"].is_array() => Past::Paused,
-            _ if approval["approved"] == true => Past::Approved,
+            CallState::Running => Past::Started,
+            CallState::Paused => Past::Paused,
+            CallState::Approved => Past::Approved,
             _ => Past::Nothing,
         };
         let key = notes["idempotencyKey"].filled().map_or_else(|| self.ids.fresh("key"), Id::from);

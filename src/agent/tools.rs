@@ -5,13 +5,12 @@ use serde_json::Value;
 use super::io::{Effect, Report, ToolCheck, ToolOutcome};
 use super::outbox::Outbox;
 use super::reply::ClientCall;
+use crate::call_state::CloseReason;
 use crate::event::{Event, GuardrailKind, Pending, PendingKind};
 use crate::json::Json;
 use crate::limits::{self, MAX_JSON_DEPTH};
 use crate::message::Id;
 
-const INTERRUPTED: &str = "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect.";
-const NOT_RUN: &str = "The tool was not run, because the run ended first.";
 /// How much of malformed input is quoted back to the model.
 const QUOTED_INPUT_BYTES: usize = 1_000;
 
@@ -81,6 +80,7 @@ impl Call {
                 error_text: text.to_owned(),
                 raw_input: None,
                 interrupted: Some(true),
+                closed: Some(CloseReason::Interrupted),
             });
         }
     }
@@ -149,7 +149,7 @@ impl Batch {
     pub fn checked(&mut self, check: ToolCheck, out: &mut Outbox) {
         let Some(call) = self.find(&check.tool_call_id, State::Checking) else { return };
         if call.has_started() && (check.idempotent != Some(true) || check.error_text.is_some()) {
-            return call.interrupt(INTERRUPTED, out);
+            return call.interrupt(CloseReason::Interrupted.text(), out);
         }
         if let Some(verdict) = &check.verdict {
             verdict.announce(GuardrailKind::Tool, Some(&call.id), out);
@@ -253,8 +253,11 @@ impl Batch {
     pub fn cancel(&mut self, out: &mut Outbox) {
         for call in self.calls.iter_mut().filter(|call| call.state != State::Settled) {
             match call.has_started() || call.past == Past::Paused {
-                true => call.interrupt(INTERRUPTED, out),
-                false => call.fail(NOT_RUN, out),
+                true => call.interrupt(CloseReason::Interrupted.text(), out),
+                false => {
+                    call.state = State::Settled;
+                    out.emit(CloseReason::NotRun.event(call.id.clone(), call.name.clone(), None));
+                }
             }
         }
     }
@@ -266,11 +269,8 @@ impl Batch {
 
 /// The result for a call of a reply that was cut off.
 pub fn not_run(call: ClientCall) -> Event {
-    let text = match call.input {
-        Ok(_) => NOT_RUN,
-        Err(_) => "The tool was not run, because its input was cut short.",
-    };
-    unfit(call.id, call.name, text.to_owned(), call.input.err())
+    let reason = if call.input.is_ok() { CloseReason::NotRun } else { CloseReason::CutShort };
+    reason.event(call.id, call.name, call.input.err())
 }
 
 pub fn error(id: &Id, name: &Id, text: &str) -> Event {
@@ -278,5 +278,12 @@ pub fn error(id: &Id, name: &Id, text: &str) -> Event {
 }
 
 fn unfit(tool_call_id: Id, tool_name: Id, error_text: String, raw_input: Option<String>) -> Event {
-    Event::ToolError { tool_call_id, tool_name, error_text, raw_input, interrupted: None }
+    Event::ToolError {
+        tool_call_id,
+        tool_name,
+        error_text,
+        raw_input,
+        interrupted: None,
+        closed: None,
+    }
 }

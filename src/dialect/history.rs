@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::names::Names;
 use super::{AssistantItem, Entry, File, Prompt, Settings, Turn, UserItem};
+use crate::call_state::CallState;
 use crate::json::{Json, ValueExt};
 use crate::limits::cut;
 use crate::stored::{StoredMessage, StoredPart};
@@ -206,8 +207,7 @@ fn outcome(part: &StoredPart) -> (String, Vec<File<'static>>, bool) {
             Some(reason) => format!("The user declined this call. Reason: {reason}"),
             None => "The user declined this call.".to_owned(),
         },
-        // Progress is proof of a start, also in messages from elsewhere.
-        state if state == "output-available" || notes["started"].or(&false.into()) != false => {
+        _ if matches!(CallState::of(part, None), CallState::Running | CallState::Paused) => {
             "The call was interrupted, and its outcome is unknown.".to_owned()
         }
         _ => "The call was not run.".to_owned(),

@@ -1,7 +1,7 @@
 //! The reducer: what each event does to the display.
 
 #[cfg(feature = "remote")]
-mod extras;
+mod backend;
 mod open_message;
 mod patch;
 mod shell;
@@ -11,7 +11,9 @@ mod tools;
 
 use std::mem;
 
-pub use patch::{Address, Patch, PatchOp, Patches};
+#[cfg(feature = "remote")]
+pub use backend::ValueEdit;
+pub use patch::{Patch, PatchOp};
 
 use crate::event::{Event, GuardrailKind, Outcome, RunStatus};
 use crate::json::Json;
@@ -21,6 +23,7 @@ use crate::message::{
 };
 use crate::stored::{StoredMessage, data_key};
 use open_message::{Kind, OpenMessage, Part};
+use patch::Address;
 use shell::Shells;
 use subagents::Subagents;
 
@@ -46,7 +49,7 @@ impl Reducer {
         let notes = resumed.map(StoredMessage::notes).unwrap_or_default();
         Self {
             message: OpenMessage::new(resumed),
-            shells: Shells::default(),
+            shells: Shells::new(resumed),
             subagents: Subagents::new(resumed),
             usage: Usage::from_json(&notes["usage"]),
             is_streaming: false,
@@ -124,7 +127,7 @@ impl Reducer {
             }
             Event::Data { transient: Some(true), .. } => {}
             Event::Data { name, data, id, .. } => self.put_data(name, id.as_deref(), data),
-            Event::Metadata { metadata } => self.set_metadata(metadata),
+            Event::Metadata { metadata } => self.merge_metadata(metadata),
             Event::InputSteered { id, parts } => {
                 self.add_with(object! { "type": "steering-message", "id": &**id }, "parts", parts);
             }
@@ -143,7 +146,7 @@ impl Reducer {
             Event::StructuredReuse { part_ids } => self.withdraw(part_ids),
             Event::StructuredDone { output } => self.output_done(output),
             Event::ShellOutput { tool_call_id, stream, text, .. } => {
-                self.shells.write(tool_call_id, *stream, text, &mut self.message.patches);
+                self.shells.write(tool_call_id, *stream, text, &mut self.message);
             }
             _ => {
                 self.subagents.apply(event, &mut self.message);
@@ -307,7 +310,7 @@ impl Reducer {
     }
 
     #[inline(never)]
-    fn set_metadata(&mut self, metadata: &Json) {
+    fn merge_metadata(&mut self, metadata: &Json) {
         self.message.create();
         let address = self.message.address().key("metadata");
         for (name, value) in metadata.to_value().as_object().into_iter().flatten() {

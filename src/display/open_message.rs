@@ -120,6 +120,11 @@ impl OpenMessage {
         self.address().key("metadata").key("millrace").key(name)
     }
 
+    /// A field of a call's `toolMetadata.millrace`.
+    pub fn call_note(&self, id: &Id, name: &str) -> Option<Address> {
+        Some(self.part(self.find(id)?).key("toolMetadata").key("millrace").key(name))
+    }
+
     pub fn set_note<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) {
         self.create();
         self.patches.set(self.note(name), value);

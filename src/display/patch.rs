@@ -28,6 +28,8 @@ pub enum PatchOp {
     Set,
     /// Extends a string.
     Append,
+    /// Puts an element into an array, before the one at that index.
+    Insert,
     /// Deletes a field, an element or a message.
     Remove,
 }
@@ -108,7 +110,7 @@ impl Patches {
     }
 
     #[inline(never)]
-    fn push(&mut self, op: PatchOp, at: Address, value: Option<Json>) {
+    pub fn push(&mut self, op: PatchOp, at: Address, value: Option<Json>) {
         self.bytes += 256 + value.as_ref().map_or(0, |value| value.text().len());
         self.list.push(Patch { op, id: at.id, path: at.path, value });
     }

@@ -1,11 +1,13 @@
-//! `state.subagents`: the text and tools of each child, by its parent's call.
+//! The text and tools of each sub-agent. They are kept in `state.subagents`, and in the parent's
+//! call so that they are stored with the message. Text that a guardrail has yet to pass is left
+//! out of the call.
 
 use std::mem;
 
 use serde_json::Value;
 
 use super::open_message::OpenMessage;
-use super::patch::{Address, Patches};
+use super::patch::Address;
 use super::tools::ToolPart;
 use crate::event::{Event, RunStatus};
 use crate::json::{Json, ValueExt};
@@ -54,10 +56,10 @@ impl Subagents {
                 }
                 let child = self.find(tool_call_id)?;
                 child.status = None;
-                message.patches.set(child.address(), &child.view());
+                child.show(message);
             }
             Event::SubagentEvent { tool_call_id, event } => {
-                self.find(tool_call_id)?.fold(event, &mut message.patches);
+                self.find(tool_call_id)?.fold(event, message);
             }
             Event::SubagentDone { tool_call_id, status, messages } => {
                 self.find(tool_call_id)?.stop(*status, message);
@@ -85,10 +87,10 @@ impl Subagents {
     }
 
     #[cfg(feature = "remote")]
-    pub fn set_model(&mut self, id: &Id, model: &Value, patches: &mut Patches) {
+    pub fn set_model(&mut self, id: &Id, model: &Value, message: &mut OpenMessage) {
         if let (Some(child), true) = (self.find(id), model.is_string()) {
             child.model = model.clone();
-            patches.set(child.address().key("model"), model);
+            child.show(message);
         }
     }
 
@@ -115,32 +117,42 @@ impl Child {
         }
     }
 
-    fn view(&self) -> Value {
+    fn view(&self, has_unchecked: bool) -> Value {
         object! {
             "toolName": self.tool_name.as_str(),
             "task": self.task.as_str(),
             "status": self.status.clone().unwrap_or_else(|| "running".into()),
-            "text": self.text(),
+            "text": self.text(has_unchecked),
             "model": self.model.clone(),
             "tools": Value::Array(self.tools.clone()),
         }
     }
 
-    fn text(&self) -> String {
-        let texts = self.texts.iter().map(|part| part.text.as_str());
+    fn text(&self, has_unchecked: bool) -> String {
+        let texts = self.texts.iter().filter(|part| has_unchecked || !part.is_unchecked);
+        let texts = texts.map(|part| part.text.as_str());
         texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 
-    fn address(&self) -> Address {
-        Address::state("subagents").key(&self.id)
+    /// Where the view is kept, and whether unchecked text belongs there.
+    fn places(&self, message: &OpenMessage) -> Vec<(Address, bool)> {
+        let mut places = vec![(Address::state("subagents").key(&self.id), true)];
+        places.extend(message.call_note(&self.id, "subagent").map(|note| (note, false)));
+        places
     }
 
-    fn fold(&mut self, event: &Value, patches: &mut Patches) {
+    fn show(&self, message: &mut OpenMessage) {
+        for (place, has_unchecked) in self.places(message) {
+            message.patches.set(place, &self.view(has_unchecked));
+        }
+    }
+
+    fn fold(&mut self, event: &Value, message: &mut OpenMessage) {
         let state = match event["type"].text() {
-            "text.delta" => return self.write(event, patches),
-            "text.done" => return self.finish_text(event, patches),
+            "text.delta" => return self.write(event, message),
+            "text.done" => return self.finish_text(event, message),
             "step.start" => return self.is_guarded_step = event["guarded"] == true,
-            "step.reset" => return self.withdraw(event["partIds"].items(), patches),
+            "step.reset" => return self.withdraw(event["partIds"].items(), message),
             "tool.input.done" | "tool.start" | "question.asked" => "input-available",
             "approval.requested" => "approval-requested",
             "tool.done" => "output-available",
@@ -158,46 +170,52 @@ impl Child {
             tool.put(field, event[field].clone());
         }
         tool.put("state", state.into());
-        patches.set(self.address().key("tools").index(index), &self.tools[index]);
+        for (place, _) in self.places(message) {
+            message.patches.set(place.key("tools").index(index), &self.tools[index]);
+        }
     }
 
-    fn write(&mut self, delta: &Value, patches: &mut Patches) {
+    fn write(&mut self, delta: &Value, message: &mut OpenMessage) {
         let (part_id, text) = (delta["partId"].text(), delta["text"].text());
-        let address = self.address().key("text");
+        let mut separator = "";
         match self.texts.last_mut() {
             Some(last) if last.part_id == part_id => last.text.push_str(text),
             last => {
-                if last.is_some() {
-                    patches.append(address.clone(), "\n\n");
-                }
+                separator = if last.is_some() { "\n\n" } else { "" };
                 let (part_id, text) = (part_id.to_owned(), text.to_owned());
                 self.texts.push(Text { part_id, text, is_unchecked: self.is_guarded_step });
             }
         }
-        patches.append(address, text);
+        let is_unchecked = self.texts.last().is_some_and(|last| last.is_unchecked);
+        for (place, has_unchecked) in self.places(message) {
+            if has_unchecked || !is_unchecked {
+                message.patches.append(place.key("text"), &[separator, text].concat());
+            }
+        }
     }
 
     /// The whole text replaces the deltas, which a guardrail may have overruled.
-    fn finish_text(&mut self, done: &Value, patches: &mut Patches) {
+    fn finish_text(&mut self, done: &Value, message: &mut OpenMessage) {
         let mut text = done["text"].text();
         let mut has_changed = false;
         for part in self.texts.iter_mut().filter(|part| part.part_id == done["partId"].text()) {
-            has_changed |= part.text != text;
+            has_changed |= part.text != text || part.is_unchecked;
             (part.text, part.is_unchecked) = (mem::take(&mut text).to_owned(), false);
         }
         if has_changed {
-            patches.set(self.address().key("text"), self.text().as_str());
+            for (place, has_unchecked) in self.places(message) {
+                message.patches.set(place.key("text"), self.text(has_unchecked).as_str());
+            }
         }
     }
 
-    fn withdraw(&mut self, ids: &[Value], patches: &mut Patches) {
+    fn withdraw(&mut self, ids: &[Value], message: &mut OpenMessage) {
         let is_withdrawn = |id: &str| ids.iter().any(|withdrawn| withdrawn == id);
         self.texts.retain(|part| !is_withdrawn(&part.part_id));
         self.tools.retain(|tool| !is_withdrawn(tool["toolCallId"].text()));
-        patches.set(self.address(), &self.view());
+        self.show(message);
     }
 
-    /// Also stores the view with the call, from where a reloaded chat restores it.
     fn stop(&mut self, status: RunStatus, message: &mut OpenMessage) {
         self.status = Some(Json::of(&status).to_value());
         self.texts.retain(|part| !part.is_unchecked);
@@ -208,9 +226,6 @@ impl Child {
                 tool.put("errorText", "The sub-agent ended before this call returned.".into());
             }
         }
-        message.patches.set(self.address(), &self.view());
-        if let Some(mut part) = ToolPart::find(message, &self.id) {
-            part.set_note("subagent", &self.view());
-        }
+        self.show(message);
     }
 }

@@ -81,7 +81,7 @@ pub fn apply(event: &Event, message: &mut OpenMessage) -> Option<()> {
                 part.set_note("modelOutput", model_output);
             }
         }
-        Event::ToolError { tool_call_id, error_text, raw_input, interrupted, .. } => {
+        Event::ToolError { tool_call_id, error_text, raw_input, interrupted, closed, .. } => {
             let mut part = ToolPart::find(message, tool_call_id)?;
             part.settle("output-error");
             part.set("errorText", error_text.as_str());
@@ -93,6 +93,9 @@ pub fn apply(event: &Event, message: &mut OpenMessage) -> Option<()> {
             }
             if *interrupted == Some(true) {
                 part.set_note("interrupted", &true);
+            }
+            if let Some(reason) = closed {
+                part.set_note("closed", reason);
             }
         }
         Event::ToolDenied { tool_call_id, reason, .. } => {
@@ -139,7 +142,7 @@ impl<'a> ToolPart<'a> {
         self.message.patches.set(self.address.key(field), value);
     }
 
-    fn remove(&mut self, field: &str) {
+    pub fn remove(&mut self, field: &str) {
         self.message.patches.remove(self.address.key(field));
     }
 
@@ -176,12 +179,12 @@ impl<'a> ToolPart<'a> {
     }
 
     /// Sets the state, and clears what belonged to the one before.
-    fn enter(&mut self, state: &str) {
+    pub fn enter(&mut self, state: &str) {
         self.set("state", state);
         for field in ["output", "preliminary", "errorText"] {
             self.remove(field);
         }
-        for name in ["asked", "replied", "interrupted"] {
+        for name in ["asked", "replied", "interrupted", "closed"] {
             self.remove_note(name);
         }
     }

@@ -74,7 +74,13 @@ pub fn parse(text: &str) -> Result<Value, JsonError> {
         .ok_or_else(|| if is_too_deep(text) { JsonError::TooDeep } else { JsonError::Invalid })
 }
 
-fn parse_within(text: &str, max_depth: usize) -> Option<Value> {
+/// Parses the value that `text` begins with, whatever follows it.
+pub fn parse_start(text: &str) -> Option<Value> {
+    Reader::new(&replace_lone_halves(text).0, MAX_JSON_DEPTH).value()
+}
+
+/// `text` must have no lone surrogate escapes.
+pub fn parse_within(text: &str, max_depth: usize) -> Option<Value> {
     let mut reader = Reader::new(text, max_depth);
     let value = reader.value()?;
     reader.end().map(|()| value)
@@ -102,11 +108,16 @@ fn is_too_deep(text: &str) -> bool {
         && Nesting::default().feed(text).is_err()
 }
 
-/// JSON text for one of our own types, all of which serialise without error.
+/// JSON text for one of our own types.
+///
+/// # Panics
+///
+/// On a type that the writer lacks, such as a float. That is a bug of ours, and half-written JSON
+/// would hide it.
 pub fn stringify<T: Serialize + ?Sized>(value: &T) -> String {
     let mut writer = ser::Writer::default();
     let outcome = value.serialize(&mut writer);
-    debug_assert!(outcome.is_ok(), "this shape has no JSON form");
+    assert!(outcome.is_ok(), "this shape has no JSON form");
     writer.json
 }
 

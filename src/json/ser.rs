@@ -184,7 +184,9 @@ impl ser::SerializeMap for &mut Writer {
     type Error = Refused;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result {
-        ser::SerializeSeq::serialize_element(self, key)
+        ser::SerializeSeq::serialize_element(self, key)?;
+        // JSON has only strings for keys.
+        self.json.ends_with('"').then_some(()).ok_or(Refused)
     }
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {

@@ -1,14 +1,14 @@
 //! The AI SDK's UI message stream.
 
-use std::mem;
-
 use serde_json::Value;
 
-use super::writer::{CUT_SHORT, CallState, REASONING, TEXT, Writer, with};
-use super::{Protocol, reported};
+use super::io::RunSetup;
+use super::writer::{TextKind, Writer, with};
+use super::{Protocol, read_event, reported};
+use crate::call_state::{CallState, CloseReason};
 use crate::error::Failure;
 use crate::event::RunStatus;
-use crate::json::ValueExt;
+use crate::json::{Json, ValueExt};
 use crate::message::{Id, Usage};
 
 /// The note that says where the parts of the response in progress begin.
@@ -16,8 +16,8 @@ const RESPONSE_START: &str = "responseStart";
 
 #[derive(Default)]
 pub struct AiSdk {
-    /// The input that began the run.
-    run: Value,
+    /// Until the first chunk has come.
+    opening: Option<Opening>,
     metadata: Value,
     /// The part id of each open text, by its kind and its id on the wire, which steps reuse.
     open_texts: Value,
@@ -30,31 +30,44 @@ pub struct AiSdk {
     /// Where the parts of the current step begin.
     step_start: usize,
     serial: usize,
-    has_begun: bool,
     finish_reason: Option<String>,
 }
 
+/// What decides which message a response belongs to.
+struct Opening {
+    resumed: Value,
+    is_rejoining: bool,
+    taken_ids: Vec<String>,
+    spare_id: String,
+}
+
 impl Protocol for AiSdk {
-    fn begin(&mut self, run: &Value, _out: &mut Writer) {
-        self.run = run.clone();
-        self.adopt(&run["resumed"]);
+    fn begin(&mut self, setup: &RunSetup, _out: &mut Writer) {
+        let resumed = setup.resumed.as_ref().map(Json::to_value).unwrap_or_default();
+        self.adopt(&resumed);
+        self.opening = Some(Opening {
+            resumed,
+            is_rejoining: setup.is_rejoining == Some(true),
+            taken_ids: setup.taken_ids.clone().unwrap_or_default(),
+            spare_id: setup.spare_id.clone().unwrap_or_default(),
+        });
     }
 
     fn frame(&mut self, chunk: &Value, out: &mut Writer) {
         let kind = chunk["type"].text();
-        if !mem::replace(&mut self.has_begun, true) {
-            self.start(chunk, out);
+        if let Some(opening) = self.opening.take() {
+            self.start(&opening, chunk, out);
         }
         self.merge_metadata(&chunk["messageMetadata"], out);
         match kind {
             "start-step" => {
                 out.end_step(None, Usage::default());
                 begin_step(out);
-                out.reducer.put_part(&self.fresh_id(), &object! { "type": "step-start" });
-                self.step_start = out.reducer.part_count();
+                out.reducer().put_part(&self.fresh_id(), &object! { "type": "step-start" });
+                self.step_start = out.reducer().part_count();
             }
             "reset-step" => {
-                out.withdraw("step.reset", &out.reducer.part_ids(self.step_start));
+                withdraw_from(self.step_start, out);
                 self.open_texts = object! {};
             }
             "finish" => self.finish_reason = Some(chunk["finishReason"].text().to_owned()),
@@ -67,8 +80,8 @@ impl Protocol for AiSdk {
             "custom" => self.add("custom", chunk, out),
             "steering-message" => self.add("input.steered", chunk, out),
             _ => match kind.split_once('-') {
-                Some(("text", stage)) => self.text(TEXT, stage, chunk, out),
-                Some(("reasoning", stage)) => self.text(REASONING, stage, chunk, out),
+                Some(("text", stage)) => self.text(TextKind::Text, stage, chunk, out),
+                Some(("reasoning", stage)) => self.text(TextKind::Reasoning, stage, chunk, out),
                 Some(("tool", stage)) => self.tool(stage, chunk, out),
                 Some(("data", name)) => self.data(name, chunk, out),
                 _ => {}
@@ -101,29 +114,26 @@ impl AiSdk {
     }
 
     /// Decides, from the first chunk, which message the response belongs to.
-    fn start(&mut self, chunk: &Value, out: &mut Writer) {
-        let run = mem::take(&mut self.run);
-        let resumed = &run["resumed"];
-        let id = chunk["messageId"]
-            .filled()
-            .filter(|id| !run["takenIds"].items().iter().any(|taken| taken == id));
-        let is_replay =
-            run["isRejoining"] == true && chunk["type"] == "start" && resumed.is_object();
+    fn start(&mut self, opening: &Opening, chunk: &Value, out: &mut Writer) {
+        let Opening { resumed, is_rejoining, taken_ids, spare_id } = opening;
+        let id = chunk["messageId"].filled().filter(|id| !taken_ids.iter().any(|it| it == id));
+        let is_replay = *is_rejoining && chunk["type"] == "start" && resumed.is_object();
         let is_same = id.map_or(resumed["status"] != "complete", |id| resumed["id"] == id);
         if is_replay && !is_same {
-            out.begin(&object! { "messageId": id.unwrap_or(run["spareId"].text()) });
+            out.begin_message(id.unwrap_or(spare_id), None);
             self.adopt(&Value::Null);
         } else if let Some(id) = id {
-            out.reducer.rename(id);
+            out.reducer().rename(id);
             out.run.message_id = id.to_owned();
         }
         out.announce();
         if is_replay && is_same {
             let start = resumed["metadata"]["millrace"][RESPONSE_START].as_u64().unwrap_or(0);
-            out.withdraw("step.reset", &out.reducer.part_ids(start as usize));
+            withdraw_from(start as usize, out);
             self.step_start = self.step_start.min(start as usize);
-        } else if run["isRejoining"] != true {
-            out.set_note(RESPONSE_START, &out.reducer.part_count().into());
+        } else if !is_rejoining {
+            let count = out.reducer().part_count();
+            out.reducer().set_note(RESPONSE_START, &count.into());
         } else if !is_replay {
             self.go_on(out);
         }
@@ -132,12 +142,11 @@ impl AiSdk {
 
     /// The response is the rest of one that was cut off.
     fn go_on(&mut self, out: &mut Writer) {
-        self.cut_part = out.reducer.part_ids(self.step_start).pop();
-        for id in out.run.calls_in(CallState::Settled) {
-            let Some(call) = out.run.find_call(&id).filter(|call| call.was_cut_off()) else {
-                continue;
-            };
-            let is_whole = call.stored["errorText"] != CUT_SHORT;
+        self.cut_part = out.reducer().part_ids(self.step_start).pop();
+        for id in out.run.call_ids(|call| call.was_cut_off()) {
+            let stored = out.run.find_call(&id).and_then(|call| call.stored.as_ref());
+            let is_whole = stored
+                .is_some_and(|it| it.has_input && it.close_reason != Some(CloseReason::CutShort));
             out.reopen_call(&id, if is_whole { CallState::Ready } else { CallState::Streaming });
         }
     }
@@ -151,18 +160,17 @@ impl AiSdk {
             return out.fail(reported(""));
         }
         out.end_texts();
-        let reason = if reason == "interrupted" { "other" } else { &reason };
-        out.end_step(Some(reason).filter(|reason| !reason.is_empty()), Usage::default());
-        out.set_note(RESPONSE_START, &Value::Null);
-        for id in out.run.calls_in(CallState::Ready) {
-            if out.run.find_call(&id).is_some_and(|call| !call.is_providers) {
-                out.request_output(&id);
-            }
-        }
+        let reason = (!reason.is_empty()).then(|| read_event::finish_reason(&reason));
+        out.end_step(reason, Usage::default());
+        out.reducer().set_note(RESPONSE_START, &Value::Null);
+        let ready = out.run.call_ids(|call| {
+            matches!(call.state, CallState::Ready | CallState::Approved) && !call.is_providers
+        });
+        ready.iter().for_each(|id| out.request_output(id));
         // A provider's call, or one that reported progress, may get its result in a later response.
         out.run
             .calls
-            .retain(|call| matches!(call.state, CallState::Waiting | CallState::Streaming));
+            .retain(|call| call.state.waits_for_user() || call.state == CallState::Streaming);
         out.conclude();
     }
 
@@ -174,21 +182,20 @@ impl AiSdk {
     fn merge_metadata(&mut self, metadata: &Value, out: &mut Writer) {
         let Some(fields) = metadata.as_object() else { return };
         merge(&mut self.metadata, metadata);
-        let address = out.reducer.show().key("metadata");
         for name in fields.keys().filter(|name| *name != "millrace") {
-            out.set(address.key(name), &self.metadata[name.as_str()]);
+            out.reducer().set_metadata(&[name], &self.metadata[name.as_str()]);
         }
     }
 
     /// A chunk that is a whole part.
     fn add(&mut self, event: &str, chunk: &Value, out: &mut Writer) {
         let id = self.fresh_id();
-        out.reducer.put_part(&id, chunk);
-        out.reducer.mark_streaming();
+        out.reducer().put_part(&id, chunk);
+        out.reducer().mark_streaming();
         let mut told = chunk.clone();
         told.put("type", event.into());
         told.put("partId", id.into());
-        out.tell(told);
+        out.relay(&told);
     }
 
     fn data(&mut self, name: &str, chunk: &Value, out: &mut Writer) {
@@ -196,17 +203,17 @@ impl AiSdk {
             let key = key_of(chunk["type"].text(), chunk);
             let known = self.data_parts[&key].filled().filter(|_| chunk["id"].is_string());
             let id = known.map(str::to_owned).unwrap_or_else(|| self.fresh_id());
-            out.reducer.put_part(&id, chunk);
-            out.reducer.mark_streaming();
+            out.reducer().put_part(&id, chunk);
+            out.reducer().mark_streaming();
             self.data_parts.put(&key, id.into());
         }
         let (id, transient) = (chunk["id"].clone(), chunk["transient"].clone());
         let event = object! { "type": "data", "name": name, "id": id, "transient": transient };
-        out.tell(with(event, "data", &chunk["data"]));
+        out.relay(&with(event, "data", &chunk["data"]));
     }
 
-    fn text(&mut self, kind: &str, stage: &str, chunk: &Value, out: &mut Writer) {
-        let key = key_of(kind, chunk);
+    fn text(&mut self, kind: TextKind, stage: &str, chunk: &Value, out: &mut Writer) {
+        let key = key_of(kind.name(), chunk);
         let is_new = self.open_texts[&key].filled().is_none();
         let is_readable = match stage {
             "start" => true,
@@ -231,10 +238,10 @@ impl AiSdk {
         out.set_text_metadata(id, &chunk["providerMetadata"]);
         if stage == "end" {
             out.end_text(id);
-            out.set_field(id, "citations", &chunk["citations"]);
+            out.reducer().set_field(id, "citations", &chunk["citations"]);
         }
-        if kind == REASONING && (is_new || stage == "end") {
-            out.set_field(id, "id", &chunk["id"]);
+        if kind == TextKind::Reasoning && (is_new || stage == "end") {
+            out.reducer().set_field(id, "id", &chunk["id"]);
         }
         if stage == "end" {
             self.open_texts.put(&key, "".into());
@@ -247,29 +254,26 @@ impl AiSdk {
         if matches!(stage, "input-start" | "input-available" | "input-error") {
             self.begin_call(id, chunk, out);
         }
-        let Some(part) = out.reducer.part(id) else { return };
         for field in ["title", "providerExecuted"] {
-            out.set_field(id, field, &chunk[field]);
+            out.reducer().set_field(id, field, &chunk[field]);
         }
         for (name, value) in chunk["toolMetadata"].as_object().into_iter().flatten() {
             if name != "millrace" {
-                out.set(part.key("toolMetadata").key(name), value);
+                out.reducer().set_in_part(id, &["toolMetadata", name], value);
             }
         }
         let is_result = stage.starts_with("output") || stage == "input-error";
         let field = if is_result { "resultProviderMetadata" } else { "callProviderMetadata" };
-        out.set_field(id, field, &chunk["providerMetadata"]);
+        out.reducer().set_field(id, field, &chunk["providerMetadata"]);
         let Some(call) = out.run.find_call(id) else { return };
         call.is_providers |= chunk["providerExecuted"] == true;
-        let is_settled = call.state == CallState::Settled;
-        let approval = part.key("approval");
+        let is_settled = call.state.is_settled();
         match stage {
             "input-delta" => out.write_input(id, chunk["inputTextDelta"].text()),
             "input-available" => out.end_input(id, &chunk["input"]),
             "input-error" => {
-                out.reducer.flush();
                 out.fail_call(id, chunk["errorText"].text());
-                out.set_field(id, "input", &chunk["input"]);
+                out.reducer().set_field(id, "input", &chunk["input"]);
             }
             "approval-request" if !is_settled && !approval_id.is_empty() => {
                 self.approvals.put(approval_id, id.as_str().into());
@@ -282,24 +286,25 @@ impl AiSdk {
                     ("signature", "signature"),
                 ] {
                     if let Some(value) = chunk.get(from) {
-                        out.set(approval.key(to), value);
+                        out.reducer().set_in_part(id, &["approval", to], value);
                     }
                 }
             }
             "approval-response" if !is_settled => {
-                let reason = object! { "reason": chunk["reason"].clone() };
-                let event = if chunk["approved"] == true { "tool.start" } else { "tool.denied" };
-                out.call_event(event, id, reason);
+                match chunk["approved"] == true {
+                    true => out.start_call(id),
+                    false => out.deny(id, &chunk["reason"]),
+                }
                 if let Some(reason) = chunk.get("reason") {
-                    out.set(approval.key("reason"), reason);
+                    out.reducer().set_in_part(id, &["approval", "reason"], reason);
                 }
             }
             "output-available" if chunk["preliminary"] == true => {
-                out.call_event("tool.update", id, with(object! {}, "output", &chunk["output"]));
+                out.report_progress(id, &chunk["output"]);
             }
             "output-available" => out.succeed(id, &chunk["output"]),
             "output-error" => out.fail_call(id, chunk["errorText"].text()),
-            "output-denied" if !is_settled => out.call_event("tool.denied", id, object! {}),
+            "output-denied" if !is_settled => out.deny(id, &Value::Null),
             _ => {}
         }
     }
@@ -307,13 +312,14 @@ impl AiSdk {
     fn begin_call(&self, id: &str, chunk: &Value, out: &mut Writer) {
         begin_step(out);
         // Some providers number their calls afresh in each step.
-        let is_in_step = || out.reducer.part_ids(self.step_start).iter().any(|part| &**part == id);
+        let mut is_in_step =
+            || out.reducer().part_ids(self.step_start).iter().any(|part| &**part == id);
         if chunk["type"] != "tool-input-error" && !is_in_step() {
-            out.run.calls.retain(|call| &*call.id != id || call.state != CallState::Settled);
+            out.run.calls.retain(|call| &*call.id != id || !call.state.is_settled());
         }
         if out.begin_call(id, chunk["toolName"].text()) && chunk["dynamic"] == true {
-            out.set_field(id, "type", &"dynamic-tool".into());
-            out.set_field(id, "toolName", &chunk["toolName"]);
+            out.reducer().set_field(id, "type", &"dynamic-tool".into());
+            out.reducer().set_field(id, "toolName", &chunk["toolName"]);
         }
     }
 }
@@ -334,10 +340,15 @@ fn has_its_fields(part: &Value) -> bool {
         && part["parts"].items().iter().all(has_its_fields)
 }
 
+fn withdraw_from(start: usize, out: &mut Writer) {
+    let ids = out.reducer().part_ids(start);
+    out.withdraw(ids);
+}
+
 /// Only `start-step` leaves a marker in the message.
 fn begin_step(out: &mut Writer) {
     out.begin_step();
-    out.reducer.omit_step_start();
+    out.reducer().omit_step_start();
 }
 
 fn key_of(kind: &str, chunk: &Value) -> String {

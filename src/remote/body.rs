@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::read_event;
-use crate::error::Failure;
+use crate::error::{ErrorCode, Failure};
 use crate::framing::{SseParser, SseRecord};
 use crate::json::{self, ValueExt};
 use crate::limits::MAX_ERROR_BODY_BYTES;
@@ -63,6 +63,11 @@ impl Body {
 /// For a whole response that is not what was asked for.
 pub fn explain(status: u16, body: &str) -> Failure {
     let error = &json::parse(body).unwrap_or_default()["error"];
+    // A server that wants a cookie redirects to its form, and `fetch` follows.
+    if is_success(status) && body.starts_with('<') && body.contains(r#"type="password""#) {
+        let message = "The server answered with its sign-in page. Sign in first, and set `credentials` if the server is on another origin.";
+        return Failure::fatal(ErrorCode::Unauthorized, message);
+    }
     if is_success(status) {
         return match error.is_null() {
             true => Failure::not_a_reply(body.trim_ascii()),

@@ -3,33 +3,32 @@
 use serde_json::Value;
 
 use super::writer::Writer;
-use crate::json::{Json, ValueExt};
+use crate::display::Patch;
+use crate::json::ValueExt;
 
-/// Folds `messages` on a display of their own, and hands its patches to the shim.
+/// Folds `messages` on an empty display, and returns its patches.
 ///
 /// `prompt` reads a message that is not the assistant's. `reply` writes those between two prompts.
-pub fn show(
+pub fn patches(
     messages: &[Value],
     prompt: fn(&Value) -> Option<Value>,
     reply: &mut dyn FnMut(&[Value], &mut Writer),
-    out: &mut Writer,
-) {
+) -> Vec<Patch> {
     let mut page = Writer::default();
     let mut rest = messages;
     while let [first, others @ ..] = rest {
         if let Some(message) = prompt(first) {
-            page.add_message(&message);
+            page.reducer().add_message(&message);
             rest = others;
             continue;
         }
         let replies;
         (replies, rest) = rest.split_at(reply_length(rest, prompt));
-        page.begin(&object! { "messageId": first["id"].text() });
+        page.begin_message(first["id"].text(), None);
         reply(replies, &mut page);
         page.conclude();
     }
-    let patches = Json::of(&page.take_patches()).to_value();
-    out.ask(object! { "effect": "history", "patches": patches });
+    page.take_patches()
 }
 
 /// How many messages come before the next prompt.

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::writer::{CallState, Writer};
+use super::io::{Effect, RunSetup};
+use super::writer::Writer;
 use super::{Protocol, read_event, reported};
 use crate::error::{ErrorCode, Failure};
-use crate::event::RunStatus;
-use crate::json::ValueExt;
+use crate::event::{Event, RunStatus};
+use crate::json::{Json, ValueExt};
 
 #[derive(Default)]
 pub struct Millrace {
@@ -15,8 +16,12 @@ pub struct Millrace {
 }
 
 impl Protocol for Millrace {
-    fn begin(&mut self, _run: &Value, out: &mut Writer) {
+    fn begin(&mut self, _setup: &RunSetup, out: &mut Writer) {
         out.announce();
+    }
+
+    fn carries_events(&self) -> bool {
+        true
     }
 
     fn frame(&mut self, frame: &Value, out: &mut Writer) {
@@ -29,9 +34,14 @@ impl Protocol for Millrace {
         }
         let mut event = frame.clone();
         let signature = event.as_object_mut().and_then(|fields| fields.shift_remove("signature"));
-        let id = &frame["toolCallId"];
+        let id = frame["toolCallId"].text();
         match kind {
-            "run.start" => return,
+            "run.start" => {
+                if let Some(offer) = frame.get("offer") {
+                    out.ask(Effect::Offer { offer: Json::of(offer) });
+                }
+                return;
+            }
             "run.done" => return self.done(&frame["result"], out),
             // It waits for `run.done`, so that a run fails once however its stream ends.
             "error" => return self.failure = Some(read_event::failure(&frame["error"])),
@@ -42,35 +52,33 @@ impl Protocol for Millrace {
                 }
             }
             "tool.start" => out.run.marked.retain(|marked| marked != id),
-            "tool.input.start" if out.run.find_call(id.text()).is_some() => return,
-            "tool.input.done" => drop(out.begin_call(id.text(), frame["toolName"].text())),
+            "tool.input.start" if out.run.find_call(id).is_some() => return,
+            "tool.input.done" => drop(out.begin_call(id, frame["toolName"].text())),
             _ => {}
         }
-        out.emit(event);
+        if let Some(known) = read_event::event(&event) {
+            out.apply(&known);
+        }
+        out.relay(&event);
         match signature {
             Some(signature) if kind != "compaction.done" => {
-                out.set_call_note(id.text(), "signature", &signature);
+                out.reducer().set_call_note(id, "signature", &signature);
             }
             Some(signature) if frame["compaction"].is_object() => {
-                let notes = out.reducer.show().key("metadata").key("millrace");
-                out.set(notes.key("compaction").key("signature"), &signature);
+                out.reducer().set_metadata(&["millrace", "compaction", "signature"], &signature);
             }
             _ => {}
         }
     }
 
     fn end(&mut self, failure: Failure, out: &mut Writer) {
-        // A call that the server had whole may have started since the last event that got here.
-        for call in out.run.calls.iter_mut().filter(|call| call.state == CallState::Ready) {
-            call.state = CallState::Started;
-        }
         out.fail(self.failure.take().unwrap_or(failure));
     }
 }
 
 impl Millrace {
-    fn done(&mut self, result: &Value, out: &mut Writer) {
-        let Some(status) = read_event::run_status(result["status"].text()) else {
+    fn done(&mut self, sent: &Value, out: &mut Writer) {
+        let Some(status) = read_event::run_status(sent["status"].text()) else {
             let message = "The server ended the run without a result that can be read.";
             return out.fail(Failure::fatal(ErrorCode::InvalidResponse, message));
         };
@@ -79,10 +87,18 @@ impl Millrace {
         if status == RunStatus::Error {
             out.tell_failure(self.failure.take().unwrap_or_else(|| reported("")));
         }
-        let mut whole = out.run.result(status);
-        for (name, value) in result.as_object().into_iter().flatten() {
+        let mut result = out.outcome(status);
+        if let Some(reason) = sent["finishReason"].as_str() {
+            result.finish_reason = read_event::finish_reason(reason);
+        }
+        // The handler's result stands, and ours only fills its gaps.
+        let mut whole = Json::of(&result).to_value();
+        for (name, value) in sent.as_object().into_iter().flatten() {
             whole.put(name, value.clone());
         }
-        out.emit(object! { "type": "run.done", "result": whole });
+        out.apply(&Event::RunDone { result });
+        out.ask(Effect::Relay {
+            event: Json::of(&object! { "type": "run.done", "result": whole }),
+        });
     }
 }

@@ -6,6 +6,7 @@ mod ag_ui;
 mod ai_sdk;
 mod body;
 mod history;
+mod io;
 mod mastra;
 mod millrace;
 mod read_event;
@@ -20,9 +21,12 @@ use crate::display::Patch;
 use crate::error::{ErrorCode, Failure};
 use crate::event::RunStatus;
 use crate::framing::{SurrogateJoiner, replace_lone_halves};
-use crate::json::{self, ValueExt};
+use crate::json;
+use crate::limits::MAX_JSON_DEPTH;
 use crate::message::Usage;
 use body::Body;
+use io::RunSetup;
+pub use io::{Effect, Input};
 use writer::Writer;
 
 /// Reads one run or, where a response outlasts its runs, one connection.
@@ -43,11 +47,16 @@ enum Arrival {
 }
 
 trait Protocol {
-    /// A run has begun. `run` is the input of that name.
-    fn begin(&mut self, run: &Value, out: &mut Writer);
+    fn begin(&mut self, setup: &RunSetup, out: &mut Writer);
 
-    /// Whether `frame` must wait until the shim has begun a run for it.
-    fn needs_run(&mut self, _frame: &Value, _out: &mut Writer) -> bool {
+    /// Whether the frames are our own events. Then the server sends `raw` events itself, and a
+    /// frame may wrap a value that is at the nesting limit.
+    fn carries_events(&self) -> bool {
+        false
+    }
+
+    /// Whether reading must wait until the host has begun a run. `next` has arrived, if anything has.
+    fn needs_run(&mut self, _next: Option<&Arrival>, _out: &mut Writer) -> bool {
         false
     }
 
@@ -59,8 +68,13 @@ trait Protocol {
         out.fail(failure);
     }
 
-    /// An input that only this protocol knows.
-    fn input(&mut self, _name: &str, _input: &Value, _out: &mut Writer) {}
+    fn abort(&mut self, out: &mut Writer) {
+        out.finish(RunStatus::Aborted);
+    }
+
+    fn as_mastra(&mut self) -> Option<&mut mastra::Mastra> {
+        None
+    }
 }
 
 impl Reader {
@@ -82,41 +96,48 @@ impl Reader {
         }
     }
 
-    /// Takes an input from the shim. `Inputs` in pkg/src/remote/core.ts lists them.
-    pub fn handle(&mut self, name: &str, input: &Value) -> Vec<Value> {
+    pub fn handle(&mut self, input: Input) -> Vec<Effect> {
         let out = &mut self.out;
-        match name {
-            "listen" => out.listen(input.text()),
-            "secrets" => input.items().iter().for_each(|secret| out.secrets.add(secret.text())),
-            "begin" if out.begin(input) => self.protocol.begin(input, out),
-            "head" => self.body = Body::new(status_of(input), self.max_frame_bytes),
-            "end" => self.end(input.is_object().then(|| read_event::failure(input))),
-            "fail" => out.fail(read_event::failure(input)),
-            "skip" => out.skip(),
-            "unsent" => out.take_back(),
-            "block" => out.is_blocked = true,
-            "proceed" => out.is_blocked = false,
-            "forget" => (self.backlog, self.backlog_bytes) = (VecDeque::new(), 0),
-            "explain" => {
-                let failure = body::explain(status_of(&input["status"]), input["body"].text());
-                let failure = input
-                    .get("failure")
-                    .map_or(failure, read_event::failure)
-                    .sanitized(&out.secrets);
-                return vec![json::Json::of(&failure).to_value()];
+        match input {
+            Input::Begin(setup) => {
+                if out.begin(&setup) {
+                    self.protocol.begin(&setup, out);
+                }
             }
-            _ => {
-                self.protocol.input(name, input, out);
-                if name == "abort" {
-                    out.finish(RunStatus::Aborted);
+            Input::Listen(listening) => out.listen(listening),
+            Input::Secrets(secrets) => secrets.iter().for_each(|secret| out.secrets.add(secret)),
+            Input::Response(status) => self.body = Body::new(status, self.max_frame_bytes),
+            Input::BodyEnd => self.end(None),
+            Input::Disconnected(failure) => self.end(Some(failure)),
+            Input::Fail(failure) => out.fail(failure),
+            Input::Abort => self.protocol.abort(out),
+            Input::Unsent => out.keep_answers(),
+            Input::Skip => out.skip(),
+            Input::Block => out.is_blocked = true,
+            Input::Proceed => out.is_blocked = false,
+            Input::Discard => (self.backlog, self.backlog_bytes) = (VecDeque::new(), 0),
+            Input::Notice(text) => out.notice("warning", &text),
+            Input::Mastra(input) => {
+                if let Some(mastra) = self.protocol.as_mastra() {
+                    mastra.handle(input, out);
                 }
             }
         }
         self.drain()
     }
 
+    /// Names what is wrong with a whole response, leaving out any credential.
+    pub fn explain(&self, status: u16, body: &str) -> Failure {
+        body::explain(status, body).sanitized(&self.out.secrets)
+    }
+
+    /// A message without any credential.
+    pub fn clean(&self, message: &str) -> String {
+        self.out.clean(message)
+    }
+
     /// Takes bytes of the response body, in pieces of any size.
-    pub fn read(&mut self, bytes: &[u8]) -> Vec<Value> {
+    pub fn read(&mut self, bytes: &[u8]) -> Vec<Effect> {
         let mut records = Vec::new();
         let outcome = self.body.read(bytes, &mut records);
         self.accept(records);
@@ -125,7 +146,7 @@ impl Reader {
         if let Some(failure) =
             outcome.err().or_else(|| (is_flooded && self.out.is_blocked).then(flood))
         {
-            self.out.ask(object! { "effect": "disconnect" });
+            self.out.ask(Effect::Disconnect);
             self.backlog.push_back(Arrival::End(failure));
         }
         self.drain()
@@ -144,10 +165,11 @@ impl Reader {
     }
 
     fn accept(&mut self, records: Vec<String>) {
+        let max_depth = MAX_JSON_DEPTH * if self.protocol.carries_events() { 2 } else { 1 };
         for record in records {
             let (mended, halves) = replace_lone_halves(&record);
-            let mut frame = match json::parse(&mended) {
-                Ok(frame) if frame.is_object() => frame,
+            let mut frame = match json::parse_within(&mended, max_depth) {
+                Some(frame) if frame.is_object() => frame,
                 _ if record.trim_ascii() == "[DONE]" => object! { "type": "[DONE]" },
                 // Only `raw` events show what cannot be read.
                 _ => Value::from(&*mended),
@@ -162,37 +184,30 @@ impl Reader {
         }
     }
 
-    fn drain(&mut self) -> Vec<Value> {
+    fn drain(&mut self) -> Vec<Effect> {
         let out = &mut self.out;
-        if let Some(frame) = out.injected.take() {
-            self.backlog.push_front(Arrival::Frame(frame, 0));
-        }
-        while !out.is_blocked
-            && let Some(arrival) = self.backlog.pop_front()
-        {
-            match &arrival {
-                Arrival::End(failure) => self.protocol.end(failure.clone(), out),
-                Arrival::Frame(frame, _) if self.protocol.needs_run(frame, out) => {
-                    out.is_blocked = true;
-                    self.backlog.push_front(arrival);
-                }
-                Arrival::Frame(frame, size) => {
+        while !out.is_blocked {
+            // Taking up a run may also end it, which blocks again.
+            if self.protocol.needs_run(self.backlog.front(), out) || out.is_blocked {
+                out.is_blocked = true;
+                break;
+            }
+            match self.backlog.pop_front() {
+                None => break,
+                Some(Arrival::End(failure)) => self.protocol.end(failure, out),
+                Some(Arrival::Frame(frame, size)) => {
                     self.backlog_bytes -= size;
-                    if *size > 0 {
-                        out.raw(frame);
+                    if !self.protocol.carries_events() {
+                        out.raw(&frame);
                     }
                     if frame.is_object() {
-                        self.protocol.frame(frame, out);
+                        self.protocol.frame(&frame, out);
                     }
                 }
             }
         }
         out.take_effects()
     }
-}
-
-fn status_of(status: &Value) -> u16 {
-    status.as_u64().unwrap_or(200) as u16
 }
 
 /// For a failure that a backend reports inside its stream. Sending again would not be safe.

@@ -1,12 +1,13 @@
-//! Reads our own events back from JSON. A tagged derive would be far larger.
+//! Reads the events that our handler sends. A tagged derive would be far larger.
 
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 use serde_json::Value;
 
+use crate::call_state::CloseReason;
 use crate::error::{ErrorCode, Failure};
 use crate::event::{
-    Compaction, Event, GuardrailKind, Outcome, Pending, PendingKind, RunStatus, ShellStream,
+    Compaction, Event, GuardrailKind, Pending, PendingKind, RunStatus, ShellStream,
 };
 use crate::json::{Json, ValueExt};
 use crate::message::{FinishReason, Id, ProviderMetadata, Usage};
@@ -24,8 +25,6 @@ pub fn event(event: &Value) -> Option<Event> {
     let step = event["step"].as_u64().unwrap_or(0) as u32;
     let part_ids = || event["partIds"].items().iter().map(|id| id.text().into()).collect();
     Some(match kind {
-        "run.start" => Event::RunStart { message_id: fields.id("messageId")? },
-        "run.done" => Event::RunDone { result: outcome(&event["result"])? },
         "step.start" => Event::StepStart {
             step,
             structured: fields.flag("structured"),
@@ -125,6 +124,7 @@ fn call_event(kind: &str, tool_call_id: Id, fields: Fields<'_>) -> Option<Event>
             error_text: event["errorText"].text().to_owned(),
             raw_input: fields.string("rawInput"),
             interrupted: fields.flag("interrupted"),
+            closed: CloseReason::named(event["closed"].text()),
         },
         "tool.denied" => {
             Event::ToolDenied { tool_call_id, tool_name, reason: fields.string("reason") }
@@ -161,18 +161,6 @@ fn rewrite(tool_call_id: Option<Id>, fields: Fields<'_>) -> Event {
     };
     let value = fields.0.get("value").map(Json::of);
     Event::GuardrailRewrote { name: String::new(), kind, message_id, tool_call_id, value }
-}
-
-/// Only what the display needs of a result. Listeners get the JSON as it came.
-fn outcome(result: &Value) -> Option<Outcome> {
-    Some(Outcome {
-        status: run_status(result["status"].text())?,
-        finish_reason: finish_reason(result["finishReason"].text()),
-        text: String::new(),
-        output: None,
-        usage: Usage::default(),
-        steps: Vec::new(),
-    })
 }
 
 pub fn failure(error: &Value) -> Failure {

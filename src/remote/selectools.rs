@@ -2,15 +2,23 @@
 
 use serde_json::Value;
 
-use super::writer::{TEXT, Writer};
+use super::io::RunSetup;
+use super::writer::{TextKind, Writer};
 use super::{Protocol, reported, token_counts};
 use crate::error::{ErrorCode, Failure};
-use crate::event::RunStatus;
-use crate::json::{self, ValueExt};
+use crate::event::{Event, RunStatus};
+use crate::json::{self, Json, ValueExt};
 
 const STREAMED: &str = "streamed";
 /// Takes the place of what was streamed, once part of that has been taken back.
 const KEPT: &str = "kept";
+/// How the results begin that selectools writes itself, when it gives up on a run.
+const GIVING_UP: [&str; 4] = [
+    "Maximum iterations (",
+    "Token budget exceeded",
+    "Cost budget exceeded",
+    "Agent run was cancelled",
+];
 
 #[derive(Default)]
 pub struct Selectools {
@@ -20,7 +28,7 @@ pub struct Selectools {
 }
 
 impl Protocol for Selectools {
-    fn begin(&mut self, _run: &Value, out: &mut Writer) {
+    fn begin(&mut self, _setup: &RunSetup, out: &mut Writer) {
         out.announce();
     }
 
@@ -29,13 +37,13 @@ impl Protocol for Selectools {
             ("[DONE]", _) => self.end(Failure::truncated(), out),
             _ if self.has_result => {}
             ("chunk", _) if frame["content"].filled().is_some() => {
-                out.write(TEXT, STREAMED, frame["content"].text());
+                out.write(TextKind::Text, STREAMED, frame["content"].text());
             }
             ("event", "structured_synthesis_start") if !self.is_synthesizing => {
                 self.is_synthesizing = true;
                 out.end_texts();
                 out.end_step(None, Default::default());
-                out.emit(object! { "type": "structured.synthesis_start" });
+                out.emit(Event::SynthesisStart);
             }
             // Only the result tells how much of the text was the answer.
             ("event", "structured_reuse") => self.is_reusing = true,
@@ -66,29 +74,17 @@ impl Selectools {
             false => json::parse(answer).ok().filter(Value::is_object),
         };
         out.begin_step();
-        out.reducer.omit_step_start();
-        if output.is_some() && !self.is_synthesizing && (self.is_reusing || !streamed.is_empty()) {
-            // Without the signal, what came before the answer was attempts that missed the schema.
-            let prose = streamed.trim_ascii_end().strip_suffix(answer.trim_ascii());
-            let (event, prose) = match self.is_reusing {
-                true => ("structured.reuse", prose.unwrap_or(&streamed)),
-                false => ("step.reset", ""),
-            };
-            out.withdraw(event, &[STREAMED.into()]);
-            if !prose.trim_ascii().is_empty() {
-                out.write(TEXT, KEPT, prose);
-            }
-        } else if output.is_none() && !is_signalled && !streamed.contains(answer.trim_ascii()) {
-            out.end_texts();
-            out.write(TEXT, KEPT, answer);
+        out.reducer().omit_step_start();
+        if !self.is_synthesizing {
+            self.reconcile(&streamed, answer, output.is_some(), out);
         }
         out.end_texts();
         let usage =
             token_counts(&frame["usage"], ["prompt_tokens", "completion_tokens", "", "", ""]);
         out.end_step(None, usage);
-        out.set_note("sessionId", &frame["session_id"]);
+        out.reducer().set_note("sessionId", &frame["session_id"]);
         match output {
-            Some(output) => out.emit(object! { "type": "structured.done", "output": output }),
+            Some(output) => out.emit(Event::StructuredDone { output: Json::of(&output) }),
             None if is_signalled => {
                 let message = format!("The structured output is not JSON: {answer}");
                 return out.fail(Failure::fatal(ErrorCode::InvalidOutput, message));
@@ -98,11 +94,50 @@ impl Selectools {
         out.run.reply = Some(answer.to_owned());
         self.has_result = true;
     }
+
+    /// Makes the text on show agree with the result. The steps of a run stream as one text, which
+    /// ends with the answer unless an output guardrail has rewritten that. Then there is no telling
+    /// which words it took out, so none of them stay.
+    fn reconcile(&self, streamed: &str, answer: &str, is_object: bool, out: &mut Writer) {
+        let before = streamed.trim_ascii_end().strip_suffix(answer.trim_ascii());
+        let part_ids = vec![STREAMED.into()];
+        let kept = if is_object && self.is_reusing {
+            out.emit(Event::StructuredReuse { part_ids });
+            before.unwrap_or_default()
+        } else if self.is_reusing || (!is_object && before.is_some()) {
+            return;
+        } else {
+            if !streamed.is_empty() && !GIVING_UP.iter().any(|start| answer.starts_with(start)) {
+                out.withdraw(part_ids);
+            }
+            if is_object {
+                before.filter(|text| is_prose(text)).unwrap_or_default()
+            } else {
+                answer
+            }
+        };
+        if !kept.trim_ascii().is_empty() {
+            out.end_texts();
+            out.write(TextKind::Text, KEPT, kept);
+        }
+    }
 }
 
-/// selectools accepts an object inside a code fence or a sentence, and sends all of that.
+/// Text before an object that came with no signal is prose, or attempts that missed a schema.
+/// Nothing on the wire says which. An attempt holds JSON, or is a fragment with no capital and no
+/// punctuation.
+fn is_prose(text: &str) -> bool {
+    let is_json =
+        text.split('{').skip(1).any(|rest| rest.trim_ascii_start().starts_with(['"', '}']));
+    !is_json && !text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_whitespace())
+}
+
+/// Finds the object as selectools does: in the first code fence, or else from the first brace to
+/// its match.
 fn object_within(text: &str) -> Option<Value> {
-    let start = text.bytes().position(|byte| byte == b'{')?;
-    let end = text.bytes().rposition(|byte| byte == b'}')?;
-    json::parse(text.get(start..=end)?).ok()
+    let fenced = text.split_once("```").and_then(|(_, rest)| rest.split_once("```"));
+    match fenced {
+        Some((code, _)) => json::parse(code.strip_prefix("json").unwrap_or(code)).ok(),
+        None => json::parse_start(text.get(text.bytes().position(|byte| byte == b'{')?..)?),
+    }
 }

@@ -3,10 +3,11 @@
 use wasm_bindgen::prelude::*;
 
 use super::to_json;
+use crate::error::{ErrorCode, Failure};
 use crate::json;
-use crate::remote::Reader;
+use crate::remote::{Input, Reader};
 
-/// Each method returns the effects of its input as a JSON array, if there are any.
+/// `handle` and `read` return the effects of their input as a JSON array, if there are any.
 #[wasm_bindgen]
 pub struct RemoteReader(Reader);
 
@@ -17,8 +18,21 @@ impl RemoteReader {
         Self(Reader::new(protocol, max_frame_bytes))
     }
 
-    pub fn handle(&mut self, name: &str, input: &str) -> Option<String> {
-        to_json(&self.0.handle(name, &json::parse_input(input).unwrap_or_default()))
+    pub fn handle(&mut self, input: &str) -> Option<String> {
+        let input = json::parse_as(input).unwrap_or_else(|error| {
+            let message = format!("An option or message has the wrong type: {error}");
+            Input::Fail(Failure::fatal(ErrorCode::InvalidOptions, message))
+        });
+        to_json(&self.0.handle(input))
+    }
+
+    /// The JSON of a `Failure`.
+    pub fn explain(&self, status: u16, body: &str) -> String {
+        json::stringify(&self.0.explain(status, body))
+    }
+
+    pub fn clean(&self, message: &str) -> String {
+        self.0.clean(message)
     }
 
     pub fn read(&mut self, bytes: &[u8]) -> Option<String> {

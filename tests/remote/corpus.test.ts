@@ -1,6 +1,6 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- wire JSON has no types */
 import { describe, expect, test } from "vitest";
-import { mastraEvents } from "../../pkg/src/remote/mastra-events.js";
+import { mastraEvents } from "../../www/events/mastra-events.js";
 import { scenarios } from "./mastra-scenarios.js";
 import { idle, mastraChat } from "./mastra-server.js";
 import { isAbsent, namesIn, read } from "./recordings.js";

@@ -21,7 +21,13 @@ test("the texts of closed calls are those of the table", () => {
 describe.each(table.cases)("$name", (row) => {
   const part = { type: "tool-pay", toolCallId: "c", input: {}, ...row.part };
   const status = row.isForeign ? undefined : "waiting";
-  const message = { id: "m", role: "assistant", status, parts: [part] };
+  const message = {
+    id: "m",
+    role: "assistant",
+    status,
+    metadata: { millrace: row.notes },
+    parts: [part],
+  };
 
   test("has its state and reason", () => {
     expect(callStateOf(part, message)).toBe(row.state);
@@ -30,7 +36,7 @@ describe.each(table.cases)("$name", (row) => {
   });
 
   test("is closed according to whether it may have acted", () => {
-    const closed = closeCall(part);
+    const closed = closeCall(part, message);
     expect(isOpen(closed)).toBe(false);
     if (!("mayHaveActed" in row)) expect(closed).toBe(part);
     else if (row.state === "declined") expect(callStateOf(closed)).toBe("denied");

@@ -256,7 +256,7 @@ describe("version 1", () => {
     ].map(([, name]) => name);
     const records = fixture("v1-records.json");
     expect(names).toEqual(expect.arrayContaining(["custom", "output-denied", "suspension"]));
-    const addedLater = ["closed"];
+    const addedLater = ["backendRunning", "closed", "shell"];
     expect(names.filter((name) => !records.includes(`"${name}"`))).toEqual(addedLater);
   });
 

@@ -1,9 +1,9 @@
 import { html, nothing, render, type TemplateResult } from "lit";
 import { keyed } from "lit/directives/keyed.js";
 import type { MillraceChat } from "millrace/element";
-import { mastraEvents } from "../../pkg/src/remote/mastra-events.js";
 import { code } from "../code.js";
 import { playLocalScenes } from "./local-scenes.js";
+import { mastraEvents } from "./mastra-events.js";
 import { playMastraScenes } from "./mastra-scenes.js";
 import { differences, fieldOf, type Moment, momentFor, type Row, stillChat } from "./moments.js";
 import { ownRows } from "./own-rows.js";

@@ -73,11 +73,12 @@ export class Exchange {
     if (!this.#isClosed) this.#deadline.allow(this.#allowedMs);
   }
 
-  close(): void {
+  /** `reason` becomes that of the request's signal. */
+  close(reason?: unknown): void {
     if (this.#isClosed) return;
     this.#phase = "closed";
     this.#deadline.clear();
-    this.#controller.abort();
+    this.#controller.abort(reason);
     this.#cancelBody();
   }
 

@@ -57,14 +57,15 @@ export class Payloads {
       };
     }
     if (!isToolPart(part)) return part;
-    const { modelOutput, messages } = toolNotesOf(part);
-    if (!modelOutput && !messages) return part;
+    const { modelOutput, messages, subagent, shell } = toolNotesOf(part);
+    if (!modelOutput && !messages && !subagent && !shell) return part;
     const files = modelOutput?.files?.map((file) => this.#withholdFile(file));
     return withToolNotes(part, {
       modelOutput: modelOutput && { ...modelOutput, files },
-      // The model never reads a sub-agent's transcript.
+      // The model never reads a sub-agent's transcript, or a terminal.
       messages: undefined,
       subagent: undefined,
+      shell: undefined,
     });
   }
 

@@ -2,14 +2,13 @@
 
 import binary from "../../generated/agent-binary.js";
 import createBindings from "../../generated/agent-bindings.js";
-import type { Effect, Input, Patch } from "../../generated/types.js";
+import type { Effect, Input } from "../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
-import { fatal, messageOf, type MillraceError, toFailure } from "../error.js";
+import { fatal, messageOf, toFailure } from "../error.js";
 import { callNamed } from "../http/credentials.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import type { Message } from "../message.js";
-import { applyPatches } from "../run/patches.js";
-import type { ChatState } from "../run/state.js";
+import { EffectPump } from "../run/effect-pump.js";
 import type { Engine, Turn } from "../run/turn.js";
 import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
@@ -46,11 +45,7 @@ function readEffects(text: string): Effect[] {
 class LocalRun extends RunContext implements Engine {
   readonly #requests = new Requests(this);
   readonly #tools = new ToolRunner(this, this.#requests);
-  /** Gone once the run is over. */
-  #core: Core | undefined;
-  /** Effects wait here while a listener that called back in is still running. */
-  readonly #effects: Effect[] = [];
-  #isDraining = false;
+  #pump: EffectPump<Core, Effect> | undefined;
   /** The core has ended the run, though listeners may not have heard yet. */
   #hasEnded = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -67,14 +62,22 @@ class LocalRun extends RunContext implements Engine {
 
   start(): void {
     const { turn, instance } = this;
+    let core: Core;
     try {
-      this.#core = new instance.exports.AgentRun(configFor(this), JSON.stringify(turn.resumed));
+      core = new instance.exports.AgentRun(configFor(this), JSON.stringify(turn.resumed));
     } catch (error) {
       if (error instanceof WebAssembly.RuntimeError) instance.trap(error);
       throw instance.hasTrapped ? error : fatal("invalid_options", messageOf(error));
     }
     turn.engine = this;
-    instance.trapListeners.add(this.#onTrap);
+    this.#pump = new EffectPump<Core, Effect>(instance, core, {
+      display: () => turn.display,
+      carryOut: (effect) => this.#carryOut(effect),
+      crash: (failure) => {
+        this.#release();
+        turn.end("error", failure);
+      },
+    });
     this.lineage.runs.add(this.#reserve);
     this.#perform(this.#call((core) => core.start()));
   }
@@ -85,13 +88,7 @@ class LocalRun extends RunContext implements Engine {
   }
 
   read(bytes: Uint8Array): void {
-    let effects: string | undefined;
-    try {
-      effects = this.#core?.read(bytes);
-    } catch (error) {
-      this.instance.trap(error);
-    }
-    this.#perform(effects);
+    this.#perform(this.#call((core) => core.read(bytes)));
   }
 
   abort(): void {
@@ -117,27 +114,14 @@ class LocalRun extends RunContext implements Engine {
   }
 
   #call<Value>(use: (core: Core) => Value): Value | undefined {
-    try {
-      return this.#core && use(this.#core);
-    } catch (error) {
-      this.instance.trap(error);
-      return undefined;
-    }
+    return this.#pump?.call(use);
   }
 
-  /** User code runs only from here on, when the call into the core has returned. */
   #perform(text: string | undefined): void {
     if (text === undefined) return;
-    const effects = this.#effects;
-    for (const effect of readEffects(text)) {
-      effects.push(effect);
-      if (effect.effect === "emit" && effect.event.type === "run.done") this.#hasEnded = true;
-    }
-    if (this.#isDraining) return;
-    this.#isDraining = true;
-    for (const effect of effects) this.#carryOut(effect);
-    effects.length = 0;
-    this.#isDraining = false;
+    const effects = readEffects(text);
+    this.#hasEnded ||= effects.some((it) => it.effect === "emit" && it.event.type === "run.done");
+    this.#pump?.perform(effects);
   }
 
   #carryOut(effect: Effect): void {
@@ -147,11 +131,8 @@ class LocalRun extends RunContext implements Engine {
         if (effect.event.type !== "run.done") return turn.emit(effect.event as BareEvent);
         if (effect.event.result.output !== undefined && this.#validated !== undefined)
           effect.event.result.output = this.#validated;
-        turn.display.read();
         this.#release();
         return turn.emit(effect.event);
-      case "changed":
-        return turn.display.expect(this.#takePatches, effect.isUrgent);
       case "claim":
         this.lineage.callIds.add(effect.id);
         for (const reserve of this.lineage.runs) if (reserve !== this.#reserve) reserve(effect.id);
@@ -159,7 +140,7 @@ class LocalRun extends RunContext implements Engine {
       case "disconnect":
         return this.#requests.exchange?.close();
     }
-    if (this.#hasEnded) return;
+    if (this.#hasEnded || this.instance.hasTrapped) return;
     switch (effect.effect) {
       case "send": {
         const body = this.#call((core) => core.takeBody());
@@ -216,25 +197,13 @@ class LocalRun extends RunContext implements Engine {
     return "proceed";
   }
 
-  readonly #takePatches = (state: ChatState): ChatState =>
-    applyPatches(state, JSON.parse(this.#call((core) => core.takePatches()) ?? "[]") as Patch[]);
-
   readonly #reserve = (id: string): void => this.input({ reserve: id });
-
-  readonly #onTrap = (error: MillraceError): void => {
-    this.#core = undefined;
-    this.#release();
-    // The trap may have struck in the middle of reading the display.
-    queueMicrotask(() => this.turn.end("error", toFailure(error, "wasm")));
-  };
 
   #release(): void {
     this.#hasEnded = true;
     clearTimeout(this.#timer);
     this.#requests.exchange?.close();
-    this.instance.trapListeners.delete(this.#onTrap);
     this.lineage.runs.delete(this.#reserve);
-    this.#call((core) => core.free());
-    this.#core = undefined;
+    this.#pump?.free();
   }
 }

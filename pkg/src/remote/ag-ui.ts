@@ -12,14 +12,21 @@ import {
   type ToolPart,
 } from "../message.js";
 import { isOpen } from "../run/call-state.js";
-import type { Planner } from "./posted-run.js";
-import { conversationIdOf, hasNothingToJoin, selectionOf, takenIdsOf } from "./turns.js";
+import {
+  conversationIdOf,
+  hasNothingToJoin,
+  type Planner,
+  selectionOf,
+  takenIdsOf,
+} from "./turns.js";
 
 /** What the decoder keeps under `agui` in a part's provider metadata. */
 interface Origin {
   messageId?: string;
   encryptedValue?: string;
   resultId?: string;
+  /** Of the sub-agent that made the call. */
+  subagentRunId?: string;
   /** As sent, where the part's `input` or `output` would not give the same text back. */
   arguments?: string;
   content?: unknown;
@@ -37,7 +44,9 @@ interface WireMessage {
 
 export const agUi: Planner = (turn, options, body) => {
   if (hasNothingToJoin(turn)) return undefined;
-  const { messages, appState = (body as { state?: unknown }).state ?? {} } = turn.display.read();
+  const { messages, appState } = turn.display.read();
+  const isStateShown = appState !== undefined;
+  const state = isStateShown ? appState : ((body as { state?: unknown }).state ?? {});
   const interrupted = turn.resumed ?? messages.at(-2);
   const resume = interrupted?.parts.filter(isToolPart).flatMap(answerToInterrupt) ?? [];
   const tools = Object.entries(options.tools ?? {}).map(([name, tool]) => ({
@@ -46,15 +55,21 @@ export const agUi: Planner = (turn, options, body) => {
     parameters: tool.jsonSchema ?? describe(tool.inputSchema, `tools.${name}.inputSchema`),
   }));
   return {
-    context: { state: appState, takenIds: takenIdsOf(turn) },
+    setup: {
+      state,
+      isStateShown,
+      takenIds: takenIdsOf(turn),
+      pageTools: tools.map((it) => it.name),
+    },
     body: {
+      protocolVersion: "1.0",
       threadId: conversationIdOf(turn),
       tools,
       context: [],
       forwardedProps: selectionOf(turn),
       ...body,
       runId: turn.runId,
-      state: appState,
+      state,
       messages: messages.flatMap(toWire),
       ...(resume.length > 0 && { resume }),
     },
@@ -98,7 +113,8 @@ function toWire({ id, role, parts }: Message): WireMessage[] {
         name: toolNameOf(part),
         arguments: origin.arguments ?? JSON.stringify(part.input ?? {}),
       };
-      const holder = reply(messageId ?? toolCallId);
+      const { subagentRunId } = origin;
+      const holder = Object.assign(reply(messageId ?? toolCallId), { subagentRunId });
       (holder.toolCalls ??= []).push({
         id: toolCallId,
         type: "function",
@@ -116,6 +132,7 @@ function toWire({ id, role, parts }: Message): WireMessage[] {
         toolCallId,
         content,
         error,
+        subagentRunId,
       });
     }
   });

@@ -1,30 +1,41 @@
 // Requests to a route that answers with the AI SDK's UI message stream.
 
-import { isToolPart } from "../message.js";
+import { isToolPart, mapToolParts, type Message, type ToolPart } from "../message.js";
 import { randomId } from "../random.js";
 import { callStateOf, hasUnsentAnswer } from "../run/call-state.js";
-import type { Planner } from "./posted-run.js";
-import { below, conversationIdOf, selectionOf, takenIdsOf } from "./turns.js";
+import { isObject } from "../run/input.js";
+import { below, conversationIdOf, type Planner, selectionOf, takenIdsOf } from "./turns.js";
 
 export const aiSdk: Planner = (turn, { url }, body) => {
   const { request, resumed } = turn;
   const id = conversationIdOf(turn);
-  const context = { takenIds: takenIdsOf(turn), spareId: randomId() };
+  const setup = { takenIds: takenIdsOf(turn), spareId: randomId() };
   const hasAnswers = resumed?.parts
     .filter(isToolPart)
     .some((part) => hasUnsentAnswer(callStateOf(part)));
   if (request.rejoin && !hasAnswers) {
-    return { url: below(url, id, "stream"), context: { ...context, isRejoining: true } };
+    return { url: below(url, id, "stream"), setup: { ...setup, isRejoining: true } };
   }
   return {
-    context,
+    setup,
     body: {
       ...selectionOf(turn),
       ...body,
       id,
-      messages: turn.display.read().messages,
+      messages: turn.display.read().messages.map(toWire),
       trigger: request.trigger === "regenerate" ? "regenerate-message" : "submit-message",
       messageId: request.replacedId ?? resumed?.id,
     },
   };
 };
+
+/**
+ * The SDK sends a model the `rawInput` of a failed call that has no `input`, and some models
+ * refuse any but an object. A made-up `input` would fail the route's own validation.
+ */
+function toWire(message: Message): Message {
+  return mapToolParts(message, (part) => {
+    const isUnfit = part.state === "output-error" && !isObject(part.input ?? part.rawInput);
+    return isUnfit ? ({ ...part, input: undefined, rawInput: {} } as ToolPart) : part;
+  });
+}

@@ -1,7 +1,7 @@
 // The lazily loaded half of `connect`.
 
-import { resolve } from "../http/credentials.js";
 import type { LinkHost } from "../run/port.js";
+import { pendingOf } from "../run/pending.js";
 import type { Turn } from "../run/turn.js";
 import { agUi } from "./ag-ui.js";
 import { aiSdk } from "./ai-sdk.js";
@@ -13,6 +13,7 @@ import { millrace } from "./millrace.js";
 import type { ConnectOptions } from "./options.js";
 import { PostedRun } from "./posted-run.js";
 import { selectools } from "./selectools.js";
+import { bodyOf } from "./turns.js";
 
 export { loadCore };
 
@@ -21,9 +22,11 @@ const planners = { millrace, selectools, "ai-sdk": aiSdk, "ag-ui": agUi };
 /** Carries out a turn of a protocol in which each is one request. */
 export async function post(turn: Turn, options: ConnectOptions): Promise<void> {
   const instance = await loadCore();
-  const body = { ...(await resolve("body", options.body)), ...turn.request.body };
+  const body = await bodyOf(options, turn.request);
   const planner = planners[options.protocol as keyof typeof planners];
-  if (!turn.result) await new PostedRun(turn, options, instance).start(planner, body);
+  if (turn.result) return;
+  const plan = pendingOf(turn.resumed).length > 0 ? undefined : planner(turn, options, body);
+  await new PostedRun(turn, options, instance, plan).start();
 }
 
 export async function converse(options: ConnectOptions, host?: LinkHost): Promise<Conversation> {

@@ -1,8 +1,8 @@
 // Requests to our own handler.
 
 import { type Message, notesOf, withNotes } from "../message.js";
-import { type Planner, replaceMessage } from "./posted-run.js";
-import { hasNothingToJoin, selectionOf } from "./turns.js";
+import { replaceMessage, withoutShell } from "./messages.js";
+import { hasNothingToJoin, type Planner, selectionOf } from "./turns.js";
 
 const TOO_LARGE = 413;
 
@@ -12,7 +12,9 @@ export const millrace: Planner = (turn, _options, body) => {
   const shown = turn.display.read().messages;
   const last = shown.at(-1);
   // A refused message goes again only when the user retries that very message.
-  const messages = shown.filter((message) => message === last || !isRefused(message));
+  const messages = shown
+    .filter((message) => message === last || !isRefused(message))
+    .map(withoutShell);
   return {
     body: {
       ...body,

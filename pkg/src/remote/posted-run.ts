@@ -1,129 +1,135 @@
-import type { Failure } from "../../generated/types.js";
+import type { Failure, RemoteEffect } from "../../generated/types.js";
 import { fatal } from "../error.js";
-import type { Message } from "../message.js";
-import type { Display } from "../run/display.js";
+import { retryAfterMs } from "../http/exchange.js";
+import { applyPatches } from "../run/patches.js";
 import { pendingOf } from "../run/pending.js";
+import { emptyState } from "../run/state.js";
 import type { Engine, Turn } from "../run/turn.js";
-import { approvedIn, markStarted, withoutApprovals } from "./approvals.js";
-import { Call, type Request } from "./call.js";
-import { showHistory } from "./history.js";
-import { beginningOf, Core, type CoreHost, type Effect, type RemoteInstance } from "./core.js";
+import type { BareEvent } from "../run/types.js";
+import { type CoreHost, RemoteCore, type RemoteInstance } from "./core.js";
+import { markStarted, replaceMessage, showHistory, withoutApprovals } from "./messages.js";
 import type { ConnectOptions } from "./options.js";
+import { BackendRequest } from "./request.js";
+import type { Plan } from "./turns.js";
 
 const NO_CONTENT = 204;
 
-export interface Plan extends Partial<Request> {
-  /** What the protocol's decoder needs to know. */
-  context?: object;
-  onStatus?(status: number): void;
-}
-
-/** Says what to send for a turn, if anything. `body` holds the app's own fields. */
-export type Planner = (turn: Turn, options: ConnectOptions, body: object) => Plan | undefined;
-
 /** A run that is one request and its response. */
 export class PostedRun implements Engine, CoreHost {
-  #core: Core | undefined;
-  #call: Call | undefined;
+  #core: RemoteCore | undefined;
+  #request: BackendRequest | undefined;
+  #retryAfterMs: number | undefined;
+  /** Holds `appState` as of the last `state.changed`. The display may be ahead of that. */
+  #told = emptyState("");
 
   constructor(
     private readonly turn: Turn,
     private readonly options: ConnectOptions,
     private readonly instance: RemoteInstance,
+    /** `undefined` if there is nothing to send. */
+    private readonly plan: Plan | undefined,
   ) {}
 
-  async start(planner: Planner, body: object): Promise<void> {
-    const { turn, options } = this;
+  async start(): Promise<void> {
+    const { turn, options, plan } = this;
     const { resumed } = turn;
     if (pendingOf(resumed).length > 0) return void this.#begin({ isWaiting: true });
+    if (!plan) return this.#begin({ resumed: undefined }).input("skip");
 
-    const plan = planner(turn, options, body);
-    if (!plan) return this.#begin({ resumed: undefined }).input("skip", null);
-    const marked = plan.body ? approvedIn(resumed) : [];
-    if (resumed && marked.length > 0) replaceMessage(turn, markStarted(resumed));
+    const marked = plan.body ? markStarted(turn) : [];
     const isSaved = (await turn.request.checkpoint?.()) ?? true;
     if (resumed && marked.length > 0 && (turn.result || !isSaved)) {
       // After a reload the stored call would still be pending, and could be run again.
-      replaceMessage(
-        turn,
-        withoutApprovals(resumed),
-        (shown) => shown.status !== "incomplete" || !turn.result,
-      );
+      const shown = turn.display.read().messages.find(({ id }) => id === resumed.id);
+      const isClosed = turn.result && shown?.status === "incomplete";
+      if (!isClosed) replaceMessage(turn, withoutApprovals(resumed));
       if (!turn.result) this.#begin({ isWaiting: true });
     }
     if (turn.result) return;
 
-    const core = this.#begin({ ...plan.context, marked });
+    const core = this.#begin({ ...plan.setup, marked });
     if (turn.result) return;
     const request = { url: options.url, headers: turn.request.headers, isStream: true, ...plan };
-    const call: Call = new Call(options, core, request, {
-      head({ status }) {
-        plan.onStatus?.(status);
-        if (status === NO_CONTENT && !plan.body) core.input("skip", null);
-        else core.input("head", status);
+    this.#request = new BackendRequest(options, core, request, {
+      head: ({ status, headers }) => {
+        if (status >= 400) this.#retryAfterMs = retryAfterMs(headers);
+        plan.onStatus?.(status, (notice) => core.input({ notice }));
+        core.input(status === NO_CONTENT && !plan.body ? "skip" : { response: status });
       },
       bytes: (bytes) => core.read(bytes),
-      end(failure) {
-        if (!call.isSent) core.input("unsent", null);
-        core.input("end", failure ?? null);
+      end: (failure) => {
+        if (!this.#request?.isSent) core.input("unsent");
+        core.end(failure);
       },
     });
-    this.#call = call;
   }
 
   abort(): void {
-    if (!this.#call?.isSent) this.#core?.input("unsent", null);
-    this.#core?.input("abort", null);
+    this.#end("stop");
+  }
+
+  detach(): void {
+    this.#end("dispose");
   }
 
   relisten(): void {
-    this.#core?.input("listen", this.turn.listening);
+    this.#core?.input({ listen: this.turn.listening });
   }
 
   async steer(): Promise<boolean> {
     throw fatal("unsupported", `The ${this.options.protocol} protocol cannot steer a run.`);
   }
 
-  display(): Display {
+  display(): Turn["display"] {
     return this.turn.display;
   }
 
-  carryOut(effect: Effect): void {
-    if (effect.effect === "disconnect") return this.#call?.close();
-    if (effect.effect === "history")
-      return showHistory(this.display(), effect.patches, this.turn.messageId);
-    if (effect.effect !== "emit") return;
-    const { event } = effect;
-    if (event.type === "run.start") this.turn.messageId = event.messageId;
-    if (event.type === "run.done") {
-      this.#call?.close();
+  carryOut(effect: RemoteEffect): void {
+    const { turn } = this;
+    switch (effect.effect) {
+      case "emit":
+        return this.#emit(effect.event as BareEvent);
+      case "appState":
+        this.#told = applyPatches(this.#told, effect.patches);
+        return turn.emit({ type: "state.changed", state: this.#told.appState });
+      case "history":
+        return showHistory(turn.display, effect, turn.messageId);
+      case "offer":
+        return this.plan?.onOffer?.(effect.offer);
+      case "disconnect":
+        return this.#request?.close();
+    }
+  }
+
+  crash(failure: Failure): void {
+    this.#request?.close();
+    this.turn.end("error", failure);
+  }
+
+  #begin(setup: Plan["setup"]): RemoteCore {
+    const core = (this.#core = new RemoteCore(this.instance, this.options, this));
+    this.turn.engine = this;
+    this.relisten();
+    core.begin(this.turn, setup);
+    return core;
+  }
+
+  /** A resumable route ends its generation for a stop, and goes on when the page only leaves. */
+  #end(cause: "stop" | "dispose"): void {
+    if (!this.#request?.isSent) this.#core?.input("unsent");
+    this.#request?.close(new DOMException(cause, "AbortError"));
+    this.#core?.input("abort");
+  }
+
+  #emit(event: BareEvent): void {
+    if (event.type === "run.start") {
+      this.turn.messageId = event.messageId;
+    } else if (event.type === "error" && this.#retryAfterMs !== undefined) {
+      Object.assign(event.error, { retryAfterMs: this.#retryAfterMs });
+    } else if (event.type === "run.done") {
+      this.#request?.close();
       this.#core?.free();
     }
     this.turn.emit(event);
   }
-
-  crash(failure: Failure): void {
-    this.#call?.close();
-    this.turn.end("error", failure);
-  }
-
-  #begin(context: object): Core {
-    const { turn } = this;
-    const core = (this.#core = new Core(this.instance, this.options, this));
-    turn.engine = this;
-    this.relisten();
-    core.input("begin", { ...beginningOf(turn), ...context });
-    return core;
-  }
-}
-
-export function replaceMessage(
-  { display }: Turn,
-  message: Message,
-  isReplaceable: (shown: Message) => boolean = () => true,
-): void {
-  const messages = display
-    .read()
-    .messages.map((shown) => (shown.id === message.id && isReplaceable(shown) ? message : shown));
-  display.update({ messages });
 }

@@ -1,10 +1,13 @@
 // Requests to either server of selectools.
 
 import { fatal } from "../error.js";
-import { textOf } from "../message.js";
+import { type Message, notesOf, textOf } from "../message.js";
 import type { ConnectOptions } from "./options.js";
-import type { Planner } from "./posted-run.js";
-import { hasNothingToJoin, promptOf, selectionOf, sessionIdIn } from "./turns.js";
+import { toJson } from "./request.js";
+import { hasNothingToJoin, type Planner, promptOf, selectionOf } from "./turns.js";
+
+const SESSION_LOST =
+  "The server had lost this conversation, so the agent does not remember the earlier messages.";
 
 /** Of each agent's last call outside a chat, for a next call that is given no history. */
 const lastSessions = new WeakMap<ConnectOptions, string>();
@@ -27,6 +30,22 @@ export const selectools: Planner = (turn, options, body) => {
     });
   }
   // Each server reads one of the two names, and ignores the other.
-  const text = textOf(prompt);
-  return { body: { ...body, input: text, prompt: text, ...(session && { session_id: session }) } };
+  const fields = { ...body, input: textOf(prompt), prompt: textOf(prompt) };
+  if (!session) return { body: fields };
+  let isLost = false;
+  return {
+    body: { ...fields, session_id: session },
+    // A restarted server has lost its sessions. It runs nothing for one, so sending again is safe.
+    async fetch(url, init) {
+      const send = options.fetch ?? fetch;
+      const response = await send(url, init);
+      isLost = response.status === 404 && (await response.clone().text()).includes(session);
+      return isLost ? send(url, { ...init, body: toJson(fields) }) : response;
+    },
+    onStatus: (status, warn) => isLost && status < 300 && warn(SESSION_LOST),
+  };
 };
+
+function sessionIdIn(messages: readonly Message[]): string | undefined {
+  return notesOf(messages.findLast((message) => notesOf(message).sessionId)).sessionId;
+}

@@ -1,9 +1,33 @@
-// What protocols need to know of a turn.
+// What protocols need to know of a turn, and what they make of it.
 
+import type { RunSetup } from "../../generated/types.js";
 import type { ModelSettings } from "../agent/options.js";
 import { fatal } from "../error.js";
-import { type Message, notesOf } from "../message.js";
+import { resolve } from "../http/credentials.js";
+import type { Message } from "../message.js";
 import type { Turn } from "../run/turn.js";
+import type { ConnectOptions } from "./options.js";
+import type { RequestPlan } from "./request.js";
+
+export interface Plan extends Partial<RequestPlan> {
+  /** What the protocol's reader needs to know. */
+  setup?: Partial<RunSetup>;
+  /** `warn` shows a notice. */
+  onStatus?(status: number, warn: (text: string) => void): void;
+  /** What a handler says that it allows. */
+  onOffer?(offer: unknown): void;
+}
+
+/** Says what to send for a turn, if anything. `body` holds the app's own fields. */
+export type Planner = (turn: Turn, options: ConnectOptions, body: object) => Plan | undefined;
+
+/** The app's own fields: the agent's, and those given to one action. */
+export async function bodyOf(
+  options: ConnectOptions,
+  request?: { body?: object },
+): Promise<object> {
+  return { ...(await resolve("body", options.body)), ...request?.body };
+}
 
 /** The model and mode that the app has chosen, if it has. */
 export function selectionOf({ request }: Turn): { model?: string; mode?: string } {
@@ -24,10 +48,10 @@ export function hasNothingToJoin({ request, display }: Turn): boolean {
   return !!request.rejoin && isFinished && !request.replies?.length;
 }
 
-/** A name for the conversation. Chats that were given no id must not share one. */
+/** The thread's id, or else the chat's. Chats that were given no id must not share one. */
 export function conversationIdOf({ display, runId }: Turn): string {
   const { id, threadId, messages } = display.read();
-  return id && id !== "default" ? id : (threadId ?? messages[0]?.id ?? runId);
+  return threadId ?? (id && id !== "default" ? id : (messages[0]?.id ?? runId));
 }
 
 /** The ids that a backend's new message must not take. */
@@ -43,10 +67,6 @@ export function promptOf({ display }: Turn): Message {
   const last = display.read().messages.at(-1);
   if (last?.role === "user") return last;
   throw fatal("unsupported", "This backend can only answer a new message from the user.");
-}
-
-export function sessionIdIn(messages: readonly Message[]): string | undefined {
-  return notesOf(messages.filter((message) => notesOf(message).sessionId).at(-1)).sessionId;
 }
 
 /** Adds to a URL's path, keeping its query. */

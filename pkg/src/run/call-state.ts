@@ -1,15 +1,17 @@
 // The lifecycle of a tool call. `src/call_state.rs` is the same in Rust, and the tests of both
 // read the cases in `tests/fixtures/call-states.json`.
 
+import type { CloseReason } from "../../generated/types.js";
 import {
-  type CloseReason,
   mapToolParts,
   type Message,
+  notesOf,
   toolNotesOf,
   type ToolNotes,
   type ToolPart,
   withToolNotes,
 } from "../message.js";
+import type { Subagent } from "./state.js";
 
 /** A part's `state` and its notes, read together. */
 export type CallState =
@@ -45,8 +47,8 @@ export const CLOSE_TEXTS: Record<CloseReason, string> = {
 };
 
 /**
- * Give `message` where it may come from another library. Such a message has no status, and a call
- * in it that has no result is the page's to answer.
+ * Give `message` where it may come from another library, or from a backend that was running.
+ * Another library's message has no status, and its open calls are the page's to answer.
  */
 export function callStateOf(part: ToolPart, message?: Message): CallState {
   const { asked, started, replied, interrupted, messages } = toolNotesOf(part);
@@ -65,7 +67,8 @@ export function callStateOf(part: ToolPart, message?: Message): CallState {
   // An open call with an output is reporting progress.
   if (started || part.state.startsWith("output-")) return "running";
   if (messages) return "paused";
-  return part.approval?.approved === true ? "approved" : "ready";
+  if (part.approval?.approved === true) return "approved";
+  return notesOf(message).backendRunning ? "running" : "ready";
 }
 
 /** Whether the call has no result yet. */
@@ -99,9 +102,9 @@ export function closeReasonOf(part: ToolPart): CloseReason | undefined {
 }
 
 /** Gives an open call a result, because no run will. Any other call is returned as it is. */
-export function closeCall(part: ToolPart): ToolPart {
+export function closeCall(part: ToolPart, message?: Message): ToolPart {
   if (!isOpen(part)) return part;
-  const state = callStateOf(part);
+  const state = callStateOf(part, message);
   if (state === "declined") return { ...part, state: "output-denied" } as ToolPart;
   const { messages, subagent } = toolNotesOf(part);
   const mayHaveActed = state === "running" || !!messages;
@@ -115,7 +118,7 @@ export function closeCall(part: ToolPart): ToolPart {
   return withToolNotes(result as ToolPart, {
     closed,
     ...(mayHaveActed && { interrupted: true }),
-    ...(subagent && { subagent: { ...subagent, status: "aborted" } }),
+    ...(subagent && { subagent: stopSubagent(subagent) }),
   });
 }
 
@@ -130,6 +133,16 @@ export function withdrawApproval(part: ToolPart): ToolPart {
 /** For a message of format 1 that is closed as it is opened: it must gain no field by that. */
 export function withoutCloseReasons(message: Message): Message {
   return mapToolParts(message, (part) => withoutToolNote(part, "closed"));
+}
+
+function stopSubagent(subagent: Subagent): Subagent {
+  const errorText = "The sub-agent ended before this call returned.";
+  const tools = subagent.tools?.map((call) =>
+    call.state.startsWith("output-") || subagent.status === "paused"
+      ? call
+      : { ...call, state: "output-error" as const, errorText },
+  );
+  return { ...subagent, status: "aborted", tools };
 }
 
 function withoutToolNote(part: ToolPart, name: keyof ToolNotes): ToolPart {

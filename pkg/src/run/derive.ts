@@ -1,5 +1,12 @@
 import type { Usage } from "../../generated/types.js";
-import { fieldsOf, isToolPart, type Message, notesOf, toolNotesOf } from "../message.js";
+import {
+  fieldsOf,
+  isToolPart,
+  type Message,
+  notesOf,
+  type ToolNotes,
+  toolNotesOf,
+} from "../message.js";
 import type { ChatState } from "./state.js";
 
 export type Totals = Pick<ChatState, "usage" | "todos" | "context">;
@@ -29,11 +36,26 @@ export function addUsage(total: Usage, more: Usage | undefined): Usage {
 }
 
 export function subagentsOf(messages: readonly Message[]): ChatState["subagents"] {
+  return byCall(messages, ({ subagent }) => subagent);
+}
+
+export function shellsOf(messages: readonly Message[]): ChatState["shell"] {
+  // An import may hold anything.
+  const isText = (chunk: { text?: unknown } | null): boolean => typeof chunk?.text === "string";
+  return byCall(messages, ({ shell }) =>
+    Array.isArray(shell?.chunks) && shell.chunks.every(isText) ? shell : undefined,
+  );
+}
+
+function byCall<Value>(
+  messages: readonly Message[],
+  pick: (notes: ToolNotes) => Value | undefined,
+): Record<string, Value> {
   const calls = messages.flatMap((message) => message.parts.filter(isToolPart));
   return Object.fromEntries(
     calls.flatMap((part) => {
-      const { subagent } = toolNotesOf(part);
-      return subagent ? [[part.toolCallId, subagent]] : [];
+      const value = pick(toolNotesOf(part));
+      return value ? [[part.toolCallId, value]] : [];
     }),
   );
 }

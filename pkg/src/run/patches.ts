@@ -36,8 +36,9 @@ export function applyPatches(state: ChatState, patches: readonly Patch[]): ChatS
     }
     if (op === "set") put(parent, last, value);
     else if (op === "append") put(parent, last, `${get(parent, last) ?? ""}${value}`);
-    else if (Array.isArray(parent)) parent.splice(last as number, 1);
-    else delete parent[last];
+    else if (!Array.isArray(parent)) delete parent[last];
+    else if (op === "insert") parent.splice(last as number, 0, value);
+    else parent.splice(last as number, 1);
   }
   return root;
 }

@@ -14,12 +14,10 @@ import {
   withNotes,
   withToolNotes,
 } from "../message.js";
-import { callStateOf, CLOSE_TEXTS, closeCall, isOpen, waitsForUser } from "./call-state.js";
+import { callStateOf, closeCall, isOpen, waitsForUser } from "./call-state.js";
 import type { Reply } from "./types.js";
 
 export { isOpen };
-export const CANCELLED: string = CLOSE_TEXTS.cancelled;
-export const INTERRUPTED: string = CLOSE_TEXTS.interrupted;
 
 export function pendingOf(message: Message | undefined): Pending[] {
   return (message?.parts ?? []).flatMap((part): Pending[] => {
@@ -66,7 +64,7 @@ export function applyReplies(messages: Message[], replies: readonly Reply[]): Me
 /** Closes a message whose run is gone, giving each open call a result. */
 export function abandon(message: Message, reason: IncompleteReason): Message {
   const parts = message.parts.map((part): MessagePart => {
-    if (isToolPart(part)) return closeCall(part);
+    if (isToolPart(part)) return closeCall(part, message);
     return "state" in part && part.state === "streaming" ? { ...part, state: "done" } : part;
   });
   const checked = parts.filter((part) => !("unchecked" in part));

@@ -139,6 +139,7 @@ impl Reply {
                 error_text,
                 raw_input: None,
                 interrupted: None,
+                closed: None,
             }
         } else {
             Event::ToolDone {

@@ -2,18 +2,23 @@
 
 mod json_patch;
 mod parts;
+mod shared_state;
+mod subagents;
 
 use std::mem;
 
 use serde_json::Value;
 
-use super::writer::{CallState, REASONING, TEXT, Writer, with};
+use super::io::{Effect, RunSetup};
+use super::writer::{TextKind, Writer, with};
 use super::{Protocol, history, reported, token_counts};
-use crate::display::Address;
+use crate::call_state::CallState;
 use crate::error::Failure;
-use crate::event::RunStatus;
-use crate::json::ValueExt;
-use crate::message::{Id, Usage};
+use crate::event::{Event, RunStatus};
+use crate::json::{Json, ValueExt};
+use crate::message::{FinishReason, Id, Usage};
+use shared_state::{Activities, AppState};
+use subagents::Subagents;
 
 const USAGE: [&str; 5] = [
     "inputTokens",
@@ -25,16 +30,12 @@ const USAGE: [&str; 5] = [
 
 #[derive(Default)]
 pub struct AgUi {
-    state: Value,
-    /// By message id: `{partId, content}`.
-    activities: Value,
-    /// By run id, the call that shows each sub-agent.
-    children: Value,
-    /// By id, the calls of sub-agents: `{toolName, text}`.
-    child_calls: Value,
+    state: AppState,
+    activities: Activities,
+    subagents: Subagents,
     /// The message that is being streamed, if it is not the assistant's.
     prompt: Value,
-    taken_ids: Value,
+    taken_ids: Vec<String>,
     /// The texts of a reply that was cut off, which the agent may now write anew.
     cut_texts: Vec<Id>,
     /// The start event that the last shorthand chunk stood for.
@@ -47,18 +48,14 @@ pub struct AgUi {
 }
 
 impl Protocol for AgUi {
-    fn begin(&mut self, run: &Value, out: &mut Writer) {
-        (self.state, self.taken_ids) = (run["state"].clone(), run["takenIds"].clone());
-        (self.activities, self.children, self.child_calls) = (object! {}, object! {}, object! {});
-        if run["resumed"]["status"] == "incomplete" {
+    fn begin(&mut self, setup: &RunSetup, out: &mut Writer) {
+        let value_of = |json: &Option<Json>| json.as_ref().map(Json::to_value).unwrap_or_default();
+        let resumed = value_of(&setup.resumed);
+        self.state = AppState::new(value_of(&setup.state), setup.is_state_shown == Some(true));
+        self.activities = Activities::of(&resumed);
+        self.taken_ids = setup.taken_ids.clone().unwrap_or_default();
+        if resumed["status"] == "incomplete" {
             self.cut_texts = out.run.texts.iter().map(|text| text.id.clone()).collect();
-        }
-        for (index, part) in run["resumed"]["parts"].items().iter().enumerate() {
-            if part["type"] == "data-activity" {
-                let content = part["data"]["content"].clone();
-                let known = object! { "partId": format!("stored-{index}"), "content": content };
-                self.activities.put(part["id"].text(), known);
-            }
         }
         out.announce();
     }
@@ -66,8 +63,8 @@ impl Protocol for AgUi {
     fn frame(&mut self, event: &Value, out: &mut Writer) {
         if !mem::replace(&mut self.has_begun, true) {
             out.confirm_answers();
-            for index in 0..out.run.calls.len() {
-                out.set_call_note(&out.run.calls[index].id.clone(), "suspension", &Value::Null);
+            for id in out.run.call_ids(|call| call.is_suspended()) {
+                out.reducer().set_call_note(&id, "suspension", &Value::Null);
             }
         }
         let kind = event["type"].text();
@@ -88,18 +85,23 @@ impl Protocol for AgUi {
         if outcome["type"] == "cancelled" {
             return out.finish(RunStatus::Aborted);
         }
+        // An empty list names none, and leaves it to us to find them.
+        let listed = outcome["pendingToolCallIds"].items();
+        if outcome["type"] != "interrupt" {
+            self.subagents.hand_over_calls(listed, out);
+            let is_ready = |state| matches!(state, CallState::Ready | CallState::Approved);
+            for id in out.run.call_ids(|_| true) {
+                let is_pages = listed.is_empty() || listed.iter().any(|listed| listed == &*id);
+                if is_pages && out.run.call_state(&id).is_some_and(is_ready) {
+                    out.request_output(&id);
+                }
+            }
+        }
         for interrupt in outcome["interrupts"].items() {
             pause_for(interrupt, out);
         }
-        let listed = outcome["pendingToolCallIds"].as_array();
-        for id in out.run.calls_in(CallState::Ready) {
-            let is_clients = listed.is_none_or(|ids| ids.iter().any(|listed| listed == &*id));
-            if is_clients && outcome["type"] != "interrupt" {
-                out.request_output(&id);
-            }
-        }
         if let Some(result) = finished.get("result").filter(|result| !result.is_null()) {
-            out.run.output = Some(crate::json::Json::of(result));
+            out.run.output = Some(Json::of(result));
         }
         out.conclude();
     }
@@ -126,11 +128,7 @@ impl AgUi {
     }
 
     fn event(&mut self, kind: &str, event: &Value, out: &mut Writer) {
-        let child = self.children[event["subagentRunId"].text()].clone();
-        if let Some(child) = child.filled()
-            && !kind.starts_with("STATE_")
-            && self.child_event(child, kind, event, out)
-        {
+        if self.subagents.apply(kind, event, out) {
             return;
         }
         let (message_id, call_id) = (event["messageId"].text(), event["toolCallId"].text());
@@ -139,11 +137,9 @@ impl AgUi {
             "RUN_FINISHED" | "RUN_ERROR" => {
                 let mut usage = Usage::default();
                 event["usage"].items().iter().for_each(|item| usage += token_counts(item, USAGE));
-                out.run
-                    .calls_in(CallState::Streaming)
-                    .iter()
-                    .filter(|_| kind != "RUN_ERROR")
-                    .for_each(|id| parts::end_call(id, out));
+                if kind == "RUN_FINISHED" {
+                    out.run.call_ids(|_| true).iter().for_each(|id| parts::end_call(id, out));
+                }
                 out.end_texts();
                 if usage != Usage::default() {
                     out.begin_step();
@@ -153,7 +149,7 @@ impl AgUi {
                     return self.finished = Some(event.clone());
                 }
                 if usage != Usage::default() {
-                    out.end_step(Some("error"), usage);
+                    out.end_step(Some(FinishReason::Error), usage);
                 }
                 out.fail(reported(event["message"].text()));
             }
@@ -175,37 +171,33 @@ impl AgUi {
             "REASONING_ENCRYPTED_VALUE" => {
                 parts::set_encrypted_value(event["entityId"].text(), &event["encryptedValue"], out);
             }
-            "STATE_SNAPSHOT" => self.set_state(event.get("snapshot").cloned(), out),
-            "STATE_DELTA" => self.set_state(json_patch::apply(&self.state, &event["delta"]), out),
+            "STATE_SNAPSHOT" => self.state.replace(event.get("snapshot"), out),
+            "STATE_DELTA" => self.state.patch(&event["delta"], out),
             "MESSAGES_SNAPSHOT" if event["messages"].is_array() => {
                 snapshot(event["messages"].items(), out)
             }
-            "ACTIVITY_SNAPSHOT" | "ACTIVITY_DELTA" => drop(self.activity(event, out)),
-            "SUBAGENT_STARTED" => {
-                let id = event["parentToolCallId"].or(&event["subagentRunId"]);
-                self.children.put(event["subagentRunId"].text(), id.clone());
-                out.begin_child(id.text(), event["name"].text(), event["description"].text());
-            }
+            "ACTIVITY_SNAPSHOT" | "ACTIVITY_DELTA" => drop(self.activities.apply(event, out)),
+            "SUBAGENT_STARTED" => self.subagents.begin(event, out),
             "CUSTOM" | "RAW" => {
                 let name = event["name"].or(&event["source"]).filled().unwrap_or("raw");
-                let told = object! { "type": "data", "name": name, "transient": true };
-                out.tell(with(told, "data", event["value"].or(&event["event"])));
+                let (name, data) = (name.to_owned(), Json::of(event["value"].or(&event["event"])));
+                out.tell(Event::Data { name, data, id: None, transient: Some(true) });
             }
             _ => {
                 if let Some(stage) = kind.strip_prefix("TEXT_MESSAGE_") {
-                    self.text(TEXT, stage, message_id, event, out);
+                    self.text(TextKind::Text, stage, message_id, event, out);
                 } else if let Some(stage) = kind.strip_prefix("REASONING_MESSAGE_") {
-                    self.text(REASONING, stage, message_id, event, out);
+                    self.text(TextKind::Reasoning, stage, message_id, event, out);
                 } else if let Some(stage) = kind.strip_prefix("THINKING_TEXT_MESSAGE_") {
                     self.thoughts += usize::from(stage == "START");
                     let id = format!("{}-{}", out.run.message_id, self.thoughts);
-                    self.text(REASONING, stage, &id, event, out);
+                    self.text(TextKind::Reasoning, stage, &id, event, out);
                 }
             }
         }
     }
 
-    fn text(&mut self, kind: &str, stage: &str, id: &str, event: &Value, out: &mut Writer) {
+    fn text(&mut self, kind: TextKind, stage: &str, id: &str, event: &Value, out: &mut Writer) {
         let is_prompt = self.prompt["id"] == id;
         match stage {
             "START" if parts::prompt(event).is_some() => {
@@ -216,7 +208,7 @@ impl AgUi {
                 self.prompt.put("content", text.into());
             }
             "END" if is_prompt => {
-                let is_known = self.taken_ids.items().iter().any(|taken| taken == id);
+                let is_known = self.taken_ids.iter().any(|taken| taken == id);
                 if let (Some(message), false) =
                     (parts::prompt(&mem::take(&mut self.prompt)), is_known)
                 {
@@ -230,7 +222,7 @@ impl AgUi {
                     // Some agents go on under the same id after a call.
                     None => out.restart(&part_id),
                 }
-                if kind == REASONING {
+                if kind == TextKind::Reasoning {
                     // It may hold nothing but an encrypted value.
                     parts::write(kind, id, "", out);
                 }
@@ -241,79 +233,6 @@ impl AgUi {
             "END" => out.end_text(&parts::text_id(kind, id, out)),
             _ => {}
         }
-    }
-
-    fn set_state(&mut self, state: Option<Value>, out: &mut Writer) {
-        let Some(state) = state else {
-            return out
-                .notice("warning", "A change to the app's state did not apply, and was skipped.");
-        };
-        out.set_changes(Address::state("appState"), &self.state, &state);
-        if out.is_heard() {
-            out.tell(with(object! { "type": "state.changed" }, "state", &state));
-        }
-        self.state = state;
-    }
-
-    fn activity(&mut self, event: &Value, out: &mut Writer) -> Option<()> {
-        let id = &event["messageId"];
-        let known = &self.activities[id.filled()?];
-        let content = match event.get("patch") {
-            Some(patch) => json_patch::apply(known.get("content")?, patch)?,
-            None if event["replace"] == false && known.is_object() => return None,
-            None => event["content"].clone(),
-        };
-        let part_id = known["partId"].or(id).clone();
-        let part = parts::activity(id, &event["activityType"], &content);
-        out.reducer.put_part(part_id.text(), &part);
-        out.tell(object! { "type": "data", "name": "activity", "id": id.clone(), "data": part["data"].clone() });
-        self.activities.put(id.text(), object! { "partId": part_id, "content": content });
-        Some(())
-    }
-
-    /// Returns whether the event was the child's own.
-    fn child_event(&mut self, child: &str, kind: &str, event: &Value, out: &mut Writer) -> bool {
-        let id = event["toolCallId"].text();
-        let call = &self.child_calls[id];
-        let about = |kind: &str| object! { "type": kind, "toolCallId": id, "toolName": call["toolName"].clone() };
-        match kind {
-            "TEXT_MESSAGE_CONTENT" => {
-                out.child_text(child, event["messageId"].text(), event["delta"].text())
-            }
-            "TOOL_CALL_START" => {
-                self.child_calls.put(id, object! { "toolName": event["toolCallName"].clone() })
-            }
-            "TOOL_CALL_ARGS" => {
-                let text = format!("{}{}", call["text"].text(), event["delta"].text());
-                self.child_calls.put(id, with(call.clone(), "text", &text.into()));
-            }
-            "TOOL_CALL_END" => {
-                out.child_event(
-                    child,
-                    with(about("tool.input.done"), "input", &parts::output_of(&call["text"])),
-                );
-            }
-            "TOOL_CALL_RESULT" if call.is_object() => {
-                out.child_event(
-                    child,
-                    with(about("tool.done"), "output", &parts::output_of(&event["content"])),
-                );
-            }
-            "SUBAGENT_FINISHED" if event["outcome"]["type"] == "suspended" => {
-                out.end_child(child, "paused")
-            }
-            "SUBAGENT_FINISHED" => out.end_child(child, "complete"),
-            "SUBAGENT_ERROR" => {
-                out.notice("error", event["message"].text());
-                out.end_child(child, "error");
-            }
-            _ => {
-                return ["TEXT_", "REASONING_", "STEP_"]
-                    .iter()
-                    .any(|family| kind.starts_with(family));
-            }
-        }
-        true
     }
 }
 
@@ -327,7 +246,11 @@ fn snapshot(messages: &[Value], out: &mut Writer) {
     }
     let last_prompt = messages.iter().rposition(|message| parts::prompt(message).is_some());
     let (earlier, reply) = messages.split_at(last_prompt.map_or(0, |at| at + 1));
-    history::show(earlier, parts::prompt, &mut parts::replay, out);
+    let patches = history::patches(earlier, parts::prompt, &mut parts::replay);
+    // A snapshot of the reply alone says nothing about what came before it.
+    if !earlier.is_empty() {
+        out.ask(Effect::History { patches, usage: None, error: None });
+    }
     parts::withdraw_differences(reply, out);
     parts::replay(reply, out);
 }
@@ -335,7 +258,7 @@ fn snapshot(messages: &[Value], out: &mut Writer) {
 /// An interrupt about a call asks for its approval. Any other becomes a question of its own.
 fn pause_for(interrupt: &Value, out: &mut Writer) {
     let (id, mut call_id) = (interrupt["id"].text(), interrupt["toolCallId"].text());
-    if out.run.call_state(call_id).is_some_and(|state| state != CallState::Settled) {
+    if out.run.call_state(call_id).is_some_and(|state| !state.is_settled()) {
         out.request_approval(call_id, id);
     } else {
         call_id = id;
@@ -349,5 +272,5 @@ fn pause_for(interrupt: &Value, out: &mut Writer) {
     }
     let schema = interrupt["responseSchema"].clone();
     let suspension = object! { "id": id, "payload": interrupt.clone(), "schema": schema };
-    out.set_call_note(call_id, "suspension", &suspension);
+    out.reducer().set_call_note(call_id, "suspension", &suspension);
 }

@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
+use crate::call_state::CallState;
 use crate::json::{self, ValueExt};
 use crate::remote::history;
-use crate::remote::writer::{CallState, REASONING, TEXT, Writer};
+use crate::remote::writer::{LoggedCall, TextKind, Writer};
 
 pub const ROLES: [&str; 7] =
     ["user", "system", "developer", "assistant", "reasoning", "tool", "activity"];
 
-pub fn write(kind: &str, message_id: &str, delta: &str, out: &mut Writer) {
+pub fn write(kind: TextKind, message_id: &str, delta: &str, out: &mut Writer) {
     let id = text_id(kind, message_id, out);
     let is_new = out.run.find_text(&id).is_none();
     out.write(kind, &id, delta);
@@ -18,11 +19,11 @@ pub fn write(kind: &str, message_id: &str, delta: &str, out: &mut Writer) {
     }
 }
 
-pub fn text_id(kind: &str, message_id: &str, out: &Writer) -> String {
+pub fn text_id(kind: TextKind, message_id: &str, out: &Writer) -> String {
     let mut texts = out.run.texts.iter().rev();
     let known =
         texts.find(|text| text.kind == kind && text.metadata["agui"]["messageId"] == message_id);
-    known.map_or_else(|| format!("{kind}-{message_id}"), |text| text.id.to_string())
+    known.map_or_else(|| format!("{}-{message_id}", kind.name()), |text| text.id.to_string())
 }
 
 pub fn begin_call(id: &str, name: &str, message_id: &Value, out: &mut Writer) {
@@ -40,10 +41,7 @@ pub fn end_call(id: &str, out: &mut Writer) {
     let repeat = call.raw_input.get(call.restart..).filter(|text| json::parse(text).is_ok());
     let text = repeat.unwrap_or(&call.raw_input).to_owned();
     let input = if text.is_empty() { Ok(object! {}) } else { json::parse(&text) };
-    let Ok(input) = input else {
-        let fields = object! { "errorText": "The call's input is not JSON.", "rawInput": text };
-        return out.call_event("tool.error", id, fields);
-    };
+    let Ok(input) = input else { return out.refuse_input(id, &text) };
     out.end_input(id, &input);
     if json::stringify(&input) != text {
         set_call_field(id, "arguments", &text.into(), out);
@@ -55,8 +53,9 @@ pub fn settle(message: &Value, out: &mut Writer) {
     let (id, content) = (message["toolCallId"].text(), &message["content"]);
     end_call(id, out);
     let output = output_of(content);
-    match (message["error"].filled(), out.run.call_state(id)) {
-        (_, Some(CallState::Settled)) => {}
+    let is_settled = |call: &mut LoggedCall| call.state.is_settled() && !call.was_cut_off();
+    match (message["error"].filled(), out.run.find_call(id).is_some_and(is_settled)) {
+        (_, true) => {}
         (Some(error), _) => out.fail_call(id, error),
         _ => out.succeed(id, &output),
     }
@@ -72,14 +71,14 @@ pub fn output_of(content: &Value) -> Value {
 }
 
 pub fn set_call_field(id: &str, name: &str, value: &Value, out: &mut Writer) {
-    if let (Some(part), false) = (out.reducer.part(id), value.is_null()) {
-        out.set(part.key("callProviderMetadata").key("agui").key(name), value);
+    if !value.is_null() {
+        out.reducer().set_in_part(id, &["callProviderMetadata", "agui", name], value);
     }
 }
 
 pub fn set_encrypted_value(id: &str, value: &Value, out: &mut Writer) {
     set_call_field(id, "encryptedValue", value, out);
-    for kind in [TEXT, REASONING] {
+    for kind in [TextKind::Text, TextKind::Reasoning] {
         let part_id = text_id(kind, id, out);
         let own = object! { "messageId": id, "encryptedValue": value.clone() };
         out.set_text_metadata(&part_id, &object! { "agui": own });
@@ -106,20 +105,20 @@ pub fn replay(messages: &[Value], out: &mut Writer) {
     for message in messages.iter().filter(|message| message["subagentRunId"].is_null()) {
         let (id, content) = (message["id"].text(), &message["content"]);
         let kind = match message["role"].text() {
-            "assistant" => TEXT,
-            "reasoning" => REASONING,
+            "assistant" => TextKind::Text,
+            "reasoning" => TextKind::Reasoning,
             "tool" => {
                 settle(message, out);
                 continue;
             }
             "activity" => {
                 let part = activity(&message["id"], &message["activityType"], content);
-                out.reducer.put_part(id, &part);
+                out.reducer().put_part(id, &part);
                 continue;
             }
             _ => continue,
         };
-        if content.filled().is_some() || kind == REASONING {
+        if content.filled().is_some() || kind == TextKind::Reasoning {
             let part_id = text_id(kind, id, out);
             out.rewind(&part_id);
             write(kind, id, content.text(), out);
@@ -143,18 +142,18 @@ pub fn withdraw_differences(messages: &[Value], out: &mut Writer) {
     let mut wanted = Vec::new();
     for message in messages.iter().filter(|message| message["role"] == "assistant") {
         if message["content"].filled().is_some() {
-            wanted.push(text_id(TEXT, message["id"].text(), out));
+            wanted.push(text_id(TextKind::Text, message["id"].text(), out));
         }
         wanted.extend(message["toolCalls"].items().iter().map(|call| call["id"].text().to_owned()));
     }
-    let mut shown = out.reducer.part_ids(0);
+    let mut shown = out.reducer().part_ids(0);
     shown.retain(|id| {
         out.run.find_call(id).is_some()
-            || out.run.find_text(id).is_some_and(|text| text.kind == TEXT)
+            || out.run.find_text(id).is_some_and(|text| text.kind == TextKind::Text)
     });
     let same =
         shown.iter().zip(&wanted).take_while(|(shown, wanted)| ***shown == ***wanted).count();
     if same < shown.len() {
-        out.withdraw("step.reset", &shown[same..]);
+        out.withdraw(shown.split_off(same));
     }
 }

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::messages::Reply;
+use super::messages::{Child, MastraReply, PromptKind};
 use super::session::message_of;
-use crate::display::Address;
-use crate::json::{self, ValueExt};
-use crate::remote::writer::{CallState, Writer, with};
+use crate::call_state::CallState;
+use crate::event::{Event, RunStatus, ShellStream};
+use crate::json::{self, Json, ValueExt};
+use crate::remote::writer::Writer;
 
-impl Reply {
+impl MastraReply {
     pub fn call_event(&mut self, kind: &str, frame: &Value, out: &mut Writer) {
         let (id, name) = (frame["toolCallId"].text(), frame["toolName"].text());
         if matches!(kind, "tool_start" | "tool_approval_required" | "tool_suspended") {
@@ -17,9 +18,9 @@ impl Reply {
             out.end_texts();
             out.begin_call(id, name);
         }
-        out.set_field(id, "title", &frame["title"]);
+        out.reducer().set_field(id, "title", &frame["title"]);
         let Some(state) = out.run.call_state(id) else { return };
-        let is_open = !matches!(state, CallState::Settled | CallState::Answered);
+        let is_open = state.is_open() && state != CallState::Declined;
         match kind {
             "tool_input_delta" => out.write_input(id, frame["argsTextDelta"].text()),
             "tool_input_end" => {
@@ -29,14 +30,14 @@ impl Reply {
                     out.end_input(id, &input);
                 }
             }
-            "tool_start" if state == CallState::Ready => {
-                out.call_event("tool.start", id, object! {})
+            "tool_start" if matches!(state, CallState::Ready | CallState::Approved) => {
+                out.start_call(id);
             }
-            "tool_approval_required" if is_open && state != CallState::Waiting => {
-                self.gate(id, out)
+            "tool_approval_required" if is_open && !state.waits_for_user() => {
+                self.ask_approval(id, out);
             }
-            "tool_suspended" if state != CallState::Waiting => self.suspend(frame, out),
-            "tool_suspension_cancelled" if state != CallState::Settled => {
+            "tool_suspended" if !state.waits_for_user() => self.suspend(frame, out),
+            "tool_suspension_cancelled" if !state.is_settled() => {
                 out.fail_call(
                     id,
                     frame["reason"].filled().unwrap_or("The question was withdrawn."),
@@ -44,25 +45,21 @@ impl Reply {
             }
             "tool_update" if is_open => {
                 start_if_waiting(id, out);
-                out.call_event(
-                    "tool.update",
-                    id,
-                    with(object! {}, "output", &frame["partialResult"]),
-                );
+                out.report_progress(id, &frame["partialResult"]);
             }
-            "tool_end" => settle(id, frame, frame["denied"] == true, out),
-            "shell_output" => {
-                let fields =
-                    object! { "stream": frame["stream"].clone(), "text": frame["output"].text() };
-                out.call_event("shell.output", id, fields);
-            }
-            "command_exit" => {
-                // A command that wrote nothing still has a terminal.
-                out.reducer.open_shell(id);
-                if frame["exitCode"].is_number() {
-                    out.set(Address::state("shell").key(id).key("exitCode"), &frame["exitCode"]);
+            "tool_end" => {
+                let is_denied = frame["denied"] == true;
+                if !is_denied {
+                    overrule_denial(id, out);
                 }
+                settle(id, frame, is_denied, out);
             }
+            "shell_output" => {
+                let is_error = frame["stream"] == "stderr";
+                let stream = if is_error { ShellStream::Stderr } else { ShellStream::Stdout };
+                out.write_shell(id, stream, frame["output"].text());
+            }
+            "command_exit" => out.reducer().end_shell(id, &frame["exitCode"]),
             _ => {
                 if let Some(stage) = kind.strip_prefix("subagent_") {
                     self.child(stage, id, frame, out);
@@ -92,42 +89,47 @@ impl Reply {
 
     /// The server has been told what the user decided about a call.
     pub fn answered(&mut self, id: &str, out: &mut Writer) {
-        match out.run.find_call(id).map(|call| call.stored["approval"].clone()) {
-            Some(approval) if approval["approved"] == true => {
-                out.call_event("tool.start", id, object! {})
-            }
-            Some(approval) if approval["approved"] == false => {
-                out.call_event("tool.denied", id, object! { "reason": approval["reason"].clone() });
-            }
-            _ => {}
+        let Some(approval) = out.run.find_call(id).map(|call| call.approval().clone()) else {
+            return;
+        };
+        match approval["approved"].as_bool() {
+            Some(true) => out.start_call(id),
+            Some(false) => out.deny(id, &approval["reason"]),
+            None => {}
         }
+    }
+
+    /// Another client decided first, so only the stream can tell what becomes of the call.
+    pub fn overruled(&mut self, id: &str, out: &mut Writer) {
+        out.reopen_call(id, CallState::Ready);
+        out.reducer().set_call_note(id, "started", &Value::Null);
     }
 
     /// The step is over. A declined call and an approved plan get no event of their own.
     pub fn settle_prompts(&mut self, out: &mut Writer) {
         out.confirm_answers();
-        for (id, is_suspension) in std::mem::take(&mut self.prompts) {
-            match (out.run.call_state(&id), is_suspension) {
-                (None | Some(CallState::Settled), _) => {}
-                (_, true) => {
+        for (id, kind) in std::mem::take(&mut self.prompts) {
+            match (out.run.call_state(&id).filter(|state| !state.is_settled()), kind) {
+                (None, _) => {}
+                (_, PromptKind::Suspension) => {
                     start_if_waiting(&id, out);
                     out.succeed(&id, &Value::Null);
                 }
-                (Some(CallState::Started), false) => self.prompts.push((id, false)),
-                (_, false) => out.call_event("tool.denied", &id, object! {}),
+                (Some(CallState::Running), _) => self.prompts.push((id, kind)),
+                _ => out.deny(&id, &Value::Null),
             }
         }
     }
 
-    pub fn gate(&mut self, id: &str, out: &mut Writer) {
+    pub fn ask_approval(&mut self, id: &str, out: &mut Writer) {
         out.confirm_answers();
-        // Gates open one at a time, so any earlier one was decided elsewhere.
-        for (earlier, is_suspension) in &self.prompts {
-            if !is_suspension && out.run.call_state(earlier) == Some(CallState::Waiting) {
+        // The server asks about one call at a time, so any earlier one was decided elsewhere.
+        for (earlier, kind) in &self.prompts {
+            if *kind == PromptKind::Approval && out.run.is_waiting_for(earlier) {
                 out.reopen_call(earlier, CallState::Ready);
             }
         }
-        self.prompts.push((id.to_owned(), false));
+        self.prompts.push((id.to_owned(), PromptKind::Approval));
         out.request_approval(id, id);
     }
 
@@ -144,10 +146,10 @@ impl Reply {
             "multiSelect",
             (payload["selectionMode"] == "multi_select").then_some(true).into(),
         );
-        call.input = json::Json::of(&input);
-        out.set_field(id, "input", &input);
+        call.input = Json::of(&input);
+        out.reducer().set_field(id, "input", &input);
         self.prompts.retain(|prompt| prompt.0 != id);
-        self.prompts.push((id.to_owned(), true));
+        self.prompts.push((id.to_owned(), PromptKind::Suspension));
         if is_plan {
             out.request_approval(id, id)
         } else {
@@ -156,62 +158,51 @@ impl Reply {
         let schema = json::parse(frame["resumeSchema"].text()).ok();
         let note =
             object! { "id": frame["runId"].clone(), "payload": payload.clone(), "schema": schema };
-        out.set_call_note(id, "suspension", &note);
+        out.reducer().set_call_note(id, "suspension", &note);
     }
 
     pub fn child(&mut self, stage: &str, id: &str, frame: &Value, out: &mut Writer) {
-        let mut child = self.children[id].clone();
-        if child.is_null() {
-            child = object! {};
-            out.begin_child(id, frame["agentType"].text(), frame["task"].text());
-            out.reducer.set_subagent_model(id, &frame["modelId"]);
-        }
-        let (mut calls, name) = (child["calls"].items().to_vec(), &frame["subToolName"]);
-        let length = child["length"].as_u64().unwrap_or(0) as usize;
+        let index =
+            self.children.iter().position(|child| child.parent == id).unwrap_or_else(|| {
+                out.begin_child(id, frame["agentType"].text(), frame["task"].text());
+                out.reducer().set_subagent_model(id, &frame["modelId"]);
+                self.children.push(Child { parent: id.to_owned(), length: 0, calls: Vec::new() });
+                self.children.len() - 1
+            });
+        let Child { length, calls, .. } = &mut self.children[index];
         let text = match stage {
             "text_delta" => frame["textDelta"].text(),
-            "snapshot" => frame["textDelta"].text().get(length..).unwrap_or_default(),
-            "end" if length == 0 => frame["result"].text(),
+            "snapshot" => frame["textDelta"].text().get(*length..).unwrap_or_default(),
+            "end" if *length == 0 => frame["result"].text(),
             _ => "",
         };
         if !text.is_empty() {
             out.child_text(id, &format!("{id}-text-{}", calls.len()), text);
-            child.put("length", (length + text.len()).into());
+            *length += text.len();
         }
+        let (name, has_failed) = (frame["subToolName"].text(), frame["isError"] == true);
+        let call_id = |index: usize| format!("{id}-{index}").into();
         // The inner calls have no ids, so an end belongs to the first open call of its name.
-        let about = |kind: &str, index: usize| {
-            object! { "type": kind, "toolCallId": format!("{id}-{index}"), "toolName": name.clone() }
-        };
-        match (stage, calls.iter().position(|open| open.as_str() == Some(name.text()))) {
+        match (stage, calls.iter().position(|open| open.as_deref() == Some(name))) {
             ("tool_start", _) => {
+                let (tool_call_id, input) = (call_id(calls.len()), Json::of(&frame["subToolArgs"]));
                 out.child_event(
                     id,
-                    with(about("tool.start", calls.len()), "input", &frame["subToolArgs"]),
+                    Event::ToolStart { tool_call_id, tool_name: name.into(), input },
                 );
-                calls.push(name.clone());
+                calls.push(Some(name.to_owned()));
             }
             ("tool_end", Some(index)) => {
-                calls[index] = Value::Null;
+                calls[index] = None;
                 let result = &frame["subToolResult"];
-                out.child_event(
-                    id,
-                    match frame["isError"] == true {
-                        true => with(
-                            about("tool.error", index),
-                            "errorText",
-                            &error_text(result).into(),
-                        ),
-                        false => with(about("tool.done", index), "output", result),
-                    },
-                );
+                let outcome =
+                    if has_failed { Err(error_text(result)) } else { Ok(Json::of(result)) };
+                out.child_result(id, call_id(index), name.into(), outcome);
             }
-            ("end", _) => {
-                out.end_child(id, if frame["isError"] == true { "error" } else { "complete" })
-            }
+            ("end", _) if has_failed => out.end_child(id, RunStatus::Error),
+            ("end", _) => out.end_child(id, RunStatus::Complete),
             _ => {}
         }
-        child.put("calls", Value::Array(calls));
-        self.children.put(id, child);
     }
 }
 
@@ -227,22 +218,29 @@ pub fn show_call(call: &Value, out: &mut Writer) {
     }
 }
 
+/// The tool has run although it was denied here: another client's approval came first.
+fn overrule_denial(id: &str, out: &mut Writer) {
+    // A plan that is rejected does get a result, which holds the feedback.
+    let is_denied = out.run.find_call(id).is_some_and(|call| {
+        matches!(call.state, CallState::Declined | CallState::Denied) && !call.is_suspended()
+    });
+    if is_denied {
+        out.reopen_call(id, CallState::Ready);
+        out.start_call(id);
+    }
+}
+
 fn settle(id: &str, end: &Value, is_denied: bool, out: &mut Writer) {
     let result = &end["result"];
-    if out
-        .run
-        .find_call(id)
-        .is_none_or(|call| call.state == CallState::Settled && !call.was_cut_off())
-    {
+    let Some(call) = out.run.find_call(id) else { return };
+    if call.state.is_settled() && !call.was_cut_off() {
         return;
     }
-    let is_refused =
-        out.run.find_call(id).is_some_and(|call| call.stored["approval"]["approved"] == false);
-    if is_refused {
+    if call.approval()["approved"] == false {
         return out.confirm_answers();
     }
     if is_denied {
-        return out.call_event("tool.denied", id, object! { "reason": result.filled() });
+        return out.deny(id, result);
     }
     start_if_waiting(id, out);
     match end["isError"] == true {
@@ -253,8 +251,8 @@ fn settle(id: &str, end: &Value, is_denied: bool, out: &mut Writer) {
 
 /// It was decided elsewhere.
 fn start_if_waiting(id: &str, out: &mut Writer) {
-    if out.run.call_state(id) == Some(CallState::Waiting) {
-        out.call_event("tool.start", id, object! {});
+    if out.run.is_waiting_for(id) {
+        out.start_call(id);
     }
 }
 

@@ -5,29 +5,35 @@ use std::mem;
 use serde_json::Value;
 
 use super::calls::show_call;
-use super::messages::{self, Reply};
+use super::messages::{self, MastraReply};
+use super::phase::Phase;
 use super::{Mastra, USAGE};
+use crate::call_state::CallState;
 use crate::event::RunStatus;
-use crate::json::{Json, ValueExt};
-use crate::remote::writer::{CallState, Writer};
-use crate::remote::{history, token_counts};
+use crate::json::ValueExt;
+use crate::remote::io::Effect;
+use crate::remote::writer::Writer;
+use crate::remote::{history, reported, token_counts};
 
 impl Mastra {
-    /// Takes `{session, messages?}`, read after the stream was opened.
-    pub(super) fn sync(&mut self, input: &Value, out: &mut Writer) {
-        let session = &input["session"];
-        let is_running = session["running"] == true;
-        if session["running"] == false && mem::take(&mut self.is_stopping) {
-            out.ask(object! { "effect": "stopped" });
+    /// Takes what the server has stored, read after the stream was opened.
+    pub(super) fn sync(&mut self, session: &Value, messages: &Value, out: &mut Writer) {
+        let is_running = session["running"].as_bool();
+        if is_running == Some(false) && self.phase.is_stopping() {
+            self.enter(self.phase.ended(), out);
         }
-        match input["messages"].as_array() {
+        self.session.choose_mode(session["modeId"].filled(), out);
+        self.session.choose_model(session["modelId"].filled(), out);
+        match messages.as_array() {
             Some(stored) if out.run.is_open => self.catch_up(stored, session, out),
             Some(stored) => self.load(stored, session, out),
             None => {}
         }
-        if session["running"].is_boolean() && !out.run.is_open {
-            self.is_running = is_running;
+        if let (Some(is_running), false) = (is_running, out.run.is_open || self.phase.is_stopping())
+        {
+            self.phase = if is_running { Phase::Running } else { Phase::Idle };
         }
+        self.session.tasks(&session["tasks"], out);
     }
 
     /// Shows a thread while none of our runs is open.
@@ -35,30 +41,35 @@ impl Mastra {
         let is_running = session["running"] == true;
         let last = stored.last().unwrap_or(&Value::Null);
         let mut show_reply = |messages: &[Value], page: &mut Writer| {
-            let mut reply = Reply::default();
+            let mut reply = MastraReply::default();
             reply.replay(messages, page);
-            if messages.last().is_some_and(|message| message["id"] == last["id"]) {
+            let own_last = messages.last().unwrap_or(&Value::Null);
+            if own_last["id"] == last["id"] {
                 reply.restore_prompts(last, is_running, page);
                 if is_running && !page.run.is_waiting() {
                     page.finish(RunStatus::Paused);
                 }
             }
+            if let Some(error) = messages::stored_error(own_last) {
+                page.fail(reported(error));
+            }
         };
-        history::show(stored, messages::prompt, &mut show_reply, out);
-        let usage = Json::of(&token_counts(&session["tokenUsage"], USAGE)).to_value();
-        out.ask(object! { "effect": "loaded", "usage": usage });
+        let error = messages::stored_error(last).filter(|_| !is_running);
+        out.ask(Effect::History {
+            patches: history::patches(stored, messages::prompt, &mut show_reply),
+            usage: Some(token_counts(&session["tokenUsage"], USAGE)),
+            error: error.map(|error| reported(error).sanitized(&out.secrets)),
+        });
         let prompt = stored.iter().rev().find_map(messages::prompt).unwrap_or_default();
-        (self.prompt_id, self.reply) = (prompt["id"].clone(), Reply::default());
+        (self.prompt_id, self.reply) = (prompt["id"].clone(), MastraReply::default());
         out.forget_run();
-        if is_running && !self.is_stopping {
-            out.injected = Some(object! { "type": "__running__", "last": last.clone() });
-        }
+        self.to_join = (is_running && !self.phase.is_stopping()).then(|| last.clone());
     }
 
-    /// Takes up a run that was going before the stream was opened.
-    pub(super) fn rejoin(&mut self, frame: &Value, out: &mut Writer) {
-        self.start(out);
-        self.reply.restore_prompts(&frame["last"], true, out);
+    /// Takes up a run that was going before the stream was opened. `last` is its stored message.
+    pub(super) fn join(&mut self, last: &Value, out: &mut Writer) {
+        self.enter(Phase::Running, out);
+        self.reply.restore_prompts(last, true, out);
         if out.run.is_waiting() {
             out.finish(RunStatus::Paused);
         }
@@ -69,13 +80,11 @@ impl Mastra {
         let last_prompt = stored.iter().rposition(|message| messages::prompt(message).is_some());
         let by_id = stored.iter().rposition(|message| message["id"] == self.prompt_id);
         let start = by_id.or(last_prompt).map_or(0, |at| at + 1);
-        if self.optimistic["runId"] == *out.run.message_id {
+        if let Some(sent) = self.sent.as_ref().filter(|sent| sent.reply_id == out.run.message_id) {
             // The echo was missed too. Unless the thread has our message, the run has yet to start.
             let prompt =
                 last_prompt.and_then(|at| messages::prompt(&stored[at])).unwrap_or_default();
-            if self.optimistic["text"] != *messages::text_of(&prompt)
-                || prompt["id"] == self.optimistic["after"]
-            {
+            if sent.text != messages::text_of(&prompt) || prompt["id"] == sent.after {
                 return;
             }
             self.echo(prompt, out);
@@ -86,11 +95,15 @@ impl Mastra {
         let (reply, later) = rest.split_at(history::reply_length(rest, messages::prompt));
         let is_running = session["running"] == true && later.is_empty();
         self.reply.replay(reply, out);
-        self.reply.restore_prompts(reply.last().unwrap_or(&Value::Null), is_running, out);
-        if !later.is_empty() {
-            out.ask(object! { "effect": "reload" });
+        let last = reply.last().unwrap_or(&Value::Null);
+        self.reply.restore_prompts(last, is_running, out);
+        if self.error.is_none() && !is_running {
+            self.error = messages::stored_error(last).map(reported);
         }
-        self.start(out);
+        if !later.is_empty() {
+            out.ask(Effect::Reload);
+        }
+        self.enter(Phase::Running, out);
         match (out.run.is_waiting(), is_running) {
             (true, true) => out.finish(RunStatus::Paused),
             (true, false) => self.stop("suspended", out),
@@ -103,11 +116,14 @@ impl Mastra {
 
     pub(super) fn snapshot(&mut self, state: &Value, out: &mut Writer) {
         self.session.snapshot(state, out);
-        if !mem::take(&mut self.needs_base) || !out.run.is_open || self.is_stopping {
+        if !mem::take(&mut self.needs_base) || !out.run.is_open || self.phase.is_stopping() {
             return;
         }
         let (reply, message) = (&mut self.reply, &state["currentMessage"]);
-        if state["isRunning"] == true && message["role"] == "assistant" && !self.awaits_start {
+        if state["isRunning"] == true
+            && message["role"] == "assistant"
+            && !self.phase.awaits_start()
+        {
             reply.upsert(message, out);
             for (id, buffer) in entries(&state["toolInputBuffers"]) {
                 out.begin_call(id, buffer["toolName"].text());
@@ -125,18 +141,18 @@ impl Mastra {
             if is_unasked(prompt, out) {
                 match is_suspension {
                     true => reply.suspend(prompt, out),
-                    false => reply.gate(prompt["toolCallId"].text(), out),
+                    false => reply.ask_approval(prompt["toolCallId"].text(), out),
                 }
             }
         }
         if out.run.is_waiting() {
-            self.is_running = state["isRunning"] == true;
+            self.phase = if state["isRunning"] == true { Phase::Running } else { Phase::Idle };
             out.finish(RunStatus::Paused);
         }
     }
 }
 
-impl Reply {
+impl MastraReply {
     /// Asks again what a stored message says that its calls wait for.
     fn restore_prompts(&mut self, message: &Value, is_running: bool, out: &mut Writer) {
         let notes = &message["content"]["metadata"];
@@ -149,7 +165,7 @@ impl Reply {
             match (is_unasked(call, out), is_suspension, is_running) {
                 (true, true, false) => self.suspend(call, out),
                 (true, false, true) if !out.run.is_waiting() => {
-                    self.gate(call["toolCallId"].text(), out)
+                    self.ask_approval(call["toolCallId"].text(), out)
                 }
                 _ => {}
             }
@@ -164,17 +180,17 @@ pub fn has_news(state: &Value, out: &mut Writer) -> bool {
 
 /// Each with whether it is a suspension.
 fn prompts_in(state: &Value) -> impl Iterator<Item = (&Value, bool)> {
-    let gate = Some(&state["pendingApproval"]).filter(|gate| gate.is_object());
-    let gates = gate.into_iter().chain(entries(&state["pendingApprovals"]).map(|entry| entry.1));
-    gates
-        .map(|gate| (gate, false))
+    let approval = Some(&state["pendingApproval"]).filter(|approval| approval.is_object());
+    let approvals =
+        approval.into_iter().chain(entries(&state["pendingApprovals"]).map(|entry| entry.1));
+    approvals
+        .map(|approval| (approval, false))
         .chain(entries(&state["pendingSuspensions"]).map(|entry| (entry.1, true)))
 }
 
 fn is_unasked(prompt: &Value, out: &mut Writer) -> bool {
     out.run.find_call(prompt["toolCallId"].text()).is_some_and(|call| {
-        matches!(call.state, CallState::Ready | CallState::Started)
-            && call.stored["approval"].is_null()
+        matches!(call.state, CallState::Ready | CallState::Running) && call.approval().is_null()
     })
 }
 

@@ -2,37 +2,57 @@
 
 use serde_json::Value;
 
+use super::session::message_of;
+use crate::event::Event;
 use crate::json::ValueExt;
 use crate::remote::history;
-use crate::remote::writer::{REASONING, TEXT, Writer};
+use crate::remote::writer::{TextKind, Writer};
+use crate::seen::Seen;
 
 /// What is known of the server's messages that make up the reply on show.
 #[derive(Default)]
-pub struct Reply {
+pub struct MastraReply {
     pub message_id: String,
     slots: Vec<Slot>,
     /// The part that was last set whole.
     rewound: Option<String>,
-    known_messages: Vec<String>,
-    /// The calls that have waited for a person: `true` for a suspension, `false` for a gate.
-    pub(super) prompts: Vec<(String, bool)>,
-    /// By parent call: `{text, calls}`, where `calls` lists the name of each one that is open.
-    pub(super) children: Value,
+    known_messages: Seen,
+    known_sources: Seen,
+    /// The calls that have waited for a person.
+    pub(super) prompts: Vec<(String, PromptKind)>,
+    pub(super) children: Vec<Child>,
     serial: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PromptKind {
+    /// The server's run waits for it.
+    Approval,
+    /// A question or a plan. The server's run has ended, and the answer starts another.
+    Suspension,
+}
+
+/// A sub-agent, whose events give its texts and calls no ids.
+pub(super) struct Child {
+    pub parent: String,
+    /// How much text it has sent.
+    pub length: usize,
+    /// The name of each of its calls, until that ends.
+    pub calls: Vec<Option<String>>,
 }
 
 /// A text or reasoning part of one of the server's messages.
 struct Slot {
     message: String,
     index: usize,
-    kind: &'static str,
+    kind: TextKind,
     /// Our part, once there is text to show.
     id: Option<String>,
     /// Its place among our texts, by which it is found again after a pause.
     place: usize,
 }
 
-impl Reply {
+impl MastraReply {
     pub fn begin(&mut self, out: &mut Writer) {
         self.message_id.clone_from(&out.run.message_id);
         self.rewound = None;
@@ -40,26 +60,22 @@ impl Reply {
             slot.id = out.run.texts.get(slot.place).map(|text| text.id.to_string());
         }
         for call in &out.run.calls {
-            let is_suspended = call.stored["toolMetadata"]["millrace"]["suspension"].is_object();
-            if is_suspended || call.stored["approval"].is_object() {
-                self.prompts.push((call.id.to_string(), is_suspended));
+            if call.is_suspended() {
+                self.prompts.push((call.id.to_string(), PromptKind::Suspension));
+            } else if call.approval().is_object() {
+                self.prompts.push((call.id.to_string(), PromptKind::Approval));
             }
-        }
-        if self.children.is_null() {
-            self.children = object! {};
         }
     }
 
     pub fn knows(&self, message_id: &str) -> bool {
-        self.known_messages.iter().any(|known| known == message_id)
+        self.known_messages.has(message_id)
     }
 
     /// Takes a whole message, of which any amount may be on show.
     pub fn upsert(&mut self, message: &Value, out: &mut Writer) {
         let id = message["id"].text();
-        if !self.knows(id) {
-            self.known_messages.push(id.to_owned());
-        }
+        self.known_messages.add(id);
         for (index, part) in parts_of(message).iter().enumerate() {
             self.set_part(id, index, part, out);
         }
@@ -68,11 +84,12 @@ impl Reply {
     /// Takes the stored messages of the reply. They have other ids and places than the live ones,
     /// so their texts are matched in order.
     pub fn replay(&mut self, messages: &[Value], out: &mut Writer) {
-        let mut stored = Self { serial: self.serial, ..Self::default() };
+        let known_sources = std::mem::take(&mut self.known_sources);
+        let mut stored = Self { serial: self.serial, known_sources, ..Self::default() };
         for message in messages.iter().filter(|message| message["role"] == "assistant") {
             stored.upsert(message, out);
         }
-        self.serial = stored.serial;
+        (self.serial, self.known_sources) = (stored.serial, stored.known_sources);
         // The live stream goes on where it left off, or begins again with a snapshot.
         self.slots.retain(|slot| slot.id.is_some());
     }
@@ -81,8 +98,8 @@ impl Reply {
         let index = change["index"].as_u64().map(|index| index as usize);
         let kind = match change["type"].text() {
             "part" => return self.set_part(message, index.unwrap_or(0), &change["part"], out),
-            "text-delta" => TEXT,
-            "reasoning-delta" => REASONING,
+            "text-delta" => TextKind::Text,
+            "reasoning-delta" => TextKind::Reasoning,
             _ => return,
         };
         // In a replay, the server's last part is not ours.
@@ -98,12 +115,15 @@ impl Reply {
 
     fn set_part(&mut self, message: &str, index: usize, part: &Value, out: &mut Writer) {
         let (kind, text) = match part["type"].text() {
-            "text" => (TEXT, part["text"].text()),
-            "reasoning" => (REASONING, part["reasoning"].or(&part["text"]).text()),
+            "text" => (TextKind::Text, part["text"].text()),
+            "reasoning" => (TextKind::Reasoning, part["reasoning"].or(&part["text"]).text()),
             "tool-invocation" => return self.invocation(&part["toolInvocation"], out),
+            "source" | "source-url" | "source-document" => {
+                return self.source(part["source"].or(part), out);
+            }
             "file" => {
                 if let Some(file) = history::part(part) {
-                    out.reducer.put_part(&format!("{message}-{index}"), &file);
+                    out.reducer().put_part(&format!("{message}-{index}"), &file);
                 }
                 return;
             }
@@ -120,8 +140,20 @@ impl Reply {
         self.write(at, text, out);
     }
 
+    fn source(&mut self, source: &Value, out: &mut Writer) {
+        let field = |name: &str| source[name].filled().map(str::to_owned);
+        let Some(id) = source["id"].or(&source["sourceId"]).or(&source["url"]).filled() else {
+            return;
+        };
+        if self.known_sources.add(id) {
+            let (url, title, filename) = (field("url"), field("title"), field("filename"));
+            let media_type = field("mediaType");
+            out.emit(Event::Source { part_id: id.into(), url, title, filename, media_type });
+        }
+    }
+
     /// Without an `index`, the message's last part of that kind.
-    fn slot(&mut self, message: &str, index: Option<usize>, kind: &'static str) -> usize {
+    fn slot(&mut self, message: &str, index: Option<usize>, kind: TextKind) -> usize {
         let found = self.slots.iter().rposition(|slot| {
             slot.message == message
                 && slot.kind == kind
@@ -165,6 +197,20 @@ impl Reply {
 /// The kit's history has its parts at the top.
 fn parts_of(message: &Value) -> &[Value] {
     message["content"]["parts"].or(&message["parts"]).items()
+}
+
+/// What a stored message says that its run failed with. 1.52 has it in the metadata, and later
+/// servers in a part.
+pub fn stored_error(message: &Value) -> Option<&str> {
+    let notes = &message["content"]["metadata"];
+    let is_content =
+        |part: &&Value| matches!(part["type"].text(), "text" | "tool-invocation" | "error");
+    match parts_of(message).iter().rfind(is_content) {
+        Some(part) if part["type"] == "error" => {
+            Some(message_of(&part["error"]).unwrap_or_default())
+        }
+        _ => (notes["stopReason"] == "error").then(|| notes["errorMessage"].text()),
+    }
 }
 
 /// The user's turn in a message. Other signals are context for the model.

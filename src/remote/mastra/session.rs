@@ -4,8 +4,10 @@ use serde_json::Value;
 
 use super::catch_up::entries;
 use super::messages::text_of;
-use crate::display::Address;
-use crate::json::ValueExt;
+use crate::event::Event;
+use crate::json::{Json, ValueExt};
+use crate::remote::history;
+use crate::remote::io::{BackendEvent, Effect, ResourceEvent};
 use crate::remote::writer::{Writer, with};
 
 const MAX_QUEUE: usize = 1_000;
@@ -15,28 +17,27 @@ pub struct Session {
     /// The fields of the chat's state that are set from here, as they were last set.
     shown: Value,
     /// Follow-ups that we have sent, and that the server has yet to count.
-    offers: Vec<Value>,
+    follow_ups: Vec<Value>,
     serial: usize,
 }
 
 impl Default for Session {
     fn default() -> Self {
-        Self { shown: object! {}, offers: Vec::new(), serial: 0 }
+        Self { shown: object! {}, follow_ups: Vec::new(), serial: 0 }
     }
 }
 
 impl Session {
     /// Returns whether the frame was about the session.
     pub fn apply(&mut self, kind: &str, frame: &Value, out: &mut Writer) -> bool {
+        let thread_id = frame["threadId"].or(&frame["thread"]["id"]).text();
         match kind {
             "info" => out.notice("info", frame["message"].text()),
-            "mode_changed" => self.change("mode", "mode.changed", &string(&frame["modeId"]), out),
-            "model_changed" => {
-                self.change("model", "model.changed", &string(&frame["modelId"]), out)
-            }
+            "mode_changed" => self.choose_mode(frame["modeId"].as_str(), out),
+            "model_changed" => self.choose_model(frame["modelId"].as_str(), out),
             "state_changed" => {
                 self.set("appState", &frame["state"], out);
-                out.tell(with(object! { "type": "state.changed" }, "state", &frame["state"]));
+                out.tell_backend(BackendEvent::StateChanged { state: Json::of(&frame["state"]) });
             }
             "subagent_model_changed" => {
                 let name = frame["agentType"].filled().unwrap_or("default");
@@ -55,17 +56,13 @@ impl Session {
                 );
             }
             "om_thread_title_updated" => {
-                self.thread("title_updated", &with(frame.clone(), "title", &frame["newTitle"]), out)
+                self.thread("title_updated", thread_id, frame["newTitle"].filled(), None, out);
             }
-            // The per-turn style makes a new thread only with its first message.
-            "__no_thread__" => {
-                self.unset("threadId", out);
-                self.leave_thread(out);
-            }
-            "__thread__" => self.thread("changed", frame, out),
+            "__thread__" => self.thread("changed", thread_id, None, None, out),
             _ => {
                 if let Some(change) = kind.strip_prefix("thread_") {
-                    self.thread(change, frame, out);
+                    let title = frame["title"].or(&frame["thread"]["title"]).filled();
+                    self.thread(change, thread_id, title, frame["toOwnerId"].as_str(), out);
                 } else if let Some(change) = kind.strip_prefix("workspace_") {
                     self.workspace(change, frame, out);
                 } else if let Some(change) = kind.strip_prefix("om_") {
@@ -102,7 +99,7 @@ impl Session {
                 out,
             );
         }
-        if state["queuedFollowUps"] != 0 || self.offers.is_empty() {
+        if state["queuedFollowUps"] != 0 || self.follow_ups.is_empty() {
             self.queue(&state["queuedFollowUps"], out);
         }
     }
@@ -114,8 +111,8 @@ impl Session {
         let todos = Value::Array(todos.collect());
         if tasks.is_array() && todos.items() != self.shown["todos"].items() {
             self.set("todos", &todos, out);
-            let event = object! { "type": "todo.updated", "todos": todos };
-            if out.run.is_open && out.reducer.address().is_some() {
+            let event = Event::TodoUpdated { todos: Json::of(&todos) };
+            if out.run.is_open && out.reducer().is_shown() {
                 out.emit(event)
             } else {
                 out.tell(event)
@@ -123,18 +120,64 @@ impl Session {
         }
     }
 
+    /// A thread that the server has not named keeps the title that it has here.
     pub fn list_threads(&mut self, threads: &Value, out: &mut Writer) {
-        self.set("threads", threads, out);
+        let mut threads = threads.items().to_vec();
+        for thread in threads.iter_mut().filter(|thread| thread["title"].is_null()) {
+            let known = self.shown["threads"].items().iter().find(|it| it["id"] == thread["id"]);
+            thread.put("title", known.map(|known| known["title"].clone()).into());
+        }
+        self.set("threads", &Value::Array(threads), out);
     }
 
-    pub fn offer(&mut self, message: &Value) {
-        self.offers.push(message.clone());
+    pub fn name_thread(&mut self, id: &str, title: &str, out: &mut Writer) {
+        let mut threads = self.shown["threads"].items().to_vec();
+        if let Some(thread) = threads.iter_mut().find(|thread| thread["id"] == id) {
+            thread.put("title", title.into());
+        }
+        self.set("threads", &Value::Array(threads), out);
+    }
+
+    pub fn list_modes(&mut self, modes: &Value, out: &mut Writer) {
+        let modes = modes.items().iter().filter_map(|mode| {
+            let (name, description) = (mode["name"].filled(), mode["description"].filled());
+            Some(object! { "id": mode["id"].filled()?, "name": name, "description": description })
+        });
+        self.set("modes", &Value::Array(modes.collect()), out);
+    }
+
+    pub fn choose_mode(&mut self, id: Option<&str>, out: &mut Writer) {
+        if let (true, Some(id)) = (self.set("mode", &id.into(), out), id) {
+            out.tell_backend(BackendEvent::ModeChanged { mode: id.to_owned() });
+        }
+    }
+
+    pub fn choose_model(&mut self, id: Option<&str>, out: &mut Writer) {
+        if let (true, Some(id)) = (self.set("model", &id.into(), out), id) {
+            out.tell_backend(BackendEvent::ModelChanged { model: id.to_owned() });
+        }
+    }
+
+    /// The stored goal has no verdicts, so those that we have seen stay.
+    pub fn restore_goal(&mut self, stored: &Value, out: &mut Writer) {
+        let known = &self.shown["goal"];
+        let is_same = known["objective"] == stored["objective"];
+        let mut goal = match is_same {
+            true => known.clone(),
+            false => object! { "judging": false, "verdicts": Value::Array(Vec::new()) },
+        };
+        goal.put("passed", (stored["status"] == "done").into());
+        self.show_goal(goal, stored, &stored["runsUsed"], out);
+    }
+
+    pub fn follow_up(&mut self, message: Value) {
+        self.follow_ups.push(message);
     }
 
     /// A follow-up that found the server idle is run without being counted.
-    pub fn take_offer(&mut self, text: &str) {
-        if let Some(index) = self.offers.iter().position(|offer| text_of(offer) == text) {
-            self.offers.remove(index);
+    pub fn take_follow_up(&mut self, text: &str) {
+        if let Some(index) = self.follow_ups.iter().position(|sent| text_of(sent) == text) {
+            self.follow_ups.remove(index);
         }
     }
 
@@ -142,16 +185,10 @@ impl Session {
     fn set(&mut self, field: &str, value: &Value, out: &mut Writer) -> bool {
         let is_new = !value.is_null() && *value != self.shown[field];
         if is_new {
-            out.set_changes(Address::state(field), &self.shown[field], value);
+            out.reducer().set_state(field, &self.shown[field], value);
             self.shown.put(field, value.clone());
         }
         is_new
-    }
-
-    fn change(&mut self, field: &str, event: &str, value: &Value, out: &mut Writer) {
-        if self.set(field, value, out) {
-            out.tell(with(object! { "type": event }, field, value));
-        }
     }
 
     fn record(&self, field: &str) -> Value {
@@ -170,44 +207,54 @@ impl Session {
         let mut queue = shown[shown.len().saturating_sub(count)..].to_vec();
         while queue.len() < count {
             self.serial += 1;
-            queue.push(match self.offers.is_empty() {
-                true => crate::remote::history::message(
+            queue.push(match self.follow_ups.is_empty() {
+                true => history::message(
                     &format!("queued-{}", self.serial).into(),
                     "user",
                     &Value::Null,
                 ),
-                false => self.offers.remove(0),
+                false => self.follow_ups.remove(0),
             });
         }
         self.set("queue", &Value::Array(queue), out);
-        out.tell(object! { "type": "queue.updated", "count": count });
+        out.tell_backend(BackendEvent::QueueUpdated { count });
     }
 
-    fn thread(&mut self, change: &str, frame: &Value, out: &mut Writer) {
-        let id = frame["threadId"].or(&frame["thread"]["id"]);
-        if change == "changed" && *id == self.shown["threadId"] {
+    /// `change` is the server's word for what happened to the thread.
+    pub fn thread(
+        &mut self,
+        change: &str,
+        id: &str,
+        title: Option<&str>,
+        owner_id: Option<&str>,
+        out: &mut Writer,
+    ) {
+        if id.is_empty() || (change == "changed" && self.shown["threadId"] == id) {
             return;
         }
         let mut threads = self.shown["threads"].items().to_vec();
-        let index = threads.iter().position(|thread| thread["id"] == *id);
-        let mut thread =
-            index.map_or_else(|| object! { "id": id.clone() }, |index| threads.remove(index));
-        if !id.is_string() {
-            return;
-        }
-        thread.put("title", frame["title"].or(&frame["thread"]["title"]).filled().into());
-        thread.put("ownerId", string(&frame["toOwnerId"]));
-        let told = object! { "type": format!("thread.{change}"), "threadId": id.clone(), "title": thread["title"].clone() };
+        let index = threads.iter().position(|thread| thread["id"] == id);
+        let mut thread = index.map_or_else(|| object! { "id": id }, |index| threads.remove(index));
+        thread.put("title", title.into());
+        thread.put("ownerId", owner_id.into());
+        let title = thread["title"].as_str().map(str::to_owned);
         if change != "deleted" {
             threads.insert(index.unwrap_or(0), thread);
         }
         self.set("threads", &Value::Array(threads), out);
         let had_thread = self.shown["threadId"].is_string();
-        if matches!(change, "created" | "changed") && self.set("threadId", id, out) && had_thread {
+        let is_current = matches!(change, "created" | "changed");
+        if is_current && self.set("threadId", &id.into(), out) && had_thread {
             self.leave_thread(out);
-            out.ask(object! { "effect": "threadChanged" });
+            out.ask(Effect::ThreadChanged);
         }
-        out.tell(told);
+        let (r#type, thread_id) = (format!("thread.{change}"), Some(id.to_owned()));
+        out.tell_resource(ResourceEvent { r#type, thread_id, title, ..Default::default() });
+    }
+
+    pub fn close_thread(&mut self, out: &mut Writer) {
+        self.unset("threadId", out);
+        self.leave_thread(out);
     }
 
     fn leave_thread(&mut self, out: &mut Writer) {
@@ -218,7 +265,7 @@ impl Session {
 
     fn unset(&mut self, field: &str, out: &mut Writer) {
         self.shown = with(self.shown.take(), field, &Value::Null);
-        out.reducer.patches().remove(Address::state(field));
+        out.reducer().remove_state(field);
     }
 
     fn goal(&mut self, payload: &Value, out: &mut Writer) {
@@ -237,14 +284,18 @@ impl Session {
         if verdicts.len() > MAX_VERDICTS {
             verdicts.remove(0);
         }
-        let mut goal =
+        let goal =
             object! { "judging": judging, "passed": passed, "verdicts": Value::Array(verdicts) };
-        for (text, count) in [("objective", "iteration"), ("status", "maxRuns")] {
-            goal.put(text, string(&payload[text]));
-            goal.put(count, payload[count].as_u64().into());
-        }
-        if payload["objective"].is_string() {
-            self.change("goal", "goal.updated", &goal, out);
+        self.show_goal(goal, payload, iteration, out);
+    }
+
+    fn show_goal(&mut self, mut goal: Value, from: &Value, iteration: &Value, out: &mut Writer) {
+        goal.put("objective", string(&from["objective"]));
+        goal.put("iteration", iteration.as_u64().into());
+        goal.put("status", string(&from["status"]));
+        goal.put("maxRuns", from["maxRuns"].as_u64().into());
+        if from["objective"].is_string() && self.set("goal", &goal, out) {
+            out.tell_backend(BackendEvent::GoalUpdated { goal: Json::of(&goal) });
         }
     }
 
@@ -263,7 +314,10 @@ impl Session {
             "error": error.map(|error| out.clean(error)),
             "modifiedFiles": known["modifiedFiles"].clone(),
         };
-        self.change("workspace", &format!("workspace.{change}"), &workspace, out);
+        if self.set("workspace", &workspace, out) {
+            let (r#type, workspace) = (format!("workspace.{change}"), Some(Json::of(&workspace)));
+            out.tell_resource(ResourceEvent { r#type, workspace, ..Default::default() });
+        }
     }
 
     fn memory(&mut self, change: &str, frame: &Value, out: &mut Writer) {
@@ -309,7 +363,10 @@ impl Session {
         if let (Value::Object(fields), true) = (&mut memory, change.ends_with("_end")) {
             fields.shift_remove("error");
         }
-        self.change("memory", &format!("memory.{change}"), &memory, out);
+        if self.set("memory", &memory, out) {
+            let (r#type, memory) = (format!("memory.{change}"), Some(Json::of(&memory)));
+            out.tell_resource(ResourceEvent { r#type, memory, ..Default::default() });
+        }
     }
 }
 

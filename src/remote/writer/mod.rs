@@ -1,144 +1,159 @@
-//! The one path that every event takes: to the ledger, the reducer, and whoever listens.
+//! Makes a valid run of what a protocol reports: events in order, and nothing left open at the end.
 
 mod calls;
-mod children;
-mod ledger;
-mod state;
+mod run_log;
 mod texts;
 
 use std::mem;
 
 use serde_json::Value;
 
-pub use calls::CUT_SHORT;
-pub use ledger::{CallState, Ledger, REASONING, TEXT};
+pub use run_log::{LoggedCall, RunLog, TextKind};
 
-use super::read_event;
-use crate::display::{Address, Patch, Reducer};
+use super::io::{BackendEvent, Effect, ResourceEvent, RunSetup};
+use crate::call_state::CallState;
+use crate::display::{Patch, Reducer};
 use crate::error::{ErrorCode, Failure, Secrets};
-use crate::event::{Event, RunStatus};
+use crate::event::{Event, Outcome, RunStatus};
 use crate::json::{self, Json, ValueExt};
-use crate::message::Usage;
+use crate::message::{FinishReason, Usage};
+use crate::outbox::{Listening, Outbox};
 use crate::stored::StoredMessage;
 
+/// A note on the reply, from its first whole call until the run ends. If the page dies meanwhile,
+/// it says that the backend may have started the calls that have no result.
+const BACKEND_RUNNING: &str = "backendRunning";
+
 pub struct Writer {
-    pub reducer: Reducer,
-    pub run: Ledger,
+    pub run: RunLog,
     pub secrets: Secrets,
-    /// Frames wait: for the shim to deal with the end of a run, or to begin one.
+    /// Frames wait: for the host to deal with the end of a run, or to begin one.
     pub is_blocked: bool,
-    /// A frame of our own making, which is read before any other.
-    pub injected: Option<Value>,
+    outbox: Outbox<Effect>,
     /// How many notices are on show.
     notices: usize,
-    wants_events: bool,
-    wants_raw: bool,
-    effects: Vec<Value>,
-    /// Of earlier runs, and not collected yet.
-    earlier_patches: Vec<Patch>,
-    has_announced_changes: bool,
-    has_announced_streaming: bool,
 }
 
 impl Default for Writer {
     fn default() -> Self {
         Self {
-            reducer: Reducer::new(None),
-            run: Ledger::default(),
+            run: RunLog::default(),
             secrets: Secrets::default(),
             is_blocked: false,
-            injected: None,
+            outbox: Outbox::new(Reducer::new(None), Listening::None),
             notices: 0,
-            wants_events: false,
-            wants_raw: false,
-            effects: Vec::new(),
-            earlier_patches: Vec::new(),
-            has_announced_changes: false,
-            has_announced_streaming: false,
         }
     }
 }
 
 impl Writer {
-    pub fn listen(&mut self, level: &str) {
-        (self.wants_events, self.wants_raw) = (level != "none", level == "raw");
+    pub fn listen(&mut self, listening: Listening) {
+        self.outbox.listening = listening;
     }
 
     pub fn is_heard(&self) -> bool {
-        self.wants_events
+        self.outbox.is_heard()
     }
 
-    /// Opens a run on `{messageId, resumed?, isWaiting?}`. Returns whether it has anything to read.
-    pub fn begin(&mut self, run: &Value) -> bool {
-        let resumed = run.get("resumed").filter(|message| message.is_object());
-        let stored = resumed.map(|message| json::parse_as::<StoredMessage>(&message.to_text()));
-        self.earlier_patches.append(&mut self.reducer.take_patches());
-        self.reducer = Reducer::new(stored.as_ref().and_then(|stored| stored.as_ref().ok()));
-        self.run = Ledger::new(run["messageId"].text(), &run["resumed"]);
-        self.run.marked = run["marked"].items().to_vec();
-        self.notices = run["notices"].as_u64().map_or(self.notices, |count| count as usize);
-        (self.is_blocked, self.has_announced_streaming) = (run["isBlocked"] == true, false);
-        if let Some(Err(_)) = stored {
+    pub fn reducer(&mut self) -> &mut Reducer {
+        &mut self.outbox.reducer
+    }
+
+    /// Opens a run. Returns whether it has anything to read.
+    pub fn begin(&mut self, setup: &RunSetup) -> bool {
+        let resumed = setup.resumed.as_ref().map(|it| json::parse_as::<StoredMessage>(it.text()));
+        let stored = resumed.as_ref().and_then(|resumed| resumed.as_ref().ok());
+        self.begin_message(&setup.message_id, stored);
+        self.run.marked = setup.marked.clone().unwrap_or_default();
+        self.run.page_tools = setup.page_tools.clone().unwrap_or_default();
+        self.notices = setup.notices.map_or(self.notices, |count| count as usize);
+        self.is_blocked = setup.is_blocked == Some(true);
+        if let Some(Err(_)) = resumed {
             let message = "A field of the last message has the wrong type.";
             self.fail(Failure::fatal(ErrorCode::InvalidOptions, message));
-        } else if run["isWaiting"] == true {
+        } else if setup.is_waiting == Some(true) {
             self.finish(RunStatus::Paused);
         }
         self.run.is_open
     }
 
+    pub fn begin_message(&mut self, id: &str, resumed: Option<&StoredMessage>) {
+        self.outbox.restart(resumed);
+        self.run = RunLog::new(id, resumed);
+    }
+
     /// The message of the last run is no longer on show.
     pub fn forget_run(&mut self) {
-        self.earlier_patches.append(&mut self.reducer.take_patches());
-        (self.reducer, self.run) = (Reducer::new(None), Ledger::default());
+        self.outbox.restart(None);
+        self.run = RunLog::default();
     }
 
     /// Emits `run.start`, unless that has been done.
     pub fn announce(&mut self) {
         if self.run.is_open && !mem::replace(&mut self.run.is_announced, true) {
-            self.emit(object! { "type": "run.start", "messageId": self.run.message_id.as_str() });
+            let event = Event::RunStart { message_id: self.run.message_id.as_str().into() };
+            self.outbox.apply(&event);
+            // The host needs the id, which may be the backend's, even if nobody listens.
+            self.outbox.ask(Effect::Emit { event });
         }
     }
 
-    pub fn emit(&mut self, event: Value) {
+    pub fn emit(&mut self, event: Event) {
+        self.apply(&event);
+        self.outbox.tell(event);
+    }
+
+    /// Shows an event without telling listeners, who get it in another form.
+    pub fn apply(&mut self, event: &Event) {
         self.announce();
-        if let Some(read) = read_event::event(&event) {
-            self.apply(&read);
+        self.run.record(event);
+        self.outbox.apply(event);
+        match event {
+            Event::ToolInputDone { .. } if self.run.is_open => {
+                self.reducer().set_note(BACKEND_RUNNING, &true.into());
+            }
+            Event::RunDone { .. } => {
+                self.reducer().set_note(BACKEND_RUNNING, &Value::Null);
+                // What trails a run may still change its message, but not the chat's status.
+                self.reducer().end_streaming();
+                self.is_blocked = true;
+            }
+            _ => {}
         }
-        self.tell(event);
     }
 
     /// Tells listeners of something that is on the display already, or has no place there.
-    pub fn tell(&mut self, event: Value) {
+    pub fn tell(&mut self, event: Event) {
         self.announce();
-        if self.wants_events || matches!(event["type"].text(), "run.start" | "error" | "run.done") {
-            self.ask(object! { "effect": "emit", "event": event });
+        self.outbox.tell(event);
+    }
+
+    pub fn tell_backend(&mut self, event: BackendEvent) {
+        self.ask_if_heard(Effect::EmitBackend { event });
+    }
+
+    pub fn tell_resource(&mut self, event: ResourceEvent) {
+        self.ask_if_heard(Effect::EmitResource { event });
+    }
+
+    /// Hands listeners an event as the backend sent it.
+    pub fn relay(&mut self, event: &Value) {
+        self.announce();
+        if self.is_heard() {
+            self.ask(Effect::Relay { event: Json::of(event) });
         }
     }
 
     pub fn raw(&mut self, frame: &Value) {
-        if self.wants_raw {
+        if self.outbox.listening == Listening::Raw {
             let text =
                 if frame["type"] == "[DONE]" { "[DONE]".to_owned() } else { frame.to_text() };
-            let data = self.secrets.raw_frame(&text).to_value();
-            self.tell(object! { "type": "raw", "data": data });
+            self.tell(Event::Raw { data: self.secrets.raw_frame(&text) });
         }
     }
 
-    pub fn ask(&mut self, effect: Value) {
-        self.effects.push(effect);
-    }
-
-    pub fn set(&mut self, at: Address, value: &Value) {
-        self.reducer.patches().set(at, value);
-    }
-
-    /// Sets a field of the message's `metadata.millrace`, or with null removes it.
-    pub fn set_note(&mut self, name: &str, value: &Value) {
-        if let Some(message) = self.reducer.address() {
-            let note = message.key("metadata").key("millrace").key(name);
-            self.reducer.patches().set_or_remove(note, Some(value).filter(|v| !v.is_null()));
-        }
+    pub fn ask(&mut self, effect: Effect) {
+        self.outbox.ask(effect);
     }
 
     /// A server's words, fit to be shown.
@@ -146,22 +161,39 @@ impl Writer {
         Failure::fatal(ErrorCode::ProviderError, text).sanitized(&self.secrets).message
     }
 
+    pub fn notice(&mut self, level: &'static str, text: &str) {
+        let text = self.clean(text);
+        self.show_notice(level, &text);
+        self.tell_backend(BackendEvent::Notice { text, level });
+    }
+
+    /// For a notice that listeners have heard already.
+    pub fn show_notice(&mut self, level: &str, text: &str) {
+        self.outbox.reducer.add_notice(&mut self.notices, level, text);
+    }
+
+    /// Shows a user's message before the reply or, once that has begun, inside it.
+    pub fn add_prompt(&mut self, message: &Value) {
+        if !self.reducer().is_shown() {
+            return self.reducer().add_message(message);
+        }
+        let (id, parts) = (message["id"].text().into(), Json::of(&message["parts"]));
+        self.emit(Event::InputSteered { id, parts });
+    }
+
     /// Opens a step, unless one is open.
     pub fn begin_step(&mut self) {
         if self.run.is_open && self.run.step.is_none() {
-            self.emit(object! { "type": "step.start", "step": self.run.steps.len() + 1 });
+            let step = self.run.steps.len() as u32 + 1;
+            self.emit(Event::StepStart { step, structured: None, guarded: None });
         }
     }
 
     /// Without a `reason`, the step's calls decide it.
-    pub fn end_step(&mut self, reason: Option<&str>, usage: Usage) {
-        let Some(step) = self.run.step else { return };
-        let has_calls = self.run.calls.iter().any(|call| call.step == step);
-        let reason = reason.unwrap_or(if has_calls { "tool-calls" } else { "stop" });
-        let usage = Json::of(&usage).to_value();
-        self.emit(
-            object! { "type": "step.done", "step": step, "finishReason": reason, "usage": usage },
-        );
+    pub fn end_step(&mut self, reason: Option<FinishReason>, usage: Usage) {
+        let has_calls = self.run.calls.iter().any(|call| Some(call.step) == self.run.step);
+        let usual = if has_calls { FinishReason::ToolCalls } else { FinishReason::Stop };
+        self.step_done(reason.unwrap_or(usual), usage, None);
     }
 
     /// Ends the run as complete, or as paused if a call waits for a person.
@@ -174,8 +206,8 @@ impl Writer {
 
     pub fn finish(&mut self, status: RunStatus) {
         if self.run.is_open {
-            self.wind_up(status);
-            self.report(status);
+            self.close_all(status);
+            self.emit(Event::RunDone { result: self.outcome(status) });
         }
     }
 
@@ -184,74 +216,66 @@ impl Writer {
             return;
         }
         if matches!(failure.status, Some(400..500)) && self.run.steps.is_empty() {
-            self.take_back();
+            self.keep_answers();
         }
-        self.wind_up(RunStatus::Error);
+        self.close_all(RunStatus::Error);
         self.tell_failure(failure);
-        self.report(RunStatus::Error);
+        self.emit(Event::RunDone { result: self.outcome(RunStatus::Error) });
     }
 
     pub fn tell_failure(&mut self, failure: Failure) {
-        let error = Json::of(&failure.sanitized(&self.secrets)).to_value();
-        self.tell(object! { "type": "error", "error": error });
+        self.tell(Event::Error { error: failure.sanitized(&self.secrets) });
     }
 
     /// Ends a run that had nothing to do, leaving its message as it was.
     pub fn skip(&mut self) {
-        self.reducer = Reducer::new(None);
+        self.outbox.restart(None);
         self.run.calls.clear();
-        self.report(RunStatus::Complete);
+        self.emit(Event::RunDone { result: self.outcome(RunStatus::Complete) });
     }
 
-    pub fn take_effects(&mut self) -> Vec<Value> {
-        let is_urgent = self.reducer.is_streaming() && !self.has_announced_streaming;
-        let has_changes = self.reducer.has_changes() || !self.earlier_patches.is_empty();
-        if is_urgent || (has_changes && !self.has_announced_changes) {
-            self.has_announced_changes = true;
-            self.has_announced_streaming |= is_urgent;
-            // First, so that a listener which reads the state finds its event in it.
-            self.effects.insert(0, object! { "effect": "changed", "isUrgent": is_urgent });
-        }
-        mem::take(&mut self.effects)
+    pub fn outcome(&self, status: RunStatus) -> Outcome {
+        self.run.outcome(status, self.outbox.usage)
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        self.outbox.take_effects()
     }
 
     pub fn take_patches(&mut self) -> Vec<Patch> {
-        self.has_announced_changes = false;
-        let mut patches = mem::take(&mut self.earlier_patches);
-        patches.append(&mut self.reducer.take_patches());
-        patches
+        self.outbox.take_patches()
     }
 
-    fn apply(&mut self, event: &Event) {
-        self.run.record(event);
-        self.reducer.apply(event);
-        if let Event::RunDone { .. } = event {
-            // What trails a run may still change its message, but not the chat's status.
-            self.reducer.end_streaming();
-            self.is_blocked = true;
+    fn ask_if_heard(&mut self, effect: Effect) {
+        self.announce();
+        if self.is_heard() {
+            self.ask(effect);
+        }
+    }
+
+    fn step_done(&mut self, finish_reason: FinishReason, usage: Usage, cut: Option<bool>) {
+        if let Some(step) = self.run.step {
+            self.emit(Event::StepDone { step, finish_reason, usage, model: None, mode: None, cut });
         }
     }
 
     /// Leaves nothing open that the run will not come back to.
-    fn wind_up(&mut self, status: RunStatus) {
+    fn close_all(&mut self, status: RunStatus) {
         self.announce();
-        let is_cut = matches!(status, RunStatus::Aborted | RunStatus::Error);
         self.withdraw_unchecked();
         self.end_texts();
-        if let (true, Some(step)) = (is_cut, self.run.step) {
-            let reason = if status == RunStatus::Error { "error" } else { "other" };
-            self.emit(object! {
-                "type": "step.done", "step": step, "finishReason": reason, "usage": object! {}, "cut": true,
-            });
+        match status {
+            RunStatus::Error => self.step_done(FinishReason::Error, Usage::default(), Some(true)),
+            RunStatus::Aborted => self.step_done(FinishReason::Other, Usage::default(), Some(true)),
+            _ => self.end_step(None, Usage::default()),
         }
-        self.end_step(None, Usage::default());
         if status != RunStatus::Paused {
             self.close_calls();
         }
     }
 
-    fn report(&mut self, status: RunStatus) {
-        self.emit(object! { "type": "run.done", "result": self.run.result(status) });
+    fn is_in(&mut self, id: &str, state: CallState) -> bool {
+        self.run.call_state(id) == Some(state)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::{TEXT, Writer};
+use super::{TextKind, Writer};
 use crate::event::Event;
-use crate::message::Id;
+use crate::json::Json;
+use crate::message::{Id, ProviderMetadata};
 
 impl Writer {
     /// Adds a delta, beginning its part if need be. After `rewind`, only what is new gets through.
-    pub fn write(&mut self, kind: &str, id: &str, mut delta: &str) {
+    pub fn write(&mut self, kind: TextKind, id: &str, mut delta: &str) {
         if let Some(known) = self.run.find_text(id) {
             let ahead = known.text.get(known.cursor..).unwrap_or_default();
             if ahead.starts_with(delta) {
@@ -26,8 +27,7 @@ impl Writer {
                 known.text.push_str(delta);
                 (known.cursor, known.is_open) = (known.text.len(), true);
                 let whole = Value::from(known.text.as_str());
-                self.reducer.flush();
-                return self.set_field(id, "text", &whole);
+                return self.reducer().set_field(id, "text", &whole);
             };
             delta = rest;
             self.begin_step();
@@ -38,13 +38,11 @@ impl Writer {
         }
         self.begin_step();
         let (part_id, text) = (id.into(), delta.to_owned());
-        self.apply(&match kind {
-            TEXT => Event::TextDelta { part_id, text },
-            _ => Event::ReasoningDelta { part_id, text },
-        });
-        if self.wants_events && !delta.is_empty() {
-            self.tell(object! { "type": format!("{kind}.delta"), "partId": id, "text": delta });
-        }
+        let event = match kind {
+            TextKind::Text => Event::TextDelta { part_id, text },
+            TextKind::Reasoning => Event::ReasoningDelta { part_id, text },
+        };
+        if delta.is_empty() { self.apply(&event) } else { self.emit(event) }
     }
 
     /// The backend is about to send this part again from its start.
@@ -70,15 +68,14 @@ impl Writer {
     }
 
     pub fn end_text(&mut self, id: &str) {
-        if let Some(text) = self.run.find_text(id).filter(|text| text.is_open) {
-            let done = object! {
-                "type": format!("{}.done", text.kind),
-                "partId": id,
-                "text": text.text.as_str(),
-                "providerMetadata": text.metadata.clone(),
-            };
-            self.emit(done);
-        }
+        let Some(open) = self.run.find_text(id).filter(|text| text.is_open) else { return };
+        let (part_id, text, kind) = (open.id.clone(), open.text.clone(), open.kind);
+        let provider_metadata =
+            open.metadata.is_object().then(|| ProviderMetadata(Json::of(&open.metadata)));
+        self.emit(match kind {
+            TextKind::Text => Event::TextDone { part_id, text, provider_metadata },
+            TextKind::Reasoning => Event::ReasoningDone { part_id, text, provider_metadata },
+        });
     }
 
     pub fn end_texts(&mut self) {
@@ -90,33 +87,24 @@ impl Writer {
     pub fn set_text_metadata(&mut self, id: &str, metadata: &Value) {
         if let (Some(text), true) = (self.run.find_text(id), metadata.is_object()) {
             text.metadata = metadata.clone();
-            self.set_field(id, "providerMetadata", metadata);
+            self.reducer().set_field(id, "providerMetadata", metadata);
         }
     }
 
-    /// Sets a field of a part, unless `value` is null.
-    pub fn set_field(&mut self, id: &str, field: &str, value: &Value) {
-        if let (Some(part), false) = (self.reducer.part(id), value.is_null()) {
-            self.set(part.key(field), value);
-        }
-    }
-
-    /// Takes parts back, telling listeners by an event of this type.
-    pub fn withdraw(&mut self, kind: &str, ids: &[Id]) {
-        let ids = Value::Array(ids.iter().map(|id| Value::from(&**id)).collect());
-        let step = (kind == "step.reset").then(|| self.run.step.unwrap_or(1));
-        self.emit(object! { "type": kind, "step": step, "partIds": ids });
+    /// Takes parts back.
+    pub fn withdraw(&mut self, part_ids: Vec<Id>) {
+        self.emit(Event::StepReset { step: self.run.step.unwrap_or(1), part_ids });
     }
 
     /// Text that a guardrail has yet to pass does not outlive its run.
     pub(super) fn withdraw_unchecked(&mut self) {
-        let ids = self.open_texts(|kind| kind == TEXT);
+        let ids = self.open_texts(|kind| kind == TextKind::Text);
         if self.run.is_guarded && !ids.is_empty() {
-            self.withdraw("step.reset", &ids);
+            self.withdraw(ids);
         }
     }
 
-    fn open_texts(&self, is_wanted: fn(&str) -> bool) -> Vec<Id> {
+    fn open_texts(&self, is_wanted: fn(TextKind) -> bool) -> Vec<Id> {
         let open = self.run.texts.iter().filter(|text| text.is_open && is_wanted(text.kind));
         open.map(|text| text.id.clone()).collect()
     }

@@ -1,54 +1,48 @@
 // What Mastra's two HTTP styles share: a reader that outlasts runs, and the turn that it feeds.
 
-import type { Failure, Usage } from "../../../generated/types.js";
+import type { Failure, MastraInput, RemoteEffect, RunSetup } from "../../../generated/types.js";
 import type { ModelSettings } from "../../agent/options.js";
 import { callSafely, fatal, toFailure } from "../../error.js";
-import { resolve } from "../../http/credentials.js";
-import {
-  isToolPart,
-  type Message,
-  notesOf,
-  textOf,
-  toolNotesOf,
-  type ToolPart,
-  withNotes,
-} from "../../message.js";
+import { isToolPart, type Message, textOf, toolNotesOf, type ToolPart } from "../../message.js";
 import { callStateOf, hasUnsentAnswer } from "../../run/call-state.js";
-import type { Display } from "../../run/display.js";
 import { grantsIn } from "../../run/grants.js";
 import { applyReplies, pendingOf } from "../../run/pending.js";
 import type { LinkHost } from "../../run/port.js";
-import type { Thread } from "../../run/state.js";
-import type { Turn } from "../../run/turn.js";
+import type { ChatState, Thread } from "../../run/state.js";
+import type { Turn, TurnRequest } from "../../run/turn.js";
 import type { AgentEvent, BareEvent } from "../../run/types.js";
-import { approvedIn, markStarted } from "../approvals.js";
-import type { Call } from "../call.js";
-import { beginningOf, Core, type CoreHost, type Effect, type RemoteInstance } from "../core.js";
-import { showHistory } from "../history.js";
+import { type CoreHost, RemoteCore, type RemoteInstance } from "../core.js";
+import { markStarted, showHistory } from "../messages.js";
 import type { ConnectOptions } from "../options.js";
-import { replaceMessage } from "../posted-run.js";
-import { promptOf } from "../turns.js";
-import { Commands, listOf } from "./commands.js";
+import type { BackendRequest } from "../request.js";
+import { bodyOf, hasNothingToJoin, promptOf } from "../turns.js";
+import { type Acknowledgement, Commands, listOf } from "./commands.js";
 
 /** How long a new message waits for the run before it to wind up. */
 const WIND_UP_MS = 3_000;
+const MAX_TITLE_LENGTH = 60;
+
+/** What was given to one of the chat's actions. */
+export type ActionOptions = Pick<TurnRequest, "body" | "headers">;
 
 /** What a person decided about a call. */
 export type Answer = { toolCallId: string } & (
   { approved: boolean; always: boolean } | { resumeData: unknown; runId?: string }
 );
 
+/** `paused`: the server waits for a person. */
+type Phase = { name: "idle" | "paused" | "closed" } | { name: "running"; turn: Turn };
+
 export abstract class Conversation implements CoreHost {
-  isClosed = false;
-  protected readonly core: Core;
+  protected readonly core: RemoteCore;
   protected readonly commands: Commands;
-  protected stream: Call | undefined;
-  protected turn: Turn | undefined;
-  /** The server waits for a person. */
-  protected isPaused = false;
-  /** A turn is being driven, though it may not have begun. */
-  protected isBusy = false;
-  #display: Display | undefined;
+  protected phase: Phase = { name: "idle" };
+  protected stream: BackendRequest | undefined;
+  /** Resolves when the server has sent the last of the run before. */
+  protected ending: { promise: Promise<void>; resolve(): void } | undefined;
+  /** The latest turn, which may not have begun, or may be over. */
+  #latest: Turn | undefined;
+  #display: Turn["display"] | undefined;
   #seq = 0;
 
   constructor(
@@ -56,7 +50,7 @@ export abstract class Conversation implements CoreHost {
     instance: RemoteInstance,
     protected readonly host: LinkHost | undefined,
   ) {
-    this.core = new Core(instance, options, this);
+    this.core = new RemoteCore(instance, options, this);
     this.commands = new Commands(options, this.core);
     this.#display = host?.display;
     this.listen();
@@ -65,181 +59,212 @@ export abstract class Conversation implements CoreHost {
   /** Shows what the server has, for a chat. */
   abstract load(): Promise<void>;
   abstract choose(choice: { mode?: string; model?: string | ModelSettings }): Promise<void>;
-  abstract sendAside(route: "follow-up" | "steer", message: Message): Promise<void>;
+  abstract sendAside(
+    route: "follow-up" | "steer",
+    message: Message,
+    request?: ActionOptions,
+  ): Promise<void>;
   /** Without an id, to a new one. */
   abstract switchThread(id?: string): Promise<void>;
   abstract renameThread(id: string, title: string): Promise<void>;
   abstract deleteThread(id: string): Promise<void>;
 
+  protected abstract url(path: string[]): string;
   protected abstract send(turn: Turn, prompt: Message, body: object): Promise<void>;
-  protected abstract answer(turn: Turn, answers: Answer[]): Promise<void>;
-  protected abstract rejoin(turn: Turn): Promise<void>;
+  protected abstract answer(turn: Turn, answers: Answer[], body: object): Promise<void>;
+  /** Returns whether the server has a run to join. */
+  protected abstract rejoin(turn: Turn): Promise<boolean>;
   /** Stops the server's run, and ends ours. */
   protected abstract abort(): void;
   /** Ends our run, leaving the server's to go on if it can. */
   protected abstract detach(): void;
   protected abstract afterRun(): void;
 
+  get isClosed(): boolean {
+    return this.phase.name === "closed";
+  }
+
+  /** The turn that the stream feeds. */
+  protected get turn(): Turn | undefined {
+    return this.phase.name === "running" ? this.phase.turn : undefined;
+  }
+
+  protected get isBusy(): boolean {
+    return !!this.#latest && !this.#latest.result;
+  }
+
+  /** The chat's state. Outside a chat there is none. */
+  protected get state(): ChatState | undefined {
+    return this.host?.display.read();
+  }
+
   async drive(turn: Turn): Promise<void> {
     if (this.isBusy && !this.host) {
       throw fatal("unsupported", "A Mastra session has one run at a time.");
     }
-    this.isBusy = true;
-    void turn.done.then(() => (this.isBusy = false));
+    this.#latest = turn;
     try {
       const { resumed, request } = turn;
       const answers = resumed?.parts.filter(isToolPart).flatMap(answerOf) ?? [];
       if (pendingOf(resumed).length > 0) {
         this.begin(turn, { isWaiting: true });
       } else if (answers.length > 0) {
-        await this.answer(turn, answers);
-      } else if (resumed || request.rejoin) {
-        await this.rejoin(turn);
-      } else {
-        const body = { ...(await resolve("body", this.options.body)), ...request.body };
-        await this.send(turn, promptOf(turn), body);
+        await this.answer(turn, answers, await bodyOf(this.options, request));
+      } else if (!resumed && !request.rejoin) {
+        await this.send(turn, promptOf(turn), await bodyOf(this.options, request));
+      } else if (!(await this.rejoin(turn))) {
+        if (!hasNothingToJoin(turn))
+          throw fatal("unsupported", "Mastra cannot go on with a run that has ended.");
+        if (this.begin(turn, { resumed: undefined })) this.core.input("skip");
       }
     } catch (error) {
-      if (this.turn === turn) this.core.input("fail", toFailure(error, "network"));
+      if (this.turn === turn) this.core.input({ fail: toFailure(error, "network") });
       else turn.end("error", toFailure(error, "network"));
     }
     // A turn that never began must not leave frames waiting.
-    if (!this.turn) this.core.input("proceed", null);
+    if (!this.turn) this.core.input("proceed");
   }
 
   /** Stops a run that waits for a person. */
   async cancelPrompts(): Promise<void> {
-    if (!this.host?.display.read().pending.length) return;
+    if (!this.state?.pending.length) return;
     const stop = async (turn: Turn): Promise<void> => {
       if (this.begin(turn, { isBlocked: true })) turn.abort();
     };
-    await this.host.adopt(stop, "resume")?.done;
+    await this.host?.adopt(stop, "resume")?.done;
   }
 
   close(): void {
     this.turn?.detach();
-    this.isClosed = true;
+    this.phase = { name: "closed" };
     this.stream?.close();
     this.commands.close();
     this.core.free();
   }
 
-  display(): Display | undefined {
+  display(): Turn["display"] | undefined {
     return this.#display;
   }
 
   crash(failure: Failure): void {
     this.turn?.end("error", failure);
-    this.turn = undefined;
+    this.phase = { name: "closed" };
     this.close();
   }
 
-  carryOut(effect: Effect): void {
+  carryOut(effect: RemoteEffect): void {
     const { host } = this;
-    if (effect.effect === "emit") return this.#emit(effect.event);
-    if (effect.effect === "disconnect") return this.stream?.close();
-    if (!host) return;
-    if (effect.effect === "history") {
-      showHistory(host.display, effect.patches);
-      this.setPaused(host.display.read().pending.length > 0);
-    } else if (effect.effect === "loaded") {
-      addUsage(host.display, effect.usage);
+    if (effect.effect === "emit") return this.#emit(effect.event as BareEvent);
+    if (effect.effect === "history" && host) {
+      showHistory(host.display, effect);
+      if (effect.error) this.show({ status: "error", error: effect.error });
+      this.setPaused(!!this.state?.pending.length);
     } else if (effect.effect === "adopt") {
-      const turn = host.adopt(async (turn) => void this.begin(turn), effect.trigger);
+      const trigger = effect.isResumed ? "resume" : "send";
+      const turn = host?.adopt(async (turn) => void this.begin(turn), trigger);
       // If it is stopped before it begins, the server's run is stopped all the same.
       void turn?.done.then(() => {
         if (turn.engine || this.turn) return;
         this.abort();
-        this.core.input("proceed", null);
+        this.core.input("proceed");
       });
     }
   }
 
+  protected tell(mastra: MastraInput): void {
+    this.core.input({ mastra });
+  }
+
+  protected show(fields: Partial<ChatState>): void {
+    this.host?.display.update(fields);
+  }
+
+  protected command<Body = object>(path: string[], body?: object, method?: string): Promise<Body> {
+    const { headers } = this.turn?.request ?? {};
+    return this.commands.send({ url: this.url(path), body, method, headers });
+  }
+
   /** Returns whether the turn has begun: it may have been stopped first. */
-  protected begin(turn: Turn, context: object = {}): boolean {
+  protected begin(turn: Turn, setup?: Partial<RunSetup>): boolean {
     if (this.isClosed) turn.abort();
     if (turn.result) return false;
     this.#display?.read();
-    [this.turn, this.#display] = [turn, turn.display];
+    this.setPaused(false);
+    [this.phase, this.#display] = [{ name: "running", turn }, turn.display];
     turn.engine = {
       abort: () => this.abort(),
       detach: () => this.detach(),
       relisten: () => this.listen(),
-      steer: (message) => this.sendAside("steer", message).then(() => true),
+      steer: (message) => this.sendAside("steer", message, turn.request).then(() => true),
     };
     this.listen();
-    this.setPaused(false);
-    this.core.input("begin", { ...beginningOf(turn), ...context });
+    this.core.begin(turn, setup);
     return true;
   }
 
-  protected beginSending(turn: Turn, prompt: Message): boolean {
-    const text = prompt.parts.map((part) => textOf({ parts: [part] })).join("");
-    return this.begin(turn, {
-      isPosted: true,
-      optimistic: { id: prompt.id, text, runId: turn.messageId },
-    });
-  }
-
-  /** Posts each answer once. Frames wait for a gate's, which the server acknowledges at once. */
+  /** Posts each answer once. Frames wait for an approval's, which the server acknowledges at once. */
   protected async postAnswers(
     turn: Turn,
     answers: Answer[],
-    post: (answer: Answer) => Promise<unknown>,
+    post: (answer: Answer) => Promise<Acknowledgement>,
   ): Promise<void> {
-    if (turn.result || !turn.resumed) return;
-    const marked = approvedIn(turn.resumed);
-    replaceMessage(turn, markStarted(turn.resumed));
+    if (turn.result) return;
     const isBlocked = answers.every((answer) => "approved" in answer);
-    if (!this.begin(turn, { isPosted: true, isBlocked, marked })) return;
+    if (!this.begin(turn, { isPosted: true, isBlocked, marked: markStarted(turn) })) return;
     for (const answer of answers) {
-      await post(answer);
-      if (isBlocked && this.turn === turn) this.core.input("answered", answer.toolCallId);
+      const [{ ok }, id] = [await post(answer), answer.toolCallId];
+      if (isBlocked && this.turn === turn)
+        this.tell(ok === false ? { overruled: id } : { answered: id });
     }
-    if (isBlocked && this.turn === turn) this.core.input("proceed", null);
+    if (isBlocked && this.turn === turn) this.core.input("proceed");
   }
 
+  /** Between runs only. A stream does not time out while the server waits for a person. */
   protected setPaused(isPaused: boolean): void {
-    this.isPaused = isPaused;
+    if (this.turn || this.isClosed) return;
+    this.phase = { name: isPaused ? "paused" : "idle" };
     this.stream?.hold(isPaused);
   }
 
   protected listen(): void {
     // Between runs a chat does not say when its listeners change.
-    const level = this.turn?.listening ?? (this.host?.wantsRaw() ? "raw" : "events");
-    this.core.input("listen", level);
+    const listen = this.turn?.listening ?? (this.host?.wantsRaw() ? "raw" : "events");
+    this.core.input({ listen });
   }
 
-  protected showThreads(reply: {
-    threads?: { id: string; title?: string; updatedAt?: string }[];
-  }): void {
-    if (!Array.isArray(reply.threads)) return;
-    const threads = listOf(reply.threads).map(({ id, title, updatedAt }): Thread => {
+  /** A server without the thread routes can still be talked to. */
+  protected async listThreads(): Promise<void> {
+    type Listed = { threads?: { id: string; title?: string; updatedAt?: string }[] };
+    const listed = await this.command<Listed>(["threads"]).catch((): Listed => ({}));
+    const threads = listOf(listed.threads).map(({ id, title, updatedAt }): Thread => {
       const time = Date.parse(updatedAt ?? "");
       return { id, ...(title && { title }), ...(time > 0 && { updatedAt: time }) };
     });
-    this.core.input("threads", threads);
+    if (Array.isArray(listed.threads)) this.tell({ threads });
+  }
+
+  /** Until the server names the open thread, its first message does. That is not posted. */
+  protected nameThread(): void {
+    const [id, title] = [this.#untitledId(), this.#firstWords()];
+    if (id && title) this.tell({ provisionalTitle: { id, title } });
   }
 
   /** Clears what belonged to the thread that was on show. */
   protected clear(): void {
-    this.core.input("sync", { session: {}, messages: [] });
-    this.host?.display.update({
-      messages: [],
-      shell: {},
-      subagents: {},
-      status: "ready",
-      error: undefined,
-    });
+    this.tell({ sync: { session: {}, messages: [] } });
+    this.show({ messages: [], shell: {}, subagents: {}, status: "ready", error: undefined });
     this.setPaused(false);
   }
 
-  protected async windUp(ended: Promise<void> | undefined): Promise<void> {
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    await Promise.race([
-      ended,
-      new Promise((resolve) => (timer = setTimeout(resolve, WIND_UP_MS))),
-    ]);
+  protected expectEnding(): void {
+    let resolve!: () => void;
+    this.ending = { promise: new Promise((done) => (resolve = done)), resolve };
+  }
+
+  protected async windUp(): Promise<void> {
+    const { ending } = this;
+    const timer = ending && setTimeout(ending.resolve, WIND_UP_MS);
+    await ending?.promise;
     clearTimeout(timer);
   }
 
@@ -251,32 +276,51 @@ export abstract class Conversation implements CoreHost {
       return this.host?.emit(event);
     }
     if (event.type !== "run.done") return turn.emit(event);
-    this.turn = undefined;
+    this.phase = { name: "idle" };
     this.setPaused(event.result.status === "paused");
     turn.emit(event);
     this.listen();
     this.#approveGranted();
-    this.core.input("proceed", null);
+    this.core.input("proceed");
     this.afterRun();
+    // Older servers name a thread after its first run, and have no event for that.
+    if (this.#untitledId() && event.result.status !== "paused")
+      void this.listThreads().then(() => this.nameThread());
   }
 
   /** Only newer servers remember "always", and only for tools that have a category. */
   #approveGranted(): void {
-    const { host } = this;
-    if (!host || !this.isPaused) return;
-    const { messages, pending, status } = host.display.read();
+    if (this.phase.name !== "paused" || this.state?.status !== "ready") return;
+    const { messages, pending } = this.state;
     const [call] = pending;
-    if (
-      status !== "ready" ||
-      call?.kind !== "approval" ||
-      !grantsIn(messages).includes(call.toolName)
-    )
-      return;
-    host.display.update({
+    if (call?.kind !== "approval" || !grantsIn(messages).includes(call.toolName)) return;
+    this.show({
       messages: applyReplies(messages, [{ toolCallId: call.toolCallId, approved: true }]),
     });
-    host.adopt((turn) => this.drive(turn), "resume");
+    this.host?.adopt((turn) => this.drive(turn), "resume");
   }
+
+  /** The open thread's id, unless the server has given it a title. */
+  #untitledId(): string | undefined {
+    const { threadId, threads } = this.state ?? {};
+    const { title } = threads?.find(({ id }) => id === threadId) ?? {};
+    return !title || title === this.#firstWords() ? threadId : undefined;
+  }
+
+  #firstWords(): string {
+    const first = this.state?.messages.find(({ role }) => role === "user");
+    const words = first ? textOf(first).trim().replace(/\s+/g, " ") : "";
+    return [...words.slice(0, 2 * MAX_TITLE_LENGTH)].slice(0, MAX_TITLE_LENGTH).join("");
+  }
+}
+
+/** `field` is the route's name for a file's URL. */
+export function filesOf({ parts }: Message, field: string): { files?: object[] } {
+  const files = parts.filter((part) => part.type === "file");
+  if (files.length === 0) return {};
+  return {
+    files: files.map(({ url, mediaType, filename }) => ({ [field]: url, mediaType, filename })),
+  };
 }
 
 function answerOf(part: ToolPart): Answer[] {
@@ -291,19 +335,4 @@ function answerOf(part: ToolPart): Answer[] {
   if (!suspension) return [{ toolCallId, approved, always }];
   const resumeData = { action: approved ? "approved" : "rejected", feedback: approval?.reason };
   return [{ toolCallId, runId, resumeData }];
-}
-
-/** Stored messages have no usage, so the last reply takes what the others do not account for. */
-function addUsage(display: Display, total: Usage): void {
-  const { messages, usage } = display.read();
-  const reply = messages.filter(({ role }) => role === "assistant").at(-1);
-  const own = { ...notesOf(reply).usage };
-  const names = (Object.keys(total) as Exclude<keyof Usage, "estimated">[]).filter(
-    (name) => (total[name] ?? 0) > (usage[name] ?? 0),
-  );
-  if (!reply || names.length === 0) return;
-  for (const name of names) own[name] = (own[name] ?? 0) + (total[name] ?? 0) - (usage[name] ?? 0);
-  display.update({
-    messages: messages.map((shown) => (shown === reply ? withNotes(reply, { usage: own }) : shown)),
-  });
 }

@@ -1,24 +1,18 @@
 // mastra-chat-kit's routes: each turn has a response of its own, and closing it stops the run.
 
+import type { RemoteEffect } from "../../../generated/types.js";
 import { fatal, messageOf } from "../../error.js";
 import { type Message, textOf } from "../../message.js";
 import type { Turn } from "../../run/turn.js";
-import { Call } from "../call.js";
-import type { Effect } from "../core.js";
+import { BackendRequest } from "../request.js";
 import { below, selectionOf } from "../turns.js";
-import { type Answer, Conversation } from "./conversation.js";
+import { type Answer, Conversation, filesOf } from "./conversation.js";
 
 export class TurnStyle extends Conversation {
-  /** Set while a response is open. */
-  #ending: { promise: Promise<void>; resolve(): void } | undefined;
   #threadId: string | undefined;
 
-  async load(): Promise<void> {
-    // A server without the thread routes can still be talked to.
-    await this.#command(["threads"]).then(
-      (reply) => this.showThreads(reply),
-      () => {},
-    );
+  load(): Promise<void> {
+    return this.listThreads();
   }
 
   async choose(): Promise<void> {
@@ -32,94 +26,91 @@ export class TurnStyle extends Conversation {
   async switchThread(id?: string): Promise<void> {
     const messages = id === undefined ? [] : await this.#messagesOf(id);
     this.turn?.abort();
-    this.#hangUp();
+    this.abort();
     this.clear();
     this.#threadId = id;
-    this.core.input(
-      "event",
-      id === undefined ? { type: "__no_thread__" } : { type: "__thread__", threadId: id },
-    );
-    this.core.input("sync", { session: {}, messages });
+    this.tell({ thread: id ?? null });
+    this.tell({ sync: { session: {}, messages } });
+    this.nameThread();
   }
 
-  async renameThread(threadId: string, title: string): Promise<void> {
-    await this.#command(["threads", threadId], { title }, "PATCH");
-    this.core.input("event", { type: "thread_title_updated", threadId, title });
+  async renameThread(id: string, title: string): Promise<void> {
+    await this.command(["threads", id], { title }, "PATCH");
+    this.tell({ renamed: { id, title } });
   }
 
-  async deleteThread(threadId: string): Promise<void> {
-    await this.#command(["threads", threadId], undefined, "DELETE");
-    if (threadId === this.#threadId) await this.switchThread();
-    this.core.input("event", { type: "thread_deleted", threadId });
+  async deleteThread(id: string): Promise<void> {
+    await this.command(["threads", id], undefined, "DELETE");
+    if (id === this.#threadId) await this.switchThread();
+    this.tell({ deleted: id });
   }
 
-  protected async send(turn: Turn, prompt: Message, body: object): Promise<void> {
+  override carryOut(effect: RemoteEffect): void {
+    if (effect.effect === "disconnect") this.#closeResponse();
+    super.carryOut(effect);
+  }
+
+  /** The other routes are beside the one that takes a turn. */
+  protected url(path: string[]): string {
+    return below(this.options.url.replace(/\/[^/?]+\/*(?=\?|$)/, ""), ...path);
+  }
+
+  protected async send(turn: Turn, prompt: Message, fields: object): Promise<void> {
+    const { options, core } = this;
     const { model, mode } = selectionOf(turn);
     if (mode) throw lacks("change the mode");
     // Closing a response that is about to end could stop the next run in its place.
-    if (this.#ending && !this.isPaused) await this.windUp(this.#ending.promise);
-    this.#hangUp();
-    if (!this.beginSending(turn, prompt) || turn.result) return;
+    if (this.phase.name !== "paused") await this.windUp();
+    this.abort();
+    if (!this.begin(turn, { isPosted: true, prompt }) || turn.result) return;
 
-    const files = prompt.parts.flatMap((part) =>
-      part.type === "file"
-        ? { url: part.url, mediaType: part.mediaType, filename: part.filename }
-        : [],
-    );
-    const fields = {
-      text: textOf(prompt),
+    const choices = {
       ...(this.#threadId && { threadId: this.#threadId }),
       ...(model && { model }),
-      ...(files.length > 0 && { files }),
     };
-    const request = { url: this.options.url, headers: turn.request.headers, isStream: true };
-    let resolve!: () => void;
-    this.#ending = { promise: new Promise((done) => (resolve = done)), resolve };
-    this.stream = new Call(
-      this.options,
-      this.core,
-      { ...request, body: { ...body, ...fields } },
-      {
-        head: ({ status }) => this.core.input("head", status),
-        bytes: (bytes) => this.core.read(bytes),
-        end: (failure) => {
-          this.#ending = undefined;
-          this.core.input("end", failure ?? null);
-          resolve();
-        },
+    const body = { ...fields, text: textOf(prompt), ...choices, ...filesOf(prompt, "url") };
+    const request = { url: options.url, headers: turn.request.headers, isStream: true, body };
+    this.expectEnding();
+    this.stream = new BackendRequest(options, core, request, {
+      head: ({ status }) => core.input({ response: status }),
+      bytes: (bytes) => core.read(bytes),
+      end: (failure) => {
+        this.#closeResponse();
+        core.end(failure);
       },
-    );
+    });
   }
 
   protected async answer(turn: Turn, answers: Answer[]): Promise<void> {
     await this.postAnswers(turn, answers, (answer) => {
       const { toolCallId } = answer;
       if ("resumeData" in answer)
-        return this.#command(["answer"], { answer: answer.resumeData, toolCallId });
+        return this.command(["answer"], { answer: answer.resumeData, toolCallId });
       const approval = answer.always ? "always_allow_category" : "approve";
-      return this.#command(["approve"], { decision: answer.approved ? approval : "decline" });
+      return this.command(["approve"], { decision: answer.approved ? approval : "decline" });
     });
-    await Promise.race([this.#ending?.promise, turn.done]);
+    await Promise.race([this.ending?.promise, turn.done]);
     if (turn.result) return;
     if (answers.some((answer) => "approved" in answer)) {
       throw fatal("truncated", "The stream ended while the call waited, which stopped its run.");
     }
     // No stream is left to carry the rest of the run, but the thread has it.
     const messages = await this.#messagesOf(this.#threadId ?? "").catch((error: unknown) => {
-      const message = `The answer was taken, but the thread could not be reloaded: ${messageOf(error)}`;
-      this.core.input("event", { type: "info", message });
+      const notice = `The answer was taken, but the thread could not be reloaded: ${messageOf(error)}`;
+      this.core.input({ notice });
       return [];
     });
-    if (!turn.result) this.core.input("sync", { session: { running: false }, messages });
+    if (!turn.result) this.tell({ sync: { session: { running: false }, messages } });
   }
 
-  protected async rejoin(turn: Turn): Promise<void> {
-    if (turn.resumed?.status === "incomplete") throw lacks("go on with a run that has ended");
-    if (this.begin(turn, { resumed: undefined })) this.core.input("skip", null);
+  protected async rejoin(): Promise<boolean> {
+    return false;
   }
 
   protected abort(): void {
-    this.#hangUp();
+    this.#closeResponse();
+    this.core.input("discard");
+    this.core.input("abort");
   }
 
   protected detach(): void {
@@ -130,42 +121,15 @@ export class TurnStyle extends Conversation {
     this.#threadId = this.display()?.read().threadId ?? this.#threadId;
   }
 
-  override carryOut(effect: Effect): void {
-    if (effect.effect === "disconnect") this.#close();
-    super.carryOut(effect);
-  }
-
-  #hangUp(): void {
-    this.#close();
-    this.core.input("forget", null);
-    this.core.input("abort", { hasTail: false });
-  }
-
-  #close(): void {
+  #closeResponse(): void {
     this.stream?.close();
-    this.#ending?.resolve();
-    this.#ending = undefined;
+    this.ending?.resolve();
   }
 
-  async #messagesOf(threadId: string): Promise<unknown[]> {
-    const { messages } = await this.#command<{ messages?: unknown }>([
-      "threads",
-      threadId,
-      "messages",
-    ]);
+  async #messagesOf(id: string): Promise<unknown[]> {
+    const { messages } = await this.command<{ messages?: unknown }>(["threads", id, "messages"]);
     if (Array.isArray(messages)) return messages;
     throw fatal("invalid_response", "The server sent a thread without messages.");
-  }
-
-  /** The other routes are beside the one that takes a turn. */
-  #command<Reply = object>(path: string[], body?: object, method?: string): Promise<Reply> {
-    const base = this.options.url.replace(/\/[^/?]+\/*(?=\?|$)/, "");
-    return this.commands.send({
-      url: below(base, ...path),
-      body,
-      method,
-      headers: this.turn?.request.headers,
-    });
   }
 }
 

@@ -1,27 +1,31 @@
-import { toFailure } from "../error.js";
+import { fatal, toFailure } from "../error.js";
 import { gatherCredentials } from "../http/credentials.js";
 import { Exchange, type Receiver } from "../http/exchange.js";
-import type { Core } from "./core.js";
+import type { RemoteCore } from "./core.js";
 import type { ConnectOptions } from "./options.js";
 
-export interface Request {
+const SIGN_IN = "The server redirected to its sign-in page. Sign in, and check `credentials`.";
+
+export interface RequestPlan {
   url: string;
   /** By default `POST` with a body, and `GET` without. */
   method?: string;
   body?: object;
   headers?: HeadersInit;
   isStream?: boolean;
+  /** In place of the agent's own. */
+  fetch?: ConnectOptions["fetch"];
 }
 
 /** A request to a backend. After a 401 it is sent once more, if there is a token to refresh. */
-export class Call {
+export class BackendRequest {
   #exchange: Exchange | undefined;
   #isClosed = false;
 
   constructor(
     private readonly options: ConnectOptions,
-    private readonly core: Core,
-    private readonly request: Request,
+    private readonly core: RemoteCore,
+    private readonly request: RequestPlan,
     private readonly receiver: Receiver,
   ) {
     this.#send(false);
@@ -37,9 +41,9 @@ export class Call {
     this.#exchange?.hold(isHeld);
   }
 
-  close(): void {
+  close(reason?: unknown): void {
     this.#isClosed = true;
-    this.#exchange?.close();
+    this.#exchange?.close(reason);
   }
 
   #send(refresh: boolean): void {
@@ -59,7 +63,7 @@ export class Call {
       this.request.headers,
     );
     if (this.#isClosed) return;
-    this.core.input("secrets", secrets);
+    this.core.input({ secrets });
     const init: RequestInit = {
       method,
       // Some backends' CORS rules allow no other header. `accept` needs no permission.
@@ -68,16 +72,29 @@ export class Call {
         ...(body && { "content-type": "application/json" }),
         ...headers,
       },
-      ...(body && { body: JSON.stringify(body) }),
+      ...(body && { body: toJson(body) }),
       ...(options.credentials && { credentials: options.credentials }),
     };
     const canRefresh = !refresh && typeof options.token === "function";
     const head = (response: Response): void => {
-      if (response.status !== 401 || !canRefresh) return receiver.head(response);
+      const isSignIn = leadsToSignIn(response);
+      if (!isSignIn && (response.status !== 401 || !canRefresh)) return receiver.head(response);
       exchange.close();
-      this.#send(true);
+      if (canRefresh) this.#send(true);
+      else receiver.end(toFailure(fatal("unauthorized", SIGN_IN), "unauthorized"));
     };
     const exchange = (this.#exchange = new Exchange({ ...receiver, head }, options.timeouts));
-    await exchange.open(options.fetch ?? fetch, url, init);
+    await exchange.open(this.request.fetch ?? options.fetch ?? fetch, url, init);
   }
+}
+
+function leadsToSignIn({ redirected, url, status, headers }: Response): boolean {
+  const target = redirected ? url : status >= 300 && status < 400 && headers.get("location");
+  return /\/(log|sign)[-_]?in\b/i.test(target || "");
+}
+
+/** Half an emoji becomes U+FFFD, since many servers refuse one. Only a lone half is ever escaped. */
+export function toJson(body: object): string {
+  const escapes = /\\(?:\\|ud[89a-f]..)/g;
+  return JSON.stringify(body).replace(escapes, (found) => (found.length > 2 ? "\uFFFD" : found));
 }
