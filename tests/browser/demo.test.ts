@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import axe from "axe-core";
 import { mockModel, turn } from "millrace/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { mastraEvents } from "../../pkg/src/remote/mastra-events.js";
+import { mastraEvents } from "../../www/events/mastra-events.js";
 import { root } from "../../scripts/lib/paths.mjs";
 import { useBrowser } from "../support/browser.js";
 import { serve, startProgram, vacantUrl } from "../support/server.js";
@@ -337,6 +337,20 @@ test("on the events page, every event has an effect, and an element that shows i
     "tool_start",
     "subagent_end",
   ]);
+});
+
+test("the events page has the chosen event in its URL, filters in any case, and is a still", async () => {
+  const { page } = await openSite("#events/mastra/tool_start");
+  const heading = page.locator("article h2");
+  await shows(heading, "tool_start");
+
+  await page.getByLabel("Filter types").fill("TEXT.DEL");
+  await button(page, "text.delta").click();
+  expect(page.url()).toContain("#events/millrace/text.delta");
+  expect(await page.locator("figure millrace-chat").evaluate((chat) => chat.inert)).toBe(true);
+  await page.goBack();
+
+  await shows(heading, "tool_start");
 });
 
 test("on a phone, the composer is on the first screen and no page scrolls sideways", async () => {

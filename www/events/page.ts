@@ -34,7 +34,15 @@ async function unfold(chat: MillraceChat | null, name: string): Promise<void> {
 export async function open(root: HTMLElement): Promise<void> {
   render(html`<p class="waiting faint">Playing every event…</p>`, root);
   const groups = await playAll();
-  let chosen = groups.Millrace?.find(({ type }) => type === "approval.requested") as Entry;
+  const hashOf = (group: string, { type }: Entry): string =>
+    `#events/${group.toLowerCase()}/${type}`;
+  const byHash = new Map(
+    Object.entries(groups).flatMap(([name, entries]) =>
+      entries.map((entry) => [hashOf(name, entry), entry]),
+    ),
+  );
+  let chosen = (byHash.get(location.hash) ??
+    byHash.get("#events/millrace/approval.requested")) as Entry;
   let side: "before" | "after" = "after";
   let filter = "";
 
@@ -43,14 +51,19 @@ export async function open(root: HTMLElement): Promise<void> {
     draw();
   };
 
+  function choose(hash: string): void {
+    [chosen, side] = [byHash.get(hash) ?? chosen, "after"];
+    location.hash = hash;
+  }
+
   function list(name: string, entries: Entry[]): TemplateResult {
     const buttons = entries
-      .filter(({ type }) => type.includes(filter))
+      .filter(({ type }) => type.toLowerCase().includes(filter.toLowerCase()))
       .map(
         (entry) =>
           html`<button
             aria-current=${entry === chosen}
-            @click=${change(() => ([chosen, side] = [entry, "after"]))}
+            @click=${change(() => choose(hashOf(name, entry)))}
           >
             <code>${entry.type}</code>
           </button>`,
@@ -82,10 +95,10 @@ export async function open(root: HTMLElement): Promise<void> {
       </article>
       <figure>
         <figcaption>
-          <span>Shown in <code>::part(${element})</code></span
+          <span>${state ? "A still picture of" : "Shown in"} <code>::part(${element})</code></span
           >${state ? sides : nothing}
         </figcaption>
-        ${keyed(moment, state ? html`<millrace-chat .chat=${chat}></millrace-chat>` : html`<millrace-inspector .chat=${chat} tab="events"></millrace-inspector>`)}
+        ${keyed(moment, state ? html`<millrace-chat inert .chat=${chat}></millrace-chat>` : html`<millrace-inspector .chat=${chat} tab="events"></millrace-inspector>`)}
       </figure>`;
   }
 
@@ -104,6 +117,16 @@ export async function open(root: HTMLElement): Promise<void> {
     render(page, root);
     void unfold(root.querySelector<MillraceChat>("millrace-chat"), chosen.element);
   }
-  draw();
-  root.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+
+  function reveal(): void {
+    draw();
+    root.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  }
+
+  addEventListener("hashchange", () => {
+    if ((byHash.get(location.hash) ?? chosen) === chosen) return;
+    choose(location.hash);
+    reveal();
+  });
+  reveal();
 }

@@ -1,6 +1,6 @@
 import { html, nothing, type ReactiveController, type ReactiveControllerHost } from "lit";
 import { isToolPart } from "../message.js";
-import { isOpen } from "../run/pending.js";
+import { isOpen } from "../run/call-state.js";
 import type { ChatState } from "../run/state.js";
 import type { AgentEvent } from "../run/types.js";
 import { icon } from "./controls.js";

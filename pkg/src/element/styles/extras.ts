@@ -60,4 +60,13 @@ export const extras: CSSResult = css`
   :is(.error, .activity, .notices li) > .icon {
     height: 1lh;
   }
+  @container (max-width: 32rem) {
+    .error {
+      flex-wrap: wrap;
+      justify-content: end;
+    }
+    .error > .fill:has(+ button + button) {
+      flex-basis: calc(100% - 1.5rem);
+    }
+  }
 `;
