@@ -9,6 +9,6 @@ await main(async () => {
   const { buildRust } = await import("./lib/wasm.mjs");
   const { bundle, emitDeclarations } = await import("./lib/bundle.mjs");
   await buildRust();
-  bundle();
+  await bundle();
   if (!values["no-types"]) emitDeclarations();
 });

@@ -1,8 +1,9 @@
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
-import { buildSync } from "esbuild";
+import { build } from "esbuild";
 import { announce, run } from "./commands.mjs";
 import { config } from "./config.mjs";
+import { copySvelte, markdownPlugin, svelteEntries } from "./markdown.mjs";
 import { packageNotices } from "./notices.mjs";
 import { readJson } from "./packages.mjs";
 import { dist, generated, root } from "./paths.mjs";
@@ -19,17 +20,18 @@ const common = {
   target: "es2022",
   // It would break `require()` of the package, and has deadlocked bundlers' chunks.
   supported: { "top-level-await": false },
+  plugins: [markdownPlugin],
   metafile: true,
   write: false,
 };
 
 /** Bundles pkg/src into pkg/dist, beside the raw binaries and the licence notices. */
-export function bundle() {
+export async function bundle() {
   announce("Bundling");
   const manifest = readJson("package.json");
-  const { outputFiles, metafile } = buildSync({
+  const { outputFiles, metafile } = await build({
     ...common,
-    entryPoints: entryPoints(manifest.exports).filter((path) => path !== standaloneEntry),
+    entryPoints: [...new Set([...entryPoints(manifest.exports), ...svelteEntries()])].filter((path) => path !== standaloneEntry),
     // The workerd entries import the binaries that are copied below.
     external: [
       ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
@@ -40,7 +42,7 @@ export function bundle() {
     chunkNames: "chunks/[name]-[hash]",
   });
   // For a script tag: one folder that needs no other file, and no bundler to minify it.
-  const standalone = buildSync({
+  const standalone = await build({
     ...common,
     entryPoints: [standaloneEntry],
     outdir: join(dist, "standalone"),
@@ -56,6 +58,7 @@ export function bundle() {
     // esbuild imports chunks just to order their side effects. Ours have none, so bundlers warn.
     fs.writeFileSync(path, text.replace(/^import "\S*chunk-\w+\.js";\n/gm, ""));
   }
+  copySvelte();
   fs.mkdirSync(join(dist, "standalone"));
   for (const { path, text } of standalone.outputFiles) fs.writeFileSync(path, text);
   for (const name of Object.keys(config.builds)) {

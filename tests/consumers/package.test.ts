@@ -7,7 +7,7 @@ import { tool, useProject } from "./support/project.js";
 const project = useProject("node");
 const { exports } = readJson("package.json");
 const entries = Object.keys(exports);
-const needingPeers = ["./react", "./vue", "./svelte", "./otel"];
+const needingPeers = /^\.\/(react|vue|svelte|otel)/;
 
 test("publint has no complaint", async () => {
   expect(await project.run([tool("publint"), "--strict", project.tarball])).toContain("All good");
@@ -30,7 +30,7 @@ describe.each([
 
   test("can require every entry that needs no peer dependency", async () => {
     const script = entries
-      .filter((entry) => exports[entry].default && !needingPeers.includes(entry))
+      .filter((entry) => exports[entry].default && !needingPeers.test(entry))
       .map((entry) => `require("millrace${entry.slice(1)}");`);
 
     expect(await project.run([findNode(), "--eval", script.join("")])).toBe("");

@@ -9,7 +9,7 @@ async function bundle(contents) {
     bundle: true,
     format: "esm",
     platform: "node",
-    external: [...Object.keys(manifest.peerDependencies), "lit"],
+    external: [...Object.keys(manifest.peerDependencies), "lit", "*.svelte"],
     write: false,
   });
   return outputFiles[0].text;

@@ -20,13 +20,12 @@ import { Activity } from "./activity.js";
 import { Announcer } from "./announcer.js";
 import { CHAT_ATTRIBUTES, chatFrom } from "./attributes.js";
 import { backendPanels } from "./backend-panels.js";
-import { Backlog } from "./backlog.js";
 import { Composer, queue } from "./composer.js";
 import { iconButton } from "./controls.js";
 import { errorBox, problemOf } from "./errors.js";
+import { history } from "./history.js";
 import type { Labels } from "./labels.js";
 import { Language } from "./language.js";
-import { messageView } from "./message.js";
 import { settings, todos } from "./panels.js";
 import { prompts } from "./prompts.js";
 import { isBusy, notices, runError, unanswered } from "./status.js";
@@ -41,6 +40,7 @@ import { Threads } from "./threads.js";
 import type {
   ActionsRenderer,
   ApprovalRenderer,
+  CodeRenderer,
   DataRenderer,
   Feature,
   ToolRenderer,
@@ -72,6 +72,7 @@ export class MillraceChat extends LitElement {
     hideData: { attribute: "hide-data", type: Boolean },
     toolTitles: { attribute: "tool-titles", type: Object, hasChanged },
     toolRenderers: { attribute: false, hasChanged },
+    codeRenderers: { attribute: false, hasChanged },
     dataRenderers: { attribute: false, hasChanged },
     approvalRenderers: { attribute: false, hasChanged },
     messageActions: { attribute: false },
@@ -99,6 +100,8 @@ export class MillraceChat extends LitElement {
   declare toolTitles: Record<string, string> | undefined;
   /** By the tool's name. */
   declare toolRenderers: Record<string, ToolRenderer> | undefined;
+  /** By a fence's language. */
+  declare codeRenderers: Record<string, CodeRenderer> | undefined;
   /** By the part's type, less `data-`. */
   declare dataRenderers: Record<string, DataRenderer> | undefined;
   /** By the tool's name. */
@@ -112,7 +115,6 @@ export class MillraceChat extends LitElement {
   readonly #composer = new Composer(this);
   readonly #threads = new Threads(this);
   readonly #announcer = new Announcer(this);
-  readonly #backlog = new Backlog(this);
   #view: View | undefined;
   #state: ChatState | undefined;
   /** The chat that was made from the attributes, or the promise of it. */
@@ -176,7 +178,6 @@ export class MillraceChat extends LitElement {
     if (!view || !state) return this.#refusalBox(this.#labels());
     const { labels } = view;
     const { messages } = state;
-    const undrawn = this.#backlog.undrawn(messages);
     const dismiss = (): void => {
       view.focusComposer();
       this.#refuse(undefined);
@@ -203,8 +204,8 @@ export class MillraceChat extends LitElement {
         >
           <div class="column log">
             ${messages.length > 0 || state.loading ? nothing : html`<div class="empty" part="empty"><slot name="empty">${labels.empty}</slot>${suggestions(this.starters, "starters", view)}</div>`}
-            ${messages.map((message, index) => (index < undrawn ? nothing : messageView(message, state, view)))}
-            ${unanswered(state, view)} ${prompts(state, view)} ${followUps(state, view)}
+            ${history(state, view)} ${unanswered(state, view)} ${prompts(state, view)}
+            ${followUps(state, view)}
             ${notices(state, this.#wasDeleted ? labels.deletedElsewhere : undefined, view)}
             ${this.#activity.render(state, view)} ${runError(state, view)}
             ${this.#refusalBox(labels, dismiss)}
@@ -248,6 +249,7 @@ export class MillraceChat extends LitElement {
       imageOrigins: this.imageOrigins ?? [],
       toolTitles: this.toolTitles ?? {},
       toolRenderers: this.toolRenderers ?? {},
+      codeRenderers: this.codeRenderers ?? {},
       dataRenderers: this.dataRenderers ?? {},
       approvalRenderers: this.approvalRenderers ?? {},
       messageActions: this.messageActions,

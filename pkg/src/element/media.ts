@@ -4,7 +4,7 @@ import type { FilePart } from "../message.js";
 import { icon } from "./controls.js";
 import { fill } from "./labels.js";
 import { revealed, toText } from "./text.js";
-import { downloadTarget, imageSource, linkTarget } from "./urls.js";
+import { downloadTarget, imageSource, linkTarget } from "../markdown/urls.js";
 import type { View } from "./view.js";
 
 /** Only its content, if the URL is not one to follow. */

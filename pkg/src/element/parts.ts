@@ -3,13 +3,13 @@ import { guard } from "lit/directives/guard.js";
 import { type DataPart, isToolPart, type Message, type MessagePart } from "../message.js";
 import type { ChatState } from "../run/state.js";
 import { icon } from "./controls.js";
-import { markdown } from "./markdown/render.js";
+import { markdown } from "./markdown.js";
 import { file, link } from "./media.js";
 import { reasoning } from "./reasoning.js";
 import { isSuggestions } from "./suggestions.js";
 import { preview, toText, valueBlock } from "./text.js";
 import { toolCall } from "./tools.js";
-import { linkTarget } from "./urls.js";
+import { linkTarget } from "../markdown/urls.js";
 import { askRenderer, own, type View } from "./view.js";
 
 /** What a part shows that is kept outside its message. */

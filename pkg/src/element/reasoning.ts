@@ -2,7 +2,7 @@ import { html, type TemplateResult } from "lit";
 import { Directive, directive } from "lit/directive.js";
 import { createRef, ref } from "lit/directives/ref.js";
 import { icon } from "./controls.js";
-import { markdown } from "./markdown/render.js";
+import { markdown } from "./markdown.js";
 import type { View } from "./view.js";
 
 /** Open while it streams. It then folds away, unless someone is reading it. */

@@ -3,7 +3,7 @@ import { toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
 import type { Shell, Subagent } from "../run/state.js";
 import { type Icon, icon } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
-import { markdown } from "./markdown/render.js";
+import { markdown } from "./markdown.js";
 import { growing, preview, revealed, toText, valueBlock } from "./text.js";
 import { askRenderer, own, type View } from "./view.js";
 

@@ -2,6 +2,7 @@ import type { Pending } from "../../generated/types.js";
 import type { Chat } from "../chat/types.js";
 import type { FollowController } from "../controllers/follow.js";
 import { report } from "../error.js";
+import type { CodeBlock } from "../markdown/nodes.js";
 import type { DataPart, Message, ToolPart } from "../message.js";
 import type { Labels } from "./labels.js";
 
@@ -10,6 +11,9 @@ import type { Labels } from "./labels.js";
  * as text. `undefined` keeps the card.
  */
 export type ToolRenderer = (part: ToolPart, chat: Chat) => unknown;
+
+/** Draws a block of code in place of the usual one, as a `ToolRenderer` does a call. */
+export type CodeRenderer = (block: CodeBlock, chat: Chat) => unknown;
 
 /** Draws a data part in place of its card, as a `ToolRenderer` does a call. */
 export type DataRenderer = (part: DataPart, chat: Chat) => unknown;
@@ -32,6 +36,7 @@ export interface View {
   features: readonly Feature[];
   imageOrigins: readonly string[];
   toolRenderers: Readonly<Record<string, ToolRenderer>>;
+  codeRenderers: Readonly<Record<string, CodeRenderer>>;
   dataRenderers: Readonly<Record<string, DataRenderer>>;
   approvalRenderers: Readonly<Record<string, ApprovalRenderer>>;
   toolTitles: Readonly<Record<string, string>>;

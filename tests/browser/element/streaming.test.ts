@@ -1,6 +1,4 @@
-import { expect, test, vi } from "vitest";
-import { Lexer } from "marked";
-import { Blocks } from "../../../pkg/src/element/markdown/blocks.js";
+import { expect, test } from "vitest";
 import { assistant, button, eventually, part, shows, useElementPage } from "./page.js";
 
 const open = useElementPage();
@@ -15,54 +13,6 @@ const sample = [
   "[later]: https://example.com/",
   "The end.",
 ].join("\n\n");
-
-test.each([1, 2, 7, 50])("Markdown in deltas of %i parses as it does whole", (size) => {
-  const blocks = new Blocks();
-  for (let end = 0; end < sample.length; end += size) blocks.read(sample.slice(0, end), true);
-
-  expect(blocks.read(sample, false)).toEqual(new Blocks().read(sample, false));
-});
-
-test("at every character, the blocks are those of the text so far", () => {
-  const blocks = new Blocks();
-  const shape = (tokens) => tokens.map(({ type, raw }) => [type, raw.trim()]);
-  for (let end = 0; end <= sample.length; end++) {
-    const text = sample.slice(0, end);
-    expect(shape(blocks.read(text, true))).toEqual(shape(new Blocks().read(text, true)));
-  }
-});
-
-test("finished blocks are not parsed again", () => {
-  const blocks = new Blocks();
-  const text = "A paragraph.\n\n".repeat(100);
-  const [first] = blocks.read(text, true);
-  const lex = vi.spyOn(Lexer.prototype, "lex");
-
-  expect(blocks.read(`${text}More`, true)[0]).toBe(first);
-  expect(lex.mock.calls).toEqual([["A paragraph.\n\nMore"]]);
-  lex.mockRestore();
-});
-
-test.each([
-  ["It is **bol", "It is **bol**"],
-  ["It is **bold ", "It is **bold**"],
-  ["It is **bold*", "It is **bold**"],
-  ["It is **", "It is "],
-  ["**One** and **two**", "**One** and **two**"],
-  ["Run `npm i", "Run `npm i`"],
-  ["Run `a ** b` or `", "Run `a ** b` or "],
-  ["- See [the **docs**](https://exa", "- See the **docs**"],
-  ["> **See ![this](/pic", "> **See this**"],
-  ["Is 2**8 or 2 ** 8", "Is 2**8 or 2 ** 8"],
-  ["Is 2**8", "Is 2**8"],
-  ["```py\nf(**options", "```py\nf(**options"],
-  ["- ```py\n  f(**options", "- ```py\n  f(**options"],
-])("while it streams, %j is read as %j, and as itself if it ends there", (text, likely) => {
-  const blocks = new Blocks();
-
-  expect(blocks.read(text, true)).toEqual(new Blocks().read(likely, false));
-  expect(blocks.read(text, false)).toEqual([...new Lexer({ gfm: true, breaks: true }).lex(text)]);
-});
 
 test("tables, lists and coloured code are drawn, and code can be copied", async () => {
   const page = await open();

@@ -1,14 +1,23 @@
-import { css, type CSSResult } from "lit";
+import { css, type CSSResult, unsafeCSS } from "lit";
+import { rules } from "../../markdown/styles.js";
 
 /** Messages, and all that is in them. */
 export const content: CSSResult = css`
   /* Earlier messages cost no layout until they are scrolled to. The margin has room for outlines. */
+  .group,
   .message {
     margin: -4px;
     padding: 4px;
     contain-intrinsic-block-size: auto 6rem;
   }
-  .message:nth-last-of-type(n + 30) {
+  .group {
+    display: flex;
+    flex-direction: column;
+    gap: inherit;
+    contain-intrinsic-block-size: auto 180rem;
+  }
+  .early,
+  .early > .message {
     content-visibility: auto;
   }
   .user {
@@ -42,7 +51,7 @@ export const content: CSSResult = css`
     font-size: 0.8125rem;
   }
   @media (hover: hover) {
-    .message:not(:hover, :focus-within, :last-of-type) .actions > button {
+    .message:not(:hover, :focus-within, .last > :last-of-type) .actions > button {
       opacity: 0;
     }
   }
@@ -183,132 +192,14 @@ export const content: CSSResult = css`
     font-size: 0.8125rem;
   }
 
-  .markdown > * + *,
-  blockquote > * + * {
-    margin-top: 0.7em;
+  :where(.markdown) {
+    --_keyword: light-dark(#8530b8, #d2a3f5);
+    --_title: light-dark(#1a58b8, #86b8ff);
+    ${unsafeCSS(rules)}
   }
-  [role="heading"] {
-    font-weight: 650;
-    line-height: 1.3;
-  }
-  * + [role="heading"] {
-    padding-top: 0.4em;
-  }
-  [aria-level="2"] {
-    font-size: 1.35em;
-  }
-  [aria-level="3"] {
-    font-size: 1.15em;
-  }
-  .markdown :is(ul, ol) {
-    padding-inline-start: 1.6em;
-  }
-  .markdown :is(li + li, li > * + *) {
-    margin-top: 0.25em;
-  }
-  .task {
-    position: relative;
-    list-style: none;
-  }
-  .task input {
-    position: absolute;
-    top: 0.35em;
-    inset-inline-start: -1.4em;
-    margin: 0;
-  }
-  .markdown .task > input + p {
-    margin-top: 0;
-  }
-  blockquote {
-    margin: 0;
-    padding-inline-start: 0.9em;
-    border-inline-start: 3px solid var(--_border);
-    color: var(--_muted);
-  }
-  blockquote:has(> :first-child:dir(rtl)) {
-    direction: rtl;
-  }
-  blockquote:has(> :first-child:dir(ltr)) {
-    direction: ltr;
-  }
-  hr {
-    border: 0;
-    border-top: 1px solid var(--_border);
-  }
-  :not(pre) > code {
-    padding: 0.1em 0.3em;
-    border-radius: 4px;
-    background: var(--_surface);
-    font-size: 0.9em;
-  }
-  .table {
-    overflow-x: auto;
-  }
-  table {
-    min-width: 100%;
-    border-collapse: collapse;
-    font-size: 0.9375em;
-  }
-  th,
-  td {
-    padding: 0.35em 0.75em;
-    border-bottom: 1px solid var(--_border);
-    text-align: start;
-  }
-  :is(th, td):first-child {
-    padding-inline-start: 0;
-  }
-  :is(th, td):last-child {
-    padding-inline-end: 0;
-  }
-  :is(th, td).center {
-    text-align: center;
-  }
-  :is(th, td).right {
-    text-align: end;
-  }
-  .code {
-    border-radius: var(--_radius);
-    background: var(--_surface);
-  }
-  .code > .row {
-    padding: 0.15rem 0.15rem 0 0.85rem;
-    color: var(--_muted);
-    font-size: 0.75rem;
-  }
-  .code pre {
-    padding: 0 0.85rem 0.75rem;
-    overflow-x: auto;
-    tab-size: 2;
-  }
-  .hljs-comment,
-  .hljs-quote,
-  .hljs-meta {
-    color: var(--_muted);
-  }
-  .hljs-keyword,
-  .hljs-name,
-  .hljs-selector-tag {
-    color: light-dark(#8530b8, #d2a3f5);
-  }
-  .hljs-string,
-  .hljs-regexp,
-  .hljs-addition {
-    color: var(--_success);
-  }
-  .hljs-number,
-  .hljs-literal,
-  .hljs-type,
-  .hljs-built_in {
-    color: var(--_warning);
-  }
-  .hljs-title,
-  .hljs-attr,
-  .hljs-attribute,
-  .hljs-section {
-    color: light-dark(#1a58b8, #86b8ff);
-  }
-  .hljs-deletion {
-    color: var(--_danger);
+  @media (hover: hover) {
+    .md-copy:hover {
+      background: color-mix(in srgb, var(--_text) 7%, var(--_surface));
+    }
   }
 `;

@@ -2,10 +2,10 @@
 
 const LINK_PROTOCOLS = ["http:", "https:", "mailto:", "tel:"];
 
-function parse(url: string): URL | undefined {
+function parse(url: string, base = globalThis.document?.baseURI): URL | undefined {
   try {
     // An empty one would be the page itself.
-    return url.trim() ? new URL(url, document.baseURI) : undefined;
+    return url.trim() ? new URL(url, base) : undefined;
   } catch {
     return undefined;
   }
@@ -28,13 +28,36 @@ export function downloadTarget(url: string): string | undefined {
 export function imageSource(
   url: string,
   allowedOrigins: readonly string[],
+  ownOrigin: string = location.origin,
 ): { src: string; host?: string } | undefined {
   if (/^data:image\/(png|jpeg|gif|webp|avif)[;,]/i.test(url)) return { src: url };
   const parsed = parse(url);
   if (!parsed || !["http:", "https:", "blob:"].includes(parsed.protocol)) return undefined;
   const isAllowed =
-    parsed.origin === location.origin ||
+    parsed.origin === ownOrigin ||
     allowedOrigins.some((origin) => parse(origin)?.origin === parsed.origin);
   if (isAllowed) return { src: parsed.href };
   return parsed.host ? { src: parsed.href, host: parsed.host } : undefined;
+}
+
+// A server does not know the page's address, and hydration must draw what the server drew.
+// So these two leave a relative URL as it is, and take no other for the page's own.
+
+const NOWHERE = ["http://a.invalid", "https://b.invalid"];
+
+/** `https:host` and `//host` are relative in form only. */
+function isRelative(url: string): boolean {
+  return NOWHERE.every((base) => parse(url, base)?.origin === base);
+}
+
+export function staticLinkTarget(url: string): string | undefined {
+  return isRelative(url) ? url : linkTarget(parse(url, NOWHERE[1])?.href ?? "")?.href;
+}
+
+export function staticImageSource(
+  url: string,
+  allowedOrigins: readonly string[],
+): ReturnType<typeof imageSource> {
+  if (isRelative(url)) return { src: url };
+  return imageSource(parse(url, NOWHERE[1])?.href ?? "", allowedOrigins, "");
 }

@@ -1,0 +1,199 @@
+// The main thread's CPU time for showing Markdown, layout included. See docs/performance.md.
+// node bench/markdown/run.mjs [stream] [history] [--runs 5] [--peers] [--texts a,b] [--kb 30,100]
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { build } from "esbuild";
+import { chromium } from "playwright-core";
+import { ensureBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
+import { capture } from "../../scripts/lib/commands.mjs";
+import { cache, root } from "../../scripts/lib/paths.mjs";
+import { contenders } from "./contenders.mjs";
+import { textOf, texts } from "./texts.mjs";
+
+/** @typedef {import("playwright-core").Page} Page */
+
+const TARGETS = { mixed: 2.5, code: 3, list: 3, table: 4 };
+const PEERS = ["streamdown@2.8.3", "@streamdown/code@2.0.0", "react@19.3.1", "react-dom@19.3.1"];
+const DEFINITION = "See [1].\n\n[1]: https://example.org\n\n";
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    runs: { type: "string", default: "5" },
+    texts: { type: "string", default: Object.keys(texts).join() },
+    kb: { type: "string", default: "30,100" },
+    peers: { type: "boolean" },
+  },
+});
+const runs = Number(values.runs);
+const browser = await chromium.launch({
+  executablePath: ensureBrowser().browser,
+  args: [...quietFlags, "--disable-frame-rate-limit", "--disable-gpu"],
+});
+try {
+  for (const name of positionals.length > 0 ? positionals : ["stream", "history"])
+    console.table(await { stream, history }[name]());
+} finally {
+  await browser.close();
+}
+
+/** A reply that grows by 100 characters a frame, as a multiple of appending its lines as plain text. */
+async function stream() {
+  const scripts = {};
+  for (const [name, source] of Object.entries(contenders)) {
+    if (!name.startsWith("streamdown")) scripts[name] = await bundle(source, root);
+    else if (values.peers) scripts[name] = await bundle(source, installPeers());
+  }
+  const rows = {};
+  for (const kb of values.kb.split(",").map(Number)) {
+    for (const kind of values.texts.split(",")) {
+      const isLong = kb > 30;
+      const text = textOf(kind, kb, isLong ? DEFINITION : "");
+      const samples = {};
+      for (let run = 0; run < runs; run++) {
+        for (const [name, script] of Object.entries(scripts)) {
+          // A peer can take half a minute for one short reply.
+          if (name.startsWith("streamdown") && (isLong || run > 0)) continue;
+          (samples[name] ??= []).push(await inPage(script, (page) => cpu(page, grow, text)));
+        }
+      }
+      const { floor, ...others } = samples;
+      const ratios = Object.entries(others).map(([name, times]) => [
+        name,
+        round(median(times) / median(floor)),
+      ]);
+      rows[`${kind}, ${kb} KB${isLong ? ", after a definition" : ""}`] = {
+        "floor, ms": Math.round(median(floor)),
+        "at most": TARGETS[kind],
+        ...Object.fromEntries(ratios),
+      };
+    }
+  }
+  return rows;
+}
+
+/** The element under a long history: the longest task of opening it, a keystroke and a delta. */
+async function history() {
+  const script = await bundle(contenders["millrace-element"], root);
+  const cases = {
+    "200 messages": [200, textOf("mixed", 0.1)],
+    "2,000 messages": [2000, textOf("mixed", 0.1)],
+    "50 messages, 16 KB of code each": [50, textOf("code", 16)],
+  };
+  const samples = {};
+  for (let run = 0; run < runs; run++) {
+    for (const [name, [count, reply]] of Object.entries(cases)) {
+      const measure = async (page) => {
+        // The script's own evaluation is not part of opening a chat.
+        await browser.startTracing(page, { categories: ["toplevel"] });
+        await page.evaluate(open, [count, reply]);
+        const opening = longestTask(JSON.parse(String(await browser.stopTracing())).traceEvents);
+        const keystroke = (await cpu(page, type, 50)) / 50;
+        const delta = (await cpu(page, grow, textOf("list", 5))) / 50;
+        return { "longest task, ms": opening, "keystroke, ms": keystroke, "delta, ms": delta };
+      };
+      (samples[name] ??= []).push(await inPage(script, measure, false));
+    }
+  }
+  const medians = (all) =>
+    Object.fromEntries(
+      Object.keys(all[0]).map((key) => [key, round(median(all.map((one) => one[key])))]),
+    );
+  return Object.fromEntries(Object.entries(samples).map(([name, all]) => [name, medians(all)]));
+}
+
+/** In the page. @param {string} text */
+async function grow(text) {
+  for (let at = 0; at < text.length; at += 100) {
+    window.view.add(text.slice(at, at + 100));
+    await window.frame();
+  }
+  await window.view.end();
+  do await window.frame();
+  while (!window.view.hasEnded());
+}
+
+/** In the page. @param {[count: number, reply: string]} history */
+async function open([count, reply]) {
+  const messages = Array.from({ length: count }, (_, at) => ({
+    id: `m${at}`,
+    role: at % 2 ? "assistant" : "user",
+    parts: [{ type: "text", text: at % 2 ? reply : "Why?" }],
+  }));
+  await window.start(messages);
+  const { shadowRoot } = document.querySelector("millrace-chat");
+  // The first reply is drawn and coloured last.
+  const isDone = () =>
+    shadowRoot.querySelector(".group")?.children.length === 30 &&
+    shadowRoot.querySelector(".md-lines:last-child")?.firstElementChild &&
+    shadowRoot.querySelectorAll(".message").length > count;
+  while (!isDone()) await new Promise((resolve) => setTimeout(resolve, 200));
+}
+
+/** In the page. @param {number} count */
+async function type(count) {
+  document.querySelector("millrace-chat").focus();
+  for (let at = 0; at < count; at++) {
+    document.execCommand("insertText", false, "a");
+    await window.frame();
+  }
+}
+
+/** @type {(contents: string, resolveDir: string) => Promise<string>} */
+async function bundle(contents, resolveDir) {
+  const options = { bundle: true, format: "esm", minify: true, write: false, logLevel: "error" };
+  return (await build({ stdin: { contents, resolveDir }, ...options })).outputFiles[0].text;
+}
+
+function installPeers() {
+  const folder = join(cache, "bench-markdown");
+  mkdirSync(folder, { recursive: true });
+  const flags = ["--ignore-scripts", "--prefer-offline", "--no-audit", "--prefix", folder];
+  capture(["npm", "install", ...flags, ...PEERS]);
+  return folder;
+}
+
+/** @type {<T>(script: string, use: (page: Page) => Promise<T>, isStarted?: boolean) => Promise<T>} */
+async function inPage(script, use, isStarted = true) {
+  const page = await browser.newPage();
+  await page.evaluate(() => {
+    window.frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  });
+  await page.addScriptTag({ content: script, type: "module" });
+  await page.waitForFunction(() => window.view ?? window.start);
+  if (isStarted) await page.evaluate(() => window.start?.());
+  return use(page).finally(() => page.close());
+}
+
+/** @type {<T>(page: Page, action: (value: T) => Promise<void>, value: T) => Promise<number>} */
+async function cpu(page, action, value) {
+  const session = await page.context().newCDPSession(page);
+  await session.send("Performance.enable", { timeDomain: "threadTicks" });
+  const read = async () => {
+    const { metrics } = await session.send("Performance.getMetrics");
+    return metrics.find(({ name }) => name === "TaskDuration").value * 1000;
+  };
+  const before = await read();
+  await page.evaluate(action, value);
+  return (await read()) - before;
+}
+
+/** In CPU time, so that other programs do not count. @param {Record<string, any>[]} events */
+function longestTask(events) {
+  const threadOf = ({ pid, tid }) => `${pid}:${tid}`;
+  const main = events.filter(({ args }) => args?.name === "CrRendererMain").map(threadOf);
+  return events
+    .filter((event) => /RunTask$/.test(event.name) && main.includes(threadOf(event)))
+    .reduce((longest, { tdur = 0 }) => Math.max(longest, tdur / 1000), 0);
+}
+
+/** @param {number[]} numbers */
+function median(numbers) {
+  return numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
+}
+
+/** @param {number} number */
+function round(number) {
+  return Number(number.toFixed(1));
+}

@@ -1,0 +1,79 @@
+import type { Block } from "../blocks.js";
+import { h, type MarkdownElement } from "../nodes.js";
+import { drawCode } from "./code.js";
+import { type Context, SETTINGS } from "./context.js";
+import { drawText, verbatim } from "./spans.js";
+import { drawTable } from "./table.js";
+
+/** Gives a block's earlier drawing if that still holds, and otherwise calls `draw`. */
+export type Remembered = (block: Block, draw: () => MarkdownElement) => MarkdownElement;
+
+export function drawBlocks(
+  blocks: Block[],
+  context: Context,
+  remembered: Remembered,
+): MarkdownElement[] {
+  return blocks
+    .filter(isShown)
+    .map((block) => remembered(block, () => drawBlock(block, context, remembered)));
+}
+
+/** `[Error]: failed` has the form of a link's definition, but was meant to be read. */
+function isShown({ type, text }: Block): boolean {
+  return type !== "reference_definition" || /\]:\s*[^\s/#:<@.]+\.*(\s|$)/.test(text);
+}
+
+function drawBlock(block: Block, context: Context, remembered: Remembered): MarkdownElement {
+  const { type, text, info, children, isOpen } = block;
+  const inner = (): MarkdownElement[] => drawBlocks(children, context, remembered);
+  switch (type) {
+    case "paragraph": {
+      const nodes = drawText(text, isOpen, context);
+      return h("p", { dir: "auto" }, info ? [checkbox(info !== " ", context), ...nodes] : nodes);
+    }
+    case "heading": {
+      // The page's own headings rank above a reply's.
+      const level = `${Math.min(Number(info[1]) + 1, 6)}`;
+      const attributes = { role: "heading", "aria-level": level, dir: "auto" };
+      return h("p", attributes, drawText(text, isOpen, context));
+    }
+    case "lines":
+      return h("div", {}, inner());
+    case "blockquote":
+      return h("blockquote", { dir: "auto" }, inner().map(undirected));
+    case "bullet_list":
+      return h("ul", { dir: "auto" }, inner());
+    case "ordered_list":
+      return h("ol", { start: `${Number(children[0]!.info)}`, dir: "auto" }, inner());
+    case "list_item": {
+      const isTask = children[0]?.type === "paragraph" && children[0].info;
+      return h("li", isTask ? { class: "md-task" } : {}, inner().map(undirected));
+    }
+    case "footnote":
+      return h("div", { class: "md-footnote", role: "note", tabindex: "-1" }, [
+        h("sup", {}, [info.slice(1)]),
+        h("div", {}, inner()),
+      ]);
+    case "table":
+      return drawTable(block, context, remembered);
+    case "code":
+      return drawCode(block, context);
+    case "hr":
+      return h("hr");
+    default:
+      return verbatim("p", text.trimEnd());
+  }
+}
+
+/** A list or a quote takes its direction from its first text, unless that has one of its own. */
+function undirected(element: MarkdownElement, index: number): MarkdownElement {
+  const { dir, ...attributes } = element.attributes;
+  return index === 0 && dir === "auto" ? { ...element, attributes } : element;
+}
+
+function checkbox(isChecked: boolean, context: Context): MarkdownElement {
+  context.depend(SETTINGS);
+  const label = context.labels[isChecked ? "completed" : "pending"];
+  const attributes = { type: "checkbox", disabled: true, "aria-label": label } as const;
+  return h("input", isChecked ? { ...attributes, checked: true } : attributes);
+}

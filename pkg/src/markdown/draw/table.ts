@@ -1,0 +1,81 @@
+import { type Block, isSame } from "../blocks.js";
+import { h, type MarkdownElement, type MarkdownNode, textOf } from "../nodes.js";
+import { cellsOf } from "../syntax/table.js";
+import type { Context } from "./context.js";
+import { drawText, verbatim } from "./spans.js";
+
+/**
+ * A browser measures every cell of a table when one changes. So a table with more rows than this
+ * takes its columns' widths from these, and is laid out in groups of rows that do not affect each other.
+ */
+const MEASURED_ROWS = 48;
+const GROUP_ROWS = 16;
+
+/** By its first row, so that a group that has not changed keeps its identity. */
+const groups = new WeakMap<MarkdownElement, MarkdownElement>();
+/** By the last row that was measured. */
+const widths = new WeakMap<MarkdownElement, Record<string, string>>();
+
+type DrawRow = (row: Block, draw: () => MarkdownElement) => MarkdownElement;
+
+export function drawTable(block: Block, context: Context, remembered: DrawRow): MarkdownElement {
+  const { text: dashes, children } = block;
+  const header = children[0]!;
+  const alignments = dashes
+    ? cellsOf(dashes).map((cell) =>
+        !cell.endsWith(":") ? "" : cell[0] === ":" ? "center" : "right",
+      )
+    : cellsOf(header.text, Infinity, header.isOpen).map(() => "");
+  // Short rows are filled up, so a little text could ask for a great many cells.
+  const size = children.reduce((sum, row) => sum + row.text.length + 1, dashes.length);
+  if (alignments.length * children.length > size) {
+    const [first, ...rest] = children.map((row) => row.text);
+    return verbatim("p", [first, dashes, ...rest].join("\n"));
+  }
+
+  const drawRow = ({ text, isOpen }: Block, tag: string): MarkdownElement => {
+    const cells = cellsOf(text, alignments.length, isOpen);
+    const isCellOpen = isOpen && !text.trimEnd().endsWith("|");
+    const drawCell = (alignment: string, column: number): MarkdownNode =>
+      h(
+        tag,
+        { ...(tag === "th" && { scope: "col" }), ...(alignment && { class: `md-${alignment}` }) },
+        drawText(cells[column] ?? "", isCellOpen && column === cells.length - 1, context),
+      );
+    return h("tr", {}, alignments.map(drawCell));
+  };
+  // The header is there before the alignments are, so it is always drawn again.
+  const head = drawRow(header, "th");
+  const rows = children.slice(1).map((row) => remembered(row, () => drawRow(row, "td")));
+
+  const isLong = rows.length > MEASURED_ROWS;
+  const sections = [h("thead", {}, [head])];
+  for (let at = 0; at < rows.length;) {
+    const group = rows.slice(at, (at += at === 0 ? MEASURED_ROWS : GROUP_ROWS));
+    const known = groups.get(group[0]!);
+    if (!known || !isSame(known.children, group)) groups.set(group[0]!, h("tbody", {}, group));
+    sections.push(groups.get(group[0]!)!);
+  }
+  const attributes = {
+    class: isLong ? "md-table md-long" : "md-table",
+    tabindex: "0",
+    dir: "auto",
+  };
+  const element = h("div", attributes, [h("table", {}, sections)]);
+  if (!isLong) return element;
+  const last = rows[MEASURED_ROWS - 1]!;
+  if (!widths.has(last)) widths.set(last, measure([head, ...rows.slice(0, MEASURED_ROWS)]));
+  return { ...element, style: widths.get(last) };
+}
+
+/** Shares the width by the longest text of each column, and gives each room for a word or two. */
+function measure(rows: MarkdownElement[]): Record<string, string> {
+  const lengths = rows[0]!.children.map((_, column) =>
+    Math.min(60, Math.max(...rows.map(({ children }) => textOf(children[column]!).length)) + 5),
+  );
+  const least = lengths.map((length) => Math.min(length, 18));
+  return {
+    "--_columns": lengths.map((length, at) => `minmax(${least[at]}ch,${length}fr)`).join(" "),
+    "--_least": `${least.reduce((sum, length) => sum + length)}ch`,
+  };
+}

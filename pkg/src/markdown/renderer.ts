@@ -1,0 +1,125 @@
+import { type Block, isSame } from "./blocks.js";
+import { Document } from "./document.js";
+import { drawBlocks, type Remembered } from "./draw/blocks.js";
+import { type Context, SETTINGS, STREAMING } from "./draw/context.js";
+import type { MarkdownElement } from "./nodes.js";
+import { defaultLabels, type MarkdownLabels, type MarkdownOptions } from "./options.js";
+
+interface Drawing {
+  element: MarkdownElement;
+  /** What it depends on, besides its block, and the blocks that were drawn as parts of it. */
+  topics: string[];
+  parts: Block[];
+  /** The round in which it was made, or was last found to hold. */
+  round: number;
+}
+
+/**
+ * Turns one growing text into nodes. It holds all the state and behaviour, so that a framework's
+ * component has only to draw the nodes, and to ask for them again when it is told of a change.
+ */
+export class Renderer {
+  /** Counts the changes that did not come from the text, such as colours that are ready. */
+  version = 0;
+
+  #document = this.#newDocument();
+  #blocks: Block[] = [];
+  #text: string | undefined;
+  #settings: unknown[] = [];
+  #listener: (() => void) | undefined;
+  #isDue = false;
+
+  readonly #drawings = new WeakMap<Block, Drawing>();
+  #current: Pick<Drawing, "topics" | "parts"> | undefined;
+  /** By topic, the round in which it last changed. A round ends with each change. */
+  readonly #changes = new Map<string, number>();
+  #round = 0;
+
+  readonly #context: Context = {
+    labels: defaultLabels,
+    imageOrigins: [],
+    isStreaming: false,
+    isStatic: false,
+    isStopped: false,
+    accepted: new Set(),
+    copies: new Map(),
+    formulas: new Map(),
+    definition: (label) => this.#document.definition(label),
+    depend: (topic) => void this.#current?.topics.push(topic),
+    change: (topic) => {
+      this.#outdate(topic);
+      this.version++;
+      if (this.#isDue) return;
+      this.#isDue = true;
+      queueMicrotask(() => ((this.#isDue = false), this.#listener?.()));
+    },
+  };
+
+  /** `isStatic` is for a server and for hydration, whose nodes must be the same. */
+  render(text: string, options: MarkdownOptions, isStatic = false): MarkdownElement[] {
+    const context = this.#context;
+    const { streaming: isStreaming = false, imageOrigins = [] } = options;
+    const labels = { ...defaultLabels };
+    for (const name of Object.keys(labels) as (keyof MarkdownLabels)[])
+      labels[name] = options.labels?.[name] ?? labels[name];
+    const settings = [isStatic, ...Object.values(labels), ...imageOrigins];
+    if (!isSame(settings, this.#settings)) this.#outdate(SETTINGS);
+    this.#settings = settings;
+
+    if (isStreaming !== context.isStreaming) this.#outdate(STREAMING);
+    if (text !== this.#text || isStreaming !== context.isStreaming) {
+      if (!this.#document.isContinuedBy(text)) {
+        this.#document = this.#newDocument();
+        context.formulas.clear();
+      }
+      this.#blocks = this.#document.read((this.#text = text), isStreaming);
+    }
+    Object.assign(context, { labels, imageOrigins, isStreaming, isStatic });
+    return drawBlocks(this.#blocks, context, this.#remembered);
+  }
+
+  /** Calls `listener` when `render` would give other nodes for the same text. */
+  readonly subscribe = (listener: () => void): (() => void) => {
+    const context = this.#context;
+    this.#listener = listener;
+    if (context.isStopped) {
+      // Work may have been dropped meanwhile.
+      for (const [source, math] of context.formulas) if (!math) context.formulas.delete(source);
+      context.isStopped = false;
+      context.change(SETTINGS);
+    }
+    return () => {
+      this.#listener = undefined;
+      context.isStopped = true;
+    };
+  };
+
+  #newDocument(): Document {
+    return new Document((label) => this.#outdate(`label ${label}`));
+  }
+
+  #outdate(topic: string): void {
+    this.#changes.set(topic, ++this.#round);
+  }
+
+  readonly #remembered: Remembered = (block, draw) => {
+    const outer = this.#current;
+    outer?.parts.push(block);
+    if (!this.#holds(block)) {
+      const needs = (this.#current = { topics: [], parts: [] });
+      this.#drawings.set(block, { ...needs, element: draw(), round: this.#round });
+      this.#current = outer;
+    }
+    return this.#drawings.get(block)!.element;
+  };
+
+  #holds(block: Block): boolean {
+    const drawing = this.#drawings.get(block);
+    if (!drawing || drawing.round === this.#round) return Boolean(drawing);
+    const isOutdated = (topic: string): boolean => this.#changes.get(topic)! > drawing.round;
+    if (drawing.topics.some(isOutdated) || !drawing.parts.every((part) => this.#holds(part)))
+      return false;
+    drawing.round = this.#round;
+    return true;
+  }
+}

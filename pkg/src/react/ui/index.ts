@@ -1,0 +1,3 @@
+"use client";
+
+export { Markdown, type MarkdownComponents, type MarkdownProps } from "./markdown.js";

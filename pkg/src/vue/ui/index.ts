@@ -1,0 +1,1 @@
+export { Markdown, type MarkdownComponents, type MarkdownProps } from "./markdown.js";
