@@ -31,8 +31,8 @@ function backend(turns, fields) {
 
 test("a backend that keeps the threads is sent their actions, and storage is left alone", async () => {
   const names = ["newThread", "switchThread", "renameThread", "deleteThread", "stop", "close"];
-  const link = Object.fromEntries(names.map((name) => [name, vi.fn(async () => {})]));
-  const { agent } = backend([turn.hold("So")], { link: () => link, keepsHistory: true });
+  const store = Object.fromEntries(names.map((name) => [name, vi.fn(async () => {})]));
+  const { agent } = backend([turn.hold("So")], { openThreads: () => store, keepsHistory: true });
   const storage = watchedStorage();
   const chat = await open({ agent, storage });
   const sends = [chat.sendMessage("a"), chat.sendMessage("b")];
@@ -43,7 +43,7 @@ test("a backend that keeps the threads is sent their actions, and storage is lef
   await Promise.all([chat.switchThread("t"), chat.newThread(), chat.deleteThread("u"), ...sends]);
   await chat.stop();
 
-  expect(names.map((name) => link[name].mock.calls)).toEqual([
+  expect(names.map((name) => store[name].mock.calls)).toEqual([
     [[]],
     [["t"]],
     [["t", "Title"]],
@@ -63,11 +63,11 @@ test("a backend that keeps the threads is sent their actions, and storage is lef
 });
 
 test("actions wait for a backend's state", async () => {
-  const link = ({ display }) => ({
+  const store = ({ display }) => ({
     ready: new Promise(setImmediate).then(() => display.update({ messages: [message("old")] })),
     close() {},
   });
-  const chat = createChat({ agent: backend([turn.text("Yes")], { link }).agent });
+  const chat = createChat({ agent: backend([turn.text("Yes")], { openThreads: store }).agent });
   const sent = chat.sendMessage("a");
   expect(chat.getState().loading).toBe(true);
   await sent;

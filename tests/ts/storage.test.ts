@@ -481,7 +481,7 @@ describe("records that cannot be read", () => {
 
   test.each([
     [1, "is damaged"],
-    [2, "format version 2"],
+    [3, "format version 3"],
   ])(
     "a thread of version %i with no revision is named, and not seeded over",
     async (version, cause) => {
@@ -502,19 +502,19 @@ describe("records that cannot be read", () => {
   });
 
   test.each([
-    ["thread", (_, thread) => (thread.version = 2)],
-    ["message", (item) => (item("b").version = 2)],
+    ["thread", (_, thread) => (thread.version = 3)],
+    ["message", (item) => (item("b").version = 3)],
   ])("a %s from a newer version is refused by name, and never overwritten", async (_, spoil) => {
     const storage = await spoiled(spoil);
     const [before] = await dump(storage);
     const { id } = before.thread;
     const { chat, state } = await openChat(storage, yes, { messages: [message("seed")] });
     await chat.sendMessage("e");
-    expect(state().storageError.message).toMatch(/format version 2.*reads version 1/);
+    expect(state().storageError.message).toMatch(/format version 3.*reads version 2/);
     await chat.switchThread(id);
     await chat.renameThread(id, "Mine");
     await chat.deleteThread(id);
-    await expect(chat.exportThread(id)).rejects.toThrow("version 2");
+    await expect(chat.exportThread(id)).rejects.toThrow("version 3");
     expect([texts(chat), await storage.read("default", id, 0)]).toEqual([["e", "Yes"], before]);
   });
 });

@@ -1,25 +1,32 @@
 import { checkChoice } from "../agent/validate.js";
 import { check, fatal, toFailure } from "../error.js";
 import type { AnyMessage, Message } from "../message.js";
-import { checkMessages } from "../run/input.js";
+import { checkJson, checkMessages } from "../run/input.js";
 import { portOf } from "../run/port.js";
 import { emptyState } from "../run/state.js";
+import { firstThreadId, type ThreadStore } from "../run/thread-store.js";
 import { importLazily } from "../wasm/lazy.js";
-import { closeIfRunning, createActions, resumeIfCutOff } from "./actions.js";
-import { firstThreadId, type Keeper } from "./keeper.js";
-import { Runner } from "./runner.js";
-import { Store } from "./store.js";
+import { createActions } from "./actions.js";
+import { closeIfRunning } from "./machine/commands.js";
+import { Runtime } from "./runtime.js";
 import type { Chat, ChatActions, ChatOptions } from "./types.js";
 
 const loadThreads = /* @__PURE__ */ importLazily(
-  () => import("../storage/keeper.js"),
-  "keepThreads",
+  () => import("../storage/threads.js"),
+  "StoredThreads",
 );
 
 /** These return nothing that could carry an error, or are fine to call on the way out. */
 const QUIET_WHEN_DISPOSED = /^(stop|setMessages|clearError|switchBranch|removeQueued)$/;
 
-/** A chat's state and actions. Its I/O begins with the first subscriber or action. */
+/**
+ * A chat's state and actions. Its I/O begins with the first subscriber or action.
+ *
+ * @example
+ * const chat = createChat({ agent, storage: indexedDBStorage() });
+ * chat.subscribe(({ messages }) => render(messages));
+ * await chat.sendMessage("Hello");
+ */
 export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOptions<M>): Chat<M> {
   const options = chatOptions as unknown as ChatOptions;
   const port = portOf(options?.agent);
@@ -28,77 +35,68 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   check(!storage || storage.write, "storage", "a storage, such as indexedDBStorage()");
   checkChoice(options.whenBusy, "whenBusy", ["queue", "steer", "interrupt", "drop"]);
   const messages = checkMessages(options.messages ?? []).map(closeIfRunning);
-  const store = new Store({ ...emptyState(id), ...port.initial, messages, loading: !!storage });
-  const { display } = store;
-  const runner = new Runner(store, port, options);
-  let keeping: Promise<Keeper> | undefined;
+  messages.forEach((message, index) => checkJson(message, `messages[${index}]`));
+  const initial = { ...emptyState(id), ...port.initial, messages, loading: !!storage };
+  const runtime = new Runtime(initial, port, options);
+  const { channel, tasks, listeners, subscribers } = runtime;
   let hasStarted = false;
 
-  async function loadKeeper(): Promise<Keeper> {
-    const { keepThreads } = await loadThreads();
-    return (keeping ??= keepThreads(runner));
+  /** Without a storage, threads are kept in memory from the first thread action on. */
+  async function loadStore(): Promise<ThreadStore> {
+    const { StoredThreads } = await loadThreads();
+    const store = (runtime.store ??= new StoredThreads(runtime.host, port, storage));
+    await store.ready;
+    return store;
   }
 
   function start(): void {
-    if (hasStarted || runner.isDisposed) return;
+    if (hasStarted || runtime.state.isClosed) return;
     hasStarted = true;
-    const link = (runner.link = port.link?.({
-      display,
-      emit: (event) => runner.emit(event),
-      wantsRaw: () => store.listening === "raw",
-      adopt(drive, trigger = "send") {
-        if (runner.turn || runner.isDisposed) return undefined;
-        void runner.begin(store.getState().messages, { trigger }, drive);
-        return runner.turn;
-      },
-    }));
-    const loads = [
-      link?.ready?.catch((error: unknown) => {
-        display.update({ status: "error", error: toFailure(error, "network") });
-      }),
-      storage &&
-        !link?.switchThread &&
-        loadKeeper().catch((error: unknown) => {
-          display.update({
-            storageError: toFailure(error, "storage"),
-            threadId: firstThreadId(id),
-          });
-        }),
-    ];
-    if (storage || link?.ready) void runner.load(Promise.all(loads));
-    if (!link?.switchThread && !storage) display.update({ threadId: firstThreadId(id) });
-    if (options.resume) {
-      // To any other backend, resuming is a new turn, which a stopped reply must not get.
-      const canJoin = (): unknown => port.reattaches || link || runner.keeper?.elsewhere;
-      void whenLoaded(() => (canJoin() ? chat.resumeStream() : resumeIfCutOff(runner)))();
+    const fail = (error: unknown): void => {
+      runtime.dispatch({ type: "error", error: toFailure(error, "network") });
+    };
+    const goOnUnstored = (error: unknown): void => {
+      channel.update({ storageError: toFailure(error, "storage"), threadId: firstThreadId(id) });
+    };
+    if (port.openThreads) {
+      runtime.store = port.openThreads(runtime.host);
+      void tasks.load(Promise.resolve(runtime.store.ready).catch(fail));
+    } else if (storage) {
+      void tasks.load(loadStore().catch(goOnUnstored));
+    } else {
+      channel.update({ threadId: firstThreadId(id) });
     }
+    // To a backend that cannot be joined, resuming is a new turn, which a stopped reply must not get.
+    const when = port.reattaches || port.openThreads ? "unfinished" : "cut-off";
+    if (options.resume)
+      void tasks.whenLoaded(() => runtime.command({ type: "resume", when, rejoin: true }));
   }
 
   /** Actions start the chat's I/O, and wait for it to load. */
-  function whenLoaded(action: (...values: unknown[]) => unknown, name = "stop"): typeof action {
-    return function run(...values): unknown {
-      if (runner.isDisposed) {
+  function guard(name: string, action: (...values: unknown[]) => unknown): typeof action {
+    return (...values) => {
+      if (runtime.state.isClosed) {
         if (QUIET_WHEN_DISPOSED.test(name)) return Promise.resolve();
         return Promise.reject(fatal("invalid_options", `${name} was called on a disposed chat.`));
       }
       start();
-      if (!runner.loading) return action(...values);
-      // It was called in good time, so a `dispose` in the meantime is no error.
-      return runner.after(runner.loading, () => (runner.isDisposed ? undefined : run(...values)));
+      // It was called in good time, so a `dispose` in the meantime is no error. A message is queued.
+      const isDropped = (): unknown => runtime.state.isClosed && name !== "sendMessage";
+      return tasks.whenLoaded(() => (isDropped() ? undefined : action(...values)));
     };
   }
 
-  const actions = Object.entries(createActions(runner, loadKeeper));
+  const actions = Object.entries(createActions(runtime, loadStore));
   const chat: Chat = {
     ...(Object.fromEntries(
-      actions.map(([name, action]) => [name, whenLoaded(action, name)]),
+      actions.map(([name, action]) => [name, guard(name, action)]),
     ) as object as ChatActions),
-    getState: () => store.getState(),
+    getState: runtime.read,
 
     subscribe(listener) {
-      const unsubscribe = store.subscribers.add(listener);
+      const unsubscribe = subscribers.add(listener);
       // Subscribing is part of rendering on a server, where it must start nothing.
-      if (!hasStarted && !runner.isDisposed && typeof document !== "undefined") {
+      if (!hasStarted && !runtime.state.isClosed && typeof document !== "undefined") {
         start();
         // A run reports a failure to load, when there is one to fail.
         port.warm().catch(() => {});
@@ -108,27 +106,26 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
 
     listen(listener, { includeRaw = false } = {}) {
       const entry = { listener, includeRaw };
-      store.listeners.add(entry);
-      runner.turn?.engine?.relisten?.();
+      listeners.entries.add(entry);
+      runtime.turn?.engine?.relisten?.();
       return () => {
-        store.listeners.delete(entry);
-        runner.turn?.engine?.relisten?.();
+        listeners.entries.delete(entry);
+        runtime.turn?.engine?.relisten?.();
       };
     },
 
-    async settled() {
+    settled() {
       start();
-      while (runner.tasks.size > 0) await Promise.allSettled(runner.tasks);
+      return tasks.settled();
     },
 
     dispose() {
-      runner.isDisposed = true;
-      runner.queue.abandon();
-      runner.keeper?.close();
-      runner.turn?.detach();
-      runner.link?.close();
-      store.subscribers.clear();
-      store.listeners.clear();
+      if (runtime.state.isClosed) return;
+      runtime.dispatch({ type: "leave", isClosing: true });
+      if (port.openThreads) runtime.store?.close();
+      else void tasks.whenLoaded(() => runtime.store?.close());
+      subscribers.clear();
+      listeners.entries.clear();
     },
   };
   return chat as unknown as Chat<M>;

@@ -3,8 +3,9 @@ import type { Awaitable, ModelSettings } from "../agent/options.js";
 import type { MillraceError } from "../error.js";
 import type { AnyMessage, Message } from "../message.js";
 import type { ChatState } from "../run/state.js";
-import type { ChatStorage } from "../storage/types.js";
+import type { ThreadActions } from "../run/thread-store.js";
 import type { Agent, Attachments, Listener } from "../run/types.js";
+import type { ChatStorage } from "../storage/types.js";
 
 type ToolCall<Part> = { toolCallId: string } & (
   | (Part extends { type: `tool-${infer Name}`; state: "input-available"; input: infer Input }
@@ -12,6 +13,8 @@ type ToolCall<Part> = { toolCallId: string } & (
       : never)
   | { toolName: string; input: unknown; dynamic: true }
 );
+
+export type WhenBusy = "queue" | "steer" | "interrupt" | "drop";
 
 export interface ChatOptions<M extends AnyMessage = Message> {
   agent: Agent;
@@ -22,7 +25,7 @@ export interface ChatOptions<M extends AnyMessage = Message> {
   /** Where threads are kept. Without it, they last as long as the chat. */
   storage?: ChatStorage;
   /** What `sendMessage` does during a run. Default `queue`. */
-  whenBusy?: "queue" | "steer" | "interrupt" | "drop";
+  whenBusy?: WhenBusy;
   /** Go on with an interrupted reply as soon as the chat has loaded. */
   resume?: boolean;
   onEvent?: Listener;
@@ -55,7 +58,7 @@ export type ChatInput<M extends AnyMessage = Message> =
     ));
 
 /** A run that fails puts its error in the state. Only wrong arguments reject. */
-export interface ChatActions<M extends AnyMessage = Message> {
+export interface ChatActions<M extends AnyMessage = Message> extends ThreadActions {
   /** Resolves when the message's own run has ended or paused, and that is saved. */
   sendMessage(input?: ChatInput<M>, options?: RequestOptions): Promise<void>;
   stop(): Promise<void>;
@@ -88,14 +91,6 @@ export interface ChatActions<M extends AnyMessage = Message> {
   sendQueued(id?: string): Promise<void>;
   setMode(mode: string): Promise<void>;
   setModel(model: string | ModelSettings): Promise<void>;
-  newThread(): Promise<void>;
-  switchThread(id: string): Promise<void>;
-  renameThread(id: string, title: string): Promise<void>;
-  deleteThread(id: string): Promise<void>;
-  /** That thread, or the one on show, as JSON with all its branches. */
-  exportThread(id?: string): Promise<string>;
-  /** Opens an export, or a JSON array of AI SDK messages, as a new thread. */
-  importThread(json: string | Blob): Promise<void>;
 }
 
 export interface Chat<M extends AnyMessage = Message> extends ChatActions<M> {

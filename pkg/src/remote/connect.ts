@@ -1,7 +1,7 @@
 import { fatal } from "../error.js";
 import { agentOver } from "../run/agent.js";
-import type { Display } from "../run/display.js";
-import type { Link, LinkHost } from "../run/port.js";
+import type { StateChannel } from "../run/display.js";
+import type { ThreadHost, ThreadStore } from "../run/thread-store.js";
 import type { Turn } from "../run/turn.js";
 import { importLazily } from "../wasm/lazy.js";
 import type { Conversation } from "./mastra/conversation.js";
@@ -16,15 +16,15 @@ export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<
   const isMastra = protocol.startsWith("mastra");
   const turns = new Set<Turn>();
   /** Each chat has one with Mastra, under its display. Calls outside any chat share another. */
-  const hosts = new Map<Display, LinkHost>();
-  const conversations = new Map<LinkHost | undefined, Promise<Conversation>>();
+  const hosts = new Map<StateChannel, ThreadHost>();
+  const conversations = new Map<ThreadHost | undefined, Promise<Conversation>>();
   let isDisposed = false;
 
   function checkUsable(): void {
     if (isDisposed) throw fatal("invalid_options", "The agent has been disposed of.");
   }
 
-  async function conversationOf(host?: LinkHost): Promise<Conversation> {
+  async function conversationOf(host?: ThreadHost): Promise<Conversation> {
     checkUsable();
     const opening =
       conversations.get(host) ?? loadDriver().then((driver) => driver.converse(options, host));
@@ -36,7 +36,7 @@ export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<
     return conversation.isClosed && forget() ? conversationOf(host) : conversation;
   }
 
-  function close(host?: LinkHost): void {
+  function close(host?: ThreadHost): void {
     conversations.get(host)?.then(
       (conversation) => conversation.close(),
       () => {},
@@ -44,7 +44,7 @@ export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<
     conversations.delete(host);
   }
 
-  function link(host: LinkHost): Link {
+  function openThreads(host: ThreadHost): ThreadStore {
     hosts.set(host.display, host);
     const open = (): Promise<Conversation> => conversationOf(host);
     return {
@@ -62,8 +62,8 @@ export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<
       // In the per-turn style, the chat keeps the queue and the choice of model itself.
       ...(protocol === "mastra" && {
         setModel: async (model) => (await open()).choose({ model }),
-        followUp: async (draft) =>
-          (await open()).sendAside("follow-up", await (draft.whole ?? draft.message)),
+        followUp: async (draft, request) =>
+          (await open()).sendAside("follow-up", await (draft.whole ?? draft.message), request),
       }),
     };
   }
@@ -83,7 +83,7 @@ export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<
     onEvent: options.onEvent,
     reattaches: protocol === "ai-sdk" || protocol === "mastra",
     keepsHistory: isMastra || protocol === "selectools",
-    ...(isMastra && { link }),
+    ...(isMastra && { openThreads }),
   });
   return Object.assign(agent, {
     dispose(): void {

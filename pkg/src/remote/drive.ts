@@ -1,6 +1,6 @@
 // The lazily loaded half of `connect`.
 
-import type { LinkHost } from "../run/port.js";
+import type { ThreadHost } from "../run/thread-store.js";
 import { pendingOf } from "../run/pending.js";
 import type { Turn } from "../run/turn.js";
 import { agUi } from "./ag-ui.js";
@@ -29,7 +29,7 @@ export async function post(turn: Turn, options: ConnectOptions): Promise<void> {
   await new PostedRun(turn, options, instance, plan).start();
 }
 
-export async function converse(options: ConnectOptions, host?: LinkHost): Promise<Conversation> {
+export async function converse(options: ConnectOptions, host?: ThreadHost): Promise<Conversation> {
   const Style = options.protocol === "mastra" ? SessionStyle : TurnStyle;
   return new Style(options, await loadCore(), host);
 }

@@ -4,7 +4,10 @@ import { pendingOf } from "./pending.js";
 import type { ChatState } from "./state.js";
 
 /** Makes a new state of the old one. The code that applies patches loads with the core. */
-type Change = (state: ChatState) => ChatState;
+export type Change = (state: ChatState) => ChatState;
+
+/** All that a driver or a thread store has of a chat: it reads the state, and reports changes. */
+export type StateChannel = Pick<Display, "read" | "expect" | "update">;
 
 /** Holds the display state, and fetches the core's patches only when someone reads it. */
 export class Display {

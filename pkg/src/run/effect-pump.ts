@@ -1,7 +1,7 @@
 import type { Failure, Patch } from "../../generated/types.js";
 import { type MillraceError, toFailure } from "../error.js";
 import type { Instance } from "../wasm/instance.js";
-import type { Display } from "./display.js";
+import type { StateChannel } from "./display.js";
 import { applyPatches } from "./patches.js";
 import type { ChatState } from "./state.js";
 
@@ -14,7 +14,7 @@ type Changed = { effect: "changed"; isUrgent: boolean };
 
 export interface EffectHost<Effect> {
   /** Where patches go now. */
-  display(): Pick<Display, "read" | "expect"> | undefined;
+  display(): Pick<StateChannel, "read" | "expect"> | undefined;
   carryOut(effect: Effect): void;
   /** The instance has trapped, and the object is gone. */
   crash(failure: Failure): void;

@@ -1,6 +1,6 @@
 // Checks what an app hands in, and turns it into messages.
 
-import { check } from "../error.js";
+import { check, fatal, messageOf } from "../error.js";
 import { type FilePart, isToolPart, type Message, type MessagePart } from "../message.js";
 import { randomId } from "../random.js";
 import type { Attachments } from "./types.js";
@@ -25,7 +25,10 @@ export function draftMessage(input: string | DraftInput): Draft {
   check(isObject(fields), "input", "a string or {text, files}");
   const { text = "", metadata } = fields;
   check(typeof text === "string", "input.text", "a string");
-  const files = Array.from(fields.files ?? []);
+  const given = fields.files ?? [];
+  const isList = typeof given === "object" && ("length" in given || Symbol.iterator in given);
+  check(isList, "input.files", "a list of files, such as [file]");
+  const files = Array.from(given);
   const parts = fields.parts ?? (text.trim() ? [{ type: "text", text }] : []);
   check(parts.length + files.length > 0, "input", "some text or a file");
 
@@ -33,6 +36,7 @@ export function draftMessage(input: string | DraftInput): Draft {
   message.status = "complete";
   if (metadata !== undefined) message.metadata = metadata;
   checkMessage(message, "input");
+  checkJson(message, "input");
 
   const attachments = files.map((file, index): FilePart | Promise<FilePart> => {
     if (isObject(file) && "arrayBuffer" in file) return readFile(file);
@@ -64,6 +68,23 @@ export function checkMessages(messages: unknown, field = "messages"): Message[] 
     check(ids.size < ids.add(id).size, `${field}[${index}].id`, "unique, and not empty");
   });
   return messages as Message[];
+}
+
+/** One value that JSON cannot hold would fail every later request and save. */
+export function checkJson({ metadata, parts }: Message, field: string): void {
+  checkJsonValue(metadata, `${field}.metadata`);
+  parts.forEach((part, index) => {
+    const isPlain = part.type === "file" || (part.type === "text" && !part.providerMetadata);
+    if (!isPlain) checkJsonValue(part, `${field}.parts[${index}]`);
+  });
+}
+
+export function checkJsonValue(value: unknown, field: string): void {
+  try {
+    JSON.stringify(value);
+  } catch (error) {
+    throw fatal("invalid_options", `\`${field}\` must be JSON: ${messageOf(error)}`);
+  }
 }
 
 export function isObject(value: unknown): value is object {

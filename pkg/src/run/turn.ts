@@ -3,11 +3,19 @@ import type { ModelSettings } from "../agent/options.js";
 import { callSafely, toFailure } from "../error.js";
 import type { Message } from "../message.js";
 import { randomId } from "../random.js";
-import type { Display } from "./display.js";
+import type { StateChannel } from "./display.js";
 import type { Draft } from "./input.js";
 import { abandon } from "./pending.js";
-import type { Port } from "./port.js";
 import type { AgentEvent, BareEvent, Listener, Reply, Result, RunOptions } from "./types.js";
+
+/** Carries out a run: sets `turn.engine`, and emits its events up to `run.done`. */
+export type Drive = (turn: Turn) => Promise<void>;
+
+export interface Driver {
+  drive: Drive;
+  /** The agent's own listener. */
+  onEvent?: Listener;
+}
 
 export interface TurnRequest extends Omit<RunOptions, "messages"> {
   /** The display already holds the user's message, or the answers to what was pending. */
@@ -83,8 +91,8 @@ export class Turn {
   #openStep: number | undefined;
 
   constructor(
-    private readonly port: Port,
-    readonly display: Display,
+    private readonly driver: Driver,
+    readonly display: StateChannel,
     readonly request: TurnRequest,
     /** The surface's own listener, which comes after the app's. */
     private readonly sink?: Listener,
@@ -109,7 +117,7 @@ export class Turn {
     const { listening, includeRaw, onEvent } = this.request;
     const level =
       listening?.() ?? (onEvent || this.sink ? (includeRaw ? "raw" : "events") : "none");
-    return level === "none" && this.port.onEvent ? "events" : level;
+    return level === "none" && this.driver.onEvent ? "events" : level;
   }
 
   readonly abort = (): void => {
@@ -142,7 +150,7 @@ export class Turn {
     else if (event.type === "step.done") this.#openStep = undefined;
     else if (event.type === "run.done") this.#complete(event.result);
 
-    if (event.type !== "raw" || this.request.includeRaw) callSafely(this.port.onEvent, event);
+    if (event.type !== "raw" || this.request.includeRaw) callSafely(this.driver.onEvent, event);
     callSafely(this.request.onEvent, event);
     callSafely(this.sink, event);
   }
@@ -182,7 +190,7 @@ export class Turn {
         this.end("error", { ...failure, message: `A file could not be read: ${failure.message}` });
       }
     }
-    if (!this.result) await this.port.drive(this);
+    if (!this.result) await this.driver.drive(this);
   }
 
   #complete(result: Result): void {

@@ -54,6 +54,19 @@ export class Catalog {
     }
   }
 
+  /** In a chat with no thread, finds or stores a blank one, so that its tabs all show the same. */
+  async shareBlank(id: string): Promise<ThreadRecord | undefined> {
+    await this.load();
+    if (this.newest) return this.newest;
+    const record = { version: 1, id, revision: 1 };
+    try {
+      return (await this.storage.write(this.chatId, record, [], 0)) ? record : undefined;
+    } catch {
+      // The first save reports a storage that cannot be written.
+      return undefined;
+    }
+  }
+
   put(record: ThreadRecord): void {
     const before = this.#records.get(record?.id);
     this.#take(record, true);
@@ -81,7 +94,11 @@ export class Catalog {
         const isSame = known?.updatedAt === updatedAt && known.title === title;
         return isSame ? known : { id, ...(title !== undefined && { title }), updatedAt };
       })
-      .sort((one, other) => (other.updatedAt as number) - (one.updatedAt as number));
+      // The id decides a tie, so that all tabs agree.
+      .sort(
+        (one, other) =>
+          Number(other.updatedAt) - Number(one.updatedAt) || (one.id < other.id ? -1 : 1),
+      );
     const isSame = threads.every((thread, index) => thread === this.threads[index]);
     if (!isSame || threads.length !== this.threads.length) this.threads = threads;
   }

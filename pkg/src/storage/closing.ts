@@ -5,13 +5,22 @@ import type { ChatStorage } from "./types.js";
 /** A save that hangs must not keep the next chat from opening. */
 const PATIENCE_MS = 1000;
 
-/** By storage, what a new chat waits for. */
-export const closing: WeakMap<ChatStorage, Promise<unknown>> = new WeakMap();
+/** By storage, the saves of disposed chats. Each resolves to whether all is now stored. */
+const closing = new WeakMap<ChatStorage, Set<() => Promise<boolean>>>();
 
-export function announceClosing(storage: ChatStorage, saved: Promise<void>): void {
-  const done = new Promise((resolve) => {
-    const timer = setTimeout(resolve, PATIENCE_MS);
-    void saved.finally(() => resolve(clearTimeout(timer)));
-  });
-  closing.set(storage, Promise.all([closing.get(storage), done]));
+export function announceClosing(storage: ChatStorage, save: () => Promise<boolean>): void {
+  const saves = closing.get(storage) ?? new Set();
+  const attempt = async (): Promise<boolean> => (await save()) && saves.delete(attempt);
+  closing.set(storage, saves.add(attempt));
+  void attempt();
+}
+
+/** Also tries again a last save that failed. */
+export async function awaitClosing(storage: ChatStorage): Promise<void> {
+  const saves = [...(closing.get(storage) ?? [])];
+  if (saves.length === 0) return;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const timeout = new Promise((resolve) => (timer = setTimeout(resolve, PATIENCE_MS)));
+  await Promise.race([Promise.all(saves.map((save) => save())), timeout]);
+  clearTimeout(timer);
 }

@@ -4,9 +4,15 @@ import { check, fatal } from "../error.js";
 import type { Message } from "../message.js";
 import { checkMessages, isObject } from "../run/input.js";
 import { checkFields } from "./fields.js";
-import type { ItemRecord, StoredMessage, ThreadRecord } from "./types.js";
+import type { Item, ItemRecord, ThreadRecord } from "./types.js";
 
-export const VERSION = 1;
+/** The newest version that this release reads. */
+const VERSION = 2;
+
+/** A record has the lowest version that can hold it, so that earlier releases read what they can. */
+export function versionOf({ type }: Item): number {
+  return type === "edit" ? 2 : 1;
+}
 
 const THREAD_FIELDS = {
   updatedAt: "number",
@@ -21,14 +27,14 @@ const THREAD_FIELDS = {
 };
 
 /** Says so, if a record is of a later version. */
-export function newerThanThis(record: unknown, what: string): string | undefined {
+export function newerThanThis(record: unknown, what: string, newest = VERSION): string | undefined {
   const version = (record as { version?: unknown } | undefined)?.version;
-  if (typeof version !== "number" || version <= VERSION) return undefined;
-  return `${what} has format version ${version}, from a newer Millrace. This one reads version ${VERSION}.`;
+  if (typeof version !== "number" || version <= newest) return undefined;
+  return `${what} has format version ${version}, from a newer Millrace. This one reads version ${newest}.`;
 }
 
-export function refuseNewer(record: unknown, what: string): void {
-  const refusal = newerThanThis(record, what);
+export function refuseNewer(record: unknown, what: string, newest = VERSION): void {
+  const refusal = newerThanThis(record, what, newest);
   if (refusal) throw fatal("storage", refusal);
 }
 
@@ -54,17 +60,22 @@ export function damagedFields(record: ThreadRecord): string[] {
 
 export function checkItem(item: ItemRecord): void {
   check(isObject(item) && typeof item.id === "string", "id", "a string");
-  check(item.version === VERSION, "version", "a format version");
+  check(item.version >= versionOf(item), "version", "a format version");
   if (item.type === "removed") return;
   if (item.type === "file") return check(typeof item.url === "string", "url", "a string");
+  check(Array.isArray(item.files ?? []), "files", "an array");
+  if (item.type === "edit") return check(Array.isArray(item.patches), "patches", "an array");
   const isPlaced =
     item.type === "queued" || (item.type === "message" && typeof item.parentId === "string");
-  check(isPlaced, "type", '"file", "removed", "queued", or "message" with a `parentId`');
+  check(isPlaced, "type", '"file", "removed", "edit", "queued", or "message" with a `parentId`');
   check(Number.isFinite(item.order), "order", "a number");
-  check(Array.isArray(item.files ?? []), "files", "an array");
-  checkMessages([item.message]);
-  check(item.message.id === item.id, "message.id", "the record's id");
-  checkFields(item.message, "message");
+  checkStored(item.message, item.id);
+}
+
+export function checkStored(message: Message, id: string): void {
+  checkMessages([message]);
+  check(message.id === id, "message.id", "the record's id");
+  checkFields(message, "message");
 }
 
 /** Text that a guardrail has yet to pass goes nowhere but the screen. */
@@ -73,30 +84,31 @@ export function withoutUnchecked(message: Message): Message {
   return parts.length === message.parts.length ? message : { ...message, parts };
 }
 
-/** Copies a message as JSON, with the id of a file in place of each `data:` URL. */
-export function packMessage(
-  message: Message,
+/** Copies a value as JSON, with the id of a file in place of each `data:` URL. */
+export function pack<Value>(
+  value: Value,
   idOfFile: (url: string) => string,
-): Omit<StoredMessage, "order"> {
+): [packed: Value, files: string[], length: number] {
   const files = new Set<string>();
-  const json = JSON.stringify(withoutUnchecked(message), (key, value: unknown) => {
-    if (key !== "url" || typeof value !== "string" || !value.startsWith("data:")) return value;
-    const id = idOfFile(value);
+  const json = JSON.stringify(value, (key, field: unknown) => {
+    if (key !== "url" || typeof field !== "string" || !field.startsWith("data:")) return field;
+    const id = idOfFile(field);
     files.add(id);
     return id;
   });
-  return { message: JSON.parse(json) as Message, ...(files.size > 0 && { files: [...files] }) };
+  return [JSON.parse(json) as Value, [...files], json.length];
 }
 
 /** Puts the files back. A part whose file is lost is left out, since no model would accept it. */
-export function unpackMessage(
-  { message, files }: StoredMessage,
+export function unpack<Value>(
+  value: Value,
+  files: string[],
   urlOfFile: (id: string) => string | undefined,
-): Message {
-  if (!files) return message;
+): Value {
+  if (files.length === 0) return value;
   const isFile = (url: unknown): url is string => files.includes(url as string);
-  return JSON.parse(JSON.stringify(message), (key, value: unknown) => {
-    if (key === "url" && isFile(value)) return urlOfFile(value) ?? value;
-    return Array.isArray(value) ? value.filter((part) => !isFile(part?.url)) : value;
-  }) as Message;
+  return JSON.parse(JSON.stringify(value), (key, field: unknown) => {
+    if (key === "url" && isFile(field)) return urlOfFile(field) ?? field;
+    return Array.isArray(field) ? field.filter((part) => !isFile(part?.url)) : field;
+  }) as Value;
 }

@@ -1,5 +1,6 @@
 /** Reads the thread that this tab last showed or, given an id, notes that one. */
-export function lastThread(key: string, id?: string): string | undefined {
+export function lastThread(key: string | undefined, id?: string): string | undefined {
+  if (!key) return undefined;
   try {
     if (id) sessionStorage.setItem(key, id);
     return sessionStorage.getItem(key) ?? undefined;

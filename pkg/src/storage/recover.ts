@@ -1,5 +1,6 @@
-import { isToolPart, type Message, type MessagePart, notesOf, toolNotesOf } from "../message.js";
-import { abandon, isOpen, pendingOf } from "../run/pending.js";
+import { isToolPart, type Message, type MessagePart, notesOf } from "../message.js";
+import { callStateOf, outlivesRun } from "../run/call-state.js";
+import { abandon, pendingOf } from "../run/pending.js";
 
 /** A message whose run has died. Calls that wait for an answer, or have one, stay as they are. */
 export function recover(message: Message): Message {
@@ -7,17 +8,11 @@ export function recover(message: Message): Message {
   const kept = message.parts.filter((part) => !("unchecked" in part));
   const parts = closed.parts.map((part, index) => {
     const original = kept[index] as MessagePart;
-    return !notesOf(message).midStep && outlivesRun(original, message) ? original : settle(part);
+    const isKept = isToolPart(original) && outlivesRun(callStateOf(original, message));
+    return isKept && !notesOf(message).midStep ? original : settle(part);
   });
   const isWaiting = pendingOf({ ...closed, parts }).length > 0;
   return isWaiting ? { ...message, status: "waiting", parts } : { ...closed, parts };
-}
-
-function outlivesRun(part: MessagePart, message: Message): boolean {
-  if (!isToolPart(part) || !isOpen(part)) return false;
-  const { started, messages } = toolNotesOf(part);
-  const isPending = pendingOf({ ...message, parts: [part] }).length > 0;
-  return !started && (isPending || part.state === "approval-responded" || !!messages);
 }
 
 /** Structured output that was on its way would otherwise spin for ever. */

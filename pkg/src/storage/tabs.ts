@@ -1,74 +1,47 @@
 import { check } from "../error.js";
-import type { Catalog } from "./catalog.js";
-import { follow } from "./follow.js";
-import { VERSION } from "./format.js";
-import type { Follower, Peers } from "./peers.js";
-import type { SharedTabs, ThreadRecord } from "./types.js";
-
-/** Other releases may be open in other tabs, so unknown notes are ignored. */
-type Note =
-  { type: "saved"; thread: ThreadRecord } | { type: "stop" | "ping" | "alive"; threadId: string };
+import type { Note, Release, SharedTabs, Tabs } from "./types.js";
 
 /** How long a tab has to say that it is still running a thread, where there are no locks. */
 const PING_MS = 3000;
 const BETWEEN_PINGS_MS = 500;
 
-/** For a storage's `tabs`. Tabs that give the same name take turns to write, and follow each other. */
+/**
+ * For a storage's `tabs`. Tabs that give the same name take turns to write, and follow each other.
+ *
+ * @example
+ * const storage: ChatStorage = { tabs: shareTabs("server"), list, read, write };
+ */
 export function shareTabs(name: string): SharedTabs {
   check(name && typeof name === "string", "name", "some text");
-  return { name, join: (chatId) => new Tabs(name, chatId) };
+  return { name, join: (chatId, hear) => new BrowserTabs(name, chatId, hear) };
 }
 
-/** What the tabs of one chat share: a lock for each thread, and a channel. Either may be missing. */
-class Tabs implements Peers {
-  shown: Peers["shown"];
-  onSaved: Peers["onSaved"];
+/** Web Locks and a `BroadcastChannel`. Either may be missing. */
+class BrowserTabs implements Tabs {
   readonly #scope: string;
   readonly #channel: BroadcastChannel | undefined;
   readonly #held = new Set<string>();
   #locks: LockManager | undefined;
   #isClosed = false;
 
-  constructor(storageName: string, chatId: string) {
+  constructor(storageName: string, chatId: string, hear: (note: Note) => void) {
     this.#scope = `millrace:${JSON.stringify([storageName, chatId])}`;
     this.#locks = globalThis.navigator?.locks;
     if (typeof BroadcastChannel !== "function") return;
     this.#channel = new BroadcastChannel(this.#scope);
     // In Node, an open channel would keep the process alive.
     (this.#channel as { unref?(): void }).unref?.();
-    this.#channel.onmessage = ({ data }: MessageEvent<Note | undefined>) =>
-      data && this.#hear(data);
+    this.#channel.onmessage = ({ data }: MessageEvent<Note | undefined>) => {
+      if (data?.type !== "ping") return data && hear(data);
+      if (this.#held.has(data.threadId)) this.post({ ...data, type: "alive" });
+    };
   }
 
   get hasLocks(): boolean {
     return !!this.#locks;
   }
 
-  saved(thread: ThreadRecord): void {
-    this.#post({ type: "saved", thread });
-  }
-
-  seize(threadId: string, signal: AbortSignal): ReturnType<Peers["lock"]> {
-    this.#post({ type: "stop", threadId });
-    return this.lock(threadId, { signal });
-  }
-
-  async shareBlank(catalog: Catalog, id: string): Promise<ThreadRecord | undefined> {
-    const release = await this.lock("", {});
-    try {
-      await catalog.load();
-      if (catalog.newest) return catalog.newest;
-      const record = { version: VERSION, id, revision: 1 };
-      return (await catalog.storage.write(catalog.chatId, record, [], 0)) ? record : undefined;
-    } catch {
-      // The first save reports a storage that cannot be written.
-      return undefined;
-    } finally {
-      await release?.();
-    }
-  }
-
-  async lock(threadId: string, options: LockOptions): Promise<(() => Promise<void>) | undefined> {
+  async lock(threadId: string, options: LockOptions): Promise<Release | undefined> {
     const release = await this.#request(threadId, options);
     if (!release) return undefined;
     this.#held.add(threadId);
@@ -85,14 +58,7 @@ class Tabs implements Peers {
     return !release;
   }
 
-  follow(thread: Follower): void {
-    follow(thread, {
-      stop: () => this.#post({ type: "stop", threadId: thread.id }),
-      whenFree: (signal) => this.#whenFree(thread.id, signal),
-    });
-  }
-
-  async #whenFree(threadId: string, signal: AbortSignal): Promise<void> {
+  async whenFree(threadId: string, signal: AbortSignal): Promise<void> {
     if (this.#locks) return (await this.#request(threadId, { mode: "shared", signal }))?.();
     while (!signal.aborted && (await this.#ping(threadId))) {
       await new Promise((resolve) => setTimeout(resolve, BETWEEN_PINGS_MS));
@@ -104,20 +70,11 @@ class Tabs implements Peers {
     this.#channel?.close();
   }
 
-  #post(note: Note): void {
+  post(note: Note): void {
     if (!this.#isClosed) this.#channel?.postMessage(note);
   }
 
-  #hear(note: Note): void {
-    if (note.type === "saved") return this.onSaved?.(note.thread);
-    const { type, threadId } = note;
-    if (type === "ping" && this.#held.has(threadId)) this.#post({ type: "alive", threadId });
-    if (!this.shown || threadId !== this.shown.id) return;
-    if (type === "stop") this.shown.host.runner.turn?.abort();
-    if (type === "alive") this.shown.revive();
-  }
-
-  #request(threadId: string, options: LockOptions): Promise<(() => Promise<void>) | undefined> {
+  #request(threadId: string, options: LockOptions): Promise<Release | undefined> {
     return new Promise((resolve) => {
       if (!this.#locks) return resolve(async () => {});
       const released: Promise<void> = this.#locks
@@ -151,7 +108,7 @@ class Tabs implements Peers {
       };
       const timer = setTimeout(finish, PING_MS, false);
       channel.addEventListener("message", listen);
-      this.#post({ type: "ping", threadId });
+      this.post({ type: "ping", threadId });
     });
   }
 }

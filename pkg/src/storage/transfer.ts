@@ -1,6 +1,5 @@
 // A thread as one JSON document.
 
-import type { TreeNode } from "../chat/tree.js";
 import { check } from "../error.js";
 import {
   isToolPart,
@@ -11,15 +10,23 @@ import {
   type ToolPart,
 } from "../message.js";
 import { randomId } from "../random.js";
+import {
+  callStateOf,
+  closeCall,
+  isOpen,
+  waitsForUser,
+  withdrawApproval,
+} from "../run/call-state.js";
 import { checkHistory, checkMessages, isObject } from "../run/input.js";
-import { abandon, isOpen } from "../run/pending.js";
+import type { ThreadSnapshot } from "../run/thread-store.js";
+import { inOrder, nodesOf, pathTo, type Tree, type TreeNode } from "../tree.js";
 import { checkFields } from "./fields.js";
-import { refuseNewer, VERSION, withoutUnchecked } from "./format.js";
+import { refuseNewer, withoutUnchecked } from "./format.js";
 import { readJson } from "./json.js";
-import { reattach } from "./lineage.js";
+import { reattach } from "./merge.js";
 import { recover } from "./recover.js";
-import type { Replica } from "./replica.js";
 
+const VERSION = 1;
 const FORMAT = "millrace.thread";
 
 interface Exported {
@@ -32,17 +39,19 @@ interface Exported {
   queue?: Message[];
 }
 
-export interface Imported extends Pick<Exported, "title" | "head"> {
-  nodes: Map<string, TreeNode>;
+export interface Imported {
+  title?: string;
+  tree: Tree;
   queue: Message[];
 }
 
-export function exportJson({ record, tree, queue }: Replica): string {
-  const messages = Array.from(tree.nodes.values(), ({ message, parentId }) => {
+export function exportJson(
+  title: string | undefined,
+  { tree, head, queue }: ThreadSnapshot,
+): string {
+  const messages = inOrder(nodesOf(tree)).map(({ message, parentId }) => {
     return { ...withoutUnchecked(message), parentId };
   });
-  const { title } = record;
-  const head = tree.nodes.has(record.head ?? "") ? record.head : undefined;
   const exported: Exported = { format: FORMAT, version: VERSION, title, head, messages };
   return JSON.stringify(queue.length > 0 ? { ...exported, queue } : exported, null, 2);
 }
@@ -66,7 +75,9 @@ export async function importJson(source: string | Blob): Promise<Imported> {
   parents.delete(head as string);
   const nodes = new Map<string, TreeNode>();
   for (const { parentId, ...message } of messages) {
-    nodes.set(message.id, { parentId, message: disarm(message, !parents.has(message.id)) });
+    const safe = withoutPermissions(message, !parents.has(message.id));
+    check(typeof parentId === "string", `messages[${nodes.size}].parentId`, "a string");
+    nodes.set(message.id, { parentId, message: safe, order: nodes.size + 1 });
   }
   const [strayId] = reattach(new Map(nodes));
   const stray = messages.findIndex(({ id }) => id === strayId);
@@ -77,14 +88,15 @@ export async function importJson(source: string | Blob): Promise<Imported> {
     check(!nodes.has(id), `queue[${index}].id`, "unique");
     check(role !== "assistant" && !parts.some(isToolPart), `queue[${index}]`, "a user's message");
   });
-  return { title, head: head || messages.at(-1)?.id, nodes, queue };
+  const tree: Tree = { nodes, path: [], chosen: new Map() };
+  return { title, tree: { ...tree, path: pathTo(tree, head || messages.at(-1)?.id || "") }, queue };
 }
 
 function open(parsed: unknown): Exported {
   const exported = parsed as Exported;
   const expected = `an export with "format": "${FORMAT}", or an array of messages`;
   check(isObject(exported) && exported.format === FORMAT, "json", expected);
-  refuseNewer(exported, "The import");
+  refuseNewer(exported, "The import", VERSION);
   check(exported.version === VERSION, "version", `the number ${VERSION}`);
   return exported;
 }
@@ -98,41 +110,28 @@ function chain(list: unknown[]): Omit<Exported, "format" | "version"> {
 }
 
 /** Takes out all that would let a tool run without the say of the user who imports it. */
-function disarm(message: Message, isLast: boolean): Message {
+function withoutPermissions(message: Message, isLast: boolean): Message {
   const isStreaming = message.parts.some((part) => "state" in part && part.state === "streaming");
   const closed = (message.status ? message.status === "running" : isStreaming)
     ? recover(message)
     : message;
-  const disarmed = mapToolParts(closed, (part) => {
-    const notes = { ...toolNotesOf(part) };
+  const checked = mapToolParts(closed, (part) => {
+    const state = callStateOf(part, message);
     let safe = part;
-    if (
-      part.state === "approval-responded" &&
-      part.approval?.approved &&
-      isLast &&
-      !notes.started
-    ) {
-      safe = { ...part, state: "approval-requested", approval: { id: part.approval.id } };
-    } else if (isOpen(part) && !waitsForUser(part, message)) {
-      safe = abandon({ ...message, parts: [part] }, "interrupted").parts[0] as ToolPart;
-      Object.assign(notes, toolNotesOf(safe));
-    }
+    if (state === "approved" && isLast) safe = withdrawApproval(part);
+    else if (!waitsForUser(state)) safe = closeCall(part, message);
+    const notes = { ...toolNotesOf(safe) };
     delete notes.always;
     // Going on would take this call for approved, and run it again if its tool is idempotent.
     if (isLast) delete notes.interrupted;
-    if (notes.messages) notes.messages = notes.messages.map((child) => disarm(child, true));
+    if (notes.messages)
+      notes.messages = notes.messages.map((child) => withoutPermissions(child, true));
     return part.toolMetadata?.millrace || Object.keys(notes).length > 0
       ? withOnly(safe, notes)
       : safe;
   });
-  const isAsking = disarmed.parts.some((part) => isToolPart(part) && isOpen(part));
-  return isAsking && disarmed.status ? { ...disarmed, status: "waiting" } : disarmed;
-}
-
-function waitsForUser(part: ToolPart, message: Message): boolean {
-  const isForeign = !message.status && !part.toolMetadata?.millrace;
-  const isQuestion = part.state === "input-available" && (toolNotesOf(part).asked || isForeign);
-  return part.state === "approval-requested" || !!isQuestion;
+  const isAsking = checked.parts.some((part) => isToolPart(part) && isOpen(part));
+  return isAsking && checked.status ? { ...checked, status: "waiting" } : checked;
 }
 
 function withOnly(part: ToolPart, millrace: ToolNotes): ToolPart {

@@ -1,5 +1,5 @@
+import type { Patch } from "../../generated/types.js";
 import type { Message } from "../message.js";
-import type { Peers } from "./peers.js";
 
 /** Where a chat keeps its threads. Records are plain JSON, and come back as they were written. */
 export interface ChatStorage {
@@ -25,8 +25,27 @@ export interface ChatStorage {
 /** Opaque: only `shareTabs` makes one, and its members may change in any release. */
 export interface SharedTabs {
   readonly name: string;
-  join(chatId: string): Peers;
+  join(chatId: string, hear: (note: Note) => void): Tabs;
 }
+
+/** What the tabs of one chat share: a lock for each thread, and a channel. */
+export interface Tabs {
+  readonly hasLocks: boolean;
+  /** Resolves to `undefined` if the lock is taken, or the wait was aborted. */
+  lock(threadId: string, options: LockOptions): Promise<Release | undefined>;
+  /** Whether another tab holds the thread's lock. */
+  isRunning(threadId: string): Promise<boolean>;
+  /** Resolves when none does, or on the signal. */
+  whenFree(threadId: string, signal: AbortSignal): Promise<void>;
+  post(note: Note): void;
+  close(): void;
+}
+
+export type Release = () => Promise<void>;
+
+/** Other releases may be open in other tabs, so unknown notes are ignored. */
+export type Note =
+  { type: "saved"; thread: ThreadRecord } | { type: "stop" | "ping" | "alive"; threadId: string };
 
 export interface StoredThread {
   thread: ThreadRecord;
@@ -67,6 +86,7 @@ export type ItemRecord = {
 export type Item =
   | ({ type: "message"; /** `""` for a first message. */ parentId: string } & StoredMessage)
   | ({ type: "queued" } & StoredMessage)
+  | StoredEdit
   | { type: "file"; url: string }
   | { type: "removed" };
 
@@ -75,5 +95,15 @@ export interface StoredMessage {
   order: number;
   message: Message;
   /** The `file` items whose ids stand in `message` in place of a `url`. */
+  files?: string[];
+}
+
+/** A change to a long message, which is stored in place of the whole of it. */
+export interface StoredEdit {
+  type: "edit";
+  messageId: string;
+  /** The `revision` of the message's item, or of the edit before this one. */
+  after: number;
+  patches: Patch[];
   files?: string[];
 }

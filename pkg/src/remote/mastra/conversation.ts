@@ -7,7 +7,7 @@ import { isToolPart, type Message, textOf, toolNotesOf, type ToolPart } from "..
 import { callStateOf, hasUnsentAnswer } from "../../run/call-state.js";
 import { grantsIn } from "../../run/grants.js";
 import { applyReplies, pendingOf } from "../../run/pending.js";
-import type { LinkHost } from "../../run/port.js";
+import type { ThreadHost } from "../../run/thread-store.js";
 import type { ChatState, Thread } from "../../run/state.js";
 import type { Turn, TurnRequest } from "../../run/turn.js";
 import type { AgentEvent, BareEvent } from "../../run/types.js";
@@ -48,7 +48,7 @@ export abstract class Conversation implements CoreHost {
   constructor(
     protected readonly options: ConnectOptions,
     instance: RemoteInstance,
-    protected readonly host: LinkHost | undefined,
+    protected readonly host: ThreadHost | undefined,
   ) {
     this.core = new RemoteCore(instance, options, this);
     this.commands = new Commands(options, this.core);
