@@ -89,8 +89,12 @@ export const markdownPlugin = {
       ),
       loader: "ts",
     }));
-    build.onResolve({ filter: /^temml\/.*\.css$/ }, ({ path }) => ({
+    build.onResolve({ filter: /^temml\/dist\// }, ({ path }) => ({
       path: fileURLToPath(import.meta.resolve(path)),
+    }));
+    build.onLoad({ filter: /Temml\.woff2$/ }, ({ path }) => ({
+      contents: readFileSync(path),
+      loader: "base64",
     }));
     // A font's URL would not lead anywhere from a string.
     build.onLoad({ filter: /Temml-Local\.css$/ }, ({ path }) => ({

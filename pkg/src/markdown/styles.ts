@@ -40,10 +40,10 @@ export const rules: string = /* css */ `
   .md-long tr { display: grid; grid-template-columns: var(--_columns); grid-auto-flow: column; grid-auto-columns: 1fr; }
   .md-code { border-radius: var(--_radius); background: var(--_surface); }
   .md-language { height: 2.25rem; padding: 0 0.85rem; overflow: hidden; font-size: 0.75rem; line-height: 2.25rem; }
-  .md-copy { display: grid; place-items: center; float: right; width: 2rem; height: 2rem; min-height: 0; margin: 0.125rem; background: var(--_surface); color: var(--_muted); }
-  .md-long > .md-copy { position: sticky; top: var(--millrace-sticky-top, 0.25rem); }
+  .md-copy { display: grid; place-items: center; float: right; width: 2rem; height: 2rem; min-height: 0; margin: 0.125rem; color: var(--_muted); }
+  .md-long > .md-copy { position: sticky; top: var(--millrace-sticky-top, 0.25rem); background: var(--_surface); }
   pre { clear: both; padding: 0 0.85rem 0.75rem; overflow-x: auto; tab-size: 2; }
-  pre code { display: block; padding: 0; background: none; font-size: 0.8125rem; white-space: normal; }
+  pre code { display: block; padding: 0; background: none; font-size: 0.8125rem; line-height: 1.55; white-space: normal; }
   .md-lines { display: block; white-space: pre; }
   .md-display { display: block; margin-block: 0.4em; }
 `;

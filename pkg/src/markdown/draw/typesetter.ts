@@ -1,6 +1,7 @@
 // Loaded with the first formula.
 
 import temml from "temml";
+import temmlFont from "temml/dist/Temml.woff2";
 import temmlStyles from "temml/dist/Temml-Local.css";
 import { append, h, type MarkdownElement } from "../nodes.js";
 
@@ -11,15 +12,19 @@ const ELEMENT = /^m[a-z]+$|^none$/;
 const ATTRIBUTE = /^(?!on|id$|.*href|src)/;
 const ESCAPES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', "#x27": "'" };
 
+/** Brackets stretch only in a font that is made for maths, and `math` does not always name one. */
+const FONTS = `"Cambria Math", "STIX Two Math", STIXTwoMath-Regular, "Latin Modern Math", "Noto Sans Math",
+  NotoSansMath-Regular, "Libertinus Math", "DejaVu Math TeX Gyre", math`;
+
 export const styles: string = /* css */ `.md-math {
   position: relative;
   display: inline-block;
   max-width: 100%;
   ${temmlStyles}
   &.md-display { display: block; padding-block: 0.2em; overflow: auto hidden; }
-  > math { font-size: 1.1em; -webkit-user-select: none; user-select: none; }
+  > math { font-family: ${FONTS}; font-size: 1.1em; -webkit-user-select: none; user-select: none; }
   &[data-copying] > math { display: none; }
-  &:not([data-copying]) > .md-source { position: absolute; inset: 0; overflow: clip; color: transparent; white-space: pre; letter-spacing: 50rem; line-height: 20; -webkit-user-select: all; user-select: all; }
+  &:not([data-copying]) > .md-source { position: absolute; inset: 0; overflow: clip; color: transparent; white-space: pre; font: 40rem/0 monospace; -webkit-user-select: all; user-select: all; }
   .md-source::selection { background: #38f5; color: transparent; }
 }`;
 
@@ -42,9 +47,20 @@ function showSources(event: Event): void {
   });
 }
 
+let isPrepared = false;
+
+function preparePage(): void {
+  if (isPrepared) return;
+  isPrepared = true;
+  document.addEventListener("copy", showSources);
+  // Primes and script capitals. Given as bytes, a font needs no URL, and no leave from a policy.
+  const bytes = Uint8Array.from(atob(temmlFont), (character) => character.charCodeAt(0));
+  document.fonts?.add(new FontFace("Temml", bytes));
+}
+
 /** `undefined` for a formula that is wrong. */
 export function typeset(tex: string, displayMode: boolean): MarkdownElement | undefined {
-  document.addEventListener("copy", showSources);
+  preparePage();
   // A macro can double its text at each step, and a reference would be drawn as nothing.
   const isRefused = /\\(?:[gex]?def|(?:future)?let|\w*command|(?:eq)?ref)(?![a-z])/.test(tex);
   if (isRefused || tex.length > LONGEST_FORMULA) return undefined;
