@@ -257,7 +257,7 @@ fn most_frames_can_take_the_fast_path() {
     for dialect in ["openai-chat", "openai-responses", "anthropic"] {
         let (mut frames, mut matched) = (0, 0);
         for case in cases.iter().filter(|case| case.dialect == dialect) {
-            let mut decoder = wire::dialect(dialect).decoder();
+            let mut decoder = wire::dialect(dialect).decoder(&Default::default());
             let mut shape: Option<Shape> = None;
             for data in payloads(&case.body) {
                 frames += 1;

@@ -15,6 +15,7 @@ const inputs = [
   "Cargo.toml",
   "cdylib/Cargo.toml",
   "cdylib/lib.rs",
+  "examples/models.rs",
   "examples/typescript.rs",
   "scripts/lib/notices.mjs",
   "scripts/lib/panics.mjs",
@@ -33,7 +34,9 @@ export async function buildRust() {
   fs.mkdirSync(generated, { recursive: true });
   fs.rmSync(stamp, { force: true });
   announce("Generating TypeScript types");
-  write("types.ts", capture(["cargo", "run", "--example", "typescript", "--features=typescript"]));
+  const printedBy = (name) => capture(["cargo", "run", "--example", name, "--features=typescript"]);
+  write("types.ts", printedBy("typescript"));
+  write("models.ts", printedBy("models"));
   for (const name of Object.keys(config.builds)) await buildWasm(name);
   write("notices.txt", crateNotices());
   fs.writeFileSync(stamp, hash);

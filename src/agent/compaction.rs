@@ -10,6 +10,7 @@ use crate::event::{Compaction, Event, Place};
 use crate::json::{self, Json};
 use crate::limits;
 use crate::message::Usage;
+use crate::seen::Seen;
 use crate::stored::StoredMessage;
 
 const PRUNED: &str = "[This output was removed to save space.]";
@@ -58,10 +59,15 @@ pub fn apply_stored(messages: &[StoredMessage], prompt: &mut Prompt<'_>) -> Know
         }
     }
     let Compaction { pruned_before, summarized_before, summary } = &known.compaction;
-    if let Some(end) = find(&prompt.entries, pruned_before) {
+    if known.compaction != Compaction::default() {
+        prompt.compaction = json::stringify(&known.compaction);
+    }
+    if let Some(end) = find(messages, &prompt.entries, pruned_before) {
         prompt.entries[..end].iter_mut().for_each(prune);
     }
-    if let (Some(end), Some(summary)) = (find(&prompt.entries, summarized_before), summary) {
+    if let (Some(end), Some(summary)) =
+        (find(messages, &prompt.entries, summarized_before), summary)
+    {
         let text = format!("{SUMMARY_HEADING}\n{summary}").into();
         let turn = Turn::User(vec![UserItem::Text(text)]);
         let recent = prompt.entries.split_off(end);
@@ -167,11 +173,19 @@ fn is_added(entry: &Entry<'_>) -> bool {
     entry.message_id.is_empty()
 }
 
-fn find(entries: &[Entry<'_>], place: &Option<Place>) -> Option<usize> {
+/// Where the entries from `place` on begin. The shim may have left out those before it.
+fn find(messages: &[StoredMessage], entries: &[Entry<'_>], place: &Option<Place>) -> Option<usize> {
     let place = place.as_ref()?;
-    entries
-        .iter()
-        .position(|entry| entry.message_id == place.message_id && entry.part >= place.part)
+    let at = messages.iter().position(|message| message.id == place.message_id)?;
+    let mut earlier = Seen::default();
+    for message in messages.iter().take(at) {
+        earlier.add(&message.id);
+    }
+    let is_later = |entry: &Entry<'_>| match entry.message_id == place.message_id {
+        true => entry.part >= place.part,
+        false => !is_added(entry) && !earlier.has(entry.message_id),
+    };
+    Some(entries.iter().position(is_later).unwrap_or(entries.len()))
 }
 
 fn prune(entry: &mut Entry<'_>) {

@@ -46,11 +46,18 @@ impl Draft {
     pub fn forward(&mut self, out: &mut Outbox) {
         for event in self.reply.events.drain(..) {
             let is_done = matches!(event, Event::TextDone { .. });
-            let is_text = is_done || matches!(event, Event::TextDelta { .. });
+            let is_text = is_about_text(&event);
+            // A reply resets only its text, when that turns out to have been thinking.
+            let is_reset = matches!(event, Event::StepReset { .. });
+            if is_reset && self.flow == Flow::Guarded {
+                self.held.clear();
+            }
             match self.flow {
                 _ if matches!(event, Event::Raw { .. }) => out.emit(event),
                 Flow::Silent => {}
-                Flow::WithoutText if is_text => {}
+                Flow::WithoutText if is_text || is_reset => {}
+                // The text that it takes back has only been held, and need never be shown.
+                Flow::Held if is_reset => self.held.retain(|held| !is_about_text(held)),
                 Flow::Guarded if is_done => self.held.push(event),
                 Flow::Held if is_text || !self.held.is_empty() => self.held.push(event),
                 _ => {
@@ -93,8 +100,7 @@ impl Draft {
 
     /// Forgets the text, and returns the parts of it that were shown.
     pub fn drop_text(&mut self) -> Vec<Id> {
-        self.held
-            .retain(|event| !matches!(event, Event::TextDelta { .. } | Event::TextDone { .. }));
+        self.held.retain(|event| !is_about_text(event));
         self.rewritten = Some(String::new());
         if self.flow == Flow::Guarded { self.reply.text_ids() } else { Vec::new() }
     }
@@ -104,4 +110,8 @@ impl Draft {
         self.held.clear();
         if mem::take(&mut self.has_shown) { self.reply.part_ids() } else { Vec::new() }
     }
+}
+
+fn is_about_text(event: &Event) -> bool {
+    matches!(event, Event::TextDelta { .. } | Event::TextDone { .. })
 }

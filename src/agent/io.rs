@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::dialect::Settings;
+use crate::dialect::{Repairs, Settings};
 use crate::error::Failure;
 use crate::event::{Event, Pending, RunStatus, ShellStream, Step};
 use crate::json::Json;
@@ -119,6 +119,14 @@ pub enum Effect {
         #[serde(skip)]
         #[cfg_attr(feature = "typescript", ts(skip))]
         body: String,
+    },
+    /// Tell the developer, once in a run, of a setting that was left out or changed.
+    Notice {
+        text: String,
+    },
+    /// Keep these for the model and host of the last request, and give them with later ones.
+    Remember {
+        repairs: Repairs,
     },
     /// The reply is complete. Read on for this long at most, for frames that trail it.
     Linger {

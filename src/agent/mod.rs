@@ -7,6 +7,7 @@ mod compaction;
 mod draft;
 mod frames;
 mod ids;
+mod integers;
 mod io;
 mod outbox;
 mod reply;

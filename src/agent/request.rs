@@ -12,7 +12,7 @@ use super::response::Response;
 use super::retry::Recovery;
 use super::review::Next;
 use super::{Effect, Listening, Phase, Prepared, Run};
-use crate::dialect::{Prompt, ToolChoice};
+use crate::dialect::Prompt;
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
 use crate::json;
@@ -34,12 +34,11 @@ impl Run {
         (self.step.mode, self.step.can_refresh_token) = (mode, can_refresh_token);
 
         // Forcing a call at every step would leave the model no way to answer.
-        let has_called = !self.calls.is_empty();
-        if has_called
-            && matches!(settings.tool_choice(), Some(ToolChoice::Required | ToolChoice::Tool(_)))
-        {
+        if !self.calls.is_empty() && settings.forces_tool() {
             settings.tool_choice = Value::Null;
         }
+        // Before a synthesis turn loses its tools, so that it stays on the endpoint of its run.
+        settings.choose_endpoint();
         self.shape_settings(&mut settings);
 
         let limits = self.config.limits;
@@ -59,10 +58,13 @@ impl Run {
         }
         self.structured.extend_prompt(&mut prompt);
 
-        let dialect = settings.dialect();
-        let request = dialect.request(&settings, &prompt);
-        self.step.draft = Draft::new(Reply::new(&settings, limits.max_tool_calls), self.flow());
-        self.phase = Phase::Reading(Box::new(Response::new(dialect, limits)));
+        let request = settings.dialect().request(&mut settings, &mut prompt);
+        let reply = Reply::new(&settings, self.step_number(), limits.max_tool_calls);
+        self.step.draft = Draft::new(reply, self.flow());
+        self.phase = Phase::Reading(Box::new(Response::new(&settings, request.sent, limits)));
+        for text in request.notices {
+            self.out.ask(Effect::Notice { text });
+        }
         let body = json::stringify(&request.body);
         self.out.ask(Effect::Send { url: request.url, headers: request.headers, body });
     }
@@ -183,8 +185,13 @@ impl Run {
 
     fn recover(&mut self, failure: Failure) {
         let Phase::Reading(response) = &self.phase else { return };
-        let retry_after_ms = response.retry_after_ms;
+        let (retry_after_ms, repairs) = (response.retry_after_ms, response.repairs);
         self.out.ask(Effect::Disconnect);
+        // A repair is no retry. Each can be made only once, which is what ends this.
+        if let Some(repairs) = repairs {
+            self.out.ask(Effect::Remember { repairs });
+            return self.prepare(false, false);
+        }
         let error = failure.sanitized(&self.secrets);
         let step = &mut self.step;
 

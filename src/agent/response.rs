@@ -2,9 +2,11 @@
 
 use std::mem;
 
+use serde_json::Value;
+
 use super::frames::{Frames, Sink};
-use crate::dialect::Dialect;
-use crate::error::{ErrorCode, Failure};
+use crate::dialect::{Repairs, Sent, Settings};
+use crate::error::{ErrorCode, Failure, Said};
 use crate::framing::{EventStreamParser, SseParser};
 use crate::json::{self, ValueExt};
 use crate::limits::{Limits, MAX_ERROR_BODY_BYTES};
@@ -17,6 +19,9 @@ pub struct Response {
     pub retry_after_ms: Option<u32>,
     /// The server was reached.
     pub has_head: bool,
+    /// What to ask again with, if the server refused a setting that can be changed.
+    pub repairs: Option<Repairs>,
+    sent: Sent,
     should_retry: Option<bool>,
     is_binary: bool,
     limits: Limits,
@@ -38,14 +43,17 @@ enum Body {
 }
 
 impl Response {
-    pub fn new(dialect: Dialect, limits: Limits) -> Self {
+    pub fn new(settings: &Settings, sent: Sent, limits: Limits) -> Self {
+        let dialect = settings.dialect();
         Self {
             retry_after_ms: None,
             has_head: false,
+            repairs: None,
+            sent,
             should_retry: None,
             is_binary: dialect.is_binary(),
             limits,
-            frames: Frames::new(dialect.decoder()),
+            frames: Frames::new(dialect.decoder(settings)),
             body: Body::Unknown,
             buffer: Vec::new(),
             received: 0,
@@ -144,12 +152,18 @@ impl Response {
         })
     }
 
+    #[inline(never)]
     fn refusal(&mut self, status: u16, body: &str) -> Failure {
         let mut failure = Failure::from_response(status, body);
         if !matches!(failure.code, ErrorCode::QuotaExceeded | ErrorCode::ContextOverflow) {
             failure.retryable = self.should_retry.unwrap_or(failure.retryable);
         }
-        self.retry_after_ms = self.retry_after_ms.or_else(|| retry_delay_in(body));
+        let body = json::parse(body).unwrap_or_default();
+        if matches!(failure.code, ErrorCode::BadRequest | ErrorCode::NotFound) {
+            let complaint = format!("{} {}", Said::in_body(&body).param, failure.message);
+            self.repairs = self.sent.repair(status, &complaint);
+        }
+        self.retry_after_ms = self.retry_after_ms.or_else(|| retry_delay_in(&body));
         failure
     }
 }
@@ -168,9 +182,8 @@ fn looks_like_sse(opening: &str) -> bool {
 }
 
 /// Google names the wait in the body, as in `retryDelay: "48.5s"`.
-fn retry_delay_in(body: &str) -> Option<u32> {
-    let body = json::parse(body).ok()?;
-    let details = body[0].or(&body)["error"]["details"].items();
+fn retry_delay_in(body: &Value) -> Option<u32> {
+    let details = body[0].or(body)["error"]["details"].items();
     let delay = details.iter().find_map(|detail| detail["retryDelay"].text().strip_suffix('s'))?;
     let (seconds, fraction) = delay.split_once('.').unwrap_or((delay, ""));
     format!("{seconds}{fraction:0<3.3}").parse().ok()

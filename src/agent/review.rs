@@ -29,6 +29,7 @@ impl Run {
         let reply = &self.step.draft.reply;
         let next = match reply.finish_reason {
             Some(FinishReason::ContentFilter) => Next::Complete,
+            _ if reply.is_cut => Next::Complete,
             Some(FinishReason::Length) if reply.has_client_calls() => Next::Complete,
             _ if reply.has_client_calls() && !self.structured.is_synthesis => Next::Tools,
             Some(FinishReason::Pause) if !self.structured.is_synthesis => Next::Step,
@@ -108,6 +109,7 @@ impl Run {
         };
         let draft = &mut self.step.draft;
         let reason = draft.reply.finish_reason.unwrap_or(FinishReason::Other);
+        let is_cut = draft.reply.is_cut || reason == FinishReason::Error;
         if matches!(next, Next::Blocked) {
             let part_ids = draft.withdraw();
             self.ids.release(&draft.reply.part_ids());
@@ -121,7 +123,7 @@ impl Run {
         } else {
             draft.release(&mut self.out);
         }
-        self.record_step(reason, reason == FinishReason::Error, matches!(next, Next::Tools));
+        self.record_step(reason, is_cut, matches!(next, Next::Tools));
 
         if matches!(next, Next::Fail(_) | Next::Blocked) {
             return self.go_on(next);

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::integers::first_inexact;
 use super::io::{Effect, Report, ToolCheck, ToolOutcome};
 use super::outbox::Outbox;
 use super::reply::ClientCall;
@@ -109,6 +110,14 @@ impl Batch {
     pub fn add(&mut self, call: ClientCall, out: &mut Outbox) {
         match call.input {
             Ok(input) => {
+                if let Some(number) = first_inexact(input.text()) {
+                    self.has_had_calls = true;
+                    let text = format!(
+                        "The tool was not run: {number:.100} is too large to be passed exactly as a \
+                         number. Pass it as a string, if the tool takes one."
+                    );
+                    return out.emit(error(&call.id, &call.name, &text));
+                }
                 self.restore(Some(Call::new(
                     call.id,
                     call.name,

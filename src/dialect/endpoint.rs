@@ -2,9 +2,57 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::models::{Efforts, Endpoint};
+use super::repair::Repair;
 use super::{Dialect, Settings};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+impl Settings {
+    /// Moves a request that names no dialect to Responses, if Chat Completions would refuse it.
+    ///
+    /// A gateway may translate between the two, so there it takes a refusal to move a request.
+    pub fn choose_endpoint(&mut self) {
+        if self.dialect.is_some() || self.dialect() != Dialect::OpenaiChat {
+            return;
+        }
+        let repairs = self.repairs;
+        let was_refused = repairs.has(Repair::Responses)
+            || (repairs.has(Repair::ResponsesForTools) && !self.tools.is_empty());
+        let is_known = is_at_openai(self) && {
+            let takes = self.capabilities();
+            let wants_max =
+                self.effort_in_force() == Some("max") && takes.efforts.has(Efforts::MAX);
+            takes.endpoint == Endpoint::Responses || wants_max || self.reasons_with_tools()
+        };
+        if is_known || (was_refused && !repairs.has(Repair::ChatOnly)) {
+            (self.dialect, self.is_rerouted) = (Some(Dialect::OpenaiResponses), true);
+        }
+    }
+
+    /// Whether a request that stays on Chat has to turn reasoning off to keep its tools.
+    pub(super) fn endpoint_refuses_tools(&self) -> bool {
+        let was_refused = self.repairs.has(Repair::ToolsWithoutReasoning)
+            && !self.tools.is_empty()
+            && self.effort_in_force() != Some("none");
+        self.dialect() == Dialect::OpenaiChat
+            && (was_refused || (is_at_openai(self) && self.reasons_with_tools()))
+            && self.capabilities().efforts.has(Efforts::NONE)
+    }
+
+    /// Whether the request is one that OpenAI's Chat Completions refuses for its tools.
+    fn reasons_with_tools(&self) -> bool {
+        let takes = self.capabilities();
+        let reasons = match (takes.endpoint, self.effort_in_force()) {
+            (Endpoint::Either | Endpoint::Responses, _) | (Endpoint::ToolsWithEffort, None) => {
+                false
+            }
+            (_, Some("none")) => !takes.efforts.has(Efforts::NONE),
+            _ => true,
+        };
+        reasons && !self.tools.is_empty()
+    }
+}
 
 pub fn url(dialect: Dialect, settings: &Settings) -> String {
     let address = settings.base_url.split('#').next().unwrap_or_default();
@@ -47,6 +95,10 @@ pub fn headers(dialect: Dialect, settings: &Settings) -> Vec<(&'static str, &'st
         }
     }
     headers
+}
+
+pub fn is_at_openai(settings: &Settings) -> bool {
+    is_at(settings, "api.openai.com")
 }
 
 /// Whether requests go to this domain or to one under it.

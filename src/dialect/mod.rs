@@ -1,29 +1,37 @@
 //! The wire formats of model providers.
 //!
 //! A dialect is two things: a function from a [`Prompt`] to a request body, and a [`Decoder`] from
-//! frames to [`Chunk`]s. Nothing outside this module knows one dialect from another.
+//! frames to [`Chunk`]s. What a model takes is in [`models`]: `fit` applies that before a request,
+//! and `repair` corrects it after a refusal. Nothing outside this module knows one dialect from another.
 
 mod anthropic;
 mod bedrock;
 mod chunk;
 mod endpoint;
+mod fit;
 mod gemini;
 mod history;
-mod model;
+pub mod models;
 mod names;
 mod openai_chat;
 mod openai_responses;
 mod output;
 mod prompt;
 mod reading;
+mod repair;
+mod replay;
+mod schema;
 mod settings;
 mod transcript;
+mod words;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use chunk::{Chunk, Slot, SlotKind};
 pub use prompt::{AssistantItem, Entry, File, Prompt, Turn, UserItem};
+pub use repair::{Repairs, Sent};
+pub use replay::PREFIX_FIELD;
 pub use settings::*;
 
 use crate::json;
@@ -45,6 +53,9 @@ pub struct Request {
     pub url: String,
     pub headers: Vec<(&'static str, &'static str)>,
     pub body: Value,
+    /// One for each setting that was left out or changed.
+    pub notices: Vec<String>,
+    pub sent: Sent,
 }
 
 /// Reads one response. Errors of the common `{error}` form are found by the caller.
@@ -91,7 +102,9 @@ impl Dialect {
         self == Self::Bedrock
     }
 
-    pub fn request(self, settings: &Settings, prompt: &Prompt<'_>) -> Request {
+    /// `settings` and `prompt` are left as they were sent, fitted to the model.
+    pub fn request(self, settings: &mut Settings, prompt: &mut Prompt<'_>) -> Request {
+        let notices = fit::fit(settings, prompt);
         let mut body = match self {
             Self::OpenaiChat => openai_chat::body(settings, prompt),
             Self::OpenaiResponses => openai_responses::body(settings, prompt),
@@ -99,16 +112,17 @@ impl Dialect {
             Self::Gemini => gemini::body(settings, prompt),
             Self::Bedrock => bedrock::body(settings, prompt),
         };
+        let sent = Sent::new(settings, prompt, &body);
         if settings.extra_body.is_object() {
             json::merge(&mut body, &settings.extra_body);
         }
         let (url, headers) = (endpoint::url(self, settings), endpoint::headers(self, settings));
-        Request { url, headers, body }
+        Request { url, headers, body, notices, sent }
     }
 
-    pub fn decoder(self) -> Box<dyn Decoder> {
+    pub fn decoder(self, settings: &Settings) -> Box<dyn Decoder> {
         match self {
-            Self::OpenaiChat => Box::<openai_chat::Reply>::default(),
+            Self::OpenaiChat => Box::new(openai_chat::Reply::new(&settings.tools)),
             Self::OpenaiResponses => Box::<openai_responses::Reply>::default(),
             Self::Anthropic => Box::<anthropic::Reply>::default(),
             Self::Gemini => Box::<gemini::Reply>::default(),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::model::Model;
+use super::models::Maker;
 use super::{Dialect, Settings};
 use crate::json::ValueExt;
 use crate::seen::Seen;
@@ -26,9 +26,10 @@ pub struct Names {
 impl Names {
     pub fn new(settings: &Settings) -> Self {
         let dialect = settings.dialect();
+        let is_mistral = settings.capabilities().maker == Maker::Mistral;
         let mut names = Self {
             dialect,
-            short_ids: settings.compat.short_call_ids.unwrap_or(Model::of(settings).is_mistral()),
+            short_ids: settings.compat.short_call_ids.unwrap_or(is_mistral),
             ids: Seen::default(),
             taken_names: Seen::default(),
             renamed: object! {},

@@ -3,27 +3,9 @@
 use serde_json::Value;
 
 use super::history::add_paragraph;
-use super::model::Model;
-use super::{Dialect, JsonMode, Prompt, Settings};
-use crate::json::{ValueExt, stringify};
-
-/// Constraints that Claude's JSON mode refuses. The reply is still validated against them.
-const UNENFORCED: &[&str] = &[
-    "minimum",
-    "maximum",
-    "exclusiveMinimum",
-    "exclusiveMaximum",
-    "multipleOf",
-    "minLength",
-    "maxLength",
-    "minItems",
-    "maxItems",
-    "uniqueItems",
-    "minProperties",
-    "maxProperties",
-    "propertyNames",
-    "not",
-];
+use super::models::Maker;
+use super::{Dialect, JsonMode, Prompt, Settings, schema};
+use crate::json::stringify;
 
 pub struct Output {
     /// The system text, which states the schema if the provider is not given it.
@@ -42,12 +24,8 @@ impl Output {
             return output;
         }
         let mode = mode(settings);
-        if mode == JsonMode::Schema {
-            let mut schema = settings.output_schema.clone();
-            let needs_closing = matches!(settings.dialect(), Dialect::Anthropic | Dialect::Bedrock);
-            if !needs_closing || close(&mut schema).is_some() {
-                return Self { schema, ..output };
-            }
+        if let (JsonMode::Schema, Some(schema)) = (mode, native_schema(settings)) {
+            return Self { schema, ..output };
         }
         output.any_object = mode == JsonMode::Object;
         let request = format!(
@@ -61,56 +39,32 @@ impl Output {
 }
 
 fn mode(settings: &Settings) -> JsonMode {
-    let (model, compat) = (Model::of(settings), &settings.compat);
-    let combines = compat.json_with_tools.unwrap_or(!model.is_before("gemini", (3, 0)));
-    if !settings.tools.is_empty() && !combines {
+    let (takes, compat, schema) =
+        (settings.capabilities(), &settings.compat, &settings.output_schema);
+    let combines = takes.json_with_tools && settings.host().json_with_tools;
+    if !settings.tools.is_empty() && !compat.json_with_tools.unwrap_or(combines) {
         return JsonMode::Prompt;
     }
-    let is_object = settings.output_schema["type"] == "object";
-    let is_deepseek = settings.dialect() == Dialect::OpenaiChat && model.is_native(&["deepseek"]);
-    let needs_object = is_deepseek || model.is_native(&["gpt-"]) || model.is_openai_reasoner();
-    compat.json_mode.unwrap_or(if needs_object && !is_object || model.is_before("claude", (4, 1)) {
-        JsonMode::Prompt
-    } else if is_deepseek {
-        JsonMode::Object
-    } else {
-        JsonMode::Schema
+    let is_plain_object = schema["type"] == "object"
+        && ["anyOf", "oneOf", "allOf"].iter().all(|keyword| schema[keyword].is_null());
+    compat.json_mode.unwrap_or(match (takes.json, settings.dialect()) {
+        (_, Dialect::Bedrock) if !takes.json_on_bedrock => JsonMode::Prompt,
+        (JsonMode::Object, _) if schema["type"] != "object" => JsonMode::Prompt,
+        (JsonMode::Schema, _) if takes.maker == Maker::OpenAi && !is_plain_object => {
+            JsonMode::Prompt
+        }
+        (mode, _) => mode,
     })
 }
 
-/// Forbids unlisted properties throughout. Fails for a map, which that would leave empty.
-fn close(schema: &mut Value) -> Option<()> {
-    let Value::Object(fields) = schema else { return Some(()) };
-    if let Some(choices) = fields.shift_remove("oneOf") {
-        fields.insert("anyOf".to_owned(), choices);
-    }
-    let mut hints = String::new();
-    for keyword in UNENFORCED {
-        if let Some(value) = fields.shift_remove(*keyword) {
-            hints.push_str(&format!(" ({keyword}: {})", stringify(&value)));
+/// The schema as the provider's JSON mode takes it, if it does.
+fn native_schema(settings: &Settings) -> Option<Value> {
+    let schema = &settings.output_schema;
+    match (settings.dialect(), settings.capabilities().maker) {
+        (Dialect::Anthropic | Dialect::Bedrock, _) | (_, Maker::Anthropic) => {
+            schema::for_claude(schema)
         }
+        (Dialect::Gemini, _) | (_, Maker::Google) => Some(schema::for_gemini(schema.clone())),
+        _ => Some(schema.clone()),
     }
-    for (keyword, value) in fields {
-        match (keyword.as_str(), value) {
-            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
-                named.values_mut().try_for_each(close)?;
-            }
-            ("anyOf" | "allOf" | "prefixItems" | "items", Value::Array(listed)) => {
-                listed.iter_mut().try_for_each(close)?;
-            }
-            ("items", item) => close(item)?,
-            _ => {}
-        }
-    }
-    if !hints.is_empty() {
-        let description = format!("{}{hints}", schema["description"].text());
-        schema.put("description", description.trim_start().into());
-    }
-    let kind = &schema["type"];
-    if schema["properties"].is_object() {
-        schema.put("additionalProperties", false.into());
-    } else if kind == "object" || kind.items().iter().any(|kind| kind == "object") {
-        return (schema["additionalProperties"] == false).then_some(());
-    }
-    Some(())
 }

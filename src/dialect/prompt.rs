@@ -9,6 +9,8 @@ pub struct Prompt<'a> {
     /// The `system` setting and any system messages, joined.
     pub system: String,
     pub entries: Vec<Entry<'a>>,
+    /// Differs between two prompts whose history has been compacted differently.
+    pub compaction: String,
 }
 
 /// One turn, and where in the messages it comes from.

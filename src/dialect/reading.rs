@@ -19,13 +19,24 @@ pub fn finish(reason: &str) -> Chunk<'static> {
         | "model_length"
         | "max_tokens"
         | "max_output_tokens"
+        | "max_completion_tokens"
+        | "max_length"
+        | "token_limit"
+        | "error_limit"
+        | "continuation"
+        | "incomplete"
+        | "context_length_exceeded"
         | "model_context_window_exceeded" => FinishReason::Length,
         "content_filter"
         | "content_filtered"
         | "guardrail_intervened"
         | "refusal"
         | "sensitive"
+        | "content-filter"
+        | "error_toxic"
         | "safety"
+        | "language"
+        | "model_armor"
         | "recitation"
         | "blocklist"
         | "prohibited_content"
@@ -38,11 +49,14 @@ pub fn finish(reason: &str) -> Chunk<'static> {
         | "network_error"
         | "insufficient_system_resource"
         | "schema_enforcement_failed"
+        | "unexpected_tool_call"
         | "malformed_function_call"
         | "malformed_response"
         | "malformed_model_output"
         | "malformed_tool_use" => return failed(reason, true),
-        "missing_thought_signature" => return failed(reason, false),
+        "missing_thought_signature" | "too_many_tool_calls" => return failed(reason, false),
+        "abort" | "aborted" | "cancelled" | "canceled" | "timeout" | "repetition" | "no_image"
+        | "image_other" => return Chunk::Cut,
         _ => FinishReason::Other,
     })
 }

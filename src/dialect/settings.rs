@@ -1,9 +1,12 @@
 //! What the app asks of one request.
 
+use std::cell::OnceCell;
+
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Dialect;
+use super::models::{Capabilities, Maker};
+use super::{Dialect, Repairs};
 use crate::json::ValueExt;
 
 #[derive(Debug, Default, Deserialize)]
@@ -37,6 +40,19 @@ pub struct Settings {
     #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
     #[serde(deserialize_with = "crate::json::value_field")]
     pub extra_body: Value,
+    /// What this host has refused before, for this model.
+    pub repairs: Repairs,
+    /// The app named no dialect, and Responses was chosen in place of Chat.
+    #[serde(skip)]
+    #[cfg_attr(feature = "typescript", ts(skip))]
+    pub(super) is_rerouted: bool,
+    /// For a model that binds its thinking: the checksum of what this request binds it to.
+    #[serde(skip)]
+    #[cfg_attr(feature = "typescript", ts(skip))]
+    pub prefix: Option<u32>,
+    #[serde(skip)]
+    #[cfg_attr(feature = "typescript", ts(skip))]
+    pub(super) found: OnceCell<&'static Capabilities>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -69,6 +85,10 @@ pub struct Reasoning {
     )]
     pub effort: Option<String>,
     pub budget_tokens: Option<u64>,
+    /// The app asked for no thinking, of a model that cannot do without.
+    #[serde(skip)]
+    #[cfg_attr(feature = "typescript", ts(skip))]
+    pub(super) is_hidden: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -130,7 +150,7 @@ pub enum ReasoningFormat {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS, serde::Serialize))]
 #[serde(rename_all = "snake_case")]
 pub enum ReasoningHistory {
     None,
@@ -142,7 +162,7 @@ pub enum ReasoningHistory {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS, serde::Serialize))]
 #[serde(rename_all = "snake_case")]
 pub enum JsonMode {
     /// The provider is given the schema.
@@ -175,7 +195,23 @@ impl ToolSpec {
     }
 }
 
+impl PromptCache {
+    /// Claude's mark for the end of what is to be cached.
+    pub(super) fn control(&self) -> Value {
+        object! { "type": "ephemeral", "ttl": self.ttl.as_deref() }
+    }
+}
+
 impl Reasoning {
+    pub(super) fn off() -> Self {
+        Self { effort: Some("none".to_owned()), ..Self::default() }
+    }
+
+    /// Whether to ask for the thoughts, or a summary of them.
+    pub(super) fn is_shown(&self) -> bool {
+        !self.is_off() && !self.is_hidden
+    }
+
     pub(super) fn is_off(&self) -> bool {
         self.effort() == "none"
     }
@@ -216,6 +252,29 @@ impl Settings {
     /// The tool choice, which providers refuse in a request without tools.
     pub(super) fn choice_among_tools(&self) -> Option<ToolChoice<'_>> {
         self.tool_choice().filter(|_| !self.tools.is_empty())
+    }
+
+    pub fn forces_tool(&self) -> bool {
+        matches!(self.choice_among_tools(), Some(ToolChoice::Required | ToolChoice::Tool(_)))
+    }
+
+    /// The effort that the finished body asks for, if any.
+    pub(super) fn effort_in_force(&self) -> Option<&str> {
+        let extra = self.extra_body["reasoning_effort"].or(&self.extra_body["reasoning"]["effort"]);
+        extra.filled().or(self.reasoning.as_ref().map(Reasoning::effort))
+    }
+
+    /// Whether `reasoning` becomes Claude's `thinking`, as it does for those who copy its API.
+    pub(super) fn thinks_like_claude(&self) -> bool {
+        match self.dialect() {
+            Dialect::Bedrock => self.capabilities().maker == Maker::Anthropic,
+            dialect => dialect == Dialect::Anthropic,
+        }
+    }
+
+    /// Chat: the name of the output cap.
+    pub(super) fn cap_name(&self) -> &'static str {
+        if self.has_legacy_cap() { "max_tokens" } else { "max_completion_tokens" }
     }
 
     pub fn tool_choice(&self) -> Option<ToolChoice<'_>> {

@@ -41,6 +41,7 @@ pub struct Reducer {
     is_streaming: bool,
     is_structured_step: bool,
     is_guarded_step: bool,
+    is_last_step_cut: bool,
 }
 
 impl Reducer {
@@ -55,6 +56,7 @@ impl Reducer {
             is_streaming: false,
             is_structured_step: false,
             is_guarded_step: false,
+            is_last_step_cut: false,
         }
     }
 
@@ -84,7 +86,8 @@ impl Reducer {
             }
             Event::StepDone { finish_reason, usage, model, mode, cut, .. } => {
                 self.message.owes_step_start = false;
-                if *cut != Some(true) {
+                self.is_last_step_cut = *cut == Some(true);
+                if !self.is_last_step_cut {
                     self.step_done(*finish_reason, usage);
                 }
                 // Also for a step that was cut, which resumes in the mode that it began in.
@@ -231,6 +234,9 @@ impl Reducer {
             (RunStatus::Complete, FinishReason::Length) => Some(IncompleteReason::Length),
             (RunStatus::Complete, FinishReason::ContentFilter) => {
                 Some(IncompleteReason::ContentFilter)
+            }
+            (RunStatus::Complete, _) if self.is_last_step_cut => {
+                Some(IncompleteReason::Interrupted)
             }
             (RunStatus::Complete | RunStatus::Paused, _) => None,
             (RunStatus::Aborted, _) => Some(IncompleteReason::Aborted),

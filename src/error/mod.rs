@@ -1,11 +1,14 @@
 //! Why a run failed.
 
 mod classify;
+mod said;
 mod secrets;
+mod wording;
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+pub use said::Said;
 pub use secrets::Secrets;
 
 use crate::json::JsonError;

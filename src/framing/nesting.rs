@@ -13,7 +13,11 @@ pub struct Nesting {
 
 impl Nesting {
     pub fn feed(&mut self, text: &str) -> Result<(), JsonError> {
-        for byte in text.bytes() {
+        self.feed_bytes(text.as_bytes())
+    }
+
+    pub fn feed_bytes(&mut self, bytes: &[u8]) -> Result<(), JsonError> {
+        for &byte in bytes {
             match (self.in_string, byte) {
                 (true, _) if self.after_backslash => self.after_backslash = false,
                 (true, b'\\') => self.after_backslash = true,

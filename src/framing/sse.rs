@@ -1,9 +1,12 @@
 //! Server-sent events, as in the HTML standard's "event stream interpretation".
+//!
+//! Beyond the standard, `data:` lines that are each whole JSON need no blank line between them.
 
 use std::mem;
 
 use memchr::memchr2;
 
+use super::Nesting;
 use crate::error::Failure;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
@@ -16,6 +19,13 @@ pub struct SseParser {
     data: Vec<u8>,
     has_data: bool,
     is_error: bool,
+    /// Whether a name that came after some data was `error`. It may be the next record's.
+    later_name: Option<bool>,
+    /// Of the first `scanned` bytes of `data`, which is scanned only if no blank line follows it.
+    nesting: Nesting,
+    scanned: usize,
+    /// This server has been seen to put no blank line between records.
+    is_unspaced: bool,
     /// The record is JSON with no `data:` before it, as servers write when they fail mid-stream.
     is_bare: bool,
     /// The last read ended in CR, so an LF now would belong to that line ending.
@@ -38,6 +48,10 @@ impl SseParser {
             data: Vec::new(),
             has_data: false,
             is_error: false,
+            later_name: None,
+            nesting: Nesting::default(),
+            scanned: 0,
+            is_unspaced: false,
             is_bare: false,
             after_carriage_return: false,
         }
@@ -91,13 +105,28 @@ impl SseParser {
         match line {
             [] => self.dispatch(on_record)?,
             [b'd', b'a', b't', b'a', b':', data @ ..] => {
+                let data = unpad(data);
                 if self.is_bare {
                     self.dispatch(on_record)?;
+                } else if self.has_data && matches!(data, [b'{' | b'[', ..]) && self.is_whole() {
+                    let next_is_error = self.later_name.take() == Some(true);
+                    self.dispatch(on_record)?;
+                    (self.is_error, self.is_unspaced) = (next_is_error, true);
                 }
-                self.add_data(unpad(data));
+                self.add_data(data);
+                // Waiting for the next line would show every delta late.
+                if self.is_unspaced
+                    && (!matches!(self.data[..], [b'{' | b'[', ..]) || self.is_whole())
+                {
+                    self.dispatch(on_record)?;
+                }
             }
             [b'e', b'v', b'e', b'n', b't', b':', name @ ..] => {
-                self.is_error = unpad(name) == b"error";
+                let is_error = unpad(name) == b"error";
+                match self.has_data {
+                    true => self.later_name = Some(is_error),
+                    false => self.is_error = is_error,
+                }
             }
             // Older llama.cpp names the field itself `error`.
             [b'e', b'r', b'r', b'o', b'r', b':', data @ ..] if !self.has_data => {
@@ -113,6 +142,16 @@ impl SseParser {
         Ok(())
     }
 
+    /// Whether the data so far is one whole JSON object or list, or `[DONE]`.
+    #[inline(never)]
+    fn is_whole(&mut self) -> bool {
+        let unscanned = self.data.get(self.scanned..).unwrap_or_default();
+        self.scanned = self.data.len();
+        self.nesting.feed_bytes(unscanned).is_ok()
+            && self.nesting.is_closed()
+            && matches!(self.data.trim_ascii_end(), [b'{' | b'[', .., b'}' | b']'])
+    }
+
     fn add_data(&mut self, line: &[u8]) {
         if mem::replace(&mut self.has_data, true) {
             self.data.push(b'\n');
@@ -121,8 +160,8 @@ impl SseParser {
     }
 
     fn dispatch(&mut self, on_record: &mut OnRecord<'_>) -> Result<(), Failure> {
-        let is_error = mem::take(&mut self.is_error);
-        self.is_bare = false;
+        let is_error = self.later_name.take().unwrap_or(mem::take(&mut self.is_error));
+        (self.is_bare, self.nesting, self.scanned) = Default::default();
         if mem::take(&mut self.has_data) || is_error {
             on_record(SseRecord { data: &self.data, is_error })?;
             self.data.clear();

@@ -36,6 +36,7 @@ beforeAll(async () => {
   const config = join(folder, "config.yaml");
   const model_list = [
     route("gpt-4o", "openai/gpt-4o", `${upstream.url}/v1`),
+    route("support-bot", "openai/gpt-4o", `${upstream.url}/v1`),
     route("claude-sonnet-4-5", "anthropic/claude-sonnet-4-5", upstream.url),
   ];
   // JSON is also YAML.
@@ -54,6 +55,21 @@ afterAll(async () => {
   await gateway?.close();
   await upstream.stop();
   rmSync(folder, { recursive: true });
+});
+
+test("LiteLLM's own refusal of a setting is repaired", async () => {
+  upstream.clearRequests();
+  // The alias hides the model from the table, and LiteLLM knows that GPT-4o takes no effort.
+  const settings = { model: "support-bot", baseURL: `${gateway.url}/v1`, token: key };
+
+  const run = await ask("What is the capital of France?", { ...settings, reasoning: "low" });
+
+  expect(run).toMatchObject({
+    status: "complete",
+    text: capital,
+    notices: ["For support-bot, `reasoning` is left out: the server refused it."],
+  });
+  expect(upstream.getRequests()).toHaveLength(1);
 });
 
 // In the last two, the gateway translates between the dialect and the model's own.

@@ -1,10 +1,9 @@
 import { mockModel, turn } from "millrace/testing";
-import { checkRequest } from "../support/requests.js";
 
 const FAULTS = ["refused", "status", "cut", "broken", "stall", "silence"];
 
 /**
- * A `fetch` that checks each request, plays `nextTurn(request)` cut at random, and sometimes fails.
+ * A `fetch` that puts each request to a strict mock, plays `nextTurn(request)` cut at random, and sometimes fails.
  * `onServed` hears of each reply that went out whole.
  */
 export function faultyFetch({ dice, faultPercent, nextTurn, onServed, onViolation }) {
@@ -13,17 +12,21 @@ export function faultyFetch({ dice, faultPercent, nextTurn, onServed, onViolatio
     if (fault === "refused") throw new TypeError("Failed to fetch");
     if (fault === "silence") return new Promise(() => {});
     let played;
-    const model = mockModel((request) => {
-      try {
-        checkRequest(request.dialect, request.body);
-      } catch (error) {
-        onViolation(error);
-      }
+    let isAccepted = false;
+    function answer(request) {
+      isAccepted = true;
       if (fault === "status") return turn.error(dice.pick([400, 429, 500, 503]));
       played = nextTurn(request);
       return fault ? { ...played, cut: true } : played;
-    });
+    }
+    const model = mockModel(answer, { strict: true });
     const response = await model(url, { ...init, signal: undefined });
+    if (!isAccepted) {
+      // Away from OpenAI's own host, it takes this refusal to move a request to Responses.
+      const refusal = await response.clone().text();
+      if (!refusal.includes("v1/responses")) onViolation(`${refusal} for ${url} ${init.body}`);
+      return response;
+    }
     let bytes = new Uint8Array(await response.arrayBuffer());
     if (fault && played) bytes = bytes.subarray(0, dice.below(bytes.length + 1));
 

@@ -4,7 +4,8 @@ import assert from "node:assert/strict";
 import { createAgent } from "millrace";
 import { turn } from "millrace/testing";
 import { askUser, subagent } from "millrace/tools";
-import { DIALECTS, roundTrip, simpleTool } from "../support/agent.js";
+import { roundTrip, simpleTool } from "../support/agent.js";
+import { EFFORTS, TABLE_MODELS } from "../support/models.js";
 import { expectValidRequests } from "../support/requests.js";
 import { assertSameOutline, checkEvents, outline, rebuild } from "./contract.js";
 import { faultyFetch } from "./network.js";
@@ -62,7 +63,7 @@ function stepsDone(messages) {
 export async function converse(seed, { chaos = false, crashAt = -1 }) {
   const plan = random(seed, "plan");
   const dice = random(seed, "dice");
-  const [dialect, length] = [plan.pick(DIALECTS), plan.below(4)];
+  const [model, length] = [plan.pick(TABLE_MODELS), plan.below(4)];
   const world = { runs: 0, checkpoints: 0, crash: undefined, statuses: [], seen: new Set() };
   const executions = [];
   const violations = [];
@@ -122,16 +123,17 @@ export async function converse(seed, { chaos = false, crashAt = -1 }) {
     });
     const settings = random(seed, who);
     return createAgent({
-      model: "first",
-      baseURL: "/v1",
-      dialect,
+      ...model,
+      reasoning: settings.pick(EFFORTS),
+      temperature: settings.pick([undefined, 0.2]),
+      promptCache: settings.chance(30),
       fetch,
       tools,
       streaming: settings.chance(85),
       maxSteps: chaos && settings.chance(10) ? 2 : 24,
       retry: { maxRetries: settings.below(3), midStream: settings.chance(60) },
       fallbackModels: settings.chance(30)
-        ? [{ model: "second", dialect: settings.pick(DIALECTS) }]
+        ? [{ ...settings.pick(TABLE_MODELS), baseURL: "/other" }]
         : [],
       ...(who === "lead" && {
         compaction: settings.chance(25) ? { contextWindow: 150, keepRecent: 1 } : undefined,

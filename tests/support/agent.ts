@@ -14,9 +14,9 @@ export const weather = tool({
 export const simpleTool = (execute, options = {}) =>
   tool({ inputSchema: { type: "object" }, execute, ...options });
 
-/** An agent with no retries, on a mock that plays `turns`. */
+/** An agent with no retries, on a strict mock that plays `turns`. */
 export function setUp(turns, options = {}) {
-  const model = mockModel(turns);
+  const model = mockModel(turns, { strict: true });
   const agent = agentOn(model, options);
   return { agent, model, requests: model.requests };
 }

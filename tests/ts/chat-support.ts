@@ -4,7 +4,7 @@ import { onTestFinished, vi } from "vitest";
 
 /** A chat on a scripted model, which is disposed of when the test ends. */
 export function chatWith(turns, { agent = {}, mock = {}, ...options } = {}) {
-  const model = mockModel(turns, mock);
+  const model = mockModel(turns, { strict: true, ...mock });
   const settings = { model: "test", baseURL: "https://gateway.test/v1", retry: false };
   const chat = createChat({
     agent: createAgent({ ...settings, fetch: model, ...agent }),

@@ -2,7 +2,6 @@ import { createChat } from "millrace";
 import { turn } from "millrace/testing";
 import { expect, test } from "vitest";
 import { collect, failure, ofType, roundTrip, sent, setUp, typesOf } from "../support/agent.js";
-import { checkRequest } from "../support/requests.js";
 
 /** Three exchanges, each with a call. */
 function history({ output = "short", text = "short" }) {
@@ -47,7 +46,6 @@ test("old tool outputs go first, and the transcript stays", async () => {
   expect(marks(requests[0])).toBe(
     "question-1 answer-1 question-2 answer-2 question-3 output-3 answer-3",
   );
-  checkRequest("openai-chat", requests[0].body);
   const [done] = ofType(events, "compaction.done");
   expect(done.tokensAfter).toBeLessThan(done.tokensBefore / 2);
   expect(result.messages.slice(0, 6)).toEqual(messages);
@@ -61,7 +59,6 @@ test("then comes a summary, which later runs reuse from the messages", async () 
   expect(requests[0].body.model).toBe("small");
   expect(marks(requests[0])).toContain("question-1 output-1 answer-1");
   expect(marks(requests[1])).toBe("SUMMARY output-3 answer-3");
-  checkRequest("openai-chat", requests[1].body);
   expect(chat.getState()).toMatchObject({
     usage: { inputTokens: 20 },
     context: { tokens: 15, window: 1_250 },
@@ -93,4 +90,29 @@ test("an overflow compacts once and retries", async () => {
   const lost = setUp([overflow, turn.text("SUMMARY"), overflow], { compaction });
   expect((await failure(lost.agent.send("Next", { messages }))).code).toBe("context_overflow");
   expect(lost.requests).toHaveLength(3);
+});
+
+test.each([
+  [
+    "pruned",
+    { prunedBefore: { messageId: "a3", part: 3 } },
+    "question-1 answer-1 question-2 answer-2 question-3",
+  ],
+  ["summarised", { summarizedBefore: { messageId: "a3", part: 3 }, summary: "SUMMARY" }, "SUMMARY"],
+])("an output that was %s is not read again at each step", async (_, stored, start) => {
+  let reads = 0;
+  const messages = history({});
+  for (const { parts } of messages.filter(({ role }) => role === "assistant")) {
+    parts[1].output = { toJSON: () => (reads++, long) };
+  }
+  messages.at(-1).metadata = { millrace: { compaction: stored } };
+  const readsAtStep = [];
+  const { agent, requests } = setUp([turn.toolCall("t"), turn.toolCall("t"), turn.text("Hi")], {
+    compaction: { contextWindow: 100_000 },
+    hooks: { afterStep: () => readsAtStep.push(reads) },
+  });
+  await agent.send("Next", { messages });
+  expect(marks(requests[2])).toBe(`${start} answer-3`);
+  expect(sent(requests[2])).not.toMatch(/word|----/);
+  expect(readsAtStep[2]).toBe(readsAtStep[0]);
 });

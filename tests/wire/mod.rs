@@ -43,8 +43,11 @@ pub fn user(text: &str) -> Value {
 }
 
 pub fn request(settings: &Value, messages: &[Value]) -> Request {
-    let (settings, messages): (Settings, Vec<StoredMessage>) = (typed(settings), typed(messages));
-    settings.dialect().request(&settings, &Prompt::new(&messages, "open", &settings, 1_000))
+    let (mut settings, messages): (Settings, Vec<StoredMessage>) =
+        (typed(settings), typed(messages));
+    settings.choose_endpoint();
+    let mut prompt = Prompt::new(&messages, "open", &settings, 1_000);
+    settings.dialect().request(&mut settings, &mut prompt)
 }
 
 pub fn dialect(name: &str) -> Dialect {

@@ -138,10 +138,14 @@ export class Exchange {
 
 /** How long the server asks us to wait before trying again. */
 export function retryAfterMs(headers: Headers): number | undefined {
-  const after = headers.get("retry-after") ?? headers.get("x-amz-retry-after") ?? "";
+  const numberIn = (name: string): number => parseFloat(headers.get(name) ?? "");
+  const after = headers.get("retry-after") ?? "";
   const candidates = [
-    parseFloat(headers.get("retry-after-ms") ?? ""),
+    numberIn("retry-after-ms"),
+    numberIn("x-ms-retry-after-ms"),
     /^[\d.]+$/.test(after) ? parseFloat(after) * 1000 : Date.parse(after) - Date.now(),
+    // In milliseconds, though its name does not say so.
+    numberIn("x-amz-retry-after"),
   ];
   const wait = candidates.find((ms) => !Number.isNaN(ms));
   return wait === undefined ? undefined : Math.min(Math.max(Math.ceil(wait), 0), 2 ** 32 - 1);

@@ -14,6 +14,7 @@ export abstract class RunContext {
   step = 0;
   readonly output: OutputOptions | undefined;
   readonly lineage: Lineage;
+  readonly #notices = new Set<string>();
 
   constructor(
     readonly turn: Turn,
@@ -34,6 +35,13 @@ export abstract class RunContext {
 
   addSecrets(secrets: string[]): void {
     if (secrets.length > 0) this.input({ secrets });
+  }
+
+  /** Tells the developer, once in a run. It is an event only, and never in `state.notices`. */
+  notify(text: string): void {
+    if (this.#notices.has(text)) return;
+    this.#notices.add(text);
+    this.turn.emit({ type: "notice", text });
   }
 
   replyWriter(): ReplyWriter {

@@ -20,10 +20,13 @@ export class Payloads {
 
   /** The messages as the core should see them. */
   withhold(messages: readonly Message[]): Message[] {
-    return messages.map((message) => ({
-      ...message,
-      parts: message.parts.map((part) => this.#withholdPart(part)),
-    }));
+    return messages.map((message) => {
+      // The core compares these texts from one request to the next, and stand-ins differ each time.
+      const isCompared = message.role === "system" || message.id === "";
+      const withhold = (part: MessagePart): MessagePart =>
+        isCompared && part.type === "text" ? part : this.#withholdPart(part);
+      return { ...message, parts: message.parts.map(withhold) };
+    });
   }
 
   restore(body: string): string {

@@ -1,14 +1,25 @@
-import type { Effect, Input, Prepared, Settings } from "../../generated/types.js";
+import type {
+  Effect,
+  Input,
+  Prepared,
+  Repairs,
+  Settings,
+  ToolSpec,
+} from "../../generated/types.js";
 import type { Connection } from "../agent/options.js";
 import type { Tool } from "../agent/tool.js";
+import { messageOf } from "../error.js";
 import { callNamed, gatherCredentials, resolve } from "../http/credentials.js";
 import { Exchange, retryAfterMs } from "../http/exchange.js";
 import type { Message } from "../message.js";
 import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
+import { withoutCompacted } from "./compacted.js";
 import type { RunContext } from "./context.js";
+import { schemaForModel } from "./json-schema/index.js";
 import { Payloads } from "./payloads.js";
-import { describe } from "./schema.js";
+import { addRepairs, repairsFor } from "./repairs.js";
+import { checkSchema } from "./schema.js";
 import {
   isSameOrigin,
   type Model,
@@ -68,7 +79,7 @@ export class Requests {
 
     const prepared: Prepared = {
       settings: this.#settings(model, system, tools),
-      messages: this.#payloads.withhold(this.sent),
+      messages: this.#payloads.withhold(agent.compaction ? withoutCompacted(this.sent) : this.sent),
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
     };
@@ -107,6 +118,32 @@ export class Requests {
     this.#payloads = undefined;
   }
 
+  /** Keeps what the last request's refusal taught. */
+  remember(repairs: Repairs): void {
+    addRepairs(this.run.agent, this.model as Model, repairs);
+  }
+
+  /** A tool whose schema cannot be used is left out, unless it is the one that must be called. */
+  #declare(tools: Map<string, Tool>): ToolSpec[] {
+    const { toolChoice } = this.run.agent;
+    return [...tools].flatMap(([name, { description, inputSchema, jsonSchema }]) => {
+      const field = `tools.${name}.inputSchema`;
+      checkSchema(jsonSchema ?? inputSchema, field);
+      try {
+        return {
+          name,
+          description,
+          inputSchema: schemaForModel("input", field, inputSchema, jsonSchema),
+        };
+      } catch (error) {
+        if (typeof toolChoice === "object" && toolChoice.toolName === name) throw error;
+        tools.delete(name);
+        this.run.notify(`The tool "${name}" is left out. ${messageOf(error)}`);
+        return [];
+      }
+    });
+  }
+
   async #transform(messages: Message[]): Promise<Message[]> {
     const { hooks } = this.run.agent;
     if (!hooks?.transformMessages) return messages;
@@ -132,19 +169,17 @@ export class Requests {
       dialect: model.dialect,
       streaming: model.streaming !== false && (surface === "stream" || streamModelCalls !== false),
       system,
-      tools: Array.from(tools, ([name, tool]) => ({
-        name,
-        description: tool.description,
-        inputSchema: tool.jsonSchema ?? describe(tool.inputSchema, `tools.${name}.inputSchema`),
-      })),
+      tools: this.#declare(tools),
       toolChoice: agent.toolChoice,
       maxOutputTokens: model.maxOutputTokens,
       temperature: model.temperature,
       reasoning: typeof reasoning === "string" ? { effort: reasoning } : reasoning,
       promptCache: promptCache === true ? {} : promptCache || undefined,
       compat: model.compat ?? {},
-      outputSchema: output && (output.jsonSchema ?? describe(output.schema, "output.schema")),
+      outputSchema:
+        output && schemaForModel("output", "output.schema", output.schema, output.jsonSchema),
       extraBody: body ? { ...model.extraBody, ...body } : model.extraBody,
+      repairs: repairsFor(agent, model),
     };
   }
 }

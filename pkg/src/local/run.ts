@@ -15,8 +15,8 @@ import { type Instance, instanceLoader } from "../wasm/instance.js";
 import { configFor } from "./config.js";
 import { copyAsJson, RunContext } from "./context.js";
 import { checkInput, checkText, checkUserParts } from "./guardrails.js";
+import { validate } from "./json-schema/index.js";
 import { Requests } from "./requests.js";
-import { validate } from "./schema.js";
 import { summarize } from "./summarize.js";
 import { ToolRunner } from "./tools.js";
 
@@ -147,6 +147,10 @@ class LocalRun extends RunContext implements Engine {
         if (body) this.#requests.send(effect, body, this.instance.exports.send);
         return;
       }
+      case "notice":
+        return this.notify(effect.text);
+      case "remember":
+        return this.#requests.remember(effect.repairs);
       case "linger":
         return this.#requests.exchange?.linger(effect.ms);
       case "wait":
@@ -178,7 +182,7 @@ class LocalRun extends RunContext implements Engine {
       case "summarize":
         return summarize(effect, this, this.#requests.model, drive);
       case "validate": {
-        const validation = await validate(output?.schema ?? {}, effect.value);
+        const validation = await validate(output?.schema ?? {}, effect.value, "output.schema");
         if (validation.problem !== undefined) return { invalid: validation.problem };
         this.#validated = validation.value;
         try {

@@ -19,8 +19,8 @@ import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import { grantsIn } from "../run/grants.js";
 import { copyAsJson, type RunContext } from "./context.js";
 import { applyGuardrails } from "./guardrails.js";
+import { validate } from "./json-schema/index.js";
 import type { Requests } from "./requests.js";
-import { validate } from "./schema.js";
 
 interface CheckedCall {
   call: ToolCall;
@@ -59,12 +59,9 @@ export class ToolRunner {
         tools.size > 0 ? `The tools are: ${[...tools.keys()].join(", ")}.` : "There are none.";
       return { toolCallId, errorText: `Unknown tool "${toolName}". ${known}` };
     }
-    const refusal = (problem: string): ToolCheck => {
-      return { toolCallId, errorText: `Invalid input for "${toolName}": ${problem}` };
-    };
     let { input } = effect;
-    let parsed = await validate(tool.inputSchema, input);
-    if (parsed.problem !== undefined) return refusal(parsed.problem);
+    let parsed = await this.#parse(tool, toolName, input);
+    if ("errorText" in parsed) return { toolCallId, ...parsed };
 
     const toCall = (current: unknown): ToolCall => ({ toolCallId, toolName, input: current });
     const verdict = await applyGuardrails(this.run.agent.guardrails?.tool, input, toCall, this.run);
@@ -73,8 +70,8 @@ export class ToolRunner {
     if (isApproved) verdict.rewrites = [];
     if (verdict.rewrites.length > 0) {
       input = verdict.rewrites.at(-1)?.value;
-      parsed = await validate(tool.inputSchema, input);
-      if (parsed.problem !== undefined) return refusal(parsed.problem);
+      parsed = await this.#parse(tool, toolName, input);
+      if ("errorText" in parsed) return { toolCallId, ...parsed };
     }
 
     const { value } = parsed;
@@ -126,6 +123,22 @@ export class ToolRunner {
       return { toolFinished: { toolCallId, outcome, failure: toFailure(error, "callback") } };
     } finally {
       this.#known.delete(toolCallId);
+    }
+  }
+
+  /** The input as the tool's schema returns it, or what to tell the model. */
+  async #parse(
+    tool: Tool,
+    name: string,
+    input: unknown,
+  ): Promise<{ value: unknown } | { errorText: string }> {
+    try {
+      const parsed = await validate(tool.inputSchema, input, `tools.${name}.inputSchema`);
+      if (parsed.problem === undefined) return parsed;
+      return { errorText: `Invalid input for "${name}": ${parsed.problem}` };
+    } catch (error) {
+      this.run.notify(messageOf(error));
+      return { errorText: `The tool "${name}" is not available, as its own schema is faulty.` };
     }
   }
 

@@ -1,5 +1,6 @@
 export { mockModel } from "./mock-model.js";
-export type { MockModel, MockModelOptions, MockRequest } from "./mock-model.js";
+export type { MockModel, MockModelOptions } from "./mock-model.js";
+export type { MockRequest } from "./request.js";
 export { turn } from "./turn.js";
 export type { Turn } from "./turn.js";
 export { record } from "./record.js";

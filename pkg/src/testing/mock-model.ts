@@ -1,4 +1,6 @@
 import { pacedBody, unlessAborted } from "./body.js";
+import type { MockRequest } from "./request.js";
+import { bindingOf, refusalOf } from "./strict/index.js";
 import type { ReplyTurn, Turn } from "./turn.js";
 import { anthropic } from "./wire/anthropic.js";
 import { bedrock } from "./wire/bedrock.js";
@@ -14,24 +16,16 @@ export interface MockModel {
   readonly requests: MockRequest[];
 }
 
-export interface MockRequest {
-  url: string;
-  dialect: "openai-chat" | "openai-responses" | "anthropic" | "gemini" | "bedrock";
-  /** Names are in lower case. */
-  headers: Record<string, string>;
-  /** The parsed JSON, in the dialect's own shape. */
-  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- typed like JSON.parse's result
-  body: any;
-}
-
 export interface MockModelOptions {
   /** The wait before each frame of a stream, or before a whole reply. Default: none. */
   delayMs?: number;
   /** Characters in each delta of text, reasoning or tool input. Default: 4. */
   deltaLength?: number;
+  /** Refuse what the model's provider would. A refused request is listed, but takes no turn. */
+  strict?: boolean;
 }
 
-/** Chooses the answer to a request. `index` counts requests from 0. */
+/** Chooses the answer to a request. `index` counts from 0 the requests that were not refused. */
 type Responder = (request: MockRequest, index: number) => Turn | Promise<Turn>;
 
 const wires: Record<MockRequest["dialect"], Wire> = {
@@ -52,12 +46,13 @@ const wires: Record<MockRequest["dialect"], Wire> = {
  */
 export function mockModel(
   turns: readonly (Turn | Responder)[] | Responder,
-  { delayMs = 0, deltaLength = 4 }: MockModelOptions = {},
+  { delayMs = 0, deltaLength = 4, strict = false }: MockModelOptions = {},
 ): MockModel {
   if (!Number.isInteger(deltaLength) || deltaLength < 1) {
     throw new RangeError("mockModel: deltaLength must be a whole number, 1 or more");
   }
   const requests: MockRequest[] = [];
+  let turnCount = 0;
   let callCount = 0;
 
   async function fetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
@@ -69,7 +64,11 @@ export function mockModel(
 
     const wire = wires[dialect];
     const request: MockRequest = { url, dialect, headers, body: JSON.parse(body) };
-    const index = requests.push(request) - 1;
+    requests.push(request);
+    const refusal = strict && refusalOf(request);
+    if (refusal) return errorResponse(wire, refusal.status, refusal.message);
+
+    const index = turnCount++;
     const next = typeof turns === "function" ? turns : turns[index];
     if (!next) {
       // Not thrown, since a client would retry that as a network fault.
@@ -91,7 +90,7 @@ export function mockModel(
     if (staysOpen && !(isStreamed && turn.text)) {
       return unlessAborted(new Promise<never>(() => {}), signal);
     }
-    const reply = replyOf(turn, index, request.body.model);
+    const reply = replyOf(turn, index, request);
     const chunks = isStreamed
       ? streamChunks(wire, reply, deltaLength, staysOpen || turn.cut)
       : [wholeChunk(wire, reply, turn.cut)];
@@ -100,7 +99,7 @@ export function mockModel(
     });
   }
 
-  function replyOf(turn: ReplyTurn, index: number, model = "mock"): Reply {
+  function replyOf(turn: ReplyTurn, index: number, request: MockRequest): Reply {
     const toolCalls = (turn.toolCalls ?? []).map(({ id, name, input = {} }) => ({
       id: id ?? `call_mock_${++callCount}`,
       name,
@@ -108,10 +107,10 @@ export function mockModel(
     }));
     return {
       id: `mock_${index + 1}`,
-      model,
+      model: request.body.model ?? "mock",
       text: turn.text ?? "",
       reasoning: turn.reasoning ?? "",
-      signature: btoa(`mock signature ${index + 1}`),
+      signature: btoa(`mock signature ${index + 1}${strict ? bindingOf(request) : ""}`),
       toolCalls,
       finishReason: turn.finishReason ?? (toolCalls.length > 0 ? "tool-calls" : "stop"),
       usage: turn.usage ?? { inputTokens: 10, outputTokens: 5 },

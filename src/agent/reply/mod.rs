@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::ids::Ids;
 use super::think_tags::{Piece, ThinkTags};
-use crate::dialect::{Chunk, Settings, Slot, SlotKind};
+use crate::dialect::{Chunk, PREFIX_FIELD, Settings, Slot, SlotKind};
 use crate::error::Failure;
 use crate::event::Event;
 use crate::framing::{Halves, SurrogateJoiner};
@@ -28,6 +28,8 @@ pub struct Reply {
     /// The estimated size of the request, unless it never left or was refused.
     pub sent_tokens: Option<u32>,
     pub finish_reason: Option<FinishReason>,
+    /// The server ended it early, with a reason that is `other` to us.
+    pub is_cut: bool,
     pub failure: Option<Failure>,
     /// The end marker or an error has come. Only usage counts after that.
     pub has_ended: bool,
@@ -35,6 +37,9 @@ pub struct Reply {
     pub halves: Halves,
     namespace: &'static str,
     model: String,
+    /// What the model's thinking is bound to, if it binds it.
+    prefix: Option<u32>,
+    step: u32,
     max_calls: usize,
     call_count: usize,
     parts: Vec<Part>,
@@ -61,10 +66,12 @@ enum PartKind {
 }
 
 impl Reply {
-    pub fn new(settings: &Settings, max_calls: usize) -> Self {
+    pub fn new(settings: &Settings, step: u32, max_calls: usize) -> Self {
         Self {
             namespace: settings.dialect().namespace(),
             model: settings.model.clone(),
+            prefix: settings.prefix,
+            step,
             max_calls,
             think_tags: (settings.compat.think_tags == Some(true)).then(ThinkTags::default),
             ..Self::default()
@@ -115,6 +122,7 @@ impl Reply {
             Chunk::Finish(FinishReason::Stop | FinishReason::ToolCalls)
                 if self.finish_reason.is_some() => {}
             Chunk::Finish(reason) => self.finish_reason = Some(reason),
+            Chunk::Cut => (self.finish_reason, self.is_cut) = (Some(FinishReason::Other), true),
             Chunk::Error(failure) => (self.failure, self.has_ended) = (Some(failure), true),
             Chunk::End => self.has_ended = true,
         }
@@ -171,17 +179,39 @@ impl Reply {
                 let pieces = tags.split(text);
                 pieces.into_iter().try_for_each(|piece| self.write_piece(slot, piece, ids))
             }
+            Some(tags) if slot.kind == SlotKind::Reasoning && !text.is_empty() => {
+                tags.rule_out_unopened();
+                self.write(slot, text, ids)
+            }
             _ => self.write(slot, text, ids),
         }
     }
 
     fn write_piece(&mut self, slot: Slot, piece: Piece, ids: &mut Ids) -> Result<(), Failure> {
+        if piece.ends_unopened {
+            let thinking = self.take_text_back() + &piece.text;
+            return self.write(THINKING, &thinking, ids);
+        }
         if piece.text.is_empty() {
             return Ok(());
         }
         let (target, other) = if piece.is_thinking { (THINKING, slot) } else { (slot, THINKING) };
         self.close(other);
         self.write(target, &piece.text, ids)
+    }
+
+    /// Withdraws the text parts, and returns what they said.
+    #[inline(never)]
+    fn take_text_back(&mut self) -> String {
+        let (text, part_ids) = (self.text(), self.text_ids());
+        self.open.retain(|open| open.0.kind != SlotKind::Text);
+        for part in self.parts.iter_mut().filter(|part| matches!(part.kind, PartKind::Text)) {
+            (part.kind, part.text) = (PartKind::Other, String::new());
+        }
+        if !part_ids.is_empty() {
+            self.events.push(Event::StepReset { step: self.step, part_ids });
+        }
+        text
     }
 
     fn flush_think_tags(&mut self, ids: &mut Ids) -> Result<(), Failure> {
@@ -291,6 +321,7 @@ impl Reply {
     fn metadata(&self, mut memo: Value) -> Option<ProviderMetadata> {
         memo.is_object().then(|| {
             memo.put("model", self.model.as_str().into());
+            memo.put(PREFIX_FIELD, self.prefix.map(u64::from).into());
             let mut metadata = object! {};
             metadata.put(self.namespace, memo);
             ProviderMetadata(Json::of(&metadata))

@@ -6,4 +6,4 @@ mod thinking;
 
 pub use reply::Reply;
 pub use request::body;
-pub use thinking::Thinking;
+pub use thinking::{Thinking, budget_for};

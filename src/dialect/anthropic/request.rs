@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::Thinking;
-use crate::dialect::model::{Model, reads_files};
 use crate::dialect::output::Output;
 use crate::dialect::transcript::{Transcript, filled, visible_result};
 use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, UserItem};
@@ -13,7 +12,7 @@ use crate::seen::Seen;
 #[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let Output { system, schema, .. } = Output::plan(settings, prompt);
-    let thinking = Thinking::plan(settings, prompt);
+    let thinking = Thinking::of(settings);
     let mut writer = Writer::new(settings, prompt);
     let mut transcript = writer.transcript(prompt);
     let mut tools = settings.declare_tools(&|tool| {
@@ -29,8 +28,7 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
         // One mark keeps what all conversations share, the other this conversation so far.
         let mark = |blocks: Option<&mut Vec<Value>>| {
             if let Some(last) = blocks.and_then(|blocks| blocks.last_mut()) {
-                let control = object! { "type": "ephemeral", "ttl": cache.ttl.as_deref() };
-                last.put("cache_control", control);
+                last.put("cache_control", cache.control());
             }
         };
         system = system.as_str().map(|text| vec![text_block(text)]).into();
@@ -43,7 +41,7 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let config = object! { "effort": thinking.effort, "format": format };
     object! {
         "model": settings.model.as_str(),
-        "max_tokens": thinking.max_tokens.unwrap_or_else(|| default_cap(settings)),
+        "max_tokens": thinking.max_tokens,
         "system": system,
         "messages": transcript.into_messages("assistant", "content"),
         "stream": settings.streaming,
@@ -51,20 +49,8 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
         "tool_choice": settings.choice_among_tools().map(tool_choice),
         "thinking": thinking.config,
         "output_config": has_config.then_some(config),
-        "temperature": thinking.temperature,
+        "temperature": settings.temperature.clone(),
         "container": writer.container,
-    }
-}
-
-/// The API demands a cap, and refuses one above the model's own.
-fn default_cap(settings: &Settings) -> u64 {
-    let model = Model::of(settings);
-    if model.is_before("claude", (3, 5)) {
-        4_096
-    } else if model.is_before("claude", (3, 7)) || !model.mentions(&["claude"]) {
-        8_192
-    } else {
-        32_000
     }
 }
 
@@ -99,7 +85,7 @@ impl Writer {
             }
         }
         Self {
-            reads_files: reads_files(settings),
+            reads_files: settings.reads_files(),
             answered,
             sent: Seen::default(),
             has_search_results: false,

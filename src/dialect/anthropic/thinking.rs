@@ -2,61 +2,80 @@
 
 use serde_json::Value;
 
-use crate::dialect::model::Model;
-use crate::dialect::{AssistantItem, Prompt, Settings, ToolChoice, Turn};
+use crate::dialect::fit::sends_budget;
+use crate::dialect::{AssistantItem, Prompt, Settings, Turn};
 
 const MIN_BUDGET: u64 = 1_024;
 /// What is left for the answer when the cap follows from the budget.
 const ANSWER_TOKENS: u64 = 8_000;
+/// The cap when the app gives none, unless the model's own is lower.
+const DEFAULT_CAP: u64 = 32_000;
+/// The same for a model whose own is not known.
+const CAUTIOUS_CAP: u64 = 8_192;
 
-#[derive(Default)]
 pub struct Thinking<'a> {
     /// The `thinking` field, or null.
     pub config: Value,
     pub effort: Option<&'a str>,
-    /// The app's cap, or else one that leaves room for the budget.
-    pub max_tokens: Option<u64>,
-    pub temperature: Value,
+    /// The app's cap, or else one that leaves room for the thinking. The API demands one.
+    pub max_tokens: u64,
 }
 
 impl<'a> Thinking<'a> {
-    pub fn plan(settings: &'a Settings, prompt: &Prompt<'_>) -> Self {
-        let max_tokens = settings.max_output_tokens;
-        let without =
-            Self { max_tokens, temperature: settings.temperature.clone(), ..Self::default() };
-        let Some(reasoning) = &settings.reasoning else { return without };
-        if reasoning.is_off() {
-            return Self { config: object! { "type": "disabled" }, ..without };
-        }
-        // Claude cannot think and be forced to call a tool.
-        if let Some(ToolChoice::Required | ToolChoice::Tool(_)) = settings.choice_among_tools() {
-            return without;
-        }
+    /// For settings that have been fitted to the model.
+    pub fn of(settings: &'a Settings) -> Self {
+        let usual_cap = match settings.capabilities().max_output {
+            0 => CAUTIOUS_CAP,
+            most => DEFAULT_CAP.min(most.into()),
+        };
+        let (config, effort, cap) = match &settings.reasoning {
+            None => (Value::Null, None, usual_cap),
+            Some(reasoning) if reasoning.is_off() => {
+                (object! { "type": "disabled" }, None, usual_cap)
+            }
+            Some(reasoning) if sends_budget(settings) => {
+                let budget = reasoning.budget();
+                let config = object! { "type": "enabled", "budget_tokens": budget };
+                (config, None, cap_around(budget, settings))
+            }
+            Some(reasoning) => {
+                let display = reasoning.is_shown().then_some("summarized");
+                let config = object! { "type": "adaptive", "display": display };
+                (config, Some(reasoning.effort()), usual_cap)
+            }
+        };
+        Self { config, effort, max_tokens: settings.max_output_tokens.unwrap_or(cap) }
+    }
+}
 
-        let model = Model::of(settings);
-        let is_adaptive = settings.compat.adaptive_thinking.unwrap_or(
-            if reasoning.effort.is_none() && reasoning.budget_tokens.is_some() {
-                model.mentions(&["claude"]) && !model.is_before("claude", (4, 7))
-            } else {
-                !model.is_before("claude", (4, 6))
-            },
-        );
-        if is_adaptive {
-            let effort = Some(reasoning.effort()).filter(|it| *it != "minimal").or(Some("low"));
-            let config = object! { "type": "adaptive", "display": "summarized" };
-            return Self { config, effort, max_tokens, temperature: Value::Null };
-        }
+/// The budget nearest to `wanted` that this request allows, or why Claude cannot think in it.
+pub fn budget_for(
+    settings: &Settings,
+    wanted: u64,
+    prompt: &Prompt<'_>,
+) -> Result<u64, &'static str> {
+    if settings.forces_tool() {
+        return Err("Claude cannot think and be forced to call a tool");
+    }
+    if !sends_budget(settings) {
+        return Ok(wanted);
+    }
+    if began_without_thinking(prompt) {
+        return Err("this turn began without thinking");
+    }
+    let budget = wanted.max(MIN_BUDGET);
+    match settings.max_output_tokens.unwrap_or(cap_around(budget, settings)) {
+        ..=MIN_BUDGET => Err("`maxOutputTokens` leaves no room for it"),
+        cap if budget >= cap => Ok((cap / 2).max(MIN_BUDGET)),
+        _ => Ok(budget),
+    }
+}
 
-        let mut budget = reasoning.budget().max(MIN_BUDGET);
-        let cap = max_tokens.unwrap_or(budget.saturating_add(ANSWER_TOKENS));
-        if budget >= cap {
-            budget = (cap / 2).max(MIN_BUDGET);
-        }
-        if budget >= cap || began_without_thinking(prompt) {
-            return without;
-        }
-        let config = object! { "type": "enabled", "budget_tokens": budget };
-        Self { config, max_tokens: Some(cap), ..Self::default() }
+fn cap_around(budget: u64, settings: &Settings) -> u64 {
+    let cap = budget.saturating_add(ANSWER_TOKENS);
+    match settings.capabilities().max_output {
+        0 => cap,
+        most => cap.min(most.into()),
     }
 }
 
@@ -66,12 +85,5 @@ fn began_without_thinking(prompt: &Prompt<'_>) -> bool {
     else {
         return false;
     };
-    !items.iter().any(|item| match item {
-        AssistantItem::Reasoning { .. } => true,
-        AssistantItem::Opaque { memo } => {
-            memo["block"]["type"] == "redacted_thinking"
-                || memo["block"]["reasoningContent"].is_object()
-        }
-        _ => false,
-    })
+    !items.iter().any(AssistantItem::is_thinking)
 }

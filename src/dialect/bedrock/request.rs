@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::dialect::anthropic::Thinking;
-use crate::dialect::model::{Model, reads_files};
+use crate::dialect::models::{self, Maker};
 use crate::dialect::output::Output;
 use crate::dialect::transcript::{Transcript, filled, labelled_result, visible_result};
 use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, UserItem};
@@ -25,12 +25,11 @@ const DOCUMENT_FORMATS: &[(&str, &str)] = &[
 #[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let Output { system, schema, .. } = Output::plan(settings, prompt);
-    let model = Model::of(settings);
     let tool_config = tool_config(settings);
     let mut writer = Writer {
         has_tools: tool_config.is_some(),
-        has_rich_results: model.mentions(&["claude", "nova"]),
-        reads_files: reads_files(settings),
+        has_rich_results: settings.capabilities().rich_results,
+        reads_files: settings.reads_files(),
         document_names: Seen::default(),
         documents: 0,
     };
@@ -42,7 +41,7 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
             blocks.push(object! { "cachePoint": point });
         }
     }
-    let (inference, model_fields) = inference(settings, prompt, &model);
+    let (inference, model_fields) = inference(settings);
     object! {
         "system": system,
         "messages": transcript.into_messages("assistant", "content"),
@@ -78,30 +77,29 @@ fn tool_config(settings: &Settings) -> Option<Value> {
 }
 
 /// `inferenceConfig`, and the reasoning fields, which each maker names in its own way.
-fn inference(settings: &Settings, prompt: &Prompt<'_>, model: &Model) -> (Value, Option<Value>) {
-    // The ARN of an inference profile does not name its model, but the switch does.
-    if model.mentions(&["claude", "anthropic"]) || settings.compat.adaptive_thinking.is_some() {
-        let Thinking { config, effort, max_tokens, temperature } = Thinking::plan(settings, prompt);
+fn inference(settings: &Settings) -> (Value, Option<Value>) {
+    let takes = settings.capabilities();
+    let mut cap = settings.max_output_tokens;
+    let fields = if settings.thinks_like_claude() {
+        let Thinking { config, effort, max_tokens } = Thinking::of(settings);
+        // Without a cap Bedrock stops at 4,096 tokens, which is all that it gives the oldest models.
+        cap = cap.or((!takes.efforts.is_empty() || !config.is_null()).then_some(max_tokens));
         let effort = effort.map(|effort| object! { "effort": effort });
-        let fields =
-            (!config.is_null()).then(|| object! { "thinking": config, "output_config": effort });
-        return (object! { "maxTokens": max_tokens, "temperature": temperature }, fields);
-    }
-    let fields = settings.reasoning.as_ref().filter(|it| !it.is_off()).map(|reasoning| {
-        let effort = match reasoning.effort() {
-            "minimal" => "low",
-            "xhigh" | "max" => "high",
-            effort => effort,
-        };
-        if model.mentions(&["nova"]) {
-            let config = object! { "type": "enabled", "maxReasoningEffort": effort };
-            object! { "reasoningConfig": config }
-        } else {
-            object! { "reasoning_effort": effort }
-        }
-    });
-    let temperature = settings.temperature.clone();
-    (object! { "maxTokens": settings.max_output_tokens, "temperature": temperature }, fields)
+        (!config.is_null()).then(|| object! { "thinking": config, "output_config": effort })
+    } else {
+        settings.reasoning.as_ref().and_then(|reasoning| match reasoning.effort() {
+            effort if takes.maker == Maker::OpenAi => {
+                Some(object! { "reasoning": object! { "effort": effort } })
+            }
+            "none" => None,
+            effort if takes.thinking == models::Thinking::Config => {
+                let config = object! { "type": "enabled", "maxReasoningEffort": effort };
+                Some(object! { "reasoningConfig": config })
+            }
+            effort => Some(object! { "reasoning_effort": effort }),
+        })
+    };
+    (object! { "maxTokens": cap, "temperature": settings.temperature.clone() }, fields)
 }
 
 struct Writer {

@@ -2,9 +2,11 @@
 
 use serde_json::Value;
 
+use crate::dialect::fit::sends_budget;
 use crate::dialect::history::add_paragraph;
-use crate::dialect::model::{Model, reads_files};
+use crate::dialect::models::Capabilities;
 use crate::dialect::output::Output;
+use crate::dialect::schema::for_gemini;
 use crate::dialect::transcript::{FOREIGN_SIGNATURE, Transcript, filled};
 use crate::dialect::{
     AssistantItem, File, Prompt, Reasoning, Settings, ToolChoice, Turn, UserItem,
@@ -14,8 +16,7 @@ use crate::json::ValueExt;
 #[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let Output { system, schema, any_object } = Output::plan(settings, prompt);
-    let is_current = !Model::of(settings).is_before("gemini", (3, 0));
-    let writer = Writer { is_current, reads_files: reads_files(settings) };
+    let writer = Writer { takes: settings.capabilities(), reads_files: settings.reads_files() };
     let mut transcript = Transcript::new(text_part);
     for entry in &prompt.entries {
         match &entry.turn {
@@ -32,7 +33,7 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
             "temperature": settings.temperature.clone(),
             "responseMimeType": (any_object || !schema.is_null()).then_some("application/json"),
             "responseJsonSchema": schema,
-            "thinkingConfig": settings.reasoning.as_ref().map(|it| thinking_config(it, is_current)),
+            "thinkingConfig": settings.reasoning.as_ref().map(|it| thinking_config(it, settings)),
         },
     };
     // A cache holds the system text and the tools, and a request may not state them again.
@@ -47,7 +48,7 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
         object! {
             "name": tool.name.as_str(),
             "description": tool.description(),
-            "parametersJsonSchema": tool.parameters(),
+            "parametersJsonSchema": for_gemini(tool.parameters()),
         }
     });
     body.put("tools", tools.map(|tools| vec![object! { "functionDeclarations": tools }]).into());
@@ -65,23 +66,17 @@ fn tool_config(choice: ToolChoice<'_>) -> Value {
     object! { "functionCallingConfig": object! { "mode": mode, "allowedFunctionNames": names } }
 }
 
-fn thinking_config(reasoning: &Reasoning, has_levels: bool) -> Value {
-    let level = reasoning.effort.as_deref().filter(|_| has_levels).map(|effort| match effort {
-        "none" | "minimal" => "MINIMAL",
-        "low" => "LOW",
-        "medium" => "MEDIUM",
-        _ => "HIGH",
-    });
+fn thinking_config(reasoning: &Reasoning, settings: &Settings) -> Value {
+    let is_budget = sends_budget(settings);
     object! {
-        "includeThoughts": !reasoning.is_off(),
-        "thinkingLevel": level,
-        "thinkingBudget": level.is_none().then(|| reasoning.budget()),
+        "includeThoughts": reasoning.is_shown(),
+        "thinkingLevel": (!is_budget).then(|| reasoning.effort().to_ascii_uppercase()),
+        "thinkingBudget": is_budget.then(|| reasoning.budget()),
     }
 }
 
 struct Writer {
-    /// Gemini 3 or later.
-    is_current: bool,
+    takes: &'static Capabilities,
     reads_files: bool,
 }
 
@@ -95,7 +90,7 @@ impl Writer {
                 UserItem::Result { name, text, files, is_error, memo, .. } => {
                     let (mut text, mut media) = (text.clone(), Vec::new());
                     for file in files {
-                        let fits_inside = self.is_current
+                        let fits_inside = self.takes.rich_results
                             && file.base64().is_some()
                             && (file.is_image() || file.is_pdf());
                         match self.file_part(file) {
@@ -132,7 +127,7 @@ impl Writer {
             _ => false,
         });
         let mut unclaimed_results = results.count();
-        let mut needs_signature = self.is_current;
+        let mut needs_signature = self.takes.signs_calls;
         let mut parts = Vec::new();
         for item in items {
             let (mut part, memo) = match item {

@@ -5,26 +5,22 @@ use std::mem;
 use serde_json::Value;
 
 use crate::dialect::history::{add_paragraph, is_blank};
-use crate::dialect::model::{Model, reads_files};
+use crate::dialect::models::Maker;
 use crate::dialect::transcript::{FILLER, FOREIGN_SIGNATURE, filled, labelled_result};
 use crate::dialect::{AssistantItem, File, Prompt, ReasoningHistory, Settings, Turn, UserItem};
 use crate::json::{ValueExt, stringify};
 
 pub fn messages(settings: &Settings, prompt: &Prompt<'_>, system: &str) -> Vec<Value> {
-    let (model, compat) = (Model::of(settings), &settings.compat);
-    let is_strict = model.is_mistral() || model.mentions(&["gemma", "sonar", "deepseek-reasoner"]);
-    let is_early_deepseek = model.mentions(&["-reasoner", "-chat", "-r1", "-v2", "-v3"]);
-    let history = compat.reasoning_history.unwrap_or(match model.is_native(&["deepseek"]) {
-        true if is_early_deepseek => ReasoningHistory::Turn,
-        true => ReasoningHistory::Padded,
-        false => ReasoningHistory::All,
-    });
-    let is_developer = compat.developer_role.unwrap_or(model.is_openai_reasoner());
+    let (takes, compat) = (settings.capabilities(), &settings.compat);
+    let history = compat.reasoning_history.unwrap_or(takes.reasoning_history);
+    let is_openai_reasoner =
+        takes.maker == Maker::OpenAi && !takes.efforts.is_empty() && settings.has_makers_id();
+    let is_developer = compat.developer_role.unwrap_or(is_openai_reasoner);
     let mut writer = Writer {
-        alternates: compat.alternate_roles.unwrap_or(is_strict),
-        reads_files: reads_files(settings),
+        alternates: compat.alternate_roles.unwrap_or(takes.alternate_roles),
+        reads_files: settings.reads_files(),
         pads_reasoning: history == ReasoningHistory::Padded,
-        model,
+        settings,
         messages: Vec::new(),
         user_parts: Vec::new(),
         said: Said::default(),
@@ -47,8 +43,8 @@ pub fn messages(settings: &Settings, prompt: &Prompt<'_>, system: &str) -> Vec<V
     writer.finish()
 }
 
-struct Writer {
-    model: Model,
+struct Writer<'a> {
+    settings: &'a Settings,
     alternates: bool,
     reads_files: bool,
     pads_reasoning: bool,
@@ -69,7 +65,7 @@ struct Said {
     details: Vec<Value>,
 }
 
-impl Writer {
+impl Writer<'_> {
     fn add_user(&mut self, items: &[UserItem<'_>]) {
         self.write_assistant();
         for item in items {
@@ -203,7 +199,7 @@ impl Writer {
         }
         if let Some(first) = calls.first_mut() {
             let is_signed = !first["extra_content"].or(&message["reasoning_details"]).is_null();
-            if self.model.is_signing_gemini() && !is_signed {
+            if self.settings.capabilities().signs_calls && !is_signed {
                 let google = object! { "thought_signature": FOREIGN_SIGNATURE };
                 first.put("extra_content", object! { "google": google });
             }
@@ -225,7 +221,7 @@ impl Writer {
         if file.is_image() {
             return Some(object! { "type": "image_url", "image_url": object! { "url": url } });
         }
-        if file.is_pdf() && self.model.is_mistral() {
+        if file.is_pdf() && self.settings.capabilities().maker == Maker::Mistral {
             return Some(object! { "type": "document_url", "document_url": url });
         }
         let data = file.base64()?;
@@ -239,14 +235,14 @@ impl Writer {
             "audio/mpeg" | "audio/mp3" => "mp3",
             _ => return None,
         };
-        self.model.mentions(&["audio", "gemini", "omni"]).then(|| {
+        self.settings.hears_audio().then(|| {
             let audio = object! { "data": data, "format": format };
             object! { "type": "input_audio", "input_audio": audio }
         })
     }
 }
 
-fn text_part(text: &str) -> Value {
+pub fn text_part(text: &str) -> Value {
     object! { "type": "text", "text": text }
 }
 

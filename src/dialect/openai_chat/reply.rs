@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::calls::Calls;
 use crate::dialect::reading::{Prose, arguments, finish, openai_usage, push_source, push_usage};
-use crate::dialect::{Chunk, Decoder, Slot};
+use crate::dialect::{Chunk, Decoder, Slot, ToolSpec};
 use crate::error::Failure;
 use crate::json::ValueExt;
 
@@ -80,6 +80,10 @@ impl Decoder for Reply {
 }
 
 impl Reply {
+    pub fn new(tools: &[ToolSpec]) -> Self {
+        Self { calls: Calls::new(tools), ..Self::default() }
+    }
+
     fn read_message<'a>(
         &mut self,
         message: &'a Value,

@@ -2,23 +2,26 @@
 
 use serde_json::Value;
 
-use super::messages::messages;
-use crate::dialect::endpoint::is_at;
-use crate::dialect::model::Model;
+use super::messages::{messages, text_part};
+use crate::dialect::models::{Maker, Thinking};
 use crate::dialect::output::Output;
-use crate::dialect::{Prompt, Reasoning, ReasoningFormat, Settings, ToolChoice};
+use crate::dialect::schema::for_gemini;
+use crate::dialect::{Prompt, PromptCache, Reasoning, ReasoningFormat, Settings, ToolChoice};
 use crate::json::ValueExt;
 
 #[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
-    let (model, compat) = (Model::of(settings), &settings.compat);
+    let (takes, compat) = (settings.capabilities(), &settings.compat);
     let output = Output::plan(settings, prompt);
-    // Mistral reports usage unasked, and refuses fields that it does not know.
     let asks_usage =
-        settings.streaming && compat.stream_usage.unwrap_or(!is_at(settings, "mistral.ai"));
+        settings.streaming && compat.stream_usage.unwrap_or(settings.host().stream_usage);
+    let mut messages = messages(settings, prompt, &output.system);
+    if let (Some(cache), Maker::Anthropic) = (&settings.prompt_cache, takes.maker) {
+        mark_for_caching(&mut messages, cache);
+    }
     let mut body = object! {
         "model": settings.model.as_str(),
-        "messages": messages(settings, prompt, &output.system),
+        "messages": messages,
         "stream": settings.streaming,
         "stream_options": asks_usage.then(|| object! { "include_usage": true }),
         "tools": settings.declare_tools(&|tool| object! {
@@ -26,7 +29,10 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
             "function": object! {
                 "name": tool.name.as_str(),
                 "description": tool.description(),
-                "parameters": tool.parameters(),
+                "parameters": match takes.maker {
+                    Maker::Google => for_gemini(tool.parameters()),
+                    _ => tool.parameters(),
+                },
                 "strict": compat.strict,
             },
         }),
@@ -36,20 +42,38 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
         "store": compat.store,
         "prompt_cache_key": settings.prompt_cache.as_ref().and_then(|cache| cache.key.as_deref()),
     };
-
-    // Ollama, whose ids carry a tag, ignores the newer name.
-    let is_tagged = model.mentions(&[":"]) && !settings.model.starts_with("ft:");
-    let needs_legacy =
-        is_tagged || model.is_mistral() || model.mentions(&["deepseek", "glm", "sonar"]);
-    let is_legacy = compat.legacy_max_tokens.unwrap_or(needs_legacy);
-    let cap = if is_legacy { "max_tokens" } else { "max_completion_tokens" };
-    body.put(cap, settings.max_output_tokens.into());
+    body.put(settings.cap_name(), settings.max_output_tokens.into());
 
     if let Some(reasoning) = &settings.reasoning {
-        let format = compat.reasoning_format.unwrap_or(reasoning_format(settings, &model));
+        let chosen = compat.reasoning_format.or(settings.host().reasoning_format);
+        let format = chosen.unwrap_or(match takes.thinking {
+            Thinking::Switch | Thinking::SwitchAndEffort => ReasoningFormat::Thinking,
+            _ => ReasoningFormat::ReasoningEffort,
+        });
         ask_for_reasoning(&mut body, reasoning, format);
+        if chosen.is_none() && takes.thinking == Thinking::SwitchAndEffort && !reasoning.is_off() {
+            ask_for_reasoning(&mut body, reasoning, ReasoningFormat::ReasoningEffort);
+        }
     }
     body
+}
+
+/// Behind a gateway too, Claude caches only what is marked: the system text, and the last turn.
+#[inline(never)]
+fn mark_for_caching(messages: &mut [Value], cache: &PromptCache) {
+    let last = messages.iter().rposition(|message| message["role"] != "assistant");
+    for (index, message) in messages.iter_mut().enumerate() {
+        if Some(index) != last && message["role"] != "system" {
+            continue;
+        }
+        if let Some(text) = message["content"].filled() {
+            message.put("content", vec![text_part(text)].into());
+        }
+        let parts = message.get_mut("content").and_then(Value::as_array_mut);
+        if let Some(part) = parts.and_then(|parts| parts.last_mut()) {
+            part.put("cache_control", cache.control());
+        }
+    }
 }
 
 fn tool_choice(choice: ToolChoice<'_>) -> Value {
@@ -69,18 +93,6 @@ fn response_format(output: Output, strict: Option<bool>) -> Option<Value> {
     }
     let format = object! { "name": "output", "schema": output.schema, "strict": strict };
     Some(object! { "type": "json_schema", "json_schema": format })
-}
-
-fn reasoning_format(settings: &Settings, model: &Model) -> ReasoningFormat {
-    if is_at(settings, "openrouter.ai") {
-        ReasoningFormat::Reasoning
-    } else if is_at(settings, "aliyuncs.com") {
-        ReasoningFormat::EnableThinking
-    } else if model.is_native(&["deepseek", "kimi", "glm"]) {
-        ReasoningFormat::Thinking
-    } else {
-        ReasoningFormat::ReasoningEffort
-    }
 }
 
 fn ask_for_reasoning(body: &mut Value, reasoning: &Reasoning, format: ReasoningFormat) {

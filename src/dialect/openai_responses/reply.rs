@@ -39,6 +39,10 @@ struct Item {
     is_done: bool,
     /// The open parts of a message or of reasoning.
     parts: Vec<(PartKey, Slot)>,
+    /// The earlier item whose id this one has. It is held back until its content can be compared.
+    repeats: Option<usize>,
+    /// What it said, once it is done.
+    content: Value,
 }
 
 /// Whether the part is a summary, and its index.
@@ -63,18 +67,7 @@ impl Decoder for Reply {
             }
             ("function_call_arguments", _) => self.read_arguments(frame, chunks),
             ("output_text", "annotation.added") => read_annotation(&frame["annotation"], chunks),
-            ("output_item", "added") => {
-                // A call that is announced again is still one call.
-                let kind = kind_of(item);
-                let place = self
-                    .place(kind, "id", &item["call_id"])
-                    .filter(|place| self.is_open(*place))
-                    .filter(|place| {
-                        self.place(kind, "index", &frame["output_index"]) == Some(*place)
-                    })
-                    .unwrap_or_else(|| self.add(kind, frame, item));
-                self.announce(place, item, chunks);
-            }
+            ("output_item", "added") => self.add_item(frame, chunks),
             ("output_item", "done") => {
                 let (kind, id) = (kind_of(item), item["call_id"].or(&item["id"]));
                 let place = self
@@ -102,9 +95,34 @@ impl Decoder for Reply {
 }
 
 impl Reply {
+    /// An item that is announced again is still one item.
+    fn add_item<'a>(&mut self, frame: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
+        let (item, index) = (&frame["item"], &frame["output_index"]);
+        let kind = kind_of(item);
+        let known = self.place(kind, "id", item["call_id"].or(&item["id"]));
+        let has_index = index.is_null() || self.place(kind, "index", index) == known;
+        let earlier = known.filter(|_| has_index || self.place(kind, "id", &item["id"]) == known);
+        if let Some(place) = earlier.filter(|place| has_index && self.is_open(*place)) {
+            return self.announce(place, item, chunks);
+        }
+        let place = self.add(kind, frame, item);
+        if let Some(item) = self.items.last_mut() {
+            item.repeats = earlier;
+        }
+        self.announce(place, item, chunks);
+    }
+
     fn add(&mut self, kind: Kind, frame: &Value, item: &Value) -> usize {
         let place = self.items.len();
-        self.items.push(Item { kind, is_announced: false, is_done: false, parts: Vec::new() });
+        let (parts, repeats, content) = Default::default();
+        self.items.push(Item {
+            kind,
+            is_announced: false,
+            is_done: false,
+            parts,
+            repeats,
+            content,
+        });
         let names = [
             ("id", item["id"].or(&frame["item_id"])),
             ("id", &item["call_id"]),
@@ -135,6 +153,10 @@ impl Reply {
         self.items.get(place).is_some_and(|item| !item.is_done)
     }
 
+    fn is_held_back(&self, place: usize) -> bool {
+        self.items.get(place).is_some_and(|item| item.repeats.is_some())
+    }
+
     fn read_prose<'a>(
         &mut self,
         kind: Kind,
@@ -145,6 +167,7 @@ impl Reply {
         let delta = frame["delta"].filled();
         let Some(text) = delta.or(frame["text"].or(&frame["refusal"]).filled()) else { return };
         let place = match self.find(kind, frame) {
+            Some(place) if self.is_open(place) && self.is_held_back(place) => return,
             Some(place) if self.is_open(place) => place,
             Some(_) if delta.is_none() => return,
             _ => self.add(kind, frame, &Value::Null),
@@ -181,6 +204,9 @@ impl Reply {
         let Some(item) = self.items.get_mut(place).filter(|item| !item.is_announced) else {
             return;
         };
+        if item.repeats.is_some() {
+            return;
+        }
         let index = place as u32;
         match (item.kind, wire["name"].filled()) {
             (Kind::ProviderCall, _) => provider_tools::announce(index, wire, chunks),
@@ -194,9 +220,20 @@ impl Reply {
     }
 
     fn finish_item<'a>(&mut self, place: usize, wire: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
-        self.announce(place, wire, chunks);
-        let Some(item) = self.items.get_mut(place).filter(|item| !item.is_done) else { return };
-        item.is_done = true;
+        let Some(item) = self.items.get(place).filter(|item| !item.is_done) else { return };
+        let content = content_of(wire);
+        let earlier = item.repeats.and_then(|earlier| self.items.get(earlier));
+        let is_repeat =
+            earlier.is_some_and(|earlier| !earlier.is_done || earlier.content == content);
+        if !is_repeat {
+            self.items[place].repeats = None;
+            self.announce(place, wire, chunks);
+        }
+        let item = &mut self.items[place];
+        (item.is_done, item.content) = (true, content);
+        if is_repeat {
+            return;
+        }
         match item.kind {
             Kind::Message => {
                 let slots = self.complete_parts(place, wire["content"].items(), chunks);
@@ -270,8 +307,14 @@ impl Reply {
         let mut cursors = [(); Kind::Other as usize + 1].map(|()| 0..streamed);
         for wire in response["output"].items() {
             let kind = kind_of(wire);
-            let is_same_kind =
-                |place: &usize| self.items.get(*place).is_some_and(|it| it.kind == kind);
+            if let Some(key) = key(kind, "listed", wire["id"].or(&wire["call_id"]))
+                && self.places.insert(key, wire.clone()).as_ref() == Some(wire)
+            {
+                continue;
+            }
+            let is_same_kind = |place: &usize| {
+                self.items.get(*place).is_some_and(|it| it.kind == kind && it.repeats.is_none())
+            };
             let nth = cursors.get_mut(kind as usize).and_then(|cursor| cursor.find(is_same_kind));
             let by_call_id =
                 self.place(kind, "id", &wire["call_id"]).filter(|place| *place < streamed);
@@ -303,6 +346,11 @@ impl Reply {
 
 fn key(kind: Kind, by: &str, name: &Value) -> Option<String> {
     (!name.is_null() && name != "").then(|| format!("{}{by}{}", kind as u8, name.to_text()))
+}
+
+/// What tells two items with one id apart.
+fn content_of(item: &Value) -> Value {
+    ["name", "arguments", "content", "summary"].map(|field| item[field].clone()).to_vec().into()
 }
 
 fn kind_of(item: &Value) -> Kind {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::dialect::model::{Model, reads_files};
 use crate::dialect::output::Output;
+use crate::dialect::repair::Repair;
 use crate::dialect::transcript::{FILLER, filled, labelled_result};
 use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, UserItem};
 use crate::json::{ValueExt, stringify};
@@ -22,15 +22,16 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
         )
     };
     // Models that do not reason refuse the request for encrypted reasoning.
-    let model = Model::of(settings);
-    let may_reason = settings.reasoning.is_some() || !model.mentions(&["gpt-3", "gpt-4", "-chat"]);
+    let may_reason = settings.reasoning.is_some() || !settings.capabilities().efforts.is_empty();
+    let includes = may_reason && !settings.repairs.has(Repair::Include);
+    let summarizes = !settings.repairs.has(Repair::Summary);
     object! {
         "model": settings.model.as_str(),
         "instructions": filled(&system),
         "input": input(settings, prompt, store),
         "stream": settings.streaming,
         "store": store,
-        "include": may_reason.then(|| vec!["reasoning.encrypted_content"]),
+        "include": includes.then(|| vec!["reasoning.encrypted_content"]),
         "tools": settings.declare_tools(&|tool| object! {
             "type": "function",
             "name": tool.name.as_str(),
@@ -42,7 +43,7 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
         "text": format.map(|format| object! { "format": format }),
         "reasoning": settings.reasoning.as_ref().map(|reasoning| object! {
             "effort": reasoning.effort(),
-            "summary": (!reasoning.is_off()).then_some("auto"),
+            "summary": (summarizes && reasoning.is_shown()).then_some("auto"),
         }),
         "max_output_tokens": settings.max_output_tokens,
         "temperature": settings.temperature.clone(),
@@ -60,7 +61,7 @@ fn tool_choice(choice: ToolChoice<'_>) -> Value {
 }
 
 fn input(settings: &Settings, prompt: &Prompt<'_>, is_stored: bool) -> Vec<Value> {
-    let reads_files = reads_files(settings);
+    let reads_files = settings.reads_files();
     let mut input = Vec::new();
     for entry in &prompt.entries {
         match &entry.turn {

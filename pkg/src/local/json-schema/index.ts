@@ -1,0 +1,105 @@
+// Validates values against either kind of schema, and describes a schema to the model.
+
+import { type Schema as Draft, Validator } from "@cfworker/json-schema";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { JsonSchema, Schema } from "../../agent/tool.js";
+import { fatal, messageOf, MillraceError } from "../../error.js";
+import { describe } from "../schema.js";
+import { asObject, loosen } from "./loosen.js";
+import { normalize, type SchemaObject } from "./normalize.js";
+
+/** Enough for the model to correct itself. */
+const MAX_PROBLEMS = 10;
+
+export type Validation = { value: unknown; problem?: undefined } | { problem: string };
+
+/** What has been worked out about a schema. */
+interface Forms {
+  /** Of a plain schema, which the app may change between steps. */
+  source?: string;
+  normalized: SchemaObject;
+  input?: SchemaObject;
+  output?: SchemaObject;
+  validator?: Validator;
+}
+
+const known = new WeakMap<object, Forms>();
+
+/**
+ * What the model is told of a tool's input or of the output. `given` is the app's own account of
+ * `schema`. Throws, naming `field`, if either cannot be used.
+ */
+export function schemaForModel(
+  use: "input" | "output",
+  field: string,
+  schema: Schema,
+  given?: JsonSchema,
+): JsonSchema {
+  return blaming(field, () => {
+    if (given && !schema["~standard"]) formsOf(schema, field);
+    const forms = formsOf(given ?? schema, field);
+    forms.output ??= loosen(forms.normalized);
+    return use === "input" ? (forms.input ??= asObject(forms.output)) : forms.output;
+  });
+}
+
+/** A `problem` is the value's fault. If the fault is the schema's, this throws, naming `field`. */
+export async function validate(schema: Schema, value: unknown, field: string): Promise<Validation> {
+  let problems: string[];
+  if (schema["~standard"]) {
+    try {
+      const result = await schema["~standard"].validate(value);
+      if (!result.issues) return { value: result.value };
+      problems = result.issues.map(describeIssue);
+    } catch (error) {
+      // A transform may refuse its input by throwing.
+      problems = [messageOf(error)];
+    }
+  } else {
+    const { valid, errors } = blaming(field, () => {
+      const forms = formsOf(schema, field);
+      // The library writes into the schema that it is given.
+      forms.validator ??= new Validator(
+        JSON.parse(JSON.stringify(forms.normalized)) as Draft,
+        "2020-12",
+      );
+      return forms.validator.validate(withoutPrototypes(value));
+    });
+    if (valid) return { value };
+    problems = errors.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`);
+  }
+  return { problem: problems.slice(0, MAX_PROBLEMS).join("; ") };
+}
+
+function blaming<Value>(field: string, use: () => Value): Value {
+  try {
+    return use();
+  } catch (error) {
+    if (error instanceof MillraceError) throw error;
+    throw fatal("invalid_options", `\`${field}\` cannot be used: ${messageOf(error)}.`);
+  }
+}
+
+function formsOf(schema: Schema, field: string): Forms {
+  const source = schema["~standard"] ? undefined : JSON.stringify(schema);
+  let forms = known.get(schema);
+  if (!forms || forms.source !== source) {
+    const plain = JSON.parse(source ?? JSON.stringify(describe(schema, field))) as SchemaObject;
+    known.set(schema, (forms = { source, normalized: normalize(plain) }));
+  }
+  return forms;
+}
+
+function describeIssue({ path = [], message }: StandardSchemaV1.Issue): string {
+  const keys = path.map((step) => String(typeof step === "object" ? step.key : step));
+  return keys.length > 0 ? `${keys.join(".")}: ${message}` : message;
+}
+
+/** The library looks keys up with `in`, which would find `constructor` on every object. */
+function withoutPrototypes(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(withoutPrototypes);
+  const copy = Object.create(null) as Record<string, unknown>;
+  for (const [key, field] of Object.entries(value)) copy[key] = withoutPrototypes(field);
+  return copy;
+}

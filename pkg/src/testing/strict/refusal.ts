@@ -1,0 +1,13 @@
+/** What a provider would answer in place of a reply. */
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    readonly status: number = 400,
+  ) {
+    super(message);
+  }
+}
+
+export function refuseIf(isRefused: unknown, message: string, status?: number): void {
+  if (isRefused) throw new Refusal(message, status);
+}

@@ -1,0 +1,273 @@
+//! Fits the app's settings to what the model takes, and says what that changed.
+
+use serde_json::Value;
+
+use super::anthropic;
+use super::endpoint::is_at_openai;
+use super::models::{Efforts, Maker, Temperature, Thinking};
+use super::repair::{Repair, sets_effort};
+use super::{Dialect, JsonMode, Prompt, Reasoning, Settings, replay};
+
+const NOT_TAKEN: &str = "the model does not take it";
+const REFUSED: &str = "the server refused it";
+
+/// Changes the settings in place, and returns a notice for each change.
+#[inline(never)]
+pub fn fit(settings: &mut Settings, prompt: &mut Prompt<'_>) -> Vec<String> {
+    let mut fitter = Fitter { settings, notices: Vec::new() };
+    fitter.apply_repairs();
+    fitter.fit_tool_choice();
+    if let Some(reason) = replay::drop_refused_thinking(fitter.settings, prompt) {
+        fitter.left_out("earlier thinking", reason);
+    }
+    fitter.fit_cap();
+    if fitter.settings.reasoning.is_some() || fitter.settings.endpoint_refuses_tools() {
+        fitter.fit_reasoning(prompt);
+    }
+    if !fitter.settings.temperature.is_null() {
+        fitter.fit_temperature();
+    }
+    fitter.fit_cache();
+    fitter.notices
+}
+
+struct Fitter<'a> {
+    settings: &'a mut Settings,
+    notices: Vec<String>,
+}
+
+impl Fitter<'_> {
+    /// The repairs that the table has no say in.
+    fn apply_repairs(&mut self) {
+        let repairs = self.settings.repairs;
+        if repairs.is_empty() {
+            return;
+        }
+        let dialect = self.settings.dialect();
+        if self.settings.is_rerouted && !is_at_openai(self.settings) {
+            self.changed("the endpoint", "/responses", "Chat Completions refused the request");
+        }
+        if repairs.has(Repair::JsonMode)
+            && !self.settings.output_schema.is_null()
+            && self.settings.compat.json_mode.is_none()
+        {
+            self.settings.compat.json_mode = Some(JsonMode::Prompt);
+            self.changed("the JSON mode", "a request in the system text", REFUSED);
+        }
+        if dialect == Dialect::OpenaiResponses {
+            if repairs.has(Repair::Summary) && self.settings.reasoning.is_some() {
+                self.left_out("`reasoning.summary`", REFUSED);
+            }
+            if repairs.has(Repair::Include) {
+                self.left_out("`include`", REFUSED);
+            }
+        }
+        if dialect != Dialect::OpenaiChat {
+            return;
+        }
+        if repairs.has(Repair::StreamOptions)
+            && self.settings.streaming
+            && self.settings.compat.stream_usage.is_none()
+        {
+            self.settings.compat.stream_usage = Some(false);
+            self.left_out("`stream_options`", REFUSED);
+        }
+        if repairs.has(Repair::CapName)
+            && self.settings.max_output_tokens.is_some()
+            && self.settings.compat.legacy_max_tokens.is_none()
+        {
+            self.settings.compat.legacy_max_tokens = Some(!self.settings.has_legacy_cap());
+            let name = self.settings.cap_name();
+            self.changed("the name of `maxOutputTokens`", name, "the server refused the other");
+        }
+    }
+
+    fn fit_tool_choice(&mut self) {
+        let reason = self.refusal(Repair::ForcedTool, self.settings.capabilities().forced_tools);
+        if let (Some(reason), true) = (reason, self.settings.forces_tool()) {
+            self.settings.tool_choice = Value::Null;
+            self.left_out("`toolChoice`", reason);
+        }
+    }
+
+    fn fit_cap(&mut self) {
+        let takes = self.settings.capabilities();
+        let most = u64::from(takes.max_output);
+        // Nova refuses a cap where it refuses a temperature.
+        if takes.temperature == Temperature::BelowHighEffort
+            && matches!(self.settings.effort_in_force(), Some("high" | "xhigh" | "max"))
+            && self.settings.max_output_tokens.take().is_some()
+        {
+            self.left_out("`maxOutputTokens`", "the model does not take it at the effort high");
+        } else if most > 0 && self.settings.max_output_tokens > Some(most) {
+            self.settings.max_output_tokens = Some(most);
+            self.changed("`maxOutputTokens`", &most.to_string(), "that is the model's limit");
+        }
+    }
+
+    #[inline(never)]
+    fn fit_reasoning(&mut self, prompt: &Prompt<'_>) {
+        let before = self.notices.len();
+        if self.settings.endpoint_refuses_tools() {
+            self.settings.reasoning = Some(Reasoning::off());
+            let reason = "Chat Completions takes no tools while this model reasons";
+            self.changed("`reasoning`", "none", reason);
+        } else {
+            self.fit_effort();
+            self.fit_budget(prompt);
+        }
+        if sets_effort(&self.settings.extra_body) {
+            self.notices.truncate(before);
+        }
+    }
+
+    fn fit_effort(&mut self) {
+        let (efforts, is_budget) = (self.efforts(), sends_budget(self.settings));
+        let is_repaired = self.settings.repairs.has(Repair::Effort);
+        let least_budget = self.settings.capabilities().budget.0;
+        let Some(reasoning) = &mut self.settings.reasoning else { return };
+        let nearest = efforts.nearest(reasoning.effort()).map(str::to_owned);
+        let Some(nearest) = nearest else {
+            self.settings.reasoning = None;
+            return self.left_out("`reasoning`", if is_repaired { REFUSED } else { NOT_TAKEN });
+        };
+        if nearest == reasoning.effort() {
+            return;
+        }
+        if reasoning.is_off() {
+            reasoning.is_hidden = true;
+            reasoning.budget_tokens = (is_budget && least_budget > 0).then(|| least_budget.into());
+        }
+        reasoning.effort = Some(nearest.clone());
+        self.changed("`reasoning`", &nearest, "that is the nearest effort that the model takes");
+    }
+
+    /// The efforts that this request can carry.
+    fn efforts(&self) -> Efforts {
+        let settings = &*self.settings;
+        let (takes, compat) = (settings.capabilities(), &settings.compat);
+        if settings.repairs.has(Repair::Effort) {
+            return settings.repairs.efforts();
+        }
+        let is_asked_for = compat.reasoning_format.is_some() || compat.adaptive_thinking.is_some();
+        let bits = match takes.efforts.0 {
+            0 if is_asked_for => Efforts::ALL,
+            0 => 0,
+            // Any effort can be put as a number of tokens.
+            bits if sends_budget(settings) => bits | (Efforts::ALL & !Efforts::NONE),
+            bits => bits,
+        };
+        let lacking = match settings.dialect() {
+            Dialect::OpenaiChat if takes.maker == Maker::OpenAi => Efforts::MAX,
+            _ if settings.thinks_like_claude() && !sends_budget(settings) => Efforts::MINIMAL,
+            _ => 0,
+        };
+        Efforts(bits & !lacking)
+    }
+
+    fn fit_budget(&mut self, prompt: &Prompt<'_>) {
+        let settings = &*self.settings;
+        let Some(reasoning) = settings.reasoning.as_ref().filter(|it| !it.is_off()) else { return };
+        let (wanted, is_given) = (reasoning.budget(), reasoning.budget_tokens.is_some());
+        let budget = match settings.capabilities().budget {
+            _ if settings.thinks_like_claude() => anthropic::budget_for(settings, wanted, prompt),
+            (_, 0) => Ok(wanted),
+            (least, most) => Ok(wanted.min(most.into()).max(least.into())),
+        };
+        match (budget, &mut self.settings.reasoning) {
+            (Ok(budget), Some(reasoning)) if budget != wanted => {
+                reasoning.budget_tokens = Some(budget);
+                let setting = if is_given { "`reasoning.budgetTokens`" } else { "`reasoning`" };
+                let reason = "that is the nearest budget that the model and the output cap allow";
+                self.changed(setting, &budget.to_string(), reason);
+            }
+            (Err(reason), reasoning) => {
+                *reasoning = None;
+                self.left_out("`reasoning`", reason);
+            }
+            _ => {}
+        }
+    }
+
+    fn fit_temperature(&mut self) {
+        let settings = &mut *self.settings;
+        let takes = settings.capabilities();
+        let rule = match takes.temperature {
+            Temperature::Always if settings.thinks_like_claude() => Temperature::WithoutEffort,
+            Temperature::WhenOff | Temperature::WhenOffAsByDefault
+                if settings.dialect() == Dialect::Bedrock =>
+            {
+                Temperature::Never
+            }
+            rule => rule,
+        };
+        let effort = settings.effort_in_force();
+        let is_taken = match rule {
+            Temperature::Always => true,
+            Temperature::WithoutEffort => effort.is_none_or(|effort| effort == "none"),
+            Temperature::WhenOffAsByDefault
+                if effort.is_none() && !settings.repairs.has(Repair::Effort) =>
+            {
+                // The rule is stated for the effort `none`, so the default is spelled out.
+                settings.reasoning = Some(Reasoning::off());
+                true
+            }
+            Temperature::WhenOff | Temperature::WhenOffAsByDefault => effort == Some("none"),
+            Temperature::BelowHighEffort => effort != Some("high"),
+            Temperature::Never => false,
+        };
+        let Some(reason) = self.refusal(Repair::Temperature, is_taken) else { return };
+        self.settings.temperature = Value::Null;
+        if self.settings.extra_body.get("temperature").is_none() {
+            let depends = reason == NOT_TAKEN && rule != Temperature::Never;
+            let reason =
+                if depends { "the model does not take it while it reasons" } else { reason };
+            self.left_out("`temperature`", reason);
+        }
+    }
+
+    fn fit_cache(&mut self) {
+        let settings = &*self.settings;
+        let is_taken =
+            settings.dialect() != Dialect::Bedrock || settings.capabilities().cache_points;
+        if let Some(reason) = self.refusal(Repair::Cache, is_taken)
+            && self.settings.prompt_cache.take().is_some()
+        {
+            self.left_out("`promptCache`", reason);
+        }
+    }
+
+    /// Why a setting cannot be sent, if it cannot.
+    fn refusal(&self, repair: Repair, is_taken: bool) -> Option<&'static str> {
+        if is_taken {
+            self.settings.repairs.has(repair).then_some(REFUSED)
+        } else {
+            Some(NOT_TAKEN)
+        }
+    }
+
+    fn left_out(&mut self, setting: &str, reason: &str) {
+        let model = &self.settings.model;
+        self.notices.push(format!("For {model}, {setting} is left out: {reason}."));
+    }
+
+    fn changed(&mut self, setting: &str, value: &str, reason: &str) {
+        let model = &self.settings.model;
+        self.notices.push(format!("For {model}, {setting} is changed to {value}: {reason}."));
+    }
+}
+
+/// Whether `reasoning` goes out as a number of tokens rather than as an effort.
+pub fn sends_budget(settings: &Settings) -> bool {
+    let Some(reasoning) = &settings.reasoning else { return false };
+    let is_preferred = match settings.capabilities().thinking {
+        Thinking::Budget => true,
+        Thinking::Effort => false,
+        _ => reasoning.effort.is_none() && reasoning.budget_tokens > Some(0),
+    };
+    if settings.thinks_like_claude() {
+        settings.compat.adaptive_thinking.map_or(is_preferred, |is_adaptive| !is_adaptive)
+    } else {
+        is_preferred && settings.dialect() == Dialect::Gemini
+    }
+}
