@@ -17,11 +17,11 @@ describe.for(["1.52", "1.85"])("Mastra %s", (version) => {
     fetch(server.url + path, { method: "POST" }).then((reply) => reply.json());
   const release = () => expect.poll(() => post("/release"), { timeout: 30_000 }).toBe(true);
 
-  async function open(protocol: string, resourceId = `user-${++users}`) {
+  async function open(protocol: string, resourceId = `user-${++users}`, more = {}) {
     await post(`/prepare/${resourceId}`);
     const path =
       protocol === "mastra" ? "/api/agent-controller/test" : `/turn/${resourceId}/stream`;
-    return { ...(await openChat({ protocol, url: server.url + path, resourceId })), resourceId };
+    return { ...(await openChat({ protocol, url: server.url + path, resourceId, ...more })), resourceId };
   }
 
   describe.for(["mastra", "mastra-turn"])("%s", (protocol) => {
@@ -109,6 +109,60 @@ describe.for(["1.52", "1.85"])("Mastra %s", (version) => {
     if (missed === 1) await release();
     await chat.reaches({ status: "ready" });
     expect(await chat.transcript()).toEqual(["user: count", "assistant: One. Two. Done."]);
+  });
+
+  test("a follow-up carries the tenant, and files from 1.82 on", async () => {
+    const chat = await open("mastra", undefined, { body: { requestContext: { tenant: "acme" } } });
+    await chat.run("void chat.sendMessage('count')");
+    await chat.shows("user: count", "assistant: One. ");
+    const files = [{ mediaType: "text/plain", url: "data:text/plain;base64,YQ==" }];
+    const withFiles = chat.act("sendMessage", { text: "tenant", files });
+    if (version === "1.52") {
+      await expect(withFiles).rejects.toThrow("files");
+      await chat.act("sendMessage", "tenant");
+    } else await withFiles;
+    await release();
+    await release();
+    const outputs = async () => (await chat.state()).messages.flatMap((it) => it.parts).flatMap((part) => ("output" in part ? part.output : []));
+    await expect.poll(outputs, { timeout: 30_000 }).toEqual([{ tenant: "acme" }]);
+  });
+
+  test("two pages that approve and deny at once agree", async () => {
+    const first = await open("mastra");
+    await first.act("sendMessage", "pay");
+    const second = await open("mastra", first.resourceId);
+    await second.reaches({ pending: [{ toolName: "pay" }] });
+    const [{ id }] = (await second.state()).pending;
+    // The second page's denial is on its way while the first page's approval is taken.
+    await second.run("network.holdPosts()");
+    await second.run(`void chat.addToolApprovalResponse({ id: "${id}", approved: false })`);
+    await first.act("addToolApprovalResponse", { id, approved: true });
+    await second.run("network.releasePosts()");
+    for (const page of [first, second]) {
+      await page.shows("user: pay", "assistant: [tool-pay output-available] | Done.");
+      await page.reaches({ status: "ready" });
+    }
+  });
+
+  test("a new page finds a failure, the modes' names and a title", async () => {
+    const first = await open("mastra");
+    await first.act("sendMessage", "fail");
+    await first.reaches({ error: { message: expect.stringContaining("down") } });
+    const chat = await open("mastra", first.resourceId);
+    await chat.reaches({ modes: [{ name: "BUILD" }, { name: "REVIEW" }], threads: [{ title: "fail" }] });
+    // The older server does not store the failure.
+    if (version === "1.52") return;
+    await chat.reaches({ error: { message: "The model is down" }, messages: [{}, { status: "incomplete" }] });
+  });
+
+  test("with authentication on, it needs the token, and then works", async () => {
+    const url = `${server.url}/secure/agent-controller/test`;
+    const stranger = await open("mastra", undefined, { url, token: "bad-token" });
+    await stranger.reaches({ connection: "closed", error: { code: "unauthorized" } });
+    const chat = await open("mastra", undefined, { url, token: "good-token" });
+    await chat.act("sendMessage", "pay");
+    await chat.act("addToolApprovalResponse", { id: (await chat.state()).pending[0].id, approved: true });
+    await chat.shows("user: pay", "assistant: [tool-pay output-available] | Done.");
   });
 
   test("a new page finds the thread, the mode and a waiting approval", async () => {

@@ -1,7 +1,7 @@
 import { createChat } from "millrace";
 import { connect } from "millrace/remote";
 
-/** Stands between the page and the network, so that a test can cut every open stream. */
+/** Stands between the page and the network, so that a test can cut every open stream, or delay posts. */
 const network = {
   isDown: false,
   streams: [] as AbortController[],
@@ -9,7 +9,13 @@ const network = {
     network.isDown = true;
     for (const stream of network.streams.splice(0)) stream.abort();
   },
-  fetch(url: string, init: RequestInit) {
+  held: undefined as Promise<void> | undefined,
+  releasePosts() {},
+  holdPosts() {
+    network.held = new Promise((resolve) => (network.releasePosts = resolve));
+  },
+  async fetch(url: string, init: RequestInit) {
+    if (init.method === "POST") await network.held;
     if (network.isDown) return Promise.reject(new TypeError("offline"));
     const stream = new AbortController();
     if (url.endsWith("/stream")) network.streams.push(stream);

@@ -89,6 +89,17 @@ describe("the AI SDK", () => {
     await expectValid();
   });
 
+  test("gives its model an object for a call that was cut during its input", async () => {
+    const call = { toolCallId: "c", toolName: "weather" };
+    const cut = sse({ type: "tool-input-start", ...call }, { type: "tool-input-delta", ...call, inputTextDelta: '{"ci' });
+    const { fetch, requests } = backend(() => cut);
+    const chat = chatOn({ protocol: "ai-sdk", fetch });
+    await chat.sendMessage("One");
+    await chat.sendMessage("Two");
+    const [, reply] = await ask("/ai/convert", requests[1].body);
+    expect(reply.content).toEqual([{ type: "tool-call", ...call, input: {} }]);
+  });
+
   test("serves tools, approvals, client tools and regenerate to Chromium", async () => {
     const chat = await openChat({ protocol: "ai-sdk", url: `${server.url}/ai/chat` });
     await chat.act("sendMessage", "weather");

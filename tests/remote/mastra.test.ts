@@ -3,7 +3,7 @@
 import { connect } from "millrace/remote";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { idle, mastraChat, prompt, reply, started, until } from "./mastra-server.js";
-import { backend, Feed, partsOf, transcriptOf } from "./support.js";
+import { backend, chatOn, Feed, partsOf, transcriptOf } from "./support.js";
 
 const call = { toolCallId: "c", toolName: "pay", args: { cents: 5 } };
 const gate = { type: "tool_approval_required", ...call };
@@ -96,7 +96,140 @@ test.for(["aborted", "complete"])(
   },
 );
 
+test("a running sub-agent's finished calls and a terminal are in the message", async () => {
+  const { chat, send, state } = await running("mastra");
+  const inner = { ...call, subToolName: "find" };
+  await send(
+    { type: "tool_start", ...call },
+    { type: "shell_output", ...call, output: "ls" },
+    { type: "command_exit", ...call, exitCode: 0 },
+    { type: "subagent_text_delta", ...call, textDelta: "Looking" },
+    { type: "subagent_tool_start", ...inner, subToolArgs: {} },
+    { type: "subagent_tool_end", ...inner, subToolResult: 1 },
+    { type: "subagent_tool_start", ...inner, subToolArgs: {} },
+  );
+  const { shell, subagents, messages } = state();
+  expect(partsOf(chat)[0].toolMetadata.millrace).toMatchObject({ shell: shell.c, subagent: subagents.c });
+  const reopened = chatOn({ protocol: "ai-sdk" }, { messages }).getState();
+  expect(reopened.subagents.c).toMatchObject({
+    status: "aborted",
+    text: "Looking",
+    tools: [{ output: 1 }, { state: "output-error" }],
+  });
+});
+
+describe("an error event", () => {
+  const error = { type: "error", error: { message: "Down" }, retryable: true };
+
+  test("shows at once, and fails the run with its retryable", async () => {
+    const { chat, send, state } = await running("mastra");
+    await send(whole("A"), error);
+    const failure = { message: "Down", retryable: true };
+    expect(state()).toMatchObject({ status: "streaming", error: failure });
+    await send(end("error"));
+    expect(state()).toMatchObject({ status: "error", error: failure, notices: [] });
+    expect(chat.events.filter(({ type }) => type === "error")).toHaveLength(1);
+  });
+
+  test("stays as a notice if the run goes on", async () => {
+    const { send, state } = await running("mastra");
+    await send(error, whole("A"), end());
+    expect([state().error, state().notices]).toEqual([undefined, [{ text: "Down", level: "error" }]]);
+  });
+});
+
+describe("a stored thread", () => {
+  async function opened(change) {
+    const server = mastraChat("mastra");
+    server.stored.session = { threadId: "t" };
+    change(server);
+    server.chat.subscribe(() => {});
+    await server.chat.settled();
+    return server.chat;
+  }
+
+  test("has its error, sources and goal, the modes' names, and a title", async () => {
+    const source = { type: "source", source: { id: "s", url: "https://example.com/", title: "T" } };
+    const chat = await opened(({ stored, answers }) => {
+      const failed = reply("m", "A", source, { type: "error", error: { message: "Down" } });
+      stored.messages = [prompt("u", " Bake\n a tart "), failed];
+      stored.threads = [{ id: "t" }];
+      answers.goal = () => Response.json({ goal: { objective: "Tart", status: "active", runsUsed: 2 } });
+      answers.modes = () => Response.json({ modes: [{ id: "plan", name: "Plan it" }] });
+    });
+    expect(chat.getState()).toMatchObject({
+      error: { message: "Down" },
+      messages: [{}, { status: "incomplete", metadata: { millrace: { reason: "error" } } }],
+      goal: { objective: "Tart", iteration: 2, verdicts: [] },
+      modes: [{ id: "plan", name: "Plan it" }],
+      threads: [{ id: "t", title: "Bake a tart" }],
+    });
+    expect(partsOf(chat)[1]).toMatchObject({ type: "source-url", url: "https://example.com/" });
+  });
+
+  test("that is forbidden is an error, and not an empty thread", async () => {
+    const chat = await opened(({ answers }) => {
+      answers.messages = () => Response.json({ error: "Not yours" }, { status: 403 });
+    });
+    expect(chat.getState()).toMatchObject({ status: "error", error: { code: "forbidden" } });
+  });
+});
+
+test.for(["mastra", "mastra-turn"] as const)("%s reads titles again after each untitled run", async (protocol) => {
+  const server = await running(protocol);
+  await server.send({ type: "__thread__", threadId: "t" }, end());
+  await until(() => server.state().threads[0].title === "Hi");
+  if (protocol === "mastra-turn") server.feed.end();
+  server.stored.threads = [{ id: "t", title: "Greetings" }];
+  (await server.say("More")).send(...started("More"), end());
+  await until(() => server.state().threads[0].title === "Greetings");
+});
+
+test.for(["__done__", "a drop"])("a per-turn prompt closes at %s", async (ending) => {
+  const { chat, feed, send, state } = await running("mastra-turn");
+  await send(gate);
+  if (ending === "a drop") feed.break();
+  else feed.send({ type: ending });
+  await until(() => state().error);
+  expect(state().pending).toEqual([]);
+  expect(partsOf(chat)[0].toolMetadata.millrace.closed).toBe("not-run");
+});
+
 describe("commands", () => {
+  test.for([{ ok: true }, { ok: false, reason: "not_pending" }])("a denial that came too late shows the result, after %j", async (answer) => {
+    const { chat, send, answers, stored, state } = await running("mastra");
+    await send(gate);
+    stored.session = { running: true };
+    answers["tool-approval"] = () => Response.json(answer);
+    void chat.addToolApprovalResponse({ id: "c", approved: false });
+    await idle();
+    await send({ type: "tool_end", ...call, result: 1 }, end());
+    expect(state().status).toBe("ready");
+    expect(partsOf(chat)).toMatchObject([{ state: "output-available", output: 1 }]);
+    expect(partsOf(chat)[0].approval).toBeUndefined();
+  });
+
+  test("an approval that came too late shows the denial", async () => {
+    const { chat, send, answers, stored } = await running("mastra");
+    await send(gate);
+    stored.session = { running: true };
+    answers["tool-approval"] = () => Response.json({ ok: false, reason: "not_pending" });
+    void chat.addToolApprovalResponse({ id: "c", approved: true });
+    await idle();
+    await send({ type: "tool_end", ...call, denied: true }, end());
+    expect(partsOf(chat)).toMatchObject([{ state: "output-denied" }]);
+  });
+
+  test("an approval and a follow-up carry body", async () => {
+    const body = { requestContext: { tenant: "acme" } };
+    const { chat, send, posts } = await running("mastra", { body: () => body });
+    await send(gate);
+    void chat.addToolApprovalResponse({ id: "c", approved: true });
+    await idle();
+    await chat.sendMessage("Next");
+    expect(posts()).toMatchObject(["messages", "tool-approval", "follow-up"].map((it) => [it, body]));
+  });
+
   test("a follow-up waits in the server's queue, and its run is shown", async () => {
     const { chat, send, posts, state } = await running("mastra");
     await chat.sendMessage("Next");

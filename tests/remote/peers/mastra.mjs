@@ -5,6 +5,7 @@ import { serve } from "@hono/node-server";
 import { Agent } from "@mastra/core/agent";
 import { AgentController } from "@mastra/core/agent-controller";
 import { Mastra } from "@mastra/core/mastra";
+import { SimpleAuth } from "@mastra/core/server";
 import { InMemoryStore } from "@mastra/core/storage";
 import { createTool } from "@mastra/core/tools";
 import { LocalFilesystem, Workspace } from "@mastra/core/workspace";
@@ -19,6 +20,7 @@ import { z } from "zod";
 const CALLS = {
   weather: ["weather", { city: "Oslo" }],
   pay: ["pay", {}],
+  tenant: ["tenant", {}],
   ask: ["ask_user", { question: "Which?", options: [{ label: "A" }, { label: "B" }] }],
   delegate: ["subagent", { agentType: "scout", task: "weather" }],
 };
@@ -28,7 +30,7 @@ let callCount = 0;
 async function* reply(prompt, signal) {
   const last = prompt.findLast(({ role }) => role === "user" || role === "tool");
   const said = last.role === "user" ? JSON.stringify(last.content) : "";
-  const [toolName, input] = CALLS[/weather|pay|\bask|delegate/.exec(said)?.[0]] ?? [];
+  const [toolName, input] = CALLS[/weather|pay|\bask|delegate|tenant/.exec(said)?.[0]] ?? [];
   if (toolName) {
     yield {
       type: "tool-call",
@@ -43,6 +45,11 @@ async function* reply(prompt, signal) {
       const released = once(releases, "release", { signal });
       yield { type: "text-delta", id: "t", delta };
       await released;
+    }
+    if (said.includes("fail")) {
+      yield { type: "text-delta", id: "t", delta: "Half" };
+      yield { type: "text-end", id: "t" };
+      return yield { type: "error", error: new Error("The model is down") };
     }
     yield { type: "text-delta", id: "t", delta: "Done." };
     yield { type: "text-end", id: "t" };
@@ -72,8 +79,12 @@ const gateway = {
   resolveLanguageModel: () => model,
 };
 const toolOf = (id, output) =>
-  createTool({ id, description: id, inputSchema: z.looseObject({}), execute: async () => output });
-const tools = { weather: toolOf("weather", { degrees: 4 }), pay: toolOf("pay", { paid: true }) };
+  createTool({ id, description: id, inputSchema: z.looseObject({}), execute: async (_, context) => output(context) });
+const tools = {
+  weather: toolOf("weather", () => ({ degrees: 4 })),
+  pay: toolOf("pay", () => ({ paid: true })),
+  tenant: toolOf("tenant", ({ requestContext }) => ({ tenant: requestContext.get("tenant") })),
+};
 const storage = new InMemoryStore();
 const memory = new Memory({ storage });
 const defaultModelId = "test/any/a";
@@ -87,7 +98,7 @@ const controller = new AgentController({
   }),
   gateways: [gateway],
   defaultModeId: "build",
-  modes: ["build", "review"].map((id) => ({ id, defaultModelId })),
+  modes: ["build", "review"].map((id) => ({ id, name: id.toUpperCase(), defaultModelId })),
   subagents: [
     {
       id: "scout",
@@ -99,19 +110,22 @@ const controller = new AgentController({
     },
   ],
 });
-const mastra = new Mastra({
+const settings = {
   logger: false,
   storage,
   gateways: { test: gateway },
   agentControllers: { test: controller },
-});
+};
+const auth = new SimpleAuth({ tokens: { "good-token": { id: "ann" } }, protected: ["/secure/*"] });
+const secured = new Mastra({ ...settings, server: { auth } });
+const mastra = new Mastra(settings);
 await controller.init();
 
 /** Every tool but `pay` runs without a gate. */
 async function sessionOf(context) {
   const id = context.req.param("user");
   const session = await controller.createSession({ id, resourceId: id });
-  for (const name of ["weather", "ask_user", "subagent"]) session.grantTool(name);
+  for (const name of ["weather", "tenant", "ask_user", "subagent"]) session.grantTool(name);
   return session;
 }
 
@@ -159,6 +173,11 @@ for (const [route, run] of Object.entries(commands)) {
     return context.json((await run(await sessionOf(context), fields)) ?? { ok: true });
   });
 }
+
+// The same routes again, with Mastra's authentication on.
+const secure = new Hono();
+await new MastraServer({ app: secure, mastra: secured, prefix: "/secure" }).init();
+app.all("/secure/*", (context) => secure.fetch(context.req.raw));
 
 await new MastraServer({ app, mastra }).init();
 serve({ fetch: app.fetch, hostname: "127.0.0.1", port: Number(process.argv[2]) });

@@ -64,6 +64,10 @@ app.post("/ai/validate", async (context) =>
   context.json({ messages: await validateUIMessages(await context.req.json()) }),
 );
 
+app.post("/ai/convert", async (context) =>
+  context.json(await convertToModelMessages(await validateUIMessages(await context.req.json()))),
+);
+
 app.post("/ai/read", async (context) => {
   const { chunks, messages } = await context.req.json();
   await validateUIMessages({ messages });

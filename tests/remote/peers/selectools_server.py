@@ -1,9 +1,10 @@
-"""Both real selectools servers on a scripted provider. Usage: selectools_server.py api|simple PORT"""
+"""Both real selectools servers on a scripted provider. Usage: selectools_server.py api|simple|locked PORT"""
 
 import sys
 
 import uvicorn
 from selectools import Agent, AgentConfig, StructuredOutputConfig, tool
+from selectools.guardrails import GuardrailsPipeline, PIIGuardrail
 from selectools.serve import AgentAPI, create_app
 from selectools.types import Message, Role
 from selectools.usage import UsageStats
@@ -37,25 +38,33 @@ class Provider:
 
 
 def agent_for(messages):
+    """The agent for the user's word, and its schema."""
     said = messages if isinstance(messages, str) else messages[-1].content
+    if said == "mask":
+        config = AgentConfig(model="test", guardrails=GuardrailsPipeline(output=[PIIGuardrail()]))
+        return Agent([idle], provider=Provider("Write to ann@example.com."), config=config), None
     output = StructuredOutputConfig(final_turn_only=True, single_pass=said == "single pass")
-    provider = Provider("It is cold.", ANSWER) if said == "synthesis" else Provider(ANSWER)
-    return Agent([idle], provider=provider, config=AgentConfig(model="test", structured_output=output))
+    syntheses = {"synthesis": ANSWER, "fence": f"In {{degrees}}:\n```json\n{ANSWER}\n```"}
+    provider = Provider("It is cold.", syntheses[said]) if said in syntheses else Provider(ANSWER)
+    return Agent([idle], provider=provider, config=AgentConfig(model="test", structured_output=output)), SCHEMA
 
 
 class Structured(Agent):
     """The servers never ask for a schema themselves."""
 
     def run(self, messages, **_):
-        return agent_for(messages).run(messages, response_format=SCHEMA)
+        agent, schema = agent_for(messages)
+        return agent.run(messages, response_format=schema)
 
     def astream(self, messages, **_):
-        return agent_for(messages).astream(messages, response_format=SCHEMA)
+        agent, schema = agent_for(messages)
+        return agent.astream(messages, response_format=schema)
 
 
 agent = Structured([idle], provider=Provider(), config=AgentConfig(name="test", model="test"))
 address = {"host": "127.0.0.1", "port": int(sys.argv[2])}
-if sys.argv[1] == "simple":
-    create_app(agent, playground=False, **address).serve()
+if sys.argv[1] != "api":
+    token = "open-sesame" if sys.argv[1] == "locked" else None
+    create_app(agent, playground=False, auth_token=token, **address).serve()
 else:
     uvicorn.run(AgentAPI(agent), **address)
