@@ -101,6 +101,8 @@ type Invocation<Input, Output> = {
     }
 );
 
+export type Rating = "up" | "down";
+
 /** `metadata.millrace`. */
 export interface MessageNotes {
   /** Why the message is `incomplete`. */
@@ -120,6 +122,12 @@ export interface MessageNotes {
   refused?: boolean;
   /** The backend's name for the conversation. */
   sessionId?: string;
+  /** As given by `rateMessage`. */
+  rating?: Rating;
+  /** When it was sent or finished, in milliseconds since 1970. Kept only where times are shown. */
+  createdAt?: number;
+  /** `resumeStream({continue: true})` wrote this message, for another library's backend. */
+  asksToContinue?: boolean;
 }
 
 /** `toolMetadata.millrace`. */

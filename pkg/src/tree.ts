@@ -90,6 +90,15 @@ export function withPath(tree: Tree, path: Message[], leaving: Leaving = "keep")
   return { ...tree, path, nodes };
 }
 
+/** Changes one message, visible or not. */
+export function withMessage(tree: Tree, id: string, change: (message: Message) => Message): Tree {
+  const node = nodeOf(tree, id);
+  if (!node) return tree;
+  const message = change(node.message);
+  const nodes = nodesOf(tree).set(id, { ...node, message });
+  return { ...tree, nodes, path: tree.path.map((one) => (one.id === id ? message : one)) };
+}
+
 /** Adds a hidden sibling that comes just before the message `id`. */
 export function withEarlierVersion(tree: Tree, id: string, message: Message): Tree {
   const nodes = nodesOf(tree);

@@ -73,8 +73,17 @@ test("every story plays to its end, with the inspector beside it", async () => {
   await shows(reply(page), "lookUp(city), });");
   await shows(part(page, "tool"), "Done", "Done");
   await shows(page.getByRole("row"), "City", "Oslo", "Lima");
-  await shows(part(page, "span").locator(".name"), "Run", "Step 1", "weather", "weather", "Step 2");
+  await shows(
+    part(page, "span").locator(".name"),
+    "Oslo and Lima",
+    "Step 1",
+    "weather",
+    "weather",
+    "Step 2",
+  );
   await settled(page);
+  await shows(page.locator(".thread"), "Weather in Oslo and Lima");
+  await shows(part(page, "suggestion"), "Kyoto", "researcher");
   await expectAccessibleSite(page);
 
   await tell(page, "A question");

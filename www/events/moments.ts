@@ -37,7 +37,7 @@ export function observe(chat: Chat, moments: Moment[]): void {
       if (failure && payload.type === "run.done") failure.after = after;
       failure = payload.type === "error" ? moment : undefined;
     },
-    { includeRaw: true },
+    { includeRaw: true, includeRequests: true },
   );
 }
 

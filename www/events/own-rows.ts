@@ -49,6 +49,8 @@ const table: Table = {
   "todo.updated": ["The whole to-do list", "todos", "todos"],
   "error": ["Why the run fails", "error", "error"],
   "raw": ["One frame, as it came", undefined, "frame"],
+  "request": ["What was sent, for a listener that asked"],
+  "response": ["The status that a request got"],
   "queue.updated": ["A message joined or left the queue", "queue", "queue"],
   "mode.changed": ["The chat has another mode", "mode", "mode"],
   "model.changed": ["The chat has another model", "model", "model"],

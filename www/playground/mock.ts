@@ -11,17 +11,38 @@ export function mockServer() {
 function respond({ body }: MockRequest): Turn {
   const next = body.response_format
     ? turn.text(JSON.stringify(itinerary))
-    : nextTurn(body.messages);
+    : body.tools
+      ? nextTurn(body.messages)
+      : turn.text(titleFor(String(body.messages.at(-1).content)));
   const tokensIn = (value: unknown): number =>
     Math.ceil(JSON.stringify(value).length / CHARACTERS_PER_TOKEN);
   return { ...next, usage: { inputTokens: tokensIn(body), outputTokens: tokensIn(next) } } as Turn;
 }
 
+type Said = { role: string; content: unknown };
+
+/** The one request that offers no tools asks for a thread's title. */
+function titleFor(conversation: string): string {
+  const story = stories.find(({ prompt }) => conversation.includes(prompt));
+  const city = /weather in ([^?.!\n]+)/i.exec(conversation)?.[1];
+  return story?.topic ?? (city ? `Weather in ${city}` : "");
+}
+
+/** After Continue: what the reply would have been, less what was said before the cut. */
+function restOf(messages: Said[]): Turn {
+  const whole = nextTurn(messages.slice(0, -2));
+  const said = String(messages.at(-2)?.content).trimEnd();
+  const text = "text" in whole && whole.text?.startsWith(said) ? whole.text.slice(said.length) : "";
+  return text ? turn.text(text) : whole;
+}
+
 /** Worked out from the request alone, so that a story goes on after a reload. */
-function nextTurn(messages: { role: string; content: unknown }[]): Turn {
+function nextTurn(messages: Said[]): Turn {
   const asked = messages.findLastIndex(({ role }) => role === "user");
   const since = messages.slice(asked);
   const prompt = typeof since[0]?.content === "string" ? since[0].content : "";
+  if (prompt.startsWith("Your last message was cut off") && since.length === 1)
+    return restOf(messages);
   const turns = stories.find((story) => story.prompt === prompt)?.turns ?? improvise(prompt);
   const step = since.filter(({ role }) => role === "assistant").length;
   const next = turns[Math.min(step, turns.length - 1)] as Story["turns"][number];

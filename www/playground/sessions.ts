@@ -19,7 +19,7 @@ export interface Session {
 const storage = indexedDBStorage({ name: "millrace-demo" });
 
 export function mockSession(): Session {
-  return { chat: chatWith(mockServer(), { storage }) };
+  return { chat: chatWith(mockServer(), { storage, titles: true }) };
 }
 
 /** All servers share one list of threads, so that a conversation can go on with another model. */
@@ -32,6 +32,8 @@ export function serverSession(settings: Settings, token?: string): Session {
     {
       id: "server",
       storage,
+      // Unrecorded, since a recording is played reply by reply.
+      titles: { model: { model, fetch: (url, init) => fetch(url, init) } },
       onEvent: ({ type }) => (type === "step.done" || type === "run.done") && recording.keep(),
     },
   );

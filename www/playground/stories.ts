@@ -4,6 +4,8 @@ export interface Story {
   title: string;
   hint: string;
   prompt: string;
+  /** What the script names the thread. */
+  topic: string;
   /** Offered under the last reply. */
   followUps?: string[];
   /** The model's turns. A function is given what the tools have returned so far. */
@@ -67,6 +69,7 @@ export const structured: Story = {
   title: "Structured output",
   hint: "JSON that streams, and fits a schema",
   prompt: "Plan a day in Lisbon, as data.",
+  topic: "A day in Lisbon",
   turns: [turn.text("Start high up, and let the day run downhill to the river.")],
 };
 
@@ -83,6 +86,7 @@ export const stories: Story[] = [
     title: "Tools",
     hint: "Two calls at once, then Markdown",
     prompt: "What is the weather in Oslo and Lima?",
+    topic: "Weather in Oslo and Lima",
     followUps: ["And the weather in Kyoto?", "Have a researcher find somewhere warm."],
     turns: [
       lookUp(["Oslo", "Lima"]),
@@ -96,6 +100,7 @@ export const stories: Story[] = [
     title: "An approval",
     hint: "Reload the page before you answer",
     prompt: "Refund order A-1042.",
+    topic: "Refund of order A-1042",
     turns: [
       turn.toolCall(
         "refund",
@@ -111,6 +116,7 @@ export const stories: Story[] = [
     title: "A question",
     hint: "The model asks, and waits",
     prompt: "Book me a table for tonight.",
+    topic: "A table for tonight",
     turns: [
       turn.toolCall("askUser", {
         question: "Where would you like to sit?",
@@ -131,6 +137,7 @@ export const stories: Story[] = [
     title: "A sub-agent",
     hint: "With its own context and tools",
     prompt: "Have a researcher find somewhere warm.",
+    topic: "Somewhere warm",
     turns: [
       turn.toolCall("scout", { task: "Compare the weather in Hanoi and Cairo." }),
       ([report]) =>
@@ -145,6 +152,7 @@ export const stories: Story[] = [
     title: "Todos",
     hint: "A plan, and a terminal",
     prompt: "Get the release ready.",
+    topic: "The release",
     turns: [
       progress(0),
       turn.toolCall("runTests"),
@@ -161,6 +169,7 @@ export const stories: Story[] = [
     title: "A dropped connection",
     hint: "Cut off midway, and retried",
     prompt: "What is a millrace?",
+    topic: "What a millrace is",
     turns: [
       () => {
         hasDropped = !hasDropped;

@@ -19,6 +19,11 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
   return agentOver({
     drive: async (turn) => (await loadLoop()).drive(turn, options),
     warm: async () => (await loadLoop()).loadCore(),
+    continues: true,
+    async title(messages, given) {
+      const { writeTitle, drive } = await loadLoop();
+      return writeTitle(messages, given, options, drive);
+    },
     onEvent: options.onEvent,
     baseURL: options.baseURL,
     modelOf,

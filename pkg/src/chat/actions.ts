@@ -14,9 +14,15 @@ import { applyReplies } from "../run/pending.js";
 import type { Selection, ThreadActions, ThreadStore } from "../run/thread-store.js";
 import type { Reply } from "../run/types.js";
 import { siblingOf } from "../tree.js";
+import { importLazily } from "../wasm/lazy.js";
 import { idOf, visibleTree } from "./machine/selectors.js";
 import type { Runtime } from "./runtime.js";
 import type { ChatActions, RequestOptions } from "./types.js";
+
+export const loadExtras: () => Promise<typeof import("./extras.js")> = /* @__PURE__ */ importLazily(
+  () => import("./extras.js"),
+  "rate",
+);
 
 /** `loadStore` gives the store of a chat that keeps its own threads. */
 export function createActions(
@@ -118,14 +124,14 @@ export function createActions(
       runtime.dispatch({ type: "command", command: { type: "setMessages", messages: next } });
     },
 
-    resumeStream(request) {
-      return runtime.command({
-        type: "resume",
-        when: "unfinished",
-        rejoin: true,
-        options: request,
-      });
+    async resumeStream(given) {
+      const { continue: keepsText, ...options } = given ?? {};
+      if (keepsText) return (await tasks.track(loadExtras())).continueReply(runtime, options);
+      return runtime.command({ type: "resume", when: "unfinished", rejoin: true, options });
     },
+
+    rateMessage: (id, rating) =>
+      tasks.track(loadExtras().then(({ rate }) => rate(runtime, id, rating))),
 
     clearError: () => runtime.dispatch({ type: "error" }),
 

@@ -6,7 +6,8 @@ import { portOf } from "../run/port.js";
 import { emptyState } from "../run/state.js";
 import { firstThreadId, type ThreadStore } from "../run/thread-store.js";
 import { importLazily } from "../wasm/lazy.js";
-import { createActions } from "./actions.js";
+import { createActions, loadExtras } from "./actions.js";
+import { type ChatInternals, INTERNALS } from "./internals.js";
 import { closeIfRunning } from "./machine/commands.js";
 import { Runtime } from "./runtime.js";
 import type { Chat, ChatActions, ChatOptions } from "./types.js";
@@ -37,7 +38,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   const messages = checkMessages(options.messages ?? []).map(closeIfRunning);
   messages.forEach((message, index) => checkJson(message, `messages[${index}]`));
   const initial = { ...emptyState(id), ...port.initial, messages, loading: !!storage };
-  const runtime = new Runtime(initial, port, options);
+  const runtime = new Runtime(initial, port, options, nameThread);
   const { channel, tasks, listeners, subscribers } = runtime;
   let hasStarted = false;
 
@@ -47,6 +48,14 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     const store = (runtime.store ??= new StoredThreads(runtime.host, port, storage));
     await store.ready;
     return store;
+  }
+
+  function nameThread(messages: Message[]): void {
+    const { threadId } = runtime.read();
+    // A backend that keeps the threads names them itself.
+    if (!(options.titles ?? port.offersTitles?.()) || !threadId || port.openThreads) return;
+    const naming = loadExtras().then((it) => it.nameThread(runtime, threadId, messages, loadStore));
+    void tasks.track(naming.catch(() => {}));
   }
 
   function start(): void {
@@ -87,7 +96,12 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   }
 
   const actions = Object.entries(createActions(runtime, loadStore));
-  const chat: Chat = {
+  const chat: Chat & { [INTERNALS]: ChatInternals } = {
+    [INTERNALS]: {
+      storageScope: storage || port.openThreads ? `${storage?.tabs?.name ?? ""}/${id}` : undefined,
+      sentId: () => runtime.turn?.request.draft?.message.id,
+      note: (id, notes) => runtime.dispatch({ type: "note", id, notes }),
+    },
     ...(Object.fromEntries(
       actions.map(([name, action]) => [name, guard(name, action)]),
     ) as object as ChatActions),
@@ -104,8 +118,8 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       return unsubscribe;
     },
 
-    listen(listener, { includeRaw = false } = {}) {
-      const entry = { listener, includeRaw };
+    listen(listener, wishes) {
+      const entry = { ...wishes, listener };
       listeners.entries.add(entry);
       runtime.turn?.engine?.relisten?.();
       return () => {

@@ -4,11 +4,21 @@ import type { Listening } from "../../generated/types.js";
 import { callSafely, MillraceError } from "../error.js";
 import { allToolParts, type Message } from "../message.js";
 import type { Turn } from "../run/turn.js";
-import type { AgentEvent, BareEvent, Listener, Result } from "../run/types.js";
+import {
+  type AgentEvent,
+  type BareEvent,
+  isWanted,
+  type Listener,
+  type Result,
+} from "../run/types.js";
 import type { ChatOptions } from "./types.js";
 
 export class Listeners {
-  readonly entries = new Set<{ listener: Listener; includeRaw: boolean }>();
+  readonly entries = new Set<{
+    listener: Listener;
+    includeRaw?: boolean;
+    includeRequests?: boolean;
+  }>();
   #seq = 0;
 
   constructor(private readonly options: ChatOptions) {}
@@ -20,6 +30,10 @@ export class Listeners {
     return this.entries.size > 0 || (onEvent ?? onToolCall ?? onData) ? "events" : "none";
   }
 
+  get wantsRequests(): boolean {
+    return [...this.entries].some((entry) => entry.includeRequests);
+  }
+
   /** An event outside any run. */
   readonly emit = (bare: BareEvent): void => {
     this.announce({ ...bare, seq: this.#seq++ } as AgentEvent);
@@ -27,9 +41,7 @@ export class Listeners {
 
   announce(event: AgentEvent, turn?: Turn): void {
     callBack(this.options, event, turn);
-    for (const { listener, includeRaw } of this.entries) {
-      if (includeRaw || event.type !== "raw") callSafely(listener, event);
-    }
+    for (const entry of this.entries) if (isWanted(event, entry)) callSafely(entry.listener, event);
   }
 
   announceEnd(turn: Turn, result: Result): void {
@@ -50,7 +62,7 @@ export class Listeners {
 }
 
 function callBack(options: ChatOptions, event: AgentEvent, turn: Turn | undefined): void {
-  if (event.type !== "raw") callSafely(options.onEvent, event);
+  if (isWanted(event)) callSafely(options.onEvent, event);
   if (event.type === "data") {
     const { name, data, id, transient } = event;
     const extras = { ...(id !== undefined && { id }), ...(transient && { transient }) };

@@ -42,6 +42,8 @@ export class Runtime {
     initial: ChatState,
     readonly port: Port,
     readonly options: ChatOptions,
+    /** Told of each run that completes, before the app is. */
+    private readonly onReply: (messages: Message[]) => void,
   ) {
     const tree = treeOf(initial.messages);
     const { reattaches, keepsHistory } = port;
@@ -89,6 +91,7 @@ export class Runtime {
     report: (news) => this.dispatch({ type: "news", news }),
     emit: (event) => this.listeners.emit(event),
     wantsRaw: () => this.listeners.listening === "raw",
+    requestListener: () => (this.listeners.wantsRequests ? this.listeners.emit : undefined),
     adopt: (drive, trigger = "send") => {
       if (isBusy(this.state) || this.state.deferred.length > 0) return undefined;
       void this.command({ type: "adopt", drive, trigger });
@@ -210,6 +213,7 @@ export class Runtime {
         selection: () => this.state.selection,
         checkpoint: async () => (await this.store?.save?.()) ?? true,
         listening: () => this.listeners.listening,
+        wantsRequests: () => this.listeners.wantsRequests,
       },
       (event) => this.#hear(turn, event),
     );
@@ -223,6 +227,7 @@ export class Runtime {
     const error = status === "error" ? turn.failure : undefined;
     this.turn = undefined;
     this.dispatch({ type: "finished", status, error, isStored: !!this.store?.save });
+    if (status === "complete") this.onReply(event.result.messages);
     this.listeners.announce(event, turn);
     this.listeners.announceEnd(turn, event.result);
     const mayGoOn =

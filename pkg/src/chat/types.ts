@@ -1,7 +1,8 @@
 import type { FinishReason } from "../../generated/types.js";
 import type { Awaitable, ModelSettings } from "../agent/options.js";
 import type { MillraceError } from "../error.js";
-import type { AnyMessage, Message } from "../message.js";
+import type { AnyMessage, Message, Rating } from "../message.js";
+import type { Titles } from "../run/port.js";
 import type { ChatState } from "../run/state.js";
 import type { ThreadActions } from "../run/thread-store.js";
 import type { Agent, Attachments, Listener } from "../run/types.js";
@@ -28,6 +29,8 @@ export interface ChatOptions<M extends AnyMessage = Message> {
   whenBusy?: WhenBusy;
   /** Go on with an interrupted reply as soon as the chat has loaded. */
   resume?: boolean;
+  /** Have a model name each thread after its first reply. A failure is silent, and a rename wins. */
+  titles?: Titles;
   onEvent?: Listener;
   onToolCall?(options: { toolCall: ToolCall<M["parts"][number]> }): unknown;
   onData?(part: Extract<M["parts"][number], { type: `data-${string}` }>): unknown;
@@ -65,8 +68,13 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
   /** Answers again, keeping the earlier reply as a branch. */
   regenerate(options?: { messageId?: string } & RequestOptions): Promise<void>;
   setMessages(messages: readonly M[] | ((messages: M[]) => readonly M[])): void;
-  /** Goes on after a failure, a stop or a reload. */
-  resumeStream(options?: RequestOptions): Promise<void>;
+  /**
+   * Goes on after a failure, a stop or a reload, asking again for the step that was cut off. With
+   * `continue`, the text of that step stays, and the model goes on from it.
+   */
+  resumeStream(options?: RequestOptions & { continue?: boolean }): Promise<void>;
+  /** Keeps a rating in the reply's `metadata.millrace.rating`, and tells a handler. `null` removes it. */
+  rateMessage(id: string, rating: Rating | null): Promise<void>;
   clearError(): void;
   addToolApprovalResponse(response: {
     id: string;
@@ -99,7 +107,10 @@ export interface Chat<M extends AnyMessage = Message> extends ChatActions<M> {
   /** Calls the listener at once, then at most once a frame while deltas flow. */
   subscribe(listener: (state: ChatState<M>) => void): () => void;
   /** Adds an event listener, and returns its remover. */
-  listen(listener: Listener, options?: { includeRaw?: boolean }): () => void;
+  listen(
+    listener: Listener,
+    options?: { includeRaw?: boolean; includeRequests?: boolean },
+  ): () => void;
   /** Resolves when nothing is loading, running or being saved. */
   settled(): Promise<void>;
   /** Stops a local run, and lets go of everything. */

@@ -13,7 +13,7 @@ export function outputFor(call: Pending, answers: [string, ...string[]]): unknow
 }
 
 /** A tool that asks no question in words may expect any value. */
-function parseIfJson(text: string): unknown {
+export function parseIfJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {

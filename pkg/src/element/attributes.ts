@@ -7,7 +7,7 @@ import type { Agent } from "../run/types.js";
 
 /** The attributes that describe a chat. A change to any of them begins another. */
 export const CHAT_ATTRIBUTES =
-  "base-url model dialect system url protocol resource-id storage".split(" ");
+  "base-url model dialect system url protocol resource-id storage titles".split(" ");
 
 type Read = (attribute: string) => string | undefined;
 
@@ -16,9 +16,10 @@ export async function chatFrom(element: Element): Promise<Chat | undefined> {
   const read: Read = (name) => element.getAttribute(name) ?? undefined;
   const agent = await agentFrom(read);
   const id = read("storage");
-  if (!agent || id === undefined) return agent && createChat({ agent });
+  const titles = element.hasAttribute("titles") || undefined;
+  if (!agent || id === undefined) return agent && createChat({ agent, titles });
   const { indexedDBStorage } = await import("../storage/indexed-db.js");
-  return createChat({ agent, id: id || undefined, storage: indexedDBStorage() });
+  return createChat({ agent, titles, id: id || undefined, storage: indexedDBStorage() });
 }
 
 /** `connect` and `createAgent` check the values, and name any that is missing. */

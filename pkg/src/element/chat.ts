@@ -36,6 +36,7 @@ import { layout } from "./styles/layout.js";
 import { Subscription } from "./subscription.js";
 import { followUps, type Suggestion, suggestions } from "./suggestions.js";
 import { toText } from "./text.js";
+import { Timekeeper } from "./times.js";
 import { Threads } from "./threads.js";
 import type {
   ActionsRenderer,
@@ -112,6 +113,7 @@ export class MillraceChat extends LitElement {
   readonly #follower = new FollowController();
   readonly #language = new Language(this);
   readonly #activity = new Activity(this);
+  readonly #timekeeper = new Timekeeper();
   readonly #composer = new Composer(this);
   readonly #threads = new Threads(this);
   readonly #announcer = new Announcer(this);
@@ -295,6 +297,7 @@ export class MillraceChat extends LitElement {
 
   #hear(event: AgentEvent): void {
     this.#activity.hear(event);
+    if (this.features?.includes("times")) this.#timekeeper.hear(event, this.chat as Chat);
     if (event.type === "run.start") this.#clear();
     if (event.type === "thread.deleted") {
       const isElsewhere = event.elsewhere === true;

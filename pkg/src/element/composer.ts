@@ -8,6 +8,7 @@ import {
 import { live } from "lit/directives/live.js";
 import { createRef, ref } from "lit/directives/ref.js";
 import { repeat } from "lit/directives/repeat.js";
+import { internalsOf } from "../chat/internals.js";
 import type { Chat } from "../chat/types.js";
 import { ComposerController, isBlank } from "../controllers/composer.js";
 import { Drafts, EMPTY_DRAFT } from "../controllers/drafts.js";
@@ -30,6 +31,8 @@ export class Composer implements ReactiveController {
   readonly #field = createRef<HTMLTextAreaElement>();
   readonly #picker = createRef<HTMLInputElement>();
   readonly #stop = createRef<HTMLButtonElement>();
+  /** It stays on show for a moment after another tab has deleted it. */
+  #deletedId: string | undefined;
   #owedFocus: FocusOptions | undefined;
 
   constructor(host: ReactiveControllerHost) {
@@ -51,7 +54,8 @@ export class Composer implements ReactiveController {
   prepare(state: ChatState, view: View): void {
     const { chat, features } = view;
     if (!features.includes("drafts")) this.controller.leaveThread();
-    else this.controller.showThread(draftsOf(chat), state.threadId);
+    else if (!this.#deletedId || state.threadId !== this.#deletedId)
+      this.controller.showThread(draftsOf(chat), state.threadId);
     // Stop is about to be hidden, which would drop the focus on the page.
     const stop = this.#stop.value;
     if (isBusy(state) || !stop?.matches(":focus")) return;
@@ -61,7 +65,10 @@ export class Composer implements ReactiveController {
 
   /** Drops a deleted thread's draft. With `keepsShown`, what is in the field goes to the next thread. */
   forget(chat: Chat, threadId: string, keepsShown: boolean): void {
-    if (keepsShown) this.controller.leaveThread();
+    if (keepsShown) {
+      this.controller.leaveThread();
+      this.#deletedId = threadId;
+    }
     draftsOf(chat).set(threadId, EMPTY_DRAFT);
   }
 
@@ -155,7 +162,7 @@ export class Composer implements ReactiveController {
 }
 
 function draftsOf(chat: Chat): Drafts {
-  const drafts = draftsByChat.get(chat) ?? new Drafts();
+  const drafts = draftsByChat.get(chat) ?? new Drafts(internalsOf(chat)?.storageScope);
   draftsByChat.set(chat, drafts);
   return drafts;
 }

@@ -2,16 +2,26 @@ import { html, noChange, nothing, type TemplateResult } from "lit";
 import { AsyncDirective, directive } from "lit/async-directive.js";
 import { ref } from "lit/directives/ref.js";
 import { isEscape } from "../controllers/keys.js";
-import { type Message, type MessagePart, notesOf, textOf } from "../message.js";
+import { type Message, type MessagePart, notesOf, type Rating, textOf } from "../message.js";
 import type { ChatState } from "../run/state.js";
-import { button, copyButton, iconButton, submitOnEnter, submitted, takeFocus } from "./controls.js";
+import { withTextsJoined } from "./continued.js";
+import {
+  button,
+  copyButton,
+  type Icon,
+  iconButton,
+  submitOnEnter,
+  submitted,
+  takeFocus,
+} from "./controls.js";
 import type { Labels } from "./labels.js";
 import { companionsOf, messageParts } from "./parts.js";
 import { incomplete } from "./status.js";
 import { toText } from "./text.js";
+import { time } from "./times.js";
 import { askRenderer, own, type View } from "./view.js";
 
-const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps"];
+const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps", "length"];
 const UNSEEN = ["step-start", "reasoning", "custom"];
 
 type Inputs = [message: Message, state: ChatState, view: View];
@@ -92,7 +102,8 @@ class MessageView extends AsyncDirective {
     const { id, role, status } = message;
     const { labels, chat, act } = view;
     if (status === "running" || status === "waiting" || role === "system") return nothing;
-    const text = textOf(message);
+    if (notesOf(message).asksToContinue) return nothing;
+    const text = textOf({ parts: withTextsJoined(message.parts) });
     const regenerate = (): void => {
       view.focusComposer();
       act(() => chat.regenerate({ messageId: id }));
@@ -101,7 +112,9 @@ class MessageView extends AsyncDirective {
       ${branchPicker(...this.#inputs)} ${text ? copyButton(text, labels.copy, labels) : nothing}
       ${role === "user" ? iconButton("edit", labels.edit, () => this.#edit({ id, text }), { part: "edit" }) : nothing}
       ${role === "assistant" && state.messages[0] !== message ? iconButton("again", labels.regenerate, regenerate, { part: "regenerate" }) : nothing}
+      ${role === "assistant" ? ratings(message, view) : nothing}
       <slot name="actions:${id}">${askRenderer(view.messageActions, message, view)}</slot>
+      ${time(message, view)}
     </div>`;
   }
 }
@@ -138,8 +151,19 @@ function canContinue(message: Message, { messages, status }: ChatState): boolean
 
 function mark(...[message, state, view]: Inputs): unknown {
   const label = incompleteLabel(message, view.labels);
-  const goOn = (): unknown => view.chat.resumeStream();
+  const goOn = (): unknown => view.chat.resumeStream({ continue: true });
   return label ? incomplete(label, canContinue(message, state) ? goOn : undefined, view) : nothing;
+}
+
+/** Pressing the one that is down takes the rating back. */
+function ratings(message: Message, { features, labels, chat, act }: View): unknown {
+  if (!features.includes("ratings")) return nothing;
+  const thumb = (rating: Rating, name: Icon, label: string): TemplateResult => {
+    const isPressed = notesOf(message).rating === rating;
+    const rate = (): unknown => act(() => chat.rateMessage(message.id, isPressed ? null : rating));
+    return iconButton(name, label, rate, { part: "rate", isPressed });
+  };
+  return [thumb("up", "like", labels.rateUp), thumb("down", "dislike", labels.rateDown)];
 }
 
 function branchPicker(...[{ id }, state, { labels, chat, act, follower }]: Inputs): unknown {

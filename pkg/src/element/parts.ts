@@ -1,7 +1,8 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { guard } from "lit/directives/guard.js";
-import { type DataPart, isToolPart, type Message, type MessagePart } from "../message.js";
+import { type DataPart, isToolPart, type Message, type MessagePart, notesOf } from "../message.js";
 import type { ChatState } from "../run/state.js";
+import { withTextsJoined } from "./continued.js";
 import { icon } from "./controls.js";
 import { markdown } from "./markdown.js";
 import { file, link } from "./media.js";
@@ -19,7 +20,9 @@ export function companionsOf(part: MessagePart, state: ChatState): unknown[] {
 }
 
 export function messageParts(message: Message, state: ChatState, view: View): unknown[] {
-  const parts = message.parts.map((part) =>
+  if (notesOf(message).asksToContinue)
+    return [draw({ type: "text", text: view.labels.continue }, "user", state, view)];
+  const parts = withTextsJoined(message.parts).map((part) =>
     guard([part, view, ...companionsOf(part, state)], () => draw(part, message.role, state, view)),
   );
   return [parts, sources(message.parts, view)];

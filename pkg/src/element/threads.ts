@@ -267,5 +267,6 @@ export class Threads implements ReactiveController {
 function download(name: string, json: string): void {
   const href = URL.createObjectURL(new Blob([json], { type: "application/json" }));
   Object.assign(document.createElement("a"), { href, download: `${name}.json` }).click();
-  URL.revokeObjectURL(href);
+  // Some browsers read the URL only after the click has returned.
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

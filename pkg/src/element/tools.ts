@@ -1,5 +1,7 @@
 import { html, nothing, type TemplateResult } from "lit";
-import { toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
+import type { CloseReason } from "../../generated/types.js";
+import { toolNameOf, type ToolPart } from "../message.js";
+import { callStateOf, closeReasonOf } from "../run/call-state.js";
 import type { Shell, Subagent } from "../run/state.js";
 import { type Icon, icon } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
@@ -26,6 +28,13 @@ const icons: Record<Call["state"], Icon> = {
   "output-denied": "denied",
 };
 
+const closeLabels: Record<CloseReason, keyof Labels> = {
+  cancelled: "callCancelled",
+  "not-run": "callCancelled",
+  "cut-short": "callCancelled",
+  interrupted: "callInterrupted",
+};
+
 const customs = new WeakMap<ToolPart, { view: View; drawn: unknown }>();
 
 export function toolCall(
@@ -37,7 +46,9 @@ export function toolCall(
   const custom = drawCustom(part, view);
   if (custom !== undefined) return html`<div part="tool" data-state=${part.state}>${custom}</div>`;
 
-  const call = { ...part, toolName: toolNameOf(part) };
+  const closed = own(closeLabels, toText(closeReasonOf(part) ?? ""));
+  const errorText = closed ? view.labels[closed] : part.errorText;
+  const call = { ...part, toolName: toolNameOf(part), errorText };
   const input = part.input ?? ("rawInput" in part ? part.rawInput : undefined);
   const reason = part.approval?.approved === false ? part.approval.reason : undefined;
   return card({ ...call, input }, badgeOf(part, child), view, child ? "" : preview(input), [
@@ -58,9 +69,9 @@ export function drawCustom(part: ToolPart, view: View): unknown {
 
 function badgeOf(part: ToolPart, child: Subagent | undefined): Badge {
   if ("preliminary" in part && part.preliminary) return ["busy", "input-available"];
-  if (part.state === "approval-responded" && !part.approval?.approved)
-    return ["denied", "declined"];
-  const isWaiting = toolNotesOf(part).asked || child?.status === "paused";
+  const state = callStateOf(part);
+  if (state === "declined") return ["denied", "declined"];
+  const isWaiting = state === "needs-answer" || child?.status === "paused";
   if (part.state === "input-available" && isWaiting) return ["alert", "waiting"];
   return [icons[part.state], part.state];
 }

@@ -25,7 +25,8 @@ export type ApprovalRenderer = (call: Pending, chat: Chat) => unknown;
 export type ActionsRenderer = (message: Message, chat: Chat) => unknown;
 
 /** What `<millrace-chat>` shows only if it is asked to. */
-export type Feature = "suggestions" | "search" | "export" | "import" | "drafts";
+export type Feature =
+  "suggestions" | "ratings" | "times" | "search" | "export" | "import" | "drafts";
 
 /** What every template needs. It is replaced, and everything drawn again, when a setting changes. */
 export interface View {

@@ -9,9 +9,11 @@ import type {
 import type { Connection } from "../agent/options.js";
 import type { Tool } from "../agent/tool.js";
 import { messageOf } from "../error.js";
-import { callNamed, gatherCredentials, resolve } from "../http/credentials.js";
+import { callNamed, type Credentials, gatherCredentials, resolve } from "../http/credentials.js";
 import { Exchange, retryAfterMs } from "../http/exchange.js";
+import { observed } from "../http/observe.js";
 import type { Message } from "../message.js";
+import { withContinueRequests } from "../run/continuation.js";
 import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
 import { withoutCompacted } from "./compacted.js";
@@ -39,7 +41,7 @@ export class Requests {
   exchange: Exchange | undefined;
   #selection: Selection | undefined;
   #tools: Promise<Map<string, Tool>> | undefined;
-  #headers: Record<string, string> = {};
+  #credentials: Credentials = { headers: {}, secrets: [] };
   #payloads: Payloads | undefined;
 
   constructor(private readonly run: RunContext) {}
@@ -70,11 +72,11 @@ export class Requests {
       effect.refreshToken,
       extraHeaders,
     );
-    this.#headers = credentials.headers;
+    this.#credentials = credentials;
     run.addSecrets(credentials.secrets);
     const system = await resolve("system", mode.system ?? agent.system);
     const tools = await (this.#tools = toolsFor(agent, mode));
-    this.sent = await this.#transform(turn.display.read().messages);
+    this.sent = await this.#transform(withContinueRequests(turn.display.read().messages));
     this.#payloads = new Payloads(!!agent.compaction);
 
     const prepared: Prepared = {
@@ -109,9 +111,10 @@ export class Requests {
     const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
     const whole = this.#payloads?.restore(body) ?? body;
     run.input({ sent: estimateTokens(whole) });
-    void this.exchange.open(fetch, effect.url, {
+    const send = observed(fetch, this.#credentials.secrets, run.turn.requestListener);
+    void this.exchange.open(send, effect.url, {
       method: "POST",
-      headers: { ...headers, ...this.#headers },
+      headers: { ...headers, ...this.#credentials.headers },
       body: whole,
       ...(credentials && { credentials }),
     });

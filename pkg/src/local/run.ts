@@ -8,6 +8,7 @@ import { fatal, messageOf, toFailure } from "../error.js";
 import { callNamed } from "../http/credentials.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import type { Message } from "../message.js";
+import { withContinueRequests } from "../run/continuation.js";
 import { EffectPump } from "../run/effect-pump.js";
 import type { Engine, Turn } from "../run/turn.js";
 import type { BareEvent } from "../run/types.js";
@@ -22,6 +23,8 @@ import { ToolRunner } from "./tools.js";
 
 type Exports = ReturnType<typeof createBindings>;
 type Core = InstanceType<Exports["AgentRun"]>;
+
+export { writeTitle } from "./title.js";
 
 export const loadCore: () => Promise<Instance<Exports>> = instanceLoader(
   "agent",
@@ -62,9 +65,10 @@ class LocalRun extends RunContext implements Engine {
 
   start(): void {
     const { turn, instance } = this;
+    const [resumed] = withContinueRequests(turn.resumed ? [turn.resumed] : []);
     let core: Core;
     try {
-      core = new instance.exports.AgentRun(configFor(this), JSON.stringify(turn.resumed));
+      core = new instance.exports.AgentRun(configFor(this), JSON.stringify(resumed));
     } catch (error) {
       if (error instanceof WebAssembly.RuntimeError) instance.trap(error);
       throw instance.hasTrapped ? error : fatal("invalid_options", messageOf(error));

@@ -81,6 +81,7 @@ export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<
     },
     warm: async () => (await loadDriver()).loadCore(),
     onEvent: options.onEvent,
+    continues: protocol === "millrace",
     reattaches: protocol === "ai-sdk" || protocol === "mastra",
     keepsHistory: isMastra || protocol === "selectools",
     ...(isMastra && { openThreads }),

@@ -4,13 +4,14 @@ import binary from "../../generated/remote-binary.js";
 import createBindings from "../../generated/remote-bindings.js";
 import type { Failure, RemoteEffect, RemoteInput, RunSetup } from "../../generated/types.js";
 import { type EffectHost, EffectPump } from "../run/effect-pump.js";
+import type { ThreadHost } from "../run/thread-store.js";
 import type { Turn } from "../run/turn.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
 import type { ConnectOptions } from "./options.js";
 
 type Exports = ReturnType<typeof createBindings>;
 export type RemoteInstance = Instance<Exports>;
-export type CoreHost = EffectHost<RemoteEffect>;
+export type CoreHost = EffectHost<RemoteEffect> & Pick<ThreadHost, "requestListener">;
 
 export const loadCore: () => Promise<RemoteInstance> = instanceLoader(
   "remote",
@@ -22,9 +23,13 @@ const MAX_FRAME_BYTES = 32 * 2 ** 20;
 const CLOSED: Failure = { code: "network", message: "The connection is closed.", retryable: true };
 
 export class RemoteCore extends EffectPump<InstanceType<Exports["RemoteReader"]>, RemoteEffect> {
-  constructor(instance: RemoteInstance, { protocol, limits }: ConnectOptions, host: CoreHost) {
+  constructor(
+    instance: RemoteInstance,
+    { protocol, limits }: ConnectOptions,
+    readonly owner: CoreHost,
+  ) {
     const maxFrameBytes = Math.min(limits?.maxFrameBytes ?? MAX_FRAME_BYTES, 2 ** 30);
-    super(instance, new instance.exports.RemoteReader(protocol, maxFrameBytes), host);
+    super(instance, new instance.exports.RemoteReader(protocol, maxFrameBytes), owner);
   }
 
   input(input: RemoteInput): void {

@@ -25,6 +25,7 @@ export const millrace: Planner = (turn, _options, body) => {
       canReset,
       streamModelCalls,
       ...((turn.request.includeRaw || turn.listening === "raw") && { includeRaw: true }),
+      ...(turn.requestListener && { includeRequests: true }),
       ...selectionOf(turn),
     },
     onStatus(status) {

@@ -5,7 +5,7 @@ import { applyPatches } from "../run/patches.js";
 import { pendingOf } from "../run/pending.js";
 import { emptyState } from "../run/state.js";
 import type { Engine, Turn } from "../run/turn.js";
-import type { BareEvent } from "../run/types.js";
+import type { BareEvent, RequestListener } from "../run/types.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "./core.js";
 import { markStarted, replaceMessage, showHistory, withoutApprovals } from "./messages.js";
 import type { ConnectOptions } from "./options.js";
@@ -82,6 +82,10 @@ export class PostedRun implements Engine, CoreHost {
 
   display(): Turn["display"] {
     return this.turn.display;
+  }
+
+  requestListener(): RequestListener | undefined {
+    return this.turn.requestListener;
   }
 
   carryOut(effect: RemoteEffect): void {

@@ -1,11 +1,21 @@
 // The private interface through which a chat, a handler or a lead drives any agent.
 
+import type { ModelSettings } from "../agent/options.js";
 import { check } from "../error.js";
+import type { Message, Rating } from "../message.js";
 import type { ChatState } from "./state.js";
 import type { ThreadHost, ThreadStore } from "./thread-store.js";
 import type { Driver } from "./turn.js";
 
 export const PORT: unique symbol = Symbol.for("millrace.port");
+
+/** Whether a model names each thread, and which. By default, it is the model in use. */
+export type Titles = boolean | { model?: string | ModelSettings };
+
+export interface TitleOptions {
+  model?: string | ModelSettings;
+  signal?: AbortSignal;
+}
 
 export interface Port extends Driver {
   /** Loads ahead of time what `drive` needs. */
@@ -20,6 +30,14 @@ export interface Port extends Driver {
   reattaches?: boolean;
   /** The backend holds the one history, which cannot branch. */
   keepsHistory?: boolean;
+  /** The loop is Millrace's, here or in a handler, so it knows a reply's mark for Continue. */
+  continues?: boolean;
+  /** Has a model name a conversation. It gives nothing if that fails. */
+  title?(messages: readonly Message[], options: TitleOptions): Promise<string | undefined>;
+  /** Whether a handler has said that it names threads, which a chat then asks for unprompted. */
+  offersTitles?(): boolean;
+  /** Tells a backend of a rating. `message` has it already. */
+  rate?(feedback: { threadId?: string; message: Message; rating: Rating | null }): Promise<void>;
   /** For a backend that keeps the threads. Called at a chat's first subscriber or action. */
   openThreads?(host: ThreadHost): ThreadStore;
 }

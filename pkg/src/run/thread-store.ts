@@ -8,7 +8,7 @@ import type { Tree } from "../tree.js";
 import type { StateChannel } from "./display.js";
 import type { Draft } from "./input.js";
 import type { Drive, Turn, TurnRequest } from "./turn.js";
-import type { BareEvent, Reply } from "./types.js";
+import type { BareEvent, Reply, RequestListener } from "./types.js";
 
 /** As chosen by `setMode` and `setModel`. */
 export interface Selection {
@@ -70,6 +70,8 @@ export interface ThreadHost {
   emit(event: BareEvent): void;
   /** Whether any of the chat's listeners wants `raw` events. */
   wantsRaw(): boolean;
+  /** Takes requests outside any run, if a listener wants them. */
+  requestListener(): RequestListener | undefined;
   /** Shows a run that a backend began unasked. `undefined` if a run is in progress. */
   adopt(drive: Drive, trigger?: TurnRequest["trigger"]): Turn | undefined;
   /** Stops this chat's run, and resolves when it has ended. */
@@ -109,6 +111,10 @@ export interface ThreadStore extends Partial<ThreadActions> {
   stop?(): Promise<void> | void;
   /** Puts a message in a backend's own queue, in place of the chat's. */
   followUp?(draft: Draft, options?: Pick<TurnRequest, "headers" | "body">): Promise<void>;
+  /** Whether the user or a model has given the thread its title. */
+  isNamed?(id: string): boolean;
+  /** Gives the thread a model's title, unless it has been named or deleted meanwhile. */
+  suggestTitle?(id: string, title: string): Promise<void>;
   setMode?(mode: string): Promise<void>;
   setModel?(model: string | ModelSettings): Promise<void>;
   close(): void;

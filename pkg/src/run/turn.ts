@@ -6,7 +6,16 @@ import { randomId } from "../random.js";
 import type { StateChannel } from "./display.js";
 import type { Draft } from "./input.js";
 import { abandon } from "./pending.js";
-import type { AgentEvent, BareEvent, Listener, Reply, Result, RunOptions } from "./types.js";
+import {
+  type AgentEvent,
+  type BareEvent,
+  isWanted,
+  type Listener,
+  type Reply,
+  type RequestListener,
+  type Result,
+  type RunOptions,
+} from "./types.js";
 
 /** Carries out a run: sets `turn.engine`, and emits its events up to `run.done`. */
 export type Drive = (turn: Turn) => Promise<void>;
@@ -28,6 +37,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   replacedId?: string;
   /** Set by `resumeStream`: join a reply that a backend may still be writing. */
   rejoin?: boolean;
+  /** Set by `resumeStream`: the last reply keeps its text, and the model goes on from it. */
+  continue?: boolean;
   streamModelCalls?: boolean;
   /** Whether shown deltas can be taken back, which is the default of `retry.midStream`. */
   canReset?: boolean;
@@ -37,6 +48,10 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   metadata?: unknown;
   /** Replaces `includeRaw` and `onEvent` as the measure of who is listening. */
   listening?(): Listening;
+  /** Whether a chat's listeners want request events now. */
+  wantsRequests?(): boolean;
+  /** The run that this one works for, and which reports its requests. */
+  parent?: Turn;
   /** The mode and model as they are now. Read before each step. */
   selection?(): { mode?: string; model?: string | ModelSettings };
   /** Saves the messages. Resolves to whether that worked. */
@@ -88,6 +103,7 @@ export class Turn {
   readonly #ready: Promise<void>;
   #resolve!: (result: Result) => void;
   #seq = 0;
+  #hasStarted = false;
   #openStep: number | undefined;
 
   constructor(
@@ -120,6 +136,13 @@ export class Turn {
     return level === "none" && this.driver.onEvent ? "events" : level;
   }
 
+  /** Absent unless someone has asked for request events. */
+  get requestListener(): RequestListener | undefined {
+    const { parent, includeRequests, wantsRequests } = this.request;
+    if (parent) return parent.requestListener;
+    return includeRequests || wantsRequests?.() ? (event) => this.emit(event) : undefined;
+  }
+
   readonly abort = (): void => {
     if (this.result || this.signal.aborted) return;
     // Tools hear first, so that a sub-agent's last events still find the run open.
@@ -145,12 +168,13 @@ export class Turn {
     const event = bare as AgentEvent;
     event.seq = this.#seq++;
     event.runId = this.runId;
-    if (event.type === "error") this.failure = event.error;
+    if (event.type === "run.start") this.#hasStarted = true;
+    else if (event.type === "error") this.failure = event.error;
     else if (event.type === "step.start") this.#openStep = event.step;
     else if (event.type === "step.done") this.#openStep = undefined;
     else if (event.type === "run.done") this.#complete(event.result);
 
-    if (event.type !== "raw" || this.request.includeRaw) callSafely(this.driver.onEvent, event);
+    if (isWanted(event, this.request)) callSafely(this.driver.onEvent, event);
     callSafely(this.request.onEvent, event);
     callSafely(this.sink, event);
   }
@@ -158,7 +182,7 @@ export class Turn {
   /** Ends the run when there is no core to do it: it has not loaded, or has trapped. */
   end(status: "aborted" | "error", error?: Failure): void {
     if (this.result) return;
-    if (this.#seq === 0) this.emit({ type: "run.start", messageId: this.messageId });
+    if (!this.#hasStarted) this.emit({ type: "run.start", messageId: this.messageId });
     const { messages } = this.display.read();
     const last = messages.at(-1);
     if (last?.id === this.messageId && last.status === "running") {

@@ -10,11 +10,19 @@ export interface Result<Output = unknown> extends Omit<Outcome, "output"> {
   pending: Pending[];
 }
 
+/** What was sent to a server, without credentials, and how it answered. Made only on request. */
+export type RequestEvent =
+  | { type: "request"; requestId: string; method: string; url: string; body?: string }
+  | { type: "response"; requestId: string; status: number };
+
+export type RequestListener = (event: RequestEvent) => void;
+
 /** An event before it is numbered. */
 export type BareEvent =
   | Exclude<CoreEvent, { type: "run.done" | "subagent.event" }>
   | { type: "run.done"; result: Result }
   | { type: "subagent.event"; toolCallId: string; event: AgentEvent }
+  | RequestEvent
   | { type: "queue.updated"; count: number }
   | { type: "mode.changed"; mode: string }
   | { type: "model.changed"; model: string }
@@ -30,6 +38,15 @@ export type BareEvent =
 export type AgentEvent = BareEvent & { seq: number; runId?: string };
 
 export type Listener = (event: AgentEvent) => unknown;
+
+/** Whether a listener gets this event. Frames and requests are only for one that asked. */
+export function isWanted(
+  { type }: AgentEvent,
+  { includeRaw, includeRequests }: Pick<RunOptions, "includeRaw" | "includeRequests"> = {},
+): boolean {
+  if (type === "raw") return !!includeRaw;
+  return (type !== "request" && type !== "response") || !!includeRequests;
+}
 
 export type Attachments = ArrayLike<Blob | (Omit<FilePart, "type"> & { type?: "file" })>;
 
@@ -48,6 +65,8 @@ export interface RunOptions<Output = unknown> {
   signal?: AbortSignal;
   /** Also emit a `raw` event for each frame. */
   includeRaw?: boolean;
+  /** Also emit `request` and `response` for each HTTP request. */
+  includeRequests?: boolean;
   model?: string | ModelSettings;
   mode?: string;
   output?: OutputOptions<Output>;

@@ -130,6 +130,20 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     this.host.emit({ type: "thread.renamed", threadId: id, title });
   }
 
+  isNamed(id: string): boolean {
+    return !!(this.#replicas.get(id)?.copy.record ?? this.#catalog.get(id))?.named;
+  }
+
+  async suggestTitle(id: string, title: string): Promise<void> {
+    const record = this.#catalog.get(id);
+    if (!record || this.#isClosed) return;
+    // Another tab's rename may not have been heard of yet.
+    await this.#replicas.get(id)?.sync();
+    const isFree = ({ named, deleted }: ThreadRecord): boolean => !named && !deleted;
+    if (!(await this.#amend(record, { title, named: true }, isFree))) return;
+    this.host.emit({ type: "thread.renamed", threadId: id, title });
+  }
+
   async deleteThread(id: string): Promise<void> {
     const record = await this.#find(id);
     const isOpen = id === this.#current?.id;
@@ -244,7 +258,11 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     this.host.emit({ type: "thread.created", threadId: replica.id });
   }
 
-  async #amend(record: ThreadRecord, fields: Partial<ThreadRecord>): Promise<boolean> {
+  async #amend(
+    record: ThreadRecord,
+    fields: Partial<ThreadRecord>,
+    applies: (current: ThreadRecord) => boolean = () => true,
+  ): Promise<boolean> {
     let replica = this.#replicas.get(record.id);
     if (!replica) {
       replica = new Replica(this, record);
@@ -256,6 +274,7 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
       }
       replica = this.#replicas.get(record.id) ?? replica;
     }
+    if (!applies(replica.copy.record)) return false;
     replica.copy.edit(fields);
     this.#replicas.set(record.id, replica);
     await replica.save();

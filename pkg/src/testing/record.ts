@@ -1,4 +1,5 @@
 import { gatherCredentials } from "../http/credentials.js";
+import { masker, withoutUserInfo } from "../http/mask.js";
 import {
   fromBinary,
   type RecordedExchange,
@@ -22,8 +23,6 @@ interface Heard extends Omit<RecordedExchange, "response"> {
 /** Those that a client acts on. Any other could identify an account. */
 const KEPT_HEADER =
   /^(content-type|(x-amz-)?retry-after(-ms)?|x-should-retry|x-vercel-ai-.*|x-millrace-.*)$/;
-/** A shorter secret is masked only where it stands as a word. */
-const DISTINCTIVE_LENGTH = 8;
 
 /**
  * Wraps a `fetch`, to save its exchanges for `replay`. Request headers are not kept, and their
@@ -45,7 +44,7 @@ export function record(
     const credentials = await gatherCredentials({ headers: init.headers }, url, false);
     for (const secret of credentials.secrets) secrets.add(secret);
     const body = typeof init.body === "string" ? init.body : undefined;
-    const request = { method: init.method ?? "GET", url: url.replace(/(?<=\/\/)[^/]*@/, ""), body };
+    const request = { method: init.method ?? "GET", url: withoutUserInfo(url), body };
     const exchange: Heard = { request, end: "open" };
     heard.push(exchange);
     const fail = (error: unknown): never => {
@@ -80,7 +79,9 @@ export function record(
   }
 
   const toJSON = (): Recording => {
-    const mask = masker([...secrets]);
+    // Reads are kept with one character for each byte.
+    const forms = [...secrets].flatMap((one) => [one, toBinary(new TextEncoder().encode(one))]);
+    const mask = masker(forms);
     return { version: 1, exchanges: heard.map((exchange) => save(exchange, mask)) };
   };
   return Object.assign(recorder, { toJSON });
@@ -98,18 +99,4 @@ function save({ request, response, end }: Heard, mask: (text: string) => string)
   );
   const headers = Object.fromEntries(response.headers.map(([name, value]) => [name, mask(value)]));
   return { ...saved, response: { status: response.status, headers, chunks } };
-}
-
-function masker(secrets: string[]): (text: string) => string {
-  const patterns = secrets
-    // Masking a header such as `x-version: 1` would only break the JSON.
-    .filter((secret) => !/^(\d{0,4}|true|false|null)$/.test(secret))
-    .flatMap((secret) => [secret, toBinary(new TextEncoder().encode(secret))])
-    .sort((first, second) => second.length - first.length)
-    .map((secret) => {
-      const escaped = secret.replace(/[^\w]/g, "\\$&");
-      return secret.length < DISTINCTIVE_LENGTH ? `(?<![\\w-])${escaped}(?![\\w-])` : escaped;
-    });
-  const pattern = new RegExp(patterns.join("|"), "g");
-  return (text) => text.replace(pattern, ({ length }) => "*".repeat(length));
 }

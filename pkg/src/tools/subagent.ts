@@ -60,6 +60,7 @@ export function subagent({
           // A server that has lost the thread to another must start no more tools.
           checkpoint: lead.request.surface === "handler" ? lead.request.checkpoint : undefined,
           backPressure: lead.request.backPressure,
+          parent: lead,
           lineage: { ...lineage, depth: lineage.depth + 1, grants },
         },
         // Reported as they happen, so that even a stopped lead has them before it ends.

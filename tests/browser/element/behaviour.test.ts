@@ -80,7 +80,11 @@ test("a double click on Send sends once, and stops nothing", async () => {
   expect([await statusOf(page), await focused(page)]).toEqual(["streaming", "input"]);
 });
 
-test("on a phone, Enter breaks the line, and a second tap on Send stops nothing", async () => {
+test("on a phone, Enter breaks the line, and a second tap on Send stops nothing", async ({
+  task,
+  skip,
+}) => {
+  skip(task.file.projectName === "firefox", "Its driver cannot play a touch screen");
   const page = await open({ isPhone: true });
   await page.evaluate(() => mount([turn.hold("Half")]));
   await say(page, "One");

@@ -182,14 +182,14 @@ test("a message sent during a run is queued, and a stop leaves a mark and holds 
 
 test("Escape stops a reply, and Continue goes on with it", async () => {
   const page = await open();
-  await page.evaluate(() => mount([turn.hold("Half"), turn.text("Whole")]));
+  await page.evaluate(() => mount([turn.hold("Half"), turn.text(" and whole")]));
   await say(page, "Go");
   await shows(part(page, "assistant"), "Half");
 
   await page.keyboard.press("Escape");
   await button(page, "Continue").click();
 
-  await shows(part(page, "assistant"), "Whole");
+  await shows(part(page, "markdown"), "Half and whole");
   await shows(part(page, "incomplete"));
 });
 
@@ -225,12 +225,18 @@ test.each([
   await shows(page.getByRole("alert"));
 });
 
-test("a reply that meets the token limit is marked", async () => {
+test("a reply that meets the token limit is marked, and Continue completes its code", async () => {
   const page = await open();
-  await page.evaluate(() => mount([turn.text("And then", { finishReason: "length" })]));
+  await page.evaluate(() =>
+    mount([turn.text("```\nconst a", { finishReason: "length" }), turn.text(" = 1;\n```")]),
+  );
   await say(page, "Go");
-
   await shows(part(page, "incomplete"), "token limit");
+
+  await button(page, "Continue").click();
+
+  await shows(part(page, "code"), "const a = 1;");
+  await shows(part(page, "incomplete"));
 });
 
 test("Retry goes on from the finished tool, without running it again", async () => {

@@ -1,5 +1,15 @@
 import { expect, test } from "vitest";
-import { assistant, button, composer, part, say, shows, useElementPage, user } from "./page.js";
+import {
+  assistant,
+  button,
+  composer,
+  eventually,
+  part,
+  say,
+  shows,
+  useElementPage,
+  user,
+} from "./page.js";
 import { fullState } from "./states.js";
 
 const open = useElementPage();
@@ -74,6 +84,41 @@ test("starters and follow-ups send their prompt, and only the last reply has fol
 
   await shows(part(page, "message"), "How long is delivery?", "Two days", "Which sizes?", "All");
   await shows(part(page, "suggestion"));
+});
+
+test("a thumb rates a reply, and a second press takes that back", async () => {
+  const page = await open();
+  await page.evaluate(() => mount([turn.text("Ok")], { features: ["ratings"] }));
+  await say(page, "Go");
+  const rating = () => page.evaluate(() => chat.getState().messages[1].metadata.millrace.rating);
+
+  for (const [name, expected] of [
+    ["Good reply", "up"],
+    ["Bad reply", "down"],
+    ["Bad reply", undefined],
+  ]) {
+    await button(page, name).click();
+    await eventually(rating).toBe(expected);
+    await eventually(() => button(page, name).getAttribute("aria-pressed")).toBe(`${!!expected}`);
+  }
+});
+
+test("times are noted only where they are shown, and a message that had none gets none", async () => {
+  const page = await open();
+  await page.clock.setFixedTime(new Date(2026, 4, 6, 14, 5));
+  const metadata = { createdAt: new Date(2026, 0, 2, 9, 30).toISOString() };
+  await page.evaluate(
+    async (messages) => {
+      await mount([turn.text("One"), turn.text("Two")], { chat: { messages }, lang: "en-GB" });
+      await chat.sendMessage("Untimed");
+      element.features = ["times"];
+      await chat.sendMessage("Timed");
+    },
+    [{ ...user("Old"), metadata }],
+  );
+
+  await shows(part(page, "time"), "2 Jan 2026, 09:30", "14:05", "14:05");
+  expect(await page.evaluate(() => chat.getState().messages[1].metadata)).toBeUndefined();
 });
 
 test("until it is asked, it offers none of the features", async () => {

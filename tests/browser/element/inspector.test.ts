@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { button, expectAccessible, part, shows, useElementPage } from "./page.js";
+import { button, eventually, expectAccessible, part, shows, useElementPage } from "./page.js";
 
 const open = useElementPage();
 
@@ -24,7 +24,7 @@ test("the timeline has runs, steps and tools, with time to first token and usage
 
   await shows(
     part(page, "span").locator(".name"),
-    "Run",
+    "Go",
     "Step 1",
     "helper",
     "Sub-agent",
@@ -63,6 +63,39 @@ test("events can be filtered, and stand beside the frames that caused them", asy
   await part(page, "frame").first().click();
   await shows(page.locator("pre"), '"choices": [');
   await expectAccessible(page);
+});
+
+test("requests have their URL, body and status, no credential, and a link to their frames", async () => {
+  const page = await inspectRun();
+  await page.getByRole("tab", { name: "Requests" }).click();
+  await shows(part(page, "request"), "1 POST/v1/chat/completions 200", "2 POST", "3 POST");
+
+  await page.getByLabel("Filter requests").fill("FOUND");
+  await shows(part(page, "request"), "3 POST");
+  await part(page, "body").click();
+  await shows(page.locator("pre"), '"content": "Found"');
+  expect(await page.locator(".frame").innerText()).not.toContain("secret-token");
+  await expectAccessible(page);
+  await page.getByRole("button", { name: /frames$/ }).click();
+
+  await shows(part(page, "event").filter({ hasText: /text\.done|tool\.input\.done/ }), "text.done");
+  await button(page, "Request 3").first().click();
+  await shows(part(page, "request"), "3 POST");
+});
+
+test("a run's clock goes on while the server is silent", async () => {
+  const page = await open();
+  await page.evaluate(async () => {
+    await mount([], { agent: { fetch: () => new Promise(() => {}) } });
+    element.replaceWith(Object.assign(document.createElement("millrace-inspector"), { chat }));
+    void chat.sendMessage("Anyone there?");
+  });
+  await shows(part(page, "span"), "Anyone there?", "Step 1");
+  const seen = new Set();
+
+  const read = async () => seen.add(await page.locator(".time").first().textContent()).size;
+
+  await eventually(read).toBeGreaterThan(5);
 });
 
 test("the state is current, and is reached by the arrow keys", async () => {

@@ -129,3 +129,41 @@ test.each([
   await shows(part(page, "attachments"), "weir.txt");
   expect(await page.evaluate(() => localStorage.length)).toBe(0);
 });
+
+const mountStored = (page) =>
+  page.evaluate(async () => {
+    await mount([turn.text("Ok")], { chat: { storage: indexedDBStorage() }, features: ["drafts"] });
+    await chat.settled();
+  });
+
+test("with a storage, a draft survives a reload, and goes with its thread", async () => {
+  const page = await open();
+  await mountStored(page);
+  await page.evaluate(() => chat.sendMessage("Mills"));
+  await composer(page).fill("Half a thought");
+
+  await page.reload();
+  await mountStored(page);
+
+  expect(await composer(page).inputValue()).toBe("Half a thought");
+  await page.evaluate(() => chat.deleteThread(chat.getState().threadId));
+  await eventually(() => composer(page).inputValue()).toBe("");
+  expect(await page.evaluate(() => localStorage.length)).toBe(0);
+});
+
+test("a thread that another tab deletes leaves a line, and what was being typed", async () => {
+  const page = await open();
+  await mountStored(page);
+  await page.evaluate(() => chat.sendMessage("Mills"));
+  await composer(page).fill("Half a thought");
+  const other = await page.context().newPage();
+  await other.goto(page.url());
+  await mountStored(other);
+
+  await other.evaluate(() => chat.deleteThread(chat.getState().threadId));
+
+  await shows(part(page, "notices"), "deleted in another tab");
+  await shows(part(page, "message"));
+  expect(await composer(page).inputValue()).toBe("Half a thought");
+  await shows(part(other, "notices"));
+});

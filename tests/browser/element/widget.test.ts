@@ -38,7 +38,8 @@ async function openShop(
   const server = await serve(async (request) => {
     if (request.method === "POST") return model(request);
     if (new URL(request.url).pathname === "/") return new Response(html, { headers });
-    if (host.isDown) return new Response(null, { status: 503 });
+    if (host.isDown)
+      return new Response(null, { status: 503, headers: { "content-type": "text/javascript" } });
     const response = await files(request);
     if (response.ok) host.sent += gzipSync(await response.clone().arrayBuffer()).length;
     return response;

@@ -16,7 +16,9 @@ export function planOf(state: Conversation, intent: Intent): Plan | undefined {
   if (intent.type === "resume") {
     if (!mayResume(state, intent, retried.at(-1))) return undefined;
     const request = { ...options, rejoin: intent.rejoin, trigger: "resume", replies } as const;
-    return { tree: withPath(tree, retried), request };
+    const last = retried.at(-1);
+    const path = last && intent.amend ? [...retried.slice(0, -1), intent.amend(last)] : retried;
+    return { tree: withPath(tree, path), request };
   }
 
   const closed = withPath(tree, withoutPending(tree.path));

@@ -1,7 +1,7 @@
 // The state, inputs and effects of the conversation machine. docs/architecture.md has its diagram.
 
 import type { Failure, RunStatus } from "../../../generated/types.js";
-import type { Message } from "../../message.js";
+import type { Message, MessageNotes } from "../../message.js";
 import type { Draft } from "../../run/input.js";
 import type { LeaseRequest, Selection, ThreadNews } from "../../run/thread-store.js";
 import type { Drive, TurnRequest } from "../../run/turn.js";
@@ -88,6 +88,8 @@ export type Intent = { options?: RequestOptions; ticket?: Ticket } & (
       /** With this last message, the run starts whatever `when` says. */
       after?: Message;
       rejoin?: boolean;
+      /** Changes the reply before the run takes it up. It must be pure. */
+      amend?(reply: Message): Message;
     }
   | { type: "adopt"; drive: Drive; trigger: TurnRequest["trigger"] }
 );
@@ -114,6 +116,8 @@ export type Input =
   // From the app.
   | { type: "command"; command: Command; draft?: Draft }
   | { type: "removeQueued"; ids: string[] }
+  /** Changes a message's notes, on any branch, whatever is running. `undefined` removes one. */
+  | { type: "note"; id: string; notes: MessageNotes }
   | { type: "select"; selection: Selection }
   /** Sets or clears the error of a chat that has no run. */
   | { type: "error"; error?: Failure }

@@ -1,7 +1,8 @@
 // The conversation machine: the one owner of a chat's tree, unsent input, replies and selection.
 
+import { notesOf, withNotes } from "../../message.js";
 import type { ThreadNews } from "../../run/thread-store.js";
-import { withPath } from "../../tree.js";
+import { withMessage, withPath } from "../../tree.js";
 import { answer, command, defer, join, place, proceed } from "./commands.js";
 import { wasCut } from "./plan.js";
 import { begin, cancel, changeUnsent, commit, end, finish, replan, settle, start } from "./runs.js";
@@ -32,6 +33,14 @@ function handle(next: Transition, input: Input): void {
     case "removeQueued":
       changeUnsent(next, (entry) => (input.ids.includes(idOf(entry)) ? undefined : entry));
       return;
+    case "note":
+      next.tree = withMessage(next.tree, input.id, (message) => {
+        const noted = withNotes(message, input.notes);
+        const notes = notesOf(noted) as Record<string, unknown>;
+        for (const name in notes) if (notes[name] === undefined) delete notes[name];
+        return noted;
+      });
+      return replan(next);
     case "select":
       next.selection = { ...next.selection, ...input.selection };
       return;
@@ -128,7 +137,10 @@ function takeNews(next: Transition, news: ThreadNews): void {
       cancel(next);
       if (intent.type === "resume") defer(next, intent);
       else if (isCommitted) defer(next, { ...intent, type: "resume", when: "cut-off" });
-      else (place(next, intent.id, "queued"), settle(next, intent.ticket));
+      else {
+        place(next, intent.id, "queued");
+        settle(next, intent.ticket);
+      }
     }
   } else if (phase.name !== "running") {
     if (otherRun !== undefined && otherRun !== runBefore) next.phase = { name: "following" };

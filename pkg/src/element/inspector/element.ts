@@ -1,16 +1,25 @@
 import { type CSSResultGroup, html, LitElement, nothing, type PropertyDeclarations } from "lit";
+import { live } from "lit/directives/live.js";
 import { ref } from "lit/directives/ref.js";
 import type { Chat } from "../../chat/types.js";
 import { FollowController } from "../../controllers/follow.js";
-import type { AnyMessage } from "../../message.js";
-import { iconButton } from "../controls.js";
+import { type AnyMessage, textOf } from "../../message.js";
+import { button, iconButton } from "../controls.js";
 import { base } from "../styles/base.js";
 import { inspector } from "../styles/inspector.js";
 import { Subscription } from "../subscription.js";
-import { Trace } from "./trace.js";
-import { eventList, stateList, timeline } from "./views.js";
+import { opensRun, type SentRequest, Trace } from "./trace.js";
+import { eventList, requestList, stateList, timeline } from "./views.js";
 
-const TABS = ["timeline", "events", "state"] as const;
+const TABS = ["timeline", "events", "requests", "state"] as const;
+/** How often a running clock is drawn. */
+const TICK_MS = 100;
+const LONGEST_NAME = 80;
+
+function promptOf(chat: Chat): string {
+  const message = chat.getState().messages.findLast(({ role }) => role === "user");
+  return message ? textOf(message).trim().slice(0, LONGEST_NAME) : "";
+}
 
 /** `<millrace-inspector>`: what a `chat` does, from the moment that the element is given it. */
 export class MillraceInspector extends LitElement {
@@ -23,7 +32,10 @@ export class MillraceInspector extends LitElement {
   readonly #follower = new FollowController();
   #trace = new Trace();
   #traced: Chat | undefined;
-  #filter = "";
+  readonly #filters = { events: "", requests: "" };
+  /** The one request to which the events or the requests are narrowed. */
+  #chosen: SentRequest | undefined;
+  #tick: ReturnType<typeof setTimeout> | undefined;
   #isDrawDue = false;
 
   constructor() {
@@ -33,13 +45,14 @@ export class MillraceInspector extends LitElement {
       this,
       () => this.chat as Chat | undefined,
       (chat) => {
-        if (chat !== this.#traced) [this.#traced, this.#trace] = [chat, new Trace()];
+        if (chat !== this.#traced)
+          [this.#traced, this.#trace, this.#chosen] = [chat, new Trace(), undefined];
         const stopListening = chat.listen(
           (event) => {
-            this.#trace.add(event, performance.now());
+            this.#trace.add(event, performance.now(), opensRun(event) ? promptOf(chat) : "");
             this.#drawSoon();
           },
-          { includeRaw: true },
+          { includeRaw: true, includeRequests: true },
         );
         return [stopListening, chat.subscribe(() => this.#drawSoon())];
       },
@@ -49,11 +62,7 @@ export class MillraceInspector extends LitElement {
   protected override render(): unknown {
     const follower = this.#follower;
     const clear = (): void => {
-      this.#trace = new Trace();
-      this.requestUpdate();
-    };
-    const onFilter = ({ target }: Event): void => {
-      this.#filter = (target as HTMLInputElement).value;
+      [this.#trace, this.#chosen] = [new Trace(), undefined];
       this.requestUpdate();
     };
     return html`<div class="frame" dir="ltr">
@@ -75,17 +84,7 @@ export class MillraceInspector extends LitElement {
         </div>
         ${iconButton("trash", "Clear", clear)}
       </div>
-      ${
-        this.tab === "events"
-          ? html`<input
-              type="search"
-              aria-label="Filter events"
-              placeholder="Filter by type or content"
-              .value=${this.#filter}
-              @input=${onFilter}
-            />`
-          : nothing
-      }
+      ${this.tab === "events" || this.tab === "requests" ? this.#filterField(this.tab) : nothing}
       <div
         class="scroller"
         role="tabpanel"
@@ -98,10 +97,54 @@ export class MillraceInspector extends LitElement {
     </div>`;
   }
 
+  /** A silent server sends no event that would draw the clock again. */
+  protected override updated(): void {
+    clearTimeout(this.#tick);
+    if (this.tab === "timeline" && this.#trace.isRunning && this.isConnected)
+      this.#tick = setTimeout(() => this.#drawSoon(), TICK_MS);
+  }
+
+  #filterField(tab: "events" | "requests"): unknown {
+    const onFilter = ({ target }: Event): void => {
+      this.#filters[tab] = (target as HTMLInputElement).value;
+      this.requestUpdate();
+    };
+    return html`<div class="row filter">
+      <input
+        class="fill"
+        type="search"
+        aria-label="Filter ${tab}"
+        placeholder=${tab === "events" ? "Filter by type or content" : "Filter by URL, status or body"}
+        .value=${live(this.#filters[tab])}
+        @input=${onFilter}
+      />
+      ${this.#chosen ? button(`Only request ${this.#chosen.number}: show all`, () => this.#select(tab)) : nothing}
+    </div>`;
+  }
+
   #content(): unknown {
-    if (this.tab === "timeline") return timeline(this.#trace.spans, performance.now());
-    if (this.tab === "events") return eventList(this.#trace.entries, this.#filter);
-    return stateList(this.chat?.getState() ?? {});
+    const { spans, entries, requests } = this.#trace;
+    const chosen = this.#chosen;
+    switch (this.tab) {
+      case "timeline":
+        return timeline(spans, performance.now());
+      case "events":
+        return eventList(
+          chosen ? entries.filter(({ request }) => request?.id === chosen.id) : entries,
+          this.#filters.events,
+          (id) =>
+            this.#select(
+              "requests",
+              requests.find((request) => request.id === id),
+            ),
+        );
+      case "requests":
+        return requestList(chosen ? [chosen] : requests, this.#filters.requests, (request) =>
+          this.#select("events", request),
+        );
+      default:
+        return stateList(this.chat?.getState() ?? {});
+    }
   }
 
   readonly #onTabKey = ({ key }: KeyboardEvent): void => {
@@ -112,8 +155,10 @@ export class MillraceInspector extends LitElement {
     this.renderRoot.querySelector<HTMLElement>(`#${tab}`)?.focus();
   };
 
-  #select(tab: (typeof TABS)[number]): void {
-    this.tab = tab;
+  #select(tab: (typeof TABS)[number], chosen?: SentRequest): void {
+    [this.tab, this.#chosen] = [tab, chosen];
+    if (chosen) this.#filters[tab as "events" | "requests"] = "";
+    this.requestUpdate();
     this.#follower.follow();
   }
 

@@ -2,10 +2,11 @@ import { html, nothing, type TemplateResult } from "lit";
 import { AsyncDirective, directive } from "lit/async-directive.js";
 import { guard } from "lit/directives/guard.js";
 import { repeat } from "lit/directives/repeat.js";
-import { icon } from "../controls.js";
+import { parseIfJson } from "../../controllers/questions.js";
+import { button, icon } from "../controls.js";
 import { defaultLabels } from "../labels.js";
 import { preview, toText, valueBlock } from "../text.js";
-import type { Entry, Span } from "./trace.js";
+import type { Entry, SentRequest, Span } from "./trace.js";
 
 const MOST_ROWS = 300;
 
@@ -40,7 +41,7 @@ function spanRow(span: Span, now: number): TemplateResult {
     data-outcome=${outcome ?? nothing}
   >
     <div class="row" .style=${indent}>
-      <span class="name">${span.name}</span>
+      <bdi class="name" title=${span.name}>${span.name}</bdi>
       <span class="facts muted"
         >${facts.flatMap((fact) => (fact ? fact.replaceAll(" ", "\u00a0") : [])).join(" · ")}</span
       >
@@ -50,10 +51,16 @@ function spanRow(span: Span, now: number): TemplateResult {
   </li>`;
 }
 
-export function eventList(entries: Entry[], filter: string): TemplateResult {
+export function eventList(
+  entries: Entry[],
+  filter: string,
+  showRequest: (id: string) => void,
+): TemplateResult {
   const wanted = filter.trim().toLowerCase();
   const matches = wanted ? entries.filter((entry) => searchable(entry).includes(wanted)) : entries;
   if (matches.length === 0) return hint(wanted ? "No event matches." : "No events yet.");
+  const link = ({ request }: Entry): unknown =>
+    request ? button(`Request ${request.number}`, () => showRequest(request.id), "link") : nothing;
   const row = (entry: Entry): TemplateResult =>
     html`<li class="entry" part="entry">
       <span class="time muted">${duration(entry.at)}</span>
@@ -62,7 +69,9 @@ export function eventList(entries: Entry[], filter: string): TemplateResult {
           folded("event", type, gist(fields), { type, seq, runId, ...fields }),
         )}
       </div>
-      <div>${entry.raw ? folded("frame", "frame", news(entry.raw), entry.raw.data) : nothing}</div>
+      <div>
+        ${entry.raw ? folded("frame", "frame", news(entry.raw), entry.raw.data) : link(entry)}
+      </div>
     </li>`;
   return html`${matches.length > MOST_ROWS ? hint(`The last ${MOST_ROWS} of ${matches.length}. Filter to see others.`) : nothing}
     <ol>
@@ -72,6 +81,45 @@ export function eventList(entries: Entry[], filter: string): TemplateResult {
         (entry) => guard([entry.events.length], () => row(entry)),
       )}
     </ol>`;
+}
+
+export function requestList(
+  requests: SentRequest[],
+  filter: string,
+  showFrames: (request: SentRequest) => void,
+): TemplateResult {
+  const wanted = filter.trim().toLowerCase();
+  const has = (text: unknown): boolean => `${text ?? ""}`.toLowerCase().includes(wanted);
+  const matches = wanted
+    ? requests.filter((one) => [one.url, one.status, one.body].some(has))
+    : requests;
+  if (matches.length === 0) return hint(wanted ? "No request matches." : "No requests yet.");
+  const row = (request: SentRequest): TemplateResult => {
+    const { number, method, url, status, isOver, frames } = request;
+    return html`<li class="request" part="request">
+      <div class="row">
+        <span class="name">${number} ${method}</span><span class="url">${url}</span>
+        <span class="time ${(status ?? 0) >= 400 ? "danger" : ""}"
+          >${status ?? (isOver ? "no answer" : "waiting")}</span
+        >
+      </div>
+      ${guard([request], () => bodyOf(request))}
+      ${frames > 0 ? button(frames === 1 ? "1 frame" : `${frames} frames`, () => showFrames(request), "link") : nothing}
+    </li>`;
+  };
+  return html`<ol>
+    ${repeat(matches, (request) => request, row)}
+  </ol>`;
+}
+
+function bodyOf({ body }: SentRequest): unknown {
+  if (!body) return nothing;
+  return folded(
+    "body",
+    "body",
+    `${body.length.toLocaleString("en")} characters`,
+    parseIfJson(body),
+  );
 }
 
 /** A provider's frames all begin alike, so this starts at the first field that differs. */
@@ -90,7 +138,8 @@ function searchable({ events, raw }: Entry): string {
 }
 
 function gist(fields: Record<string, unknown>): string {
-  const { partId, toolCallId, messageId, idempotencyKey, result, ...rest } = fields;
+  const { partId, toolCallId, messageId, idempotencyKey, requestId, body, result, ...rest } =
+    fields;
   return preview(result ? { status: (result as { status: string }).status } : rest);
 }
 

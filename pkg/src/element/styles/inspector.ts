@@ -19,14 +19,19 @@ export const inspector: CSSResult = css`
   }
   button[role="tab"] {
     height: 2.5rem;
+    padding-inline: 0.6rem;
     border-radius: 0;
   }
   button[aria-selected="true"] {
     color: var(--_text);
     box-shadow: 0 -2px var(--_accent) inset;
   }
-  input {
-    margin: 0.75rem;
+  .filter {
+    flex-wrap: wrap;
+    margin: 0.75rem 0.75rem 0;
+  }
+  .filter input {
+    flex-basis: 12rem;
   }
   .scroller {
     flex: 1;
@@ -69,6 +74,14 @@ export const inspector: CSSResult = css`
   .span[data-outcome="error"] {
     --_bar: var(--_danger);
   }
+  .span.run .row {
+    flex-wrap: wrap;
+    row-gap: 0;
+  }
+  .span.run[data-depth="0"] .name {
+    width: 100%;
+    max-width: none;
+  }
   .facts {
     flex: 1;
     font-size: 0.75rem;
@@ -96,6 +109,26 @@ export const inspector: CSSResult = css`
     margin-bottom: 0.4rem;
     font-size: 0.75rem;
   }
+  button.link {
+    min-height: 1.5rem;
+    padding: 0;
+    border: 0;
+    background: none;
+    color: var(--_accent);
+    font-size: 0.75rem;
+    text-decoration: underline;
+  }
+  .request {
+    padding-block: 0.4rem;
+    border-bottom: 1px solid var(--_surface);
+  }
+  .request > .row {
+    align-items: baseline;
+  }
+  .url {
+    flex: 1;
+    overflow-wrap: anywhere;
+  }
   .entry {
     position: relative;
     display: grid;
@@ -107,7 +140,7 @@ export const inspector: CSSResult = css`
     font-size: 0.75rem;
     line-height: 1.5rem;
   }
-  .entry:not(:has([part="frame"])) > :nth-child(2) {
+  .entry:not(:has([part="frame"], .link)) > :nth-child(2) {
     grid-column: span 2;
   }
   .entry > :last-child:not(:has(*)) {

@@ -152,6 +152,10 @@ export abstract class Conversation implements CoreHost {
     this.close();
   }
 
+  requestListener(): Turn["requestListener"] {
+    return this.turn?.requestListener ?? this.host?.requestListener();
+  }
+
   carryOut(effect: RemoteEffect): void {
     const { host } = this;
     if (effect.effect === "emit") return this.#emit(effect.event as BareEvent);

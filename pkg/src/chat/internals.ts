@@ -1,0 +1,18 @@
+import type { MessageNotes } from "../message.js";
+
+export const INTERNALS: unique symbol = Symbol.for("millrace.chat");
+
+/** What the element needs of a chat, and apps are not offered. */
+export interface ChatInternals {
+  /** Tells this chat's stored threads from every other's. Absent if a reload loses them. */
+  storageScope?: string;
+  /** The id of the user's message that the current run sends, if it sends one. */
+  sentId(): string | undefined;
+  /** Adds notes to a message, without disturbing a run. */
+  note(id: string, notes: MessageNotes): void;
+}
+
+/** An app's own stand-in for a chat has none. */
+export function internalsOf(chat: object): ChatInternals | undefined {
+  return (chat as { [INTERNALS]?: ChatInternals })[INTERNALS];
+}

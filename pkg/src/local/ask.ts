@@ -1,0 +1,48 @@
+import type { AgentOptions } from "../agent/options.js";
+import { startTurn } from "../run/agent.js";
+import { draftMessage } from "../run/input.js";
+import type { Port } from "../run/port.js";
+import type { Turn, TurnRequest } from "../run/turn.js";
+import { shareRepairs } from "./repairs.js";
+import type { Model } from "./selection.js";
+
+export type LocalDrive = (turn: Turn, agent: AgentOptions) => Promise<void>;
+
+/** What such a run takes from its model. It gets no tools, hooks or listeners. */
+const MODEL_FIELDS = [
+  "model",
+  "baseURL",
+  "dialect",
+  "token",
+  "headers",
+  "credentials",
+  "fetch",
+  "streaming",
+  "compat",
+  "timeouts",
+] as const;
+
+interface Question extends Partial<TurnRequest> {
+  system: string;
+  text: string;
+}
+
+/** Asks one of an agent's models one thing, outside the conversation, in a run of its own. */
+export function ask(
+  agent: AgentOptions,
+  model: Model,
+  drive: LocalDrive,
+  { system, text, ...request }: Question,
+): Turn {
+  const settings = Object.fromEntries(MODEL_FIELDS.map((field) => [field, model[field]]));
+  const options = { ...settings, system, retry: agent.retry, maxSteps: 1 } as AgentOptions;
+  shareRepairs(agent, options);
+  const port: Port = { drive: (inner) => drive(inner, options), warm: async () => {} };
+  return startTurn(port, [draftMessage(text).message], {
+    trigger: "send",
+    surface: "send",
+    canReset: true,
+    listening: () => "none",
+    ...request,
+  });
+}
