@@ -78,7 +78,8 @@ test("requests have their URL, body and status, no credential, and a link to the
   await expectAccessible(page);
   await page.getByRole("button", { name: /frames$/ }).click();
 
-  await shows(part(page, "event").filter({ hasText: /text\.done|tool\.input\.done/ }), "text.done");
+  await shows(part(page, "event").filter({ hasText: "text: <b>S" }).first(), "text.delta");
+  await shows(part(page, "event").filter({ hasText: "tool.input" }));
   await button(page, "Request 3").first().click();
   await shows(part(page, "request"), "3 POST");
 });

@@ -88,7 +88,11 @@ test("search finds titles and messages, whatever their case and accents", async 
   await shows(rows(page), "Weirs", "Mills");
 });
 
-test("an exported thread can be imported into a chat that has none, and a wrong file cannot", async () => {
+test("an exported thread can be imported into a chat that has none, and a wrong file cannot", async ({
+  task,
+  skip,
+}) => {
+  skip(task.file.projectName === "firefox", "Its driver reports no downloads");
   const page = await openThreads(two, ["export"]);
   const downloading = page.waitForEvent("download");
   await button(page, "Export Mills").press("Enter");
