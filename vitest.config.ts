@@ -47,9 +47,16 @@ export default defineConfig({
         test: {
           ...slow,
           name,
-          include: ["tests/browser/frameworks.test.ts", "tests/consumers/pages.test.ts"],
+          include: [
+            "tests/browser/frameworks.test.ts",
+            "tests/consumers/pages.test.ts",
+            ...(name === "firefox" ? ["tests/browser/element/*.test.ts"] : []),
+          ],
           // The same tests, given another browser's `useBrowser`.
-          alias: { "../support/browser.js": `/tests/consumers/support/${name}.ts` },
+          alias: {
+            "../support/browser.js": `/tests/consumers/support/${name}.ts`,
+            "../../support/browser.js": "/tests/consumers/support/firefox-bidi.ts",
+          },
         },
       })),
     ],

@@ -62,7 +62,10 @@ test.each([
   async (colorScheme, width, dir) => {
     const page = await openWith(fullState, { dir });
     await page.setViewportSize({ width, height: 2600 });
-    await page.emulateMedia({ colorScheme });
+    // Firefox's driver cannot change the system's scheme.
+    if (page.context().browser().browserType().name() === "chromium")
+      await page.emulateMedia({ colorScheme });
+    else await page.evaluate((theme) => element.setAttribute("theme", theme), colorScheme);
     await page.locator(".hljs-keyword").first().waitFor();
     await page.evaluate(() => all("details").forEach((details) => (details.open = true)));
 

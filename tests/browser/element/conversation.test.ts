@@ -130,7 +130,10 @@ test("files are attached by button, paste and drop, and can be taken off", async
       transfer.items.add(new File(["b"], name, { type: "text/plain" }));
       return transfer;
     };
-    field.dispatchEvent(new ClipboardEvent("paste", { clipboardData: holding("pasted.txt") }));
+    // Firefox ignores the data given to a ClipboardEvent.
+    field.dispatchEvent(
+      Object.assign(new Event("paste"), { clipboardData: holding("pasted.txt") }),
+    );
     for (const name of ["dropped.txt", "mistake.txt"]) {
       all(".log")[0].dispatchEvent(
         new DragEvent("drop", { dataTransfer: holding(name), bubbles: true }),
