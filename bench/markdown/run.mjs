@@ -126,7 +126,7 @@ async function open([count, reply]) {
   // The first reply is drawn and coloured last.
   const isDone = () =>
     shadowRoot.querySelector(".group")?.children.length === 30 &&
-    shadowRoot.querySelector(".md-lines:last-child")?.firstElementChild &&
+    shadowRoot.querySelector(".md-pieces:last-child > :last-child")?.firstElementChild &&
     shadowRoot.querySelectorAll(".message").length > count;
   while (!isDone()) await new Promise((resolve) => setTimeout(resolve, 200));
 }

@@ -1,12 +1,17 @@
 /** The attributes of the element that holds a text's nodes, outside `<millrace-chat>`. */
 export const ROOT = { class: "millrace-markdown", part: "markdown" };
 
-/** The rules for all that is drawn, to be nested in one for the root. */
+/**
+ * The rules for all that is drawn, to be nested in one for the root.
+ *
+ * A browser keeps what it has painted of a contained element, which halves the cost of a frame.
+ * One that the reader is at is not contained, so that an outline or an app's pop-up is not clipped.
+ */
 export const rules: string = /* css */ `
   overflow-wrap: break-word;
   p, pre, ul, ol, blockquote { margin: 0; }
   :is(&, blockquote) > :not(:first-child) { margin-top: 0.7em; }
-  li > :not(:first-child), li + li, .md-footnote p + p { margin-top: 0.25em; }
+  li > :not(:first-child), li + li, .md-group > li, .md-footnote p + p { margin-top: 0.25em; }
   [role="heading"] { font-weight: 650; line-height: 1.3; }
   [role="heading"]:not(:first-child) { padding-top: 0.4em; }
   [aria-level="2"] { font-size: 1.35em; }
@@ -17,6 +22,10 @@ export const rules: string = /* css */ `
   blockquote { padding-inline-start: 0.9em; border-inline-start: 3px solid var(--_border); color: var(--_muted); }
   hr { border: 0; border-top: 1px solid var(--_border); }
   code { padding: 0.1em 0.3em; border-radius: 4px; background: var(--_surface); font-family: var(--_mono); font-size: 0.9em; }
+  :is(& > :is(p, ul, ol, blockquote, .md-code, .md-table), .md-group, .md-long tbody):not(:hover, :focus-within), .md-long .md-pieces { contain: paint; }
+  .md-group { display: flow-root; margin-inline-start: -4em; padding-inline-start: 4em; }
+  .md-pieces { display: block; width: max-content; }
+  ol:has(> .md-group) { padding-inline-start: 3em; }
   .md-verbatim { white-space: pre-wrap; }
   .md-task { list-style: none; }
   .md-task input { width: 1em; margin: 0; margin-inline: -1.4em 0.4em; font: inherit; vertical-align: -0.1em; }
@@ -36,7 +45,6 @@ export const rules: string = /* css */ `
   .md-center { text-align: center; }
   .md-right { text-align: end; }
   .md-long :is(table, thead, tbody) { display: block; min-width: var(--_least); }
-  .md-long tbody { content-visibility: auto; contain-intrinsic-block-size: auto 36em; }
   .md-long tr { display: grid; grid-template-columns: var(--_columns); grid-auto-flow: column; grid-auto-columns: 1fr; }
   .md-code { border-radius: var(--_radius); background: var(--_surface); }
   .md-language { height: 2.25rem; padding: 0 0.85rem; overflow: hidden; font-size: 0.75rem; line-height: 2.25rem; }
@@ -45,7 +53,7 @@ export const rules: string = /* css */ `
   pre { clear: both; padding: 0 0.85rem 0.75rem; overflow-x: auto; tab-size: 2; }
   pre code { display: block; padding: 0; background: none; font-size: 0.8125rem; line-height: 1.55; white-space: normal; }
   .md-lines { display: block; white-space: pre; }
-  .md-display { display: block; margin-block: 0.4em; }
+  .md-display { display: block; padding-block: 0.6em; }
 `;
 
 /**

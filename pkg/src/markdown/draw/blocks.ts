@@ -2,8 +2,12 @@ import type { Block } from "../blocks.js";
 import { h, type MarkdownElement } from "../nodes.js";
 import { drawCode } from "./code.js";
 import { type Context, SETTINGS } from "./context.js";
+import { grouped } from "./groups.js";
 import { drawText, verbatim } from "./spans.js";
 import { drawTable } from "./table.js";
+
+/** How many items are their list's own children. Later ones are in groups. */
+const UNGROUPED = 32;
 
 /** Gives a block's earlier drawing if that still holds, and otherwise calls `draw`. */
 export type Remembered = (block: Block, draw: () => MarkdownElement) => MarkdownElement;
@@ -38,13 +42,13 @@ function drawBlock(block: Block, context: Context, remembered: Remembered): Mark
       return h("p", attributes, drawText(text, isOpen, context));
     }
     case "lines":
-      return h("div", {}, inner());
+      return h("div", {}, items(inner()));
     case "blockquote":
       return h("blockquote", { dir: "auto" }, inner().map(undirected));
     case "bullet_list":
-      return h("ul", { dir: "auto" }, inner());
+      return h("ul", { dir: "auto" }, items(inner()));
     case "ordered_list":
-      return h("ol", { start: `${Number(children[0]!.info)}`, dir: "auto" }, inner());
+      return h("ol", { start: `${Number(children[0]!.info)}`, dir: "auto" }, items(inner()));
     case "list_item": {
       const isTask = children[0]?.type === "paragraph" && children[0].info;
       return h("li", isTask ? { class: "md-task" } : {}, inner().map(undirected));
@@ -63,6 +67,11 @@ function drawBlock(block: Block, context: Context, remembered: Remembered): Mark
     default:
       return verbatim("p", text.trimEnd());
   }
+}
+
+function items(nodes: MarkdownElement[]): MarkdownElement[] {
+  const later = grouped(nodes, UNGROUPED, (group) => h("div", { class: "md-group", role: "none" }, group));
+  return nodes.slice(0, UNGROUPED).concat(later);
 }
 
 /** A list or a quote takes its direction from its first text, unless that has one of its own. */

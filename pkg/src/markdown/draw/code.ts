@@ -1,6 +1,7 @@
 import type { Block } from "../blocks.js";
 import { h, icon, type MarkdownElement, type MarkdownNode } from "../nodes.js";
 import { type Context, SETTINGS } from "./context.js";
+import { grouped } from "./groups.js";
 import { highlighter, spend } from "./engines.js";
 
 const COPIED_MS = 2000;
@@ -37,14 +38,17 @@ export function drawCode(block: Block, context: Context): MarkdownElement {
     // Between two pieces a line break takes no room, but it is part of the text.
     // An empty last line is drawn only if its own break is inside the piece.
     if (isLast) lines.push(node);
-    else if (piece.text.endsWith("\n")) lines.push(withBreak(node));
+    else if (piece.text.endsWith("\n")) lines.push(withBreak(node), "");
     else lines.push(node, "\n");
   });
+  const groups = grouped(lines, 0, (nodes) =>
+    h("span", { class: "md-pieces" }, nodes.filter(Boolean)),
+  );
   const kind = children.length > 1 ? "md-code md-long" : "md-code";
   const element = h("div", { class: kind, part: "code", dir: "ltr" }, [
     copyButton(code, key, context),
     h("div", { class: "md-language" }, language ? [language] : []),
-    h("pre", { tabindex: "0" }, [h("code", {}, lines)]),
+    h("pre", { tabindex: "0" }, [h("code", {}, groups)]),
   ]);
   return { ...element, code: { code, language, streaming: isOpen } };
 }

@@ -1,7 +1,8 @@
-import { type Block, isSame } from "../blocks.js";
+import type { Block } from "../blocks.js";
 import { h, type MarkdownElement, type MarkdownNode, textOf } from "../nodes.js";
 import { cellsOf } from "../syntax/table.js";
 import type { Context } from "./context.js";
+import { grouped } from "./groups.js";
 import { drawText, verbatim } from "./spans.js";
 
 /**
@@ -9,10 +10,7 @@ import { drawText, verbatim } from "./spans.js";
  * takes its columns' widths from these, and is laid out in groups of rows that do not affect each other.
  */
 const MEASURED_ROWS = 48;
-const GROUP_ROWS = 16;
 
-/** By its first row, so that a group that has not changed keeps its identity. */
-const groups = new WeakMap<MarkdownElement, MarkdownElement>();
 /** By the last row that was measured. */
 const widths = new WeakMap<MarkdownElement, Record<string, string>>();
 
@@ -49,13 +47,11 @@ export function drawTable(block: Block, context: Context, remembered: DrawRow): 
   const rows = children.slice(1).map((row) => remembered(row, () => drawRow(row, "td")));
 
   const isLong = rows.length > MEASURED_ROWS;
-  const sections = [h("thead", {}, [head])];
-  for (let at = 0; at < rows.length;) {
-    const group = rows.slice(at, (at += at === 0 ? MEASURED_ROWS : GROUP_ROWS));
-    const known = groups.get(group[0]!);
-    if (!known || !isSame(known.children, group)) groups.set(group[0]!, h("tbody", {}, group));
-    sections.push(groups.get(group[0]!)!);
-  }
+  const sections = [
+    h("thead", {}, [head]),
+    h("tbody", {}, rows.slice(0, MEASURED_ROWS)),
+    ...grouped(rows, MEASURED_ROWS, (group) => h("tbody", {}, group)),
+  ];
   const attributes = {
     class: isLong ? "md-table md-long" : "md-table",
     tabindex: "0",

@@ -21,7 +21,7 @@ export const styles: string = /* css */ `.md-math {
   display: inline-block;
   max-width: 100%;
   ${temmlStyles}
-  &.md-display { display: block; padding-block: 0.2em; overflow: auto hidden; }
+  &.md-display { display: block; overflow: auto hidden; }
   > math { font-family: ${FONTS}; font-size: 1.1em; -webkit-user-select: none; user-select: none; }
   &[data-copying] > math { display: none; }
   &:not([data-copying]) > .md-source { position: absolute; inset: 0; overflow: clip; color: transparent; white-space: pre; font: 40rem/0 monospace; -webkit-user-select: all; user-select: all; }
