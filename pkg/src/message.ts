@@ -103,6 +103,45 @@ type Invocation<Input, Output> = {
 
 export type Rating = "up" | "down";
 
+/** `providerMetadata.millrace.leftOut`, on a file that the model was not shown. */
+export type LeftOut = {
+  cause:
+    | "empty"
+    | "encoding"
+    | "damaged"
+    | "unreadable"
+    | "too-large"
+    | "too-many"
+    | "unprepared"
+    | "unsupported"
+    | "no-files"
+    | "refused"
+    | "too-long";
+  /** The file's name, the cause and the remedy, in English. */
+  text: string;
+  /** The limit that it is over, in megabytes or files. */
+  limit?: number;
+  /** The words of what failed, such as `prepareFile`. The model never reads them. */
+  details?: string;
+  /** The model that refused it. */
+  model?: string;
+};
+
+/** Something that the person should know. */
+export interface Notice {
+  text: string;
+  level?: "info" | "warning" | "error";
+  file?: FileNotice;
+}
+
+/** The file that a notice is about. `index` counts the files of its message. */
+export interface FileNotice {
+  name: string;
+  cause: LeftOut["cause"];
+  messageId: string;
+  index: number;
+}
+
 /** `metadata.millrace`. */
 export interface MessageNotes {
   /** Why the message is `incomplete`. */
@@ -148,6 +187,8 @@ export interface ToolNotes {
   /** The approval covers this tool from here on. */
   always?: boolean;
   modelOutput?: { text: string; files?: { mediaType: string; url: string }[] };
+  /** For each of those files, why the model is no longer shown it. */
+  leftOut?: (LeftOut | null)[];
   /** A sub-agent's transcript, and what is shown of it. */
   messages?: Message[];
   subagent?: Subagent;

@@ -1,6 +1,7 @@
 // Refuses bad options early, by name.
 
 import { check } from "../error.js";
+import type { FileOptions } from "../files/options.js";
 import { isObject } from "../run/input.js";
 import type { RunOptions } from "../run/types.js";
 import type { AgentOptions, ModelSettings, OutputOptions } from "./options.js";
@@ -43,6 +44,13 @@ export function checkRunOptions(options: Omit<RunOptions, "messages">): void {
   check(isObject(options), "options", "an object");
   if (options.model !== undefined) checkModel(options.model, "");
   checkOutput(options.output);
+  checkFileOptions(options);
+}
+
+export function checkFileOptions({ maxFileBytes, maxFiles, prepareFile }: FileOptions): void {
+  checkCount(maxFileBytes, "maxFileBytes", 1);
+  checkCount(maxFiles, "maxFiles", 0);
+  check(!prepareFile || typeof prepareFile === "function", "prepareFile", "a function");
 }
 
 export function checkModel(model: string | ModelSettings, prefix: string): void {

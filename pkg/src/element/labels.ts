@@ -1,3 +1,5 @@
+import { FILE_PROBLEMS } from "../files/left-out.js";
+
 /** Every word that `<millrace-chat>` says itself. `{name}` is filled in. */
 export const defaultLabels = {
   conversation: "Conversation",
@@ -17,6 +19,20 @@ export const defaultLabels = {
   remove: "Remove {name}",
   queue: "Queued",
   sendNow: "Send now",
+
+  fileWorking: "Preparing…",
+  retryFile: "Try {name} again",
+  "file.empty": FILE_PROBLEMS.empty,
+  "file.encoding": FILE_PROBLEMS.encoding,
+  "file.damaged": FILE_PROBLEMS.damaged,
+  "file.unreadable": FILE_PROBLEMS.unreadable,
+  "file.too-large": FILE_PROBLEMS["too-large"],
+  "file.too-many": FILE_PROBLEMS["too-many"],
+  "file.unprepared": FILE_PROBLEMS.unprepared,
+  "file.unsupported": FILE_PROBLEMS.unsupported,
+  "file.no-files": FILE_PROBLEMS["no-files"],
+  "file.refused": FILE_PROBLEMS.refused,
+  "file.too-long": FILE_PROBLEMS["too-long"],
 
   copy: "Copy",
   copyCode: "Copy code",

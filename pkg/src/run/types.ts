@@ -1,6 +1,7 @@
 import type { CoreEvent, Outcome, Pending } from "../../generated/types.js";
 import type { ModelSettings, OutputOptions } from "../agent/options.js";
-import type { AnyMessage, FilePart, Message } from "../message.js";
+import type { FileOptions } from "../files/options.js";
+import type { AnyMessage, FilePart, Message, Notice } from "../message.js";
 
 export interface Result<Output = unknown> extends Omit<Outcome, "output"> {
   /** Structured output, validated. */
@@ -26,7 +27,7 @@ export type BareEvent =
   | { type: "queue.updated"; count: number }
   | { type: "mode.changed"; mode: string }
   | { type: "model.changed"; model: string }
-  | { type: "notice"; text: string }
+  | ({ type: "notice" } & Notice)
   | { type: "goal.updated"; goal: unknown }
   | { type: "state.changed"; state: unknown }
   | {
@@ -59,7 +60,7 @@ export type Reply = { toolCallId: string } & (
   | { errorText: string }
 );
 
-export interface RunOptions<Output = unknown> {
+export interface RunOptions<Output = unknown> extends FileOptions {
   /** The history. It is never changed. */
   messages?: readonly AnyMessage[];
   signal?: AbortSignal;

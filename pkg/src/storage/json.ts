@@ -1,4 +1,7 @@
 import { check, fatal, messageOf } from "../error.js";
+import { importLazily } from "../wasm/lazy.js";
+
+const loadText = /* @__PURE__ */ importLazily(() => import("../files/text.js"), "decodeText");
 
 /** The tokens that a text begins with, up to a stray word, an open string or a trailing comma. */
 const TOKENS =
@@ -21,10 +24,7 @@ export async function readJson(source: string | Blob): Promise<unknown> {
 }
 
 async function decode(file: Blob): Promise<string> {
-  const bytes = await file.arrayBuffer();
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    throw fatal("invalid_options", "The import is not UTF-8.");
-  }
+  const text = (await loadText()).decodeText(new Uint8Array(await file.arrayBuffer()));
+  if (text !== undefined && !text.includes("\0")) return text;
+  throw fatal("invalid_options", "The import is not UTF-8. Save it as UTF-8, then import it.");
 }

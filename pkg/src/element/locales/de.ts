@@ -20,6 +20,30 @@ export const labels: Labels = {
   queue: "In der Warteschlange",
   sendNow: "Jetzt senden",
 
+  fileWorking: "Wird vorbereitet…",
+  retryFile: "{name} erneut versuchen",
+  "file.empty": "{name} ist leer. Speichern Sie die Datei neu und hängen Sie sie wieder an.",
+  "file.encoding":
+    "{name} ist nicht in UTF-8 gespeichert. Speichern Sie die Datei als UTF-8 (in Excel „CSV UTF-8“) und hängen Sie sie wieder an.",
+  "file.damaged":
+    "{name} ist beschädigt und lässt sich nicht öffnen. Speichern Sie die Datei neu und hängen Sie sie wieder an.",
+  "file.unreadable":
+    "{name} konnte nicht gelesen werden. Es ist ein Ordner oder wurde seit der Auswahl geändert. Entfernen Sie den Anhang und hängen Sie die Datei erneut an.",
+  "file.too-large":
+    "{name} überschreitet die Grenze von {limit} MB. Hängen Sie eine kleinere Datei an.",
+  "file.too-many":
+    "{name} überschreitet die Grenze von {limit} Dateien. Senden Sie die Datei in einer weiteren Nachricht.",
+  "file.unprepared":
+    "{name} konnte nicht hochgeladen oder umgewandelt werden. Versuchen Sie es erneut oder entfernen Sie die Datei.",
+  "file.unsupported":
+    "Das Modell kann {name} nicht lesen. Hängen Sie die Datei möglichst als Text, PDF, JPEG oder PNG an.",
+  "file.no-files":
+    "Dieser Chat nimmt keine Dateien an und kann {name} nicht lesen. Fügen Sie stattdessen den Text ein.",
+  "file.refused":
+    "Das Modell hat {name} abgelehnt, daher wird die Datei weggelassen. Versuchen Sie eine kleinere Datei oder ein anderes Format.",
+  "file.too-long":
+    "{name} ist zu groß für diese Unterhaltung und wird weggelassen. Hängen Sie einen Auszug an.",
+
   copy: "Kopieren",
   copyCode: "Code kopieren",
   copied: "Kopiert",

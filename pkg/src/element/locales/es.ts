@@ -20,6 +20,26 @@ export const labels: Labels = {
   queue: "En cola",
   sendNow: "Enviar ahora",
 
+  fileWorking: "Preparando…",
+  retryFile: "Reintentar {name}",
+  "file.empty": "{name} está vacío. Guárdalo de nuevo y vuelve a adjuntarlo.",
+  "file.encoding":
+    "{name} no está en UTF-8. Guárdalo como UTF-8 (en Excel, «CSV UTF-8») y vuelve a adjuntarlo.",
+  "file.damaged":
+    "{name} está dañado y no se puede abrir. Guárdalo de nuevo y vuelve a adjuntarlo.",
+  "file.unreadable":
+    "No se pudo leer {name}. Es una carpeta o ha cambiado desde que se eligió. Quítalo y vuelve a adjuntar el archivo.",
+  "file.too-large": "{name} supera el límite de {limit} MB. Adjunta un archivo más pequeño.",
+  "file.too-many": "{name} supera el límite de {limit} archivos. Envíalo en otro mensaje.",
+  "file.unprepared": "No se pudo subir o convertir {name}. Inténtalo de nuevo o quítalo.",
+  "file.unsupported":
+    "El modelo no puede leer {name}. Si puedes, adjúntalo como texto, PDF, JPEG o PNG.",
+  "file.no-files": "Este chat no admite archivos, así que no puede leer {name}. Pega su texto.",
+  "file.refused":
+    "El modelo rechazó {name}, así que se omite. Prueba con un archivo más pequeño u otro formato.",
+  "file.too-long":
+    "{name} es demasiado grande para esta conversación, así que se omite. Adjunta solo una parte.",
+
   copy: "Copiar",
   copyCode: "Copiar el código",
   copied: "Copiado",

@@ -20,6 +20,28 @@ export const labels: Labels = {
   queue: "En attente",
   sendNow: "Envoyer maintenant",
 
+  fileWorking: "Préparation…",
+  retryFile: "Réessayer {name}",
+  "file.empty": "{name} est vide. Enregistrez-le de nouveau, puis joignez-le.",
+  "file.encoding":
+    "{name} n’est pas en UTF-8. Enregistrez-le en UTF-8 (dans Excel, « CSV UTF-8 »), puis joignez-le.",
+  "file.damaged":
+    "{name} est endommagé et ne s’ouvre pas. Enregistrez-le de nouveau, puis joignez-le.",
+  "file.unreadable":
+    "Impossible de lire {name}. C’est un dossier, ou il a changé depuis sa sélection. Retirez-le, puis joignez de nouveau le fichier.",
+  "file.too-large": "{name} dépasse la limite de {limit} Mo. Joignez un fichier plus petit.",
+  "file.too-many":
+    "{name} dépasse la limite de {limit} fichiers. Envoyez-le dans un autre message.",
+  "file.unprepared": "Impossible d’envoyer ou de convertir {name}. Réessayez, ou retirez-le.",
+  "file.unsupported":
+    "Le modèle ne peut pas lire {name}. Joignez-le si possible en texte, PDF, JPEG ou PNG.",
+  "file.no-files":
+    "Cette discussion n’accepte pas les fichiers et ne peut donc pas lire {name}. Collez plutôt son texte.",
+  "file.refused":
+    "Le modèle a refusé {name}, qui est donc omis. Essayez un fichier plus petit ou un autre format.",
+  "file.too-long":
+    "{name} est trop volumineux pour cette conversation et est donc omis. Joignez-en un extrait.",
+
   copy: "Copier",
   copyCode: "Copier le code",
   copied: "Copié",

@@ -20,6 +20,28 @@ export const labels: Labels = {
   queue: "送信待ち",
   sendNow: "今すぐ送信",
 
+  fileWorking: "準備中…",
+  retryFile: "{name} を再試行",
+  "file.empty": "{name} は空です。保存し直してから添付してください。",
+  "file.encoding":
+    "{name} は UTF-8 ではありません。UTF-8（Excel では「CSV UTF-8」）で保存してから添付してください。",
+  "file.damaged": "{name} は破損していて開けません。保存し直してから添付してください。",
+  "file.unreadable":
+    "{name} を読み込めませんでした。フォルダーであるか、選択後に変更されています。削除してから、もう一度添付してください。",
+  "file.too-large":
+    "{name} は上限の {limit} MB を超えています。より小さいファイルを添付してください。",
+  "file.too-many": "{name} は上限の {limit} 件を超えています。別のメッセージで送信してください。",
+  "file.unprepared":
+    "{name} をアップロードまたは変換できませんでした。再試行するか、削除してください。",
+  "file.unsupported":
+    "このモデルは {name} を読めません。可能であればテキスト、PDF、JPEG、PNG で添付してください。",
+  "file.no-files":
+    "このチャットはファイルに対応していないため、{name} を読めません。テキストを貼り付けてください。",
+  "file.refused":
+    "モデルが {name} を受け付けなかったため、除外しました。より小さいファイルか別の形式をお試しください。",
+  "file.too-long":
+    "{name} はこの会話には大きすぎるため、除外しました。一部だけを添付してください。",
+
   copy: "コピー",
   copyCode: "コードをコピー",
   copied: "コピーしました",

@@ -1,0 +1,70 @@
+// Tells what a file is from its bytes. A browser takes the type from the name, and is often wrong.
+
+import { fileTypeFromBuffer } from "file-type";
+import { decodeText } from "./text.js";
+
+export type Kind = { mediaType: string; text?: string } | { problem: "empty" | "encoding" };
+
+/** Every format's signature lies within this many bytes. */
+export const HEAD_BYTES = 4_101;
+/** Too few bytes to contradict a label: PNG's signature alone is this long. */
+const SIGNATURE_BYTES = 8;
+
+const TEXT_TYPE = /^text\/|^application\/(json|xml|x-yaml|yaml|javascript)$/;
+const BINARY_TYPE = /^(image\/(?!svg)|audio\/|video\/(?!mp2t|vnd)|application\/(pdf|zip)$)/;
+/** Signatures that no text begins with by chance, as one does with `BM` or `MZ`. */
+const SURE_TYPE = /^image\/(jpeg|png|webp)$|^application\/pdf$/;
+/** Office's formats share two containers, which the name tells apart. */
+const IN_CONTAINER: Record<string, string> = {
+  "application/x-cfb .doc": "application/msword",
+  "application/x-cfb .xls": "application/vnd.ms-excel",
+  "application/zip .docx":
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+  "application/zip .xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+};
+
+/** `label` is the type that the file came with. It counts only where the bytes do not tell. */
+export async function kindOf(bytes: Uint8Array, label: string, name = ""): Promise<Kind> {
+  if (bytes.length === 0) return { problem: "empty" };
+  const given = essenceOf(label);
+  const extension = /\.\w+$/.exec(name.toLowerCase())?.[0];
+  const found = await signatureOf(bytes);
+  if (found && SURE_TYPE.test(found)) return { mediaType: found };
+  if (bytes.length < SIGNATURE_BYTES && BINARY_TYPE.test(given)) return { mediaType: given };
+
+  const text = decodeText(bytes);
+  if (text !== undefined && !text.includes("\0")) {
+    if (!text) return { problem: "empty" };
+    const fallback = extension === ".csv" ? "text/csv" : "text/plain";
+    return { mediaType: TEXT_TYPE.test(given) ? given : fallback, text };
+  }
+  const isBinary = bytes.subarray(0, HEAD_BYTES).includes(0);
+  if (found && (isBinary || found === given) && !TEXT_TYPE.test(found)) {
+    // WebM, MP4 and Ogg hold sound or video, under one signature.
+    const isSameContainer = BINARY_TYPE.test(given) && given.split("/")[1] === found.split("/")[1];
+    return {
+      mediaType: isSameContainer ? given : (IN_CONTAINER[`${found} ${extension}`] ?? found),
+    };
+  }
+  if (BINARY_TYPE.test(given)) return { mediaType: given };
+  // Which legacy encoding a text is in can only be guessed, and a wrong guess garbles it.
+  if (!isBinary || TEXT_TYPE.test(given)) return { problem: "encoding" };
+  return { mediaType: given || "application/octet-stream" };
+}
+
+/** The type of an image or PDF, which a file's first bytes are enough to tell. */
+export async function sureTypeOf(head: Uint8Array): Promise<string | undefined> {
+  const found = await signatureOf(head);
+  return found && SURE_TYPE.test(found) ? found : undefined;
+}
+
+async function signatureOf(bytes: Uint8Array): Promise<string | undefined> {
+  // It throws for a damaged archive, and refuses an array from another realm, such as jsdom's.
+  const own = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+  const found = await fileTypeFromBuffer(own).catch(() => undefined);
+  return found && essenceOf(found.mime).replace("image/apng", "image/png");
+}
+
+function essenceOf(mediaType: string): string {
+  return mediaType.replace(/;.*/s, "").trim().toLowerCase();
+}
