@@ -139,6 +139,20 @@ test("after a reload during a tool, a story reads the result", async () => {
   await shows(reply(page), "The tests did not finish");
 });
 
+test("after Stop, the script goes on from where it was", async () => {
+  const { page } = await openSite();
+  await tell(page, "Two calls at once");
+  await shows(reply(page), "Oslo");
+
+  await page.locator(".playground millrace-chat").evaluate(({ chat }) => chat.stop());
+  await page
+    .locator(".playground millrace-chat")
+    .evaluate(({ chat }) => chat.resumeStream({ continue: true }));
+
+  await shows(reply(page), "lookUp(city), });");
+  await shows(page.getByRole("row"), "City", "Oslo", "Lima");
+});
+
 test("a double click plays a story once", async () => {
   const { page } = await openSite();
 

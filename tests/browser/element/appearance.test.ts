@@ -1,5 +1,14 @@
 import { expect, test } from "vitest";
-import { assistant, button, expectAccessible, part, shows, useElementPage, user } from "./page.js";
+import {
+  assistant,
+  button,
+  expectAccessible,
+  isChromium,
+  part,
+  shows,
+  useElementPage,
+  user,
+} from "./page.js";
 import { fullState } from "./states.js";
 
 const open = useElementPage();
@@ -63,8 +72,7 @@ test.each([
     const page = await openWith(fullState, { dir });
     await page.setViewportSize({ width, height: 2600 });
     // Firefox's driver cannot change the system's scheme.
-    if (page.context().browser().browserType().name() === "chromium")
-      await page.emulateMedia({ colorScheme });
+    if (isChromium(page)) await page.emulateMedia({ colorScheme });
     else await page.evaluate((theme) => element.setAttribute("theme", theme), colorScheme);
     await page.locator(".hljs-keyword").first().waitFor();
     await page.evaluate(() => all("details").forEach((details) => (details.open = true)));

@@ -47,6 +47,15 @@ export const shows = (locator: Locator, ...texts: string[]) =>
     (await locator.allTextContents()).map((text) => text.replace(/\s+/g, " ")),
   ).toEqual(texts.map((text) => expect.stringContaining(text)));
 
+export const isChromium = (page: Page) =>
+  page.context().browser().browserType().name() === "chromium";
+
+/** Firefox has no such permission, and is started with the clipboard open instead. */
+export async function allowClipboard(page: Page): Promise<void> {
+  if (isChromium(page))
+    await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+}
+
 export async function say(page: Page, text: string): Promise<void> {
   await composer(page).fill(text);
   await composer(page).press("Enter");

@@ -1,5 +1,13 @@
 import { expect, test } from "vitest";
-import { assistant, button, eventually, part, shows, useElementPage } from "./page.js";
+import {
+  allowClipboard,
+  assistant,
+  button,
+  eventually,
+  part,
+  shows,
+  useElementPage,
+} from "./page.js";
 
 const open = useElementPage();
 
@@ -16,7 +24,7 @@ const sample = [
 
 test("tables, lists and coloured code are drawn, and code can be copied", async () => {
   const page = await open();
-  await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+  await allowClipboard(page);
   await page.evaluate(async (text) => {
     await mountLive();
     await write(text);
@@ -38,7 +46,7 @@ test("tables, lists and coloured code are drawn, and code can be copied", async 
 
 test("a copy made while code streams is confirmed, and a later one has the rest", async () => {
   const page = await open();
-  await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+  await allowClipboard(page);
   await page.clock.install();
   await page.evaluate(() => mountLive().then(() => write("```\nfirst")));
   await button(page, "Copy code").click();

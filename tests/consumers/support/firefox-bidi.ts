@@ -13,6 +13,7 @@ export function useBrowser() {
     firefox.launch({
       channel: "moz-firefox",
       executablePath: ensureFirefox(),
+      firefoxUserPrefs: { "dom.events.testing.asyncClipboard": true },
       env: { ...process.env, ...offline },
     }),
   );
