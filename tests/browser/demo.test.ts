@@ -127,13 +127,15 @@ test("the approval survives a reload", async () => {
 
 test("after a reload during a tool, a story reads the result", async () => {
   const { page } = await openSite();
-  await page.clock.install();
+  // The pause after each of the tool's suites never ends.
+  await page.evaluate(() => {
+    const wait = setTimeout;
+    window.setTimeout = (callback, ms) => (ms === 250 ? 0 : wait(callback, ms));
+  });
   await tell(page, "Todos");
   await shows(part(page, "terminal"), "cart.test.ts");
-  await page.clock.pauseAt(Date.now() + 60_000);
 
   await page.reload();
-  await page.clock.resume();
   await button(page, "Continue").click();
 
   await shows(reply(page), "The tests did not finish");
