@@ -22,7 +22,7 @@ export const rules: string = /* css */ `
   blockquote { padding-inline-start: 0.9em; border-inline-start: 3px solid var(--_border); color: var(--_muted); }
   hr { border: 0; border-top: 1px solid var(--_border); }
   code { padding: 0.1em 0.3em; border-radius: 4px; background: var(--_surface); font-family: var(--_mono); font-size: 0.9em; }
-  :is(& > :is(p, ul, ol, blockquote, .md-code, .md-table), .md-group, .md-long tbody):not(:hover, :focus-within), .md-long .md-pieces { contain: paint; }
+  :is(& > :is(p, ul, ol, blockquote, .md-code, .md-table):not(:last-child), .md-group, .md-long tbody):not(:hover, :focus-within), .md-long .md-pieces { contain: paint; }
   .md-group { display: flow-root; margin-inline-start: -4em; padding-inline-start: 4em; }
   .md-pieces { display: block; width: max-content; }
   ol:has(> .md-group) { padding-inline-start: 3em; }

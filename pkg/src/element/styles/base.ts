@@ -239,6 +239,8 @@ export const base: CSSResult = css`
     height: 1px;
     overflow: hidden;
     clip-path: inset(50%);
+    /* Wrapped to one pixel, an announced reply would be laid out as a line for each letter. */
+    white-space: nowrap;
     user-select: none;
   }
 `;
