@@ -256,7 +256,15 @@ describe("version 1", () => {
     ].map(([, name]) => name);
     const records = fixture("v1-records.json");
     expect(names).toEqual(expect.arrayContaining(["custom", "output-denied", "suspension"]));
-    const addedLater = ["backendRunning", "closed", "shell"];
+    const addedLater = [
+      "backendRunning",
+      "rating",
+      "createdAt",
+      "asksToContinue",
+      "closed",
+      "shell",
+      "leftOut",
+    ];
     expect(names.filter((name) => !records.includes(`"${name}"`))).toEqual(addedLater);
   });
 
