@@ -10,6 +10,8 @@ export interface Offer {
   modes?: ChatState["modes"];
   /** Whether an approval may cover a tool's later calls. */
   always: boolean;
+  /** Whether the handler names threads. */
+  titles?: boolean;
   /** `null` for no limit, as JSON has no `Infinity`. */
   maxBodyBytes: number | null;
   maxMessages: number | null;

@@ -1,8 +1,8 @@
 // What a page with `threads: "server"` and its handler say to each other. A command is posted as
 // `{millrace: command, ...body}`. Released pages and servers speak this, so it only ever gains fields.
 
-import type { Step, Usage } from "../../generated/types.js";
-import type { Message, MessagePart } from "../message.js";
+import type { RunStatus, Step, Usage } from "../../generated/types.js";
+import type { Message, MessagePart, Rating } from "../message.js";
 import type { Offer } from "./offer.js";
 import type { Thread } from "./state.js";
 import type { Reply } from "./types.js";
@@ -13,6 +13,7 @@ export interface Choices {
   canReset?: boolean;
   streamModelCalls?: boolean;
   includeRaw?: boolean;
+  includeRequests?: boolean;
   model?: string;
   mode?: string;
 }
@@ -68,15 +69,21 @@ export type JsonCommand =
   | ({ op: "queue"; message: Message; steer?: boolean } & Starting)
   | ({ threadId: string; since?: number } & (
       | { op: "answer"; messageId: string; replies: readonly Reply[] }
-      | { op: "unqueue" | "sendQueued"; messageId: string }
+      | { op: "unqueue"; messageId: string }
+      | { op: "sendQueued"; messageId: string }
       /** With a `requestId`, only that run. */
       | { op: "stop"; requestId?: string }
       | { op: "head"; messageId: string }
       | { op: "select"; model?: string; mode?: string }
       | { op: "rename"; title: string }
-      | { op: "rate"; messageId: string; rating: "up" | "down" | null }
+      | { op: "rate"; messageId: string; rating: Rating | null }
       | { op: "delete" }
     ));
+
+/** What a page that holds its own history may ask, with or without a store. */
+export type StatelessCommand =
+  | { op: "title"; messages: Message[] }
+  | { op: "rate"; threadId?: string; messageId: string; rating: Rating | null; message: Message };
 
 export type Command = StreamCommand | JsonCommand;
 
@@ -89,6 +96,7 @@ export interface ThreadPage {
 export interface Answer extends Partial<ThreadPage> {
   thread?: ThreadUpdate;
   offer?: Offer;
+  title?: string;
 }
 
 /** A thread's state, with the messages that changed after the revision that the page named. */
@@ -102,7 +110,7 @@ export interface ThreadUpdate extends Thread {
   queue: string[];
   /** The `requestId` of the live run, and of the last one that ended. */
   running?: string;
-  ended?: string;
+  ended?: { requestId: string; status: RunStatus };
   nodes: NodeUpdate[];
   removed: string[];
 }

@@ -19,7 +19,7 @@ const MIN_CONTAINERS = 400_000;
 export type Body = Record<string, unknown>;
 
 /** What a client asked of a run, less what it may not set. */
-export type Permitted = Omit<Choices, "surface">;
+export type Permitted = Omit<Choices, "surface" | "includeRequests">;
 
 /** A turn whose history the client holds. */
 export interface Post extends Choices {

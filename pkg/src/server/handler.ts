@@ -2,26 +2,39 @@ import { portOf } from "../run/port.js";
 import type { Agent } from "../run/types.js";
 import { readBody } from "./body.js";
 import type { Caller } from "./caller.js";
+import { answerStateless } from "./extras.js";
 import { Masker } from "./mask.js";
 import { type AgentFactory, type HandlerOptions, settingsOf } from "./options.js";
 import { Refusal } from "./refusal.js";
 import { signerFactory } from "./signer.js";
 import { runStateless } from "./stateless.js";
+import { ThreadService } from "./threads/service.js";
+
+const NO_STORE = 'This handler has no `store`, so it cannot serve a page with `threads: "server"`.';
+const NO_HISTORY =
+  'This server keeps the conversation, and takes no history from a page. Reload the page; it must connect with `threads: "server"`.';
+
+export interface Handler {
+  (request: Request): Promise<Response>;
+  /**
+   * Call it before the process exits. It lets running tools finish, for at most `leaseMs`, and then
+   * leaves each stored run for another process to go on with at once.
+   */
+  close(): Promise<void>;
+}
 
 /**
  * Runs an agent for `connect({protocol: "millrace"})`, next to secret keys and server-side tools.
- * It keeps no state between requests.
+ * Without a `store` it keeps no state between requests.
  *
  * @example
  * export const POST = createHandler(agent, { secret, authorize: userOf });
  */
-export function createHandler(
-  agent: Agent | AgentFactory,
-  options: HandlerOptions,
-): (request: Request) => Promise<Response> {
+export function createHandler(agent: Agent | AgentFactory, options: HandlerOptions): Handler {
   if (typeof agent !== "function") portOf(agent);
   const signerFor = signerFactory(options?.secret);
   const settings = settingsOf(options);
+  const threads = settings.store && new ThreadService(settings.store, settings);
 
   async function respond(request: Request): Promise<Response> {
     if (request.method !== "POST") {
@@ -41,17 +54,29 @@ export function createHandler(
         ),
     };
     const body = await readBody(request, settings);
+    const servesHistory = !threads || settings.allow.includes("history");
+    if (body.millrace !== undefined && body.messages === undefined) {
+      const answer = servesHistory && (await answerStateless(body, caller, settings));
+      if (answer) return answer;
+      if (threads) return threads.respond(body, caller);
+      throw new Refusal(400, "unsupported", NO_STORE);
+    }
+    if (!servesHistory) {
+      throw new Refusal(400, "unsupported", NO_HISTORY);
+    }
     return runStateless(body, caller, await signerFor(userId), settings);
   }
 
-  return async (request) => {
+  async function handle(request: Request): Promise<Response> {
     try {
       return await respond(request);
     } catch (error) {
       if (error instanceof Refusal) return error.response;
       return new Refusal(500, "server_error", new Masker(settings.onError).thrown(error)).response;
     }
-  };
+  }
+
+  return Object.assign(handle, { close: async () => threads?.close() });
 }
 
 /** Adapters for Node replace the global `Response`, so `instanceof` would miss some. */

@@ -23,6 +23,7 @@ export class Masker {
   readonly #shown = new Map<string, string>();
   /** Texts that hold nothing of the server: our own fixed ones, and each `ToolError`'s. */
   readonly #public = new Set([MASKED, ...Object.values(CLOSE_TEXTS)]);
+  readonly #parts = new WeakMap<ToolPart, ToolPart>();
 
   constructor(private readonly onError: HandlerOptions["onError"]) {}
 
@@ -47,7 +48,7 @@ export class Masker {
 
   thrown(error: unknown): string {
     if (error instanceof ToolError) return error.message;
-    return this.#failure(toFailure(error, "callback")).message;
+    return this.failure(toFailure(error, "callback")).message;
   }
 
   event(event: AgentEvent): AgentEvent {
@@ -55,7 +56,7 @@ export class Masker {
       case "error":
       case "provider.retry":
       case "provider.fallback":
-        return { ...event, error: this.#failure(event.error) };
+        return { ...event, error: this.failure(event.error) };
       case "tool.error":
         return event.interrupted ? event : { ...event, errorText: this.#text(event.errorText) };
       case "compaction.done":
@@ -75,27 +76,48 @@ export class Masker {
     }
   }
 
+  /** Parts keep their identity from one call to the next, so a save can tell what has changed. */
+  message(message: Message): Message {
+    return mapToolParts(message, (part) => {
+      const masked = this.#parts.get(part) ?? this.#part(part);
+      this.#parts.set(part, masked);
+      return masked;
+    });
+  }
+
+  /** An earlier run has shown this error as `shown`, and `onError` need not hear of it again. */
+  remember(real: string | undefined, shown: string): void {
+    this.#shown.set(shown, shown).set(real ?? shown, shown);
+  }
+
+  /** Lets a failure through that holds nothing of the server. */
+  unmasked(failure: Failure): Failure {
+    this.remember(undefined, failure.message);
+    return failure;
+  }
+
   #transcript(messages: Message[] | undefined): Message[] | undefined {
+    return messages?.map((message) => this.message(message));
+  }
+
+  #part(part: ToolPart): ToolPart {
     const maskText = <Call extends { errorText?: string }>(call: Call): Call =>
       call.errorText ? { ...call, errorText: this.#text(call.errorText) } : call;
-    const maskPart = (part: ToolPart): ToolPart => {
-      const { messages, subagent, interrupted } = toolNotesOf(part);
-      const masked = interrupted ? part : maskText(part);
-      if (!subagent) return masked;
-      return withToolNotes(masked, {
-        messages: this.#transcript(messages),
-        subagent: { ...subagent, tools: subagent.tools.map(maskText) },
-      });
-    };
-    return messages?.map((message) => mapToolParts(message, maskPart));
+    const { messages, subagent, interrupted } = toolNotesOf(part);
+    const masked = interrupted ? part : maskText(part);
+    if (!subagent) return masked;
+    return withToolNotes(masked, {
+      messages: this.#transcript(messages),
+      subagent: { ...subagent, tools: subagent.tools.map(maskText) },
+    });
   }
 
   #text(message: string): string {
     if (this.#public.has(message)) return message;
-    return this.#failure({ code: "callback", message, retryable: false }).message;
+    return this.failure({ code: "callback", message, retryable: false }).message;
   }
 
-  #failure(failure: Failure): Failure {
+  failure(failure: Failure): Failure {
     let message = this.#shown.get(failure.message);
     if (message === undefined) {
       message = MASKED;

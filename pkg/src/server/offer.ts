@@ -10,6 +10,7 @@ export function offerOf(settings: Settings, port: Port | undefined): Offer {
     ...(allow.includes("model") && { model, models: models && [...models] }),
     ...(allow.includes("mode") && { mode, modes }),
     always: allow.includes("always"),
+    titles: !!settings.titles,
     maxBodyBytes,
     maxMessages,
   };

@@ -1,10 +1,21 @@
 import type { Usage } from "../../generated/types.js";
 import type { Awaitable } from "../agent/options.js";
-import { checkChoice } from "../agent/validate.js";
+import { checkChoice, checkModel } from "../agent/validate.js";
 import { check, type MillraceError } from "../error.js";
+import type { Message, Rating } from "../message.js";
+import type { Titles } from "../run/port.js";
 import type { Agent, Result } from "../run/types.js";
+import type { ThreadStore } from "./store/types.js";
 
-const PERMISSIONS = ["system", "model", "mode", "includeRaw", "always"] as const;
+const PERMISSIONS = [
+  "system",
+  "model",
+  "mode",
+  "includeRaw",
+  "requests",
+  "always",
+  "history",
+] as const;
 
 export type Permission = (typeof PERMISSIONS)[number];
 
@@ -40,6 +51,16 @@ export interface UnverifiedRecord {
   reason: "invalid" | "expired";
 }
 
+export interface Feedback {
+  userId: string;
+  threadId: string | undefined;
+  messageId: string;
+  /** `null` when the user takes a rating back. */
+  rating: Rating | null;
+  /** Without a `store`, it is as the page posted it. */
+  message: Message;
+}
+
 export interface HandlerOptions {
   /** Signs what the client must hand back unaltered. Of a list, the first signs and all verify. */
   secret: string | readonly string[];
@@ -48,7 +69,10 @@ export interface HandlerOptions {
    * Without it, everyone is the same user.
    */
   authorize?(request: Request): Awaitable<string | Response | false | null | undefined>;
-  /** What the client may set. Anything else that it asks for is ignored. */
+  /**
+   * What the client may set. Anything else that it asks for is ignored. `history` has a handler
+   * with a `store` also serve pages that post their own, statelessly.
+   */
   allow?: readonly Permission[];
   /** With `allow: ["model"]`, the models that the client may choose. Another is refused. */
   models?: readonly string[];
@@ -56,6 +80,10 @@ export interface HandlerOptions {
   onError?(error: MillraceError): string | undefined | void;
   /** Awaited at the end of each run, however it ends, before the client hears of the end. */
   onFinish?(run: FinishedRun): unknown;
+  /** Have a model name each thread after its first reply. A failure is silent, and a rename wins. */
+  titles?: Titles;
+  /** Hears of each `rateMessage`. */
+  onFeedback?(feedback: Feedback): unknown;
   /** Hears of each record in a posted history that fails its check. */
   onUnverified?(record: UnverifiedRecord): unknown;
   /** Given a promise for each run, so that a serverless host stays alive until it settles. */
@@ -64,12 +92,24 @@ export interface HandlerOptions {
   maxBodyBytes?: number;
   /** In one conversation. Default 25,000. */
   maxMessages?: number;
+
+  /** Keeps the threads on the server, for `connect({threads: "server"})`. It needs `authorize`. */
+  store?: ThreadStore;
+  /** How long a process may be silent before another takes over its runs. Default 15,000. */
+  leaseMs?: number;
+  /** How many replies one user may have under way, with a `store`. Default 20. */
+  maxRuns?: number;
+  /** A stored thread that has passed this size takes no more turns. Default 32 MiB. */
+  maxThreadBytes?: number;
 }
 
 const DEFAULTS = {
   allow: [] as readonly Permission[],
   maxBodyBytes: 10 * 2 ** 20,
   maxMessages: 25_000,
+  leaseMs: 15_000,
+  maxRuns: 20,
+  maxThreadBytes: 32 * 2 ** 20,
 };
 
 /** The options, checked and with their defaults. */
@@ -83,8 +123,16 @@ export function settingsOf(options: HandlerOptions): Settings {
   for (const name of allow) checkChoice(name, "allow", PERMISSIONS);
   const areIds = Array.isArray(models) && models.every((id) => id && typeof id === "string");
   check(areIds, "models", "an array of model ids");
-  for (const name of ["maxBodyBytes", "maxMessages"] as const) {
+  for (const name of ["maxBodyBytes", "maxMessages", "maxRuns", "maxThreadBytes"] as const) {
     check(settings[name] > 0, name, "above 0");
+  }
+  const { titles } = settings;
+  if (typeof titles === "object" && titles?.model) checkModel(titles.model, "titles.");
+  const { store, leaseMs, authorize } = settings;
+  check(leaseMs >= 100 && leaseMs <= 86_400_000, "leaseMs", "from 100 to 86,400,000");
+  if (store !== undefined) {
+    check(typeof store?.append === "function", "store", "a store, such as postgresStore(pool)");
+    check(authorize, "authorize", "given with a `store`, or everyone would share all threads");
   }
   return settings;
 }

@@ -53,6 +53,7 @@ export async function runStateless(
     messages,
     {
       ...choices,
+      includeRequests: settings.allow.includes("requests") && post.includeRequests === true,
       trigger: post.trigger,
       surface: "handler",
       signal: request.signal,

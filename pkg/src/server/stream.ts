@@ -1,14 +1,15 @@
 import type { Sealed } from "./seal.js";
 
-const HEARTBEAT_MS = 15_000;
+export const HEARTBEAT_MS = 15_000;
+export const HEARTBEAT = ": heartbeat\n\n";
 /** With this much unread, the model's reply is left waiting. */
-const PAUSE_SIZE = 2 ** 20;
+export const PAUSE_SIZE: number = 2 ** 20;
 /** A tool's output cannot be paused, so with this much unread the run is given up. */
-const MAX_SIZE = 16 * 2 ** 20;
+export const MAX_SIZE: number = 16 * 2 ** 20;
 /** How long the model is left waiting for a reader that takes nothing. */
 const MAX_PAUSE_MS = 300_000;
 
-const HEADERS = {
+export const SSE_HEADERS: Record<string, string> = {
   "content-type": "text/event-stream; charset=utf-8",
   "cache-control": "no-cache, no-transform",
   "x-accel-buffering": "no",
@@ -37,7 +38,7 @@ export class EventStream {
       pull: () => this.#pull(),
       cancel: () => this.#abandon(),
     };
-    this.response = new Response(new ReadableStream(source), { headers: HEADERS });
+    this.response = new Response(new ReadableStream(source), { headers: SSE_HEADERS });
   }
 
   write(event: Sealed, isLast: boolean): void {
@@ -65,7 +66,7 @@ export class EventStream {
     if (this.#waiting.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
     this.#wake = undefined;
     const [events, isLast] = [this.#take(), this.#isComplete];
-    let records = events.length > 0 ? "" : ": heartbeat\n\n";
+    let records = events.length > 0 ? "" : HEARTBEAT;
     for (const { text } of events) {
       // JSON has no raw line breaks, so no text in an event can end its record.
       records += `data: ${typeof text === "string" ? text : await text}\n\n`;

@@ -1,0 +1,193 @@
+// Each method is one statement: it needs no connection of its own, works through a transaction
+// pooler, and leaves no lock with a process that is paused or killed.
+
+import { check } from "../../error.js";
+import { migrate, type PostgresClient } from "./schema.js";
+import type { OutputChunk, ThreadNews, ThreadRow, ThreadStore } from "./types.js";
+
+const SWEEP_EVERY_MS = 30_000;
+
+const IS_LAPSED = "(t.lease IS NOT NULL AND t.lease_until <= now())";
+const THREAD = "t.id, t.revision, t.updated_at::float8, t.deleted, t.lease, t.data";
+
+const LIST = `
+  SELECT ${THREAD} FROM millrace_threads t
+  WHERE t.user_id = $1 AND NOT t.deleted AND (t.updated_at, t.id) < ($3::bigint, $4::text)
+  ORDER BY t.updated_at DESC, t.id DESC LIMIT $2`;
+
+// The thread is the row whose `updated_at` is set.
+const READ = `
+  SELECT ${THREAD}, ${IS_LAPSED} AS lapsed FROM millrace_threads t WHERE user_id = $1 AND id = $2
+  UNION ALL
+  SELECT id, revision, NULL, NULL, NULL, data, NULL FROM millrace_items
+  WHERE user_id = $1 AND thread_id = $2 AND revision > $3`;
+
+const WRITE = `
+  WITH written AS (
+    INSERT INTO millrace_threads AS t
+      (user_id, id, revision, updated_at, deleted, lease, data, lease_until)
+    SELECT $1::text, $2::text, $3::integer, $4::bigint, $5::boolean, $6::text, $7::text,
+      now() + $8::float8 * interval '1 millisecond'
+    WHERE $3 = 1 OR EXISTS (SELECT FROM millrace_threads WHERE user_id = $1 AND id = $2)
+    ON CONFLICT (user_id, id) DO UPDATE SET
+      revision = $3, updated_at = $4, deleted = $5, lease = $6, data = $7,
+      lease_until = coalesce(excluded.lease_until, t.lease_until)
+    WHERE t.revision = $3 - 1
+    RETURNING 1
+  ), put AS (
+    INSERT INTO millrace_items (user_id, thread_id, id, revision, data)
+    SELECT $1, $2, i.id, $3, i.data FROM written, unnest($9::text[], $10::text[]) AS i (id, data)
+    ON CONFLICT (user_id, thread_id, id) DO UPDATE SET revision = $3, data = excluded.data
+  ), added AS (
+    INSERT INTO millrace_output (lease, position, user_id, thread_id, data)
+    SELECT c.lease, c.position, $1, $2, c.data
+    FROM written, unnest($11::text[], $12::integer[], $13::text[]) AS c (lease, position, data)
+    ON CONFLICT DO NOTHING
+  ), emptied AS (
+    DELETE FROM millrace_items
+    WHERE $5 AND user_id = $1 AND thread_id = $2 AND EXISTS (SELECT FROM written)
+  ), silenced AS (
+    DELETE FROM millrace_output
+    WHERE $5 AND user_id = $1 AND thread_id = $2 AND EXISTS (SELECT FROM written)
+  )
+  SELECT FROM written`;
+
+const APPEND = `
+  WITH held AS (
+    UPDATE millrace_threads t SET lease_until = now() + $4::float8 * interval '1 millisecond'
+    FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY AS e (user_id, id, lease, n)
+    WHERE t.user_id = e.user_id AND t.id = e.id AND t.lease = e.lease
+    RETURNING t.user_id, t.id, t.lease, t.revision, e.n::integer
+  ), added AS (
+    INSERT INTO millrace_output (lease, position, user_id, thread_id, data)
+    SELECT lease, c.position, held.user_id, held.id, c.data
+    FROM held JOIN unnest($5::text[], $6::integer[], $7::text[]) AS c (lease, position, data)
+      USING (lease)
+    ON CONFLICT DO NOTHING
+  )
+  SELECT n, revision FROM held`;
+
+const POLL = `
+  SELECT c.n::integer, t.revision, t.lease, ${IS_LAPSED} AS lapsed, o.position, o.data
+  FROM unnest($1::text[], $2::text[], $3::text[], $4::integer[])
+    WITH ORDINALITY AS c (user_id, id, lease, position, n)
+  JOIN millrace_threads t ON t.user_id = c.user_id AND t.id = c.id
+  LEFT JOIN LATERAL (
+    SELECT position, data FROM millrace_output
+    WHERE lease = c.lease AND position >= c.position AND user_id = c.user_id AND thread_id = c.id
+    ORDER BY position LIMIT $5
+  ) o ON true
+  ORDER BY c.n, o.position`;
+
+const COUNT_LEASES = `
+  SELECT count(*)::integer FROM millrace_threads
+  WHERE user_id = $1 AND lease IS NOT NULL AND lease_until > now()`;
+
+const SWEEP = `
+  DELETE FROM millrace_output WHERE lease IN (
+    SELECT o.lease FROM millrace_output o
+    WHERE o.position = 0
+      AND NOT EXISTS (
+        SELECT FROM millrace_threads t
+        WHERE t.user_id = o.user_id AND t.id = o.thread_id AND t.lease = o.lease)
+      AND now() - interval '1 minute' > (
+        SELECT added_at FROM millrace_output WHERE lease = o.lease ORDER BY position DESC LIMIT 1))`;
+
+interface Row {
+  id: string;
+  revision: number;
+  updated_at: number | null;
+  deleted: boolean;
+  lease: string | null;
+  data: string | null;
+  lapsed: boolean;
+  n: number;
+  count: number;
+}
+
+/**
+ * Keeps threads in PostgreSQL, in tables that it creates on first use. `client` is a `pg` Pool or,
+ * for one process, a PGlite.
+ *
+ * @example
+ * const store = postgresStore(new pg.Pool({ connectionString: process.env.DATABASE_URL }));
+ */
+export function postgresStore(client: PostgresClient): ThreadStore {
+  check(typeof client?.query === "function", "client", "a pg Pool or a PGlite");
+  // A pool whose idle connection breaks, as at a restart of the database, would end the process.
+  (client as { on?(event: string, listener: () => void): void }).on?.("error", () => {});
+  let migrating: Promise<void> | undefined;
+  let sweptAt = 0;
+
+  async function query(text: string, ...values: unknown[]): Promise<Row[]> {
+    await (migrating ??= migrate(client).catch((error: unknown) => {
+      migrating = undefined;
+      throw error;
+    }));
+    return (await client.query(text, values)).rows as Row[];
+  }
+
+  return {
+    async list(userId, limit, { updatedAt, id } = { updatedAt: Number.MAX_SAFE_INTEGER, id: "" }) {
+      return (await query(LIST, userId, limit, updatedAt, id)).map(threadOf);
+    },
+
+    async read(userId, threadId, since) {
+      const rows = await query(READ, userId, threadId, since);
+      const row = rows.find((one) => one.updated_at !== null);
+      if (!row) return undefined;
+      const items = rows
+        .filter((one) => one !== row)
+        .map(({ id, revision, data }) => ({ id, revision, data }));
+      return { thread: threadOf(row), isLapsed: row.lapsed, items };
+    },
+
+    async write(userId, { thread, items, chunks, leaseMs = null }) {
+      if (Date.now() - sweptAt > SWEEP_EVERY_MS) {
+        sweptAt = Date.now();
+        // The next sweep takes what a failed one leaves.
+        query(SWEEP).catch(() => {});
+      }
+      const { id, revision, updatedAt, deleted, lease = null, data } = thread;
+      const row = [userId, id, revision, updatedAt, deleted, lease, data, leaseMs];
+      const rows = await query(WRITE, ...row, ...columns(items, "id", "data"), ...ofChunks(chunks));
+      return rows.length > 0;
+    },
+
+    async append(entries, leaseMs) {
+      const chunks = ofChunks(entries.flatMap((entry) => entry.chunks));
+      const keys = columns(entries, "userId", "threadId", "lease");
+      const revisions = entries.map((): number | undefined => undefined);
+      for (const row of await query(APPEND, ...keys, leaseMs, ...chunks)) {
+        revisions[row.n - 1] = row.revision;
+      }
+      return revisions;
+    },
+
+    async poll(cursors, limit) {
+      const keys = columns(cursors, "userId", "threadId", "lease", "position");
+      const news = cursors.map((): ThreadNews | undefined => undefined);
+      for (const { n, revision, lease, lapsed, data } of await query(POLL, ...keys, limit)) {
+        news[n - 1] ??= { revision, lease: lease ?? undefined, isLapsed: lapsed, output: [] };
+        if (data !== null) news[n - 1]?.output.push(data);
+      }
+      return news;
+    },
+
+    countLeases: async (userId) => (await query(COUNT_LEASES, userId))[0]?.count ?? 0,
+  };
+}
+
+function threadOf({ id, revision, updated_at, deleted, lease, data }: Row): ThreadRow {
+  const updatedAt = Number(updated_at);
+  return { id, revision, updatedAt, deleted, lease: lease ?? undefined, data: data as string };
+}
+
+/** One array for each field, as `unnest` takes them. */
+function columns<Entry>(entries: Entry[], ...fields: (keyof Entry)[]): unknown[][] {
+  return fields.map((field) => entries.map((entry) => entry[field] ?? null));
+}
+
+function ofChunks(chunks: OutputChunk[]): unknown[][] {
+  return columns(chunks, "lease", "position", "data");
+}

@@ -1,0 +1,26 @@
+import { check } from "../../error.js";
+import type { ThreadPage } from "../../run/thread-protocol.js";
+import type { Database } from "./database.js";
+import { checkId, type ThreadRecord } from "./format.js";
+
+export const PAGE_SIZE = 50;
+
+/** `before` is the `next` of the page before. */
+export async function listThreads(
+  database: Database,
+  userId: string,
+  before: string | undefined,
+  limit: number = PAGE_SIZE,
+): Promise<ThreadPage> {
+  const [, time, id] = /^(\d{1,15}) (.+)$/s.exec(String(before)) ?? [];
+  check(before === undefined || id, "before", "the `next` of an earlier page");
+  if (id) checkId(id, "before");
+  const position = id ? { updatedAt: Number(time), id } : undefined;
+  const rows = await database.call((store) => store.list(userId, limit + 1, position));
+  const threads = rows.slice(0, limit).map(({ id, updatedAt, data }) => {
+    const { title } = JSON.parse(data) as ThreadRecord;
+    return { id, ...(title !== undefined && { title }), updatedAt };
+  });
+  const last = rows.length > limit && threads.at(-1);
+  return last ? { threads, next: `${last.updatedAt} ${last.id}` } : { threads };
+}

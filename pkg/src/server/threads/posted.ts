@@ -1,0 +1,126 @@
+// Checks a page's command. A page may say only what a user says: never a reply, a call or a result.
+
+import { checkChoice } from "../../agent/validate.js";
+import { check } from "../../error.js";
+import type { Message, MessagePart } from "../../message.js";
+import { checkMessages, isObject } from "../../run/input.js";
+import type { Command, FileReference } from "../../run/thread-protocol.js";
+import type { Reply } from "../../run/types.js";
+import { checkRating } from "../extras.js";
+import type { Permission } from "../options.js";
+import { checkId, checkTitle } from "./format.js";
+import type { Thread } from "./thread.js";
+
+const MAX_ADDED = 100;
+
+/** By `op`, the ids that it must have. */
+const IDS: Record<Command["op"], string[]> = {
+  open: [],
+  list: [],
+  read: ["threadId"],
+  watch: ["threadId"],
+  send: ["threadId", "requestId", "replyId"],
+  resume: ["threadId", "requestId", "messageId"],
+  queue: ["threadId", "requestId"],
+  answer: ["threadId", "messageId"],
+  unqueue: ["threadId", "messageId"],
+  sendQueued: ["threadId", "messageId"],
+  stop: ["threadId"],
+  head: ["threadId", "messageId"],
+  select: ["threadId"],
+  rename: ["threadId"],
+  rate: ["threadId", "messageId"],
+  delete: ["threadId"],
+};
+
+export function checkCommand(posted: unknown): Command {
+  check(isObject(posted), "millrace", "a command");
+  const [command, fields] = [posted as Command, posted as Record<string, unknown>];
+  checkChoice(command.op ?? null, "op", Object.keys(IDS));
+  for (const name of IDS[command.op]) checkId(fields[name], name);
+  if (fields.threadId !== undefined) checkId(fields.threadId, "threadId");
+  check(isCount(fields.since ?? 0), "since", "a revision");
+  if (command.op === "send") {
+    if (command.parentId !== "") checkId(command.parentId, "parentId");
+    const { add } = command;
+    check(Array.isArray(add) && add.length <= MAX_ADDED, "add", `at most ${MAX_ADDED} messages`);
+  } else if (command.op === "watch" && command.cursor !== undefined) {
+    checkId(command.cursor?.lease, "cursor.lease");
+    check(isCount(command.cursor.position), "cursor.position", "a whole number");
+  } else if (command.op === "resume" || command.op === "answer") {
+    const { replies = [] } = command;
+    const isValid = Array.isArray(replies) && replies.length <= 1000 && replies.every(isObject);
+    check(isValid, "replies", "an array of at most 1,000 answers");
+  } else if (command.op === "rename") {
+    checkTitle(command.title);
+  } else if (command.op === "rate") {
+    checkRating(command.rating);
+  }
+  return command;
+}
+
+/** The messages as they will be stored, with only the fields that are the user's to set. */
+export function userMessages(
+  posted: Message[],
+  thread: Thread,
+  allow: readonly Permission[],
+): Message[] {
+  const resolved = posted.map((message) => {
+    const parts =
+      Array.isArray(message?.parts) && message.parts.map((part) => fileFor(part, thread));
+    return parts ? { ...message, parts } : message;
+  });
+  return checkMessages(resolved, "add").map(({ id, role, metadata, parts }, index) => {
+    const field = `add[${index}]`;
+    checkId(id, `${field}.id`);
+    check(
+      role === "user" || (role === "system" && allow.includes("system")),
+      `${field}.role`,
+      '"user"',
+    );
+    check(parts.length > 0, `${field}.parts`, "some text or a file");
+    return {
+      id,
+      role,
+      status: "complete",
+      metadata: withOwnNotes(metadata),
+      parts: parts.map((part, at) => userPart(part, `${field}.parts[${at}]`)),
+    };
+  });
+}
+
+export function permittedReplies(
+  replies: readonly Reply[] = [],
+  allow: readonly Permission[],
+): Reply[] {
+  return replies.map((reply) =>
+    allow.includes("always") ? reply : { ...reply, always: undefined },
+  );
+}
+
+function userPart(part: MessagePart, field: string): MessagePart {
+  if (part.type === "text") return { type: "text", text: part.text };
+  if (part.type === "file") {
+    const { mediaType, url, filename } = part;
+    return { type: "file", mediaType, url, ...(typeof filename === "string" && { filename }) };
+  }
+  check(part.type.startsWith("data-") && "data" in part, field, "a text, file or data part");
+  return { type: part.type, data: part.data, ...(typeof part.id === "string" && { id: part.id }) };
+}
+
+function fileFor(part: MessagePart | FileReference, thread: Thread): MessagePart {
+  if (!isObject(part) || !("sameAs" in part)) return part;
+  const [id = "", index = 0] = Array.isArray(part.sameAs) ? part.sameAs : [];
+  const file = thread.node(String(id)) && thread.message(String(id)).parts[Number(index)];
+  check(file?.type === "file", "sameAs", "the place of a file in this thread");
+  return file;
+}
+
+/** `metadata.millrace` steers the loop, as with a summary, so it is the server's alone. */
+function withOwnNotes(metadata: unknown = {}): unknown {
+  return isObject(metadata) ? { ...metadata, millrace: { createdAt: Date.now() } } : metadata;
+}
+
+function isCount(value: unknown): boolean {
+  return Number.isInteger(value) && (value as number) >= 0 && (value as number) < 2 ** 31;
+}

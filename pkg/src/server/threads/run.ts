@@ -1,0 +1,273 @@
+// A run on a stored thread. It belongs to no request: readers follow it through the store.
+
+import type { Failure, Outcome } from "../../../generated/types.js";
+import { mapToolParts, type Message, withToolNotes } from "../../message.js";
+import { startTurn } from "../../run/agent.js";
+import { addUsage } from "../../run/derive.js";
+import type { Port } from "../../run/port.js";
+import type { OutputHeader } from "../../run/thread-protocol.js";
+import type { Turn } from "../../run/turn.js";
+import type { AgentEvent, Result } from "../../run/types.js";
+import type { Caller } from "../caller.js";
+import { finishRun } from "../finish.js";
+import { Masker } from "../mask.js";
+import { offerOf } from "../offer.js";
+import type { Settings } from "../options.js";
+import { MAX_SIZE, PAUSE_SIZE } from "../stream.js";
+import type { Change } from "./change.js";
+import { Checkpoints } from "./checkpoint.js";
+import type { RequestItem, RunRecord } from "./format.js";
+import { Lease, type LeaseHolder, type LeaseServices } from "./lease.js";
+import type { Thread } from "./thread.js";
+
+/** A run that kills every process that takes it must not go round for ever. */
+const MAX_TAKEOVERS = 3;
+/** All the events of one run, which the store keeps while it lasts. */
+const MAX_OUTPUT = 64 * 2 ** 20;
+/** No reader sees one of these before the messages that hold it are stored. */
+const SAVED_WITH_MESSAGES =
+  /^(step\.done|tool\.(start|done|error|denied)|approval|question|input|guardrail|compaction\.done|subagent\.done)/;
+
+export class StoredRun implements LeaseHolder {
+  /** Resolves when this process is done with the run, to whether it saw it to its end. */
+  readonly done: Promise<boolean>;
+  /** The agent's, once the factory has made it. */
+  port: Port | undefined;
+  readonly #record: RunRecord;
+  readonly #masker: Masker;
+  readonly #checkpoints: Checkpoints;
+  readonly #lease: Lease;
+  readonly #turn: Turn;
+  #phase: "running" | "ending" | "handed-over" | "lost" = "running";
+  #resolve!: (hasEnded: boolean | Promise<boolean>) => void;
+  #model: string | undefined;
+  #outputSize = 0;
+  /** Why the run was stopped from here. */
+  #overflow: Failure | undefined;
+  /** Calls that wait for their checkpoint, and calls that were let go and have no result. */
+  readonly #starting = new Set<string>();
+  readonly #running = new Set<string>();
+  /** Queued messages that were offered to the run, and whether it has dealt with each. */
+  readonly #steers = new Map<string, boolean>();
+  #isLeaving = false;
+  /** The messages to store, once the run's own no longer count. */
+  #frozen: Message[] | undefined;
+
+  /** `thread` has just been given its lease, and `header` was written with it. */
+  constructor(
+    private readonly thread: Thread,
+    private readonly header: OutputHeader,
+    private readonly caller: Caller,
+    private readonly settings: Settings,
+    services: LeaseServices,
+  ) {
+    this.done = new Promise((resolve) => (this.#resolve = resolve));
+    this.#record = thread.record.run as RunRecord;
+    this.#model = header.earlier?.model;
+    this.#masker = new Masker(settings.onError);
+    this.#checkpoints = new Checkpoints(thread, this.#masker);
+    const { body, choices } = thread.request(header.requestId) as RequestItem;
+    this.#lease = new Lease(thread, services, this);
+    const port: Port = { drive: (turn) => this.#drive(turn, port, body), warm: async () => {} };
+    this.#turn = startTurn(
+      port,
+      this.#checkpoints.messages,
+      {
+        ...choices,
+        trigger: header.resumed || header.earlier ? "resume" : "send",
+        surface: "handler",
+        isHistoryChecked: true,
+        lineage: this.#masker.lineage(),
+        checkpoint: () => this.#checkpoint(),
+        backPressure: () =>
+          this.#lease.unsaved > PAUSE_SIZE ? this.#lease.whenDrained() : undefined,
+      },
+      (event) => this.#hear(event),
+    );
+    Object.assign(this.#turn, { runId: header.runId, messageId: header.messageId });
+  }
+
+  /** Leaves the run for another process, once no tool is in flight or `waitMs` have passed. */
+  async handOver(waitMs: number): Promise<void> {
+    this.#isLeaving = true;
+    this.#leaveIfQuiet();
+    const timers = [
+      setTimeout(() => this.#leave(), waitMs),
+      // The store may be down, and then the lease lapses by itself.
+      setTimeout(() => (this.#lease.drop(), this.#resolve(false)), 2 * waitMs),
+    ];
+    await this.done;
+    timers.forEach(clearTimeout);
+  }
+
+  /** A copy of the thread has just been written by this process. */
+  notice(copy: Thread): void {
+    if (copy !== this.thread) this.#lease.refreshSoon();
+  }
+
+  stage(change: Change): void {
+    this.#checkpoints.stage(change, this.#frozen ?? this.#turn.display.read().messages);
+    for (const [id, isDealtWith] of this.#steers) if (isDealtWith) change.removeMessage(id);
+  }
+
+  changed(): void {
+    const { run, queue } = this.thread.record;
+    if (this.#phase !== "running") return;
+    if (run?.stop) return this.#turn.abort();
+    for (const { messageId, steer } of queue) {
+      if (!steer || this.#steers.has(messageId)) continue;
+      this.#steers.set(messageId, false);
+      // One that comes too late stays in the queue.
+      this.#turn.steer({ message: this.thread.message(messageId) }).then(
+        (taken) => taken === "blocked" && (this.#steers.set(messageId, true), this.#lease.save()),
+        () => {},
+      );
+    }
+  }
+
+  lost(): void {
+    if (this.#phase !== "running") return;
+    // Whoever took the thread reports the run. Of a deleted thread, nobody else will.
+    if (!this.thread.isDeleted) {
+      this.#phase = "lost";
+      this.#resolve(false);
+    }
+    this.#turn.abort();
+  }
+
+  async #drive(turn: Turn, port: Port, body: RequestItem["body"]): Promise<void> {
+    const { stop, ended, takeovers } = this.#record;
+    if (ended) {
+      turn.emit({ type: "run.start", messageId: turn.messageId });
+      if (ended.failure) turn.emit({ type: "error", error: this.#masker.unmasked(ended.failure) });
+      return turn.emit({ type: "run.done", result: { ...ended.outcome, usage: {}, steps: [] } });
+    }
+    if (stop) return turn.end("aborted");
+    if (takeovers > MAX_TAKEOVERS) {
+      const message = `The reply was given up, after the server failed ${takeovers} times during it.`;
+      return turn.end(
+        "error",
+        this.#masker.unmasked({ code: "server_error", message, retryable: true }),
+      );
+    }
+    try {
+      this.port = await this.caller.portFor(body, this.thread.id);
+    } catch (error) {
+      const message = this.#masker.thrown(error);
+      return turn.end(
+        "error",
+        this.#masker.unmasked({ code: "server_error", message, retryable: true }),
+      );
+    }
+    port.onEvent = this.port.onEvent;
+    if (turn.result) return;
+    await this.port.drive(turn);
+    this.changed();
+  }
+
+  async #checkpoint(): Promise<boolean> {
+    const isSaved = await this.#lease.save();
+    if (!isSaved || this.#phase !== "running") {
+      this.#turn.abort();
+      return false;
+    }
+    for (const id of this.#starting) this.#running.add(id);
+    this.#starting.clear();
+    return true;
+  }
+
+  #hear(event: AgentEvent): void {
+    if (this.#phase !== "running") return;
+    if (event.type === "run.done") {
+      this.#phase = "ending";
+      return this.#resolve(this.#finish(event));
+    }
+    this.#track(event);
+    const isSaved = SAVED_WITH_MESSAGES.test(event.type);
+    if (this.#overflow && !isSaved) return;
+    const offer = event.type === "run.start" && { offer: offerOf(this.settings, this.port) };
+    const line = JSON.stringify(offer ? { ...event, ...offer } : this.#masker.event(event));
+    this.#lease.add(line);
+    if (isSaved) void this.#lease.save();
+
+    const isTooLong = (this.#outputSize += line.length) > MAX_OUTPUT;
+    if (this.#overflow || (!isTooLong && this.#lease.unsaved - line.length <= MAX_SIZE)) return;
+    const message = isTooLong
+      ? `The run's output is over the limit of ${MAX_OUTPUT} characters.`
+      : `The run's output that waits for the store is over the limit of ${MAX_SIZE} characters.`;
+    this.#overflow = { code: "limit", message, retryable: false };
+    this.#turn.abort();
+  }
+
+  #track(event: AgentEvent): void {
+    if (event.type === "step.done") this.#model = event.model ?? this.#model;
+    else if (event.type === "input.steered") this.#steers.set(event.id, true);
+    else if (event.type === "tool.start") this.#starting.add(event.toolCallId);
+    else if (/^(tool\.(done|error)|subagent\.done)/.test(event.type)) {
+      this.#running.delete((event as { toolCallId: string }).toolCallId);
+      if (this.#isLeaving) queueMicrotask(() => this.#leaveIfQuiet());
+    }
+  }
+
+  async #finish(event: AgentEvent & { type: "run.done" }): Promise<boolean> {
+    const { earlier, runId, requestId } = this.header;
+    const result: Result = {
+      ...event.result,
+      ...(this.#overflow && { status: "error" }),
+      usage: addUsage({ ...earlier?.usage }, event.result.usage),
+      steps: [...(earlier?.steps ?? []), ...event.result.steps],
+    };
+    const masked = this.#masker.event({ ...event, result }) as typeof event;
+    const { userId, id: threadId } = this.thread;
+
+    if (this.settings.onFinish) {
+      // The lease is kept until the app has been told, so that a crash cannot lose that.
+      const failure =
+        this.#overflow ?? (this.#turn.failure && this.#masker.failure(this.#turn.failure));
+      const outcome: Outcome = { ...masked.result, steps: [] };
+      const isSaved = await this.#lease.save(({ record }) => {
+        (record.run as RunRecord).ended = { outcome, failure };
+      });
+      if (!isSaved && !this.thread.isDeleted) return false;
+      await finishRun(this.settings, { runId, userId, threadId, model: this.#model, result });
+    }
+    let isTold = false;
+    return this.#lease.save((change) => {
+      // Added here, so that no batch carries the end ahead of the release.
+      if (!isTold && this.#overflow)
+        this.#lease.add(JSON.stringify({ type: "error", error: this.#overflow }));
+      if (!isTold) this.#lease.add(JSON.stringify(masked));
+      isTold = true;
+      const { record } = change;
+      const isCut = result.status === "aborted" || result.status === "error";
+      if (isCut && record.queue.length > 0 && !record.run?.sendsQueued) record.isHeld = true;
+      for (const entry of record.queue) delete entry.steer;
+      record.last = { requestId, lease: this.#lease.id, status: result.status };
+      change.lease = record.run = undefined;
+      // A new answer or an edit that came to nothing must not hide the earlier one.
+      if (record.head !== this.header.messageId) record.head = change.leafOf(record.head ?? "");
+    });
+  }
+
+  #leaveIfQuiet(): void {
+    if (this.#running.size === 0) this.#leave();
+  }
+
+  #leave(): void {
+    if (this.#phase !== "running") return;
+    this.#phase = "handed-over";
+    const { messages } = this.#turn.display.read();
+    // These were never let go, so the next process may run them.
+    this.#frozen = messages.map((message) =>
+      mapToolParts(message, (part) =>
+        this.#starting.has(part.toolCallId) ? withToolNotes(part, { started: undefined }) : part,
+      ),
+    );
+    this.#turn.abort();
+    const saving = this.#lease.save((change) => {
+      change.leaseMs = 0;
+      (change.record.run as RunRecord).takeovers = this.#record.takeovers - 1;
+    });
+    this.#resolve(saving.then(() => false));
+  }
+}

@@ -1,0 +1,151 @@
+// Works out where a dead process left its run, from its last checkpoint and its output.
+
+import type { Step, Usage } from "../../../generated/types.js";
+import { mapToolParts, type Message, type MessagePart, notesOf, withNotes } from "../../message.js";
+import { callStateOf, closeCall } from "../../run/call-state.js";
+import { addUsage } from "../../run/derive.js";
+import { estimateTokens } from "../../run/estimate.js";
+import { pendingOf } from "../../run/pending.js";
+import type { OutputHeader } from "../../run/thread-protocol.js";
+import type { AgentEvent } from "../../run/types.js";
+import { pacer } from "../pace.js";
+import type { Database } from "./database.js";
+import type { RunRecord } from "./format.js";
+import type { Thread } from "./thread.js";
+
+type Earlier = NonNullable<OutputHeader["earlier"]>;
+
+interface OpenStep {
+  isGuarded: boolean;
+  /** By part id. */
+  texts: Map<string, { type: "text" | "reasoning"; text: string }>;
+  toolCalls: Step["toolCalls"];
+  /** The length of all that the model wrote. */
+  written: number;
+}
+
+/** The reply to go on with, if it has begun, and what the run has cost so far. */
+export async function recoverRun(
+  database: Database,
+  thread: Thread,
+): Promise<{ reply: Message | undefined; earlier: Earlier }> {
+  const { messageId, ended } = thread.record.run as RunRecord;
+  const { earlier, open } = await readOutput(database, thread);
+  let reply = thread.node(messageId) && thread.message(messageId);
+  if (ended) return { reply, earlier };
+
+  if (open?.written) {
+    const history = thread.pathTo(thread.record.head).map(({ parts }) => parts);
+    const inputTokens = estimateTokens(JSON.stringify(history));
+    const usage = { inputTokens, outputTokens: Math.ceil(open.written / 4), estimated: true };
+    earlier.steps.push(stepOf(open, "other", usage));
+    addUsage(earlier.usage, usage);
+    reply = withCutStep(reply ?? { id: messageId, role: "assistant", parts: [] }, open, usage);
+  }
+  if (!reply) return { reply, earlier };
+  // A run that finds a call waiting for the user pauses at once, and would leave the others open.
+  if (pendingOf(reply).length > 0) {
+    reply = mapToolParts(reply, (part) =>
+      callStateOf(part) === "running" ? closeCall(part) : part,
+    );
+  }
+  return { reply: { ...reply, status: "running" }, earlier };
+}
+
+async function readOutput(
+  database: Database,
+  { userId, id: threadId, lease }: Thread,
+): Promise<{ earlier: Earlier; open: OpenStep | undefined }> {
+  const pace = pacer();
+  let earlier: Earlier = { steps: [], usage: {} };
+  let open: OpenStep | undefined;
+  for (let position = 0; ;) {
+    const cursor = { userId, threadId, lease, position };
+    const [news] = await database.call((store) => store.poll([cursor], 256));
+    if (!news?.output.length) return { earlier, open };
+    for (const data of news.output) {
+      if (position++ === 0) earlier = (JSON.parse(data) as OutputHeader).earlier ?? earlier;
+      else for (const line of data.split("\n")) open = fold(JSON.parse(line), open, earlier);
+      await pace();
+    }
+  }
+}
+
+/** Returns the step that is open after this event. */
+function fold(
+  event: AgentEvent,
+  open: OpenStep | undefined,
+  earlier: Earlier,
+): OpenStep | undefined {
+  addUsage(earlier.usage, usageIn(event));
+  if (event.type === "step.start") {
+    return { isGuarded: !!event.guarded, texts: new Map(), toolCalls: [], written: 0 };
+  }
+  if (!open) return undefined;
+  switch (event.type) {
+    case "text.delta":
+    case "reasoning.delta": {
+      const text = (open.texts.get(event.partId)?.text ?? "") + event.text;
+      open.texts.set(event.partId, {
+        type: event.type === "text.delta" ? "text" : "reasoning",
+        text,
+      });
+      open.written += event.text.length;
+      break;
+    }
+    case "text.done":
+      open.texts.set(event.partId, { type: "text", text: event.text });
+      break;
+    case "tool.input.delta":
+      open.written += event.text.length;
+      break;
+    case "tool.input.done":
+      open.toolCalls.push({
+        toolCallId: event.toolCallId,
+        toolName: event.toolName,
+        input: event.input,
+      });
+      break;
+    case "step.reset":
+      for (const id of event.partIds) open.texts.delete(id);
+      break;
+    case "step.done":
+      earlier.steps.push(stepOf(open, event.finishReason, event.usage));
+      earlier.model = event.model ?? earlier.model;
+      return undefined;
+  }
+  return open;
+}
+
+function usageIn(event: AgentEvent): Usage | undefined {
+  if (event.type === "subagent.event") return usageIn(event.event);
+  return event.type === "step.done" || event.type === "compaction.done" ? event.usage : undefined;
+}
+
+function stepOf(
+  { texts, toolCalls }: OpenStep,
+  finishReason: Step["finishReason"],
+  usage: Usage,
+): Step {
+  const joined = (kind: string): string =>
+    [...texts.values()].map(({ type, text }) => (type === kind ? text : "")).join("");
+  return { text: joined("text"), reasoning: joined("reasoning"), finishReason, usage, toolCalls };
+}
+
+/** Keeps what readers were shown of the cut step. The run takes it back once it has a new answer. */
+function withCutStep(reply: Message, { texts, isGuarded }: OpenStep, usage: Usage): Message {
+  const notes = notesOf(reply);
+  const counted = withNotes(reply, { usage: addUsage({ ...notes.usage }, usage) });
+  // A guardrail may not have seen the text yet.
+  const shown = [...texts.values()].filter(({ type }) => !isGuarded || type !== "text");
+  if (shown.length === 0) return counted;
+  const start = notes.midStep ? reply.parts.findLastIndex(({ type }) => type === "step-start") : -1;
+  const isKept = ({ type }: MessagePart, index: number): boolean =>
+    start < 0 || index < start || type === "steering-message" || /^data-(?!output$)/.test(type);
+  const parts: MessagePart[] = [
+    ...reply.parts.filter(isKept),
+    { type: "step-start" },
+    ...shown.map((part) => ({ ...part, state: "done" as const })),
+  ];
+  return withNotes({ ...counted, parts }, { midStep: true });
+}

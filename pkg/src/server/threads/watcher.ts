@@ -1,0 +1,138 @@
+// Tells a process's readers what is new. Output of its own runs comes straight from them, once it
+// is stored. The rest is polled, for all readers in one call.
+
+import type { Cursor } from "../../run/thread-protocol.js";
+import type { ThreadNews } from "../store/types.js";
+import type { Database } from "./database.js";
+import type { Thread } from "./thread.js";
+
+/** The most chunks that one reader gets from one poll. */
+export const POLL_LIMIT = 64;
+const LIVE_MS = 50;
+const IDLE_MS = 500;
+/** After an outage every lease has lapsed, and its holder gets this long to renew it. */
+const GRACE_MS = 1_500;
+
+/** What a reader has. */
+export interface Position {
+  userId: string;
+  threadId: string;
+  revision: number;
+  cursor: Cursor | undefined;
+}
+
+export interface News extends ThreadNews {
+  /** A current copy, which spares the reader a read. */
+  thread?: Thread;
+}
+
+interface Waiter extends Position {
+  pollAt: number;
+  resolve(news: News | undefined): void;
+}
+
+export class Watcher {
+  /** By user and thread. */
+  readonly #waiters = new Map<string, Set<Waiter>>();
+  /** By lease, this process's runs and the position of their next chunk. */
+  readonly #own = new Map<string, { thread: Thread; next: number }>();
+  #timer: ReturnType<typeof setInterval> | undefined;
+  #isPolling = false;
+
+  constructor(private readonly database: Database) {}
+
+  /** `news` resolves when there is any, or to `undefined` once `cancel` is called. */
+  next(position: Position, isUrgent: boolean): { news: Promise<News | undefined>; cancel(): void } {
+    const { cursor } = position;
+    const own = cursor && this.#own.get(cursor.lease);
+    const isLevel = own && own.next === cursor.position && own.thread.revision <= position.revision;
+    const waitMs = isLevel || (!cursor && !isUrgent) ? IDLE_MS : 0;
+    const waiter = { ...position, pollAt: Date.now() + waitMs } as Waiter;
+    const news = new Promise<News | undefined>((resolve) => (waiter.resolve = resolve));
+    const key = keyOf(position.userId, position.threadId);
+    this.#waiters.set(key, (this.#waiters.get(key) ?? new Set()).add(waiter));
+    this.#timer ??= setInterval(() => void this.#poll(), LIVE_MS);
+    if (waitMs === 0 && (isUrgent || own)) void this.#poll();
+    return { news, cancel: () => this.#answer(waiter, undefined) };
+  }
+
+  /** A run of this process has stored `output`, and its next chunk will have the position `next`. */
+  publish(thread: Thread, lease: string, next: number, output: string[]): void {
+    this.#own.set(lease, { thread, next });
+    const { revision } = thread;
+    for (const waiter of this.#waiters.get(keyOf(thread.userId, thread.id)) ?? []) {
+      if (waiter.cursor?.lease !== lease || waiter.cursor.position !== next - output.length)
+        continue;
+      if (output.length === 0 && revision <= waiter.revision) continue;
+      this.#answer(waiter, { revision, lease: thread.lease, isLapsed: false, output, thread });
+    }
+  }
+
+  unpublish(lease: string): void {
+    const { thread } = this.#own.get(lease) ?? {};
+    this.#own.delete(lease);
+    if (thread) this.wake(thread);
+  }
+
+  /** This process has written the thread. */
+  wake({ userId, id }: Thread): void {
+    const waiters = [...(this.#waiters.get(keyOf(userId, id)) ?? [])];
+    const polled = waiters.filter(({ cursor }) => !this.isOwn(cursor?.lease));
+    for (const waiter of polled) waiter.pollAt = 0;
+    if (polled.length > 0) void this.#poll();
+  }
+
+  isOwn(lease: string | undefined): boolean {
+    return this.#own.has(lease ?? "");
+  }
+
+  async #poll(): Promise<void> {
+    if (this.#isPolling) return;
+    if (this.#waiters.size === 0) {
+      clearInterval(this.#timer);
+      return void (this.#timer = undefined);
+    }
+    const now = Date.now();
+    const due: Waiter[] = [];
+    for (const waiters of this.#waiters.values()) {
+      for (const waiter of waiters) if (waiter.pollAt <= now) due.push(waiter);
+    }
+    if (due.length === 0) return;
+    for (const waiter of due) {
+      waiter.pollAt = waiter.cursor && !this.isOwn(waiter.cursor.lease) ? now : now + IDLE_MS;
+    }
+    const cursors = due.map(({ userId, threadId, cursor }) => {
+      return { userId, threadId, lease: cursor?.lease, position: cursor?.position ?? 0 };
+    });
+    this.#isPolling = true;
+    const all = await this.database
+      .call((store) => store.poll(cursors, POLL_LIMIT))
+      .catch(() => {});
+    this.#isPolling = false;
+    due.forEach((waiter, index) => {
+      if (all) this.#consider(waiter, all[index] ?? { revision: 0, isLapsed: false, output: [] });
+      else waiter.pollAt = Date.now() + IDLE_MS;
+    });
+  }
+
+  #consider(waiter: Waiter, news: ThreadNews): void {
+    const isLapsed =
+      news.isLapsed && !this.isOwn(news.lease) && Date.now() - this.database.failedAt > GRACE_MS;
+    const hasChanged = news.revision > waiter.revision || news.lease !== waiter.cursor?.lease;
+    if (isLapsed || hasChanged || news.output.length > 0)
+      this.#answer(waiter, { ...news, isLapsed });
+  }
+
+  #answer(waiter: Waiter, news: News | undefined): void {
+    const key = keyOf(waiter.userId, waiter.threadId);
+    const waiters = this.#waiters.get(key);
+    if (!waiters?.delete(waiter)) return;
+    if (waiters.size === 0) this.#waiters.delete(key);
+    waiter.resolve(news);
+  }
+}
+
+/** Neither id can hold a line break. */
+function keyOf(userId: string, threadId: string): string {
+  return `${userId}\n${threadId}`;
+}
