@@ -73,6 +73,7 @@ test("posts the history, the surface and only what was chosen", async () => {
   await chat.sendMessage("Two", { body: { extra: true } });
   expect(server.requests[0].body).toEqual({
     tenant: 1,
+    threadId: chat.getState().threadId,
     messages: [expect.objectContaining({ role: "user" })],
     messageId: (chat.events[0] as any).messageId,
     trigger: "send",

@@ -66,7 +66,11 @@ export function createActions(
       const mayLeave = !/^(rename|export)/.test(name);
       if (!port.openThreads) return tasks[mayLeave ? "load" : "track"](loadStore().then(call));
       const done = call(runtime.store);
-      if (mayLeave && (name !== "deleteThread" || values[0] === runtime.read().threadId)) {
+      if (
+        mayLeave &&
+        !port.ownsHistory &&
+        (name !== "deleteThread" || values[0] === runtime.read().threadId)
+      ) {
         runtime.dispatch({ type: "removeQueued", ids: runtime.state.unsent.map(idOf) });
       }
       return tasks.track(done);
@@ -89,7 +93,7 @@ export function createActions(
       check(!isUnsent && !state.tree.nodes.has(id), "input.id", "unique");
       const { whenBusy = "queue" } = options;
       if (store?.followUp && turn && !turn.signal.aborted && whenBusy === "queue") {
-        return store.followUp(draft, request);
+        if ((await store.followUp(draft, request)) !== false) return;
       }
       return runtime.command({ type: "send", id, whenBusy, options: request }, draft);
     },
@@ -155,16 +159,22 @@ export function createActions(
       check(sibling, "switchBranch", "given a message and a sibling of it");
       if (shown.some((message) => message.id === sibling)) return;
       runtime.dispatch({ type: "command", command: { type: "switchBranch", id: sibling } });
+      runtime.store?.branchSwitched?.();
     },
 
     removeQueued(id) {
       const isQueued = runtime.read().queue.some((message) => message.id === id);
-      if (isQueued) runtime.dispatch({ type: "removeQueued", ids: [id] });
+      if (!isQueued || runtime.store?.changeQueued?.("unqueue", id)) return;
+      runtime.dispatch({ type: "removeQueued", ids: [id] });
     },
 
     async sendQueued(id = runtime.read().queue[0]?.id) {
       const isQueued = runtime.state.unsent.some((one) => idOf(one) === id);
-      if (id && isQueued) return runtime.command({ type: "sendQueued", id });
+      if (!id || !isQueued) return;
+      return (
+        runtime.store?.changeQueued?.("sendQueued", id) ??
+        runtime.command({ type: "sendQueued", id })
+      );
     },
 
     async setMode(mode) {
@@ -180,6 +190,7 @@ export function createActions(
       select({ model });
     },
 
+    loadMoreThreads: async () => runtime.store?.loadMoreThreads?.(),
     newThread: threadAction("newThread"),
     switchThread: threadAction("switchThread"),
     renameThread: threadAction("renameThread"),

@@ -53,7 +53,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   function nameThread(messages: Message[]): void {
     const { threadId } = runtime.read();
     // A backend that keeps the threads names them itself.
-    if (!(options.titles ?? port.offersTitles?.()) || !threadId || port.openThreads) return;
+    if (!(options.titles ?? port.offer?.()?.titles) || !threadId || port.openThreads) return;
     const naming = loadExtras().then((it) => it.nameThread(runtime, threadId, messages, loadStore));
     void tasks.track(naming.catch(() => {}));
   }
@@ -76,7 +76,8 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       channel.update({ threadId: firstThreadId(id) });
     }
     // To a backend that cannot be joined, resuming is a new turn, which a stopped reply must not get.
-    const when = port.reattaches || port.openThreads ? "unfinished" : "cut-off";
+    const isJoined = port.reattaches || (port.openThreads && !port.ownsHistory);
+    const when = isJoined ? "unfinished" : "cut-off";
     if (options.resume)
       void tasks.whenLoaded(() => runtime.command({ type: "resume", when, rejoin: true }));
   }
@@ -87,6 +88,9 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       if (runtime.state.isClosed) {
         if (QUIET_WHEN_DISPOSED.test(name)) return Promise.resolve();
         return Promise.reject(fatal("invalid_options", `${name} was called on a disposed chat.`));
+      }
+      if (name === "setMessages" && port.ownsHistory) {
+        throw fatal("unsupported", "The server keeps the history, so a page cannot set it.");
       }
       start();
       // It was called in good time, so a `dispose` in the meantime is no error. A message is queued.

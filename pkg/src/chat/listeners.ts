@@ -67,7 +67,12 @@ function callBack(options: ChatOptions, event: AgentEvent, turn: Turn | undefine
     const { name, data, id, transient } = event;
     const extras = { ...(id !== undefined && { id }), ...(transient && { transient }) };
     callSafely(options.onData, { type: `data-${name}`, data, ...extras });
-  } else if (event.type === "tool.input.done" && options.onToolCall && turn) {
+  } else if (
+    event.type === "tool.input.done" &&
+    options.onToolCall &&
+    turn &&
+    !turn.request.isObserved
+  ) {
     const { toolCallId, toolName, input } = event;
     const calls = allToolParts(turn.display.read().messages.slice(-1));
     const part = calls.find((call) => call.toolCallId === toolCallId);

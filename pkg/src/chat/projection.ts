@@ -22,7 +22,7 @@ export function project(
   shown: ChatState,
   before: Conversation,
   after: Conversation,
-  { initial, modelOf }: Port,
+  { offer, initial = offer?.(), modelOf }: Port,
 ): Fields {
   const tree = visibleTree(after);
   const error = "error" in after.phase ? after.phase.error : undefined;

@@ -76,6 +76,8 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
   /** Keeps a rating in the reply's `metadata.millrace.rating`, and tells a handler. `null` removes it. */
   rateMessage(id: string, rating: Rating | null): Promise<void>;
   clearError(): void;
+  /** Adds the next page of a server's threads, while `hasMoreThreads` is set. */
+  loadMoreThreads(): Promise<void>;
   addToolApprovalResponse(response: {
     id: string;
     approved: boolean;

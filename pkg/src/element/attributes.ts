@@ -7,7 +7,7 @@ import type { Agent } from "../run/types.js";
 
 /** The attributes that describe a chat. A change to any of them begins another. */
 export const CHAT_ATTRIBUTES =
-  "base-url model dialect system url protocol resource-id storage titles".split(" ");
+  "base-url model dialect system url protocol resource-id threads storage titles".split(" ");
 
 type Read = (attribute: string) => string | undefined;
 
@@ -32,6 +32,7 @@ async function agentFrom(read: Read): Promise<Agent | undefined> {
       url,
       protocol: protocol ?? "millrace",
       resourceId: read("resource-id"),
+      threads: read("threads"),
       token,
     };
     return connect(options as ConnectOptions);

@@ -4,6 +4,7 @@ import type { StateChannel } from "../run/display.js";
 import type { ThreadHost, ThreadStore } from "../run/thread-store.js";
 import type { Turn } from "../run/turn.js";
 import { importLazily } from "../wasm/lazy.js";
+import { handlerPort } from "./handler-port.js";
 import type { Conversation } from "./mastra/conversation.js";
 import { checkConnectOptions, type ConnectOptions, type RemoteAgent } from "./options.js";
 
@@ -14,6 +15,7 @@ export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<
   checkConnectOptions(options);
   const { protocol } = options;
   const isMastra = protocol.startsWith("mastra");
+  const handler = protocol === "millrace" ? handlerPort(options) : undefined;
   const turns = new Set<Turn>();
   /** Each chat has one with Mastra, under its display. Calls outside any chat share another. */
   const hosts = new Map<StateChannel, ThreadHost>();
@@ -76,20 +78,21 @@ export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<
       }
       turns.add(turn);
       void turn.done.then(() => turns.delete(turn));
+      if (options.threads) return handler?.drive(turn);
       if (!isMastra) return (await loadDriver()).post(turn, options);
       return (await conversationOf(hosts.get(turn.display))).drive(turn);
     },
     warm: async () => (await loadDriver()).loadCore(),
     onEvent: options.onEvent,
-    continues: protocol === "millrace",
     reattaches: protocol === "ai-sdk" || protocol === "mastra",
     keepsHistory: isMastra || protocol === "selectools",
-    ...(isMastra && { openThreads }),
+    ...(isMastra ? { openThreads } : handler?.port),
   });
   return Object.assign(agent, {
     dispose(): void {
       isDisposed = true;
       for (const turn of turns) turn.detach();
+      handler?.close();
       for (const host of [...conversations.keys()]) close(host);
     },
   });

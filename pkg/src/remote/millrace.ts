@@ -1,46 +1,89 @@
-// Requests to our own handler.
+// Requests to our own handler, from a page that holds the history.
 
 import { type Message, notesOf, withNotes } from "../message.js";
+import { choicesOf, takeOffer } from "./choices.js";
+import { bytesOf, fitHistory, type HistoryLimits } from "./fit.js";
 import { replaceMessage, withoutShell } from "./messages.js";
-import { hasNothingToJoin, type Planner, selectionOf } from "./turns.js";
+import { offers } from "./offers.js";
+import type { ConnectOptions } from "./options.js";
+import { toJson } from "./request.js";
+import { hasNothingToJoin, type Planner } from "./turns.js";
 
 const TOO_LARGE = 413;
+const MAX_REPOSTS = 3;
+const LEFT_OUT =
+  "This conversation is too large to send whole. The model no longer sees all of its oldest results, files or messages.";
 
-export const millrace: Planner = (turn, _options, body) => {
+/** What each agent's handler, or a proxy before it, has refused to go beyond. */
+const knownLimits = /* @__PURE__ */ new WeakMap<ConnectOptions, HistoryLimits>();
+
+export const millrace: Planner = (turn, options, appBody) => {
   if (hasNothingToJoin(turn)) return undefined;
-  const { trigger, surface, canReset = false, streamModelCalls } = turn.request;
-  const shown = turn.display.read().messages;
+  const { messages: shown, threadId, notices } = turn.display.read();
   const last = shown.at(-1);
   // A refused message goes again only when the user retries that very message.
-  const messages = shown
+  const whole = shown
     .filter((message) => message === last || !isRefused(message))
     .map(withoutShell);
+  const { trigger } = turn.request;
+  const fields = { threadId, ...appBody, messageId: turn.messageId, trigger, ...choicesOf(turn) };
+  let messages = whole;
+
+  function fit(): boolean {
+    const limits = knownLimits.get(options);
+    const before = messages;
+    if (limits)
+      messages = fitHistory(whole, { ...limits, bytes: limits.bytes - bytesOf(fields) - 16 });
+    return messages !== whole && (before === whole || bytesOf(messages) < bytesOf(before));
+  }
+  fit();
+
   return {
-    body: {
-      ...body,
-      messages,
-      messageId: turn.messageId,
-      trigger,
-      surface: surface === "handler" ? "stream" : surface,
-      canReset,
-      streamModelCalls,
-      ...((turn.request.includeRaw || turn.listening === "raw") && { includeRaw: true }),
-      ...(turn.requestListener && { includeRequests: true }),
-      ...selectionOf(turn),
-    },
-    onStatus(status) {
-      if (status === TOO_LARGE) {
-        // That need not be the newest: a tool's result can be what no longer fits.
-        const sizes = messages.map((message) => JSON.stringify(message).length);
-        const largest = messages[sizes.lastIndexOf(Math.max(...sizes))] as Message;
-        const current = turn.display.read().messages.find(({ id }) => id === largest.id);
-        if (current) replaceMessage(turn, withNotes(current, { refused: true }));
-      } else if (status < 300 && last && isRefused(last)) {
-        replaceMessage(turn, withNotes(last, { refused: false }));
+    body: { ...fields, messages },
+    // Nothing has run after a 413, so a shorter history can be posted at once.
+    async fetch(url, init) {
+      const { fetch: send = fetch } = options;
+      let response = await send(url, init);
+      for (let reposts = 0; response.status === TOO_LARGE && reposts < MAX_REPOSTS; reposts++) {
+        const refusal = await response.text();
+        response = new Response(refusal, response);
+        const limits = limitsAfter(refusal, bytesOf({ ...fields, messages }), options);
+        const before = knownLimits.get(options);
+        knownLimits.set(options, limits);
+        if (!fit()) {
+          // The last message is what is too large, which says nothing about the history.
+          if (before) knownLimits.set(options, before);
+          else knownLimits.delete(options);
+          break;
+        }
+        response = await send(url, { ...init, body: toJson({ ...fields, messages }) });
       }
+      return response;
+    },
+    onOffer: (offer) => takeOffer(offer, options, turn.display),
+    onStatus(status, warn) {
+      const current = turn.display.read().messages.find(({ id }) => id === last?.id);
+      if (current && (status === TOO_LARGE || (status < 300 && isRefused(current)))) {
+        replaceMessage(turn, withNotes(current, { refused: status === TOO_LARGE }));
+      }
+      const isNews = messages !== whole && !notices.some(({ text }) => text === LEFT_OUT);
+      if (status < 300 && isNews) warn(LEFT_OUT);
     },
   };
 };
+
+/** A handler names its limit. A proxy seldom does, and then half of what it refused is tried. */
+function limitsAfter(
+  refusal: string,
+  refusedBytes: number,
+  options: ConnectOptions,
+): HistoryLimits {
+  const offer = offers.get(options);
+  const { bytes = offer?.maxBodyBytes ?? Infinity, messages = offer?.maxMessages ?? Infinity } =
+    knownLimits.get(options) ?? {};
+  const [, limit, unit] = /over the limit of (\d+) (bytes|messages)/.exec(refusal) ?? [];
+  return { bytes, messages, [unit ?? "bytes"]: Number(limit ?? refusedBytes / 2) };
+}
 
 function isRefused(message: Message): boolean {
   return notesOf(message).refused === true;

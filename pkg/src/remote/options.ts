@@ -15,6 +15,8 @@ export interface ConnectOptions extends Connection {
   url: string;
   /** Added to the JSON of each turn. */
   body?: Dynamic<object | undefined>;
+  /** For `millrace`: the handler has a `store`, from which threads and live replies come. */
+  threads?: "server";
   /** For `mastra`: whose session it is. */
   resourceId?: string;
   /** For `ag-ui`: tools that the page runs. A call waits for `addToolOutput`. */
@@ -38,6 +40,8 @@ export function checkConnectOptions(options: ConnectOptions): void {
   const isNamed =
     protocol !== "mastra" || (options.resourceId && typeof options.resourceId === "string");
   check(isNamed, "resourceId", "a string, which names the Mastra session");
+  checkChoice(options.threads, "threads", ["server"]);
+  check(!options.threads || protocol === "millrace", "threads", "left out, except for millrace");
   check(!options.tools || protocol === "ag-ui", "tools", "left out, except for ag-ui");
   for (const [name, tool] of Object.entries(options.tools ?? {})) {
     const isDeclaration = isObject(tool?.inputSchema) || tool?.inputSchema?.["~standard"];

@@ -3,6 +3,7 @@
 import type { ModelSettings } from "../agent/options.js";
 import { check } from "../error.js";
 import type { Message, Rating } from "../message.js";
+import type { Offer } from "./offer.js";
 import type { ChatState } from "./state.js";
 import type { ThreadHost, ThreadStore } from "./thread-store.js";
 import type { Driver } from "./turn.js";
@@ -30,12 +31,14 @@ export interface Port extends Driver {
   reattaches?: boolean;
   /** The backend holds the one history, which cannot branch. */
   keepsHistory?: boolean;
+  /** The backend alone writes the history. Its runs go on without the page, which joins them unasked. */
+  ownsHistory?: boolean;
   /** The loop is Millrace's, here or in a handler, so it knows a reply's mark for Continue. */
   continues?: boolean;
   /** Has a model name a conversation. It gives nothing if that fails. */
   title?(messages: readonly Message[], options: TitleOptions): Promise<string | undefined>;
-  /** Whether a handler has said that it names threads, which a chat then asks for unprompted. */
-  offersTitles?(): boolean;
+  /** What a handler has said that it allows and does, once it has. */
+  offer?(): Offer | undefined;
   /** Tells a backend of a rating. `message` has it already. */
   rate?(feedback: { threadId?: string; message: Message; rating: Rating | null }): Promise<void>;
   /** For a backend that keeps the threads. Called at a chat's first subscriber or action. */

@@ -41,9 +41,15 @@ export interface ChatState<M extends AnyMessage = Message> {
   threadId?: string;
   /** Newest first. */
   threads: Thread[];
+  /** A server has older threads, which `loadMoreThreads` adds. */
+  hasMoreThreads?: boolean;
   mode?: string;
   modes: { id: string; description?: string }[];
   model?: string;
+  /** The models that a handler lets the page choose, if it lists them. */
+  models?: string[];
+  /** What a handler allows, once it has said: `always` in an approval, titles and `importThread`. */
+  abilities?: { always: boolean; titles: boolean; import: boolean };
 }
 
 export interface Goal {

@@ -109,8 +109,13 @@ export interface ThreadStore extends Partial<ThreadActions> {
   save?(): Promise<boolean>;
   /** Ends what goes on elsewhere: another tab's run, or a backend's wait for an answer. */
   stop?(): Promise<void> | void;
-  /** Puts a message in a backend's own queue, in place of the chat's. */
-  followUp?(draft: Draft, options?: Pick<TurnRequest, "headers" | "body">): Promise<void>;
+  /** Puts a message in a backend's own queue, in place of the chat's. `false` hands it back. */
+  followUp?(draft: Draft, options?: Pick<TurnRequest, "headers" | "body">): Promise<boolean | void>;
+  /** For a message in a backend's own queue. `undefined` for one that only the chat has. */
+  changeQueued?(change: "unqueue" | "sendQueued", id: string): Promise<void> | undefined;
+  /** The chat shows another branch, or will once its run has stopped. */
+  branchSwitched?(): void;
+  loadMoreThreads?(): Promise<void>;
   /** Whether the user or a model has given the thread its title. */
   isNamed?(id: string): boolean;
   /** Gives the thread a model's title, unless it has been named or deleted meanwhile. */

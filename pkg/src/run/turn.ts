@@ -58,6 +58,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   checkpoint?(): Promise<boolean>;
   /** A promise while the events' reader is behind, and the model should wait. */
   backPressure?(): Promise<void> | undefined;
+  /** Another page asked for this run, and runs the tools that a page runs. */
+  isObserved?: boolean;
   /** A handler kept the history itself, so input guardrails need see only what is new. */
   isHistoryChecked?: boolean;
   /** Set for a sub-agent's run, and by a handler. */
