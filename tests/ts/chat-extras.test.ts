@@ -1,6 +1,6 @@
 import { createAgent, createChat } from "millrace";
 import { connect } from "millrace/remote";
-import { createHandler } from "millrace/server";
+import { createHandler, memoryStore } from "millrace/server";
 import { memoryStorage } from "millrace/storage";
 import { mockModel, turn } from "millrace/testing";
 import { subagent } from "millrace/tools";
@@ -98,17 +98,6 @@ describe("Continue", () => {
 
     expect(requests.map(({ body }) => body.messages.at(-1).role)).toEqual(["user", "tool"]);
     expect(work.execute).toHaveBeenCalledOnce();
-  });
-
-  test("works through the handler", async () => {
-    const model = mockModel([cut("One"), turn.text(" two")], { strict: true });
-    const chat = chatOver("millrace", handlerOn(model));
-    await chat.sendMessage("Count");
-
-    await chat.resumeStream({ continue: true });
-
-    expect(texts(chat)).toEqual(["Count", "One two"]);
-    expect(said(model.requests[1])).toEqual(["Count", "One", expect.stringContaining("cut off")]);
   });
 
   test("is a message to another library's backend", async () => {
@@ -318,4 +307,80 @@ describe("request events", () => {
 
     expect(types).toEqual(["request", "run.start", "run.done"]);
   });
+});
+
+describe.each([
+  ["a handler", () => ({}), {}],
+  ["a handler that keeps the threads", () => ({ store: memoryStore() }), { threads: "server" }],
+])("through %s", (_, storeOptions, connectOptions) => {
+  function open(turns, options) {
+    const model = mockModel(turns, { strict: true });
+    const fetch = handlerOn(model, { authorize: () => "user", ...storeOptions(), ...options });
+    return { chat: chatOver("millrace", fetch, connectOptions), requests: model.requests };
+  }
+
+  test("Continue keeps the text, at the limit and after a stop", async () => {
+    const { chat, requests } = open([cut("One"), turn.hold(" two"), turn.text(" three")]);
+    await chat.sendMessage("Count");
+
+    void chat.resumeStream({ continue: true });
+    await shown(chat, "One two");
+    await chat.stop();
+    await chat.resumeStream({ continue: true });
+
+    expect(texts(chat)).toEqual(["Count", "One two three"]);
+    const asked = expect.stringContaining("cut off");
+    expect(said(requests[2])).toEqual(["Count", "One", asked, " two", asked]);
+  });
+
+  test("the handler's titles name the thread", async () => {
+    const { chat } = open([turn.text("Ok"), turn.text("Mills")], { titles: true });
+
+    await chat.sendMessage("Go");
+
+    await vi.waitFor(() => expect(titlesOf(chat)).toEqual(["Mills"]), 30_000);
+  });
+
+  test("a rating reaches onFeedback", async () => {
+    const onFeedback = vi.fn();
+    const { chat } = open([turn.text("Ok")], { onFeedback });
+    await chat.sendMessage("Go");
+    const messageId = chat.getState().messages[1].id;
+
+    await chat.rateMessage(messageId, "down");
+
+    expect(onFeedback.mock.calls).toMatchObject([[{ userId: "user", messageId, rating: "down" }]]);
+    expect(ratings(chat)).toEqual([undefined, "down"]);
+  });
+
+  test.each([
+    [[], 0],
+    [["includeRaw"], 0],
+    [["requests"], 1],
+  ])("with allow: %j, the page hears of %i requests to the model", async (allow, count) => {
+    const { chat } = open([turn.text("Ok")], { allow });
+    const events = [];
+    chat.listen((event) => events.push(event), { includeRequests: true, includeRaw: true });
+
+    await chat.sendMessage("Go");
+
+    const to = (host) => events.filter(({ type, url }) => type === "request" && url.includes(host));
+    expect(to("gateway.test")).toHaveLength(count);
+    expect(to("app.test")).not.toHaveLength(0);
+    expect(JSON.stringify(events)).not.toContain("server-key");
+  });
+});
+
+test("a rating that does not reach the handler is taken back", async () => {
+  const handler = handlerOn(mockModel([turn.text("Ok")]), { onFeedback() {} });
+  let isDown = false;
+  const chat = chatOver("millrace", async (...request) =>
+    isDown ? new Response("", { status: 502 }) : handler(...request),
+  );
+  await chat.sendMessage("Go");
+  isDown = true;
+
+  await expect(chat.rateMessage(chat.getState().messages[1].id, "up")).rejects.toThrow();
+
+  expect(ratings(chat)).toEqual([undefined, undefined]);
 });

@@ -19,7 +19,7 @@ const MIN_CONTAINERS = 400_000;
 export type Body = Record<string, unknown>;
 
 /** What a client asked of a run, less what it may not set. */
-export type Permitted = Omit<Choices, "surface" | "includeRequests">;
+export type Permitted = Omit<Choices, "surface">;
 
 /** A turn whose history the client holds. */
 export interface Post extends Choices {
@@ -84,6 +84,7 @@ export function permittedChoices(choices: Choices, { allow, models }: Settings):
     streamModelCalls:
       choices.surface === "send" && choices.streamModelCalls === false ? false : undefined,
     includeRaw: allow.includes("includeRaw") && choices.includeRaw === true,
+    includeRequests: allow.includes("requests") && choices.includeRequests === true,
     model,
     mode: allow.includes("mode") ? choices.mode : undefined,
   };

@@ -53,7 +53,6 @@ export async function runStateless(
     messages,
     {
       ...choices,
-      includeRequests: settings.allow.includes("requests") && post.includeRequests === true,
       trigger: post.trigger,
       surface: "handler",
       signal: request.signal,
