@@ -15,6 +15,12 @@ type ToolCall<Part> = { toolCallId: string } & (
   | { toolName: string; input: unknown; dynamic: true }
 );
 
+/** The output of the tool of that name, or `unknown` if the message type does not list it. */
+type OutputOf<Part, Name extends string> = string extends Name
+  ? unknown
+  : OutputIn<Extract<Part, { type: `tool-${Name}`; state: "output-available" }>>;
+type OutputIn<Part> = [Part] extends [never] ? unknown : Part[keyof Part & "output"];
+
 export type WhenBusy = "queue" | "steer" | "interrupt" | "drop";
 
 export interface ChatOptions<M extends AnyMessage = Message> {
@@ -86,9 +92,10 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
     always?: boolean;
     options?: RequestOptions;
   }): Promise<void>;
-  addToolOutput(
-    result: { tool?: string; toolCallId: string; options?: RequestOptions } & (
-      | { state?: "output-available"; output: unknown }
+  /** With `tool`, the output must have that tool's type. */
+  addToolOutput<Name extends string = string>(
+    result: { tool?: Name; toolCallId: string; options?: RequestOptions } & (
+      | { state?: "output-available"; output: OutputOf<M["parts"][number], Name> }
       | { state?: "output-error"; errorText: string }
     ),
   ): Promise<void>;

@@ -100,7 +100,9 @@ class LocalRun extends RunContext implements Engine {
   }
 
   relisten(): void {
-    this.input({ listen: this.turn.listening });
+    const { listening } = this.turn;
+    const isForTools = listening === "none" && this.#tools.inputs.isListening;
+    this.input({ listen: isForTools ? "events" : listening });
   }
 
   async steer({ id, parts }: Message): Promise<boolean | "blocked"> {
@@ -132,6 +134,7 @@ class LocalRun extends RunContext implements Engine {
     const { turn } = this;
     switch (effect.effect) {
       case "emit":
+        this.#tools.inputs.hear(effect.event as BareEvent);
         if (effect.event.type !== "run.done") return turn.emit(effect.event as BareEvent);
         if (effect.event.result.output !== undefined && this.#validated !== undefined)
           effect.event.result.output = this.#validated;
@@ -173,8 +176,12 @@ class LocalRun extends RunContext implements Engine {
   async #answer(effect: Effect): Promise<Input> {
     const { output } = this;
     switch (effect.effect) {
-      case "prepare":
-        return this.#requests.prepare(effect);
+      case "prepare": {
+        const prepared = await this.#requests.prepare(effect);
+        this.#tools.inputs.offer(await this.#requests.tools());
+        if (this.#tools.inputs.isListening) this.relisten();
+        return prepared;
+      }
       case "checkTool":
         return { toolChecked: await this.#tools.check(effect) };
       case "runTool":

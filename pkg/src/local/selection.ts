@@ -1,5 +1,6 @@
 // Works out the model, system prompt and tools of a step.
 
+import { toOwnTool } from "../agent/foreign.js";
 import type { AgentOptions, Mode, ModelSettings } from "../agent/options.js";
 import type { Tool, ToolSet } from "../agent/tool.js";
 import { checkChoice } from "../agent/validate.js";
@@ -62,14 +63,16 @@ export async function toolsFor(agent: AgentOptions, mode: Mode): Promise<Map<str
   const source = (!names && (mode.tools as AgentOptions["tools"])) || agent.tools;
   const all: ToolSet = (await resolve("tools", source)) ?? {};
   check(isObject(all), "tools", "an object of tools by name");
-  const tools = new Map(Object.entries(all).filter(([name]) => names?.includes(name) ?? true));
-  for (const [name, tool] of tools) {
+  const tools = new Map<string, Tool>();
+  for (const [name, tool] of Object.entries(all)) {
+    if (names && !names.includes(name)) continue;
     check(
       /^[\w-]{1,64}$/.test(name),
       `tools.${name}`,
       "named with 1 to 64 letters, digits, _ or -",
     );
     check(isObject(tool), `tools.${name}`, "the result of tool()");
+    tools.set(name, await toOwnTool(name, tool));
   }
   return tools;
 }

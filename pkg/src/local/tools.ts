@@ -21,6 +21,10 @@ import { copyAsJson, type RunContext } from "./context.js";
 import { applyGuardrails } from "./guardrails.js";
 import { validate } from "./json-schema/index.js";
 import type { Requests } from "./requests.js";
+import { callContext, InputCallbacks } from "./tool-input.js";
+
+const FOREIGN =
+  "looks like the AI SDK's. Ours is given the output itself, and returns text or {text, files}.";
 
 interface CheckedCall {
   call: ToolCall;
@@ -32,6 +36,7 @@ interface CheckedCall {
 
 /** Runs the app's tools. What to run, and when, is the core's decision. */
 export class ToolRunner {
+  readonly inputs: InputCallbacks;
   readonly #checked = new Map<string, CheckedCall>();
   /** Outcomes that wait only for the hook after their tool. */
   readonly #known = new Map<string, ToolOutcome>();
@@ -41,6 +46,7 @@ export class ToolRunner {
     private readonly run: RunContext,
     private readonly requests: Requests,
   ) {
+    this.inputs = new InputCallbacks(run.turn);
     const { signal } = run.turn;
     signal.addEventListener("abort", () => {
       for (const [toolCallId, outcome] of this.#known) {
@@ -75,9 +81,10 @@ export class ToolRunner {
     }
 
     const { value } = parsed;
+    if (!isApproved) await this.inputs.finish(tool, toolCallId, value);
     let needsApproval: boolean;
     try {
-      needsApproval = !isApproved && (await this.#needsApproval(tool, toolName, value));
+      needsApproval = !isApproved && (await this.#needsApproval(tool, toCall(value)));
     } catch (error) {
       return { toolCallId, errorText: `The tool was not run: ${messageOf(error)}` };
     }
@@ -142,11 +149,15 @@ export class ToolRunner {
     }
   }
 
-  async #needsApproval(tool: Tool, name: string, input: unknown): Promise<boolean> {
+  async #needsApproval(
+    tool: Tool,
+    { toolCallId, toolName: name, input }: ToolCall,
+  ): Promise<boolean> {
     if (!tool.needsApproval) return false;
     const { lineage, turn } = this.run;
     if ([...lineage.grants, ...grantsIn(turn.display.read().messages)].includes(name)) return false;
-    return typeof tool.needsApproval !== "function" || !!(await tool.needsApproval(input));
+    if (typeof tool.needsApproval !== "function") return true;
+    return !!(await tool.needsApproval(input, callContext(turn, toolCallId, turn.signal)));
   }
 
   async #invoke({ call, tool, value }: CheckedCall, idempotencyKey: string): Promise<ToolOutcome> {
@@ -158,9 +169,8 @@ export class ToolRunner {
     let paused: Pending[] | undefined;
     const report = (report: Report): void => run.input({ toolReported: { toolCallId, report } });
     const context: ToolContext & { [INTERNALS]: ToolInternals } = {
-      toolCallId,
+      ...callContext(run.turn, toolCallId, controller.signal),
       idempotencyKey,
-      signal: controller.signal,
       ...run.replyWriter(),
       shell: (text, stream) => {
         report({ shell: { stream: stream === "stderr" ? stream : "stdout", text: String(text) } });
@@ -184,6 +194,7 @@ export class ToolRunner {
     const outcome = await Promise.race([interruption, outcomeOf(tool, value, context, report)]);
     clearTimeout(timer);
     this.#running.delete(controller);
+    if (isForeignOutput(outcome)) run.notify(`tools.${call.toolName}.toModelOutput ${FOREIGN}`);
     return paused ? { paused } : outcome;
   }
 }
@@ -249,6 +260,13 @@ function toModelOutput(shown: unknown): unknown {
     return copyOutput({ text, files });
   }
   return { text: typeof shown === "string" ? shown : JSON.stringify(copyOutput(shown)) };
+}
+
+function isForeignOutput(outcome: ToolOutcome): boolean {
+  const shown = "done" in outcome ? (outcome.done.modelOutput as { text: string }) : undefined;
+  return /^{"type":"(text|json|content|error-text|error-json)"(}$|,"value":)/.test(
+    `${shown?.text}`,
+  );
 }
 
 function resultOf(outcome: Exclude<ToolOutcome, { paused: unknown }>): object {

@@ -1,4 +1,4 @@
-import type { JsonSchema, ModelOutput, Tool, ToolContext, ToolSet } from "../agent/tool.js";
+import type { JsonSchema, ModelOutput, Tool, ToolContext } from "../agent/tool.js";
 
 const MAX_NAME_LENGTH = 64;
 
@@ -41,7 +41,10 @@ interface McpResult {
 }
 
 /** The tools of a connected MCP client. */
-export async function mcpTools(client: McpClient, options: McpOptions = {}): Promise<ToolSet> {
+export async function mcpTools(
+  client: McpClient,
+  options: McpOptions = {},
+): Promise<Record<string, Tool>> {
   const tools = new Map<string, Tool>();
   const cursors = new Set<string | undefined>();
   // A cursor that comes round again would otherwise be followed for ever.

@@ -1,0 +1,59 @@
+// Turns the AI SDK's schemas and tools into ours.
+
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { check } from "../error.js";
+import type { Awaitable } from "./options.js";
+import type { ForeignSchema, JsonSchema, Schema, Tool, ToolSet } from "./tool.js";
+
+const FOREIGN = Symbol.for("vercel.ai.schema");
+
+/** What its `jsonSchema()` and `zodSchema()` return. */
+interface Wrapped {
+  jsonSchema: Awaitable<JsonSchema>;
+  validate?(value: unknown): Awaitable<{ success: boolean; value?: unknown; error?: Error }>;
+}
+
+interface OwnSchema {
+  schema: Schema;
+  jsonSchema?: JsonSchema;
+}
+
+/** What is worked out about a schema is kept by its identity, so that must not change. */
+const converted = new WeakMap<object, OwnSchema>();
+
+export async function toOwnSchema(given: Schema | ForeignSchema): Promise<OwnSchema> {
+  const isLazy = typeof given === "function" && !("~standard" in given);
+  if (!isLazy && !(FOREIGN in Object(given))) return { schema: given as Schema };
+  let own = converted.get(given);
+  if (!own) {
+    const wrapped = (isLazy ? (given as () => unknown)() : given) as Wrapped;
+    check(FOREIGN in Object(wrapped), "schema", "a schema, not a function that makes one");
+    const jsonSchema = await wrapped.jsonSchema;
+    own = wrapped.validate ? { schema: toStandard(wrapped), jsonSchema } : { schema: jsonSchema };
+    converted.set(given, own);
+  }
+  return own;
+}
+
+export async function toOwnTool(name: string, given: ToolSet[string]): Promise<Tool> {
+  const { type, description } = given as { type?: unknown; description?: unknown };
+  const isProviders = (type === "provider" || type === "provider-defined") && !given.execute;
+  check(!isProviders, `tools.${name}`, "the app's own tool. A provider's goes in `providerTools`");
+  const { schema, jsonSchema } = await toOwnSchema(given.inputSchema);
+  const isDescribed = typeof description !== "function";
+  if (schema === given.inputSchema && isDescribed) return given as Tool;
+  return {
+    jsonSchema,
+    ...(given as Tool),
+    inputSchema: schema,
+    description: isDescribed ? description : description({}),
+  };
+}
+
+function toStandard(wrapped: Wrapped): StandardSchemaV1 {
+  const validate = async (input: unknown): Promise<StandardSchemaV1.Result<unknown>> => {
+    const { success = true, value, error } = (await wrapped.validate?.(input)) ?? {};
+    return success ? { value } : { issues: [{ message: error?.message ?? "It is not valid." }] };
+  };
+  return { "~standard": { version: 1, vendor: "ai", validate } };
+}
