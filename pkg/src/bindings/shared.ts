@@ -5,6 +5,7 @@ import { createChat } from "../chat/create.js";
 import type { Chat, ChatActions, ChatOptions } from "../chat/types.js";
 import { MillraceError } from "../error.js";
 import type { AnyMessage } from "../message.js";
+import { portOf } from "../run/port.js";
 import { type ChatState, emptyState } from "../run/state.js";
 
 export type ChatSource<M extends AnyMessage> = Chat<M> | ChatOptions<M>;
@@ -36,9 +37,10 @@ export function identityOf<M extends AnyMessage>(source: ChatSource<M>): unknown
   return isChat(source) ? source : source.id;
 }
 
-/** A chat whose callbacks are looked up in the latest options each time that they are needed. */
+/** A chat that looks up its callbacks and request settings in the latest options when it needs them. */
 export function ownChat<M extends AnyMessage>(latest: () => ChatOptions<M>): Chat<M> {
   const options = { ...latest() };
+  options.agent = portOf(options.agent).follow?.(latest) ?? options.agent;
   for (const name of [...CALLBACKS, "whenBusy"]) {
     Object.defineProperty(options, name, { get: () => latest()[name as keyof ChatOptions] });
   }

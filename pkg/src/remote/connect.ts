@@ -4,26 +4,42 @@ import type { StateChannel } from "../run/display.js";
 import type { ThreadHost, ThreadStore } from "../run/thread-store.js";
 import type { Turn } from "../run/turn.js";
 import { importLazily } from "../wasm/lazy.js";
-import { handlerPort } from "./handler-port.js";
+import { handlerPort, type OpenStores } from "./handler-port.js";
+import { followSettings } from "./latest.js";
 import type { Conversation } from "./mastra/conversation.js";
 import { checkConnectOptions, type ConnectOptions, type RemoteAgent } from "./options.js";
 
 const loadDriver = importLazily(() => import("./drive.js"), "post");
 
+/** What an agent has open. It shares this with the copies that follow a component's settings. */
+interface Connections extends OpenStores {
+  turns: Set<Turn>;
+  /** Each chat has one with Mastra, under its display. Calls outside any chat share another. */
+  hosts: Map<StateChannel, ThreadHost>;
+  conversations: Map<ThreadHost | undefined, Promise<Conversation>>;
+  isDisposed?: boolean;
+}
+
 /** An agent whose loop runs on a backend. Nothing is loaded or sent until it is used. */
 export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<Output> {
   checkConnectOptions(options);
+  return agentFor(options, {
+    turns: new Set(),
+    hosts: new Map(),
+    conversations: new Map(),
+    openers: new Map(),
+    stores: new Set(),
+  });
+}
+
+function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteAgent<Output> {
   const { protocol } = options;
   const isMastra = protocol.startsWith("mastra");
-  const handler = protocol === "millrace" ? handlerPort(options) : undefined;
-  const turns = new Set<Turn>();
-  /** Each chat has one with Mastra, under its display. Calls outside any chat share another. */
-  const hosts = new Map<StateChannel, ThreadHost>();
-  const conversations = new Map<ThreadHost | undefined, Promise<Conversation>>();
-  let isDisposed = false;
+  const handler = protocol === "millrace" ? handlerPort(options, shared) : undefined;
+  const { turns, hosts, conversations } = shared;
 
   function checkUsable(): void {
-    if (isDisposed) throw fatal("invalid_options", "The agent has been disposed of.");
+    if (shared.isDisposed) throw fatal("invalid_options", "The agent has been disposed of.");
   }
 
   async function conversationOf(host?: ThreadHost): Promise<Conversation> {
@@ -84,13 +100,15 @@ export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<
     },
     warm: async () => (await loadDriver()).loadCore(),
     onEvent: options.onEvent,
+    settings: options,
+    follow: (latest) => agentFor(followSettings(options, latest), shared),
     reattaches: protocol === "ai-sdk" || protocol === "mastra",
     keepsHistory: isMastra || protocol === "selectools",
     ...(isMastra ? { openThreads } : handler?.port),
   });
   return Object.assign(agent, {
     dispose(): void {
-      isDisposed = true;
+      shared.isDisposed = true;
       for (const turn of turns) turn.detach();
       handler?.close();
       for (const host of [...conversations.keys()]) close(host);

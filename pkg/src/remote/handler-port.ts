@@ -18,11 +18,13 @@ export interface HandlerPort {
   close(): void;
 }
 
-export function handlerPort(options: ConnectOptions): HandlerPort {
+export interface OpenStores {
   /** By its chat's display, what opens each store. */
-  const openers = new Map<StateChannel, () => Promise<ServerThreads | undefined>>();
-  const stores = new Set<ServerThreads>();
+  openers: Map<StateChannel, () => Promise<ServerThreads | undefined>>;
+  stores: Set<ServerThreads>;
+}
 
+export function handlerPort(options: ConnectOptions, { openers, stores }: OpenStores): HandlerPort {
   function openThreads(host: ThreadHost): ThreadStore {
     let store: ServerThreads | undefined;
     async function open(): Promise<ServerThreads | undefined> {

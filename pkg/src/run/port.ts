@@ -7,6 +7,7 @@ import type { Offer } from "./offer.js";
 import type { ChatState } from "./state.js";
 import type { ThreadHost, ThreadStore } from "./thread-store.js";
 import type { Driver } from "./turn.js";
+import type { Agent } from "./types.js";
 
 export const PORT: unique symbol = Symbol.for("millrace.port");
 
@@ -41,6 +42,10 @@ export interface Port extends Driver {
   offer?(): Offer | undefined;
   /** Tells a backend of a rating. `message` has it already. */
   rate?(feedback: { threadId?: string; message: Message; rating: Rating | null }): Promise<void>;
+  /** The options of `connect`. */
+  settings?: object;
+  /** The same agent for one chat, sending the `body`, `headers` and `token` of the latest one. */
+  follow?(latest: () => { agent: Agent }): Agent;
   /** For a backend that keeps the threads. Called at a chat's first subscriber or action. */
   openThreads?(host: ThreadHost): ThreadStore;
 }
