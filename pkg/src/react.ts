@@ -24,6 +24,14 @@ import type { Chat, ChatActions, ChatOptions } from "./chat/types.js";
 import type { AnyMessage, Message } from "./message.js";
 import type { ChatState } from "./run/state.js";
 
+export type { UseCompletionOptions, UseObjectOptions } from "./generation/types.js";
+export {
+  type UseCompletion,
+  useCompletion,
+  type UseObject,
+  useObject,
+} from "./react/generation.js";
+
 export type UseChat<M extends AnyMessage = Message> = ChatView<M> &
   ChatActions<M> & {
     /** For `useChatSelector` and the like, further down. */

@@ -16,8 +16,15 @@ import {
 import type { Chat, ChatActions, ChatOptions } from "./chat/types.js";
 import type { AnyMessage, Message } from "./message.js";
 import type { ChatState } from "./run/state.js";
+import { type MaybeGetter, read } from "./svelte/reactive.js";
 
-type MaybeGetter<Value> = Value | (() => Value);
+export type { UseCompletionOptions, UseObjectOptions } from "./generation/types.js";
+export {
+  type UseCompletion,
+  useCompletion,
+  type UseObject,
+  useObject,
+} from "./svelte/generation.js";
 
 /** Reactive through `current`, and also a store. */
 export type Selected<Value> = Readable<Value> & { readonly current: Value };
@@ -29,9 +36,6 @@ export type UseChat<M extends AnyMessage = Message> = Readonly<ChatView<M>> &
     /** For `useChatSelector` and the like, further down. */
     readonly chat: Chat<M>;
   };
-
-const read = <Value>(source: MaybeGetter<Value>): Value =>
-  typeof source === "function" ? (source as () => Value)() : source;
 
 /** Subscribes to a chat or, given options, owns one for each `id` until the component is destroyed. */
 export function useChat<M extends AnyMessage = Message>(

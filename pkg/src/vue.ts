@@ -27,6 +27,9 @@ import type { Chat, ChatActions, ChatOptions } from "./chat/types.js";
 import type { AnyMessage, Message } from "./message.js";
 import type { ChatState } from "./run/state.js";
 
+export type { UseCompletionOptions, UseObjectOptions } from "./generation/types.js";
+export { type UseCompletion, useCompletion, type UseObject, useObject } from "./vue/generation.js";
+
 export type UseChat<M extends AnyMessage = Message> = {
   [Field in keyof ChatView<M>]-?: ComputedRef<ChatView<M>[Field]>;
 } & ChatActions<M> & {
