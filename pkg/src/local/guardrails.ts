@@ -56,6 +56,7 @@ export async function checkUserParts(parts: MessagePart[], run: RunContext): Pro
   const current = last ? [...parts.filter((part) => part.type !== "text"), text] : parts;
 
   return checkEach(current, typed.rewrites, async (part) => {
+    await run.turn.request.pace?.();
     const content = part.type === "file" ? textIn(part) : undefined;
     if (content === undefined) return undefined;
     const toPart = (value: unknown): object => ({
@@ -75,6 +76,7 @@ export async function checkInput(run: RunContext): Promise<Input> {
   const all: Verdict = { rewrites: [], blocks: [] };
   for (const { id: messageId, role, parts } of messages.slice(start)) {
     if (role === "system" || (role === "assistant" && isTrusted)) continue;
+    await run.turn.request.pace?.();
     const verdict = await (role === "user" ? checkUserParts(parts, run) : checkSteers(parts, run));
     all.rewrites.push(...verdict.rewrites.map((ruling) => ({ ...ruling, messageId })));
     all.blocks.push(...verdict.blocks.map((ruling) => ({ ...ruling, messageId })));

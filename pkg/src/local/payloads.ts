@@ -37,10 +37,7 @@ export class Payloads {
   }
 
   #withholdPart(part: MessagePart): MessagePart {
-    if (part.type === "text") {
-      const isWithheld = !this.isTextRead && isSentAsItIs(part.text);
-      return isWithheld ? { ...part, text: this.#standIn(part.text) } : part;
-    }
+    if (part.type === "text") return { ...part, text: this.#withholdText(part.text) };
     if (part.type === "steering-message") {
       return {
         ...part,
@@ -51,13 +48,7 @@ export class Payloads {
       const content = textIn(part);
       if (content === undefined) return this.#withholdFile(part);
       const text = `Attached file ${part.filename ?? part.mediaType}:\n${content}`;
-      // Most files end with a line break, which stays for the core to see.
-      const start = text.trimEnd();
-      const isWithheld = !this.isTextRead && isSentAsItIs(start);
-      return {
-        type: "text",
-        text: isWithheld ? this.#standIn(start) + text.slice(start.length) : text,
-      };
+      return { type: "text", text: this.#withholdText(text) };
     }
     if (!isToolPart(part)) return part;
     const { modelOutput, messages, subagent, shell } = toolNotesOf(part);
@@ -70,6 +61,13 @@ export class Payloads {
       subagent: undefined,
       shell: undefined,
     });
+  }
+
+  /** White space at the end stays, for the core to trim where a provider needs that. */
+  #withholdText(text: string): string {
+    if (this.isTextRead || !(text?.length > LONG_TEXT)) return text;
+    const start = text.trimEnd();
+    return isSentAsItIs(start) ? this.#standIn(start) + text.slice(start.length) : text;
   }
 
   #withholdFile<File extends { url: string }>(file: File): File {

@@ -77,6 +77,7 @@ export class Requests {
     const system = await resolve("system", mode.system ?? agent.system);
     const tools = await (this.#tools = toolsFor(agent, mode));
     this.sent = await this.#transform(withContinueRequests(turn.display.read().messages));
+    await turn.request.pace?.();
     this.#payloads = new Payloads(!!agent.compaction);
 
     const prepared: Prepared = {
@@ -85,6 +86,7 @@ export class Requests {
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
     };
+    await turn.request.pace?.();
     return { prepared };
   }
 
@@ -109,16 +111,23 @@ export class Requests {
       timeouts,
     );
     const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
-    const whole = this.#payloads?.restore(body) ?? body;
-    run.input({ sent: estimateTokens(whole) });
-    const send = observed(fetch, this.#credentials.secrets, run.turn.requestListener);
-    void this.exchange.open(send, effect.url, {
-      method: "POST",
-      headers: { ...headers, ...this.#credentials.headers },
-      body: whole,
-      ...(credentials && { credentials }),
-    });
+    const [exchange, payloads] = [this.exchange, this.#payloads];
     this.#payloads = undefined;
+    const open = (): void => {
+      if (run.turn.signal.aborted) return;
+      const whole = payloads?.restore(body) ?? body;
+      run.input({ sent: estimateTokens(whole) });
+      const send = observed(fetch, this.#credentials.secrets, run.turn.requestListener);
+      void exchange.open(send, effect.url, {
+        method: "POST",
+        headers: { ...headers, ...this.#credentials.headers },
+        body: whole,
+        ...(credentials && { credentials }),
+      });
+    };
+    const pause = run.turn.request.pace?.();
+    if (pause) void pause.then(open);
+    else open();
   }
 
   /** Keeps what the last request's refusal taught. */

@@ -62,6 +62,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   isObserved?: boolean;
   /** A handler kept the history itself, so input guardrails need see only what is new. */
   isHistoryChecked?: boolean;
+  /** Awaited between pieces of work on a long history, so that a server's other streams go on. */
+  pace?(): Promise<void> | undefined;
   /** Set for a sub-agent's run, and by a handler. */
   lineage?: Lineage;
 }

@@ -9,12 +9,10 @@ import type { TurnRequest } from "../run/turn.js";
 import type { Settings } from "./options.js";
 import { pacer } from "./pace.js";
 import { Refusal } from "./refusal.js";
+import { checkShape, refuse } from "./shape.js";
 
-/** Room for sub-agents' transcripts around values that nest 128 deep. */
-const MAX_DEPTH = 256;
-/** Objects and arrays in a body, for each message that it may hold. Parsing costs time by these. */
-const CONTAINERS_PER_MESSAGE = 16;
-const MIN_CONTAINERS = 400_000;
+const PARTS_PER_MESSAGE = 4;
+const MIN_PARTS = 100_000;
 
 export type Body = Record<string, unknown>;
 
@@ -35,9 +33,8 @@ export async function readBody(request: Request, settings: Settings): Promise<Bo
   }
   try {
     const text = await readText(request, settings.maxBodyBytes);
+    await checkShape(text, settings.maxMessages);
     const pace = pacer();
-    checkShape(text, Math.max(settings.maxMessages * CONTAINERS_PER_MESSAGE, MIN_CONTAINERS));
-    await pace();
     const body: unknown = JSON.parse(text);
     await pace();
     check(isObject(body), "body", "a JSON object");
@@ -59,6 +56,7 @@ export function checked<Value>(read: () => Value): Value {
 export function checkPost(body: Body, settings: Settings): Post {
   const post = { trigger: "send", ...body } as Post;
   checkCount(post.messages?.length, settings);
+  checkParts(post.messages, settings);
   check(checkHistory(post.messages).length > 0, "messages", "at least one message");
   checkChoice(post.trigger, "trigger", ["send", "regenerate", "resume"]);
   const { messageId = "" } = post;
@@ -66,6 +64,14 @@ export function checkPost(body: Body, settings: Settings): Post {
   const isTaken = post.messages.some(({ id }) => id === post.messageId);
   check(!isTaken || post.trigger === "resume", "messageId", "new");
   return post;
+}
+
+/** `messages` may be anything yet. */
+function checkParts(messages: Message[], { maxMessages }: Settings): void {
+  const most = Math.max(maxMessages * PARTS_PER_MESSAGE, MIN_PARTS);
+  const lists = Array.isArray(messages) ? messages.map((message) => message?.parts) : [];
+  const count = lists.reduce((sum, parts) => sum + (Array.isArray(parts) ? parts.length : 0), 0);
+  if (count > most) refuse(`${most} parts`);
 }
 
 export function checkCount(messages: number, { maxMessages }: Settings): void {
@@ -108,21 +114,4 @@ async function readText(request: Request, maxBytes: number): Promise<string> {
     },
   });
   return new Response(request.body?.pipeThrough(counted)).text();
-}
-
-/** Comes before parsing, which cannot be interrupted and takes a second for millions of objects. */
-function checkShape(json: string, maxContainers: number): void {
-  let [depth, containers, isInString] = [0, 0, false];
-  for (let at = 0; at < json.length; at++) {
-    const character = json[at];
-    if (character === '"') isInString = !isInString;
-    else if (isInString) at += character === "\\" ? 1 : 0;
-    else if (character === "}" || character === "]") depth--;
-    else if (character === "{" || character === "[") {
-      if (++depth > MAX_DEPTH) check(false, "body", `nested at most ${MAX_DEPTH} levels deep`);
-      if (++containers <= maxContainers) continue;
-      const message = `The request is over the limit of ${maxContainers} objects and arrays.`;
-      throw new Refusal(413, "limit", message);
-    }
-  }
 }

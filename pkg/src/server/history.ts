@@ -5,6 +5,7 @@ import {
   isToolPart,
   mapToolParts,
   type Message,
+  type MessageNotes,
   type MessagePart,
   notesOf,
   toolNotesOf,
@@ -50,7 +51,7 @@ export async function distrust(
   async function clean(message: Message): Promise<Message> {
     if (message.role !== "assistant") {
       const parts = message.parts.filter((part) => !isToolPart(part));
-      return withNotes({ ...message, parts }, { compaction: undefined });
+      return withTrustedNotes({ ...message, parts }, { compaction: undefined });
     }
     const tell: Tell = (record) => onUnverified({ messageId: message.id, ...record });
     const parts: MessagePart[] = [];
@@ -68,7 +69,7 @@ export async function distrust(
       compaction: verdict === "valid" ? compaction : undefined,
       mode: allow.includes("mode") ? mode : undefined,
     };
-    return withNotes({ ...message, parts }, notes);
+    return withTrustedNotes({ ...message, parts }, notes);
   }
 
   const cleaned: Message[] = [];
@@ -77,6 +78,11 @@ export async function distrust(
     await pace();
   }
   return cleaned;
+}
+
+/** A message without metadata gains none, which the core would only have to parse. */
+function withTrustedNotes(message: Message, notes: MessageNotes): Message {
+  return message.metadata === undefined ? message : withNotes(message, notes);
 }
 
 async function verifyPart(part: MessagePart, signer: Signer, tell: Tell): Promise<MessagePart> {

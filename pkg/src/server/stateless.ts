@@ -11,6 +11,7 @@ import { distrust } from "./history.js";
 import { Masker } from "./mask.js";
 import { offerOf } from "./offer.js";
 import type { Settings } from "./options.js";
+import { pacer } from "./pace.js";
 import { EventSealer } from "./seal.js";
 import type { Signer } from "./signer.js";
 import { EventStream } from "./stream.js";
@@ -56,6 +57,7 @@ export async function runStateless(
       trigger: post.trigger,
       surface: "handler",
       signal: request.signal,
+      pace: pacer(),
       backPressure: stream.backPressure,
       lineage: masker.lineage(),
     },

@@ -12,6 +12,7 @@ import { checkId, checkTitle } from "./format.js";
 import type { Thread } from "./thread.js";
 
 const MAX_ADDED = 100;
+const MAX_PARTS = 1_000;
 
 /** By `op`, the ids that it must have. */
 const IDS: Record<Command["op"], string[]> = {
@@ -70,6 +71,8 @@ export function userMessages(
       Array.isArray(message?.parts) && message.parts.map((part) => fileFor(part, thread));
     return parts ? { ...message, parts } : message;
   });
+  const count = resolved.reduce((sum, message) => sum + (message?.parts?.length ?? 0), 0);
+  check(count <= MAX_PARTS, "add", `at most ${MAX_PARTS} parts in all`);
   return checkMessages(resolved, "add").map(({ id, role, metadata, parts }, index) => {
     const field = `add[${index}]`;
     checkId(id, `${field}.id`);

@@ -13,6 +13,7 @@ import { finishRun } from "../finish.js";
 import { Masker } from "../mask.js";
 import { offerOf } from "../offer.js";
 import type { Settings } from "../options.js";
+import { pacer } from "../pace.js";
 import { MAX_SIZE, PAUSE_SIZE } from "../stream.js";
 import type { Change } from "./change.js";
 import { Checkpoints } from "./checkpoint.js";
@@ -77,6 +78,7 @@ export class StoredRun implements LeaseHolder {
         trigger: header.resumed || header.earlier ? "resume" : "send",
         surface: "handler",
         isHistoryChecked: true,
+        pace: pacer(),
         lineage: this.#masker.lineage(),
         checkpoint: () => this.#checkpoint(),
         backPressure: () =>
