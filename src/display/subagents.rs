@@ -70,6 +70,9 @@ impl Subagents {
                 if *status == RunStatus::Paused {
                     // Nothing is in flight, so after a reload the call can safely go on.
                     part.remove_note("started");
+                    if messages.is_some() {
+                        part.drop_progress();
+                    }
                 }
             }
             _ => {}

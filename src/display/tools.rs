@@ -134,6 +134,12 @@ impl<'a> ToolPart<'a> {
         self.message.patches.remove(self.note(name));
     }
 
+    /// For a call that pauses after it has started. Its progress would make it read as running.
+    pub fn drop_progress(&mut self) {
+        let is_approved = self.approval() == Approval::Granted;
+        self.enter(if is_approved { "approval-responded" } else { "input-available" });
+    }
+
     fn note(&self, name: &str) -> Address {
         self.address.key("toolMetadata").key("millrace").key(name)
     }
