@@ -167,6 +167,17 @@ export interface MessageNotes {
   createdAt?: number;
   /** `resumeStream({continue: true})` wrote this message, for another library's backend. */
   asksToContinue?: boolean;
+  /** By `toolCallId`, what the views of MCP tools have kept. */
+  views?: Record<string, ViewNotes>;
+}
+
+export interface ViewNotes {
+  /** The view gets this back when it is drawn again. */
+  state?: object;
+  /** The model reads this with the call's result. */
+  context?: string;
+  /** The server's tools that the user has said this view may always call. */
+  allowed?: string[];
 }
 
 /** `toolMetadata.millrace`. */

@@ -151,6 +151,9 @@ export interface ToolInternals {
   report(report: Report): void;
   /** Makes the call wait instead of finishing. */
   pause(pending: Pending[]): void;
+  /** Ends the call with an unknown outcome, whatever the tool then returns. */
+  interrupt(text: string): void;
+  timeoutMs: number | undefined;
 }
 
 export function internalsOf(context: ToolContext): ToolInternals {

@@ -88,6 +88,12 @@ export const defaultLabels = {
   question: "{name} needs an answer",
   answer: "Your answer",
   submit: "Answer",
+  accept: "Accept",
+  decline: "Decline",
+  viewMessage: "{name} wants to send this as your message",
+  viewLink: "{name} wants to open this link",
+  open: "Open",
+  exitFullScreen: "Exit full screen",
 
   thinking: "Thinking…",
   reasoning: "Reasoning",

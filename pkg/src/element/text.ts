@@ -2,10 +2,12 @@ import { html, type TemplateResult } from "lit";
 import { Directive, directive } from "lit/directive.js";
 import { isObject } from "../run/input.js";
 import { fill, type Labels } from "./labels.js";
+import { revealed } from "./revealed.js";
+
+export { revealed };
 
 const LONGEST_VALUE = 20_000;
 const LONGEST_PREVIEW = 200;
-const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
 
 class Growing extends Directive {
   readonly #node = document.createTextNode("");
@@ -36,11 +38,6 @@ export function toText(value: unknown, indent = 0): string {
     // Nested more deeply than the stack allows.
     return String(error);
   }
-}
-
-/** Spells out the characters that reorder text unseen, by which `exe` can pass for `pdf`. */
-export function revealed(text: string): string {
-  return text.replace(REORDERING, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
 }
 
 /** Any JSON value, as text. It can take the focus because it scrolls. */

@@ -6,6 +6,7 @@ import type {
   Settings,
   ToolSpec,
 } from "../../generated/types.js";
+import { amended } from "../agent/amend.js";
 import type { Connection } from "../agent/options.js";
 import type { Tool } from "../agent/tool.js";
 import { messageOf } from "../error.js";
@@ -76,7 +77,9 @@ export class Requests {
     run.addSecrets(credentials.secrets);
     const system = await resolve("system", mode.system ?? agent.system);
     const tools = await (this.#tools = toolsFor(agent, mode));
-    this.sent = await this.#transform(withContinueRequests(turn.display.read().messages));
+    this.sent = await this.#transform(
+      withContinueRequests(amended(turn.display.read().messages, tools)),
+    );
     await turn.request.pace?.();
     this.#payloads = new Payloads(!!agent.compaction);
 

@@ -166,7 +166,7 @@ export class ToolRunner {
     const controller = new AbortController();
     this.#running.add(controller);
 
-    let paused: Pending[] | undefined;
+    let imposed: ToolOutcome | undefined;
     const report = (report: Report): void => run.input({ toolReported: { toolCallId, report } });
     const context: ToolContext & { [INTERNALS]: ToolInternals } = {
       ...callContext(run.turn, toolCallId, controller.signal),
@@ -179,7 +179,9 @@ export class ToolRunner {
         turn: run.turn,
         lineage: run.lineage,
         report,
-        pause: (pending) => (paused = pending),
+        pause: (paused) => (imposed = { paused }),
+        interrupt: (interrupted) => (imposed = { interrupted }),
+        timeoutMs: tool.timeoutMs,
       },
     };
 
@@ -195,7 +197,7 @@ export class ToolRunner {
     clearTimeout(timer);
     this.#running.delete(controller);
     if (isForeignOutput(outcome)) run.notify(`tools.${call.toolName}.toModelOutput ${FOREIGN}`);
-    return paused ? { paused } : outcome;
+    return imposed ?? outcome;
   }
 }
 

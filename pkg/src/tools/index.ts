@@ -1,4 +1,4 @@
 export { askUser } from "./ask-user.js";
-export { mcpTools } from "./mcp.js";
+export { liveMcpTools, mcpTools } from "./mcp/index.js";
 export { subagent } from "./subagent.js";
 export { todos } from "./todos.js";

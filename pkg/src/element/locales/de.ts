@@ -98,6 +98,12 @@ export const labels: Labels = {
   question: "{name} braucht eine Antwort",
   answer: "Ihre Antwort",
   submit: "Antworten",
+  accept: "Annehmen",
+  decline: "Ablehnen",
+  viewMessage: "{name} möchte dies als Ihre Nachricht senden",
+  viewLink: "{name} möchte diesen Link öffnen",
+  open: "Öffnen",
+  exitFullScreen: "Vollbild beenden",
 
   thinking: "Denkt nach …",
   reasoning: "Gedankengang",

@@ -94,6 +94,12 @@ export const labels: Labels = {
   question: "{name} necesita una respuesta",
   answer: "Tu respuesta",
   submit: "Responder",
+  accept: "Aceptar",
+  decline: "Rechazar",
+  viewMessage: "{name} quiere enviar esto como tu mensaje",
+  viewLink: "{name} quiere abrir este enlace",
+  open: "Abrir",
+  exitFullScreen: "Salir de pantalla completa",
 
   thinking: "Pensando…",
   reasoning: "Razonamiento",

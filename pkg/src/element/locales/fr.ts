@@ -96,6 +96,12 @@ export const labels: Labels = {
   question: "{name} attend une réponse",
   answer: "Votre réponse",
   submit: "Répondre",
+  accept: "Accepter",
+  decline: "Refuser",
+  viewMessage: "{name} veut envoyer ce message en votre nom",
+  viewLink: "{name} veut ouvrir ce lien",
+  open: "Ouvrir",
+  exitFullScreen: "Quitter le plein écran",
 
   thinking: "Réflexion…",
   reasoning: "Raisonnement",

@@ -95,6 +95,12 @@ export const labels: Labels = {
   question: "{name}への回答が必要です",
   answer: "あなたの回答",
   submit: "回答する",
+  accept: "承諾",
+  decline: "辞退",
+  viewMessage: "{name} がこれをあなたのメッセージとして送信しようとしています",
+  viewLink: "{name} がこのリンクを開こうとしています",
+  open: "開く",
+  exitFullScreen: "全画面表示を終了",
 
   thinking: "考えています…",
   reasoning: "思考過程",

@@ -87,6 +87,12 @@ export const labels: Labels = {
   question: "{name}需要您的回答",
   answer: "您的回答",
   submit: "回答",
+  accept: "接受",
+  decline: "拒绝",
+  viewMessage: "{name} 想以你的名义发送这条消息",
+  viewLink: "{name} 想打开此链接",
+  open: "打开",
+  exitFullScreen: "退出全屏",
 
   thinking: "思考中…",
   reasoning: "思考过程",

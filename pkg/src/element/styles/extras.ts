@@ -69,4 +69,22 @@ export const extras: CSSResult = css`
       flex-basis: calc(100% - 1.5rem);
     }
   }
+
+  .field {
+    display: grid;
+    gap: 0.2rem;
+    margin: 0;
+    padding: 0;
+    border: 0;
+  }
+  .field legend {
+    padding: 0;
+  }
+  .field select {
+    min-height: 2rem;
+    padding-inline: 0.5rem;
+    border: 1px solid var(--_border);
+    border-radius: calc(var(--_radius) * 0.7);
+    background: var(--_background);
+  }
 `;

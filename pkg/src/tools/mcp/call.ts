@@ -1,0 +1,86 @@
+// A model's call of an MCP tool, from its first request through any questions to its result.
+
+import { internalsOf, type ToolContext, type ToolInternals } from "../../agent/tool.js";
+import { CLOSE_TEXTS } from "../../run/call-state.js";
+import { toModelOutput } from "./content.js";
+import { ask, questionsIn, type Round, takeAnswers } from "./questions.js";
+import { CallRequest } from "./request.js";
+import { askApp, ELICIT, isUnanswered, serverNameOf, SILENCE_MS } from "./sdk.js";
+import type { Answer, CallParams, McpClient, McpResult } from "./types.js";
+
+/** How often a server may have a call made again without asking the person anything. */
+const MAX_ROUNDS = 10;
+/** The wait before such a call, if the server asked for nothing at all. */
+const ROUND_DELAY_MS = 250;
+
+/** Yields the server's progress, then returns its result, or nothing if the call has paused. */
+export async function* call(
+  client: McpClient,
+  params: CallParams,
+  context: ToolContext,
+): AsyncGenerator<unknown, McpResult | undefined> {
+  const { signal, idempotencyKey } = context;
+  // An app that calls `execute` itself gives a context with none.
+  const internals = internalsOf(context) as ToolInternals | undefined;
+  const unknownOutcome = (): Error => {
+    internals?.interrupt(CLOSE_TEXTS.interrupted);
+    return new Error(CLOSE_TEXTS.interrupted);
+  };
+  const retry = async (round: Round, answers: Record<string, Answer>): Promise<CallRequest> => {
+    const responses: [string, unknown][] = Object.entries(answers);
+    for (const [key, other] of Object.entries(round.requests)) {
+      if (other.method !== ELICIT) responses.push([key, await askApp(client, key, other, signal)]);
+    }
+    if (responses.length === 0) await new Promise((done) => setTimeout(done, ROUND_DELAY_MS));
+    signal.throwIfAborted();
+    return new CallRequest(client, {
+      ...params,
+      ...(responses.length > 0 && { inputResponses: Object.fromEntries(responses) }),
+      ...(round.requestState !== undefined && { requestState: round.requestState }),
+    });
+  };
+
+  const taken = internals && (await takeAnswers(context));
+  if (taken?.problem) return void ask(context, taken.round, taken.problem);
+  signal?.throwIfAborted();
+  let request: CallRequest | undefined;
+  if (!taken) request = new CallRequest(client, params);
+  else if (!taken.round.isHeld) request = await retry(taken.round, taken.answers);
+  else request = CallRequest.takeUp(idempotencyKey, taken.answers.question as Answer);
+  if (!request) throw unknownOutcome();
+
+  const server = serverNameOf(client);
+  const cancel = (): void => request?.cancel();
+  signal?.addEventListener("abort", cancel);
+  try {
+    for (let rounds = 0; ;) {
+      const update = await request.next(internals?.timeoutMs ? undefined : SILENCE_MS);
+      if (!update) throw unknownOutcome();
+      if ("error" in update) throw isUnanswered(update.error) ? unknownOutcome() : update.error;
+      if ("progress" in update) {
+        yield update.progress;
+      } else if ("question" in update) {
+        if (!internals) throw new Error("The server asked a question, which only a run can put.");
+        const { method, params: asked } = update.question;
+        request.hold(idempotencyKey, update.answer, internals.turn.signal);
+        const requests = { question: { method, params: asked } };
+        return void ask(context, { requests, isHeld: true, server });
+      } else if (!(
+        "resultType" in update.result && update.result.resultType === "input_required"
+      )) {
+        const result = update.result as McpResult;
+        if (result.isError) throw new Error(toModelOutput(result).text || "The tool failed.");
+        return result;
+      } else {
+        const { inputRequests: requests = {}, requestState } = update.result;
+        const round = { requests, requestState, server };
+        if (internals && questionsIn(round).length > 0) return void ask(context, round);
+        if (++rounds > MAX_ROUNDS) throw new Error("The server kept asking for the call again.");
+        request = await retry(round, {});
+      }
+    }
+  } finally {
+    signal?.removeEventListener("abort", cancel);
+    if (!request.isHeld) request.cancel();
+  }
+}
