@@ -14,7 +14,7 @@ export class MillraceError extends Error {
   /** What the run had produced. Absent if no run was started. */
   declare readonly result?: Result;
 
-  constructor(failure: Failure & { retryAfterMs?: number }, result?: Result) {
+  constructor(failure: Failure, result?: Result) {
     super(failure.message);
     this.code = failure.code;
     this.retryable = failure.retryable;

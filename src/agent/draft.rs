@@ -68,6 +68,17 @@ impl Draft {
         }
     }
 
+    /// Text that was hidden as structured output turns out to be the answer. It waits for the
+    /// guardrails like any other.
+    pub fn reveal_text(&mut self) {
+        let first = self.reply.text_ids().into_iter().next();
+        let (Flow::WithoutText, Some(part_id)) = (self.flow, first) else { return };
+        let text = self.text();
+        self.flow = Flow::Held;
+        self.held.push(Event::TextDelta { part_id: part_id.clone(), text: text.clone() });
+        self.held.push(Event::TextDone { part_id, text, provider_metadata: None });
+    }
+
     /// Lets through what has waited.
     pub fn release(&mut self, out: &mut Outbox) {
         for event in mem::take(&mut self.held) {

@@ -167,9 +167,7 @@ impl Run {
             (Input::OutputChecked(verdict), Phase::CheckingOutput) => self.output_checked(verdict),
             (Input::Valid(output), Phase::Validating) => self.decided(Next::Output(output)),
             (Input::Invalid(problem), Phase::Validating) => self.missed_schema(problem),
-            (Input::Finalize(wanted), Phase::AskingToFinalize) => {
-                self.decided(if wanted { Next::Synthesis } else { Next::Complete });
-            }
+            (Input::Finalize(wanted), Phase::AskingToFinalize) => self.finalize(wanted),
             (Input::Proceed, Phase::AfterStep(next)) => {
                 let next = mem::replace(next, Next::Complete);
                 self.go_on(next);

@@ -88,13 +88,13 @@ impl Run {
 
     pub(super) fn missed_schema(&mut self, problem: String) {
         let text = self.step.draft.text();
-        if self.is_prose_turn() {
+        let is_single_pass = self.structured_flow() == Some(Flow::WithoutText);
+        if is_single_pass || self.is_prose_turn() {
+            self.structured.miss = is_single_pass.then(|| (text.clone(), problem));
             self.phase = Phase::AskingToFinalize;
             return self.out.ask(Effect::AskFinalize { text });
         }
-        let next = if self.structured_flow() == Some(Flow::WithoutText) {
-            Next::Synthesis
-        } else if self
+        let next = if self
             .config
             .output
             .is_some_and(|output| self.structured.retries < output.max_retries)
@@ -107,6 +107,15 @@ impl Run {
         };
         self.structured.miss = Some((text, problem));
         self.decided(next);
+    }
+
+    /// The app has said whether an answer that missed the schema needs a synthesis turn.
+    pub(super) fn finalize(&mut self, is_wanted: bool) {
+        if is_wanted {
+            return self.decided(Next::Synthesis);
+        }
+        self.step.draft.reveal_text();
+        self.decided(Next::Complete);
     }
 
     pub(super) fn begin_synthesis(&mut self) {

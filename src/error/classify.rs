@@ -25,6 +25,7 @@ impl Failure {
             message: format!("HTTP {status}{separator}{}", said.message),
             status: Some(status),
             retryable: is_retryable(code, cause),
+            retry_after_ms: None,
         }
     }
 
@@ -44,7 +45,7 @@ impl Failure {
             ErrorCode::BadRequest | ErrorCode::ServerError => ErrorCode::ProviderError,
             specific => specific,
         };
-        Self { code, message: said.message, status: None, retryable }
+        Self { code, message: said.message, status: None, retryable, retry_after_ms: None }
     }
 
     /// For a 200 response that is something else altogether, such as an app's index page.

@@ -18,6 +18,7 @@ use crate::limits::{MAX_ERROR_MESSAGE_BYTES, MAX_JSON_DEPTH, cut};
 #[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
 pub struct Failure {
     pub code: ErrorCode,
     pub message: String,
@@ -25,6 +26,8 @@ pub struct Failure {
     pub status: Option<u16>,
     /// Whether the same request may succeed later.
     pub retryable: bool,
+    /// How long a backend that refused the request asks the client to wait.
+    pub retry_after_ms: Option<u32>,
 }
 
 /// Stable names for what can go wrong. New ones may be added.
@@ -56,7 +59,7 @@ pub enum ErrorCode {
 
 impl Failure {
     pub fn fatal(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), status: None, retryable: false }
+        Self { code, message: message.into(), status: None, retryable: false, retry_after_ms: None }
     }
 
     pub fn transient(code: ErrorCode, message: impl Into<String>) -> Self {

@@ -92,12 +92,27 @@ impl Protocol for AiSdk {
     fn end(&mut self, failure: Failure, out: &mut Writer) {
         match self.finish_reason {
             Some(_) => self.conclude(out),
-            None => out.fail(failure),
+            None => {
+                self.leave_if_not_joined(out);
+                out.fail(failure);
+            }
         }
+    }
+
+    fn abort(&mut self, out: &mut Writer) {
+        self.leave_if_not_joined(out);
+        out.finish(RunStatus::Aborted);
     }
 }
 
 impl AiSdk {
+    /// A failure to find a stream says nothing about the last reply, which may be complete.
+    fn leave_if_not_joined(&self, out: &mut Writer) {
+        if self.opening.as_ref().is_some_and(|opening| opening.is_rejoining) {
+            out.leave_message();
+        }
+    }
+
     /// Takes over what the message holds already.
     fn adopt(&mut self, message: &Value) {
         self.metadata = message["metadata"].clone();

@@ -30,8 +30,6 @@ pub enum Input {
     Abort,
     /// The request never left, so the calls that were marked for it have not started.
     Unsent,
-    /// Ends a run that has nothing to do.
-    Skip,
     /// Frames wait from `block`, or from the end of a run, until `proceed` or `begin`.
     Block,
     Proceed,

@@ -112,7 +112,6 @@ impl Reader {
             Input::Fail(failure) => out.fail(failure),
             Input::Abort => self.protocol.abort(out),
             Input::Unsent => out.keep_answers(),
-            Input::Skip => out.skip(),
             Input::Block => out.is_blocked = true,
             Input::Proceed => out.is_blocked = false,
             Input::Discard => (self.backlog, self.backlog_bytes) = (VecDeque::new(), 0),

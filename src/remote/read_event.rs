@@ -169,6 +169,7 @@ pub fn failure(error: &Value) -> Failure {
         message: error["message"].text().to_owned(),
         status: error["status"].as_u64().map(|status| status as u16),
         retryable: error["retryable"] == true,
+        retry_after_ms: error["retryAfterMs"].as_u64().map(|wait| wait as u32),
     }
 }
 

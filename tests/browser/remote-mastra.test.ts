@@ -21,7 +21,10 @@ describe.for(["1.52", "1.85"])("Mastra %s", (version) => {
     await post(`/prepare/${resourceId}`);
     const path =
       protocol === "mastra" ? "/api/agent-controller/test" : `/turn/${resourceId}/stream`;
-    return { ...(await openChat({ protocol, url: server.url + path, resourceId, ...more })), resourceId };
+    return {
+      ...(await openChat({ protocol, url: server.url + path, resourceId, ...more })),
+      resourceId,
+    };
   }
 
   describe.for(["mastra", "mastra-turn"])("%s", (protocol) => {
@@ -123,7 +126,10 @@ describe.for(["1.52", "1.85"])("Mastra %s", (version) => {
     } else await withFiles;
     await release();
     await release();
-    const outputs = async () => (await chat.state()).messages.flatMap((it) => it.parts).flatMap((part) => ("output" in part ? part.output : []));
+    const outputs = async () =>
+      (await chat.state()).messages
+        .flatMap((it) => it.parts)
+        .flatMap((part) => ("output" in part ? part.output : []));
     await expect.poll(outputs, { timeout: 30_000 }).toEqual([{ tenant: "acme" }]);
   });
 
@@ -149,10 +155,16 @@ describe.for(["1.52", "1.85"])("Mastra %s", (version) => {
     await first.act("sendMessage", "fail");
     await first.reaches({ error: { message: expect.stringContaining("down") } });
     const chat = await open("mastra", first.resourceId);
-    await chat.reaches({ modes: [{ name: "BUILD" }, { name: "REVIEW" }], threads: [{ title: "fail" }] });
+    await chat.reaches({
+      modes: [{ name: "BUILD" }, { name: "REVIEW" }],
+      threads: [{ title: "fail" }],
+    });
     // The older server does not store the failure.
     if (version === "1.52") return;
-    await chat.reaches({ error: { message: "The model is down" }, messages: [{}, { status: "incomplete" }] });
+    await chat.reaches({
+      error: { message: "The model is down" },
+      messages: [{}, { status: "incomplete" }],
+    });
   });
 
   test("with authentication on, it needs the token, and then works", async () => {
@@ -161,7 +173,10 @@ describe.for(["1.52", "1.85"])("Mastra %s", (version) => {
     await stranger.reaches({ connection: "closed", error: { code: "unauthorized" } });
     const chat = await open("mastra", undefined, { url, token: "good-token" });
     await chat.act("sendMessage", "pay");
-    await chat.act("addToolApprovalResponse", { id: (await chat.state()).pending[0].id, approved: true });
+    await chat.act("addToolApprovalResponse", {
+      id: (await chat.state()).pending[0].id,
+      approved: true,
+    });
     await chat.shows("user: pay", "assistant: [tool-pay output-available] | Done.");
   });
 

@@ -91,7 +91,10 @@ describe("the AI SDK", () => {
 
   test("gives its model an object for a call that was cut during its input", async () => {
     const call = { toolCallId: "c", toolName: "weather" };
-    const cut = sse({ type: "tool-input-start", ...call }, { type: "tool-input-delta", ...call, inputTextDelta: '{"ci' });
+    const cut = sse(
+      { type: "tool-input-start", ...call },
+      { type: "tool-input-delta", ...call, inputTextDelta: '{"ci' },
+    );
     const { fetch, requests } = backend(() => cut);
     const chat = chatOn({ protocol: "ai-sdk", fetch });
     await chat.sendMessage("One");

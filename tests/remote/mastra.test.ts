@@ -109,7 +109,10 @@ test("a running sub-agent's finished calls and a terminal are in the message", a
     { type: "subagent_tool_start", ...inner, subToolArgs: {} },
   );
   const { shell, subagents, messages } = state();
-  expect(partsOf(chat)[0].toolMetadata.millrace).toMatchObject({ shell: shell.c, subagent: subagents.c });
+  expect(partsOf(chat)[0].toolMetadata.millrace).toMatchObject({
+    shell: shell.c,
+    subagent: subagents.c,
+  });
   const reopened = chatOn({ protocol: "ai-sdk" }, { messages }).getState();
   expect(reopened.subagents.c).toMatchObject({
     status: "aborted",
@@ -134,7 +137,10 @@ describe("an error event", () => {
   test("stays as a notice if the run goes on", async () => {
     const { send, state } = await running("mastra");
     await send(error, whole("A"), end());
-    expect([state().error, state().notices]).toEqual([undefined, [{ text: "Down", level: "error" }]]);
+    expect([state().error, state().notices]).toEqual([
+      undefined,
+      [{ text: "Down", level: "error" }],
+    ]);
   });
 });
 
@@ -154,7 +160,8 @@ describe("a stored thread", () => {
       const failed = reply("m", "A", source, { type: "error", error: { message: "Down" } });
       stored.messages = [prompt("u", " Bake\n a tart "), failed];
       stored.threads = [{ id: "t" }];
-      answers.goal = () => Response.json({ goal: { objective: "Tart", status: "active", runsUsed: 2 } });
+      answers.goal = () =>
+        Response.json({ goal: { objective: "Tart", status: "active", runsUsed: 2 } });
       answers.modes = () => Response.json({ modes: [{ id: "plan", name: "Plan it" }] });
     });
     expect(chat.getState()).toMatchObject({
@@ -175,15 +182,18 @@ describe("a stored thread", () => {
   });
 });
 
-test.for(["mastra", "mastra-turn"] as const)("%s reads titles again after each untitled run", async (protocol) => {
-  const server = await running(protocol);
-  await server.send({ type: "__thread__", threadId: "t" }, end());
-  await until(() => server.state().threads[0].title === "Hi");
-  if (protocol === "mastra-turn") server.feed.end();
-  server.stored.threads = [{ id: "t", title: "Greetings" }];
-  (await server.say("More")).send(...started("More"), end());
-  await until(() => server.state().threads[0].title === "Greetings");
-});
+test.for(["mastra", "mastra-turn"] as const)(
+  "%s reads titles again after each untitled run",
+  async (protocol) => {
+    const server = await running(protocol);
+    await server.send({ type: "__thread__", threadId: "t" }, end());
+    await until(() => server.state().threads[0].title === "Hi");
+    if (protocol === "mastra-turn") server.feed.end();
+    server.stored.threads = [{ id: "t", title: "Greetings" }];
+    (await server.say("More")).send(...started("More"), end());
+    await until(() => server.state().threads[0].title === "Greetings");
+  },
+);
 
 test.for(["__done__", "a drop"])("a per-turn prompt closes at %s", async (ending) => {
   const { chat, feed, send, state } = await running("mastra-turn");
@@ -196,18 +206,21 @@ test.for(["__done__", "a drop"])("a per-turn prompt closes at %s", async (ending
 });
 
 describe("commands", () => {
-  test.for([{ ok: true }, { ok: false, reason: "not_pending" }])("a denial that came too late shows the result, after %j", async (answer) => {
-    const { chat, send, answers, stored, state } = await running("mastra");
-    await send(gate);
-    stored.session = { running: true };
-    answers["tool-approval"] = () => Response.json(answer);
-    void chat.addToolApprovalResponse({ id: "c", approved: false });
-    await idle();
-    await send({ type: "tool_end", ...call, result: 1 }, end());
-    expect(state().status).toBe("ready");
-    expect(partsOf(chat)).toMatchObject([{ state: "output-available", output: 1 }]);
-    expect(partsOf(chat)[0].approval).toBeUndefined();
-  });
+  test.for([{ ok: true }, { ok: false, reason: "not_pending" }])(
+    "a denial that came too late shows the result, after %j",
+    async (answer) => {
+      const { chat, send, answers, stored, state } = await running("mastra");
+      await send(gate);
+      stored.session = { running: true };
+      answers["tool-approval"] = () => Response.json(answer);
+      void chat.addToolApprovalResponse({ id: "c", approved: false });
+      await idle();
+      await send({ type: "tool_end", ...call, result: 1 }, end());
+      expect(state().status).toBe("ready");
+      expect(partsOf(chat)).toMatchObject([{ state: "output-available", output: 1 }]);
+      expect(partsOf(chat)[0].approval).toBeUndefined();
+    },
+  );
 
   test("an approval that came too late shows the denial", async () => {
     const { chat, send, answers, stored } = await running("mastra");
@@ -227,7 +240,9 @@ describe("commands", () => {
     void chat.addToolApprovalResponse({ id: "c", approved: true });
     await idle();
     await chat.sendMessage("Next");
-    expect(posts()).toMatchObject(["messages", "tool-approval", "follow-up"].map((it) => [it, body]));
+    expect(posts()).toMatchObject(
+      ["messages", "tool-approval", "follow-up"].map((it) => [it, body]),
+    );
   });
 
   test("a follow-up waits in the server's queue, and its run is shown", async () => {

@@ -56,14 +56,19 @@ describe.for([
   test.for([
     ["whole", [...opening, ...rest]],
     ["rest", rest],
-  ])("has one after a reload too, until the %s of the stream brings its result", async ([, sent]) => {
-    const { messages } = (await calling()).chat.getState();
-    const chat = chatOn({ protocol, ...backend([sse(...sent)]) }, { messages });
-    expect(partsOf(chat)).toMatchObject([closedAs("interrupted")]);
-    await chat.resumeStream();
-    expect(partsOf(chat)).toMatchObject([{ state: "output-available", output: 2 }]);
-    expect(JSON.stringify(chat.getState().messages)).not.toMatch(/closed|interrupted|backendRunning/);
-  });
+  ])(
+    "has one after a reload too, until the %s of the stream brings its result",
+    async ([, sent]) => {
+      const { messages } = (await calling()).chat.getState();
+      const chat = chatOn({ protocol, ...backend([sse(...sent)]) }, { messages });
+      expect(partsOf(chat)).toMatchObject([closedAs("interrupted")]);
+      await chat.resumeStream();
+      expect(partsOf(chat)).toMatchObject([{ state: "output-available", output: 2 }]);
+      expect(JSON.stringify(chat.getState().messages)).not.toMatch(
+        /closed|interrupted|backendRunning/,
+      );
+    },
+  );
 
   test("each thread of a chat with an id posts its own", async () => {
     const server = backend(() => sse(...opening, ...rest));
@@ -88,14 +93,17 @@ test.for(["millrace", "selectools", "ai-sdk", "ag-ui", "mastra-turn"])(
   },
 );
 
-test.for(["millrace", "mastra-turn"])("send() on %s reads 100 MB of shell output in level memory", (protocol) => {
-  // 256 pages are 17 MB.
-  const caps = ["--max-old-space-size=64", "--wasm-max-mem-pages=256"];
-  const script = fileURLToPath(new URL("../support/shell-flood.mjs", import.meta.url));
-  const outcome = JSON.parse(execFileSync(process.execPath, [...caps, script, protocol]));
-  expect(outcome).toMatchObject({ status: "complete", truncated: true });
-  expect(outcome.kept).toSatisfy((length) => length > 250_000 && length <= 2 ** 18);
-});
+test.for(["millrace", "mastra-turn"])(
+  "send() on %s reads 100 MB of shell output in level memory",
+  (protocol) => {
+    // 256 pages are 17 MB.
+    const caps = ["--max-old-space-size=64", "--wasm-max-mem-pages=256"];
+    const script = fileURLToPath(new URL("../support/shell-flood.mjs", import.meta.url));
+    const outcome = JSON.parse(execFileSync(process.execPath, [...caps, script, protocol]));
+    expect(outcome).toMatchObject({ status: "complete", truncated: true });
+    expect(outcome.kept).toSatisfy((length) => length > 250_000 && length <= 2 ** 18);
+  },
+);
 
 test("a refusal says how long to wait", async () => {
   const refusal = new Response("Busy", { status: 429, headers: { "retry-after": "7" } });
@@ -128,7 +136,10 @@ describe("our handler", () => {
   test("shell output is kept in the call, is not posted, and spoils no signature", async () => {
     const execute = (_, { shell }) => (shell("built"), "ok");
     const tools = { run: tool({ inputSchema: { type: "object" }, execute }) };
-    const { fetch, bodies, model } = served([turn.toolCall("run"), turn.text("A"), turn.text("B")], tools);
+    const { fetch, bodies, model } = served(
+      [turn.toolCall("run"), turn.text("A"), turn.text("B")],
+      tools,
+    );
     const chat = chatOn({ protocol: "millrace", fetch });
     await chat.sendMessage("One");
     await chat.sendMessage("Two");
@@ -136,13 +147,17 @@ describe("our handler", () => {
     expect(toolMetadata.millrace.shell).toEqual({ chunks: [{ stream: "stdout", text: "built" }] });
     expect(chat.getState().shell[toolCallId]).toEqual(toolMetadata.millrace.shell);
     expect(bodies[1] + JSON.stringify(model.requests)).not.toContain("built");
-    expect(model.requests[2].body.messages).toContainEqual(expect.objectContaining({ role: "tool", content: "ok" }));
+    expect(model.requests[2].body.messages).toContainEqual(
+      expect.objectContaining({ role: "tool", content: "ok" }),
+    );
   });
 
   test("keeps an output that is at the nesting limit", async () => {
     const output = JSON.parse("[".repeat(128) + "]".repeat(128));
     const tools = { deep: tool({ inputSchema: { type: "object" }, execute: () => output }) };
-    const { messages } = await served([turn.toolCall("deep"), turn.text("A")], tools).agent.send("Hi");
+    const { messages } = await served([turn.toolCall("deep"), turn.text("A")], tools).agent.send(
+      "Hi",
+    );
     expect(messages[1].parts[1]).toMatchObject({ state: "output-available", output });
   });
 });
@@ -200,7 +215,11 @@ describe("ag-ui", () => {
     const origin = events === inChild ? child : {};
     expect(server.requests[1].body).toMatchObject({
       protocolVersion: "1.0",
-      messages: [{}, { toolCalls: [{ id: "c" }], ...origin }, { toolCallId: "c", content: "2", ...origin }],
+      messages: [
+        {},
+        { toolCalls: [{ id: "c" }], ...origin },
+        { toolCallId: "c", content: "2", ...origin },
+      ],
     });
   });
 
@@ -223,7 +242,10 @@ describe("ag-ui", () => {
         { op: "replace", path: "/rest", value: 1 },
         { op: "test", path: "/new", value: 2 },
       ),
-      delta({ op: "copy", from: "/list", path: "/copy" }, { op: "test", path: "/rest/a", value: 1 }),
+      delta(
+        { op: "copy", from: "/list", path: "/copy" },
+        { op: "test", path: "/rest/a", value: 1 },
+      ),
     ];
     const body = { state: { list: ["a", "c"], rest: { a: 1 } } };
     const chat = chatOn({ protocol, body, ...backend([sse(...agUiRun(events))]) });
@@ -247,7 +269,12 @@ describe("selectools", () => {
     ["a masked answer", ["Mail a@b.example."], "Mail [EMAIL].", ["Mail [EMAIL]."]],
     ["a shortened answer", ["One. Secret."], "One.", ["One."]],
     ["a masked object", ['{"a": "a@b.example"}', reuse], json, [object]],
-    ["prose before giving up", ["Looking."], "Maximum iterations (6) reached.", ["Looking.", "Maximum iterations (6) reached."]],
+    [
+      "prose before giving up",
+      ["Looking."],
+      "Maximum iterations (6) reached.",
+      ["Looking.", "Maximum iterations (6) reached."],
+    ],
     ["prose before an object", ["Here it is", json], json, ["Here it is", object]],
     ["an attempt before an object", ['{"b": 1}', json], json, [object]],
     ["an object in a fence", [synthesis], `Use {x}:\n\`\`\`json\n${json}\n\`\`\`\n{y}`, [object]],

@@ -32,7 +32,11 @@ function backend(turns, fields) {
 test("a backend that keeps the threads is sent their actions, and storage is left alone", async () => {
   const names = ["newThread", "switchThread", "renameThread", "deleteThread", "stop", "close"];
   const store = Object.fromEntries(names.map((name) => [name, vi.fn(async () => {})]));
-  const { agent } = backend([turn.hold("So")], { openThreads: () => store, keepsHistory: true });
+  const { agent } = backend([turn.hold("So")], {
+    openThreads: () => store,
+    keepsHistory: true,
+    lacks: ["edit", "regenerate"],
+  });
   const storage = watchedStorage();
   const chat = await open({ agent, storage });
   const sends = [chat.sendMessage("a"), chat.sendMessage("b")];

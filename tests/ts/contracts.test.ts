@@ -308,6 +308,11 @@ const CLAUSES = {
   },
 
   async shouldFinalize({ play }) {
+    const singlePass = { schema, mode: "single-pass", shouldFinalize: () => false };
+    const declined = await play([prose], { output: singlePass });
+    expect(declined.result).toMatchObject({ status: "complete", text: "It is 4 degrees." });
+    expect(partsOf(declined.result)).toMatchObject([{ type: "text", text: "It is 4 degrees." }]);
+
     const shouldFinalize = vi.fn(() => false);
     const context = { role: "system", parts: [{ type: "text", text: "Injected" }] };
     const calls = [

@@ -11,10 +11,12 @@ import {
   draftMessage,
 } from "../run/input.js";
 import { applyReplies } from "../run/pending.js";
+import type { Abilities } from "../run/state.js";
 import type { Selection, ThreadActions, ThreadStore } from "../run/thread-store.js";
 import type { Reply } from "../run/types.js";
 import { siblingOf } from "../tree.js";
 import { importLazily } from "../wasm/lazy.js";
+import { wasCut } from "./machine/plan.js";
 import { idOf, visibleTree } from "./machine/selectors.js";
 import type { Runtime } from "./runtime.js";
 import type { ChatActions, RequestOptions } from "./types.js";
@@ -38,8 +40,17 @@ export function createActions(
     return index;
   }
 
-  function refuseBranching(): void {
-    if (port.keepsHistory) throw fatal("unsupported", "This backend's history cannot branch.");
+  function need(ability: keyof Abilities, action: string): void {
+    if (!runtime.read().abilities[ability])
+      throw fatal("unsupported", `This backend cannot ${action}.`);
+  }
+
+  /** The chat can always change its own part of the queue. */
+  function isQueuedHere(id: string | undefined): id is string {
+    if (runtime.state.unsent.some((one) => idOf(one) === id)) return true;
+    if (runtime.read().queue.some((message) => message.id === id))
+      need("changeQueue", "change its queue");
+    return false;
   }
 
   function reply(given: Reply, request: RequestOptions | undefined): Promise<void> {
@@ -86,7 +97,8 @@ export function createActions(
         return actions.editMessage(input.messageId, input, request);
       }
       const draft = draftMessage(input as DraftInput);
-      const { id } = draft.message;
+      const { id, parts } = draft.message;
+      if (parts.some((part) => part.type === "file")) need("files", "take files");
       const { queue } = runtime.read();
       const { state, store, turn } = runtime;
       const isUnsent = queue.some((one) => one.id === id) || state.unsent.map(idOf).includes(id);
@@ -106,12 +118,13 @@ export function createActions(
 
     async regenerate({ messageId, ...request } = {}) {
       const replaced = messages().slice(messageId === undefined ? -1 : indexOf(messageId));
-      if (replaced.some(({ role }) => role === "assistant")) refuseBranching();
+      if (replaced.some(({ role }) => role === "assistant"))
+        need("regenerate", "regenerate a reply");
       return runtime.command({ type: "regenerate", messageId, options: request });
     },
 
     async editMessage(replacedId, input, request) {
-      refuseBranching();
+      need("edit", "edit a message");
       const original = messages()[indexOf(replacedId)] as Message;
       check(original.role === "user", "messageId", "the id of a user message");
       const fields = (typeof input === "string" ? { text: input } : input) as DraftInput;
@@ -131,7 +144,10 @@ export function createActions(
     async resumeStream(given) {
       const { continue: keepsText, ...options } = given ?? {};
       if (keepsText) return (await tasks.track(loadExtras())).continueReply(runtime, options);
-      return runtime.command({ type: "resume", when: "unfinished", rejoin: true, options });
+      const last = messages().at(-1);
+      await runtime.command({ type: "resume", when: "unfinished", rejoin: true, options });
+      // Such a backend may still have had a run to join.
+      if (wasCut(last) && runtime.wasSkipped) need("retry", "go on with a run that has ended");
     },
 
     rateMessage: (id, rating) =>
@@ -140,6 +156,12 @@ export function createActions(
     clearError: () => runtime.dispatch({ type: "error" }),
 
     async addToolApprovalResponse({ id, options: request, ...answer }) {
+      if (answer.always && answer.approved && !runtime.read().abilities.always) {
+        listeners.emit({
+          type: "notice",
+          text: "The backend has not allowed `always`, so it may ask again.",
+        });
+      }
       const call = allToolParts(messages()).find((part) => part.approval?.id === id);
       return reply({ ...answer, toolCallId: call?.toolCallId ?? id }, request);
     },
@@ -164,13 +186,12 @@ export function createActions(
 
     removeQueued(id) {
       const isQueued = runtime.read().queue.some((message) => message.id === id);
-      if (!isQueued || runtime.store?.changeQueued?.("unqueue", id)) return;
+      if (!isQueued || !isQueuedHere(id) || runtime.store?.changeQueued?.("unqueue", id)) return;
       runtime.dispatch({ type: "removeQueued", ids: [id] });
     },
 
     async sendQueued(id = runtime.read().queue[0]?.id) {
-      const isQueued = runtime.state.unsent.some((one) => idOf(one) === id);
-      if (!id || !isQueued) return;
+      if (!isQueuedHere(id)) return;
       return (
         runtime.store?.changeQueued?.("sendQueued", id) ??
         runtime.command({ type: "sendQueued", id })
@@ -178,6 +199,7 @@ export function createActions(
     },
 
     async setMode(mode) {
+      need("setMode", "change the mode");
       if (runtime.store?.setMode) return runtime.store.setMode(mode);
       const ids = runtime.read().modes.map(({ id }) => id);
       if (port.initial || ids.length > 0) checkChoice(mode ?? null, "mode", ids);
@@ -185,6 +207,7 @@ export function createActions(
     },
 
     async setModel(model) {
+      need("setModel", "change the model");
       checkModel(model, "");
       if (runtime.store?.setModel) return runtime.store.setModel(model);
       select({ model });

@@ -3,7 +3,7 @@ import { check, fatal, toFailure } from "../error.js";
 import type { AnyMessage, Message } from "../message.js";
 import { checkJson, checkMessages } from "../run/input.js";
 import { portOf } from "../run/port.js";
-import { emptyState } from "../run/state.js";
+import { abilitiesWithout, emptyState } from "../run/state.js";
 import { firstThreadId, type ThreadStore } from "../run/thread-store.js";
 import { importLazily } from "../wasm/lazy.js";
 import { createActions, loadExtras } from "./actions.js";
@@ -38,6 +38,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   const messages = checkMessages(options.messages ?? []).map(closeIfRunning);
   messages.forEach((message, index) => checkJson(message, `messages[${index}]`));
   const initial = { ...emptyState(id), ...port.initial, messages, loading: !!storage };
+  initial.abilities = abilitiesWithout(port.lacks);
   const runtime = new Runtime(initial, port, options, nameThread);
   const { channel, tasks, listeners, subscribers } = runtime;
   let hasStarted = false;

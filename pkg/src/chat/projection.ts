@@ -5,7 +5,7 @@ import { shellsOf, subagentsOf } from "../run/derive.js";
 import type { Port } from "../run/port.js";
 import type { ChatState } from "../run/state.js";
 import { branchesOf } from "../tree.js";
-import { statusOf, visibleQueue, visibleTree } from "./machine/selectors.js";
+import { errorOf, statusOf, visibleQueue, visibleTree } from "./machine/selectors.js";
 import type { Conversation } from "./machine/state.js";
 
 type Fields = Partial<ChatState>;
@@ -25,7 +25,7 @@ export function project(
   { offer, initial = offer?.(), modelOf }: Port,
 ): Fields {
   const tree = visibleTree(after);
-  const error = "error" in after.phase ? after.phase.error : undefined;
+  const error = errorOf(after.phase);
   const fields: Fields = { status: statusOf(after), error, messages: tree.path };
   if (tree.nodes !== visibleTree(before).nodes) fields.branches = branchesOf(tree, shown.branches);
   if (before.unsent.length + after.unsent.length > 0) {

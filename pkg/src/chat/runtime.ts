@@ -12,7 +12,7 @@ import { Turn } from "../run/turn.js";
 import type { AgentEvent } from "../run/types.js";
 import { branchesOf, treeOf } from "../tree.js";
 import { Listeners } from "./listeners.js";
-import { isBusy, snapshotOf, visibleTree } from "./machine/selectors.js";
+import { isBusy, probeOf, snapshotOf, visibleTree } from "./machine/selectors.js";
 import type { Command, Conversation, Effect, Input } from "./machine/state.js";
 import { step } from "./machine/step.js";
 import { blankFields, callFields, project } from "./projection.js";
@@ -25,6 +25,8 @@ type EffectOf<Type> = Extract<Effect, { type: Type }>;
 export class Runtime {
   state: Conversation;
   turn: Turn | undefined;
+  /** The last run found nothing to resume. */
+  wasSkipped = false;
   store: ThreadStore | undefined;
   readonly listeners: Listeners;
   readonly subscribers: Subscribers<ChatState> = new Subscribers(() => this.read());
@@ -46,9 +48,9 @@ export class Runtime {
     private readonly onReply: (messages: Message[]) => void,
   ) {
     const tree = treeOf(initial.messages);
-    const { reattaches, keepsHistory } = port;
+    const { reattaches, keepsHistory, forgetsGrants } = port;
     this.state = {
-      traits: { isRemote: !port.initial, reattaches, keepsHistory },
+      traits: { isRemote: !port.initial, reattaches, keepsHistory, forgetsGrants },
       phase: { name: "idle" },
       tree,
       unsent: [],
@@ -222,11 +224,14 @@ export class Runtime {
   }
 
   #hear(turn: Turn, event: AgentEvent): void {
+    if (event.type === "run.start" && probeOf(this.state.phase)) this.dispatch({ type: "started" });
     if (event.type !== "run.done") return this.listeners.announce(event, turn);
     const { status, steps } = event.result;
     const error = status === "error" ? turn.failure : undefined;
     this.turn = undefined;
+    this.wasSkipped = turn.isSkipped;
     this.dispatch({ type: "finished", status, error, isStored: !!this.store?.save });
+    if (turn.isSkipped) return this.dispatch({ type: "proceed" });
     if (status === "complete") this.onReply(event.result.messages);
     this.listeners.announce(event, turn);
     this.listeners.announceEnd(turn, event.result);

@@ -20,7 +20,7 @@ import { fill } from "./labels.js";
 import { answerable } from "./prompts.js";
 import { isBusy } from "./status.js";
 import { revealed } from "./text.js";
-import type { View } from "./view.js";
+import { can, type View } from "./view.js";
 
 /** They outlive an element, as their chat may. */
 const draftsByChat = new WeakMap<Chat, Drafts>();
@@ -114,7 +114,7 @@ export class Composer implements ReactiveController {
       ></textarea>
       <div class="row">
         <input type="file" multiple hidden @change=${controller.onPick} ${ref(this.#picker)} />
-        ${iconButton("plus", labels.attach, () => this.#picker.value?.click(), { part: "attach" })}
+        ${can(view, isBusy(state) ? "filesWhileBusy" : "files") ? iconButton("plus", labels.attach, () => this.#picker.value?.click(), { part: "attach" }) : nothing}
         <div class="row wrap settings">${settings}</div>
         <button
           type="button"
@@ -176,10 +176,13 @@ export function queue(messages: Message[], view: View): unknown {
       view.focusComposer();
       view.act(() => chat[action](message.id));
     };
+    const controls = [
+      button(labels.sendNow, choose("sendQueued"), "plain"),
+      iconButton("close", fill(labels.remove, { name }), choose("removeQueued")),
+    ];
     return html`<li class="row">
       <span class="muted">${labels.queue}</span><span class="fill"><bdi>${name}</bdi></span>
-      ${button(labels.sendNow, choose("sendQueued"), "plain")}
-      ${iconButton("close", fill(labels.remove, { name }), choose("removeQueued"))}
+      ${can(view, "changeQueue") ? controls : nothing}
     </li>`;
   };
   return html`<ul class="queue" part="queue" aria-label=${labels.queue}>

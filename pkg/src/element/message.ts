@@ -3,6 +3,7 @@ import { AsyncDirective, directive } from "lit/async-directive.js";
 import { ref } from "lit/directives/ref.js";
 import { isEscape } from "../controllers/keys.js";
 import { type Message, type MessagePart, notesOf, type Rating, textOf } from "../message.js";
+import { hasTextToContinue } from "../run/continuation.js";
 import type { ChatState } from "../run/state.js";
 import { withTextsJoined } from "./continued.js";
 import {
@@ -16,10 +17,10 @@ import {
 } from "./controls.js";
 import type { Labels } from "./labels.js";
 import { companionsOf, messageParts } from "./parts.js";
-import { incomplete } from "./status.js";
+import { goOn, incomplete } from "./status.js";
 import { toText } from "./text.js";
 import { time } from "./times.js";
-import { askRenderer, own, type View } from "./view.js";
+import { can, askRenderer, own, type View } from "./view.js";
 
 const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps", "length"];
 const UNSEEN = ["step-start", "reasoning", "custom"];
@@ -110,8 +111,8 @@ class MessageView extends AsyncDirective {
     };
     return html`<div class="row actions" part="actions">
       ${branchPicker(...this.#inputs)} ${text ? copyButton(text, labels.copy, labels) : nothing}
-      ${role === "user" ? iconButton("edit", labels.edit, () => this.#edit({ id, text }), { part: "edit" }) : nothing}
-      ${role === "assistant" && state.messages[0] !== message ? iconButton("again", labels.regenerate, regenerate, { part: "regenerate" }) : nothing}
+      ${role === "user" && can(view, "edit") ? iconButton("edit", labels.edit, () => this.#edit({ id, text }), { part: "edit" }) : nothing}
+      ${role === "assistant" && state.messages[0] !== message && can(view, "regenerate") ? iconButton("again", labels.regenerate, regenerate, { part: "regenerate" }) : nothing}
       ${role === "assistant" ? ratings(message, view) : nothing}
       <slot name="actions:${id}">${askRenderer(view.messageActions, message, view)}</slot>
       ${time(message, view)}
@@ -151,8 +152,14 @@ function canContinue(message: Message, { messages, status }: ChatState): boolean
 
 function mark(...[message, state, view]: Inputs): unknown {
   const label = incompleteLabel(message, view.labels);
-  const goOn = (): unknown => view.chat.resumeStream({ continue: true });
-  return label ? incomplete(label, canContinue(message, state) ? goOn : undefined, view) : nothing;
+  // Without `retry`, a backend can only be asked in a new message to go on from its text.
+  const isPossible =
+    can(view, "retry") ||
+    (/^(aborted|length)$/.test(notesOf(message).reason ?? "") && hasTextToContinue(message));
+  const resume = (): unknown => goOn(view, { continue: true });
+  return label
+    ? incomplete(label, isPossible && canContinue(message, state) ? resume : undefined, view)
+    : nothing;
 }
 
 /** Pressing the one that is down takes the rating back. */

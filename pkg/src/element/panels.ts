@@ -7,7 +7,7 @@ import type { ChatState } from "../run/state.js";
 import { type Icon, icon } from "./controls.js";
 import { fill } from "./labels.js";
 import { compact } from "./text.js";
-import { own, type View } from "./view.js";
+import { can, own, type View } from "./view.js";
 
 const todoIcons: Record<Todo["status"], Icon> = {
   pending: "ring",
@@ -56,11 +56,11 @@ export function todos(list: Todo[], { labels }: View): unknown {
 
 export function settings(state: ChatState, models: readonly string[], view: View): TemplateResult {
   const { chat } = view;
-  return html`${picker("mode", state.mode, state.modes, chat.setMode, view)}
+  return html`${picker("mode", state.mode, can(view, "setMode") ? state.modes : [], chat.setMode, view)}
   ${picker(
     "model",
     state.model,
-    models.map((id) => ({ id })),
+    can(view, "setModel") ? models.map((id) => ({ id })) : [],
     chat.setModel,
     view,
   )}

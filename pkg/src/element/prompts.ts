@@ -10,7 +10,7 @@ import { submitOnEnter, submitted } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import { revealed, toText, valueBlock } from "./text.js";
 import { drawCustom } from "./tools.js";
-import { askRenderer, own, type View } from "./view.js";
+import { can, askRenderer, own, type View } from "./view.js";
 
 export function prompts(state: ChatState, view: View): unknown {
   return repeat(
@@ -76,7 +76,7 @@ function approval(call: Pending, view: View): TemplateResult {
     ${wholeInput(call.input, labels)}
     <div class="row wrap">
       <button class="primary" part="button" name="choice" value="approve">${labels.approve}</button>
-      <button part="button" name="choice" value="always">${labels.always}</button>
+      ${can(view, "always") ? html`<button part="button" name="choice" value="always">${labels.always}</button>` : nothing}
       <button part="button">${labels.deny}</button>
       <input
         class="fill"

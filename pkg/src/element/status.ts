@@ -2,10 +2,11 @@
 
 import { html, nothing, type TemplateResult } from "lit";
 import type { ChatState } from "../run/state.js";
+import type { TurnRequest } from "../run/turn.js";
 import { button, icon } from "./controls.js";
 import { errorBox, explanation, problemOf } from "./errors.js";
 import { fill } from "./labels.js";
-import type { View } from "./view.js";
+import { can, type View } from "./view.js";
 
 export function isBusy({ status }: ChatState): boolean {
   return status === "submitted" || status === "streaming";
@@ -29,32 +30,43 @@ export function notices(state: ChatState, own: string | undefined, { labels }: V
 export function unanswered({ messages, status, loading, pending }: ChatState, view: View): unknown {
   const isIdle = status === "ready" && !loading && pending.length === 0;
   return isIdle && messages.at(-1)?.role === "user"
-    ? incomplete(view.labels.unanswered, () => view.chat.resumeStream(), view)
+    ? incomplete(view.labels.unanswered, () => goOn(view), view)
     : nothing;
 }
 
-/** Marks a reply that is not whole. With `goOn`, it offers to continue. */
+/** Marks a reply that is not whole. With `action`, it offers to continue. */
 export function incomplete(
   label: string,
-  goOn: (() => unknown) | undefined,
+  action: (() => unknown) | undefined,
   view: View,
 ): TemplateResult {
   const resume = (): void => {
     view.focusComposer();
-    if (goOn) view.act(goOn);
+    if (action) view.act(action);
   };
   return html`<div class="row" part="incomplete">
     <span class="badge alert">${icon("alert")}${label}</span>
-    ${goOn ? button(view.labels.continue, resume) : nothing}
+    ${action ? button(view.labels.continue, resume) : nothing}
   </div>`;
 }
 
-export function runError({ error }: ChatState, view: View): unknown {
+export function runError(state: ChatState, view: View): unknown {
+  const { error, messages, connection } = state;
   if (!error) return nothing;
   const { labels } = view;
-  const choose = (action: "resumeStream" | "clearError") => () => {
+  const choose = (action: () => unknown) => () => {
     view.focusComposer();
-    view.act(() => view.chat[action]());
+    view.act(action);
   };
-  return errorBox(problemOf(error, labels), labels, choose("clearError"), choose("resumeStream"));
+  // Any backend can be sent an unanswered message again, or be connected to again.
+  const canRetry =
+    can(view, "retry") || messages.at(-1)?.role !== "assistant" || connection === "closed";
+  const retry = canRetry && !isBusy(state) ? choose(() => goOn(view)) : undefined;
+  return errorBox(problemOf(error, labels), labels, choose(view.chat.clearError), retry);
+}
+
+/** Joins the reply if a backend is still writing it, and otherwise asks for it again. */
+export function goOn({ chat }: View, options?: { continue: true }): Promise<void> {
+  const request: Pick<TurnRequest, "postsIfGone" | "body"> = { ...options, postsIfGone: true };
+  return chat.resumeStream(request);
 }

@@ -12,7 +12,7 @@ import type { ChatState, Thread } from "../run/state.js";
 import { button, icon, iconButton, submitted, takeFocus } from "./controls.js";
 import { fill } from "./labels.js";
 import { ThreadSearch } from "./thread-search.js";
-import type { View } from "./view.js";
+import { can, type View } from "./view.js";
 
 /** The list of threads: a sidebar where there is room, and otherwise a drawer. */
 export class Threads implements ReactiveController {
@@ -46,7 +46,8 @@ export class Threads implements ReactiveController {
 
   render({ threads, threadId }: ChatState, view: View): unknown {
     const { labels, features } = view;
-    if (threads.length === 0 && !features.includes("import")) return nothing;
+    const canImport = features.includes("import") && can(view, "import");
+    if (threads.length === 0 && !canImport) return nothing;
     const current = threads.find(({ id }) => id === threadId);
     this.#isScrollDue ||= current?.id !== this.#shownId;
     this.#shownId = current?.id;
@@ -74,7 +75,7 @@ export class Threads implements ReactiveController {
           <button type="button" class="fill" part="button" @click=${() => this.#begin(view)}>
             ${icon("plus")}${labels.newThread}
           </button>
-          ${features.includes("import") ? this.#importer(view) : nothing}
+          ${canImport ? this.#importer(view) : nothing}
         </div>
         ${features.includes("search") && threads.length > 0 ? this.#searchField(view) : nothing}
         <ul ${ref(this.#attachList)}>
@@ -147,7 +148,7 @@ export class Threads implements ReactiveController {
         >
       </button>
       ${
-        view.features.includes("export") && !isDeleting
+        view.features.includes("export") && can(view, "export") && !isDeleting
           ? iconButton("download", fill(labels.export, { name }), save, { part: "export" })
           : nothing
       }

@@ -4,6 +4,7 @@ import type { FollowController } from "../controllers/follow.js";
 import { report } from "../error.js";
 import type { CodeBlock } from "../markdown/nodes.js";
 import type { DataPart, Message, ToolPart } from "../message.js";
+import type { Abilities } from "../run/state.js";
 import type { Labels } from "./labels.js";
 
 /**
@@ -51,6 +52,11 @@ export interface View {
   act(action: () => unknown, failure?: string): Promise<boolean>;
   /** For when the control that had the focus is about to go. */
   focusComposer(): void;
+}
+
+/** Whether a control would work. An app's own stand-in for a chat may not say. */
+export function can({ chat }: View, ability: keyof Abilities): boolean {
+  return chat.getState().abilities?.[ability] !== false;
 }
 
 /** A key that a model chose may be `constructor`. */

@@ -4,7 +4,14 @@ import { isToolPart, mapToolParts, type Message, type ToolPart } from "../messag
 import { randomId } from "../random.js";
 import { callStateOf, hasUnsentAnswer } from "../run/call-state.js";
 import { isObject } from "../run/input.js";
-import { below, conversationIdOf, type Planner, selectionOf, takenIdsOf } from "./turns.js";
+import {
+  below,
+  conversationIdOf,
+  hasNothingToJoin,
+  type Planner,
+  selectionOf,
+  takenIdsOf,
+} from "./turns.js";
 
 export const aiSdk: Planner = (turn, { url }, body) => {
   const { request, resumed } = turn;
@@ -13,10 +20,7 @@ export const aiSdk: Planner = (turn, { url }, body) => {
   const hasAnswers = resumed?.parts
     .filter(isToolPart)
     .some((part) => hasUnsentAnswer(callStateOf(part)));
-  if (request.rejoin && !hasAnswers) {
-    return { url: below(url, id, "stream"), setup: { ...setup, isRejoining: true } };
-  }
-  return {
+  const post = {
     setup,
     body: {
       ...selectionOf(turn),
@@ -27,6 +31,9 @@ export const aiSdk: Planner = (turn, { url }, body) => {
       messageId: request.replacedId ?? resumed?.id,
     },
   };
+  if (!request.rejoin || hasAnswers) return post;
+  const otherwise = request.postsIfGone && !hasNothingToJoin(turn) ? post : undefined;
+  return { url: below(url, id, "stream"), setup: { ...setup, isRejoining: true }, otherwise };
 };
 
 /**

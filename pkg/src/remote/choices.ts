@@ -31,11 +31,7 @@ export function takeOffer(given: unknown, options: ConnectOptions, display: Stat
     mode: shown.mode ?? offer.mode,
     models: listOf(offer.models),
     modes: listOf(offer.modes) ?? [],
-    abilities: {
-      always: offer.always === true,
-      titles: offer.titles === true,
-      import: !options.threads,
-    },
+    abilities: { ...shown.abilities, always: offer.always === true },
   };
   offers.set(options, offer);
   // It comes with every reply, and what it leaves as it was must keep its identity.

@@ -1,13 +1,19 @@
 import { fatal } from "../error.js";
 import { agentOver } from "../run/agent.js";
 import type { StateChannel } from "../run/display.js";
+import type { Abilities } from "../run/state.js";
 import type { ThreadHost, ThreadStore } from "../run/thread-store.js";
 import type { Turn } from "../run/turn.js";
 import { importLazily } from "../wasm/lazy.js";
 import { handlerPort, type OpenStores } from "./handler-port.js";
 import { followSettings } from "./latest.js";
 import type { Conversation } from "./mastra/conversation.js";
-import { checkConnectOptions, type ConnectOptions, type RemoteAgent } from "./options.js";
+import {
+  checkConnectOptions,
+  type ConnectOptions,
+  type Protocol,
+  type RemoteAgent,
+} from "./options.js";
 
 const loadDriver = importLazily(() => import("./drive.js"), "post");
 
@@ -19,6 +25,24 @@ interface Connections extends OpenStores {
   conversations: Map<ThreadHost | undefined, Promise<Conversation>>;
   isDisposed?: boolean;
 }
+const KEPT_HISTORY = ["edit", "regenerate", "retry"] as const;
+/** A handler's `always` and Mastra's `filesWhileBusy` are lacking until the server says otherwise. */
+const LACKS: Record<Protocol, (keyof Abilities)[]> = {
+  millrace: ["steer", "always"],
+  "ai-sdk": ["steer"],
+  "ag-ui": ["steer"],
+  mastra: [...KEPT_HISTORY, "changeQueue", "filesWhileBusy", "import", "export"],
+  "mastra-turn": [...KEPT_HISTORY, "steer", "import", "export", "setMode"],
+  selectools: [
+    ...KEPT_HISTORY,
+    "steer",
+    "files",
+    "filesWhileBusy",
+    "always",
+    "setMode",
+    "setModel",
+  ],
+};
 
 /** An agent whose loop runs on a backend. Nothing is loaded or sent until it is used. */
 export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<Output> {
@@ -72,13 +96,13 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
         close(host);
       },
       stop: async () => (await conversations.get(host))?.cancelPrompts(),
-      setMode: async (mode) => (await open()).choose({ mode }),
       newThread: async () => (await open()).switchThread(),
       switchThread: async (id) => (await open()).switchThread(id),
       renameThread: async (id, title) => (await open()).renameThread(id, title),
       deleteThread: async (id) => (await open()).deleteThread(id),
       // In the per-turn style, the chat keeps the queue and the choice of model itself.
       ...(protocol === "mastra" && {
+        setMode: async (mode) => (await open()).choose({ mode }),
         setModel: async (model) => (await open()).choose({ model }),
         followUp: async (draft, request) =>
           (await open()).sendAside("follow-up", await (draft.whole ?? draft.message), request),
@@ -104,6 +128,8 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
     follow: (latest) => agentFor(followSettings(options, latest), shared),
     reattaches: protocol === "ai-sdk" || protocol === "mastra",
     keepsHistory: isMastra || protocol === "selectools",
+    lacks: options.threads ? ["always", "import"] : LACKS[protocol],
+    forgetsGrants: protocol !== "millrace",
     ...(isMastra ? { openThreads } : handler?.port),
   });
   return Object.assign(agent, {

@@ -1,4 +1,4 @@
-// Changes to the messages on show that do not come from a stream.
+// Changes to the display that do not come from a stream.
 
 import type { RemoteEffect, Usage } from "../../generated/types.js";
 import {
@@ -15,8 +15,13 @@ import {
 import { callStateOf, isOpen, withdrawApproval } from "../run/call-state.js";
 import { applyPatches } from "../run/patches.js";
 import { childOf } from "../run/pending.js";
-import { emptyState } from "../run/state.js";
+import { type Abilities, emptyState } from "../run/state.js";
 import type { Turn } from "../run/turn.js";
+
+export function showAbility(display: Turn["display"], name: keyof Abilities, has: boolean): void {
+  const { abilities } = display.read();
+  if (abilities[name] !== has) display.update({ abilities: { ...abilities, [name]: has } });
+}
 
 export function replaceMessage({ display }: Turn, message: Message): void {
   const { messages } = display.read();

@@ -13,6 +13,8 @@ import { BackendRequest } from "./request.js";
 import type { Plan } from "./turns.js";
 
 const NO_CONTENT = 204;
+/** What a route that cannot resume answers. */
+const NO_ROUTE = [404, 405];
 
 /** A run that is one request and its response. */
 export class PostedRun implements Engine, CoreHost {
@@ -34,7 +36,7 @@ export class PostedRun implements Engine, CoreHost {
     const { turn, options, plan } = this;
     const { resumed } = turn;
     if (pendingOf(resumed).length > 0) return void this.#begin({ isWaiting: true });
-    if (!plan) return this.#begin({ resumed: undefined }).input("skip");
+    if (!plan) return turn.skip();
 
     const marked = plan.body ? markStarted(turn) : [];
     const isSaved = (await turn.request.checkpoint?.()) ?? true;
@@ -52,9 +54,11 @@ export class PostedRun implements Engine, CoreHost {
     const request = { url: options.url, headers: turn.request.headers, isStream: true, ...plan };
     this.#request = new BackendRequest(options, core, request, {
       head: ({ status, headers }) => {
+        const isGone = status === NO_CONTENT || (plan.otherwise && NO_ROUTE.includes(status));
+        if (isGone && !plan.body) return this.#giveWay(plan.otherwise);
         if (status >= 400) this.#retryAfterMs = retryAfterMs(headers);
         plan.onStatus?.(status, (notice) => core.input({ notice }));
-        core.input(status === NO_CONTENT && !plan.body ? "skip" : { response: status });
+        core.input({ response: status });
       },
       bytes: (bytes) => core.read(bytes),
       end: (failure) => {
@@ -118,6 +122,15 @@ export class PostedRun implements Engine, CoreHost {
     return core;
   }
 
+  /** There is no stream to join. The core has emitted nothing yet. */
+  #giveWay(plan: Plan | undefined): void {
+    const { turn, options, instance } = this;
+    this.#request?.close();
+    this.#core?.free();
+    turn.engine = undefined;
+    void new PostedRun(turn, options, instance, plan).start();
+  }
+
   /** A resumable route ends its generation for a stop, and goes on when the page only leaves. */
   #end(cause: "stop" | "dispose"): void {
     if (!this.#request?.isSent) this.#core?.input("unsent");
@@ -129,7 +142,7 @@ export class PostedRun implements Engine, CoreHost {
     if (event.type === "run.start") {
       this.turn.messageId = event.messageId;
     } else if (event.type === "error" && this.#retryAfterMs !== undefined) {
-      Object.assign(event.error, { retryAfterMs: this.#retryAfterMs });
+      event.error.retryAfterMs = this.#retryAfterMs;
     } else if (event.type === "run.done") {
       this.#request?.close();
       this.#core?.free();

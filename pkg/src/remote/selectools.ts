@@ -4,7 +4,7 @@ import { fatal } from "../error.js";
 import { type Message, notesOf, textOf } from "../message.js";
 import type { ConnectOptions } from "./options.js";
 import { toJson } from "./request.js";
-import { hasNothingToJoin, type Planner, promptOf, selectionOf } from "./turns.js";
+import { type Planner, promptOf, selectionOf } from "./turns.js";
 
 const SESSION_LOST =
   "The server had lost this conversation, so the agent does not remember the earlier messages.";
@@ -13,7 +13,7 @@ const SESSION_LOST =
 const lastSessions = new WeakMap<ConnectOptions, string>();
 
 export const selectools: Planner = (turn, options, body) => {
-  if (hasNothingToJoin(turn)) return undefined;
+  if (turn.request.rejoin && turn.display.read().messages.at(-1)?.role !== "user") return undefined;
   const prompt = promptOf(turn);
   if (prompt.parts.some((part) => part.type === "file")) {
     throw fatal("unsupported", "selectools takes no files.");

@@ -12,6 +12,8 @@ import type { RequestPlan } from "./request.js";
 export interface Plan extends Partial<RequestPlan> {
   /** What the protocol's reader needs to know. */
   setup?: Partial<RunSetup>;
+  /** For a request that joins a stream: what to send if there is none. */
+  otherwise?: Plan;
   /** `warn` shows a notice. */
   onStatus?(status: number, warn: (text: string) => void): void;
   /** What a handler says that it allows. */

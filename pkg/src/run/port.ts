@@ -4,7 +4,7 @@ import type { ModelSettings } from "../agent/options.js";
 import { check } from "../error.js";
 import type { Message, Rating } from "../message.js";
 import type { Offer } from "./offer.js";
-import type { ChatState } from "./state.js";
+import type { Abilities, ChatState } from "./state.js";
 import type { ThreadHost, ThreadStore } from "./thread-store.js";
 import type { Driver } from "./turn.js";
 import type { Agent } from "./types.js";
@@ -46,6 +46,10 @@ export interface Port extends Driver {
   settings?: object;
   /** The same agent for one chat, sending the `body`, `headers` and `token` of the latest one. */
   follow?(latest: () => { agent: Agent }): Agent;
+  /** What a backend cannot do, as far as is known before it has answered. */
+  lacks?: readonly (keyof Abilities)[];
+  /** The backend may forget an `always`, so the chat answers the tool's later approvals. */
+  forgetsGrants?: boolean;
   /** For a backend that keeps the threads. Called at a chat's first subscriber or action. */
   openThreads?(host: ThreadHost): ThreadStore;
 }

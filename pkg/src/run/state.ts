@@ -11,6 +11,7 @@ export interface ChatState<M extends AnyMessage = Message> {
   /** Of a backend's standing stream; `idle` where there is none. */
   connection: "idle" | "connecting" | "open" | "reconnecting" | "closed";
   storageError?: Failure;
+  abilities: Abilities;
 
   /** The visible branch. */
   messages: M[];
@@ -44,12 +45,38 @@ export interface ChatState<M extends AnyMessage = Message> {
   /** A server has older threads, which `loadMoreThreads` adds. */
   hasMoreThreads?: boolean;
   mode?: string;
-  modes: { id: string; description?: string }[];
+  modes: { id: string; name?: string; description?: string }[];
   model?: string;
   /** The models that a handler lets the page choose, if it lists them. */
   models?: string[];
-  /** What a handler allows, once it has said: `always` in an approval, titles and `importThread`. */
-  abilities?: { always: boolean; titles: boolean; import: boolean };
+}
+
+/** Which actions work on this agent. One that does not is refused with code `unsupported`. */
+export interface Abilities {
+  edit: boolean;
+  regenerate: boolean;
+  /** `resumeStream` goes on with a reply that failed or was stopped. */
+  retry: boolean;
+  steer: boolean;
+  /** `removeQueued` and `sendQueued`. */
+  changeQueue: boolean;
+  files: boolean;
+  filesWhileBusy: boolean;
+  /** An approval can cover its tool's later calls. Where it cannot, it covers the one call. */
+  always: boolean;
+  import: boolean;
+  export: boolean;
+  setMode: boolean;
+  setModel: boolean;
+}
+
+export function abilitiesWithout(lacking: readonly (keyof Abilities)[] = []): Abilities {
+  const names =
+    "edit regenerate retry steer changeQueue files filesWhileBusy always import export setMode setModel";
+  const has = (name: string): boolean => !lacking.includes(name as keyof Abilities);
+  return Object.fromEntries(
+    names.split(" ").map((name) => [name, has(name)]),
+  ) as object as Abilities;
 }
 
 export interface Goal {
@@ -125,6 +152,7 @@ export function emptyState(id: string): ChatState {
     status: "ready",
     loading: false,
     connection: "idle",
+    abilities: abilitiesWithout(),
     messages: [],
     branches: {},
     pending: [],

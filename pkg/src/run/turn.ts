@@ -37,6 +37,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   replacedId?: string;
   /** Set by `resumeStream`: join a reply that a backend may still be writing. */
   rejoin?: boolean;
+  /** For a Retry button: if there is no reply to join, post the turn again. */
+  postsIfGone?: boolean;
   /** Set by `resumeStream`: the last reply keeps its text, and the model goes on from it. */
   continue?: boolean;
   streamModelCalls?: boolean;
@@ -101,6 +103,8 @@ export class Turn {
   engine: Engine | undefined;
   failure: Failure | undefined;
   result: Result | undefined;
+  /** It found nothing to resume. */
+  isSkipped = false;
   /** Never rejects. */
   readonly done: Promise<Result>;
   readonly #controller = new AbortController();
@@ -183,6 +187,15 @@ export class Turn {
     callSafely(this.sink, event);
   }
 
+  /** Ends a run that found nothing to resume. Only the surface hears of it. */
+  skip(): void {
+    if (this.result) return;
+    this.isSkipped = true;
+    const result = emptyOutcome("complete", "other") as Result;
+    this.#complete(result);
+    this.sink?.({ type: "run.done", result, seq: this.#seq });
+  }
+
   /** Ends the run when there is no core to do it: it has not loaded, or has trapped. */
   end(status: "aborted" | "error", error?: Failure): void {
     if (this.result) return;
@@ -196,10 +209,7 @@ export class Turn {
     const step = this.#openStep;
     if (step) this.emit({ type: "step.done", step, finishReason, usage: {}, cut: true });
     if (error) this.emit({ type: "error", error });
-    this.emit({
-      type: "run.done",
-      result: { status, text: "", finishReason, usage: {}, steps: [] },
-    });
+    this.emit({ type: "run.done", result: emptyOutcome(status, finishReason) });
   }
 
   async #start(): Promise<void> {
@@ -230,4 +240,8 @@ export class Turn {
     if (result.status === "error" || result.status === "aborted") this.#controller.abort();
     this.#resolve(result);
   }
+}
+
+function emptyOutcome(status: Outcome["status"], finishReason: Outcome["finishReason"]): Outcome {
+  return { status, text: "", finishReason, usage: {}, steps: [] };
 }

@@ -227,11 +227,10 @@ impl Writer {
         self.tell(Event::Error { error: failure.sanitized(&self.secrets) });
     }
 
-    /// Ends a run that had nothing to do, leaving its message as it was.
-    pub fn skip(&mut self) {
+    /// Nothing has come for the resumed message, so the run's end leaves it as it was.
+    pub fn leave_message(&mut self) {
         self.outbox.restart(None);
         self.run.calls.clear();
-        self.emit(Event::RunDone { result: self.outcome(RunStatus::Complete) });
     }
 
     pub fn outcome(&self, status: RunStatus) -> Outcome {

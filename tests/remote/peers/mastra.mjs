@@ -79,7 +79,12 @@ const gateway = {
   resolveLanguageModel: () => model,
 };
 const toolOf = (id, output) =>
-  createTool({ id, description: id, inputSchema: z.looseObject({}), execute: async (_, context) => output(context) });
+  createTool({
+    id,
+    description: id,
+    inputSchema: z.looseObject({}),
+    execute: async (_, context) => output(context),
+  });
 const tools = {
   weather: toolOf("weather", () => ({ degrees: 4 })),
   pay: toolOf("pay", () => ({ paid: true })),

@@ -5,7 +5,7 @@ import { abandon, applyReplies, pendingOf } from "../../run/pending.js";
 import type { Reply } from "../../run/types.js";
 import { withBranch, withPath } from "../../tree.js";
 import { begin, changeUnsent, commit, end, replan, settle } from "./runs.js";
-import { idOf, isBusy, visibleTree } from "./selectors.js";
+import { idOf, isBusy, probeOf, visibleTree } from "./selectors.js";
 import type { Command, Transition, Unsent } from "./state.js";
 
 export function command(next: Transition, given: Command): void {
@@ -93,6 +93,8 @@ function commandWhileBusy(next: Transition, given: Command): void {
   const { phase } = next;
   switch (given.type) {
     case "send":
+      // The chat looks idle, so the message only waits for the backend's answer.
+      if (probeOf(phase)) return place(next, given.id, "queued");
       if (given.whenBusy === "interrupt") break;
       return sendWhileBusy(next, given);
     case "reply":

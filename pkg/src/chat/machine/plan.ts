@@ -53,7 +53,7 @@ function mayResume(
   last: Message | undefined,
 ): boolean {
   if (last && last === after) return true;
-  if (when === "unfinished" && rejoin && traits.isRemote) return true;
+  if (when === "unfinished" && rejoin && (traits.reattaches || traits.keepsHistory)) return true;
   if (last?.role !== "assistant") return last?.role === "user" && when !== "answered";
   if (pendingOf(last).length > 0) return false;
   if (when === "answered") return last.status === "waiting";

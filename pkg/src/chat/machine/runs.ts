@@ -1,11 +1,12 @@
 // The phases of a run: acquiring the lease, running, stopping and finishing.
 
 import { type Message, notesOf, textOf, withNotes } from "../../message.js";
-import { abandon } from "../../run/pending.js";
+import { grantsIn } from "../../run/grants.js";
+import { abandon, pendingOf } from "../../run/pending.js";
 import { withBranch, withEarlierVersion, withoutVersion, withPath } from "../../tree.js";
 import { planOf } from "./plan.js";
-import { idOf, isInTree } from "./selectors.js";
-import type { Input, Intent, Ticket, Transition, Unsent } from "./state.js";
+import { errorOf, idOf, isInTree } from "./selectors.js";
+import type { Input, Intent, Plan, Ticket, Transition, Unsent } from "./state.js";
 
 export function settle(next: Transition, ...tickets: (Ticket | undefined)[]): void {
   next.effects.push({ type: "settle", tickets });
@@ -25,7 +26,8 @@ export function changeUnsent(
 export function begin(next: Transition, intent: Intent): void {
   const plan = planOf(next, intent);
   if (!plan) return settle(next, intent.ticket);
-  next.phase = { name: "acquiring", intent, plan };
+  const probe = isProbe(next, plan) ? { error: errorOf(next.phase) } : undefined;
+  next.phase = { name: "acquiring", intent, plan, probe };
   const kind = intent.type === "send" ? "append" : intent.type === "resume" ? "resume" : "replace";
   next.effects.push({ type: "acquire", intent, kind });
 }
@@ -59,7 +61,7 @@ export function cancel(next: Transition): void {
 export function start(next: Transition, spareId?: string): void {
   const { phase } = next;
   if (phase.name !== "acquiring") return;
-  const { intent, plan } = phase;
+  const { intent, plan, probe } = phase;
   const sent = next.unsent.filter((entry) => plan.tree.nodes.has(idOf(entry)));
   const tickets = [intent.ticket ?? [], sent.map((entry) => entry.tickets)].flat(2);
   const last = plan.tree.path.at(-1) as Message;
@@ -69,7 +71,7 @@ export function start(next: Transition, spareId?: string): void {
   next.unsent = next.unsent.filter((entry) => !sent.includes(entry));
   next.replies = [];
   next.retry = undefined;
-  next.phase = { name: "running", tickets, earlier };
+  next.phase = { name: "running", tickets, earlier, probe };
   const drive = intent.type === "adopt" ? intent.drive : undefined;
   next.effects.push({ type: "start", request: plan.request, drive });
   for (const { place, draft } of next.unsent) {
@@ -121,12 +123,30 @@ export function finish(next: Transition, input: Input & { type: "finished" }): v
     next.retry = { last: next.tree.path.at(-1), length: path.length };
   }
 
+  if (input.status === "paused" && traits.forgetsGrants) approveGranted(next);
+
   next.isHeld ||= input.status === "aborted" || input.status === "error";
   const isFollowing = next.otherRun !== undefined && !next.isClosed;
-  next.phase = isFollowing ? { name: "following" } : { name: "idle", error: input.error };
+  const error = input.error ?? phase.probe?.error;
+  next.phase = isFollowing ? { name: "following" } : { name: "idle", error };
   const isDetached = traits.reattaches && (ending === "leave" || ending === "close");
   next.effects.push({ type: "release", isDetached });
   settle(next, ...phase.tickets);
+}
+
+/** Whether the run may turn out to have nothing to do. One that has answers to post has. */
+function isProbe({ traits }: Transition, { request, tree }: Plan): boolean {
+  const mayPost = request.postsIfGone || tree.path.at(-1)?.status === "waiting";
+  return !!request.rejoin && !mayPost && !!(traits.reattaches || traits.keepsHistory);
+}
+
+function approveGranted(next: Transition): void {
+  const { path } = next.tree;
+  const grants = grantsIn(path);
+  for (const { kind, toolName, toolCallId } of pendingOf(path.at(-1))) {
+    if (kind !== "approval" || !grants.includes(toolName)) continue;
+    next.deferred = [...next.deferred, { type: "reply", reply: { toolCallId, approved: true } }];
+  }
 }
 
 /** Resuming asks again for a step that was cut. After a reload, its answer is simply the reply. */

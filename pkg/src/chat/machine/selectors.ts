@@ -1,12 +1,15 @@
 // What follows from the machine's state.
 
+import type { Failure } from "../../../generated/types.js";
 import type { Message } from "../../message.js";
 import type { ChatState } from "../../run/state.js";
 import type { ThreadSnapshot } from "../../run/thread-store.js";
 import { leafBelow, type Tree } from "../../tree.js";
-import type { Conversation, Unsent } from "./state.js";
+import type { Conversation, Phase, Probe, Unsent } from "./state.js";
 
 export function statusOf({ phase, tree }: Conversation): ChatState["status"] {
+  const probe = probeOf(phase);
+  if (probe) return probe.error ? "error" : "ready";
   switch (phase.name) {
     case "idle":
       return phase.error ? "error" : "ready";
@@ -19,6 +22,14 @@ export function statusOf({ phase, tree }: Conversation): ChatState["status"] {
     case "following":
       return tree.path.at(-1)?.role === "assistant" ? "streaming" : "submitted";
   }
+}
+
+export function errorOf(phase: Phase): Failure | undefined {
+  return (probeOf(phase) ?? (phase as Probe)).error;
+}
+
+export function probeOf(phase: Phase): Probe | undefined {
+  return "probe" in phase ? phase.probe : undefined;
 }
 
 export function isBusy({ phase }: Conversation): boolean {

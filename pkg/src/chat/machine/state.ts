@@ -41,6 +41,8 @@ export interface Traits {
   reattaches?: boolean;
   /** The backend holds the one history, which cannot branch. */
   keepsHistory?: boolean;
+  /** The chat answers the approvals of a tool that the user has always allowed. */
+  forgetsGrants?: boolean;
 }
 
 export type Phase =
@@ -48,7 +50,7 @@ export type Phase =
   /** `sendAutomaticallyWhen` is being asked whether to go on. */
   | { name: "deciding" }
   /** The plan is visible, but not in the tree until the thread's lease is held. */
-  | { name: "acquiring"; intent: Intent; plan: Plan; isCommitted?: boolean }
+  | { name: "acquiring"; intent: Intent; plan: Plan; isCommitted?: boolean; probe?: Probe }
   | {
       name: "running";
       tickets: Ticket[];
@@ -59,9 +61,18 @@ export type Phase =
       ending?: "stop" | "leave" | "close";
       /** The copy of the resumed message, which keeps the text that the run replaces. */
       earlier?: Message;
+      probe?: Probe;
     }
   /** Another tab runs the thread. */
   | { name: "following"; ending?: "stop" };
+
+/**
+ * A backend is being asked whether it has a run to join. Until it says so, the chat shows the
+ * status and the error that it had.
+ */
+export interface Probe {
+  error?: Failure;
+}
 
 /** Resolves an action's promise. The machine never calls one: it only passes it on. */
 export type Ticket = (value?: PromiseLike<void>) => void;
@@ -126,6 +137,8 @@ export type Input =
   | { type: "attached"; message: Message }
   // From the run or the backend.
   | { type: "progress"; messages: Message[]; isStreaming: boolean; error?: Failure }
+  /** The run has emitted `run.start`. */
+  | { type: "started" }
   | { type: "steered"; id: string; outcome: "taken" | "blocked" | "refused" }
   | { type: "finished"; status: RunStatus; error?: Failure; isStored: boolean }
   /** The app has heard of the run's end. With `mayGoOn`, it is asked whether to run again. */

@@ -67,12 +67,17 @@ function handle(next: Transition, input: Input): void {
     case "progress":
       if (phase.name === "running") {
         const isStreaming = phase.isStreaming || input.isStreaming;
-        next.phase = { ...phase, isStreaming, error: input.error };
+        // The error on show during a probe is the earlier one, and not this run's.
+        const error = phase.probe ? undefined : input.error;
+        next.phase = { ...phase, isStreaming, error };
       }
       if (input.messages === visibleTree(next).path) return;
       commit(next);
       next.tree = withPath(next.tree, input.messages, "delete");
       return replan(next);
+    case "started":
+      if (phase.name === "running") next.phase = { ...phase, probe: undefined };
+      return;
     case "steered":
       return steered(next, input);
     case "finished":

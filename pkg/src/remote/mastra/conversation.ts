@@ -5,8 +5,7 @@ import type { ModelSettings } from "../../agent/options.js";
 import { callSafely, fatal, toFailure } from "../../error.js";
 import { isToolPart, type Message, textOf, toolNotesOf, type ToolPart } from "../../message.js";
 import { callStateOf, hasUnsentAnswer } from "../../run/call-state.js";
-import { grantsIn } from "../../run/grants.js";
-import { applyReplies, pendingOf } from "../../run/pending.js";
+import { pendingOf } from "../../run/pending.js";
 import type { ThreadHost } from "../../run/thread-store.js";
 import type { ChatState, Thread } from "../../run/state.js";
 import type { Turn, TurnRequest } from "../../run/turn.js";
@@ -113,9 +112,11 @@ export abstract class Conversation implements CoreHost {
       } else if (!resumed && !request.rejoin) {
         await this.send(turn, promptOf(turn), await bodyOf(this.options, request));
       } else if (!(await this.rejoin(turn))) {
-        if (!hasNothingToJoin(turn))
-          throw fatal("unsupported", "Mastra cannot go on with a run that has ended.");
-        if (this.begin(turn, { resumed: undefined })) this.core.input("skip");
+        const isUnanswered = !resumed && request.postsIfGone && !hasNothingToJoin(turn);
+        if (isUnanswered)
+          await this.send(turn, promptOf(turn), await bodyOf(this.options, request));
+        else if (request.rejoin) turn.skip();
+        else throw fatal("unsupported", "Mastra cannot go on with a run that has ended.");
       }
     } catch (error) {
       if (this.turn === turn) this.core.input({ fail: toFailure(error, "network") });
@@ -284,24 +285,11 @@ export abstract class Conversation implements CoreHost {
     this.setPaused(event.result.status === "paused");
     turn.emit(event);
     this.listen();
-    this.#approveGranted();
     this.core.input("proceed");
     this.afterRun();
     // Older servers name a thread after its first run, and have no event for that.
     if (this.#untitledId() && event.result.status !== "paused")
       void this.listThreads().then(() => this.nameThread());
-  }
-
-  /** Only newer servers remember "always", and only for tools that have a category. */
-  #approveGranted(): void {
-    if (this.phase.name !== "paused" || this.state?.status !== "ready") return;
-    const { messages, pending } = this.state;
-    const [call] = pending;
-    if (call?.kind !== "approval" || !grantsIn(messages).includes(call.toolName)) return;
-    this.show({
-      messages: applyReplies(messages, [{ toolCallId: call.toolCallId, approved: true }]),
-    });
-    this.host?.adopt((turn) => this.drive(turn), "resume");
   }
 
   /** The open thread's id, unless the server has given it a title. */

@@ -6,6 +6,7 @@ import { fatal, messageOf, toFailure } from "../../error.js";
 import { type Message, textOf } from "../../message.js";
 import type { ChatState } from "../../run/state.js";
 import type { Turn } from "../../run/turn.js";
+import { showAbility } from "../messages.js";
 import { below, bodyOf, modelIdOf, selectionOf } from "../turns.js";
 import { type Acknowledgement, listOf, orNothing } from "./commands.js";
 import { type ActionOptions, type Answer, Conversation, filesOf } from "./conversation.js";
@@ -210,6 +211,7 @@ export class SessionStyle extends Conversation {
     const body = { resourceId: options.resourceId };
     const created = await commands.send<Session>({ url: below(options.url, "sessions"), body });
     this.#sessionId = created.sessionId;
+    if (host) showAbility(host.display, "filesWhileBusy", !!created.sessionId);
     this.#shownThread ??= created.threadId;
     this.#showThreadId(created.threadId);
 
