@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::display::{Patch, Reducer};
 use crate::event::Event;
 use crate::message::Usage;
+use crate::seen::Seen;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -31,6 +32,8 @@ pub struct Outbox<Effect> {
     pub usage: Usage,
     pub reducer: Reducer,
     effects: Vec<Effect>,
+    /// The subjects that `ask_once` has had.
+    asked: Seen,
     has_announced_changes: bool,
     has_announced_streaming: bool,
 }
@@ -42,6 +45,7 @@ impl<Effect: HostEffect> Outbox<Effect> {
             usage: Usage::default(),
             reducer,
             effects: Vec::new(),
+            asked: Seen::default(),
             has_announced_changes: false,
             has_announced_streaming: false,
         }
@@ -80,6 +84,13 @@ impl<Effect: HostEffect> Outbox<Effect> {
 
     pub fn ask(&mut self, effect: Effect) {
         self.effects.push(effect);
+    }
+
+    /// Does nothing if the run has asked about this subject before.
+    pub fn ask_once(&mut self, subject: &str, effect: Effect) {
+        if self.asked.add(subject) {
+            self.ask(effect);
+        }
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {

@@ -12,7 +12,7 @@ use super::response::Response;
 use super::retry::Recovery;
 use super::review::Next;
 use super::{Effect, Listening, Phase, Prepared, Run};
-use crate::dialect::Prompt;
+use crate::dialect::{Notice, Prompt};
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
 use crate::json;
@@ -62,8 +62,8 @@ impl Run {
         let reply = Reply::new(&settings, self.step_number(), limits.max_tool_calls);
         self.step.draft = Draft::new(reply, self.flow());
         self.phase = Phase::Reading(Box::new(Response::new(&settings, request.sent, limits)));
-        for text in request.notices {
-            self.out.ask(Effect::Notice { text });
+        for Notice { subject, text } in request.notices {
+            self.out.ask_once(&subject, Effect::Notice { text });
         }
         let body = json::stringify(&request.body);
         self.out.ask(Effect::Send { url: request.url, headers: request.headers, body });

@@ -9,11 +9,20 @@ use super::repair::{Repair, sets_effort};
 use super::{Dialect, JsonMode, Prompt, Reasoning, Settings, replay};
 
 const NOT_TAKEN: &str = "the model does not take it";
-const REFUSED: &str = "the server refused it";
+pub const REFUSED: &str = "the server refused it";
+
+/// A setting that was left out or changed.
+#[derive(Debug)]
+pub struct Notice {
+    /// The same for each notice about one setting of one model, so that a run tells of it once.
+    /// A repair is news, though, even if the table had changed that setting already.
+    pub subject: String,
+    pub text: String,
+}
 
 /// Changes the settings in place, and returns a notice for each change.
 #[inline(never)]
-pub fn fit(settings: &mut Settings, prompt: &mut Prompt<'_>) -> Vec<String> {
+pub fn fit(settings: &mut Settings, prompt: &mut Prompt<'_>) -> Vec<Notice> {
     let mut fitter = Fitter { settings, notices: Vec::new() };
     fitter.apply_repairs();
     fitter.fit_tool_choice();
@@ -33,7 +42,7 @@ pub fn fit(settings: &mut Settings, prompt: &mut Prompt<'_>) -> Vec<String> {
 
 struct Fitter<'a> {
     settings: &'a mut Settings,
-    notices: Vec<String>,
+    notices: Vec<Notice>,
 }
 
 impl Fitter<'_> {
@@ -139,7 +148,8 @@ impl Fitter<'_> {
             reasoning.budget_tokens = (is_budget && least_budget > 0).then(|| least_budget.into());
         }
         reasoning.effort = Some(nearest.clone());
-        self.changed("`reasoning`", &nearest, "that is the nearest effort that the model takes");
+        let reason = "that is the nearest effort that the model takes";
+        self.changed("`reasoning`", &nearest, if is_repaired { REFUSED } else { reason });
     }
 
     /// The efforts that this request can carry.
@@ -168,7 +178,7 @@ impl Fitter<'_> {
     fn fit_budget(&mut self, prompt: &Prompt<'_>) {
         let settings = &*self.settings;
         let Some(reasoning) = settings.reasoning.as_ref().filter(|it| !it.is_off()) else { return };
-        let (wanted, is_given) = (reasoning.budget(), reasoning.budget_tokens.is_some());
+        let wanted = reasoning.budget();
         let budget = match settings.capabilities().budget {
             _ if settings.thinks_like_claude() => anthropic::budget_for(settings, wanted, prompt),
             (_, 0) => Ok(wanted),
@@ -177,9 +187,8 @@ impl Fitter<'_> {
         match (budget, &mut self.settings.reasoning) {
             (Ok(budget), Some(reasoning)) if budget != wanted => {
                 reasoning.budget_tokens = Some(budget);
-                let setting = if is_given { "`reasoning.budgetTokens`" } else { "`reasoning`" };
                 let reason = "that is the nearest budget that the model and the output cap allow";
-                self.changed(setting, &budget.to_string(), reason);
+                self.changed("`reasoning`", &format!("{budget} tokens"), reason);
             }
             (Err(reason), reasoning) => {
                 *reasoning = None;
@@ -247,13 +256,19 @@ impl Fitter<'_> {
     }
 
     fn left_out(&mut self, setting: &str, reason: &str) {
-        let model = &self.settings.model;
-        self.notices.push(format!("For {model}, {setting} is left out: {reason}."));
+        self.tell(setting, "left out", reason);
     }
 
     fn changed(&mut self, setting: &str, value: &str, reason: &str) {
-        let model = &self.settings.model;
-        self.notices.push(format!("For {model}, {setting} is changed to {value}: {reason}."));
+        self.tell(setting, &["changed to ", value].concat(), reason);
+    }
+
+    #[inline(never)]
+    fn tell(&mut self, setting: &str, fate: &str, reason: &str) {
+        let model = self.settings.model.as_str();
+        let subject = [model, setting, if reason == REFUSED { reason } else { "" }].concat();
+        let text = format!("For {model}, {setting} is {fate}: {reason}.");
+        self.notices.push(Notice { subject, text });
     }
 }
 

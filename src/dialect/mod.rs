@@ -29,6 +29,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use chunk::{Chunk, Slot, SlotKind};
+pub use fit::Notice;
 pub use prompt::{AssistantItem, Entry, File, Prompt, Turn, UserItem};
 pub use repair::{Repairs, Sent};
 pub use replay::PREFIX_FIELD;
@@ -54,7 +55,7 @@ pub struct Request {
     pub headers: Vec<(&'static str, &'static str)>,
     pub body: Value,
     /// One for each setting that was left out or changed.
-    pub notices: Vec<String>,
+    pub notices: Vec<Notice>,
     pub sent: Sent,
 }
 

@@ -6,6 +6,7 @@
 
 use serde_json::Value;
 
+use super::fit::REFUSED;
 use super::output::Output;
 use super::repair::Repair;
 use super::{AssistantItem, Prompt, Settings, ToolChoice, Turn, UserItem};
@@ -48,15 +49,18 @@ pub fn drop_refused_thinking(
         });
     }
     has_dropped.then_some(match drops_all {
-        true => "the server refused it",
+        true => REFUSED,
         false => "the system text, the tools or the history before it have changed",
     })
 }
 
 /// Whether the request gives any thinking, or a signature of it, back to the model.
 pub fn has_thinking(prompt: &Prompt<'_>) -> bool {
-    let is_replayed = |item: &AssistantItem<'_>| {
-        item.is_thinking() || SIGNATURE_FIELDS.iter().any(|field| !item.memo()[field].is_null())
+    let is_replayed = |item: &AssistantItem<'_>| match item {
+        AssistantItem::Text { memo, .. } | AssistantItem::Call { memo, .. } => {
+            SIGNATURE_FIELDS.iter().any(|field| !memo[field].is_null())
+        }
+        _ => item.is_thinking(),
     };
     prompt.entries.iter().any(|entry| match &entry.turn {
         Turn::Assistant(items) => items.iter().any(is_replayed),
@@ -101,16 +105,6 @@ impl AssistantItem<'_> {
             }
             _ => false,
         }
-    }
-
-    fn memo(&self) -> &Value {
-        let (Self::Text { memo, .. }
-        | Self::Reasoning { memo, .. }
-        | Self::Call { memo, .. }
-        | Self::ProviderCall { memo, .. }
-        | Self::File { memo, .. }
-        | Self::Opaque { memo }) = self;
-        memo
     }
 
     fn memo_mut(&mut self) -> &mut Value {

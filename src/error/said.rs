@@ -69,7 +69,8 @@ impl Said {
         // OpenRouter keeps the provider's answer apart, while others quote it in their message.
         let raw = &error["metadata"]["raw"];
         if !raw.is_null() && raw != "" {
-            said.message = format!("{}: {}", said.message, raw.to_text());
+            let separator = if said.message.is_empty() { "" } else { ": " };
+            said.message = [&said.message, separator, &raw.to_text()].concat();
         }
         if wrappers > 0 {
             said.unwrap_quoted(wrappers - 1);

@@ -154,6 +154,14 @@ test.each(["directly", "through a handler"])(
   },
 );
 
+test("a setting that is left out for two reasons has one notice", async () => {
+  const options = { model: "claude-sonnet-4-5", reasoning: "low", tools, toolChoice: "required" };
+  const { agent, requests } = setUp([turn.toolCall("look"), turn.text("Blue.")], options);
+  const { events } = await collect(agent.stream("Look"));
+  expect(requests.map(({ body }) => body.thinking)).toEqual([undefined, undefined]);
+  expect(ofType(events, "notice")).toHaveLength(1);
+});
+
 describe("the endpoint", () => {
   test.each([
     [{ model: "gpt-5.6", tools }, "responses"],

@@ -34,7 +34,7 @@ const agentOn = (turns, options?) =>
   createAgent({
     model: "m",
     baseURL: "/v1",
-    fetch: mockModel(turns),
+    fetch: mockModel(turns, { strict: true }),
     retry: false,
     tools,
     ...options,

@@ -83,7 +83,9 @@ function signedHistory(model: string): Message[] {
 }
 
 async function converse(options: Partial<AgentOptions>, messages: Message[]) {
-  const model = mockModel([turn.toolCall("look", { at: "sea" }), turn.text('{"at":"sea"}')]);
+  const model = mockModel([turn.toolCall("look", { at: "sea" }), turn.text('{"at":"sea"}')], {
+    strict: true,
+  });
   const bodies: string[] = [];
   const result = await createAgent({
     model: "model",

@@ -92,6 +92,14 @@ const SCHEMAS = {
     { v: "a" },
     { v: 1 },
   ],
+  "OpenAPI's examples": [
+    holding(holding({ type: "number" }, { example: { id: 1 } }), {
+      example: { id: 1 },
+      "x-meta": { id: "http://" },
+    }),
+    { v: { v: 1 } },
+    { v: { v: "a" } },
+  ],
   "fields named like keywords": [
     {
       type: "object",
@@ -180,6 +188,19 @@ test.each([
   expect(notices).toEqual([expect.stringContaining('The tool "t" is left out')]);
   expect(requests[0].body.tools).toMatchObject([{ function: { name: "other" } }]);
   expect(outcomes).toEqual(['Unknown tool "t". The tools are: other.']);
+});
+
+test("references that fan out are each read once", async () => {
+  const $defs = { d60: holding({ type: "string" }) };
+  for (let n = 0; n < 60; n++) {
+    $defs[`d${n}`] = { anyOf: [{ $ref: `#/$defs/d${n + 1}` }, { $ref: `#/$defs/d${n + 1}` }] };
+  }
+  const tools = { t: simpleTool(() => "", { inputSchema: { $ref: "#/$defs/d0", $defs } }) };
+  const { agent, requests } = setUp([turn.text("Hi")], { tools });
+  await agent.send("Hi");
+  expect(requests[0].body.tools[0].function.parameters.properties).toEqual({
+    v: { type: "string" },
+  });
 });
 
 test("a schema that fails only on use is not the model's fault", async () => {

@@ -62,6 +62,29 @@ test.each([
     }),
     "Structured",
   ],
+  [
+    chat("mistral-large-latest", {
+      messages: [user, { role: "assistant", tool_calls: [{ id: "call_1" }] }],
+    }),
+    "not valid",
+  ],
+  [
+    bedrock("us.openai.gpt-5.6-sol", { additionalModelRequestFields: { reasoning_effort: "low" } }),
+    "Unknown parameter",
+  ],
+  [
+    [
+      "/v1/models/gemini-3.8-flash:generateContent",
+      {
+        contents: [
+          { role: "user", parts: [{ text: "Hi" }] },
+          { role: "model", parts: [{ functionCall: { name: "t" } }] },
+          { role: "user", parts: [{ functionResponse: { name: "t" } }] },
+        ],
+      },
+    ],
+    "thought_signature",
+  ],
 ])("%j is refused with %s", async (request, words, status = 400) => {
   const response = await post(mockModel([turn.text("Hi")], { strict: true }), request);
   const body = await response.json();

@@ -1,4 +1,4 @@
-//! What each model accepts in a request. The facts are in [`TABLE`], and no other code reads an id.
+//! What each model accepts in a request. The dialects ask here, and the facts are in [`TABLE`].
 
 mod efforts;
 mod id;

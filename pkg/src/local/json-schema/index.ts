@@ -6,7 +6,7 @@ import type { JsonSchema, Schema } from "../../agent/tool.js";
 import { fatal, messageOf, MillraceError } from "../../error.js";
 import { describe } from "../schema.js";
 import { asObject, loosen } from "./loosen.js";
-import { normalize, type SchemaObject } from "./normalize.js";
+import { normalize, type SchemaObject, withoutAnnotations } from "./normalize.js";
 
 /** Enough for the model to correct itself. */
 const MAX_PROBLEMS = 10;
@@ -58,11 +58,8 @@ export async function validate(schema: Schema, value: unknown, field: string): P
   } else {
     const { valid, errors } = blaming(field, () => {
       const forms = formsOf(schema, field);
-      // The library writes into the schema that it is given.
-      forms.validator ??= new Validator(
-        JSON.parse(JSON.stringify(forms.normalized)) as Draft,
-        "2020-12",
-      );
+      // The library writes into what it is given, and takes an example's `id` for a schema's.
+      forms.validator ??= new Validator(withoutAnnotations(forms.normalized) as Draft, "2020-12");
       return forms.validator.validate(withoutPrototypes(value));
     });
     if (valid) return { value };

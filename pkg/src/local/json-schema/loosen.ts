@@ -33,7 +33,9 @@ export function loosen(given: SchemaObject): SchemaObject {
 
 /** A tool's input must be one plain object: providers refuse a union or a reference at the root. */
 export function asObject(root: SchemaObject): SchemaObject {
-  const notes: string[] = [];
+  const notes = new Set<string>();
+  /** A definition is read once, however many references lead to it. */
+  const read = new Map<Subschema | undefined, Fields | undefined>();
 
   /** `undefined` if no object fits. `path` holds the schemas that led here. */
   function fieldsOf(schema: Subschema | undefined, path: Subschema[]): Fields | undefined {
@@ -41,7 +43,10 @@ export function asObject(root: SchemaObject): SchemaObject {
     if (path.includes(schema)) throw new Error("it is defined only by itself");
     const own = schema === true ? {} : schema;
     if (![own.type ?? "object"].flat().includes("object")) return undefined;
-    const within = (inner?: Subschema): Fields | undefined => fieldsOf(inner, [...path, schema]);
+    const within = (inner?: Subschema): Fields | undefined => {
+      if (!read.has(inner)) read.set(inner, fieldsOf(inner, [...path, schema]));
+      return read.get(inner);
+    };
     const parts = (own.allOf ?? []).map(within);
     if (own.$ref) parts.push(within(own.$ref === "#" ? root : root.$defs?.[own.$ref.slice(8)]));
     for (const choices of [own.anyOf, own.oneOf]) {
@@ -62,9 +67,9 @@ export function asObject(root: SchemaObject): SchemaObject {
     if (choices.length < 2) return choices[0];
     const properties: Fields["properties"] = new Map();
     for (const [name, fields] of choices.flatMap((choice) => [...choice.properties])) {
-      properties.set(name, [...(properties.get(name) ?? []), ...fields]);
+      properties.set(name, [...new Set([...(properties.get(name) ?? []), ...fields])]);
     }
-    notes.push(`Give the fields of one of these: ${choices.map(outline).join(" or ")}.`);
+    notes.add(`Give the fields of one of these: ${choices.map(outline).join(" or ")}.`);
     const isAlwaysRequired = (name: string): boolean =>
       choices.every(({ required }) => required.includes(name));
     return { properties, required: choices[0]?.required.filter(isAlwaysRequired) ?? [] };

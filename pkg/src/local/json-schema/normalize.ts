@@ -26,6 +26,7 @@ const ONE_SCHEMA =
   /^(items|additional(Items|Properties)|unevaluated(Items|Properties)|contains|propertyNames|not|if|then|else)$/;
 const SCHEMA_LIST = /^(items|prefixItems|allOf|anyOf|oneOf)$/;
 const SCHEMA_MAP = /^(properties|patternProperties|dependentSchemas|dependencies|\$defs)$/;
+const OBJECT_RULE = /^(const|dependentRequired)$/;
 /** What only says where schemas are. The definitions that are used are gathered anew. */
 const LOCATORS = ["$schema", "$id", "id", "$anchor", "$defs", "definitions", "components"];
 const TYPE = /^(object|array|string|number|integer|boolean|null)$/;
@@ -47,6 +48,15 @@ export function mapSubschemas(
     return [keyword, Object.fromEntries(named)];
   });
   return Object.fromEntries(entries);
+}
+
+/** A copy without the objects that are no schemas and check nothing, such as OpenAPI's `example`. */
+export function withoutAnnotations(schema: Subschema): Subschema {
+  if (typeof schema === "boolean") return schema;
+  const isChecked = ([keyword, value]: [string, unknown]): boolean =>
+    !isObject(value) || [ONE_SCHEMA, SCHEMA_MAP, OBJECT_RULE].some((kind) => kind.test(keyword));
+  const entries = Object.entries(mapSubschemas(schema, withoutAnnotations));
+  return Object.fromEntries(entries.filter(isChecked));
 }
 
 /** Throws, with the reason, for a schema that no value could be checked against. */

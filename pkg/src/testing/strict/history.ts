@@ -1,6 +1,7 @@
 // What providers demand of a history.
 
 import type { Json, MockRequest } from "../request.js";
+import type { Model } from "./models.js";
 import { refuseIf } from "./refusal.js";
 
 interface Item {
@@ -69,10 +70,11 @@ const turnsIn: Record<MockRequest["dialect"], (body: Json) => HistoryTurn[]> = {
     })),
 };
 
-export function checkHistory({ dialect, body }: MockRequest): void {
+export function checkHistory({ dialect, body }: MockRequest, model: Model | undefined): void {
   const turns = turnsIn[dialect](body);
   const isOpenAi = dialect.startsWith("openai");
-  const idPattern = dialect === "openai-chat" ? /^.{1,40}$/ : /^[\w-]{1,64}$/;
+  const usualId = dialect === "openai-chat" ? /^.{1,40}$/ : /^[\w-]{1,64}$/;
+  const idPattern = model?.maker === "Mistral" ? /^[a-z\d]{9}$/i : usualId;
   const [unanswered, ids] = [[] as string[], new Set<string>()];
   let isAnswering = false;
   refuseIf(turns[0]?.role !== "user", "messages.0: The first turn must be the user's.");
@@ -95,6 +97,12 @@ export function checkHistory({ dialect, body }: MockRequest): void {
     }
   });
   refuseIf(unanswered[0], `messages.${turns.length - 1}: A call has no result.`);
+  const firstCallIn = ({ parts }: Json): Json => blocks(parts).find((part) => part.functionCall);
+  refuseIf(
+    model?.signsCalls &&
+      body.contents?.map(firstCallIn).some((part: Json) => part && !part.thoughtSignature),
+    "Function call is missing a thought_signature in functionCall parts.",
+  );
   refuseIf(
     dialect === "bedrock" && ids.size > 0 && !body.toolConfig,
     "The toolConfig field must be defined when using toolUse and toolResult content blocks.",

@@ -13,7 +13,7 @@ export function refusalOf(request: MockRequest): Refusal | undefined {
   try {
     checkSettings(request, model);
     checkSchemas(request, model);
-    checkHistory(request);
+    checkHistory(request, model);
     if (model?.bindsThinking) checkBinding(request);
     return undefined;
   } catch (error) {

@@ -50,6 +50,10 @@ export function checkSettings(request: MockRequest, model: Model | undefined): v
     model.maker === "OpenAi" && model.efforts.length > 0 && body.max_tokens && isOwn(request),
     "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
   );
+  refuseIf(
+    model.maker === "OpenAi" && body.additionalModelRequestFields?.reasoning_effort,
+    "Unknown parameter: 'reasoning_effort'.",
+  );
   const hasJsonMode = model.json === "schema" && (dialect !== "bedrock" || model.jsonOnBedrock);
   refuseIf(
     asked.hasSchema && !(hasJsonMode && (model.jsonWithTools || !asked.hasTools)),
