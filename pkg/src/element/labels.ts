@@ -180,6 +180,7 @@ export const defaultLabels = {
   confirmDelete: "Delete",
   deletedElsewhere: "The chat that was open here was deleted in another tab.",
   search: "Search chats",
+  moreThreads: "Show older chats",
   noMatch: "No chat matches",
   export: "Export {name}",
   import: "Import a chat",

@@ -44,7 +44,7 @@ export class Threads implements ReactiveController {
     this.#open(false);
   };
 
-  render({ threads, threadId }: ChatState, view: View): unknown {
+  render({ threads, threadId, hasMoreThreads }: ChatState, view: View): unknown {
     const { labels, features } = view;
     const canImport = features.includes("import") && can(view, "import");
     if (threads.length === 0 && !canImport) return nothing;
@@ -84,6 +84,7 @@ export class Threads implements ReactiveController {
             ({ id }) => id,
             (thread) => html`<li class="row">${this.#row(thread, thread === current, view)}</li>`,
           )}
+          ${hasMoreThreads ? html`<li class="row">${button(labels.moreThreads, () => this.#loadMore(view), "plain")}</li>` : nothing}
         </ul>
         ${hasNoMatch ? html`<p class="muted">${labels[this.#search.isReading ? "loading" : "noMatch"]}</p>` : nothing}
       </div>
@@ -200,6 +201,12 @@ export class Threads implements ReactiveController {
         ${iconButton("close", labels.cancel, () => this.#finish(view))}
       </span>
     </form>`;
+  }
+
+  async #loadMore(view: View): Promise<void> {
+    await view.act(() => view.chat.loadMoreThreads());
+    // The last page may be empty, and then only the button changes.
+    this.#redraw();
   }
 
   /** A chat with nothing in it, not even a name, is new already. */

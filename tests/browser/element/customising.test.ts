@@ -1,3 +1,7 @@
+import { createAgent } from "millrace";
+import { createHandler } from "millrace/server";
+// The page has its own `mockModel` and `turn`, which an import of those names would hide.
+import * as testing from "millrace/testing";
 import { expect, test } from "vitest";
 import {
   assistant,
@@ -50,6 +54,25 @@ test("a tool's title replaces its name, and a renderer its approval", async () =
   await button(page, "Pay €5").click();
 
   await shows(part(page, "tool"), "Done");
+});
+
+test.each([
+  [[], 0],
+  [["always"], 1],
+])("behind a handler with allow: %j, Always allow shows %i times", async (allow, count) => {
+  const pay = { inputSchema: { type: "object" }, needsApproval: true, execute: () => "paid" };
+  const fetch = testing.mockModel([testing.turn.toolCall("pay")]);
+  const agent = createAgent({ model: "m", baseURL: "/v1", fetch, tools: { pay } });
+  const secret = "a secret that is long enough to sign with";
+  const page = await open({ backend: createHandler(agent, { secret, allow }) });
+  await page.evaluate(() =>
+    mount([], { chat: { agent: connect({ protocol: "millrace", url: "/chat" }) } }),
+  );
+
+  await say(page, "Pay");
+  await button(page, "Approve").waitFor();
+
+  expect(await button(page, "Always allow").count()).toBe(count);
 });
 
 test("a message's actions have a slot, filled by a child or by a renderer", async () => {

@@ -73,6 +73,17 @@ test.each([360, 1280])("in a list of 60 at %i px, the current thread is in view"
   ).toBe(true);
 });
 
+test("a server's older threads are offered while there are any", async () => {
+  const page = await open();
+  await page.evaluate(() => mountState({ threads: [{ id: "1" }], hasMoreThreads: true }));
+
+  await button(page, "Show older chats").click();
+  await page.evaluate(() => show({ threads: [{ id: "1" }, { id: "2" }], hasMoreThreads: false }));
+
+  expect(await page.evaluate(() => calls)).toEqual([["loadMoreThreads"]]);
+  await shows(button(page, "Show older chats"));
+});
+
 test("search finds titles and messages, whatever their case and accents", async () => {
   const page = await openThreads(two, ["search"]);
   const search = page.getByLabel("Search chats");

@@ -194,6 +194,7 @@ export const labels: Labels = {
   confirmDelete: "Löschen",
   deletedElsewhere: "Der hier geöffnete Chat wurde in einem anderen Tab gelöscht.",
   search: "Chats durchsuchen",
+  moreThreads: "Ältere Chats anzeigen",
   noMatch: "Kein passender Chat",
   export: "{name} exportieren",
   import: "Chat importieren",

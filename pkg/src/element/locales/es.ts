@@ -187,6 +187,7 @@ export const labels: Labels = {
   confirmDelete: "Eliminar",
   deletedElsewhere: "El chat que estaba abierto aquí se eliminó en otra pestaña.",
   search: "Buscar chats",
+  moreThreads: "Mostrar chats anteriores",
   noMatch: "Ningún chat coincide",
   export: "Exportar {name}",
   import: "Importar un chat",

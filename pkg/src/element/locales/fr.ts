@@ -190,6 +190,7 @@ export const labels: Labels = {
   confirmDelete: "Supprimer",
   deletedElsewhere: "La discussion ouverte ici a été supprimée dans un autre onglet.",
   search: "Rechercher une discussion",
+  moreThreads: "Afficher les discussions plus anciennes",
   noMatch: "Aucune discussion trouvée",
   export: "Exporter {name}",
   import: "Importer une discussion",

@@ -188,6 +188,7 @@ export const labels: Labels = {
   confirmDelete: "削除",
   deletedElsewhere: "ここで開いていたチャットは別のタブで削除されました。",
   search: "チャットを検索",
+  moreThreads: "以前のチャットを表示",
   noMatch: "一致するチャットはありません",
   export: "{name}をエクスポート",
   import: "チャットをインポート",

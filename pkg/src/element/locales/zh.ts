@@ -179,6 +179,7 @@ export const labels: Labels = {
   confirmDelete: "删除",
   deletedElsewhere: "此处打开的对话已在另一个标签页中被删除。",
   search: "搜索对话",
+  moreThreads: "显示更早的对话",
   noMatch: "没有匹配的对话",
   export: "导出{name}",
   import: "导入对话",
