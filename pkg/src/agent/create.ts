@@ -24,6 +24,7 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
       const { writeTitle, drive } = await loadLoop();
       return writeTitle(messages, given, options, drive);
     },
+    checkFile: async (type, selection) => (await loadLoop()).checkFile(options, type, selection),
     onEvent: options.onEvent,
     baseURL: options.baseURL,
     modelOf,

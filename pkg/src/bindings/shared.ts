@@ -21,6 +21,7 @@ const CALLBACKS = [
   "onError",
   "onFinish",
   "sendAutomaticallyWhen",
+  "prepareFile",
 ];
 const OPTIONAL_FIELDS =
   "error storageError goal memory workspace appState subagentModels threadId mode model";

@@ -96,7 +96,7 @@ export function createActions(
       if (typeof input === "object" && input.messageId !== undefined) {
         return actions.editMessage(input.messageId, input, request);
       }
-      const draft = draftMessage(input as DraftInput);
+      const draft = draftMessage(input as DraftInput, options);
       const { id, parts } = draft.message;
       if (parts.some((part) => part.type === "file")) need("files", "take files");
       const { queue } = runtime.read();
@@ -125,11 +125,13 @@ export function createActions(
 
     async editMessage(replacedId, input, request) {
       need("edit", "edit a message");
+      const reading = runtime.reading.get(replacedId);
+      if (reading) await reading.whole;
       const original = messages()[indexOf(replacedId)] as Message;
       check(original.role === "user", "messageId", "the id of a user message");
       const fields = (typeof input === "string" ? { text: input } : input) as DraftInput;
       const files = fields.parts ? [] : original.parts.filter((part) => part.type === "file");
-      const draft = draftMessage({ files, ...fields, id: undefined });
+      const draft = draftMessage({ files, ...fields, id: undefined }, options);
       const { id } = draft.message;
       return runtime.command({ type: "edit", id, replacedId, options: request }, draft);
     },
@@ -186,6 +188,7 @@ export function createActions(
 
     removeQueued(id) {
       const isQueued = runtime.read().queue.some((message) => message.id === id);
+      if (isQueued) runtime.reading.get(id)?.cancel?.();
       if (!isQueued || !isQueuedHere(id) || runtime.store?.changeQueued?.("unqueue", id)) return;
       runtime.dispatch({ type: "removeQueued", ids: [id] });
     },

@@ -1,4 +1,4 @@
-import { checkChoice } from "../agent/validate.js";
+import { checkChoice, checkFileOptions } from "../agent/validate.js";
 import { check, fatal, toFailure } from "../error.js";
 import type { AnyMessage, Message } from "../message.js";
 import { checkJson, checkMessages } from "../run/input.js";
@@ -35,6 +35,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   check(typeof id === "string", "id", "a string");
   check(!storage || storage.write, "storage", "a storage, such as indexedDBStorage()");
   checkChoice(options.whenBusy, "whenBusy", ["queue", "steer", "interrupt", "drop"]);
+  checkFileOptions(options);
   const messages = checkMessages(options.messages ?? []).map(closeIfRunning);
   messages.forEach((message, index) => checkJson(message, `messages[${index}]`));
   const initial = { ...emptyState(id), ...port.initial, messages, loading: !!storage };
@@ -103,6 +104,8 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   const actions = Object.entries(createActions(runtime, loadStore));
   const chat: Chat & { [INTERNALS]: ChatInternals } = {
     [INTERNALS]: {
+      fileOptions: options,
+      checkFile: (type) => port.checkFile?.(type, runtime.state.selection),
       storageScope: storage || port.openThreads ? `${storage?.tabs?.name ?? ""}/${id}` : undefined,
       sentId: () => runtime.turn?.request.draft?.message.id,
       note: (id, notes) => runtime.dispatch({ type: "note", id, notes }),

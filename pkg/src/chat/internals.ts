@@ -1,9 +1,13 @@
+import type { FileOptions, FileType, FileVerdict } from "../files/options.js";
 import type { MessageNotes } from "../message.js";
 
 export const INTERNALS: unique symbol = Symbol.for("millrace.chat");
 
 /** What the element needs of a chat, and apps are not offered. */
 export interface ChatInternals {
+  fileOptions: FileOptions;
+  /** Whether the chosen model would be shown such a file. */
+  checkFile(type: FileType): Promise<FileVerdict> | undefined;
   /** Tells this chat's stored threads from every other's. Absent if a reload loses them. */
   storageScope?: string;
   /** The id of the user's message that the current run sends, if it sends one. */

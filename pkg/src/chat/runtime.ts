@@ -31,6 +31,8 @@ export class Runtime {
   readonly listeners: Listeners;
   readonly subscribers: Subscribers<ChatState> = new Subscribers(() => this.read());
   readonly tasks: Tasks = new Tasks((loading) => this.#display.update({ loading }));
+  /** By id, the drafts whose attachments are being read. */
+  readonly reading: Map<string, Draft> = new Map();
   readonly #display: Display;
   /** Resolves when no attachment is being read. */
   #reads: Promise<void> = Promise.resolve();
@@ -117,7 +119,7 @@ export class Runtime {
 
   /** Resolves when the command has had its effect, and that is saved. */
   command(command: Command, draft?: Draft): Promise<void> {
-    if (draft?.whole) this.#attach(draft.whole);
+    if (draft?.whole) this.#attach(draft, draft.whole);
     return new Promise((ticket) => {
       this.dispatch({ type: "command", command: { ...command, ticket }, draft });
     });
@@ -210,6 +212,8 @@ export class Runtime {
       this.channel,
       {
         ...request,
+        // A retry must not go ahead of the files that its message is still waiting for.
+        draft: request.draft ?? this.reading.get(this.state.tree.path.at(-1)?.id ?? ""),
         surface: "chat",
         canReset: true,
         selection: () => this.state.selection,
@@ -261,12 +265,12 @@ export class Runtime {
     else void this.tasks.track(Promise.resolve(answer).catch(refuse).then(decide));
   }
 
-  #attach(whole: Promise<Message>): void {
-    const read = whole.then(
-      (message) => this.dispatch({ type: "attached", message }),
-      // The message's own run reports a file that could not be read.
-      () => {},
-    );
+  #attach(draft: Draft, whole: Promise<Message>): void {
+    this.reading.set(draft.message.id, draft);
+    const read = whole.then((message) => {
+      this.reading.delete(message.id);
+      this.dispatch({ type: "attached", message });
+    });
     this.#reads = this.tasks.track(this.#reads.then(() => read));
   }
 }

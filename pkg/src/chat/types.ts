@@ -1,6 +1,7 @@
 import type { FinishReason } from "../../generated/types.js";
 import type { Awaitable, ModelSettings } from "../agent/options.js";
 import type { MillraceError } from "../error.js";
+import type { FileOptions } from "../files/options.js";
 import type { AnyMessage, Message, Rating } from "../message.js";
 import type { Titles } from "../run/port.js";
 import type { ChatState } from "../run/state.js";
@@ -23,7 +24,7 @@ type OutputIn<Part> = [Part] extends [never] ? unknown : Part[keyof Part & "outp
 
 export type WhenBusy = "queue" | "steer" | "interrupt" | "drop";
 
-export interface ChatOptions<M extends AnyMessage = Message> {
+export interface ChatOptions<M extends AnyMessage = Message> extends FileOptions {
   agent: Agent;
   /** Scopes the stored threads: give each user their own. */
   id?: string;

@@ -1,11 +1,15 @@
 import type { Pending } from "../../generated/types.js";
 import type { Chat } from "../chat/types.js";
+import { fatal } from "../error.js";
+import { type Attachment, Attachments, blocksSending } from "./attachments.js";
 import { type Draft, type Drafts, EMPTY_DRAFT, joinDrafts } from "./drafts.js";
 import { isSubmitKey } from "./keys.js";
 import { Observable } from "./observable.js";
 import { outputFor, questionOf } from "./questions.js";
 
 export interface ComposerState extends Draft {
+  /** How each of the `files` stands. */
+  attachments: readonly Attachment[];
   /** Files are being held over the drop zone. */
   isDropping: boolean;
 }
@@ -23,9 +27,19 @@ export function openQuestion(pending: readonly Pending[]): Pending | undefined {
 export class ComposerController extends Observable<ComposerState> {
   /** Where the draft is kept, if each thread has its own. */
   #place: { drafts: Drafts; threadId: string } | undefined;
+  readonly #attachments = new Attachments(() => this.#edit({}));
+  /** A send is waiting for `prepareFile`. */
+  #isWaiting = false;
 
   constructor() {
-    super({ ...EMPTY_DRAFT, isDropping: false });
+    super({ ...EMPTY_DRAFT, attachments: [], isDropping: false });
+  }
+
+  /** Files are read with this chat's options, and checked against its model. Call it at each change. */
+  use(chat: Chat): void {
+    const { files } = this.getState();
+    this.#attachments.use(chat, files);
+    if (files.length > 0) this.#edit({});
   }
 
   readonly setText = (text: string): void => this.#edit({ text });
@@ -33,12 +47,20 @@ export class ComposerController extends Observable<ComposerState> {
   /** Returns whether there were any files. */
   readonly attach = (files: ArrayLike<File> | null | undefined): boolean => {
     if (!files?.length) return false;
-    this.#edit({ files: [...this.getState().files, ...Array.from(files)] });
+    this.#edit({ files: [...new Set([...this.getState().files, ...Array.from(files)])] });
     return true;
   };
 
+  /** Removes a file, and cancels its upload. */
   readonly detach = (file: File): void => {
+    this.#attachments.forget(file);
     this.#edit({ files: this.getState().files.filter((other) => other !== file) });
+  };
+
+  /** Reads and prepares a file again. */
+  readonly retry = (file: File): void => {
+    this.#attachments.forget(file);
+    this.#edit({});
   };
 
   /** Shows that thread's draft. What is typed while the chat has no thread yet joins its first. */
@@ -58,9 +80,13 @@ export class ComposerController extends Observable<ComposerState> {
 
   /**
    * Sends the draft. While a question waits, the text is its answer, and the files stay for the next
-   * message. If the chat refuses, the draft comes back and this rejects.
+   * message. If the chat refuses, or a file could not be read or prepared, the draft comes back and
+   * this rejects.
    */
   async send(chat: Chat, question = openQuestion(chat.getState().pending)): Promise<void> {
+    this.use(chat);
+    const isPreparing = this.#attachments.arePrepared && this.#isWorking();
+    if (isPreparing && !question && !(await this.#waitForFiles(chat))) return;
     const { text, files } = this.getState();
     if (isBlank({ text, files })) return;
     const place = this.#place;
@@ -70,7 +96,7 @@ export class ComposerController extends Observable<ComposerState> {
     try {
       await (call
         ? chat.addToolOutput({ toolCallId: call.toolCallId, output: outputFor(call, [text]) })
-        : chat.sendMessage(sent));
+        : this.#sendMessage(chat, sent));
     } catch (error) {
       if (!place || place === this.#place) this.#edit(joinDrafts(sent, this.getState()));
       else place.drafts.set(place.threadId, joinDrafts(sent, place.drafts.get(place.threadId)));
@@ -112,8 +138,43 @@ export class ComposerController extends Observable<ComposerState> {
     if (this.attach(event.dataTransfer?.files)) event.preventDefault();
   };
 
-  #edit(changes: Partial<Draft>): void {
-    this.#place?.drafts.set(this.#place.threadId, { ...this.getState(), ...changes });
-    this.update(changes);
+  #isWorking(): boolean {
+    return this.getState().attachments.some(({ status }) => status === "working");
   }
+
+  /** The draft stays on show meanwhile, where an upload can be cancelled. That calls the send off. */
+  async #waitForFiles(chat: Chat): Promise<boolean> {
+    if (this.#isWaiting) return false;
+    const [{ files }, { threadId }] = [this.getState(), chat.getState()];
+    this.#isWaiting = true;
+    await this.#attachments.settled(files);
+    this.#isWaiting = false;
+    return files === this.getState().files && isStillOn(chat, threadId) && !this.#isWorking();
+  }
+
+  async #sendMessage(chat: Chat, { text, files }: Draft): Promise<void> {
+    if (files.length > 0) {
+      const { threadId } = chat.getState();
+      await this.#attachments.checkUnchanged(files);
+      const problems = this.#attachments.list(files).filter(blocksSending);
+      const reasons = problems.map(({ problem }) => problem?.text);
+      if (!isStillOn(chat, threadId))
+        reasons.push("The thread was left before the message was sent.");
+      if (reasons.length > 0) throw fatal("invalid_options", reasons.join(" "));
+    }
+    return chat.sendMessage({ text, files: this.#attachments.toSend(files) });
+  }
+
+  #edit({ text = this.getState().text, files = this.getState().files }: Partial<Draft>): void {
+    const before = this.getState().attachments;
+    const now = this.#attachments.list(files);
+    const isSame = now.length === before.length && now.every((one, at) => one === before[at]);
+    this.#place?.drafts.set(this.#place.threadId, { text, files });
+    this.update({ text, files, attachments: isSame ? before : now });
+  }
+}
+
+/** A chat that was still loading has only now found its thread. */
+function isStillOn(chat: Chat, threadId: string | undefined): boolean {
+  return threadId === undefined || threadId === chat.getState().threadId;
 }

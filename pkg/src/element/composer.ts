@@ -10,16 +10,17 @@ import { createRef, ref } from "lit/directives/ref.js";
 import { repeat } from "lit/directives/repeat.js";
 import { internalsOf } from "../chat/internals.js";
 import type { Chat } from "../chat/types.js";
+import { blocksSending } from "../controllers/attachments.js";
 import { ComposerController, isBlank } from "../controllers/composer.js";
 import { Drafts, EMPTY_DRAFT } from "../controllers/drafts.js";
 import { isTouchDevice } from "../controllers/keys.js";
 import { type Message, textOf } from "../message.js";
 import type { ChatState } from "../run/state.js";
+import { draftFiles } from "./attachments.js";
 import { button, icon, iconButton, isRepeatClick } from "./controls.js";
 import { fill } from "./labels.js";
 import { answerable } from "./prompts.js";
 import { isBusy } from "./status.js";
-import { revealed } from "./text.js";
 import { can, type View } from "./view.js";
 
 /** They outlive an element, as their chat may. */
@@ -53,6 +54,7 @@ export class Composer implements ReactiveController {
   /** To be called before each drawing. */
   prepare(state: ChatState, view: View): void {
     const { chat, features } = view;
+    this.controller.use(chat);
     if (!features.includes("drafts")) this.controller.leaveThread();
     else if (!this.#deletedId || state.threadId !== this.#deletedId)
       this.controller.showThread(draftsOf(chat), state.threadId);
@@ -83,7 +85,12 @@ export class Composer implements ReactiveController {
       if (isBlank(controller.getState())) return;
       this.focus();
       view.follower.follow();
-      act(() => controller.send(chat, question));
+      act(() =>
+        controller.send(chat, question).catch((error: unknown) => {
+          // The composer shows what is wrong with such a file, in the reader's language.
+          if (!controller.getState().attachments.some(blocksSending)) throw error;
+        }),
+      );
     };
     const stop = (event: PointerEvent): void => {
       // A sidebar that appears with the first message can move Stop under the mouse.
@@ -133,7 +140,7 @@ export class Composer implements ReactiveController {
           part="button send"
           aria-label=${labels.send}
           title=${labels.send}
-          aria-disabled=${isBlank(draft)}
+          aria-disabled=${isBlank(draft) || draft.attachments.some(blocksSending)}
           @mousedown=${(event: Event) => event.preventDefault()}
         >
           ${icon("send")}
@@ -143,21 +150,11 @@ export class Composer implements ReactiveController {
   }
 
   #attachments({ labels }: View): unknown {
-    const { files } = this.controller.getState();
-    if (files.length === 0) return nothing;
-    const chips = files.map((file) => {
-      const remove = (): void => {
-        this.controller.detach(file);
-        this.focus();
-      };
-      return html`<li class="chip">
-        ${icon("file")}<bdi>${revealed(file.name)}</bdi>
-        ${iconButton("close", fill(labels.remove, { name: file.name }), remove)}
-      </li>`;
+    const { detach, retry, getState } = this.controller;
+    return draftFiles(getState().attachments, labels, {
+      remove: (file) => (detach(file), this.focus()),
+      retry: (file) => (retry(file), this.focus()),
     });
-    return html`<ul class="row wrap" part="attachments">
-      ${chips}
-    </ul>`;
   }
 }
 

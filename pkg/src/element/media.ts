@@ -1,6 +1,8 @@
 import { html, type TemplateResult } from "lit";
 import { AsyncDirective, directive } from "lit/async-directive.js";
+import { leftOutOf, NO_DATA } from "../files/left-out.js";
 import type { FilePart } from "../message.js";
+import { fileProblem } from "./attachments.js";
 import { icon } from "./controls.js";
 import { fill } from "./labels.js";
 import { revealed, toText } from "./text.js";
@@ -51,11 +53,13 @@ export const image: (url: string, alt: string, view: View) => unknown = directiv
 export function file(part: Omit<FilePart, "type">, view: View): TemplateResult {
   const name = revealed(toText(part.filename || view.labels.file));
   const url = toText(part.url);
+  const leftOut = leftOutOf(part);
+  const problem = leftOut && fileProblem(name, leftOut, view.labels);
   if (toText(part.mediaType).startsWith("image/") && imageSource(url, view.imageOrigins)) {
-    return html`<div part="file">${image(url, name, view)}</div>`;
+    return html`<div part="file">${image(url, name, view)}${problem}</div>`;
   }
-  const href = downloadTarget(url);
-  const content = html`${icon("file")}<bdi>${name}</bdi>`;
+  const href = url !== NO_DATA && downloadTarget(url);
+  const content = html`${icon(leftOut ? "alert" : "file")}<bdi>${name}</bdi>`;
   return html`<div part="file">
     ${
       href
@@ -68,6 +72,6 @@ export function file(part: Omit<FilePart, "type">, view: View): TemplateResult {
             >${content}</a
           >`
         : html`<span class="chip">${content}</span>`
-    }
+    }${problem}
   </div>`;
 }

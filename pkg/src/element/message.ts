@@ -2,9 +2,17 @@ import { html, noChange, nothing, type TemplateResult } from "lit";
 import { AsyncDirective, directive } from "lit/async-directive.js";
 import { ref } from "lit/directives/ref.js";
 import { isEscape } from "../controllers/keys.js";
-import { type Message, type MessagePart, notesOf, type Rating, textOf } from "../message.js";
+import {
+  type FilePart,
+  type Message,
+  type MessagePart,
+  notesOf,
+  type Rating,
+  textOf,
+} from "../message.js";
 import { hasTextToContinue } from "../run/continuation.js";
 import type { ChatState } from "../run/state.js";
+import { editedFiles } from "./attachments.js";
 import { withTextsJoined } from "./continued.js";
 import {
   button,
@@ -25,14 +33,16 @@ import { can, askRenderer, own, type View } from "./view.js";
 const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps", "length"];
 const UNSEEN = ["step-start", "reasoning", "custom"];
 
+/** The message that is being edited, the text that its editor opens with, and the files taken out. */
+type Editing = { id: string; text: string; removed?: FilePart[] };
+
 type Inputs = [message: Message, state: ChatState, view: View];
 
 /** One message. It is drawn again only when something that it shows has changed. */
 class MessageView extends AsyncDirective {
   #inputs!: Inputs;
   #shown: unknown[] = [];
-  /** The message that is being edited, and the text that its editor opens with. */
-  #editing: { id: string; text: string } | undefined;
+  #editing: Editing | undefined;
 
   render(...inputs: Inputs): unknown {
     const [message, state, view] = (this.#inputs = inputs);
@@ -56,26 +66,34 @@ class MessageView extends AsyncDirective {
     >
       ${
         this.#editing?.id === message.id
-          ? this.#editor(this.#editing.text)
+          ? this.#editor(this.#editing)
           : html`${compaction(message, view)}${messageParts(message, state, view)}${mark(...this.#inputs)}${this.#actions()}`
       }
     </article>`;
   }
 
-  #edit(editing: { id: string; text: string } | undefined): void {
+  #edit(editing: Editing | undefined): void {
     this.#editing = editing;
     this.setValue(this.#draw());
     if (!editing) this.#inputs[2].focusComposer();
   }
 
-  #editor(draft: string): TemplateResult {
+  #editor(editing: Editing): TemplateResult {
+    const { text: draft, removed = [] } = editing;
     const [message, , { labels, chat, act }] = this.#inputs;
+    const files = message.parts
+      .filter((part) => part.type === "file")
+      .filter((file) => !removed.includes(file));
+    const remove = (file: FilePart, { target }: Event): void => {
+      (target as Element).closest("form")?.querySelector("textarea")?.focus();
+      this.#edit({ ...editing, removed: [...removed, file] });
+    };
     const save = async (event: SubmitEvent): Promise<void> => {
       const text = submitted(event).get("text") as string;
-      if (!text.trim()) return;
+      if (!text.trim() && files.length === 0) return;
+      const input = removed.length > 0 ? { text, files } : text;
       this.#edit(undefined);
-      if (!(await act(() => chat.editMessage(message.id, text))))
-        this.#edit({ id: message.id, text });
+      if (!(await act(() => chat.editMessage(message.id, input)))) this.#edit({ ...editing, text });
     };
     const onKey = (event: KeyboardEvent): void => {
       if (!isEscape(event)) return submitOnEnter(event);
@@ -83,6 +101,7 @@ class MessageView extends AsyncDirective {
       this.#edit(undefined);
     };
     return html`<form class="editor box" part="editor" @submit=${save}>
+      ${editedFiles(files, labels, remove)}
       <textarea
         name="text"
         dir="auto"

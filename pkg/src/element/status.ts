@@ -14,7 +14,10 @@ export function isBusy({ status }: ChatState): boolean {
 
 /** `own` is what the element has to say itself. */
 export function notices(state: ChatState, own: string | undefined, { labels }: View): unknown {
-  const all: (ChatState["notices"][number] & { details?: string })[] = [...state.notices];
+  // A file's notice is shown beside the file, in its message.
+  const all: (ChatState["notices"][number] & { details?: string })[] = state.notices.filter(
+    ({ file }) => !file,
+  );
   if (own) all.push({ text: own, level: "warning" });
   if (state.storageError) {
     const { text: message, details } = problemOf(state.storageError, labels);

@@ -2,8 +2,8 @@ import type { Input, Ruling, Verdict } from "../../generated/types.js";
 import type { Guardrail } from "../agent/checks.js";
 import { report } from "../error.js";
 import { type Message, type MessagePart, textOf } from "../message.js";
-import { textIn } from "./payloads.js";
 import type { RunContext } from "./context.js";
+import { textIn } from "./files.js";
 
 /** Runs the checks in order, each on what the one before left. The last rewrite has the value. */
 export async function applyGuardrails<Subject, Value>(
@@ -57,7 +57,7 @@ export async function checkUserParts(parts: MessagePart[], run: RunContext): Pro
 
   return checkEach(current, typed.rewrites, async (part) => {
     await run.turn.request.pace?.();
-    const content = part.type === "file" ? textIn(part) : undefined;
+    const content = part.type === "file" ? await textIn(part) : undefined;
     if (content === undefined) return undefined;
     const toPart = (value: unknown): object => ({
       url: `data:text/plain,${encodeURIComponent(String(value).replace(/\p{Surrogate}/gu, "\uFFFD"))}`,

@@ -1,8 +1,7 @@
-import type { FilePart, Message, MessagePart } from "../message.js";
+import type { Message, MessagePart } from "../message.js";
 import { isToolPart, toolNotesOf, withToolNotes } from "../message.js";
 import { randomId } from "../random.js";
 
-const TEXT_TYPE = /^text\/|^application\/(json|xml|x-yaml|yaml|javascript)\b/;
 /** About twice the length of a stand-in. */
 const LONG_TEXT = 64;
 
@@ -14,6 +13,8 @@ export class Payloads {
   /** Random, so that no text in the conversation can pose as a stand-in. */
   readonly #mark = randomId();
   readonly #payloads: string[] = [];
+  /** Keyed by a file's URL. */
+  readonly #fileStandIns = new Map<string, string>();
 
   /** `isTextRead` says that the core needs the texts themselves, as compaction does. */
   constructor(private readonly isTextRead: boolean) {}
@@ -36,6 +37,11 @@ export class Payloads {
     );
   }
 
+  /** What a body from the core holds if, and only if, it sends the file at this URL. */
+  traceOf(url: string): string {
+    return this.#fileStandIns.get(url) ?? JSON.stringify(url);
+  }
+
   #withholdPart(part: MessagePart): MessagePart {
     if (part.type === "text") return { ...part, text: this.#withholdText(part.text) };
     if (part.type === "steering-message") {
@@ -44,12 +50,7 @@ export class Payloads {
         parts: part.parts.map((inner) => this.#withholdPart(inner)),
       } as MessagePart;
     }
-    if (part.type === "file") {
-      const content = textIn(part);
-      if (content === undefined) return this.#withholdFile(part);
-      const text = `Attached file ${part.filename ?? part.mediaType}:\n${content}`;
-      return { type: "text", text: this.#withholdText(text) };
-    }
+    if (part.type === "file") return this.#withholdFile(part);
     if (!isToolPart(part)) return part;
     const { modelOutput, messages, subagent, shell } = toolNotesOf(part);
     if (!modelOutput && !messages && !subagent && !shell) return part;
@@ -73,7 +74,9 @@ export class Payloads {
   #withholdFile<File extends { url: string }>(file: File): File {
     const start = /^data:[^,]*;base64,/.exec(file.url)?.[0];
     if (!start) return file;
-    return { ...file, url: start + this.#standIn(file.url.slice(start.length)) };
+    const standIn = this.#fileStandIns.get(file.url) ?? this.#standIn(file.url.slice(start.length));
+    this.#fileStandIns.set(file.url, standIn);
+    return { ...file, url: start + standIn };
   }
 
   #standIn(payload: string): string {
@@ -84,21 +87,4 @@ export class Payloads {
 /** The core trims or drops a text that ends in white space, and mends half an emoji. */
 function isSentAsItIs(text: string & { isWellFormed?(): boolean }): boolean {
   return text?.length > LONG_TEXT && !!text.isWellFormed?.() && !/[\s\x85]/.test(text.slice(-1));
-}
-
-/** Every model can read text, while few dialects take a text file. */
-export function textIn({ mediaType, url }: FilePart): string | undefined {
-  const start = TEXT_TYPE.test(mediaType) && /^data:[^,]*,/.exec(url)?.[0];
-  if (!start) return undefined;
-  const payload = url.slice(start.length);
-  try {
-    if (!start.endsWith(";base64,")) return decodeURIComponent(payload);
-    const binary = atob(payload);
-    // `Uint8Array.from` with a callback would stall the thread on a large file.
-    const bytes = new Uint8Array(binary.length);
-    for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
-    return new TextDecoder().decode(bytes);
-  } catch {
-    return undefined;
-  }
 }

@@ -19,6 +19,7 @@ import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
 import { withoutCompacted } from "./compacted.js";
 import type { RunContext } from "./context.js";
+import { RequestFiles } from "./files.js";
 import { schemaForModel } from "./json-schema/index.js";
 import { Payloads } from "./payloads.js";
 import { addRepairs, repairsFor } from "./repairs.js";
@@ -44,6 +45,7 @@ export class Requests {
   #tools: Promise<Map<string, Tool>> | undefined;
   #credentials: Credentials = { headers: {}, secrets: [] };
   #payloads: Payloads | undefined;
+  #files: RequestFiles | undefined;
 
   constructor(private readonly run: RunContext) {}
 
@@ -81,11 +83,15 @@ export class Requests {
       withContinueRequests(amended(turn.display.read().messages, tools)),
     );
     await turn.request.pace?.();
+    this.#files = new RequestFiles(turn, model.model);
+    const messages = await this.#files.prepare(
+      agent.compaction ? withoutCompacted(this.sent) : this.sent,
+    );
     this.#payloads = new Payloads(!!agent.compaction);
 
     const prepared: Prepared = {
       settings: this.#settings(model, system, tools),
-      messages: this.#payloads.withhold(agent.compaction ? withoutCompacted(this.sent) : this.sent),
+      messages: this.#payloads.withhold(messages),
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
     };
@@ -114,11 +120,14 @@ export class Requests {
       timeouts,
     );
     const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
-    const [exchange, payloads] = [this.exchange, this.#payloads];
-    this.#payloads = undefined;
+    const [exchange, payloads, files] = [this.exchange, this.#payloads, this.#files];
+    this.#payloads = this.#files = undefined;
     const open = (): void => {
       if (run.turn.signal.aborted) return;
       const whole = payloads?.restore(body) ?? body;
+      if (payloads) files?.noteSent(body, whole.length, payloads);
+      // A listener to its notices may have stopped the run.
+      if (run.turn.signal.aborted) return;
       run.input({ sent: estimateTokens(whole) });
       const send = observed(fetch, this.#credentials.secrets, run.turn.requestListener);
       void exchange.open(send, effect.url, {

@@ -5,16 +5,19 @@ import createBindings from "../../generated/agent-bindings.js";
 import type { Effect, Input } from "../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import { fatal, messageOf, toFailure } from "../error.js";
+import type { FileType, FileVerdict } from "../files/options.js";
 import { callNamed } from "../http/credentials.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import type { Message } from "../message.js";
 import { withContinueRequests } from "../run/continuation.js";
 import { EffectPump } from "../run/effect-pump.js";
+import type { Selection } from "../run/thread-store.js";
 import type { Engine, Turn } from "../run/turn.js";
 import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
 import { configFor } from "./config.js";
 import { copyAsJson, RunContext } from "./context.js";
+import { readsFile } from "./files.js";
 import { checkInput, checkText, checkUserParts } from "./guardrails.js";
 import { validate } from "./json-schema/index.js";
 import { Requests } from "./requests.js";
@@ -35,6 +38,16 @@ export const loadCore: () => Promise<Instance<Exports>> = instanceLoader(
 export async function drive(turn: Turn, agent: AgentOptions): Promise<void> {
   const instance = await loadCore();
   if (!turn.result) new LocalRun(turn, agent, instance).start();
+}
+
+export async function checkFile(
+  agent: AgentOptions,
+  type: FileType,
+  selection: Selection,
+): Promise<FileVerdict> {
+  return type.isText || (await readsFile(agent, type, selection, drive))
+    ? undefined
+    : "unsupported";
 }
 
 /** A lone text delta is spared the cost of JSON. */

@@ -1,6 +1,7 @@
 // Requests to an AG-UI agent, which takes the whole conversation in its own message format.
 
 import { describe } from "../local/schema.js";
+import { withFileNotes } from "../files/places.js";
 import {
   type FilePart,
   isToolPart,
@@ -70,7 +71,7 @@ export const agUi: Planner = (turn, options, body) => {
       ...body,
       runId: turn.runId,
       state,
-      messages: messages.flatMap(toWire),
+      messages: messages.map(withFileNotes).flatMap(toWire),
       ...(resume.length > 0 && { resume }),
     },
   };

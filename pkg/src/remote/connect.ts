@@ -130,6 +130,7 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
     keepsHistory: isMastra || protocol === "selectools",
     lacks: options.threads ? ["always", "import"] : LACKS[protocol],
     forgetsGrants: protocol !== "millrace",
+    ...(protocol === "selectools" && { checkFile: async () => "no-files" as const }),
     ...(isMastra ? { openThreads } : handler?.port),
   });
   return Object.assign(agent, {

@@ -55,6 +55,7 @@ export function handlerPort(options: ConnectOptions, { openers, stores }: OpenSt
       continues: true,
       offer: () => offers.get(options),
       title: async (messages) => (await load()).askTitle(messages, options),
+      checkFile: async (type, selection) => (await load()).checkFile(type, selection, options),
       rate: async (feedback) => (await load()).rate(feedback, options, [...stores]),
       ...(options.threads && { openThreads, ownsHistory: true }),
     },

@@ -1,5 +1,6 @@
 // Requests to our own handler, from a page that holds the history.
 
+import { withoutLeftOutData } from "../files/places.js";
 import { type Message, notesOf, withNotes } from "../message.js";
 import { choicesOf, takeOffer } from "./choices.js";
 import { bytesOf, fitHistory, type HistoryLimits } from "./fit.js";
@@ -24,7 +25,8 @@ export const millrace: Planner = (turn, options, appBody) => {
   // A refused message goes again only when the user retries that very message.
   const whole = shown
     .filter((message) => message === last || !isRefused(message))
-    .map(withoutShell);
+    .map(withoutShell)
+    .map(withoutLeftOutData);
   const { trigger } = turn.request;
   const fields = { threadId, ...appBody, messageId: turn.messageId, trigger, ...choicesOf(turn) };
   let messages = whole;
@@ -63,8 +65,10 @@ export const millrace: Planner = (turn, options, appBody) => {
     onOffer: (offer) => takeOffer(offer, options, turn.display),
     onStatus(status, warn) {
       const current = turn.display.read().messages.find(({ id }) => id === last?.id);
-      if (current && (status === TOO_LARGE || (status < 300 && isRefused(current)))) {
-        replaceMessage(turn, withNotes(current, { refused: status === TOO_LARGE }));
+      // If its files are what is too large, they are left out when the run fails, and its words stay.
+      const isTooLarge = status === TOO_LARGE && !turn.files?.areHeavy();
+      if (current && (isTooLarge || (status < 300 && isRefused(current)))) {
+        replaceMessage(turn, withNotes(current, { refused: isTooLarge }));
       }
       const isNews = messages !== whole && !notices.some(({ text }) => text === LEFT_OUT);
       if (status < 300 && isNews) warn(LEFT_OUT);

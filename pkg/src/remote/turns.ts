@@ -4,6 +4,7 @@ import type { RunSetup } from "../../generated/types.js";
 import type { ModelSettings } from "../agent/options.js";
 import { fatal } from "../error.js";
 import { resolve } from "../http/credentials.js";
+import { withFileNotes } from "../files/places.js";
 import type { Message } from "../message.js";
 import type { Turn } from "../run/turn.js";
 import type { ConnectOptions } from "./options.js";
@@ -67,7 +68,7 @@ export function takenIdsOf({ display, resumed }: Turn): string[] {
 /** The message to send, for a backend that keeps the history itself. */
 export function promptOf({ display }: Turn): Message {
   const last = display.read().messages.at(-1);
-  if (last?.role === "user") return last;
+  if (last?.role === "user") return withFileNotes(last);
   throw fatal("unsupported", "This backend can only answer a new message from the user.");
 }
 

@@ -47,7 +47,7 @@ export function startTurn(
 function sending(input: UserInput, options: RunOptions = {}, surface: "stream" | "send"): Start {
   checkRunOptions(options);
   const history = withoutPending(checkHistory(options.messages ?? []));
-  const draft = draftMessage(input);
+  const draft = draftMessage(input, options);
   return [[...history, draft.message], { ...options, trigger: "send", surface, draft }];
 }
 
@@ -63,7 +63,7 @@ function iterable(port: Port, start: Start): Run {
   return {
     result,
     abort: turn.abort,
-    steer: async (input) => (await turn.steer(draftMessage(input))) === true,
+    steer: async (input) => (await turn.steer(draftMessage(input, turn.request))) === true,
     [Symbol.asyncIterator]: () => queue,
   };
 }

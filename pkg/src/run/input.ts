@@ -1,14 +1,18 @@
 // Checks what an app hands in, and turns it into messages.
 
 import { check, fatal, messageOf } from "../error.js";
+import { loadFileReader } from "../files/load.js";
+import type { FileOptions } from "../files/options.js";
 import { type FilePart, isToolPart, type Message, type MessagePart } from "../message.js";
 import { randomId } from "../random.js";
 import type { Attachments } from "./types.js";
 
 export interface Draft {
   message: Message;
-  /** The message with its attachments, while they are still being read. */
+  /** The message with its attachments, while they are still being read. Never rejects. */
   whole?: Promise<Message>;
+  /** Aborts the app's `prepareFile`. */
+  cancel?(): void;
 }
 
 export interface DraftInput {
@@ -20,7 +24,7 @@ export interface DraftInput {
   metadata?: unknown;
 }
 
-export function draftMessage(input: string | DraftInput): Draft {
+export function draftMessage(input: string | DraftInput, options: FileOptions = {}): Draft {
   const fields: DraftInput = typeof input === "string" ? { text: input } : input;
   check(isObject(fields), "input", "a string or {text, files}");
   const { text = "", metadata } = fields;
@@ -38,8 +42,14 @@ export function draftMessage(input: string | DraftInput): Draft {
   checkMessage(message, "input");
   checkJson(message, "input");
 
+  const controller = new AbortController();
   const attachments = files.map((file, index): FilePart | Promise<FilePart> => {
-    if (isObject(file) && "arrayBuffer" in file) return readFile(file);
+    if (isObject(file) && "arrayBuffer" in file) {
+      return loadFileReader().then(
+        ({ readFile }) => readFile(file, index, options, controller.signal),
+        (error: unknown) => unread(file, messageOf(error)),
+      );
+    }
     const part: FilePart = { ...file, type: "file" };
     checkPart(part, `input.files[${index}]`);
     return part;
@@ -48,10 +58,11 @@ export function draftMessage(input: string | DraftInput): Draft {
   if (!attachments.some((file) => file instanceof Promise)) {
     return { message: withFiles(attachments as FilePart[]) };
   }
-  const whole = Promise.all(attachments).then(withFiles);
-  // The run that takes this draft reports the failure, possibly much later.
-  whole.catch(() => {});
-  return { message, whole };
+  return {
+    message,
+    whole: Promise.all(attachments).then(withFiles),
+    cancel: () => controller.abort(),
+  };
 }
 
 /** For messages that are only read. The AI SDK leaves an id empty unless it is given one. */
@@ -118,13 +129,8 @@ function checkPart(part: MessagePart, field: string): void {
   }
 }
 
-async function readFile(file: Blob & { name?: string }): Promise<FilePart> {
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  let binary = "";
-  for (let at = 0; at < bytes.length; at += 0x4000) {
-    binary += String.fromCharCode(...bytes.subarray(at, at + 0x4000));
-  }
-  const mediaType = file.type || "application/octet-stream";
-  const url = `data:${mediaType};base64,${btoa(binary)}`;
-  return { type: "file", mediaType, url, ...(file.name && { filename: file.name }) };
+/** Holds a file's place when the code that reads it could not be downloaded. */
+function unread({ name, type }: Blob & { name?: string }, text: string): FilePart {
+  const providerMetadata = { millrace: { leftOut: { cause: "unreadable", text, details: text } } };
+  return { type: "file", mediaType: type, url: "data:,", filename: name, providerMetadata };
 }

@@ -2,10 +2,11 @@
 
 import type { ModelSettings } from "../agent/options.js";
 import { check } from "../error.js";
+import type { FileType, FileVerdict } from "../files/options.js";
 import type { Message, Rating } from "../message.js";
 import type { Offer } from "./offer.js";
 import type { Abilities, ChatState } from "./state.js";
-import type { ThreadHost, ThreadStore } from "./thread-store.js";
+import type { Selection, ThreadHost, ThreadStore } from "./thread-store.js";
 import type { Driver } from "./turn.js";
 import type { Agent } from "./types.js";
 
@@ -40,6 +41,8 @@ export interface Port extends Driver {
   title?(messages: readonly Message[], options: TitleOptions): Promise<string | undefined>;
   /** What a handler has said that it allows and does, once it has. */
   offer?(): Offer | undefined;
+  /** Tells before a file is sent whether it would be left out. */
+  checkFile?(type: FileType, selection: Selection): Promise<FileVerdict>;
   /** Tells a backend of a rating. `message` has it already. */
   rate?(feedback: { threadId?: string; message: Message; rating: Rating | null }): Promise<void>;
   /** The options of `connect`. */

@@ -1,5 +1,5 @@
 import type { Failure, Pending, RunStatus, Todo, Usage } from "../../generated/types.js";
-import type { AnyMessage, Message, ToolPart } from "../message.js";
+import type { AnyMessage, Message, Notice, ToolPart } from "../message.js";
 
 /** Immutable plain JSON. What did not change keeps its identity. */
 export interface ChatState<M extends AnyMessage = Message> {
@@ -29,7 +29,7 @@ export interface ChatState<M extends AnyMessage = Message> {
   goal?: Goal;
   memory?: Memory;
   workspace?: Workspace;
-  notices: { text: string; level?: "info" | "warning" | "error" }[];
+  notices: Notice[];
   appState?: unknown;
 
   /** By `toolCallId`. */

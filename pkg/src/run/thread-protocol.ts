@@ -82,6 +82,8 @@ export type JsonCommand =
 
 /** What a page that holds its own history may ask, with or without a store. */
 export type StatelessCommand =
+  /** Whether the model reads such a file. A handler with a store answers this too. */
+  | { op: "checkFile"; mediaType: string; isLink: boolean; model?: string; mode?: string }
   | { op: "title"; messages: Message[] }
   | { op: "rate"; threadId?: string; messageId: string; rating: Rating | null; message: Message };
 
@@ -94,6 +96,8 @@ export interface ThreadPage {
 }
 
 export interface Answer extends Partial<ThreadPage> {
+  /** Why the file that was asked about would be left out. */
+  leftOut?: string;
   thread?: ThreadUpdate;
   offer?: Offer;
   title?: string;

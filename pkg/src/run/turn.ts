@@ -1,8 +1,10 @@
 import type { Failure, Listening, Outcome } from "../../generated/types.js";
 import type { ModelSettings } from "../agent/options.js";
 import { callSafely, toFailure } from "../error.js";
+import type { RunFiles } from "../files/run-files.js";
 import type { Message } from "../message.js";
 import { randomId } from "../random.js";
+import { importLazily } from "../wasm/lazy.js";
 import type { StateChannel } from "./display.js";
 import type { Draft } from "./input.js";
 import { abandon } from "./pending.js";
@@ -16,6 +18,11 @@ import {
   type Result,
   type RunOptions,
 } from "./types.js";
+
+const loadRunFiles = /* @__PURE__ */ importLazily(
+  () => import("../files/run-files.js"),
+  "RunFiles",
+);
 
 /** Carries out a run: sets `turn.engine`, and emits its events up to `run.done`. */
 export type Drive = (turn: Turn) => Promise<void>;
@@ -103,6 +110,8 @@ export class Turn {
   engine: Engine | undefined;
   failure: Failure | undefined;
   result: Result | undefined;
+  /** Set once the run has met a file. */
+  files: RunFiles | undefined;
   /** It found nothing to resume. */
   isSkipped = false;
   /** Never rejects. */
@@ -111,6 +120,7 @@ export class Turn {
   readonly #ready: Promise<void>;
   #resolve!: (result: Result) => void;
   #seq = 0;
+  #isDetached = false;
   #hasStarted = false;
   #openStep: number | undefined;
 
@@ -141,7 +151,8 @@ export class Turn {
     const { listening, includeRaw, onEvent } = this.request;
     const level =
       listening?.() ?? (onEvent || this.sink ? (includeRaw ? "raw" : "events") : "none");
-    return level === "none" && this.driver.onEvent ? "events" : level;
+    // A handler tells of a file that it left out only in an event.
+    return level === "none" && (this.driver.onEvent || this.files) ? "events" : level;
   }
 
   /** Absent unless someone has asked for request events. */
@@ -153,6 +164,8 @@ export class Turn {
 
   readonly abort = (): void => {
     if (this.result || this.signal.aborted) return;
+    // A message that is only left behind keeps its uploads.
+    if (!this.#isDetached) this.request.draft?.cancel?.();
     // Tools hear first, so that a sub-agent's last events still find the run open.
     this.#controller.abort();
     if (this.engine) this.engine.abort();
@@ -161,8 +174,14 @@ export class Turn {
 
   /** Stops showing the run. That ends it, unless a backend keeps it going. */
   detach(): void {
+    this.#isDetached = true;
     if (this.engine?.detach) this.engine.detach();
     else this.abort();
+  }
+
+  async followFiles(): Promise<RunFiles> {
+    const { RunFiles } = await loadRunFiles();
+    return (this.files ??= new RunFiles(this));
   }
 
   async steer(draft: Draft): Promise<boolean | "blocked"> {
@@ -174,6 +193,8 @@ export class Turn {
   emit(bare: BareEvent | { type: "run.done"; result: Outcome }): void {
     if (this.result) return;
     const event = bare as AgentEvent;
+    this.files?.hear(event as never);
+    if (this.result) return;
     event.seq = this.#seq++;
     event.runId = this.runId;
     if (event.type === "run.start") this.#hasStarted = true;
@@ -215,18 +236,19 @@ export class Turn {
   async #start(): Promise<void> {
     if (this.request.signal?.aborted) this.abort();
     if (this.request.draft?.whole) {
-      try {
-        const whole = await this.request.draft.whole;
-        this.display.expect((state) => ({
-          ...state,
-          messages: state.messages.map((message) =>
-            message.id === whole.id ? { ...message, parts: whole.parts } : message,
-          ),
-        }));
-      } catch (error) {
-        const failure = toFailure(error, "invalid_options");
-        this.end("error", { ...failure, message: `A file could not be read: ${failure.message}` });
-      }
+      const whole = await this.request.draft.whole;
+      this.display.expect((state) => ({
+        ...state,
+        messages: state.messages.map((message) =>
+          message.id === whole.id ? { ...message, parts: whole.parts } : message,
+        ),
+      }));
+    }
+    const hasFile = ({ parts }: Message): boolean => parts.some(({ type }) => type === "file");
+    if (!this.result && this.display.read().messages.some(hasFile)) {
+      const files = await this.followFiles();
+      const failure = !this.result && files.begin();
+      if (failure) this.end("error", failure);
     }
     if (!this.result) await this.driver.drive(this);
   }

@@ -6,6 +6,7 @@ import type { Message } from "../message.js";
 import { checkHistory, isObject } from "../run/input.js";
 import type { Choices } from "../run/thread-protocol.js";
 import type { TurnRequest } from "../run/turn.js";
+import { FileDataCounter } from "./files.js";
 import type { Settings } from "./options.js";
 import { pacer } from "./pace.js";
 import { Refusal } from "./refusal.js";
@@ -32,7 +33,7 @@ export async function readBody(request: Request, settings: Settings): Promise<Bo
     throw new Refusal(415, "bad_request", "The content type must be application/json.");
   }
   try {
-    const text = await readText(request, settings.maxBodyBytes);
+    const text = await readText(request, settings);
     await checkShape(text, settings.maxMessages);
     const pace = pacer();
     const body: unknown = JSON.parse(text);
@@ -102,16 +103,25 @@ function asRefusal(error: unknown): Refusal {
   return new Refusal(400, "bad_request", prefix + messageOf(error));
 }
 
-async function readText(request: Request, maxBytes: number): Promise<string> {
-  const tooLarge = (): Refusal =>
-    new Refusal(413, "limit", `The request is over the limit of ${maxBytes} bytes.`);
-  if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge();
-  let size = 0;
-  const counted = new TransformStream<Uint8Array, Uint8Array>({
-    transform(bytes, controller) {
-      if ((size += bytes.length) > maxBytes) throw tooLarge();
-      controller.enqueue(bytes);
-    },
-  });
-  return new Response(request.body?.pipeThrough(counted)).text();
+async function readText(request: Request, settings: Settings): Promise<string> {
+  const { maxBodyBytes, fileAllowance } = settings;
+  function checkSize(size: number, maxBytes: number): void {
+    if (!(size > maxBytes)) return;
+    throw new Refusal(413, "limit", `The request is over the limit of ${maxBytes} bytes.`);
+  }
+  checkSize(Number(request.headers.get("content-length")), maxBodyBytes + fileAllowance);
+  const [decoder, files] = [new TextDecoder(), new FileDataCounter()];
+  let [size, text] = [0, ""];
+  await request.body?.pipeTo(
+    new WritableStream({
+      write(bytes) {
+        checkSize((size += bytes.length), maxBodyBytes + fileAllowance);
+        const piece = decoder.decode(bytes, { stream: true });
+        files.add(piece);
+        checkSize(size - files.count, maxBodyBytes);
+        text += piece;
+      },
+    }),
+  );
+  return text + decoder.decode();
 }

@@ -1,8 +1,9 @@
 import { portOf } from "../run/port.js";
 import type { Agent } from "../run/types.js";
-import { readBody } from "./body.js";
+import { checked, permittedChoices, readBody } from "./body.js";
 import type { Caller } from "./caller.js";
 import { answerStateless } from "./extras.js";
+import { answerCheckFile, checkFileType } from "./files.js";
 import { Masker } from "./mask.js";
 import { type AgentFactory, type HandlerOptions, settingsOf } from "./options.js";
 import { Refusal } from "./refusal.js";
@@ -54,6 +55,12 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
         ),
     };
     const body = await readBody(request, settings);
+    const { millrace: command, ...rest } = body as { millrace?: { op?: unknown; mode?: string } };
+    if (command?.op === "checkFile") {
+      const type = checked(() => checkFileType(command));
+      const choices = checked(() => permittedChoices(command, settings));
+      return answerCheckFile(type, await caller.portFor(rest, undefined), choices);
+    }
     const servesHistory = !threads || settings.allow.includes("history");
     if (body.millrace !== undefined && body.messages === undefined) {
       const answer = servesHistory && (await answerStateless(body, caller, settings));

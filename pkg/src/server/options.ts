@@ -88,7 +88,7 @@ export interface HandlerOptions {
   onUnverified?(record: UnverifiedRecord): unknown;
   /** Given a promise for each run, so that a serverless host stays alive until it settles. */
   waitUntil?(run: Promise<unknown>): unknown;
-  /** Default 10 MiB. */
+  /** The whole request. By default 10 MiB, and inline files may add 32 MiB to that. */
   maxBodyBytes?: number;
   /** In one conversation. Default 25,000. */
   maxMessages?: number;
@@ -106,6 +106,8 @@ export interface HandlerOptions {
 const DEFAULTS = {
   allow: [] as readonly Permission[],
   maxBodyBytes: 10 * 2 ** 20,
+  /** Inline file data that does not count towards `maxBodyBytes`. */
+  fileAllowance: 32 * 2 ** 20,
   maxMessages: 25_000,
   leaseMs: 15_000,
   maxRuns: 20,
@@ -118,6 +120,8 @@ export type Settings = HandlerOptions & typeof DEFAULTS;
 export function settingsOf(options: HandlerOptions): Settings {
   const given = Object.entries(options ?? {}).filter(([, value]) => value !== undefined);
   const settings = { ...DEFAULTS, ...Object.fromEntries(given) } as Settings;
+  // An app that sets the limit means the whole request.
+  settings.fileAllowance = options?.maxBodyBytes === undefined ? DEFAULTS.fileAllowance : 0;
   const { allow, models = [] } = settings;
   check(Array.isArray(allow), "allow", "an array of names");
   for (const name of allow) checkChoice(name, "allow", PERMISSIONS);

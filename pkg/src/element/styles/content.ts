@@ -87,6 +87,25 @@ export const content: CSSResult = css`
   [part="file"] {
     max-width: 100%;
   }
+  .chip > button + button {
+    margin-inline-start: 0.2rem;
+  }
+  .chip[data-status="failed"] {
+    border-color: var(--_danger);
+  }
+  .file-problem {
+    margin: 0.25rem 0 0;
+    color: var(--_danger);
+    font-size: 0.8125rem;
+    overflow-wrap: anywhere;
+  }
+  .file-problems {
+    max-height: 6rem;
+    overflow-y: auto;
+  }
+  .user [part="file"] {
+    text-align: end;
+  }
   .sources {
     display: flex;
     flex-wrap: wrap;

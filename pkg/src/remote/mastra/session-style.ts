@@ -3,6 +3,7 @@
 import type { Failure, RemoteEffect } from "../../../generated/types.js";
 import type { ModelSettings } from "../../agent/options.js";
 import { fatal, messageOf, toFailure } from "../../error.js";
+import { withFileNotes } from "../../files/places.js";
 import { type Message, textOf } from "../../message.js";
 import type { ChatState } from "../../run/state.js";
 import type { Turn } from "../../run/turn.js";
@@ -58,9 +59,10 @@ export class SessionStyle extends Conversation {
 
   async sendAside(
     route: "follow-up" | "steer",
-    message: Message,
+    written: Message,
     request?: ActionOptions,
   ): Promise<void> {
+    const message = withFileNotes(written);
     const files = filesOf(message, "data");
     if (files.files && !this.#sessionId) {
       throw fatal("unsupported", "Mastra servers before 1.82 take no files during a run.");

@@ -1,11 +1,14 @@
 // What a page asks of our own handler besides a stateless turn. It is loaded on first use.
 
 import type { MillraceError } from "../../error.js";
+import type { FileType, FileVerdict } from "../../files/options.js";
 import { type Message, textOf } from "../../message.js";
 import type { Port } from "../../run/port.js";
+import type { Selection } from "../../run/thread-store.js";
 import type { Turn } from "../../run/turn.js";
 import { withoutShell } from "../messages.js";
 import type { ConnectOptions } from "../options.js";
+import { modelIdOf } from "../turns.js";
 import { Client } from "./client.js";
 import { ThreadCopy } from "./copy.js";
 import { Session } from "./session.js";
@@ -37,6 +40,17 @@ export async function askTitle(
   });
   const { title } = await new Client(options).ask({ op: "title", messages });
   return typeof title === "string" ? title : undefined;
+}
+
+export async function checkFile(
+  { mediaType, isLink, isText }: FileType,
+  { model, mode }: Selection,
+  options: ConnectOptions,
+): Promise<FileVerdict> {
+  if (isText) return undefined;
+  const command = { op: "checkFile", mediaType, isLink, model: modelIdOf(model), mode } as const;
+  const { leftOut } = await new Client(options).ask(command);
+  return leftOut === "unsupported" ? leftOut : undefined;
 }
 
 export async function rate(

@@ -1,5 +1,6 @@
 // Checks a page's command. A page may say only what a user says: never a reply, a call or a result.
 
+import { leftOutOf, withLeftOut } from "../../files/left-out.js";
 import { checkChoice } from "../../agent/validate.js";
 import { check } from "../../error.js";
 import type { Message, MessagePart } from "../../message.js";
@@ -105,7 +106,14 @@ function userPart(part: MessagePart, field: string): MessagePart {
   if (part.type === "text") return { type: "text", text: part.text };
   if (part.type === "file") {
     const { mediaType, url, filename } = part;
-    return { type: "file", mediaType, url, ...(typeof filename === "string" && { filename }) };
+    const file = {
+      type: "file",
+      mediaType,
+      url,
+      ...(typeof filename === "string" && { filename }),
+    } as const;
+    const { cause, limit } = leftOutOf(part) ?? {};
+    return cause ? withLeftOut(file, { cause, ...(typeof limit === "number" && { limit }) }) : file;
   }
   check(part.type.startsWith("data-") && "data" in part, field, "a text, file or data part");
   return { type: part.type, data: part.data, ...(typeof part.id === "string" && { id: part.id }) };
