@@ -31,7 +31,9 @@ export async function bundle() {
   const manifest = readJson("package.json");
   const { outputFiles, metafile } = await build({
     ...common,
-    entryPoints: [...new Set([...entryPoints(manifest.exports), ...svelteEntries()])].filter((path) => path !== standaloneEntry),
+    entryPoints: [...new Set([...entryPoints(manifest.exports), ...svelteEntries()])].filter(
+      (path) => path !== standaloneEntry,
+    ),
     // The workerd entries import the binaries that are copied below.
     external: [
       ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
@@ -59,6 +61,7 @@ export async function bundle() {
     fs.writeFileSync(path, text.replace(/^import "\S*chunk-\w+\.js";\n/gm, ""));
   }
   copySvelte();
+  await writeProxyPage();
   fs.mkdirSync(join(dist, "standalone"));
   for (const { path, text } of standalone.outputFiles) fs.writeFileSync(path, text);
   for (const name of Object.keys(config.builds)) {
@@ -68,6 +71,18 @@ export async function bundle() {
     join(dist, "THIRD-PARTY-NOTICES.txt"),
     packageNotices(Object.keys({ ...metafile.inputs, ...standalone.metafile.inputs })) +
       fs.readFileSync(join(generated, "notices.txt")),
+  );
+}
+
+/** The proxy of MCP views is one file, so that an app has only that to host. */
+async function writeProxyPage() {
+  const entryPoints = ["pkg/src/mcp-apps/proxy.ts"];
+  const { outputFiles } = await build({ ...common, entryPoints, splitting: false, format: "iife" });
+  const page = fs.readFileSync(join(root, "pkg/src/mcp-apps/proxy.html"), "utf8");
+  const script = `<script>\n${outputFiles[0].text}</script>`;
+  fs.writeFileSync(
+    join(dist, "mcp-apps/proxy.html"),
+    page.replace("<script></script>", () => script),
   );
 }
 

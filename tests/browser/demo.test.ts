@@ -11,6 +11,7 @@ import { root } from "../../scripts/lib/paths.mjs";
 import { useBrowser } from "../support/browser.js";
 import { serve, startProgram, vacantUrl } from "../support/server.js";
 import { button, eventually, expectAccessible, part, say, shows } from "./element/page.js";
+import { viewIn } from "./mcp/site.js";
 
 const base = "/some/where/";
 const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css" };
@@ -302,8 +303,26 @@ test("npm start serves it", async () => {
   await say(page, "What is the weather in Lima?");
 
   await shows(page.getByRole("row"), "City", "Lima");
+
+  await tell(page, "own view");
+  await shows(reply(page), "Choose one above");
+  await (await viewIn(page)).getByRole("slider").fill("20");
+  await button(await viewIn(page), "Ask about this split").click();
+  await button(part(page, "view"), "Send").click();
+  await shows(reply(page), "€33.60 each, with a tip of 20%");
+  await page.reload();
+  await shows((await viewIn(page)).locator("output"), "€33.60 each");
+
   await page.getByRole("link", { name: "Frameworks" }).click();
   await chatInEachFramework(page);
+});
+
+test("with no proxy, a tool that has a view shows the usual card", async () => {
+  const { page } = await openSite();
+  await tell(page, "own view");
+  await shows(reply(page), "€28.00 each, before the tip. This tool has a view");
+  await shows(part(page, "tool"), "splitBill");
+  expect(await page.locator("iframe").count()).toBe(0);
 });
 
 test("on the events page, every event has an effect, and an element that shows it", async () => {

@@ -14,8 +14,8 @@ test("publint has no complaint", async () => {
 });
 
 test("are-the-types-wrong passes its ESM-only profile", async () => {
-  // A binary is a file to serve, not a module with types.
-  const binaries = entries.filter((entry) => entry.endsWith(".wasm"));
+  // A binary or a page is a file to serve, not a module with types.
+  const binaries = entries.filter((entry) => /\.(wasm|html)$/.test(entry));
   const options = ["--profile", "esm-only", "--no-definitely-typed", "--format", "ascii"];
   const command = [tool("attw"), project.tarball, ...options, "--exclude-entrypoints", ...binaries];
 

@@ -7,6 +7,7 @@ import {
   type ModelSettings,
 } from "millrace";
 import { z } from "zod";
+import { billTools } from "./mcp.js";
 import { stories, structured } from "./stories.js";
 import { toolsOn } from "./tools.js";
 
@@ -23,10 +24,11 @@ function promptOf(messages: readonly Message[]): string | undefined {
 }
 
 export function chatWith(server: Server, options: Omit<ChatOptions, "agent"> = {}): Chat {
+  const tools = toolsOn(server);
   const agent = createAgent({
     ...server,
     system: "Be brief.",
-    tools: toolsOn(server),
+    tools: async () => ({ ...tools, ...(await billTools()) }),
     output: { schema, shouldFinalize: (messages) => promptOf(messages) === structured.prompt },
     compaction: { contextWindow: 32_000 },
     hooks: {

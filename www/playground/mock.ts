@@ -43,11 +43,19 @@ function nextTurn(messages: Said[]): Turn {
   const prompt = typeof since[0]?.content === "string" ? since[0].content : "";
   if (prompt.startsWith("Your last message was cut off") && since.length === 1)
     return restOf(messages);
+  if (prompt === "What do we each pay now?") return viewReport(messages);
   const turns = stories.find((story) => story.prompt === prompt)?.turns ?? improvise(prompt);
   const step = since.filter(({ role }) => role === "assistant").length;
   const next = turns[Math.min(step, turns.length - 1)] as Story["turns"][number];
   const results = since.filter(({ role }) => role === "tool").map(({ content }) => String(content));
   return typeof next === "function" ? next(results) : next;
+}
+
+/** A view's model context is at the end of its call's result. */
+function viewReport(messages: Said[]): Turn {
+  const result = String(messages.findLast(({ role }) => role === "tool")?.content);
+  const context = /has reported:\n(.+)/.exec(result)?.[1];
+  return turn.text(context ? `The view tells me: ${context}` : "No view has told me that.");
 }
 
 function improvise(prompt: string): Story["turns"] {

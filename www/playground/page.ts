@@ -1,6 +1,7 @@
 import { html, nothing, render, type TemplateResult } from "lit";
 import type { KeptRecording } from "./recording.js";
 import { checkAddress } from "./address.js";
+import { apps } from "./mcp.js";
 import { serverForm } from "./server-form.js";
 import { mockSession, replaySession, serverSession, type Session } from "./sessions.js";
 import { loadSettings, saveSettings, type Settings } from "./settings.js";
@@ -105,6 +106,7 @@ export function open(root: HTMLElement): void {
       <millrace-chat
         features="suggestions ratings times search export import drafts"
         .starters=${starters}
+        .apps=${apps}
         .chat=${chat}
         ><span slot="empty">Pick a story, or write a message.</span></millrace-chat
       >

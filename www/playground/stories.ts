@@ -1,4 +1,5 @@
 import { type Turn, turn } from "millrace/testing";
+import { proxy } from "./mcp.js";
 
 export interface Story {
   title: string;
@@ -52,6 +53,13 @@ function refundReport(result: string | undefined): string {
   return wasInterrupted(result)
     ? "The refund was interrupted, so I cannot tell whether it went through. Check the order first."
     : "Understood. Nothing was refunded.";
+}
+
+function billReport(result: string | undefined): string {
+  if (hasFailed(result)) return "The tool gave no result, so the bill is not split.";
+  return proxy
+    ? `${result} Choose one above: the view keeps it, and tells me.`
+    : `${result} This tool has a view, which needs a proxy on a second origin. \`npm start\` serves one.`;
 }
 
 const toolSource = `\`\`\`ts
@@ -162,6 +170,16 @@ export const stories: Story[] = [
           : turn.text("The tests did not finish, so I cannot call the release ready."),
       progress(2),
       turn.text("The tests pass, and the release is ready."),
+    ],
+  },
+  {
+    title: "A tool's own view",
+    hint: "From MCP. Move the slider, then reload",
+    prompt: "Split our bill of €84 between three.",
+    topic: "Splitting the bill",
+    turns: [
+      turn.toolCall("splitBill", { euros: 84, people: 3 }),
+      ([result]) => turn.text(billReport(result)),
     ],
   },
   structured,

@@ -5,6 +5,7 @@ import { checkJson, checkMessages } from "../run/input.js";
 import { portOf } from "../run/port.js";
 import { abilitiesWithout, emptyState } from "../run/state.js";
 import { firstThreadId, type ThreadStore } from "../run/thread-store.js";
+import { nodeOf } from "../tree.js";
 import { importLazily } from "../wasm/lazy.js";
 import { createActions, loadExtras } from "./actions.js";
 import { type ChatInternals, INTERNALS } from "./internals.js";
@@ -109,6 +110,9 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       storageScope: storage || port.openThreads ? `${storage?.tabs?.name ?? ""}/${id}` : undefined,
       sentId: () => runtime.turn?.request.draft?.message.id,
       note: (id, notes) => runtime.dispatch({ type: "note", id, notes }),
+      message: (id) => (runtime.read(), nodeOf(runtime.state.tree, id)?.message),
+      store: () => runtime.store,
+      isFollowing: () => runtime.state.phase.name === "following",
     },
     ...(Object.fromEntries(
       actions.map(([name, action]) => [name, guard(name, action)]),

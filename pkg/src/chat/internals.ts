@@ -1,5 +1,6 @@
 import type { FileOptions, FileType, FileVerdict } from "../files/options.js";
-import type { MessageNotes } from "../message.js";
+import type { Message, MessageNotes } from "../message.js";
+import type { ThreadStore } from "../run/thread-store.js";
 
 export const INTERNALS: unique symbol = Symbol.for("millrace.chat");
 
@@ -14,6 +15,11 @@ export interface ChatInternals {
   sentId(): string | undefined;
   /** Adds notes to a message, without disturbing a run. */
   note(id: string, notes: MessageNotes): void;
+  /** A message of the open thread, in any branch. */
+  message(id: string): Message | undefined;
+  store(): ThreadStore | undefined;
+  /** Whether another tab is running the thread. */
+  isFollowing(): boolean;
 }
 
 /** An app's own stand-in for a chat has none. */

@@ -13,6 +13,7 @@ import type { Chat } from "../chat/types.js";
 import { FollowController } from "../controllers/follow.js";
 import { isEscape, isTouchDevice } from "../controllers/keys.js";
 import { toFailure } from "../error.js";
+import type { McpApps } from "../mcp-apps/types.js";
 import type { AnyMessage } from "../message.js";
 import type { ChatState } from "../run/state.js";
 import type { AgentEvent } from "../run/types.js";
@@ -77,6 +78,7 @@ export class MillraceChat extends LitElement {
     dataRenderers: { attribute: false, hasChanged },
     approvalRenderers: { attribute: false, hasChanged },
     messageActions: { attribute: false },
+    apps: { attribute: false },
   };
 
   static override get observedAttributes(): string[] {
@@ -109,6 +111,8 @@ export class MillraceChat extends LitElement {
   declare approvalRenderers: Record<string, ApprovalRenderer> | undefined;
   /** Fills each message's `actions:ID` slot, unless a child does. */
   declare messageActions: ActionsRenderer | undefined;
+  /** The result of `mcpApps`, which draws the views of MCP tools under their cards. */
+  declare apps: McpApps | undefined;
 
   readonly #follower = new FollowController();
   readonly #language = new Language(this);
@@ -256,6 +260,7 @@ export class MillraceChat extends LitElement {
       approvalRenderers: this.approvalRenderers ?? {},
       messageActions: this.messageActions,
       hideData: !!this.hideData,
+      apps: this.apps,
       follower: this.#follower,
       act: (action, failure) => this.#act(action, failure),
       focusComposer: () => {

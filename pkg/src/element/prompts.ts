@@ -7,6 +7,7 @@ import { isToolPart } from "../message.js";
 import { isObject } from "../run/input.js";
 import type { ChatState } from "../run/state.js";
 import { submitOnEnter, submitted } from "./controls.js";
+import { elicitation, isElicitation } from "./elicitation.js";
 import { fill, type Labels } from "./labels.js";
 import { revealed, toText, valueBlock } from "./text.js";
 import { drawCustom } from "./tools.js";
@@ -17,6 +18,7 @@ export function prompts(state: ChatState, view: View): unknown {
     state.pending,
     (call) => call.kind + call.id,
     (call) => {
+      if (isElicitation(call)) return elicitation(call, view);
       if (call.kind === "question")
         return isDrawnByApp(call, state, view) ? nothing : question(call, view);
       // Asking the renderer again would replace its node, and lose what was typed into that.
@@ -35,6 +37,7 @@ export function answerable(state: ChatState, view: View): Pending | undefined {
   return state.pending.find(
     (call) =>
       call.kind === "question" &&
+      !isElicitation(call) &&
       (questionOf(call) !== undefined || !isDrawnByApp(call, state, view)),
   );
 }

@@ -7,6 +7,7 @@ import { type Icon, icon } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import { markdown } from "./markdown.js";
 import { growing, preview, revealed, toText, valueBlock } from "./text.js";
+import { toolView } from "./tool-view.js";
 import { askRenderer, own, type View } from "./view.js";
 
 type Call = Subagent["tools"][number] & { title?: string };
@@ -51,11 +52,16 @@ export function toolCall(
   const call = { ...part, toolName: toolNameOf(part), errorText };
   const input = part.input ?? ("rawInput" in part ? part.rawInput : undefined);
   const reason = part.approval?.approved === false ? part.approval.reason : undefined;
-  return card({ ...call, input }, badgeOf(part, child), view, child ? "" : preview(input), [
+  const usual = card({ ...call, input }, badgeOf(part, child), view, child ? "" : preview(input), [
     reason ? html`<p class="note" dir="auto">${toText(reason)}</p>` : nothing,
     child ? subagent(child, view) : nothing,
     shell ? terminal(shell, view) : nothing,
   ]);
+  if (!view.apps) return usual;
+  return html`<div>
+    ${usual}
+    <div part="view" ${toolView(part.toolCallId, view)}></div>
+  </div>`;
 }
 
 /** What the app's renderer makes of a call, or `undefined`. It is asked once for each change. */

@@ -3,6 +3,7 @@ import type { Chat } from "../chat/types.js";
 import type { FollowController } from "../controllers/follow.js";
 import { report } from "../error.js";
 import type { CodeBlock } from "../markdown/nodes.js";
+import type { McpApps } from "../mcp-apps/types.js";
 import type { DataPart, Message, ToolPart } from "../message.js";
 import type { Abilities } from "../run/state.js";
 import type { Labels } from "./labels.js";
@@ -44,6 +45,7 @@ export interface View {
   toolTitles: Readonly<Record<string, string>>;
   messageActions: ActionsRenderer | undefined;
   hideData: boolean;
+  apps: McpApps | undefined;
   follower: FollowController;
   /**
    * Carries out one of the chat's actions. If it is refused, shows why and gives `false`.

@@ -2,7 +2,7 @@
 // `{millrace: command, ...body}`. Released pages and servers speak this, so it only ever gains fields.
 
 import type { RunStatus, Step, Usage } from "../../generated/types.js";
-import type { Message, MessagePart, Rating } from "../message.js";
+import type { Message, MessagePart, Rating, ViewNotes } from "../message.js";
 import type { Offer } from "./offer.js";
 import type { Thread } from "./state.js";
 import type { Reply } from "./types.js";
@@ -77,6 +77,7 @@ export type JsonCommand =
       | { op: "select"; model?: string; mode?: string }
       | { op: "rename"; title: string }
       | { op: "rate"; messageId: string; rating: Rating | null }
+      | { op: "view"; messageId: string; toolCallId: string; notes: ViewNotes }
       | { op: "delete" }
     ));
 

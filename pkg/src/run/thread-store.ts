@@ -2,7 +2,7 @@
 // a backend. A store is given data and reports data. It never holds the chat's machine.
 
 import type { ModelSettings } from "../agent/options.js";
-import type { Message } from "../message.js";
+import type { Message, ViewNotes } from "../message.js";
 import { randomId } from "../random.js";
 import type { Tree } from "../tree.js";
 import type { StateChannel } from "./display.js";
@@ -115,6 +115,8 @@ export interface ThreadStore extends Partial<ThreadActions> {
   changeQueued?(change: "unqueue" | "sendQueued", id: string): Promise<void> | undefined;
   /** The chat shows another branch, or will once its run has stopped. */
   branchSwitched?(): void;
+  /** For a backend that holds the messages: has it keep what a tool's view has saved. */
+  keepView?(view: { messageId: string; toolCallId: string; notes: ViewNotes }): Promise<void>;
   loadMoreThreads?(): Promise<void>;
   /** Whether the user or a model has given the thread its title. */
   isNamed?(id: string): boolean;

@@ -21,6 +21,7 @@ const PROPERTIES = [
   "dataRenderers",
   "approvalRenderers",
   "messageActions",
+  "apps",
 ] as const;
 
 type Properties = Pick<MillraceChat, (typeof PROPERTIES)[number]> & {

@@ -2,7 +2,7 @@
 // what the user does.
 
 import { check, fatal, toFailure } from "../../error.js";
-import type { Message, Rating } from "../../message.js";
+import type { Message, Rating, ViewNotes } from "../../message.js";
 import { randomId } from "../../random.js";
 import type { Draft } from "../../run/input.js";
 import { lastThread } from "../../storage/last-thread.js";
@@ -204,6 +204,10 @@ export class ServerThreads implements ThreadStore, SessionHost {
 
   async rate(command: { op: "rate"; messageId: string; rating: Rating | null }): Promise<void> {
     await this.#session.ask(command);
+  }
+
+  async keepView(view: { messageId: string; toolCallId: string; notes: ViewNotes }): Promise<void> {
+    await this.#session.ask({ op: "view", ...view });
   }
 
   async stop(): Promise<void> {

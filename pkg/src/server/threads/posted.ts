@@ -14,6 +14,8 @@ import type { Thread } from "./thread.js";
 
 const MAX_ADDED = 100;
 const MAX_PARTS = 1_000;
+/** Room for a view's state and its model context, which a page keeps to 64 KiB each. */
+const MAX_VIEW_LENGTH = 160 * 1024;
 
 /** By `op`, the ids that it must have. */
 const IDS: Record<Command["op"], string[]> = {
@@ -32,6 +34,7 @@ const IDS: Record<Command["op"], string[]> = {
   select: ["threadId"],
   rename: ["threadId"],
   rate: ["threadId", "messageId"],
+  view: ["threadId", "messageId"],
   delete: ["threadId"],
 };
 
@@ -57,6 +60,10 @@ export function checkCommand(posted: unknown): Command {
     checkTitle(command.title);
   } else if (command.op === "rate") {
     checkRating(command.rating);
+  } else if (command.op === "view") {
+    const isValid =
+      isObject(command.notes) && JSON.stringify(command.notes).length <= MAX_VIEW_LENGTH;
+    check(isValid, "notes", `an object of at most ${MAX_VIEW_LENGTH} characters`);
   }
   return command;
 }

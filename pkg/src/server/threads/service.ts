@@ -1,7 +1,7 @@
 // Carries out a page's commands on the threads of the user who sent them.
 
 import { callSafely, MillraceError } from "../../error.js";
-import { type Message, withNotes } from "../../message.js";
+import { isToolPart, type Message, notesOf, withNotes } from "../../message.js";
 import type { Port } from "../../run/port.js";
 import type { Answer, Command, Cursor } from "../../run/thread-protocol.js";
 import { type Body, checked, permittedChoices } from "../body.js";
@@ -202,6 +202,17 @@ export class ThreadService {
         if (record.run?.messageId === command.messageId) throw busy();
         const notes = { rating: command.rating ?? undefined };
         change.putMessage(withNotes(thread.message(command.messageId), notes));
+        return true;
+      }
+      case "view": {
+        const { messageId, toolCallId, notes } = command;
+        const parts = thread.node(messageId)?.message.parts ?? [];
+        if (!parts.some((part) => part && isToolPart(part) && part.toolCallId === toolCallId))
+          throw notFound();
+        if (record.run?.messageId === messageId) throw busy();
+        const message = thread.message(messageId);
+        const views = { ...notesOf(message).views, [toolCallId]: notes };
+        change.putMessage(withNotes(message, { views }));
         return true;
       }
       case "unqueue":
