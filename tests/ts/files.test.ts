@@ -207,6 +207,7 @@ describe("a file's kind", () => {
     ["GIFT,amount\nbook,3\n", "text/plain"],
     ["a sign that is \uFFFD itself\n", "text/plain"],
     ['<?xml version="1.0"?><svg/>', "text/plain"],
+    [`${CSV}\0`, "text/plain"],
     [PDF, "application/pdf"],
     [HEIC, "image/heic"],
     [OLD_OFFICE, "application/vnd.ms-excel"],

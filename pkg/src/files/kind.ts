@@ -9,6 +9,7 @@ export type Kind = { mediaType: string; text?: string } | { problem: "empty" | "
 export const HEAD_BYTES = 4_101;
 /** Too few bytes to contradict a label: PNG's signature alone is this long. */
 const SIGNATURE_BYTES = 8;
+const STRAY_NUL_SHARE = 0.05;
 
 const TEXT_TYPE = /^text\/|^application\/(json|xml|x-yaml|yaml|javascript)$/;
 const BINARY_TYPE = /^(image\/(?!svg)|audio\/|video\/(?!mp2t|vnd)|application\/(pdf|zip)$)/;
@@ -33,7 +34,7 @@ export async function kindOf(bytes: Uint8Array, label: string, name = ""): Promi
   if (bytes.length < SIGNATURE_BYTES && BINARY_TYPE.test(given)) return { mediaType: given };
 
   const text = decodeText(bytes);
-  if (text !== undefined && !text.includes("\0")) {
+  if (text !== undefined && (!text.includes("\0") || (!found && hasOnlyStrayNuls(text)))) {
     if (!text) return { problem: "empty" };
     const fallback = extension === ".csv" ? "text/csv" : "text/plain";
     return { mediaType: TEXT_TYPE.test(given) ? given : fallback, text };
@@ -56,6 +57,15 @@ export async function kindOf(bytes: Uint8Array, label: string, name = ""): Promi
 export async function sureTypeOf(head: Uint8Array): Promise<string | undefined> {
   const found = await signatureOf(head);
   return found && SURE_TYPE.test(found) ? found : undefined;
+}
+
+/** Logs and fixed-width exports hold a few. Binary data, and UTF-16 with no mark, hold many. */
+function hasOnlyStrayNuls(text: string): boolean {
+  let allowed = text.length * STRAY_NUL_SHARE;
+  for (let at = text.indexOf("\0"); at >= 0; at = text.indexOf("\0", at + 1)) {
+    if (--allowed < 0) return false;
+  }
+  return true;
 }
 
 async function signatureOf(bytes: Uint8Array): Promise<string | undefined> {

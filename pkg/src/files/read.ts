@@ -60,11 +60,7 @@ async function readBlob(file: Attached, { scaleImages }: FileOptions): Promise<F
       isPhoto && (await (lastPhoto = lastPhoto.then(() => fitPhoto(bytes, mediaType))));
     if (fitted === "damaged") return leftOut(file, { cause: fitted });
     if (!fitted) return partOf(text ?? bytes, mediaType, file.name);
-    return partOf(
-      new Uint8Array(await (fitted as Blob).arrayBuffer()),
-      (fitted as Blob).type,
-      file.name,
-    );
+    return partOf(new Uint8Array(await fitted.arrayBuffer()), fitted.type, file.name);
   } catch (error) {
     return leftOut(file, { cause: "unreadable", details: messageOf(error) });
   }
