@@ -10,7 +10,9 @@ import type { View } from "./view.js";
 const GROUP = 30;
 /** How much is drawn in one frame, in characters. A message counts for some, however short it is. */
 const BATCH = 12_000;
-const MESSAGE = 300;
+/** The first is smaller, since the browser is also compiling the code that draws it. */
+const FIRST_BATCH = 4000;
+const MESSAGE = 200;
 
 type Inputs = [state: ChatState, view: View];
 
@@ -26,7 +28,7 @@ class History extends AsyncDirective {
     const [state, view] = (this.#inputs = inputs);
     const { messages } = state;
     if (messages[0]?.id !== this.#firstId || this.#undrawn >= messages.length)
-      this.#undrawn = startOfBatch(messages, messages.length);
+      this.#undrawn = startOfBatch(messages, messages.length, FIRST_BATCH);
     this.#firstId = messages[0]?.id;
     this.#schedule();
 
@@ -71,9 +73,9 @@ class History extends AsyncDirective {
 export const history: (...inputs: Inputs) => unknown = directive(History);
 
 /** Where the batch that ends before `end` starts. */
-function startOfBatch(messages: readonly Message[], end: number): number {
+function startOfBatch(messages: readonly Message[], end: number, most = BATCH): number {
   let start = end;
-  for (let size = 0; start > 0 && size < BATCH; size += MESSAGE) {
+  for (let size = 0; start > 0 && size < most; size += MESSAGE) {
     for (const part of messages[--start]!.parts)
       size += part.type === "text" || part.type === "reasoning" ? part.text.length : MESSAGE;
   }

@@ -8,6 +8,8 @@ import { spend, typesetter } from "./engines.js";
 
 /** Marks that are nested more deeply are shown as they were written. */
 const DEEPEST = 24;
+/** A text with more marks than this was made to be slow. */
+const MOST_MARKS = 1000;
 const EMAIL = /(?<![\w.+/:-])([\w.+-]+@[\w-]+(?:\.[\w-]*[a-z])+)(?![\w-])/i;
 
 export function verbatim(tag: string, text: string): MarkdownElement {
@@ -16,7 +18,7 @@ export function verbatim(tag: string, text: string): MarkdownElement {
 
 /** The text of a paragraph, a heading or a cell. */
 export function drawText(text: string, isOpen: boolean, context: Context): MarkdownNode[] {
-  if (text.length > LONGEST_TEXT) return [verbatim("span", text)];
+  if (text.length > LONGEST_TEXT || text.split(/[[*`<]/).length > MOST_MARKS) return [verbatim("span", text)];
   const lookUp = (label: string) => (context.depend(`label ${label}`), context.definition(label));
   const env: Env = {
     references: new Proxy({}, { get: (_, label) => lookUp(label as string) }),

@@ -16,7 +16,7 @@ export function tooDeep(state: StateBlock, start: number): boolean {
 
 /** Makes the fences inside a `markdown` fence count as indented, so that they do not close it. */
 export function innerFences(state: StateBlock, start: number, end: number): false {
-  const [, marks, language] = /^(`{3,}|~{3,})([^`]*)$/.exec(lineAt(state, start)) ?? [];
+  const [, marks, language] = /^(`{3,}|~{3,}(?!~))([^`]*)$/.exec(lineAt(state, start)) ?? [];
   if (!marks || !MARKDOWN.test(language!)) return false;
   for (let line = start + 1, depth = 0; line < end; line++) {
     const text = lineAt(state, line);
