@@ -2,6 +2,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
+import { svelte } from "@sveltejs/vite-plugin-svelte";
 import { build } from "vite";
 import { main, ScriptError } from "./lib/commands.mjs";
 import { config } from "./lib/config.mjs";
@@ -39,13 +40,14 @@ async function loadedChunks(app, lazy) {
   const [{ output }] = await build({
     root,
     configFile: false,
+    plugins: [svelte({ configFile: false })],
     logLevel: "error",
     build: {
       write: false,
       // An app build would add Vite's own 0.6 KB loader, which any lazy import shares.
       lib: { entry: input, formats: ["es"] },
       rolldownOptions: {
-        external: ["react"],
+        external: /^(react|vue|svelte)(\/|$)/,
         preserveEntrySignatures: "allow-extension",
         output: { minify: true, comments: false },
       },

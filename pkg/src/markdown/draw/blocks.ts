@@ -70,7 +70,9 @@ function drawBlock(block: Block, context: Context, remembered: Remembered): Mark
 }
 
 function items(nodes: MarkdownElement[]): MarkdownElement[] {
-  const later = grouped(nodes, UNGROUPED, (group) => h("div", { class: "md-group", role: "none" }, group));
+  const later = grouped(nodes, UNGROUPED, (group) =>
+    h("div", { class: "md-group", role: "none" }, group),
+  );
   return nodes.slice(0, UNGROUPED).concat(later);
 }
 

@@ -18,7 +18,8 @@ export function verbatim(tag: string, text: string): MarkdownElement {
 
 /** The text of a paragraph, a heading or a cell. */
 export function drawText(text: string, isOpen: boolean, context: Context): MarkdownNode[] {
-  if (text.length > LONGEST_TEXT || text.split(/[[*`<]/).length > MOST_MARKS) return [verbatim("span", text)];
+  if (text.length > LONGEST_TEXT || text.split(/[[*`<]/).length > MOST_MARKS)
+    return [verbatim("span", text)];
   const lookUp = (label: string) => (context.depend(`label ${label}`), context.definition(label));
   const env: Env = {
     references: new Proxy({}, { get: (_, label) => lookUp(label as string) }),
