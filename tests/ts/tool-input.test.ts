@@ -94,5 +94,5 @@ test("the AI SDK's toModelOutput gets a notice, and a provider's tool is refused
 
   const search = { type: "provider", id: "openai.web_search", inputSchema: { type: "object" } };
   const error = await failure(setUp([], { tools: { search } }).agent.send("Hi"));
-  expect(error.message).toContain("providerTools");
+  expect(error.message).toContain("one that a provider runs");
 });

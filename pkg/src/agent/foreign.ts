@@ -38,7 +38,7 @@ export async function toOwnSchema(given: Schema | ForeignSchema): Promise<OwnSch
 export async function toOwnTool(name: string, given: ToolSet[string]): Promise<Tool> {
   const { type, description } = given as { type?: unknown; description?: unknown };
   const isProviders = (type === "provider" || type === "provider-defined") && !given.execute;
-  check(!isProviders, `tools.${name}`, "the app's own tool. A provider's goes in `providerTools`");
+  check(!isProviders, `tools.${name}`, "the app's own tool, not one that a provider runs");
   const { schema, jsonSchema } = await toOwnSchema(given.inputSchema);
   const isDescribed = typeof description !== "function";
   if (schema === given.inputSchema && isDescribed) return given as Tool;

@@ -1,17 +1,12 @@
 // Validates values against either kind of schema, and describes a schema to the model.
 
 import { type Schema as Draft, Validator } from "@cfworker/json-schema";
-import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { refusal, validateStandard, type Validation } from "../../agent/standard-schema.js";
 import type { JsonSchema, Schema } from "../../agent/tool.js";
 import { fatal, messageOf, MillraceError } from "../../error.js";
 import { describe } from "../schema.js";
 import { asObject, loosen } from "./loosen.js";
 import { normalize, type SchemaObject, withoutAnnotations } from "./normalize.js";
-
-/** Enough for the model to correct itself. */
-const MAX_PROBLEMS = 10;
-
-export type Validation = { value: unknown; problem?: undefined } | { problem: string };
 
 /** What has been worked out about a schema. */
 interface Forms {
@@ -45,27 +40,15 @@ export function schemaForModel(
 
 /** A `problem` is the value's fault. If the fault is the schema's, this throws, naming `field`. */
 export async function validate(schema: Schema, value: unknown, field: string): Promise<Validation> {
-  let problems: string[];
-  if (schema["~standard"]) {
-    try {
-      const result = await schema["~standard"].validate(value);
-      if (!result.issues) return { value: result.value };
-      problems = result.issues.map(describeIssue);
-    } catch (error) {
-      // A transform may refuse its input by throwing.
-      problems = [messageOf(error)];
-    }
-  } else {
-    const { valid, errors } = blaming(field, () => {
-      const forms = formsOf(schema, field);
-      // The library writes into what it is given, and takes an example's `id` for a schema's.
-      forms.validator ??= new Validator(withoutAnnotations(forms.normalized) as Draft, "2020-12");
-      return forms.validator.validate(withoutPrototypes(value));
-    });
-    if (valid) return { value };
-    problems = errors.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`);
-  }
-  return { problem: problems.slice(0, MAX_PROBLEMS).join("; ") };
+  if (schema["~standard"]) return validateStandard(schema["~standard"], value);
+  const { valid, errors } = blaming(field, () => {
+    const forms = formsOf(schema, field);
+    // The library writes into what it is given, and takes an example's `id` for a schema's.
+    forms.validator ??= new Validator(withoutAnnotations(forms.normalized) as Draft, "2020-12");
+    return forms.validator.validate(withoutPrototypes(value));
+  });
+  if (valid) return { value };
+  return refusal(errors.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`));
 }
 
 function blaming<Value>(field: string, use: () => Value): Value {
@@ -85,11 +68,6 @@ function formsOf(schema: Schema, field: string): Forms {
     known.set(schema, (forms = { source, normalized: normalize(plain) }));
   }
   return forms;
-}
-
-function describeIssue({ path = [], message }: StandardSchemaV1.Issue): string {
-  const keys = path.map((step) => String(typeof step === "object" ? step.key : step));
-  return keys.length > 0 ? `${keys.join(".")}: ${message}` : message;
 }
 
 /** The library looks keys up with `in`, which would find `constructor` on every object. */
