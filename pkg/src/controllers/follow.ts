@@ -7,13 +7,11 @@ export interface FollowState {
   isFollowing: boolean;
 }
 
-/**
- * Keeps a scroller at its end as its content grows, until the reader scrolls up. It watches the size
- * of the children that the scroller has when it is attached, so the content belongs in one wrapper.
- */
+/** Keeps a scroller at its end as its content grows, until the reader scrolls up. */
 export class FollowController extends Observable<FollowState> {
   #scroller: Element | undefined;
-  #observer: ResizeObserver | undefined;
+  #sizes: ResizeObserver | undefined;
+  #children: MutationObserver | undefined;
   #lastTop = 0;
 
   constructor() {
@@ -22,7 +20,10 @@ export class FollowController extends Observable<FollowState> {
 
   /** A ref callback: it takes the scroller, and nothing when that leaves the page. */
   readonly attach = (scroller?: Element | null): void => {
-    this.#observer?.disconnect();
+    // Vue calls a ref again on every render.
+    if (scroller === this.#scroller) return;
+    this.#sizes?.disconnect();
+    this.#children?.disconnect();
     this.#scroller?.removeEventListener("scroll", this.#onScroll);
     this.#scroller?.removeEventListener("click", this.#onClick);
     this.#scroller = scroller ?? undefined;
@@ -30,13 +31,11 @@ export class FollowController extends Observable<FollowState> {
     if (!scroller) return;
     scroller.addEventListener("scroll", this.#onScroll);
     scroller.addEventListener("click", this.#onClick);
-    this.#observer ??= new ResizeObserver(() => {
-      // The scroll event of this frame may not have been sent yet.
-      this.#onScroll();
-      if (this.getState().isFollowing) this.follow();
-    });
-    for (const element of [scroller, ...Array.from(scroller.children)])
-      this.#observer.observe(element);
+    this.#sizes ??= new ResizeObserver(this.#onResize);
+    this.#children ??= new MutationObserver(this.#onChildren);
+    this.#children.observe(scroller, { childList: true });
+    this.#sizes.observe(scroller);
+    scroller.childNodes.forEach(this.#watch);
   };
 
   /** Goes to the end, and stays there. */
@@ -52,6 +51,27 @@ export class FollowController extends Observable<FollowState> {
     this.update({ isFollowing: false });
     // It may all fit, and then nothing scrolls or changes size.
     requestAnimationFrame(this.#onScroll);
+  };
+
+  readonly #watch = (child: Node): void => {
+    if (child.nodeType === Node.ELEMENT_NODE) this.#sizes?.observe(child as Element);
+    else this.#children?.observe(child, { characterData: true });
+  };
+
+  readonly #onChildren = (records: MutationRecord[]): void => {
+    for (const { addedNodes, removedNodes } of records) {
+      removedNodes.forEach((it) => it instanceof Element && this.#sizes?.unobserve(it));
+      addedNodes.forEach(this.#watch);
+    }
+    // Text has no size to watch. Watching the scroller anew gives one report, after the next layout.
+    this.#sizes?.unobserve(this.#scroller as Element);
+    this.#sizes?.observe(this.#scroller as Element);
+  };
+
+  readonly #onResize = (): void => {
+    // The scroll event of this frame may not have been sent yet.
+    this.#onScroll();
+    if (this.getState().isFollowing) this.follow();
   };
 
   readonly #onScroll = (): void => {

@@ -6,7 +6,7 @@ import { build } from "esbuild";
 import { compile } from "svelte/compiler";
 
 /** A development build, which is the one that warns of mismatches. */
-async function bundle(contents: string, side: "client" | "server") {
+export async function bundle(contents: string, side: "client" | "server") {
   const svelte = async ({ path }) => {
     const options = { filename: path, generate: side, dev: side === "client" };
     const { js, warnings } = compile(await readFile(path, "utf8"), options);
