@@ -264,6 +264,35 @@ test("the small chat works in React, Vue and Svelte, each with its source", asyn
   const { page } = await openSite("#frameworks");
 
   await chatInEachFramework(page);
+  for (const name of ["React", "Vue", "Svelte"]) {
+    const chat = page.getByRole("region", { name }).locator(".small-chat");
+    const card = chat.locator(".card").first();
+    // Only the page can act between two deltas, and see every state of the card.
+    const seen = chat.evaluate(async (root) => {
+      const field = root.querySelector("textarea");
+      const texts = new Set();
+      const note = () => texts.add(root.querySelector(".card")?.textContent);
+      new MutationObserver(note).observe(root, {
+        subtree: true,
+        childList: true,
+        characterData: true,
+      });
+      for (const text of ["Plan a trip", "Thanks"]) {
+        field.focus();
+        document.execCommand("insertText", false, text);
+        field.form.requestSubmit();
+        await new Promise(requestAnimationFrame);
+      }
+      while (!root.textContent.includes("Approve")) await new Promise(requestAnimationFrame);
+      return texts.size;
+    });
+    expect(await seen).toBeGreaterThan(3);
+    await shows(card, "Fado after dark");
+    await button(chat, "Queued: Thanks ×").waitFor();
+    await button(chat, "Approve").click();
+    await shows(chat.locator("li").last(), "You said “Thanks”");
+    await shows(chat.locator(".card").last(), "LIS-4711");
+  }
 
   await expectAccessibleSite(page);
 });
