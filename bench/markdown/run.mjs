@@ -3,11 +3,11 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { build } from "esbuild";
 import { chromium } from "playwright-core";
 import { ensureBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
 import { capture } from "../../scripts/lib/commands.mjs";
 import { cache, root } from "../../scripts/lib/paths.mjs";
+import { bundle, cpu, median } from "../lib/page.mjs";
 import { contenders } from "./contenders.mjs";
 import { textOf, texts } from "./texts.mjs";
 
@@ -140,12 +140,6 @@ async function type(count) {
   }
 }
 
-/** @type {(contents: string, resolveDir: string) => Promise<string>} */
-async function bundle(contents, resolveDir) {
-  const options = { bundle: true, format: "esm", minify: true, write: false, logLevel: "error" };
-  return (await build({ stdin: { contents, resolveDir }, ...options })).outputFiles[0].text;
-}
-
 function installPeers() {
   const folder = join(cache, "bench-markdown");
   mkdirSync(folder, { recursive: true });
@@ -166,19 +160,6 @@ async function inPage(script, use, isStarted = true) {
   return use(page).finally(() => page.close());
 }
 
-/** @type {<T>(page: Page, action: (value: T) => Promise<void>, value: T) => Promise<number>} */
-async function cpu(page, action, value) {
-  const session = await page.context().newCDPSession(page);
-  await session.send("Performance.enable", { timeDomain: "threadTicks" });
-  const read = async () => {
-    const { metrics } = await session.send("Performance.getMetrics");
-    return metrics.find(({ name }) => name === "TaskDuration").value * 1000;
-  };
-  const before = await read();
-  await page.evaluate(action, value);
-  return (await read()) - before;
-}
-
 /** In CPU time, so that other programs do not count. @param {Record<string, any>[]} events */
 function longestTask(events) {
   const threadOf = ({ pid, tid }) => `${pid}:${tid}`;
@@ -186,11 +167,6 @@ function longestTask(events) {
   return events
     .filter((event) => /RunTask$/.test(event.name) && main.includes(threadOf(event)))
     .reduce((longest, { tdur = 0 }) => Math.max(longest, tdur / 1000), 0);
-}
-
-/** @param {number[]} numbers */
-function median(numbers) {
-  return numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 }
 
 /** @param {number} number */
