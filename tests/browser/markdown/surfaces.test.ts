@@ -187,7 +187,7 @@ describe.each(["element.ts", "dom.ts", "react.tsx", "vue.ts", "svelte.ts"])("%s"
     const seen = await page.evaluate(
       async (text) => {
         await show(text, { streaming: true });
-        const last = all("li:last-child > p")[0];
+        const last = all("li > p").at(-1);
         const node = [...last.childNodes].find(({ data }) => data?.startsWith("Keep"));
         getSelection().setBaseAndExtent(node, 5, node, 10);
         const outside = [];
