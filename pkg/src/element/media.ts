@@ -9,6 +9,9 @@ import { revealed, toText } from "./text.js";
 import { downloadTarget, imageSource, linkTarget } from "../markdown/urls.js";
 import type { View } from "./view.js";
 
+/** A browser parses a link when it is drawn, so a longer one is set only when it is used. */
+const LONG_URL = 100_000;
+
 /** Only its content, if the URL is not one to follow. */
 export function link(url: string, content: unknown): unknown {
   const href = linkTarget(url)?.href;
@@ -59,13 +62,17 @@ export function file(part: Omit<FilePart, "type">, view: View): TemplateResult {
     return html`<div part="file">${image(url, name, view)}${problem}</div>`;
   }
   const href = url !== NO_DATA && downloadTarget(url);
+  const follow = ({ currentTarget }: Event): void =>
+    (currentTarget as Element).setAttribute("href", href || "");
   const content = html`${icon(leftOut ? "alert" : "file")}<bdi>${name}</bdi>`;
   return html`<div part="file">
     ${
       href
         ? html`<a
             class="chip"
-            href=${href}
+            href=${href.length > LONG_URL ? "#" : href}
+            @click=${follow}
+            @pointerdown=${follow}
             download=${name}
             target="_blank"
             rel="noopener noreferrer"

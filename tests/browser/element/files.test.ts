@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createHandler } from "millrace/server";
@@ -260,7 +260,8 @@ test.each([
     (protocol) => mount([], { chat: { agent: connect({ protocol, url: "/chat" }) } }),
     protocol,
   );
-  await pick(page, onDisk({ "a.heic": HEIC, "b.webp": WEBP }));
+  await composer(page).waitFor();
+  await drop(page, onDisk({ "a.heic": HEIC, "b.webp": WEBP }));
 
   await shows(page.locator("[data-status=working]"));
   await shows(problems(page), ...told);
@@ -308,4 +309,15 @@ test("the libraries that read files load with the first file", async () => {
   await pick(page, onDisk({ "a.txt": "a" }));
   await ready(page, 1);
   expect(await loaded()).toEqual([true, true]);
+});
+
+test("a large file is downloaded whole from its message", async () => {
+  const page = await chatPage();
+  const rows = CSV.repeat(5_000);
+  await pick(page, onDisk({ "rows.csv": rows }));
+  await say(page, "Sum");
+  const downloading = page.waitForEvent("download");
+  await page.getByRole("link", { name: "rows.csv" }).press("Enter");
+
+  expect(readFileSync(await (await downloading).path(), "utf8")).toBe(rows);
 });
