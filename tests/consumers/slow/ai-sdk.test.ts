@@ -39,11 +39,6 @@ describe.each([5, 6, 7])("ai %i", (major) => {
   });
   afterAll(() => server?.close());
 
-  test("has tools, schemas and messages whose types fit ours", () => {
-    const paths = { ai: [join(folder, "node_modules/ai/dist/index.d.ts")] };
-    expectToCompile(`migrated-tools-${major}`, "tests/types/migrated-tools.ts", { paths });
-  });
-
   test("answers a chat, with a tool, and takes its history back", async () => {
     const chat = createChat({ agent: connect({ protocol: "ai-sdk", url: `${server.url}/chat` }) });
     await chat.sendMessage("weather");
@@ -134,5 +129,11 @@ describe.each([5, 6, 7])("ai %i", (major) => {
     }
     expect(written.join("")).toBe('{"city":"Oslo"}{"city":1}');
     expect(sent(requests[1])).toContain("Brief");
+  });
+
+  // Last, since it blocks for so long that the server closes a connection which `fetch` would reuse.
+  test("has tools, schemas and messages whose types fit ours", () => {
+    const paths = { ai: [join(folder, "node_modules/ai/dist/index.d.ts")] };
+    expectToCompile(`migrated-tools-${major}`, "tests/types/migrated-tools.ts", { paths });
   });
 });

@@ -54,7 +54,17 @@ export function useComposer<M extends AnyMessage>(
   } catch {
     // Outside a component there is no end to wait for.
   }
-  const field = { oninput: onInput, onkeydown: onKeyDown, onpaste: onPaste };
+  // Svelte skips a value that is the same as at its last render, whatever was typed in between.
+  let typedIn: HTMLTextAreaElement | undefined;
+  binding.subscribe(() => {
+    const { text } = binding.getState();
+    if (typedIn && typedIn.value !== text) typedIn.value = text;
+  });
+  function oninput(event: Event): void {
+    typedIn = event.target as HTMLTextAreaElement;
+    onInput(event);
+  }
+  const field = { oninput, onkeydown: onKeyDown, onpaste: onPaste };
   const props = {
     fieldProps: withFields(field, () => ({ value: state().text })),
     formProps: { onsubmit: onSubmit },
