@@ -25,6 +25,7 @@ interface Connections extends OpenStores {
   conversations: Map<ThreadHost | undefined, Promise<Conversation>>;
   isDisposed?: boolean;
 }
+
 const KEPT_HISTORY = ["edit", "regenerate", "retry"] as const;
 /** A handler's `always` and Mastra's `filesWhileBusy` are lacking until the server says otherwise. */
 const LACKS: Record<Protocol, (keyof Abilities)[]> = {

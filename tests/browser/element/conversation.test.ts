@@ -444,9 +444,9 @@ test("a refused message says why, and goes back into the composer", async () => 
 test("an edit that a backend refuses stays in its editor", async () => {
   const page = await open();
   await page.evaluate(
-    (messages) => {
-      const agent = connect({ protocol: "selectools", url: "/turn" });
-      return mount([], { chat: { agent, messages } });
+    async (messages) => {
+      await mount([], { chat: { messages } });
+      chat.editMessage = () => Promise.reject(new Error("This history cannot branch."));
     },
     [user("Ask")],
   );
