@@ -1,5 +1,5 @@
 import type { ErrorCode, Failure } from "../generated/types.js";
-import type { Result } from "./run/types.js";
+import type { Result } from "./result.js";
 
 /** Every failure that Millrace reports. `code` is stable; `message` is for people. */
 export class MillraceError extends Error {

@@ -14,9 +14,11 @@ export type {
   Usage,
 } from "../generated/types.js";
 export type { Guardrail, Guardrails, HookContext, Hooks } from "./agent/checks.js";
-export type { AgentOptions, ModelSettings, OutputOptions } from "./agent/options.js";
+export type { AgentOptions } from "./agent/options.js";
+export type { ModelSettings, OutputOptions } from "./run/options.js";
 export type { InferTools, Tool, ToolContext } from "./agent/tool.js";
 export type { Chat, ChatOptions } from "./chat/types.js";
 export type { Message, MessagePart, ToolPart } from "./message.js";
 export type { ChatState } from "./run/state.js";
-export type { Agent, AgentEvent, Reply, Result, Run, RunOptions } from "./run/types.js";
+export type { Agent, AgentEvent, Reply, Run, RunOptions } from "./run/types.js";
+export type { Result } from "./result.js";

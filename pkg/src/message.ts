@@ -7,10 +7,10 @@ import type {
   JsonObject,
   MessageStatus,
   ProviderMetadata,
+  RunStatus,
   Todo,
   Usage,
 } from "../generated/types.js";
-import type { Shell, Subagent } from "./run/state.js";
 
 export type DataTypes = Record<string, unknown>;
 export type ToolTypes = Record<string, { input: unknown; output: unknown }>;
@@ -261,4 +261,27 @@ export function allToolParts(messages: readonly Message[]): ToolPart[] {
     }
   }
   return found;
+}
+
+export interface Shell {
+  chunks: { stream: "stdout" | "stderr"; text: string }[];
+  /** The start was dropped. */
+  truncated?: boolean;
+  exitCode?: number;
+}
+
+export interface Subagent {
+  toolName: string;
+  task: string;
+  status: "running" | RunStatus;
+  text: string;
+  model?: string;
+  tools: {
+    toolCallId: string;
+    toolName: string;
+    state: ToolPart["state"];
+    input?: unknown;
+    output?: unknown;
+    errorText?: string;
+  }[];
 }

@@ -2,7 +2,7 @@
 
 import type { Step, ToolCall } from "../../generated/types.js";
 import type { Message } from "../message.js";
-import type { Awaitable } from "./options.js";
+import type { Awaitable } from "../run/options.js";
 import type { ReplyWriter } from "./tool.js";
 
 export interface HookContext extends ReplyWriter {

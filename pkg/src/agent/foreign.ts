@@ -2,8 +2,8 @@
 
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { check } from "../error.js";
-import type { Awaitable } from "./options.js";
-import type { ForeignSchema, JsonSchema, Schema, Tool, ToolSet } from "./tool.js";
+import type { Awaitable, JsonSchema, Schema } from "../run/options.js";
+import type { ForeignSchema, Tool, ToolSet } from "./tool.js";
 
 const FOREIGN = Symbol.for("vercel.ai.schema");
 

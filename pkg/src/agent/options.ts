@@ -1,70 +1,8 @@
-import type {
-  Compat,
-  Dialect,
-  Limits,
-  OutputMode,
-  PromptCache,
-  Reasoning,
-  RetryConfig,
-} from "../../generated/types.js";
-import type { Message } from "../message.js";
+import type { Limits, RetryConfig } from "../../generated/types.js";
+import type { Dynamic, ModelSettings, OutputOptions } from "../run/options.js";
 import type { Listener } from "../run/types.js";
 import type { Guardrails, Hooks } from "./checks.js";
-import type { JsonSchema, Schema, ToolSet } from "./tool.js";
-
-export type Awaitable<Value> = Value | PromiseLike<Value>;
-
-/** A value, or a function that is asked for it before each request. */
-export type Dynamic<Value> = Value | (() => Awaitable<Value>);
-
-/** How to reach a server. */
-export interface Connection {
-  /** Sent as a bearer. After a 401 a function is asked once more, with `refresh` set. */
-  token?: string | ((context: { refresh: boolean }) => Awaitable<string | null | undefined>);
-  headers?: Dynamic<HeadersInit | Record<string, string | undefined> | undefined>;
-  credentials?: RequestCredentials;
-  /** Called with a string URL and body. */
-  fetch?: (url: string, init: RequestInit) => Promise<Response>;
-}
-
-export interface Timeouts {
-  /** Until the body's first byte. Default 600,000; `Infinity` turns it off. */
-  firstByteMs?: number;
-  /** Between reads. Default 300,000; `Infinity` turns it off. */
-  idleMs?: number;
-}
-
-/** What is left out comes from the agent, though credentials never go to another origin. */
-export interface ModelSettings extends Connection {
-  model: string;
-  baseURL?: string;
-  /** By default `anthropic` for an id that starts with `claude`, otherwise `openai-chat`. */
-  dialect?: Dialect;
-  /** `false` for a model that cannot stream. */
-  streaming?: boolean;
-  maxOutputTokens?: number;
-  temperature?: number;
-  reasoning?: Reasoning | Reasoning["effort"];
-  promptCache?: boolean | PromptCache;
-  compat?: Compat;
-  /** Merged into the request body; `null` removes a field. */
-  extraBody?: Record<string, unknown>;
-  timeouts?: Timeouts;
-}
-
-export interface OutputOptions<Output = unknown> {
-  schema: Schema<Output>;
-  /** For a Standard Schema that cannot describe itself. */
-  jsonSchema?: JsonSchema;
-  /** Default `final-turn`. */
-  mode?: OutputMode;
-  /** Further attempts after one that misses the schema. Default 2. */
-  maxRetries?: number;
-  /** Whether a last answer that already fits is taken as it is. Default `true`. */
-  reuse?: boolean;
-  /** Return `false` to skip the synthesis turn, leaving the prose as the answer. */
-  shouldFinalize?: (messages: Message[], text: string) => Awaitable<boolean>;
-}
+import type { ToolSet } from "./tool.js";
 
 export interface Mode {
   description?: string;

@@ -1,13 +1,8 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Pending, Report } from "../../generated/types.js";
 import type { Message } from "../message.js";
+import type { Awaitable, JsonSchema, Schema } from "../run/options.js";
 import type { Lineage, Turn } from "../run/turn.js";
-import type { Awaitable } from "./options.js";
-
-export type JsonSchema = { readonly [keyword: string]: unknown; "~standard"?: never };
-
-/** A Standard Schema, such as Zod's, or plain JSON Schema. */
-export type Schema<Value = unknown> = StandardSchemaV1<unknown, Value> | JsonSchema;
 
 /** What the AI SDK's `jsonSchema()`, `zodSchema()` and `lazySchema()` return. */
 export type ForeignSchema<Value = unknown> = Wrapped<Value> | (() => Wrapped<Value>);

@@ -6,20 +6,7 @@ import type { MillraceChat } from "../element/chat.js";
 import type { CodeBlock } from "../markdown/nodes.js";
 import type { AnyMessage, DataPart, Message, ToolPart } from "../message.js";
 import { importLazily } from "../wasm/lazy.js";
-import { Outlets, RENDERER_GROUPS } from "./outlets.js";
-
-/** The element's properties that are passed on as they are. */
-export const SETTINGS = [
-  "chat",
-  "labels",
-  "models",
-  "imageOrigins",
-  "features",
-  "starters",
-  "hideData",
-  "toolTitles",
-  "apps",
-] as const;
+import { Outlets, RENDERER_GROUPS, SETTINGS } from "./outlets.js";
 
 export type ChatSettings<M extends AnyMessage> = Partial<
   Pick<MillraceChat, Exclude<(typeof SETTINGS)[number], "chat">>

@@ -73,3 +73,16 @@ export function rendererFor<Renderer>(
   const given = props[group] as Record<string, unknown> | undefined;
   return (group === "messageActions" ? given : given?.[name]) as Renderer | undefined;
 }
+
+/** The element's properties that are passed on as they are. */
+export const SETTINGS = [
+  "chat",
+  "labels",
+  "models",
+  "imageOrigins",
+  "features",
+  "starters",
+  "hideData",
+  "toolTitles",
+  "apps",
+] as const;

@@ -1,6 +1,5 @@
 // Checks each action's arguments, and turns it into a command for the machine or the thread store.
 
-import { checkChoice, checkModel } from "../agent/validate.js";
 import { check, fatal } from "../error.js";
 import { allToolParts, type Message } from "../message.js";
 import {
@@ -14,6 +13,7 @@ import { applyReplies } from "../run/pending.js";
 import type { Abilities } from "../run/state.js";
 import type { Selection, ThreadActions, ThreadStore } from "../run/thread-store.js";
 import type { Reply } from "../run/types.js";
+import { checkChoice, checkModel } from "../run/validate.js";
 import { siblingOf } from "../tree.js";
 import { importLazily } from "../wasm/lazy.js";
 import { wasCut } from "./machine/plan.js";

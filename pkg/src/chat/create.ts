@@ -1,10 +1,10 @@
-import { checkChoice, checkFileOptions } from "../agent/validate.js";
 import { check, fatal, toFailure } from "../error.js";
 import type { AnyMessage, Message } from "../message.js";
 import { checkJson, checkMessages } from "../run/input.js";
 import { portOf } from "../run/port.js";
 import { abilitiesWithout, emptyState } from "../run/state.js";
 import { firstThreadId, type ThreadStore } from "../run/thread-store.js";
+import { checkChoice, checkFileOptions } from "../run/validate.js";
 import { nodeOf } from "../tree.js";
 import { importLazily } from "../wasm/lazy.js";
 import { createActions, loadExtras } from "./actions.js";

@@ -3,14 +3,9 @@
 import type { Listening } from "../../generated/types.js";
 import { callSafely, MillraceError } from "../error.js";
 import { allToolParts, type Message } from "../message.js";
+import type { Result } from "../result.js";
 import type { Turn } from "../run/turn.js";
-import {
-  type AgentEvent,
-  type BareEvent,
-  isWanted,
-  type Listener,
-  type Result,
-} from "../run/types.js";
+import { type AgentEvent, type BareEvent, isWanted, type Listener } from "../run/types.js";
 import type { ChatOptions } from "./types.js";
 
 export class Listeners {

@@ -1,8 +1,8 @@
 import type { FinishReason } from "../../generated/types.js";
-import type { Awaitable, ModelSettings } from "../agent/options.js";
 import type { MillraceError } from "../error.js";
 import type { FileOptions } from "../files/options.js";
 import type { AnyMessage, Message, Rating } from "../message.js";
+import type { Awaitable, ModelSettings } from "../run/options.js";
 import type { Titles } from "../run/port.js";
 import type { ChatState } from "../run/state.js";
 import type { ThreadActions } from "../run/thread-store.js";

@@ -1,8 +1,13 @@
 // The lazily loaded half of the frameworks' `Chat`: the element, and the slots for their renderers.
 
 import { html } from "lit";
-import { SETTINGS } from "../bindings/chat-element.js";
-import { type Drawing, type Outlet, type Outlets, RENDERER_GROUPS } from "../bindings/outlets.js";
+import {
+  type Drawing,
+  type Outlet,
+  type Outlets,
+  RENDERER_GROUPS,
+  SETTINGS,
+} from "../bindings/outlets.js";
 import type { Chat } from "../chat/types.js";
 import { defineElements } from "./define.js";
 

@@ -1,9 +1,8 @@
 import { html, nothing, type TemplateResult } from "lit";
 import type { CloseReason } from "../../generated/types.js";
-import { toolNameOf, type ToolPart } from "../message.js";
+import { type Shell, type Subagent, toolNameOf, type ToolPart } from "../message.js";
 import { callStateOf, closeReasonOf } from "../run/call-state.js";
-import type { Shell, Subagent } from "../run/state.js";
-import { type Icon, icon } from "./controls.js";
+import { icon, type Icon } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import { markdown } from "./markdown.js";
 import { growing, preview, revealed, toText, valueBlock } from "./text.js";

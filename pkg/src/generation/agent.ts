@@ -1,10 +1,11 @@
 // Asks any agent for one reply, with no history.
 
-import type { OutputOptions } from "../agent/options.js";
 import { fatal, type MillraceError } from "../error.js";
 import { gatherCredentials } from "../http/credentials.js";
+import type { Result } from "../result.js";
+import type { OutputOptions } from "../run/options.js";
 import { portOf } from "../run/port.js";
-import type { Agent, AgentEvent, Result, RunOptions, UserInput } from "../run/types.js";
+import type { Agent, AgentEvent, RunOptions, UserInput } from "../run/types.js";
 import { JsonReply } from "./json-reply.js";
 import type { Sent } from "./route.js";
 import type { TextSink } from "./types.js";

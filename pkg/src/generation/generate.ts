@@ -2,11 +2,11 @@
 
 import { toOwnSchema } from "../agent/foreign.js";
 import { validateStandard } from "../agent/standard-schema.js";
-import type { Schema } from "../agent/tool.js";
-import { checkChoice } from "../agent/validate.js";
 import { check, fatal, MillraceError } from "../error.js";
 import { isObject } from "../run/input.js";
+import type { Schema } from "../run/options.js";
 import type { UserInput } from "../run/types.js";
+import { checkChoice } from "../run/validate.js";
 import { importLazily } from "../wasm/lazy.js";
 import { askAgent, isLocal } from "./agent.js";
 import { JsonReply } from "./json-reply.js";

@@ -1,10 +1,10 @@
 // Requests to a route made with the AI SDK. They need no wasm.
 
 import type { ErrorCode } from "../../generated/types.js";
-import type { Connection } from "../agent/options.js";
 import { fatal, MillraceError, toFailure } from "../error.js";
 import { gatherCredentials } from "../http/credentials.js";
 import { Exchange, retryAfterMs } from "../http/exchange.js";
+import type { Connection } from "../run/options.js";
 import type { TextSink } from "./types.js";
 
 export interface Sent {

@@ -1,6 +1,6 @@
-import type { Connection } from "../agent/options.js";
-import type { ForeignSchema, Schema } from "../agent/tool.js";
+import type { ForeignSchema } from "../agent/tool.js";
 import type { MillraceError } from "../error.js";
+import type { Connection, Schema } from "../run/options.js";
 import type { Agent } from "../run/types.js";
 
 /** A value that is still being written: any field or item may be missing. */

@@ -1,5 +1,5 @@
-import type { Connection, Dynamic } from "../agent/options.js";
 import { fatal, messageOf, MillraceError } from "../error.js";
+import type { Connection, Dynamic } from "../run/options.js";
 
 /** Headers whose values are no secret, and may well appear in a server's message. */
 const PUBLIC_HEADER = /^(accept|content-type|anthropic-(version|beta)|x-title|http-referer)$/;

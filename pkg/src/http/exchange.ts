@@ -1,6 +1,6 @@
 import type { Failure } from "../../generated/types.js";
-import type { Connection, Timeouts } from "../agent/options.js";
 import { messageOf } from "../error.js";
+import type { Connection, Timeouts } from "../run/options.js";
 import { Deadline } from "./deadline.js";
 
 const FIRST_BYTE_MS = 600_000;

@@ -1,5 +1,5 @@
-import type { Connection } from "../agent/options.js";
 import { randomId } from "../random.js";
+import type { Connection } from "../run/options.js";
 import type { RequestListener } from "../run/types.js";
 import { masker, withoutUserInfo } from "./mask.js";
 

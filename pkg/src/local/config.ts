@@ -1,7 +1,7 @@
 import type { Config } from "../../generated/types.js";
-import type { ModelSettings } from "../agent/options.js";
 import { allToolParts } from "../message.js";
 import { randomId } from "../random.js";
+import type { ModelSettings } from "../run/options.js";
 import { pendingOf } from "../run/pending.js";
 import type { RunContext } from "./context.js";
 

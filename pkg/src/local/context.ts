@@ -1,10 +1,11 @@
 import type { Input } from "../../generated/types.js";
 import type { HookContext, Hooks } from "../agent/checks.js";
-import type { AgentOptions, OutputOptions } from "../agent/options.js";
+import type { AgentOptions } from "../agent/options.js";
 import type { ReplyWriter } from "../agent/tool.js";
 import { check } from "../error.js";
 import { callNamed } from "../http/credentials.js";
 import { isObject } from "../run/input.js";
+import type { OutputOptions } from "../run/options.js";
 import type { Lineage, Turn } from "../run/turn.js";
 
 type StepOrToolHook = Exclude<keyof Hooks, "transformMessages">;

@@ -7,7 +7,6 @@ import type {
   ToolSpec,
 } from "../../generated/types.js";
 import { amended } from "../agent/amend.js";
-import type { Connection } from "../agent/options.js";
 import type { Tool } from "../agent/tool.js";
 import { messageOf } from "../error.js";
 import { callNamed, type Credentials, gatherCredentials, resolve } from "../http/credentials.js";
@@ -17,6 +16,7 @@ import type { Message } from "../message.js";
 import { withContinueRequests } from "../run/continuation.js";
 import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
+import type { Connection } from "../run/options.js";
 import { withoutCompacted } from "./compacted.js";
 import type { RunContext } from "./context.js";
 import { RequestFiles } from "./files.js";

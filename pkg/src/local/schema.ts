@@ -1,8 +1,8 @@
 // Turns either kind of schema into JSON Schema.
 
 import type { StandardJSONSchemaV1 } from "@standard-schema/spec";
-import type { JsonSchema, Schema } from "../agent/tool.js";
 import { check, fatal, messageOf, type MillraceError } from "../error.js";
+import type { JsonSchema, Schema } from "../run/options.js";
 
 const descriptions = new WeakMap<object, JsonSchema>();
 

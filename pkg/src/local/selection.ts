@@ -1,14 +1,15 @@
 // Works out the model, system prompt and tools of a step.
 
 import { toOwnTool } from "../agent/foreign.js";
-import type { AgentOptions, Mode, ModelSettings } from "../agent/options.js";
+import type { AgentOptions, Mode } from "../agent/options.js";
 import type { Tool, ToolSet } from "../agent/tool.js";
-import { checkChoice } from "../agent/validate.js";
 import { check } from "../error.js";
 import { resolve } from "../http/credentials.js";
 import { notesOf } from "../message.js";
 import { isObject } from "../run/input.js";
+import type { ModelSettings } from "../run/options.js";
 import type { Turn } from "../run/turn.js";
+import { checkChoice } from "../run/validate.js";
 
 export type Model = ModelSettings & { baseURL: string };
 

@@ -1,7 +1,7 @@
-import type { Dynamic } from "../agent/options.js";
 import type { ToolSet } from "../agent/tool.js";
 import type { Chat } from "../chat/types.js";
 import type { AnyMessage } from "../message.js";
+import type { Dynamic } from "../run/options.js";
 
 export interface McpAppsOptions {
   /** What the agent is given as `tools`, with those of `mcpTools` among them. */

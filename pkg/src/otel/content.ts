@@ -1,6 +1,6 @@
 import type { Attributes } from "@opentelemetry/api";
 import { isToolPart, type Message, type MessagePart, toolNameOf } from "../message.js";
-import type { Result } from "../run/types.js";
+import type { Result } from "../result.js";
 
 /** A run's messages in the conventions' schema. Files are left out. */
 export function contentOf({ messages, finishReason }: Result): Attributes {

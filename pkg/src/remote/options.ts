@@ -1,9 +1,9 @@
-import type { Connection, Dynamic, Timeouts } from "../agent/options.js";
 import type { Tool } from "../agent/tool.js";
-import { checkChoice } from "../agent/validate.js";
 import { check } from "../error.js";
 import { isObject } from "../run/input.js";
+import type { Connection, Dynamic, Timeouts } from "../run/options.js";
 import type { Agent, Listener } from "../run/types.js";
+import { checkChoice } from "../run/validate.js";
 
 const PROTOCOLS = ["millrace", "mastra", "mastra-turn", "selectools", "ai-sdk", "ag-ui"] as const;
 

@@ -1,11 +1,11 @@
 // What protocols need to know of a turn, and what they make of it.
 
 import type { RunSetup } from "../../generated/types.js";
-import type { ModelSettings } from "../agent/options.js";
 import { fatal } from "../error.js";
-import { resolve } from "../http/credentials.js";
 import { withFileNotes } from "../files/places.js";
+import { resolve } from "../http/credentials.js";
 import type { Message } from "../message.js";
+import type { ModelSettings } from "../run/options.js";
 import type { Turn } from "../run/turn.js";
 import type { ConnectOptions } from "./options.js";
 import type { RequestPlan } from "./request.js";

@@ -1,16 +1,17 @@
 // The three public methods, for any kind of agent.
 
-import { checkRunOptions } from "../agent/validate.js";
 import { check, MillraceError } from "../error.js";
 import type { Message } from "../message.js";
+import type { Result } from "../result.js";
 import { Display } from "./display.js";
 import { EventQueue } from "./event-queue.js";
 import { checkHistory, draftMessage } from "./input.js";
 import { applyReplies, withoutPending } from "./pending.js";
-import { PORT, type Port } from "./port.js";
+import { type Port, PORT } from "./port.js";
 import { emptyState } from "./state.js";
 import { Turn, type TurnRequest } from "./turn.js";
-import type { Agent, Listener, Result, Run, RunOptions, UserInput } from "./types.js";
+import type { Agent, Listener, Run, RunOptions, UserInput } from "./types.js";
+import { checkRunOptions } from "./validate.js";
 
 type Start = [messages: Message[], request: TurnRequest];
 

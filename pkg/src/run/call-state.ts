@@ -6,12 +6,12 @@ import {
   mapToolParts,
   type Message,
   notesOf,
-  toolNotesOf,
+  type Subagent,
   type ToolNotes,
+  toolNotesOf,
   type ToolPart,
   withToolNotes,
 } from "../message.js";
-import type { Subagent } from "./state.js";
 
 /** A part's `state` and its notes, read together. */
 export type CallState =

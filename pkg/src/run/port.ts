@@ -1,10 +1,10 @@
 // The private interface through which a chat, a handler or a lead drives any agent.
 
-import type { ModelSettings } from "../agent/options.js";
 import { check } from "../error.js";
 import type { FileType, FileVerdict } from "../files/options.js";
 import type { Message, Rating } from "../message.js";
 import type { Offer } from "./offer.js";
+import type { ModelSettings } from "./options.js";
 import type { Abilities, ChatState } from "./state.js";
 import type { Selection, ThreadHost, ThreadStore } from "./thread-store.js";
 import type { Driver } from "./turn.js";

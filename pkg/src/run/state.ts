@@ -1,5 +1,5 @@
-import type { Failure, Pending, RunStatus, Todo, Usage } from "../../generated/types.js";
-import type { AnyMessage, Message, Notice, ToolPart } from "../message.js";
+import type { Failure, Pending, Todo, Usage } from "../../generated/types.js";
+import type { AnyMessage, Message, Notice, Shell, Subagent } from "../message.js";
 
 /** Immutable plain JSON. What did not change keeps its identity. */
 export interface ChatState<M extends AnyMessage = Message> {
@@ -112,29 +112,6 @@ export interface Workspace {
   name?: string;
   error?: string;
   modifiedFiles?: string[];
-}
-
-export interface Shell {
-  chunks: { stream: "stdout" | "stderr"; text: string }[];
-  /** The start was dropped. */
-  truncated?: boolean;
-  exitCode?: number;
-}
-
-export interface Subagent {
-  toolName: string;
-  task: string;
-  status: "running" | RunStatus;
-  text: string;
-  model?: string;
-  tools: {
-    toolCallId: string;
-    toolName: string;
-    state: ToolPart["state"];
-    input?: unknown;
-    output?: unknown;
-    errorText?: string;
-  }[];
 }
 
 export interface Thread {

@@ -1,12 +1,12 @@
 // The private interface between a chat and whatever keeps its threads: memory, a `ChatStorage` or
 // a backend. A store is given data and reports data. It never holds the chat's machine.
 
-import type { ModelSettings } from "../agent/options.js";
 import type { Message, ViewNotes } from "../message.js";
 import { randomId } from "../random.js";
 import type { Tree } from "../tree.js";
 import type { StateChannel } from "./display.js";
 import type { Draft } from "./input.js";
+import type { ModelSettings } from "./options.js";
 import type { Drive, Turn, TurnRequest } from "./turn.js";
 import type { BareEvent, Reply, RequestListener } from "./types.js";
 

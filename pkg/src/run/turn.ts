@@ -1,12 +1,13 @@
 import type { Failure, Listening, Outcome } from "../../generated/types.js";
-import type { ModelSettings } from "../agent/options.js";
 import { callSafely, toFailure } from "../error.js";
 import type { RunFiles } from "../files/run-files.js";
 import type { Message } from "../message.js";
 import { randomId } from "../random.js";
+import type { Result } from "../result.js";
 import { importLazily } from "../wasm/lazy.js";
 import type { StateChannel } from "./display.js";
 import type { Draft } from "./input.js";
+import type { ModelSettings } from "./options.js";
 import { abandon } from "./pending.js";
 import {
   type AgentEvent,
@@ -15,7 +16,6 @@ import {
   type Listener,
   type Reply,
   type RequestListener,
-  type Result,
   type RunOptions,
 } from "./types.js";
 

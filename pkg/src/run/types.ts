@@ -1,15 +1,8 @@
-import type { CoreEvent, Outcome, Pending } from "../../generated/types.js";
-import type { ModelSettings, OutputOptions } from "../agent/options.js";
+import type { CoreEvent } from "../../generated/types.js";
 import type { FileOptions } from "../files/options.js";
-import type { AnyMessage, FilePart, Message, Notice } from "../message.js";
-
-export interface Result<Output = unknown> extends Omit<Outcome, "output"> {
-  /** Structured output, validated. */
-  output?: Output;
-  /** The history with this run in it. */
-  messages: Message[];
-  pending: Pending[];
-}
+import type { AnyMessage, FilePart, Notice } from "../message.js";
+import type { Result } from "../result.js";
+import type { ModelSettings, OutputOptions } from "./options.js";
 
 /** What was sent to a server, without credentials, and how it answered. Made only on request. */
 export type RequestEvent =
@@ -96,3 +89,4 @@ export interface Agent<DefaultOutput = unknown> {
     options?: Omit<RunOptions<Output>, "messages"> & { replies?: readonly Reply[] },
   ): Run<Output>;
 }
+export type { Result };

@@ -1,11 +1,11 @@
 // Reads and checks what a client posts.
 
-import { checkChoice } from "../agent/validate.js";
 import { check, messageOf } from "../error.js";
 import type { Message } from "../message.js";
 import { checkHistory, isObject } from "../run/input.js";
 import type { Choices } from "../run/thread-protocol.js";
 import type { TurnRequest } from "../run/turn.js";
+import { checkChoice } from "../run/validate.js";
 import { FileDataCounter } from "./files.js";
 import type { Settings } from "./options.js";
 import { pacer } from "./pace.js";

@@ -1,10 +1,11 @@
 import type { Usage } from "../../generated/types.js";
-import type { Awaitable } from "../agent/options.js";
-import { checkChoice, checkModel } from "../agent/validate.js";
 import { check, type MillraceError } from "../error.js";
 import type { Message, Rating } from "../message.js";
+import type { Result } from "../result.js";
+import type { Awaitable } from "../run/options.js";
 import type { Titles } from "../run/port.js";
-import type { Agent, Result } from "../run/types.js";
+import type { Agent } from "../run/types.js";
+import { checkChoice, checkModel } from "../run/validate.js";
 import type { ThreadStore } from "./store/types.js";
 
 const PERMISSIONS = [

@@ -2,8 +2,8 @@
 
 import { type Schema as Draft, Validator } from "@cfworker/json-schema";
 import { refusal, validateStandard, type Validation } from "../../agent/standard-schema.js";
-import type { JsonSchema, Schema } from "../../agent/tool.js";
 import { fatal, messageOf, MillraceError } from "../../error.js";
+import type { JsonSchema, Schema } from "../../run/options.js";
 import { describe } from "../schema.js";
 import { asObject, loosen } from "./loosen.js";
 import { normalize, type SchemaObject, withoutAnnotations } from "./normalize.js";

@@ -1,13 +1,13 @@
 // What Mastra's two HTTP styles share: a reader that outlasts runs, and the turn that it feeds.
 
 import type { Failure, MastraInput, RemoteEffect, RunSetup } from "../../../generated/types.js";
-import type { ModelSettings } from "../../agent/options.js";
 import { callSafely, fatal, toFailure } from "../../error.js";
 import { isToolPart, type Message, textOf, toolNotesOf, type ToolPart } from "../../message.js";
 import { callStateOf, hasUnsentAnswer } from "../../run/call-state.js";
+import type { ModelSettings } from "../../run/options.js";
 import { pendingOf } from "../../run/pending.js";
-import type { ThreadHost } from "../../run/thread-store.js";
 import type { ChatState, Thread } from "../../run/state.js";
+import type { ThreadHost } from "../../run/thread-store.js";
 import type { Turn, TurnRequest } from "../../run/turn.js";
 import type { AgentEvent, BareEvent } from "../../run/types.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "../core.js";

@@ -1,10 +1,10 @@
 // Mastra's own routes: commands are posted, and one standing stream carries what they lead to.
 
 import type { Failure, RemoteEffect } from "../../../generated/types.js";
-import type { ModelSettings } from "../../agent/options.js";
 import { fatal, messageOf, toFailure } from "../../error.js";
 import { withFileNotes } from "../../files/places.js";
 import { type Message, textOf } from "../../message.js";
+import type { ModelSettings } from "../../run/options.js";
 import type { ChatState } from "../../run/state.js";
 import type { Turn } from "../../run/turn.js";
 import { showAbility } from "../messages.js";

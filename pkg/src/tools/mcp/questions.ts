@@ -1,9 +1,10 @@
 // A server's questions, as a pause. They are kept in the call's transcript, like a sub-agent's, so
 // storage, `addToolOutput` and a handler's signatures need to know nothing of MCP.
 
-import { internalsOf, type JsonSchema, type ToolContext } from "../../agent/tool.js";
+import { internalsOf, type ToolContext } from "../../agent/tool.js";
 import { isToolPart, type Message, toolNotesOf, type ToolPart } from "../../message.js";
 import { randomId } from "../../random.js";
+import type { JsonSchema } from "../../run/options.js";
 import { pendingOf } from "../../run/pending.js";
 import { importLazily } from "../../wasm/lazy.js";
 import { ELICIT } from "./sdk.js";
