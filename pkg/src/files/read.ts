@@ -17,7 +17,7 @@ const MAX_FILES = 100;
 type Attached = Blob & { name?: string };
 
 /** Photos are fitted one at a time, since each takes about 50 MB while it is decoded. */
-let lastPhoto: Promise<unknown> = Promise.resolve();
+let lastPhoto: ReturnType<typeof fitPhoto> = Promise.resolve(undefined);
 
 /** `position` is how many files come before this one in its message. */
 export async function readFile(
