@@ -22,7 +22,7 @@ const READ = `
   SELECT id, revision, NULL, NULL, NULL, data, NULL FROM millrace_items
   WHERE user_id = $1 AND thread_id = $2 AND revision > $3`;
 
-const WRITE = `
+const WRITES = `
   WITH written AS (
     INSERT INTO millrace_threads AS t
       (user_id, id, revision, updated_at, deleted, lease, data, lease_until)
@@ -43,21 +43,31 @@ const WRITE = `
     SELECT c.lease, c.position, $1, $2, c.data
     FROM written, unnest($11::text[], $12::integer[], $13::text[]) AS c (lease, position, data)
     ON CONFLICT DO NOTHING
-  ), emptied AS (
+  )`;
+
+const WRITE = `${WRITES} SELECT FROM written`;
+
+const WRITE_DELETED = `${WRITES}, emptied AS (
     DELETE FROM millrace_items
-    WHERE $5 AND user_id = $1 AND thread_id = $2 AND EXISTS (SELECT FROM written)
+    WHERE user_id = $1 AND thread_id = $2 AND EXISTS (SELECT FROM written)
   ), silenced AS (
     DELETE FROM millrace_output
-    WHERE $5 AND user_id = $1 AND thread_id = $2 AND EXISTS (SELECT FROM written)
+    WHERE user_id = $1 AND thread_id = $2 AND EXISTS (SELECT FROM written)
   )
   SELECT FROM written`;
 
+// Renewing costs as much as a chunk does, so it waits until a tenth of the lease's time has passed.
 const APPEND = `
   WITH held AS (
-    UPDATE millrace_threads t SET lease_until = now() + $4::float8 * interval '1 millisecond'
+    SELECT t.user_id, t.id, t.lease, t.lease_until, t.revision, e.n::integer
     FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY AS e (user_id, id, lease, n)
-    WHERE t.user_id = e.user_id AND t.id = e.id AND t.lease = e.lease
-    RETURNING t.user_id, t.id, t.lease, t.revision, e.n::integer
+    JOIN millrace_threads t ON t.user_id = e.user_id AND t.id = e.id AND t.lease = e.lease
+  ), renewed AS (
+    UPDATE millrace_threads t SET lease_until = now() + $4::float8 * interval '1 millisecond'
+    FROM held
+    WHERE t.user_id = held.user_id AND t.id = held.id AND t.lease = held.lease
+      AND held.lease_until NOT BETWEEN now() + $4 * interval '0.9 milliseconds'
+        AND now() + $4 * interval '1 millisecond'
   ), added AS (
     INSERT INTO millrace_output (lease, position, user_id, thread_id, data)
     SELECT lease, c.position, held.user_id, held.id, c.data
@@ -85,13 +95,10 @@ const COUNT_LEASES = `
 
 const SWEEP = `
   DELETE FROM millrace_output WHERE lease IN (
-    SELECT o.lease FROM millrace_output o
-    WHERE o.position = 0
-      AND NOT EXISTS (
-        SELECT FROM millrace_threads t
-        WHERE t.user_id = o.user_id AND t.id = o.thread_id AND t.lease = o.lease)
-      AND now() - interval '1 minute' > (
-        SELECT added_at FROM millrace_output WHERE lease = o.lease ORDER BY position DESC LIMIT 1))`;
+    SELECT lease FROM millrace_output o GROUP BY lease, user_id, thread_id
+    HAVING max(added_at) < now() - interval '1 minute' AND NOT EXISTS (
+      SELECT FROM millrace_threads t
+      WHERE t.user_id = o.user_id AND t.id = o.thread_id AND t.lease = o.lease))`;
 
 interface Row {
   id: string;
@@ -150,7 +157,12 @@ export function postgresStore(client: PostgresClient): ThreadStore {
       }
       const { id, revision, updatedAt, deleted, lease = null, data } = thread;
       const row = [userId, id, revision, updatedAt, deleted, lease, data, leaseMs];
-      const rows = await query(WRITE, ...row, ...columns(items, "id", "data"), ...ofChunks(chunks));
+      const rows = await query(
+        deleted ? WRITE_DELETED : WRITE,
+        ...row,
+        ...columns(items, "id", "data"),
+        ...ofChunks(chunks),
+      );
       return rows.length > 0;
     },
 

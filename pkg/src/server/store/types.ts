@@ -15,7 +15,7 @@ export interface ThreadStore {
   write(userId: string, write: ThreadWrite): Promise<boolean>;
   /**
    * For each entry whose `lease` is still its thread's: adds the chunks, and lets the lease run for
-   * `leaseMs` from now. Resolves to each thread's `revision`, or `undefined` where the lease is lost.
+   * about `leaseMs` from now. Resolves to each thread's `revision`, or `undefined` where the lease is lost.
    */
   append(entries: OutputEntry[], leaseMs: number): Promise<(number | undefined)[]>;
   /** For each cursor, its thread and the output that follows, both from the same moment. */

@@ -54,12 +54,13 @@ export class Lease implements OutputSource {
 
   constructor(
     readonly thread: Thread,
+    header: string,
     private readonly services: LeaseServices,
     private readonly holder: LeaseHolder,
   ) {
     this.id = thread.lease as string;
     services.output.add(this);
-    services.watcher.publish(thread, this.id, 1, []);
+    services.watcher.publish(thread, this.id, 1, [header]);
   }
 
   add(line: string): void {
@@ -81,6 +82,11 @@ export class Lease implements OutputSource {
     return new Promise((resolve) => this.#saves.push({ edit, resolve }));
   }
 
+  /** As `save`, but with the next batch, or with a save that comes before that. */
+  saveSoon(): void {
+    if (!this.#isOver) this.#saves.push({ resolve() {} });
+  }
+
   /** This process has written the thread through another copy, so there is no need to wait to hear. */
   refreshSoon(): void {
     this.#isStale = true;
@@ -98,7 +104,8 @@ export class Lease implements OutputSource {
   }
 
   takeOutput(): OutputEntry | undefined {
-    if (this.#isBusy || this.#saves.length > 0) return undefined;
+    if (this.#saves.length > 0) void this.#work();
+    if (this.#isBusy) return undefined;
     const quietMs = Math.min(HEARTBEAT_MS, this.services.leaseMs / 4);
     if (this.unsaved === 0 && Date.now() - this.#confirmedAt < quietMs) return undefined;
     this.#isBusy = true;

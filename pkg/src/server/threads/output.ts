@@ -3,7 +3,12 @@
 import type { OutputEntry } from "../store/types.js";
 import type { Database } from "./database.js";
 
-const BATCH_MS = 50;
+/**
+ * A batch costs a row and a write to a socket for each run, whatever it holds. So batches grow with
+ * the number of runs, by a millisecond for each, which keeps a busy process cheap and a quiet one smooth.
+ */
+const MIN_BATCH_MS = 50;
+const MAX_BATCH_MS = 160;
 
 export interface OutputSource {
   /** What to append now, if anything. One of the two methods below follows. */
@@ -15,7 +20,7 @@ export interface OutputSource {
 
 export class OutputWriter {
   readonly #sources = new Set<OutputSource>();
-  #timer: ReturnType<typeof setInterval> | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
   #isWriting = false;
 
   constructor(
@@ -25,14 +30,22 @@ export class OutputWriter {
 
   add(source: OutputSource): void {
     this.#sources.add(source);
-    this.#timer ??= setInterval(() => void this.#write(), BATCH_MS);
+    if (!this.#timer) this.#schedule();
   }
 
   remove(source: OutputSource): void {
     this.#sources.delete(source);
     if (this.#sources.size > 0) return;
-    clearInterval(this.#timer);
+    clearTimeout(this.#timer);
     this.#timer = undefined;
+  }
+
+  #schedule(): void {
+    const ms = Math.min(MIN_BATCH_MS + this.#sources.size, MAX_BATCH_MS, this.leaseMs / 2);
+    this.#timer = setTimeout(() => {
+      this.#schedule();
+      void this.#write();
+    }, ms);
   }
 
   async #write(): Promise<void> {

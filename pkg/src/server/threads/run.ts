@@ -50,6 +50,8 @@ export class StoredRun implements LeaseHolder {
   readonly #running = new Set<string>();
   /** Queued messages that were offered to the run, and whether it has dealt with each. */
   readonly #steers = new Map<string, boolean>();
+  /** The write that took the lease still holds all that there is, and is the first checkpoint. */
+  #isAsClaimed = true;
   #isLeaving = false;
   /** The messages to store, once the run's own no longer count. */
   #frozen: Message[] | undefined;
@@ -68,7 +70,7 @@ export class StoredRun implements LeaseHolder {
     this.#masker = new Masker(settings.onError);
     this.#checkpoints = new Checkpoints(thread, this.#masker);
     const { body, choices } = thread.request(header.requestId) as RequestItem;
-    this.#lease = new Lease(thread, services, this);
+    this.#lease = new Lease(thread, JSON.stringify(header), services, this);
     const port: Port = { drive: (turn) => this.#drive(turn, port, body), warm: async () => {} };
     this.#turn = startTurn(
       port,
@@ -168,7 +170,8 @@ export class StoredRun implements LeaseHolder {
   }
 
   async #checkpoint(): Promise<boolean> {
-    const isSaved = await this.#lease.save();
+    const isSaved = this.#isAsClaimed || (await this.#lease.save());
+    this.#isAsClaimed = false;
     if (!isSaved || this.#phase !== "running") {
       this.#turn.abort();
       return false;
@@ -190,7 +193,10 @@ export class StoredRun implements LeaseHolder {
     const offer = event.type === "run.start" && { offer: offerOf(this.settings, this.port) };
     const line = JSON.stringify(offer ? { ...event, ...offer } : this.#masker.event(event));
     this.#lease.add(line);
-    if (isSaved) void this.#lease.save();
+    // A checkpoint or the run's end follows a step at once, and can share its write.
+    if (event.type === "step.done") this.#lease.saveSoon();
+    else if (isSaved) void this.#lease.save();
+    this.#isAsClaimed &&= !isSaved;
 
     const isTooLong = (this.#outputSize += line.length) > MAX_OUTPUT;
     if (this.#overflow || (!isTooLong && this.#lease.unsaved - line.length <= MAX_SIZE)) return;

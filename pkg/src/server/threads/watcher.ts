@@ -34,8 +34,8 @@ interface Waiter extends Position {
 export class Watcher {
   /** By user and thread. */
   readonly #waiters = new Map<string, Set<Waiter>>();
-  /** By lease, this process's runs and the position of their next chunk. */
-  readonly #own = new Map<string, { thread: Thread; next: number }>();
+  /** By lease, this process's runs: the position of their next chunk, and their latest ones. */
+  readonly #own = new Map<string, { thread: Thread; next: number; output: string[] }>();
   #timer: ReturnType<typeof setInterval> | undefined;
   #isPolling = false;
 
@@ -45,6 +45,9 @@ export class Watcher {
   next(position: Position, isUrgent: boolean): { news: Promise<News | undefined>; cancel(): void } {
     const { cursor } = position;
     const own = cursor && this.#own.get(cursor.lease);
+    if (own?.output.length && cursor?.position === own.next - own.output.length) {
+      return { news: Promise.resolve(newsOf(own.thread, own.output)), cancel() {} };
+    }
     const isLevel = own && own.next === cursor.position && own.thread.revision <= position.revision;
     const waitMs = isLevel || (!cursor && !isUrgent) ? IDLE_MS : 0;
     const waiter = { ...position, pollAt: Date.now() + waitMs } as Waiter;
@@ -58,13 +61,13 @@ export class Watcher {
 
   /** A run of this process has stored `output`, and its next chunk will have the position `next`. */
   publish(thread: Thread, lease: string, next: number, output: string[]): void {
-    this.#own.set(lease, { thread, next });
+    this.#own.set(lease, { thread, next, output });
     const { revision } = thread;
     for (const waiter of this.#waiters.get(keyOf(thread.userId, thread.id)) ?? []) {
       if (waiter.cursor?.lease !== lease || waiter.cursor.position !== next - output.length)
         continue;
       if (output.length === 0 && revision <= waiter.revision) continue;
-      this.#answer(waiter, { revision, lease: thread.lease, isLapsed: false, output, thread });
+      this.#answer(waiter, newsOf(thread, output));
     }
   }
 
@@ -130,6 +133,10 @@ export class Watcher {
     if (waiters.size === 0) this.#waiters.delete(key);
     waiter.resolve(news);
   }
+}
+
+function newsOf(thread: Thread, output: string[]): News {
+  return { revision: thread.revision, lease: thread.lease, isLapsed: false, output, thread };
 }
 
 /** Neither id can hold a line break. */
