@@ -211,7 +211,8 @@ describe("a handler", () => {
       tools,
     });
     const chat = createChat({ agent: serving(setup, { maxBodyBytes: 10_000 }) });
-    for (const text of ["Go", "Refused", "Again"]) await chat.sendMessage(text);
+    for (const text of ["Go", "Again"]) await chat.sendMessage(text);
+    expect(chat.getState().notices).toHaveLength(1);
     expect(partsOf(chat.getState())).toMatchObject([{ text: "Still here" }]);
   });
 });
