@@ -17,8 +17,16 @@ await main(async () => {
   const { drawChart } = await import("./lib/chart.mjs");
   const { endurance } = await import("./lib/endurance.mjs");
   const { installHarness } = await import("./lib/harness.mjs");
+  const { measureServer } = await import("./lib/server.mjs");
   const { PROVIDERS, timings } = await import("./lib/timings.mjs");
-  const suites = [...Object.keys(timings), ...Object.keys(endurance), "storage"];
+  const suites = [
+    ...Object.keys(timings),
+    ...Object.keys(endurance),
+    "storage",
+    "server",
+    "markdown",
+    "object",
+  ];
   const unknown = positionals.find((name) => !suites.includes(name));
   if (unknown) throw new ScriptError(`No suite "${unknown}". There are: ${suites.join(", ")}`);
 
@@ -30,6 +38,16 @@ await main(async () => {
     announce(`Suite: ${name}`);
     if (name in timings) rows.push(...timings[name](session));
     else if (name in endurance) checks.push(...(await endurance[name]()));
+    else if (name === "server") checks.push(...(await measureServer()));
+    else if (name === "markdown")
+      run([
+        process.execPath,
+        "bench/markdown/run.mjs",
+        "--runs",
+        values.runs,
+        ...(values["no-peers"] ? [] : ["--peers"]),
+      ]);
+    else if (name === "object") run([process.execPath, "bench/object/run.mjs"]);
     else run([process.execPath, "bench/storage.mjs"]);
     if (name === "stream" && session.peers.length > 0) {
       writeFileSync(join(root, "docs/benchmark.svg"), drawChart(session.results));

@@ -1,0 +1,45 @@
+// One server under measurement: Millrace with a store, or the AI SDK's stateless route.
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { serve } from "srvx";
+
+const [kind, baseURL, place] = process.argv.slice(2);
+
+const routes = {
+  /** `place` is the database's URL. */
+  async millrace() {
+    const { createAgent } = await import("millrace");
+    const { createHandler, postgresStore } = await import("millrace/server");
+    const { default: pg } = await import("pg");
+    return createHandler(createAgent({ model: "test", baseURL }), {
+      secret: "bench",
+      store: postgresStore(new pg.Pool({ connectionString: place })),
+      authorize: (request) => request.headers.get("x-user"),
+      onFinish() {},
+    });
+  },
+  /** `place` is the folder in which the peers are installed. */
+  async "ai-sdk"() {
+    const peer = (name) =>
+      import(pathToFileURL(join(place, "node_modules", name, "dist/index.js")).href);
+    const { convertToModelMessages, streamText } = await peer("ai");
+    const model = (await peer("@ai-sdk/openai"))
+      .createOpenAI({ baseURL, apiKey: "none" })
+      .chat("test");
+    return async (request) => {
+      const messages = await convertToModelMessages((await request.json()).messages);
+      return streamText({ model, messages }).toUIMessageStreamResponse();
+    };
+  },
+};
+
+const fetch = await routes[kind]();
+const server = serve({
+  fetch,
+  port: 0,
+  hostname: "127.0.0.1",
+  silent: true,
+  gracefulShutdown: false,
+});
+process.send((await server.ready()).url);
+process.on("disconnect", () => process.exit());

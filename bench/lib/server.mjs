@@ -1,0 +1,232 @@
+// The suite `server`: many replies at once, over two processes on one PostgreSQL. It needs Linux.
+import { fork } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { readdirSync, readFileSync } from "node:fs";
+import { createServer, request } from "node:http";
+import { text as readAll } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import pg from "pg";
+import { startPostgres } from "../../scripts/lib/postgres.mjs";
+import { ensureNewerNode } from "../../scripts/lib/toolchain.mjs";
+import { folder } from "./harness.mjs";
+
+const REPLIES = 300;
+const DELTA_MS = 50;
+const DELTAS = 400;
+/** The replies begin evenly over this long, so that all of them are under way for most of the time. */
+const RAMP_MS = 4_000;
+
+/** @returns {Promise<import("./endurance.mjs").Check[]>} */
+export async function measureServer() {
+  const [database, model] = await Promise.all([startPostgres(), startModel()]);
+  const children = [];
+  async function startTwo(kind, place) {
+    const script = fileURLToPath(new URL("server-process.mjs", import.meta.url));
+    const start = async () => {
+      const child = fork(script, [kind, model.url, place], { execPath: ensureNewerNode() });
+      children.push(child);
+      return { pid: child.pid, url: (await once(child, "message"))[0] };
+    };
+    return Promise.all([start(), start()]);
+  }
+  try {
+    const ours = await startTwo("millrace", database.url);
+    const pids = () => [...ours.map(({ pid }) => pid), ...familyOf(database.pid())];
+    const alone = await crowd(pids, (index, deltas) => reply(ours, index, deltas, false));
+    const watched = await crowd(pids, (index, deltas) => reply(ours, index, deltas, true));
+    const growth = await growthOfTurn(ours[0].url, database.url);
+
+    const theirs = await startTwo("ai-sdk", folder);
+    const peer = await crowd(
+      () => theirs.map(({ pid }) => pid),
+      async (index, deltas) => [
+        await read(theirs[index % 2].url, "", { messages: [asking(deltas)] }, deltas),
+      ],
+    );
+    if (peer.wrong > 0) throw new Error("The AI SDK's route did not give its replies.");
+    console.log(
+      `CPU for each delta: ${alone.cpu.toFixed(0)} µs with PostgreSQL, ${watched.cpu.toFixed(0)} µs with a ` +
+        `second reader on the other process, and ${peer.cpu.toFixed(0)} µs for the AI SDK.`,
+    );
+    return [
+      {
+        name: "Replies with a delta lost or doubled",
+        unit: "replies",
+        target: 0,
+        figure: alone.wrong + watched.wrong,
+      },
+      {
+        name: "A reader on the other process is behind, 95th percentile",
+        unit: "ms",
+        target: 250,
+        figure: watched.lag,
+      },
+      {
+        name: "Server CPU for each delta, against the AI SDK's",
+        unit: "%",
+        target: 50,
+        figure: (100 * alone.cpu) / peer.cpu,
+      },
+      // Counters in the records gain a digit.
+      {
+        name: "A turn posts, at ten times the length",
+        unit: "%",
+        target: 101,
+        figure: growth.posted,
+      },
+      {
+        name: "A turn writes, at ten times the length",
+        unit: "%",
+        target: 101,
+        figure: growth.written,
+      },
+    ];
+  } finally {
+    for (const child of children) child.kill();
+    model.close();
+    await database.close();
+  }
+}
+
+/** Runs all the replies, after a short round that warms the compilers. */
+async function crowd(pids, begin) {
+  const round = (count, deltas) =>
+    Promise.all(
+      Array.from({ length: count }, (_, at) =>
+        sleep((at * RAMP_MS) / REPLIES).then(() => begin(at, deltas)),
+      ),
+    );
+  await round(50, 40);
+  const before = cpuMicroseconds(pids());
+  const replies = await round(REPLIES, DELTAS);
+  const cpu = (cpuMicroseconds(pids()) - before) / (REPLIES * DELTAS);
+  const lags = replies.flatMap((readers) => readers.at(-1).lags).sort((a, b) => a - b);
+  const wrong = replies.filter((readers) => readers.some(({ isWhole }) => !isWhole)).length;
+  return { cpu, wrong, lag: lags[Math.floor(lags.length * 0.95)] };
+}
+
+async function reply(servers, index, deltas, isWatched) {
+  const user = randomUUID();
+  const watch = { millrace: { op: "watch", threadId: "t", wait: true } };
+  let watching;
+  const onOpen = () =>
+    (watching = isWatched && read(servers[(index + 1) % 2].url, user, watch, deltas));
+  const posted = await read(servers[index % 2].url, user, sending(deltas), deltas, onOpen);
+  return watching ? [posted, await watching] : [posted];
+}
+
+function asking(deltas) {
+  return { id: randomUUID(), role: "user", parts: [{ type: "text", text: `${deltas}` }] };
+}
+
+function sending(deltas) {
+  const ids = { threadId: "t", requestId: randomUUID(), replyId: randomUUID() };
+  return { millrace: { op: "send", ...ids, parentId: "", add: [asking(deltas)] } };
+}
+
+/** Each delta holds its number, and when the model sent it. */
+async function read(url, user, body, deltas, onOpen) {
+  const headers = { "content-type": "application/json", "x-user": user };
+  const [response] = await once(
+    request(url, { method: "POST", headers, agent: false }).end(JSON.stringify(body)),
+    "response",
+  );
+  onOpen?.();
+  const lags = [];
+  let [rest, isInOrder] = ["", true];
+  response.setEncoding("utf8").on("data", (text) => {
+    const lines = (rest + text).split("\n");
+    rest = lines.pop();
+    for (const line of lines) {
+      const [, number, sentAt] = /^data: \{"type":"text.delta".*"(\d+)@(\d+) "/.exec(line) ?? [];
+      if (!number) continue;
+      isInOrder &&= Number(number) === lags.length;
+      lags.push(Date.now() - Number(sentAt));
+    }
+  });
+  await once(response, "end");
+  return { lags, isWhole: isInOrder && lags.length === deltas };
+}
+
+/** The last turn's bytes in a thread of 1,000 messages, as a percentage of those in one of 100. */
+async function growthOfTurn(url, connectionString) {
+  const [{ createChat }, { connect }, { postgresStore, threadsOf }] = await Promise.all(
+    ["millrace", "millrace/remote", "millrace/server"].map((name) => import(name)),
+  );
+  const pool = new pg.Pool({ connectionString });
+  async function turnAt(length) {
+    const user = randomUUID();
+    const messages = Array.from({ length }, (_, at) => ({
+      ...asking("word ".repeat(100)),
+      role: at % 2 ? "assistant" : "user",
+    }));
+    await threadsOf(postgresStore(pool), user).import(messages);
+    let posted = 0;
+    const counting = (target, init) => {
+      if (init.body.includes('"op":"send"')) posted += init.body.length;
+      return fetch(target, init);
+    };
+    const options = { protocol: "millrace", url, threads: "server", headers: { "x-user": user } };
+    const chat = createChat({ agent: connect({ ...options, fetch: counting }) });
+    await chat.sendMessage("1");
+    chat.dispose();
+    const { rows } = await pool.query(
+      `SELECT sum(length(data))::int AS size FROM (
+        SELECT data FROM millrace_items WHERE user_id = $1 AND revision > 1
+        UNION ALL SELECT data FROM millrace_threads WHERE user_id = $1
+        UNION ALL SELECT data FROM millrace_output WHERE user_id = $1) AS written`,
+      [user],
+    );
+    return { posted, written: rows[0].size };
+  }
+  const [short, long] = [await turnAt(100), await turnAt(1_000)];
+  await pool.end();
+  return {
+    posted: (100 * long.posted) / short.posted,
+    written: (100 * long.written) / short.written,
+  };
+}
+
+/** Streams as many deltas as the last message says. */
+async function startModel() {
+  const frame = (delta, finish_reason = null) =>
+    `data: ${JSON.stringify({ id: "c", object: "chat.completion.chunk", created: 1, model: "test", choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
+  const server = createServer(async (incoming, outgoing) => {
+    const deltas = Number(JSON.parse(await readAll(incoming)).messages.at(-1).content);
+    outgoing.writeHead(200, { "content-type": "text/event-stream" });
+    let sent = 0;
+    const timer = setInterval(() => {
+      if (sent < deltas) return outgoing.write(frame({ content: `${sent++}@${Date.now()} ` }));
+      clearInterval(timer);
+      outgoing.end(`${frame({}, "stop")}data: [DONE]\n\n`);
+    }, DELTA_MS);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    close: () => server.close().closeAllConnections(),
+  };
+}
+
+/** The fields of `/proc/PID/stat` after the name: the parent is at 1, and CPU times at 11 to 14. */
+function statOf(pid) {
+  try {
+    return readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ").map(Number);
+  } catch {
+    return [];
+  }
+}
+
+function familyOf(parent) {
+  const pids = readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+  return [parent, ...pids.filter((pid) => statOf(pid)[1] === parent)];
+}
+
+/** With that of children that have exited. A tick is a hundredth of a second. */
+function cpuMicroseconds(pids) {
+  return (
+    pids.flatMap((pid) => statOf(pid).slice(11, 15)).reduce((sum, ticks) => sum + ticks, 0) * 10_000
+  );
+}

@@ -1,0 +1,67 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { root } from "../../scripts/lib/paths.mjs";
+import { useBrowser } from "../support/browser.js";
+import { startProgram } from "../support/server.js";
+
+const open = useBrowser();
+const poll = (read) => expect.poll(read, { timeout: 60_000 });
+const stateOf = (page) =>
+  page.evaluate(() => document.querySelector("millrace-chat").chat?.getState());
+const textsOf = async (page) =>
+  ((await stateOf(page))?.messages ?? []).map(({ parts }) =>
+    parts.map(({ text }) => text ?? "").join(""),
+  );
+
+async function say(page, text) {
+  await page.getByRole("textbox").fill(text);
+  await page.keyboard.press("Enter");
+}
+
+// Most of the time is PGlite making its first database.
+test("the support desk serves one user's two browsers", { timeout: 300_000 }, async () => {
+  const DATA_DIR = mkdtempSync(join(tmpdir(), "millrace-support-desk-"));
+  const script = join(root, "examples/support-desk/server.mjs");
+  const server = await startProgram((port) => ["env", `PORT=${port}`, process.execPath, script], {
+    healthPath: "/",
+    env: { DATA_DIR, DATABASE_URL: "" },
+  });
+  onTestFinished(() => server.close().then(() => rmSync(DATA_DIR, { recursive: true })));
+  const [laptop, phone] = [await open(server.url), await open("about:blank")];
+
+  // A reply goes on through a reload, and a second browser joins it.
+  await say(laptop, "Hello");
+  await laptop.getByText("Reload the page now").first().waitFor();
+  await Promise.all([laptop.reload(), phone.goto(server.url)]);
+  for (const page of [laptop, phone]) {
+    await poll(async () => (await stateOf(page))?.messages[1]?.status).toBe("complete");
+    const [question, reply, ...others] = await textsOf(page);
+    expect([question, reply.match(/Reload|still being|1001/g).length, others]).toEqual([
+      "Hello",
+      14,
+      [],
+    ]);
+  }
+
+  // What one browser begins, the other sees and answers.
+  await say(laptop, "Refund order 1001");
+  await phone.getByRole("button", { name: "Approve", exact: true }).click();
+  await laptop.getByText("The money is on its way back.").first().waitFor();
+
+  await poll(async () => (await stateOf(laptop)).status).toBe("ready");
+  await say(laptop, "Tell me again");
+  await phone.getByRole("button", { name: "Stop", exact: true }).click();
+  for (const page of [laptop, phone])
+    await poll(async () => (await stateOf(page)).status).toBe("ready");
+  expect((await textsOf(laptop)).at(-1)).not.toContain("Then ask me");
+  await poll(() => textsOf(phone)).toEqual(await textsOf(laptop));
+
+  const stranger = await open(`${server.url}/?customer=b`);
+  await poll(() => stateOf(stranger)).toMatchObject({
+    threadId: expect.any(String),
+    messages: [],
+    threads: [],
+  });
+});
