@@ -3,13 +3,13 @@
 use std::mem;
 
 use super::outbox::Outbox;
-use super::reply::Reply;
+use super::reply::StepReply;
 use crate::event::Event;
 use crate::message::Id;
 
 #[derive(Default)]
 pub struct Draft {
-    pub reply: Reply,
+    pub reply: StepReply,
     pub has_shown: bool,
     flow: Flow,
     held: Vec<Event>,
@@ -30,7 +30,7 @@ pub enum Flow {
 }
 
 impl Draft {
-    pub fn new(reply: Reply, flow: Flow) -> Self {
+    pub fn new(reply: StepReply, flow: Flow) -> Self {
         Self { reply, flow, ..Self::default() }
     }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::ids::Ids;
-use super::reply::Reply;
+use super::reply::StepReply;
 use crate::dialect::{Chunk, Decoder, Slot};
 use crate::error::{Failure, Secrets};
 use crate::event::Event;
@@ -23,7 +23,7 @@ pub struct Frames {
 
 /// Where frames go.
 pub struct Sink<'a> {
-    pub reply: &'a mut Reply,
+    pub reply: &'a mut StepReply,
     pub ids: &'a mut Ids,
     pub secrets: &'a Secrets,
     pub wants_raw: bool,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::compaction::{self, Plan};
 use super::draft::{Draft, Flow};
 use super::frames::Sink;
-use super::reply::Reply;
+use super::reply::StepReply;
 use super::response::Response;
 use super::retry::Recovery;
 use super::review::Next;
@@ -59,7 +59,7 @@ impl Run {
         self.structured.extend_prompt(&mut prompt);
 
         let request = settings.dialect().request(&mut settings, &mut prompt);
-        let reply = Reply::new(&settings, self.step_number(), limits.max_tool_calls);
+        let reply = StepReply::new(&settings, self.step_number(), limits.max_tool_calls);
         self.step.draft = Draft::new(reply, self.flow());
         self.phase = Phase::Reading(Box::new(Response::new(&settings, request.sent, limits)));
         for Notice { subject, text } in request.notices {

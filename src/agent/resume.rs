@@ -2,7 +2,7 @@
 
 use super::Run;
 use super::ids::ProviderCall;
-use super::tools::{self, Call, Past};
+use super::tools::{self, Past, ToolJob};
 use crate::call_state::{CallState, CloseReason};
 use crate::event::Event;
 use crate::json::{Json, ValueExt};
@@ -109,6 +109,6 @@ impl Run {
         };
         let key = notes["idempotencyKey"].filled().map_or_else(|| self.ids.fresh("key"), Id::from);
         let input = part.input.clone().unwrap_or_default();
-        self.calls.restore(Some(Call::new(id, name, input, key, past)));
+        self.calls.restore(Some(ToolJob::new(id, name, input, key, past)));
     }
 }

@@ -17,11 +17,11 @@ const QUOTED_INPUT_BYTES: usize = 1_000;
 
 pub struct Batch {
     max_running: usize,
-    calls: Vec<Call>,
+    calls: Vec<ToolJob>,
     has_had_calls: bool,
 }
 
-pub struct Call {
+pub struct ToolJob {
     pub id: Id,
     pub name: Id,
     pub input: Json,
@@ -53,7 +53,7 @@ enum State {
     Settled,
 }
 
-impl Call {
+impl ToolJob {
     pub fn new(id: Id, name: Id, input: Json, idempotency_key: Id, past: Past) -> Self {
         Self {
             id,
@@ -118,7 +118,7 @@ impl Batch {
                     );
                     return out.emit(error(&call.id, &call.name, &text));
                 }
-                self.restore(Some(Call::new(
+                self.restore(Some(ToolJob::new(
                     call.id,
                     call.name,
                     input,
@@ -137,7 +137,7 @@ impl Batch {
     }
 
     /// Takes over a call of an earlier run; `None` for one that is settled.
-    pub fn restore(&mut self, call: Option<Call>) {
+    pub fn restore(&mut self, call: Option<ToolJob>) {
         self.has_had_calls = true;
         self.calls.extend(call);
     }
@@ -271,7 +271,7 @@ impl Batch {
         }
     }
 
-    fn find(&mut self, id: &Id, state: State) -> Option<&mut Call> {
+    fn find(&mut self, id: &Id, state: State) -> Option<&mut ToolJob> {
         self.calls.iter_mut().find(|call| call.id == *id && call.state == state)
     }
 }

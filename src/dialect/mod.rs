@@ -123,11 +123,11 @@ impl Dialect {
 
     pub fn decoder(self, settings: &Settings) -> Box<dyn Decoder> {
         match self {
-            Self::OpenaiChat => Box::new(openai_chat::Reply::new(&settings.tools)),
-            Self::OpenaiResponses => Box::<openai_responses::Reply>::default(),
-            Self::Anthropic => Box::<anthropic::Reply>::default(),
-            Self::Gemini => Box::<gemini::Reply>::default(),
-            Self::Bedrock => Box::<bedrock::Reply>::default(),
+            Self::OpenaiChat => Box::new(openai_chat::ChatDecoder::new(&settings.tools)),
+            Self::OpenaiResponses => Box::<openai_responses::ResponsesDecoder>::default(),
+            Self::Anthropic => Box::<anthropic::AnthropicDecoder>::default(),
+            Self::Gemini => Box::<gemini::GeminiDecoder>::default(),
+            Self::Bedrock => Box::<bedrock::BedrockDecoder>::default(),
         }
     }
 }

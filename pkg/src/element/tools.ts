@@ -9,7 +9,7 @@ import { growing, preview, revealed, toText, valueBlock } from "./text.js";
 import { toolView } from "./tool-view.js";
 import { askRenderer, own, type View } from "./view.js";
 
-type Call = Subagent["tools"][number] & { title?: string };
+type ShownCall = Subagent["tools"][number] & { title?: string };
 type Badge = [icon: Icon, label: keyof Labels];
 
 /** Colours, cursor moves and window titles, whole or cut short. */
@@ -18,7 +18,7 @@ const TERMINAL_CODES = /\x1b(\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b\n]*(\x07|\x1b\\)?
 
 const CUT_SHORT: Subagent["status"][] = ["aborted", "max-steps", "blocked", "error"];
 
-const icons: Record<Call["state"], Icon> = {
+const icons: Record<ShownCall["state"], Icon> = {
   "input-streaming": "busy",
   "input-available": "busy",
   "approval-requested": "alert",
@@ -82,7 +82,7 @@ function badgeOf(part: ToolPart, child: Subagent | undefined): Badge {
 }
 
 function card(
-  call: Call,
+  call: ShownCall,
   [mark, label]: Badge,
   view: View,
   hint = preview(call.input),

@@ -4,7 +4,7 @@ import { isToolPart, type Message, toolNameOf } from "../message.js";
 import { type Origin, originOf, viewUriOf } from "../tools/mcp/origin.js";
 import { importLazily } from "../wasm/lazy.js";
 import type { McpApps, McpAppsOptions, MountOptions } from "./types.js";
-import type { Call, View } from "./view.js";
+import type { ViewedCall, View } from "./view.js";
 
 export type { McpApps, McpAppsOptions } from "./types.js";
 
@@ -42,7 +42,7 @@ export function mcpApps(options: McpAppsOptions): McpApps {
 
   function mount(container: Element, mounting: MountOptions): () => void {
     const { chat, toolCallId } = mounting;
-    let call: Call | undefined;
+    let call: ViewedCall | undefined;
     /** Stands for one call's view, from before it has loaded. */
     let slot: { view?: View } = {};
     const fail = (error: Error): void => callSafely(onError, error, toolCallId);
@@ -58,7 +58,7 @@ export function mcpApps(options: McpAppsOptions): McpApps {
       );
     }
 
-    function follow(now: Call | undefined): void {
+    function follow(now: ViewedCall | undefined): void {
       const before = call;
       call = now;
       if (now && now.message.id === before?.message.id) return slot.view?.update(now);
@@ -83,7 +83,11 @@ function viewOriginOf(tools: ToolSet, name: string): Origin | undefined {
 }
 
 /** A delta in another message must not cost a search. */
-function find(messages: Message[], toolCallId: string, known: Call | undefined): Call | undefined {
+function find(
+  messages: Message[],
+  toolCallId: string,
+  known: ViewedCall | undefined,
+): ViewedCall | undefined {
   if (known && messages[known.index] === known.message) return known;
   for (let index = messages.length - 1; index >= 0; index--) {
     const message = messages[index] as Message;

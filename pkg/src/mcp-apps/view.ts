@@ -21,7 +21,7 @@ const PROTOCOL_VERSION = "2026-01-26";
 const TEARDOWN_MS = 3000;
 
 /** A call, its message, and that message's place among the visible ones. */
-export interface Call {
+export interface ViewedCall {
   index: number;
   message: Message;
   part: ToolPart;
@@ -43,7 +43,7 @@ export class View {
   readonly #timer: ReturnType<typeof setTimeout>;
   #phase: "loading" | "starting" | "greeted" | "shown" | "closing" = "loading";
   #resource: Resource | undefined;
-  #call: Call;
+  #call: ViewedCall;
   /** The input is kept from the view, which could pass it on, until the person has let the call run. */
   #mayNeedApproval = true;
   #modes = ["inline", "fullscreen"];
@@ -54,7 +54,7 @@ export class View {
 
   constructor(
     private readonly setting: Setting,
-    call: Call,
+    call: ViewedCall,
   ) {
     const { container, origin, proxy, timeoutMs, toolCallId, listTools } = setting;
     const { signal } = this.#controller;
@@ -84,7 +84,7 @@ export class View {
     this.#load().catch((error: Error) => this.#fail(error));
   }
 
-  update(call: Call): void {
+  update(call: ViewedCall): void {
     const isSame = call.part === this.#call.part;
     this.#call = call;
     if (!isSame) this.#tellCall();

@@ -10,7 +10,7 @@ const PENDING_LIFETIME_MS = 7 * 24 * 60 * 60 * 1000;
 /** The fields of a part that hold a provider's data. */
 export const METADATA_FIELDS = ["providerMetadata", "callProviderMetadata"] as const;
 
-export interface Call {
+export interface SignedCall {
   toolCallId: string;
   toolName: string;
   input?: unknown;
@@ -23,7 +23,7 @@ export type Stage =
   | ["output", unknown, unknown]
   | ["error", string];
 
-export function callOf(part: ToolPart): Call {
+export function callOf(part: ToolPart): SignedCall {
   const { toolCallId, input } = part;
   const { idempotencyKey } = toolNotesOf(part);
   return { toolCallId, toolName: toolNameOf(part), input, idempotencyKey };
@@ -52,7 +52,7 @@ export function lifetimeOf([name]: Stage): number | undefined {
 }
 
 export function callClaim(
-  { toolCallId, toolName, input, idempotencyKey }: Call,
+  { toolCallId, toolName, input, idempotencyKey }: SignedCall,
   stage: Stage,
 ): unknown {
   const details = stage[0] === "child" ? ["child", stage[1].map(messageClaim)] : stage;

@@ -101,7 +101,7 @@ export class Masker {
   }
 
   #part(part: ToolPart): ToolPart {
-    const maskText = <Call extends { errorText?: string }>(call: Call): Call =>
+    const maskText = <Failed extends { errorText?: string }>(call: Failed): Failed =>
       call.errorText ? { ...call, errorText: this.#text(call.errorText) } : call;
     const { messages, subagent, interrupted } = toolNotesOf(part);
     const masked = interrupted ? part : maskText(part);

@@ -3,7 +3,7 @@ import { allToolParts, isToolPart, type Message, toolNotesOf } from "../message.
 import { isOpen } from "../run/call-state.js";
 import type { AgentEvent } from "../run/types.js";
 import {
-  type Call,
+  type SignedCall,
   callClaim,
   callOf,
   compactionClaim,
@@ -22,7 +22,7 @@ export interface Sealed {
 
 /** Makes events fit to leave the server: errors masked, and what must come back signed. */
 export class EventSealer {
-  readonly #calls = new Map<string, Call>();
+  readonly #calls = new Map<string, SignedCall>();
   /** Calls that came with their answer. An error among those holds nothing of the server. */
   readonly #answered = new Set<string>();
 
@@ -72,7 +72,7 @@ export class EventSealer {
     }
     const stage = stageAfter(event);
     // A sub-agent's own calls are not in this map: its transcript is signed as a whole.
-    const call = stage && this.#calls.get((event as Call).toolCallId);
+    const call = stage && this.#calls.get((event as SignedCall).toolCallId);
     if (!stage || !call) return undefined;
     // A page hands a signature back unread, so the real errors travel inside it, encrypted.
     const hidden = event === unmasked ? undefined : this.#hiddenIn(unmasked);

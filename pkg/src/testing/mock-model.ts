@@ -7,7 +7,7 @@ import { bedrock } from "./wire/bedrock.js";
 import { gemini } from "./wire/gemini.js";
 import { openaiChat } from "./wire/openai-chat.js";
 import { openaiResponses } from "./wire/openai-responses.js";
-import type { Reply, Wire } from "./wire/wire.js";
+import type { MockReply, Wire } from "./wire/wire.js";
 
 /** A `fetch` that plays a model. */
 export interface MockModel {
@@ -99,7 +99,7 @@ export function mockModel(
     });
   }
 
-  function replyOf(turn: ReplyTurn, index: number, request: MockRequest): Reply {
+  function replyOf(turn: ReplyTurn, index: number, request: MockRequest): MockReply {
     const toolCalls = (turn.toolCalls ?? []).map(({ id, name, input = {} }) => ({
       id: id ?? `call_mock_${++callCount}`,
       name,
@@ -137,7 +137,12 @@ function dialectOf(path: string): MockRequest["dialect"] | undefined {
   return dialects.find((dialect) => wires[dialect].path.test(path));
 }
 
-function streamChunks(wire: Wire, reply: Reply, deltaLength: number, isCut = false): Uint8Array[] {
+function streamChunks(
+  wire: Wire,
+  reply: MockReply,
+  deltaLength: number,
+  isCut = false,
+): Uint8Array[] {
   // By code point, so that no emoji is halved.
   const delta = new RegExp(`.{1,${deltaLength}}`, "gsu");
   const frames = wire.frames(reply, (text) => text.match(delta) ?? []);
@@ -145,7 +150,7 @@ function streamChunks(wire: Wire, reply: Reply, deltaLength: number, isCut = fal
   return frames.slice(0, end).map(wire.framing.encode);
 }
 
-function wholeChunk(wire: Wire, reply: Reply, isCut = false): Uint8Array {
+function wholeChunk(wire: Wire, reply: MockReply, isCut = false): Uint8Array {
   const bytes = new TextEncoder().encode(JSON.stringify(wire.whole(reply)));
   return isCut ? bytes.subarray(0, bytes.length >> 1) : bytes;
 }

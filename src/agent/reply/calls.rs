@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{PartKind, Reply};
+use super::{PartKind, StepReply};
 use crate::agent::ids::{Ids, ProviderCall};
 use crate::dialect::Slot;
 use crate::error::Failure;
@@ -11,7 +11,7 @@ use crate::framing::Nesting;
 use crate::json::{Json, ValueExt};
 use crate::message::Id;
 
-pub(super) struct Call {
+pub(super) struct StreamingCall {
     pub name: Id,
     pub nesting: Nesting,
     by_provider: bool,
@@ -29,7 +29,7 @@ pub struct ClientCall {
     pub input: Result<Json, String>,
 }
 
-impl Reply {
+impl StepReply {
     pub fn client_calls(&self) -> Vec<ClientCall> {
         let calls = self.parts.iter().filter_map(|part| match &part.kind {
             PartKind::Call(call) if !call.by_provider => Some(ClientCall {
@@ -64,7 +64,7 @@ impl Reply {
         self.call_count += 1;
         let id = ids.claim_call(wire_id);
         let name: Id = if name.is_empty() { "unnamed" } else { name }.into();
-        let call = Call {
+        let call = StreamingCall {
             name: name.clone(),
             nesting: Nesting::default(),
             by_provider,
@@ -159,7 +159,9 @@ impl Reply {
 
     fn accept(&mut self, index: usize, input: Json) {
         let part = &mut self.parts[index];
-        let PartKind::Call(call @ Call { input: None, .. }) = &mut part.kind else { return };
+        let PartKind::Call(call @ StreamingCall { input: None, .. }) = &mut part.kind else {
+            return;
+        };
         call.input = Some(input.clone());
         let (tool_call_id, tool_name) = (part.id.clone(), call.name.clone());
         let idempotency_key = (!call.by_provider).then(|| call.idempotency_key.clone());

@@ -14,14 +14,14 @@ use crate::json::{Json, ValueExt};
 use crate::limits::MAX_OPEN_BLOCKS;
 use crate::message::{FinishReason, Id, ProviderMetadata, Usage};
 use crate::seen::Seen;
-use calls::Call;
-pub use calls::ClientCall;
+use calls::StreamingCall;
+use calls::StreamingCall;
 
 /// Where text inside think tags goes. No dialect counts its blocks this high.
 const THINKING: Slot = Slot::reasoning(u32::MAX);
 
 #[derive(Default)]
-pub struct Reply {
+pub struct StepReply {
     /// Waiting to be taken.
     pub events: Vec<Event>,
     pub usage: Usage,
@@ -61,11 +61,11 @@ struct Part {
 enum PartKind {
     Text,
     Reasoning,
-    Call(Call),
+    Call(StreamingCall),
     Other,
 }
 
-impl Reply {
+impl StepReply {
     pub fn new(settings: &Settings, step: u32, max_calls: usize) -> Self {
         Self {
             namespace: settings.dialect().namespace(),

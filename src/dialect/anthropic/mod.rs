@@ -4,6 +4,6 @@ mod reply;
 mod request;
 mod thinking;
 
-pub use reply::Reply;
+pub use reply::AnthropicDecoder;
 pub use request::body;
 pub use thinking::{Thinking, budget_for};

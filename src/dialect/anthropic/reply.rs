@@ -12,7 +12,7 @@ use crate::json::ValueExt;
 use crate::message::Usage;
 
 #[derive(Default)]
-pub struct Reply {
+pub struct AnthropicDecoder {
     /// Blocks can overlap, as they do from llama.cpp.
     open: Vec<Block>,
     /// The counts as the wire has them, with the cache not yet added to the input.
@@ -28,7 +28,7 @@ struct Block {
     held: Value,
 }
 
-impl Decoder for Reply {
+impl Decoder for AnthropicDecoder {
     fn frame<'a>(&mut self, frame: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         let index = index_of(&frame["index"]);
         match frame["type"].text() {
@@ -63,7 +63,7 @@ impl Decoder for Reply {
     }
 }
 
-impl Reply {
+impl AnthropicDecoder {
     fn read_message<'a>(&mut self, message: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         for block in message["content"].items() {
             self.start(0, block, chunks);

@@ -4,5 +4,5 @@ mod base64;
 mod reply;
 mod request;
 
-pub use reply::Reply;
+pub use reply::BedrockDecoder;
 pub use request::body;

@@ -14,7 +14,7 @@ use crate::json::ValueExt;
 use crate::message::Usage;
 
 #[derive(Default)]
-pub struct Reply {
+pub struct BedrockDecoder {
     open: Vec<Block>,
     has_stopped: bool,
 }
@@ -31,7 +31,7 @@ struct Block {
     result: Vec<Value>,
 }
 
-impl Decoder for Reply {
+impl Decoder for BedrockDecoder {
     fn frame<'a>(&mut self, frame: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         let Some((event, payload)) = frame.as_object().and_then(|it| it.iter().next()) else {
             return;
@@ -85,7 +85,7 @@ impl Decoder for Reply {
     }
 }
 
-impl Reply {
+impl BedrockDecoder {
     fn block(&mut self, index: u32, chunks: &mut Vec<Chunk<'_>>) -> Option<&mut Block> {
         let place = self.open.iter().position(|block| block.index == index);
         let place = place.unwrap_or(self.open.len());

@@ -4,5 +4,5 @@ mod partial_args;
 mod reply;
 mod request;
 
-pub use reply::Reply;
+pub use reply::GeminiDecoder;
 pub use request::body;

@@ -14,7 +14,7 @@ const PROVIDER_CALL: Slot = Slot::call(1);
 const SIGNATURE: &str = "thoughtSignature";
 
 #[derive(Default)]
-pub struct Reply {
+pub struct GeminiDecoder {
     prose: Prose,
     /// The open run of text or reasoning has its signature.
     is_signed: bool,
@@ -22,7 +22,7 @@ pub struct Reply {
     partial: Option<PartialArgs>,
 }
 
-impl Decoder for Reply {
+impl Decoder for GeminiDecoder {
     fn frame<'a>(&mut self, frame: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         let candidate = &frame["candidates"][0];
         for part in candidate["content"]["parts"].items() {
@@ -55,7 +55,7 @@ impl Decoder for Reply {
     }
 }
 
-impl Reply {
+impl GeminiDecoder {
     fn read_part<'a>(&mut self, part: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         let signature = part[SIGNATURE].filled();
         if part["functionCall"].is_object() {

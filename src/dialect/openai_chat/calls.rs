@@ -12,13 +12,13 @@ use crate::json::{self, ValueExt};
 
 #[derive(Default)]
 pub struct Calls {
-    calls: Vec<Call>,
+    calls: Vec<PartialCall>,
     /// The names of the request's tools, which tell a whole name from a piece of one.
     tools: Vec<String>,
 }
 
 #[derive(Default)]
-struct Call {
+struct PartialCall {
     index: Option<u64>,
     id: String,
     name: String,
@@ -59,7 +59,7 @@ impl Calls {
         };
         let place = self.owner(&fragment).filter(|_| !is_whole).unwrap_or(self.calls.len());
         if place == self.calls.len() && has_room(place, chunks) {
-            self.calls.push(Call { index: fragment.index, ..Call::default() });
+            self.calls.push(PartialCall { index: fragment.index, ..PartialCall::default() });
         }
         let Some(call) = self.calls.get_mut(place) else { return };
         let slot = Slot::call(place as u32);
@@ -138,9 +138,10 @@ impl Calls {
 
     /// The call that this fragment continues, if any.
     fn owner(&self, fragment: &Fragment<'_>) -> Option<usize> {
-        let has_id = |call: &Call| !fragment.id.is_empty() && call.id == fragment.id;
-        let has_index = |call: &Call| fragment.index.is_none() || call.index == fragment.index;
-        let latest = |test: &dyn Fn(&Call) -> bool| self.calls.iter().rposition(test);
+        let has_id = |call: &PartialCall| !fragment.id.is_empty() && call.id == fragment.id;
+        let has_index =
+            |call: &PartialCall| fragment.index.is_none() || call.index == fragment.index;
+        let latest = |test: &dyn Fn(&PartialCall) -> bool| self.calls.iter().rposition(test);
         let place = latest(&|call| has_id(call) && has_index(call)).or_else(|| latest(&has_index));
         let Some(place) = place else {
             // Under a new index, only the middle of some arguments is not a new call.
@@ -168,7 +169,7 @@ impl Calls {
     }
 }
 
-impl Call {
+impl PartialCall {
     fn announce(&mut self, slot: Slot, chunks: &mut Vec<Chunk<'_>>) {
         self.is_announced = true;
         let (id, name) = (self.id.clone().into(), self.name.clone().into());

@@ -5,5 +5,5 @@ mod messages;
 mod reply;
 mod request;
 
-pub use reply::Reply;
+pub use reply::ChatDecoder;
 pub use request::body;

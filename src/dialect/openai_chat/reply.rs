@@ -18,7 +18,7 @@ const USAGE_NAMES: [&str; 4] =
     ["prompt_tokens", "completion_tokens", "prompt_tokens_details", "completion_tokens_details"];
 
 #[derive(Default)]
-pub struct Reply {
+pub struct ChatDecoder {
     prose: Prose,
     calls: Calls,
     /// OpenRouter's `reasoning_details`, with fragments merged.
@@ -26,7 +26,7 @@ pub struct Reply {
     has_streamed: bool,
 }
 
-impl Decoder for Reply {
+impl Decoder for ChatDecoder {
     fn frame<'a>(&mut self, frame: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         let choice = &frame["choices"][0];
         self.read_message(&choice["delta"], false, chunks);
@@ -79,7 +79,7 @@ impl Decoder for Reply {
     }
 }
 
-impl Reply {
+impl ChatDecoder {
     pub fn new(tools: &[ToolSpec]) -> Self {
         Self { calls: Calls::new(tools), ..Self::default() }
     }

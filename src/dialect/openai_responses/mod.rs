@@ -4,5 +4,5 @@ mod provider_tools;
 mod reply;
 mod request;
 
-pub use reply::Reply;
+pub use reply::ResponsesDecoder;
 pub use request::body;

@@ -17,7 +17,7 @@ const USAGE_NAMES: [&str; 4] =
     ["input_tokens", "output_tokens", "input_tokens_details", "output_tokens_details"];
 
 #[derive(Default)]
-pub struct Reply {
+pub struct ResponsesDecoder {
     items: Vec<Item>,
     /// Places in `items`, under each name that later events may use.
     places: Map<String, Value>,
@@ -48,7 +48,7 @@ struct Item {
 /// Whether the part is a summary, and its index.
 type PartKey = (bool, u32);
 
-impl Decoder for Reply {
+impl Decoder for ResponsesDecoder {
     fn frame<'a>(&mut self, frame: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         let Some(event) = frame["type"].text().strip_prefix("response.") else { return };
         let (subject, stage) = event.split_once('.').unwrap_or((event, ""));
@@ -94,7 +94,7 @@ impl Decoder for Reply {
     }
 }
 
-impl Reply {
+impl ResponsesDecoder {
     /// An item that is announced again is still one item.
     fn add_item<'a>(&mut self, frame: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         let (item, index) = (&frame["item"], &frame["output_index"]);

@@ -1,6 +1,6 @@
 import type { FinishReason } from "../../../generated/types.js";
 import { serverSentEvents, type Frame } from "./framing.js";
-import { inputOf, without, type Reply, type Wire } from "./wire.js";
+import { inputOf, without, type MockReply, type Wire } from "./wire.js";
 
 const stopReasons: Record<FinishReason, string> = {
   stop: "end_turn",
@@ -88,15 +88,15 @@ export const anthropic: Wire = {
   },
 };
 
-function envelopeOf({ id, model }: Reply): object {
+function envelopeOf({ id, model }: MockReply): object {
   return { id: `msg_${id}`, type: "message", role: "assistant", model };
 }
 
-function stopOf({ finishReason }: Reply): object {
+function stopOf({ finishReason }: MockReply): object {
   return { stop_reason: stopReasons[finishReason], stop_sequence: null };
 }
 
-function usageOf({ usage }: Reply): object {
+function usageOf({ usage }: MockReply): object {
   return {
     input_tokens: without(usage.inputTokens, usage.cacheReadTokens, usage.cacheWriteTokens),
     output_tokens: usage.outputTokens,

@@ -1,6 +1,6 @@
 import type { FinishReason } from "../../../generated/types.js";
 import { awsEventStream, type Frame } from "./framing.js";
-import { inputOf, totalTokens, without, type Reply, type Wire } from "./wire.js";
+import { inputOf, totalTokens, without, type MockReply, type Wire } from "./wire.js";
 
 const stopReasons: Record<FinishReason, string> = {
   stop: "end_turn",
@@ -67,7 +67,7 @@ export const bedrock: Wire = {
   error: (_, message) => ({ message }),
 };
 
-function metadataOf({ usage }: Reply): object {
+function metadataOf({ usage }: MockReply): object {
   return {
     usage: {
       inputTokens: without(usage.inputTokens, usage.cacheReadTokens, usage.cacheWriteTokens),

@@ -1,6 +1,6 @@
 import type { FinishReason } from "../../../generated/types.js";
 import { serverSentEvents } from "./framing.js";
-import { inputOf, totalTokens, without, type Reply, type Wire } from "./wire.js";
+import { inputOf, totalTokens, without, type MockReply, type Wire } from "./wire.js";
 
 const finishReasons: Record<FinishReason, string> = {
   stop: "STOP",
@@ -42,7 +42,7 @@ export const gemini: Wire = {
   },
 };
 
-function partsOf(reply: Reply, split: (text: string) => string[]): object[] {
+function partsOf(reply: MockReply, split: (text: string) => string[]): object[] {
   const thoughts = split(reply.reasoning).map((text) => ({ text, thought: true }));
   const texts: object[] = split(reply.text).map((text) => ({ text }));
   const calls: object[] = reply.toolCalls.map((call) => ({
@@ -54,12 +54,12 @@ function partsOf(reply: Reply, split: (text: string) => string[]): object[] {
   return [...thoughts, ...texts, ...calls];
 }
 
-function chunkOf({ id, model }: Reply, parts: object[], finishReason?: string): object {
+function chunkOf({ id, model }: MockReply, parts: object[], finishReason?: string): object {
   const candidate = { index: 0, content: { role: "model", parts }, finishReason };
   return { candidates: [candidate], modelVersion: model, responseId: id };
 }
 
-function finalChunkOf(reply: Reply, parts: object[]): object {
+function finalChunkOf(reply: MockReply, parts: object[]): object {
   const { usage } = reply;
   return {
     ...chunkOf(reply, parts, finishReasons[reply.finishReason]),

@@ -1,6 +1,6 @@
 import type { FinishReason } from "../../../generated/types.js";
 import { serverSentEvents, type Frame } from "./framing.js";
-import { totalTokens, type Call, type Reply, type Wire } from "./wire.js";
+import { totalTokens, type MockCall, type MockReply, type Wire } from "./wire.js";
 
 const finishReasons: Record<FinishReason, string> = {
   stop: "stop",
@@ -63,15 +63,15 @@ export function openaiError(status: number, message: string): object {
   return { error: { message, type, code: null } };
 }
 
-function envelopeOf({ id, model }: Reply, object: string): object {
+function envelopeOf({ id, model }: MockReply, object: string): object {
   return { id: `chatcmpl-${id}`, object, created: 0, model };
 }
 
-function toolCallOf({ id, ...call }: Call): object {
+function toolCallOf({ id, ...call }: MockCall): object {
   return { id, type: "function", function: call };
 }
 
-function usageOf({ usage }: Reply): object {
+function usageOf({ usage }: MockReply): object {
   return {
     prompt_tokens: usage.inputTokens,
     completion_tokens: usage.outputTokens,

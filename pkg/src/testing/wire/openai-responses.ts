@@ -1,7 +1,7 @@
 import type { FinishReason } from "../../../generated/types.js";
 import { serverSentEvents, type Frame } from "./framing.js";
 import { openaiError } from "./openai-chat.js";
-import { totalTokens, type Call, type Reply, type Wire } from "./wire.js";
+import { totalTokens, type MockCall, type MockReply, type Wire } from "./wire.js";
 
 /** An output item, and how its content streams. */
 interface Item {
@@ -69,11 +69,11 @@ export const openaiResponses: Wire = {
   error: openaiError,
 };
 
-function envelopeOf({ id, model }: Reply): object {
+function envelopeOf({ id, model }: MockReply): object {
   return { id: `resp_${id}`, object: "response", created_at: 0, model };
 }
 
-function responseOf(reply: Reply): object {
+function responseOf(reply: MockReply): object {
   const { usage } = reply;
   return {
     ...envelopeOf(reply),
@@ -92,7 +92,7 @@ function responseOf(reply: Reply): object {
   };
 }
 
-function itemsOf(reply: Reply): Item[] {
+function itemsOf(reply: MockReply): Item[] {
   return [
     ...(reply.reasoning ? [reasoningItem(reply)] : []),
     ...(reply.text ? [messageItem(reply)] : []),
@@ -100,7 +100,7 @@ function itemsOf(reply: Reply): Item[] {
   ];
 }
 
-function reasoningItem({ id, reasoning: text, signature }: Reply): Item {
+function reasoningItem({ id, reasoning: text, signature }: MockReply): Item {
   const part = { type: "summary_text", text };
   return {
     done: { id: `rs_${id}`, type: "reasoning", summary: [part], encrypted_content: signature },
@@ -112,7 +112,7 @@ function reasoningItem({ id, reasoning: text, signature }: Reply): Item {
   };
 }
 
-function messageItem({ id, text }: Reply): Item {
+function messageItem({ id, text }: MockReply): Item {
   const part = { type: "output_text", text, annotations: [] };
   return {
     done: {
@@ -130,7 +130,7 @@ function messageItem({ id, text }: Reply): Item {
   };
 }
 
-function callItem({ id: call_id, ...call }: Call, id: string): Item {
+function callItem({ id: call_id, ...call }: MockCall, id: string): Item {
   return {
     done: { id, type: "function_call", status: "completed", call_id, ...call },
     empty: { status: "in_progress", arguments: "" },

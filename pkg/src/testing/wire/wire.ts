@@ -8,31 +8,31 @@ export interface Wire {
   framing: Framing;
   isStreamed(path: string, body: { stream?: unknown }): boolean;
   /** `split` cuts a text into its deltas. */
-  frames(reply: Reply, split: (text: string) => string[]): Frame[];
-  whole(reply: Reply): unknown;
+  frames(reply: MockReply, split: (text: string) => string[]): Frame[];
+  whole(reply: MockReply): unknown;
   error(status: number, message: string): unknown;
 }
 
 /** A turn with every default filled in. */
-export interface Reply {
+export interface MockReply {
   id: string;
   model: string;
   text: string;
   reasoning: string;
   signature: string;
-  toolCalls: Call[];
+  toolCalls: MockCall[];
   finishReason: FinishReason;
   usage: Usage;
 }
 
-export interface Call {
+export interface MockCall {
   id: string;
   name: string;
   arguments: string;
 }
 
 /** For wires that carry input as a value. Broken JSON can only go there as a string. */
-export function inputOf(call: Call): unknown {
+export function inputOf(call: MockCall): unknown {
   try {
     return JSON.parse(call.arguments || "{}");
   } catch {
