@@ -14,7 +14,7 @@ use crate::json::{Json, ValueExt};
 use crate::limits::MAX_OPEN_BLOCKS;
 use crate::message::{FinishReason, Id, ProviderMetadata, Usage};
 use crate::seen::Seen;
-use calls::StreamingCall;
+pub use calls::ClientCall;
 use calls::StreamingCall;
 
 /// Where text inside think tags goes. No dialect counts its blocks this high.
