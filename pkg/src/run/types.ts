@@ -89,4 +89,3 @@ export interface Agent<DefaultOutput = unknown> {
     options?: Omit<RunOptions<Output>, "messages"> & { replies?: readonly Reply[] },
   ): Run<Output>;
 }
-export type { Result };

@@ -2,12 +2,13 @@
 
 import type { Failure, Outcome } from "../../../generated/types.js";
 import { mapToolParts, type Message, withToolNotes } from "../../message.js";
+import type { Result } from "../../result.js";
 import { startTurn } from "../../run/agent.js";
 import { addUsage } from "../../run/derive.js";
 import type { Port } from "../../run/port.js";
 import type { OutputHeader } from "../../run/thread-protocol.js";
 import type { Turn } from "../../run/turn.js";
-import type { AgentEvent, Result } from "../../run/types.js";
+import type { AgentEvent } from "../../run/types.js";
 import type { Caller } from "../caller.js";
 import { finishRun } from "../finish.js";
 import { Masker } from "../mask.js";
