@@ -4,6 +4,9 @@ import { memoryStorage } from "millrace/storage";
 import { turn } from "millrace/testing";
 import { simulate } from "./chats/world.js";
 
+/** Beyond the everyday seeds, these have found faults. */
+const REGRESSIONS = [13593, 15057, 19337, 24286, 26613, 27553];
+
 const { SEED, SEEDS = "2000" } = process.env;
 const [first, count] = [Number(SEED ?? 0), SEED && !process.env.SEEDS ? 1 : Number(SEEDS)];
 
@@ -14,7 +17,8 @@ test(
     // The lazy chunks and the wasm load on the real clock.
     await (await openChat(memoryStorage(), [turn.text("Ready")])).chat.sendMessage("Load");
     const seen = new Set();
-    for (let seed = first; seed < first + count; seed++) {
+    const seeds = Array.from({ length: count }, (_, at) => first + at);
+    for (const seed of SEED ? seeds : [...REGRESSIONS, ...seeds]) {
       const world = await simulate(seed);
       expect(world.violations, `SEED=${seed}\n${world.log.join("\n")}\n`).toEqual([]);
       for (const name of world.seen) seen.add(name);

@@ -97,7 +97,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       }
       start();
       // It was called in good time, so a `dispose` in the meantime is no error. A message is queued.
-      const isDropped = (): unknown => runtime.state.isClosed && name !== "sendMessage";
+      const isDropped = (): unknown => runtime.state.isClosed && !/^(send|edit)Message$/.test(name);
       return tasks.whenLoaded(() => (isDropped() ? undefined : action(...values)));
     };
   }

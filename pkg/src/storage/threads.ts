@@ -342,7 +342,8 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     const record = catalog.get(this.#placeholder?.preferredId) ?? catalog.newest;
     const isAwaited = record && record.id !== this.#open.id && !catalog.isEmpty;
     const replica = isAwaited ? await this.#read(record) : undefined;
-    if (!isAwaited) this.#refusal = undefined;
+    // If the user went on with the placeholder meanwhile, a read that failed no longer matters.
+    if (!isAwaited || (!this.#isPlaceholder && this.#refusal?.retryable)) this.#refusal = undefined;
     if (!this.#isPlaceholder || this.host.display.read().loading || this.#isClosed) return;
     if (replica) {
       await this.host.load(this.#moveTo(replica));
