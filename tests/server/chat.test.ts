@@ -338,6 +338,24 @@ describe("while a reply is being written", () => {
   });
 });
 
+test("a turn ends though its connection was cut before any output, and the run is long over", async () => {
+  const { opened, finished } = world(echo);
+  const chat = await opened();
+  chat.net.handler = async (request) => {
+    const response = await (chat.net.handler = chat.process.handler)(request);
+    const reader = response.body.getReader();
+    const { value } = await reader.read();
+    while (!(await reader.read()).done);
+    return new Response(value, response);
+  };
+  await chat.sendMessage("A");
+  expect([shown(chat), chat.getState().status, finished.length]).toEqual([
+    ["A", "Re: A"],
+    "ready",
+    1,
+  ]);
+});
+
 test("two devices that send at once make one conversation", async () => {
   const { device, opened } = world(echo);
   const a = device();

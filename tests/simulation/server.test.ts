@@ -165,7 +165,17 @@ async function simulate(seed) {
 
   const { all, messages } = await threads.read("t");
   expect(problems).toEqual([]);
-  expect(devices.filter(isOpen)).toEqual([]);
+  const summaries = devices.filter(isOpen).map((device) => {
+    const { status, connection, pending, queue } = device.getState();
+    return {
+      status,
+      connection,
+      pending,
+      queue: queue.map(textOf),
+      posts: device.net.posts.slice(-3),
+    };
+  });
+  expect(summaries, (await store.read("u", "t", 0)).thread.data).toEqual([]);
   expect(
     promises.filter(({ isSettled }) => !isSettled),
     "promises that never settle",

@@ -28,6 +28,8 @@ export interface FeedListener {
   connection(state: ChatState["connection"]): void;
   /** Whether to go on reading. */
   isWanted(): boolean;
+  /** Whether a turn of the page is waiting for output. */
+  hasTurn(): boolean;
 }
 
 export class Feed {
@@ -70,7 +72,9 @@ export class Feed {
     this.#close?.();
     if (!this.#starting && !this.listener.isWanted()) return this.close();
     const { id: threadId, state } = this.copy;
-    const watch = { op: "watch", threadId, cursor: this.#cursor, wait: true } as const;
+    // A turn may have missed its run altogether, which only the end of the stream can tell it.
+    const wait = !this.listener.hasTurn();
+    const watch = { op: "watch", threadId, cursor: this.#cursor, wait } as const;
     const [command, extras] = this.#starting ?? [watch];
     let rest = "";
     let hasRead = false;

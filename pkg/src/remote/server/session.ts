@@ -157,6 +157,10 @@ export class Session implements FeedListener {
     if (!this.#isClosed) this.host?.connection(state);
   }
 
+  hasTurn(): boolean {
+    return !!this.run && !this.run.turn.result;
+  }
+
   isWanted(): boolean {
     const { revision, deleted } = this.copy.state;
     if (this.#isClosed || deleted) return false;

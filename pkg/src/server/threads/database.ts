@@ -21,7 +21,8 @@ export class Unavailable extends Refusal {
 export class Database {
   /** When a call last failed. */
   failedAt = -Infinity;
-  #isDown = false;
+  /** Whether the latest call failed. */
+  isDown = false;
 
   constructor(
     private readonly store: ThreadStore,
@@ -39,13 +40,13 @@ export class Database {
         timer = setTimeout(() => reject(new Error(`No answer in ${TIMEOUT_MS} ms.`)), TIMEOUT_MS);
         use(this.store).then(resolve, reject);
       });
-      this.#isDown = false;
+      this.isDown = false;
       return value;
     } catch (cause) {
       const error = fatal("storage", `The store failed: ${messageOf(cause)}`);
       if (!this.listeners.onError) throw error;
-      if (!this.#isDown) this.listeners.onError(error);
-      [this.#isDown, this.failedAt] = [true, Date.now()];
+      if (!this.isDown) this.listeners.onError(error);
+      [this.isDown, this.failedAt] = [true, Date.now()];
       throw new Unavailable();
     } finally {
       clearTimeout(timer);

@@ -90,7 +90,8 @@ export class Follower {
     const wait = this.services.watcher.next(position, this.#isUrgent);
     this.#cancelWait = wait.cancel;
     const news = await wait.news;
-    if (!news) return HEARTBEAT;
+    // A process that cannot reach the store lets its readers go, as another may be able to.
+    if (!news) return this.services.database.isDown ? undefined : HEARTBEAT;
 
     // The thread comes first, so that a page has the final messages when it hears a run end.
     let records = "";
