@@ -28,7 +28,7 @@ function handle(next: Transition, input: Input): void {
       const { ticket, options } = given;
       const entry: Unsent = { draft, place: "next", options, tickets: ticket ? [ticket] : [] };
       next.unsent = [...next.unsent, entry];
-      return next.isClosed ? shelveUnsent(next) : command(next, { ...given, ticket: undefined });
+      return next.isClosed ? queueUnsent(next) : command(next, { ...given, ticket: undefined });
     }
     case "removeQueued":
       changeUnsent(next, (entry) => (input.ids.includes(idOf(entry)) ? undefined : entry));
@@ -97,12 +97,12 @@ function handle(next: Transition, input: Input): void {
       next.deferred = [];
       next.otherRun = undefined;
       next.isClosed ||= input.isClosing;
-      return shelveUnsent(next);
+      return queueUnsent(next);
   }
 }
 
 /** Unsent input stays with its thread, and is not sent until the user says so. */
-function shelveUnsent(next: Transition): void {
+function queueUnsent(next: Transition): void {
   changeUnsent(next, (entry) => {
     settle(next, ...entry.tickets);
     const place = entry.place === "steered" ? "steered" : "queued";
