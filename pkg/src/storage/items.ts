@@ -6,7 +6,7 @@ import { randomId } from "../random.js";
 import { applyPatches } from "../run/patches.js";
 import type { ChatState } from "../run/state.js";
 import { inOrder, nextOrder } from "../tree.js";
-import { diff, erasesText } from "./edits.js";
+import { diff, erasesText, isSameJson } from "./edits.js";
 import { checkItem, checkStored, pack, unpack, versionOf, withoutUnchecked } from "./format.js";
 import { isNode, isSamePlace, type Placed } from "./merge.js";
 import type { Item, ItemRecord } from "./types.js";
@@ -19,7 +19,7 @@ const ITEM_BYTES = 200;
 export interface StoredEntry extends Placed {
   /** Of its last item. An edit names the revision that it follows. */
   revision: number;
-  /** This tab wrote it. */
+  /** This tab wrote what it says. */
   isOwn: boolean;
   files: string[];
   /** The ids of its `edit` items. */
@@ -62,9 +62,13 @@ export class StoredItems {
         continue;
       }
       const { id, order, revision, files = [] } = item;
-      const message = this.#unpack(id, item.message, files);
+      const read = this.#unpack(id, item.message, files);
+      const old = this.#entries.get(id);
+      // A message that was only moved is still its author's.
+      const { message, isOwn } =
+        old && isSameJson(old.message, read) ? old : { message: read, isOwn: !!own.get(id) };
       const parentId = item.type === "message" ? item.parentId : undefined;
-      this.#put(id, { message, parentId, order, revision, isOwn: !!own.get(id), files, edits: [] });
+      this.#put(id, { message, parentId, order, revision, isOwn, files, edits: [] });
     }
     const edits = sound.filter((item) => item.type === "edit");
     for (const item of edits.sort((one, other) => one.revision - other.revision)) {
@@ -88,7 +92,7 @@ export class StoredItems {
     let lastOrder: number | undefined;
     for (const [id, placed] of changes) {
       const old = this.#entries.get(id);
-      const stamp = { revision, isOwn: true };
+      const stamp = { revision, isOwn: !old || old.isOwn || old.message !== placed?.message };
       const patches = old && placed && this.#patchesOf(old, placed);
       if (old && patches) {
         const [value, files, length] = pack(patches, idOf);

@@ -160,12 +160,11 @@ export class ThreadCopy {
     if (found) this.#take(found.thread);
     const { head } = this.stored;
     const messages = new Map<string, Placed>();
+    this.#answeredId = undefined;
     for (const { message, parentId, order, isOwn } of this.#items.sorted()) {
       const isHead = message.id === head;
       const isAnswered =
-        message.status === "waiting" &&
-        ((isHead && run === "dead" && pendingOf(message).length === 0) ||
-          this.#recovered.has(message));
+        isHead && run === "dead" && message.status === "waiting" && pendingOf(message).length === 0;
       const isDead =
         !isOwn && !(isHead && run === "live") && (isAnswered || message.status === "running");
       if (isDead && isAnswered) this.#answeredId = message.id;
