@@ -77,7 +77,11 @@ export function checkHistory({ dialect, body }: MockRequest, model: Model | unde
   const idPattern = model?.maker === "Mistral" ? /^[a-z\d]{9}$/i : usualId;
   const [unanswered, ids] = [[] as string[], new Set<string>()];
   let isAnswering = false;
-  refuseIf(turns[0]?.role !== "user", "messages.0: The first turn must be the user's.");
+  // OpenAI takes a history that opens with the assistant's greeting.
+  refuseIf(
+    !isOpenAi && turns[0]?.role !== "user",
+    "messages.0: The first turn must be the user's.",
+  );
   turns.forEach(({ role, items }, index) => {
     const check = (isRefused: unknown, rule: string): void =>
       refuseIf(isRefused, `messages.${index}: ${rule}`);
