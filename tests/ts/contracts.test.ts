@@ -60,6 +60,15 @@ const CLAUSES = {
     expect(requests[0].body.stream).toBeFalsy();
   },
 
+  async "A stopped or cut step has usage"({ play }) {
+    const { events, result } = await play([turn.text("x".repeat(400), { cut: true })]);
+    const estimate = { outputTokens: 100, estimated: true };
+    expect([ofType(events, "step.done")[0].usage, result.usage]).toMatchObject([
+      estimate,
+      estimate,
+    ]);
+  },
+
   async "Listening changes nothing"({ play }) {
     const { text, steps, usage } = await setUp([lookUp, prose], { tools: { weather } }).agent.send(
       "Go",
@@ -209,6 +218,23 @@ const CLAUSES = {
     expect(ofType(partsOf(result), "data-hook").map(({ data }) => data)).toEqual(emitted);
     expect(requests[1].body.messages[0].content).toBe("Changed");
     expect(result.messages[0].parts[0].text).toBe("Go");
+  },
+
+  async "Hooks and tools can add to the reply"({ play }) {
+    function beforeStep({ emit, addSource, setMetadata }) {
+      for (const done of [1, 2]) emit("progress", done, { id: "p" });
+      emit("toast", "Saved", { transient: true });
+      addSource({ url: "https://help.test/refunds" });
+      setMetadata({ ticket: 7 });
+    }
+    const { events, result } = await play([prose], { hooks: { beforeStep } });
+    const { parts, metadata } = result.messages.at(-1);
+    expect(ofType(events, "data").map(({ data }) => data)).toEqual([1, 2, "Saved"]);
+    expect(parts.filter(({ type }) => /^(data|source)-/.test(type))).toMatchObject([
+      { type: "data-progress", data: 2 },
+      { url: "https://help.test/refunds" },
+    ]);
+    expect(metadata.ticket).toBe(7);
   },
 
   async "A hook that throws fails the run"({ play }) {

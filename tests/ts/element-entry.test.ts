@@ -16,8 +16,9 @@ async function bundle(contents) {
 }
 
 test("no other entry pulls in the element or Lit", async () => {
+  // A framework's `ui` entry has `Chat`, which is the element. unused-hooks.test.ts covers the rest of it.
   const entries = Object.keys(manifest.exports).filter(
-    (path) => !/\.\w|element|standalone/.test(path),
+    (path) => !/\.\w|element|standalone|\/ui$/.test(path),
   );
   const imports = entries.map(
     (path, index) => `export * as e${index} from "millrace${path.slice(1)}";`,

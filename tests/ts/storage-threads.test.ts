@@ -261,6 +261,7 @@ describe("version 1", () => {
       "rating",
       "createdAt",
       "asksToContinue",
+      "views",
       "closed",
       "shell",
       "leftOut",
