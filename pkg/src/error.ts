@@ -1,7 +1,16 @@
 import type { ErrorCode, Failure } from "../generated/types.js";
 import type { Result } from "./result.js";
 
-/** Every failure that Millrace reports. `code` is stable; `message` is for people. */
+/**
+ * Every failure that Millrace reports. `code` is stable; `message` is for people.
+ *
+ * @example
+ * try {
+ *   await agent.send("Hello");
+ * } catch (error) {
+ *   if (error instanceof MillraceError) console.log(error.code, error.status, error.retryable);
+ * }
+ */
 export class MillraceError extends Error {
   override readonly name = "MillraceError";
   readonly code: ErrorCode;
@@ -28,7 +37,8 @@ export class MillraceError extends Error {
  * A tool's error whose message is safe to show. A handler masks any other.
  *
  * @example
- * if (!order) throw new ToolError("There is no order with that number.");
+ * const response = await fetch("https://shop.example/orders/17");
+ * if (response.status === 404) throw new ToolError("There is no order with that number.");
  */
 export class ToolError extends Error {
   override readonly name = "ToolError";

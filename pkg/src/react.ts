@@ -46,7 +46,13 @@ interface Held<M extends AnyMessage> {
   isDisposed?: boolean;
 }
 
-/** Subscribes to a chat or, given options, owns one for each `id` until it unmounts. */
+/**
+ * Subscribes to a chat or, given options, owns one for each `id` until it unmounts.
+ *
+ * @example
+ * const { messages, status, sendMessage, stop } = useChat({ agent });
+ * const button = <button onClick={() => sendMessage("Hello")}>Say hello</button>;
+ */
 export function useChat<M extends AnyMessage = Message>(source: ChatSource<M>): UseChat<M> {
   const chat = useHeldChat(source);
   const state = useSyncExternalStore(chat.subscribe, chat.getState, chat.getState);
@@ -54,7 +60,12 @@ export function useChat<M extends AnyMessage = Message>(source: ChatSource<M>): 
   return useMemo(() => ({ ...viewOf(state), ...actions, chat }), [state, actions, chat]);
 }
 
-/** Renders again only when the selected value changes. */
+/**
+ * Renders again only when the selected value changes.
+ *
+ * @example
+ * const isBusy = useChatSelector(chat, ({ status }) => status === "streaming");
+ */
 export function useChatSelector<M extends AnyMessage, Value>(
   chat: Chat<M>,
   selector: (state: ChatState<M>) => Value,
@@ -73,10 +84,24 @@ export function useChatSelector<M extends AnyMessage, Value>(
   return useSyncExternalStore(chat.subscribe, select, select);
 }
 
+/**
+ * One message, by its id. It changes only when that message does.
+ *
+ * @example
+ * const message = useMessage(chat, messageId);
+ * console.log(message?.parts);
+ */
 export function useMessage<M extends AnyMessage>(chat: Chat<M>, id: string): M | undefined {
   return useChatSelector(chat, (state) => messageById(state, id));
 }
 
+/**
+ * The list that the model keeps with the `todos()` tool.
+ *
+ * @example
+ * const list = useTodos(chat);
+ * const left = list.filter(({ status }) => status !== "completed");
+ */
 export function useTodos<M extends AnyMessage>(chat: Chat<M>): Todo[] {
   return useChatSelector(chat, (state) => state.todos);
 }

@@ -37,7 +37,14 @@ export type UseChat<M extends AnyMessage = Message> = Readonly<ChatView<M>> &
     readonly chat: Chat<M>;
   };
 
-/** Subscribes to a chat or, given options, owns one for each `id` until the component is destroyed. */
+/**
+ * Subscribes to a chat or, given options, owns one for each `id` until the component is destroyed.
+ *
+ * @example
+ * const view = useChat({ agent });
+ * await view.sendMessage("Hello");
+ * console.log(view.messages);
+ */
 export function useChat<M extends AnyMessage = Message>(
   source: MaybeGetter<ChatSource<M>>,
 ): UseChat<M> {
@@ -71,7 +78,13 @@ export function useChat<M extends AnyMessage = Message>(
   return Object.defineProperty(result, "chat", { get: current }) as UseChat<M>;
 }
 
-/** Invalidates only when the selected value changes. */
+/**
+ * Invalidates only when the selected value changes.
+ *
+ * @example
+ * const isBusy = useChatSelector(chat, ({ status }) => status === "streaming");
+ * console.log(isBusy.current);
+ */
 export function useChatSelector<M extends AnyMessage, Value>(
   chat: MaybeGetter<Chat<M>>,
   selector: (state: ChatState<M>) => Value,
@@ -79,6 +92,13 @@ export function useChatSelector<M extends AnyMessage, Value>(
   return select(() => read(chat), selector);
 }
 
+/**
+ * One message, by its id. It changes only when that message does.
+ *
+ * @example
+ * const message = useMessage(chat, messageId);
+ * console.log(message.current?.parts);
+ */
 export function useMessage<M extends AnyMessage>(
   chat: MaybeGetter<Chat<M>>,
   id: MaybeGetter<string>,
@@ -86,6 +106,13 @@ export function useMessage<M extends AnyMessage>(
   return useChatSelector(chat, (state) => messageById(state, read(id)));
 }
 
+/**
+ * The list that the model keeps with the `todos()` tool.
+ *
+ * @example
+ * const list = useTodos(chat);
+ * const left = list.current.filter(({ status }) => status !== "completed");
+ */
 export function useTodos<M extends AnyMessage>(chat: MaybeGetter<Chat<M>>): Selected<Todo[]> {
   return useChatSelector(chat, (state) => state.todos);
 }

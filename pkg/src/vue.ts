@@ -37,7 +37,14 @@ export type UseChat<M extends AnyMessage = Message> = {
     chat: ComputedRef<Chat<M>>;
   };
 
-/** Subscribes to a chat or, given options, owns one for each `id` until the scope ends. */
+/**
+ * Subscribes to a chat or, given options, owns one for each `id` until the scope ends.
+ *
+ * @example
+ * const { messages, sendMessage } = useChat({ agent });
+ * await sendMessage("Hello");
+ * console.log(messages.value);
+ */
 export function useChat<M extends AnyMessage = Message>(
   source: MaybeRefOrGetter<ChatSource<M>>,
 ): UseChat<M> {
@@ -66,7 +73,13 @@ export function useChat<M extends AnyMessage = Message>(
   } as UseChat<M>;
 }
 
-/** Triggers only when the selected value changes. */
+/**
+ * Triggers only when the selected value changes.
+ *
+ * @example
+ * const isBusy = useChatSelector(chat, ({ status }) => status === "streaming");
+ * console.log(isBusy.value);
+ */
 export function useChatSelector<M extends AnyMessage, Value>(
   source: MaybeRefOrGetter<Chat<M>>,
   selector: (state: ChatState<M>) => Value,
@@ -89,6 +102,13 @@ export function useChatSelector<M extends AnyMessage, Value>(
   return computed(() => selector(state.value));
 }
 
+/**
+ * One message, by its id. It changes only when that message does.
+ *
+ * @example
+ * const message = useMessage(chat, messageId);
+ * console.log(message.value?.parts);
+ */
 export function useMessage<M extends AnyMessage>(
   chat: MaybeRefOrGetter<Chat<M>>,
   id: MaybeRefOrGetter<string>,
@@ -96,6 +116,13 @@ export function useMessage<M extends AnyMessage>(
   return useChatSelector(chat, (state) => messageById(state, toValue(id)));
 }
 
+/**
+ * The list that the model keeps with the `todos()` tool.
+ *
+ * @example
+ * const list = useTodos(chat);
+ * const left = list.value.filter(({ status }) => status !== "completed");
+ */
 export function useTodos<M extends AnyMessage>(
   chat: MaybeRefOrGetter<Chat<M>>,
 ): ComputedRef<Todo[]> {

@@ -6,7 +6,13 @@ import { checkAgentOptions } from "./validate.js";
 
 const loadLoop = importLazily(() => import("../local/run.js"), "drive");
 
-/** An agent whose loop runs here. Nothing is loaded or sent until it is used. */
+/**
+ * An agent whose loop runs here. Nothing is loaded or sent until it is used.
+ *
+ * @example
+ * const agent = createAgent({ model: "claude-sonnet-5", baseURL: "/llm/v1", system: "Be brief." });
+ * const { text } = await agent.send("What is a millrace?");
+ */
 export function createAgent<Output = unknown>(options: AgentOptions<Output>): Agent<Output> {
   checkAgentOptions(options);
   const modes = Object.entries(options.modes ?? {});

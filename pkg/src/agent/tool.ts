@@ -12,9 +12,13 @@ type Wrapped<Value> = { _type: Value; readonly jsonSchema: object };
  * What hooks and tools can add to the reply.
  *
  * @example
- * emit?.("progress", { done: 3 }, { id: "upload" });
- * addSource?.({ url: "https://example.com/refunds", title: "Refunds" });
- * setMetadata?.({ ticket: 4711 });
+ * const hooks: Hooks = {
+ *   beforeStep({ emit, addSource, setMetadata }) {
+ *     emit?.("progress", { done: 3 }, { id: "upload" });
+ *     addSource?.({ url: "https://example.com/refunds", title: "Refunds" });
+ *     setMetadata?.({ ticket: 4711 });
+ *   },
+ * };
  */
 export interface ReplyWriter {
   /**
@@ -121,7 +125,11 @@ export type InferTools<Tools extends ToolSet> = {
  * Defines a tool, inferring its types from its Standard Schemas and from `execute`.
  *
  * @example
- * const weather = tool({ inputSchema: z.object({ city: z.string() }), execute: ({ city }) => look(city) });
+ * const weather = tool({
+ *   description: "The weather in a city",
+ *   inputSchema: z.object({ city: z.string() }),
+ *   execute: async ({ city }) => (await fetch(`/weather/${encodeURIComponent(city)}`)).json(),
+ * });
  */
 export function tool<Input = Record<string, unknown>, Output = unknown>(
   definition: Tool<Input, Output>,
@@ -130,7 +138,7 @@ export function tool<Input = Record<string, unknown>, Output = unknown>(
  * Adds our own settings to a tool of the AI SDK's.
  *
  * @example
- * const search = tool({ ...theirs, toModelOutput: (hits) => hits.join("\n") });
+ * const search = tool({ ...aiSdkTool, toModelOutput: (hits) => hits.join("\n") });
  */
 export function tool<Input, Output>(definition: AdaptedTool<Input, Output>): Tool<Input, Output>;
 export function tool(definition: object): object {

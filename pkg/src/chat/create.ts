@@ -22,11 +22,12 @@ const loadThreads = /* @__PURE__ */ importLazily(
 const QUIET_WHEN_DISPOSED = /^(stop|setMessages|clearError|switchBranch|removeQueued)$/;
 
 /**
- * A chat's state and actions. Its I/O begins with the first subscriber or action.
+ * A chat's state and actions. Its I/O begins with the first action or `settled()` and, in a page,
+ * with the first subscriber.
  *
  * @example
  * const chat = createChat({ agent, storage: indexedDBStorage() });
- * chat.subscribe(({ messages }) => render(messages));
+ * chat.subscribe(({ status, messages }) => console.log(status, messages));
  * await chat.sendMessage("Hello");
  */
 export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOptions<M>): Chat<M> {

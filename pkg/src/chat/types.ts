@@ -69,15 +69,30 @@ export type ChatInput<M extends AnyMessage = Message> =
 
 /** A run that fails puts its error in the state. Only wrong arguments reject. */
 export interface ChatActions<M extends AnyMessage = Message> extends ThreadActions {
-  /** Resolves when the message's own run has ended or paused, and that is saved. */
+  /**
+   * Resolves when the message's own run has ended or paused, and that is saved.
+   *
+   * @example
+   * await chat.sendMessage("Hello");
+   * await chat.sendMessage({ text: "Summarise this", files: [new File(["…"], "notes.txt")] });
+   */
   sendMessage(input?: ChatInput<M>, options?: RequestOptions): Promise<void>;
   stop(): Promise<void>;
   /** Answers again, keeping the earlier reply as a branch. */
   regenerate(options?: { messageId?: string } & RequestOptions): Promise<void>;
+  /**
+   * Replaces the visible messages. It stops a run, unless the last message keeps its parts.
+   *
+   * @example
+   * chat.setMessages((messages) => messages.slice(0, -2));
+   */
   setMessages(messages: readonly M[] | ((messages: M[]) => readonly M[])): void;
   /**
    * Goes on after a failure, a stop or a reload, asking again for the step that was cut off. With
    * `continue`, the text of that step stays, and the model goes on from it.
+   *
+   * @example
+   * await chat.resumeStream({ continue: true });
    */
   resumeStream(options?: RequestOptions & { continue?: boolean }): Promise<void>;
   /** Keeps a rating in the reply's `metadata.millrace.rating`, and tells a handler. `null` removes it. */
@@ -85,6 +100,13 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
   clearError(): void;
   /** Adds the next page of a server's threads, while `hasMoreThreads` is set. */
   loadMoreThreads(): Promise<void>;
+  /**
+   * Approves or denies a pending call. The chat goes on after the last answer.
+   *
+   * @example
+   * const [call] = chat.getState().pending;
+   * if (call?.kind === "approval") await chat.addToolApprovalResponse({ id: call.id, approved: true });
+   */
   addToolApprovalResponse(response: {
     id: string;
     approved: boolean;
@@ -93,16 +115,33 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
     always?: boolean;
     options?: RequestOptions;
   }): Promise<void>;
-  /** With `tool`, the output must have that tool's type. */
+  /**
+   * Gives a pending call its result. With `tool`, the output must have that tool's type.
+   *
+   * @example
+   * const [call] = chat.getState().pending;
+   * if (call) await chat.addToolOutput({ toolCallId: call.toolCallId, output: "Oslo" });
+   */
   addToolOutput<Name extends string = string>(
     result: { tool?: Name; toolCallId: string; options?: RequestOptions } & (
       | { state?: "output-available"; output: OutputOf<M["parts"][number], Name> }
       | { state?: "output-error"; errorText: string }
     ),
   ): Promise<void>;
-  /** Sends a new version of a user message, keeping the earlier one as a branch. */
+  /**
+   * Sends a new version of a user message, keeping the earlier one as a branch.
+   *
+   * @example
+   * await chat.editMessage(messageId, "Weather in Bergen?");
+   */
   editMessage(id: string, input: ChatInput<M>, options?: RequestOptions): Promise<void>;
-  /** Shows the branch of this message or, given `index`, of that sibling of it. */
+  /**
+   * Shows the branch of this message or, given `index`, of that sibling of it.
+   *
+   * @example
+   * const branch = chat.getState().branches[messageId];
+   * if (branch && branch.index > 0) chat.switchBranch(messageId, branch.index - 1);
+   */
   switchBranch(id: string, index?: number): void;
   removeQueued(id: string): void;
   /** Sends that message, or the first, now, and releases a held queue. */
@@ -114,9 +153,19 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
 export interface Chat<M extends AnyMessage = Message> extends ChatActions<M> {
   /** Always current, whatever the batching. */
   getState(): ChatState<M>;
-  /** Calls the listener at once, then at most once a frame while deltas flow. */
+  /**
+   * Calls the listener at once, then at most once a frame while deltas flow.
+   *
+   * @example
+   * const unsubscribe = chat.subscribe(({ status, messages }) => console.log(status, messages));
+   */
   subscribe(listener: (state: ChatState<M>) => void): () => void;
-  /** Adds an event listener, and returns its remover. */
+  /**
+   * Adds an event listener, and returns its remover.
+   *
+   * @example
+   * const remove = chat.listen((event) => console.log(event.type), { includeRaw: true });
+   */
   listen(
     listener: Listener,
     options?: { includeRaw?: boolean; includeRequests?: boolean },

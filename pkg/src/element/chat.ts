@@ -61,7 +61,14 @@ function hasChanged(now: unknown, before: unknown): boolean {
   return fresh.length !== known.length || fresh.some((item, at) => item !== known[at]);
 }
 
-/** `<millrace-chat>`: a whole chat interface for a `chat`, or for what its attributes describe. */
+/**
+ * `<millrace-chat>`: a whole chat interface for a `chat`, or for what its attributes describe.
+ *
+ * @example
+ * const element = document.createElement("millrace-chat");
+ * element.chat = createChat({ agent });
+ * document.body.append(element);
+ */
 export class MillraceChat extends LitElement {
   static override styles: CSSResultGroup = [base, layout, content, extras];
   static override properties: PropertyDeclarations = {

@@ -14,10 +14,13 @@ export interface FileOptions {
    * Uploads or converts each file before it is read. `signal` aborts if the person cancels.
    *
    * @example
-   * prepareFile: async (file, { signal }) => {
-   *   const response = await fetch("/uploads", { method: "POST", body: file, signal });
-   *   return (await response.json()).url;
-   * }
+   * createChat({
+   *   agent,
+   *   async prepareFile(file, { signal }) {
+   *     const response = await fetch("/uploads", { method: "POST", body: file, signal });
+   *     return (await response.json()).url;
+   *   },
+   * });
    */
   prepareFile?(
     file: File,

@@ -60,6 +60,9 @@ export const rules: string = /* css */ `
  * The style sheet of the `Markdown` components and of `createMarkdown`, which add it to the page
  * themselves. A server can put it in a `<style>`, so that its HTML is styled before any script runs.
  * Its colours are translucent or mixed with the text's, so they suit a light page and a dark one.
+ *
+ * @example
+ * const head = `<style>${markdownStyles}</style>`;
  */
 export const markdownStyles: string = /* css */ `:where(.millrace-markdown) {
   --_accent: var(--millrace-accent, color-mix(in srgb, #08a 65%, currentColor));

@@ -24,7 +24,8 @@ export const mcpAppsCapabilities: { extensions: Record<string, { mimeTypes: stri
  * Draws the views of MCP tools: as the element's `apps`, or through `mount` in your own interface.
  *
  * @example
- * element.apps = mcpApps({ tools, proxy: "https://views.example.net/proxy.html" });
+ * const apps = mcpApps({ tools, proxy: "https://views.example.net/proxy.html" });
+ * document.querySelector("millrace-chat")!.apps = apps;
  */
 export function mcpApps(options: McpAppsOptions): McpApps {
   check(options?.tools, "tools", "the agent's tools");

@@ -45,7 +45,12 @@ const LACKS: Record<Protocol, (keyof Abilities)[]> = {
   ],
 };
 
-/** An agent whose loop runs on a backend. Nothing is loaded or sent until it is used. */
+/**
+ * An agent whose loop runs on a backend. Nothing is loaded or sent until it is used.
+ *
+ * @example
+ * const chat = createChat({ agent: connect({ protocol: "ai-sdk", url: "/api/chat" }) });
+ */
 export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<Output> {
   checkConnectOptions(options);
   return agentFor(options, {

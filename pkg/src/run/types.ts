@@ -71,19 +71,45 @@ export interface Run<Output = unknown> extends AsyncIterable<AgentEvent> {
   /** Rejects only if the run fails. It does not wait for the events to be read. */
   result: Promise<Result<Output>>;
   abort(): void;
-  /** Adds a message at the next step. Resolves to `false` if it came too late, or was blocked. */
+  /**
+   * Adds a message at the next step. Resolves to `false` if it came too late, or was blocked.
+   *
+   * @example
+   * const run = agent.stream("Plan a week in Portugal");
+   * await run.steer("Leave out Lisbon");
+   */
   steer(input: UserInput): Promise<boolean>;
 }
 
 export interface Agent<DefaultOutput = unknown> {
-  /** Starts a run at once. */
+  /**
+   * Starts a run at once.
+   *
+   * @example
+   * for await (const event of agent.stream("Hello")) {
+   *   if (event.type === "text.delta") console.log(event.text);
+   * }
+   */
   stream<Output = DefaultOutput>(input: UserInput, options?: RunOptions<Output>): Run<Output>;
-  /** Runs to the end, keeping no events. */
+  /**
+   * Runs to the end, keeping no events.
+   *
+   * @example
+   * const first = await agent.send("Weather in Oslo?");
+   * const second = await agent.send("And in Bergen?", { messages: first.messages });
+   */
   send<Output = DefaultOutput>(
     input: UserInput,
     options?: RunOptions<Output> & { streamModelCalls?: boolean },
   ): Promise<Result<Output>>;
-  /** Goes on from a pause or an interruption. */
+  /**
+   * Goes on from a pause or an interruption.
+   *
+   * @example
+   * const { messages, pending } = await agent.send("Refund order 17");
+   * const replies = pending.map(({ toolCallId }) => ({ toolCallId, approved: true }));
+   * const { text } = await agent.resume(messages, { replies }).result;
+   */
   resume<Output = DefaultOutput>(
     messages: readonly AnyMessage[],
     options?: Omit<RunOptions<Output>, "messages"> & { replies?: readonly Reply[] },

@@ -29,7 +29,7 @@ export interface Handler {
  * Without a `store` it keeps no state between requests.
  *
  * @example
- * export const POST = createHandler(agent, { secret, authorize: userOf });
+ * export const POST = createHandler(agent, { secret, authorize });
  */
 export function createHandler(agent: Agent | AgentFactory, options: HandlerOptions): Handler {
   if (typeof agent !== "function") portOf(agent);

@@ -26,7 +26,7 @@ import { type Signer, signerFactory } from "./signer.js";
  * stateless handler with this secret accepts them from this user. Never sign what a client posted.
  *
  * @example
- * const messages = await signHistory(await loadFromDatabase(userId), { secret, userId });
+ * const signed = await signHistory(messages, { secret, userId });
  */
 export async function signHistory<M extends AnyMessage>(
   messages: readonly M[],

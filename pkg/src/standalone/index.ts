@@ -17,7 +17,8 @@ declare global {
  *
  * @example
  * const { createAgent, createChat } = await load();
- * widget.chat = createChat({ agent: createAgent({ model, baseURL, tools }) });
+ * const agent = createAgent({ model, baseURL, tools });
+ * document.querySelector("millrace-widget")!.chat = createChat({ agent });
  */
 export async function load(): Promise<typeof import("./api.js")> {
   const [api] = await Promise.all([import("./api.js"), loadChat()]);

@@ -54,6 +54,11 @@ function icon(d: string): Element {
 /**
  * `<millrace-widget>`: a floating button that opens a chat. It takes the attributes and properties of
  * `<millrace-chat>`, which it downloads when it is first hovered or opened.
+ *
+ * @example
+ * const widget = document.createElement("millrace-widget");
+ * widget.setAttribute("url", "/api/chat");
+ * document.body.append(widget);
  */
 export class MillraceWidget extends Base {
   static observedAttributes: string[] = ["open", "lang", "labels"];

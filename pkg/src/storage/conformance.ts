@@ -5,6 +5,9 @@ import type { ChatStorage, ItemRecord, ThreadRecord } from "./types.js";
 /**
  * Tests a storage against its contract, and rejects with the first rule that it breaks.
  * It writes under random chat ids, so give it a scratch database.
+ *
+ * @example
+ * test("our storage keeps the contract", () => checkStorage(storage));
  */
 export async function checkStorage(storage: ChatStorage): Promise<void> {
   const chat = randomId();

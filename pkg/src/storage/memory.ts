@@ -2,7 +2,12 @@ import type { ChatStorage, ItemRecord, ThreadRecord } from "./types.js";
 
 type Threads = Map<string, { thread: ThreadRecord; items: Map<string, ItemRecord> }>;
 
-/** Keeps threads for as long as the returned object lives. Chats may share it. */
+/**
+ * Keeps threads for as long as the returned object lives. Chats may share it.
+ *
+ * @example
+ * const chat = createChat({ agent, storage: memoryStorage() });
+ */
 export function memoryStorage(): ChatStorage {
   const chats = new Map<string, Threads>();
   return {

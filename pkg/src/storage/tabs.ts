@@ -9,7 +9,7 @@ const BETWEEN_PINGS_MS = 500;
  * For a storage's `tabs`. Tabs that give the same name take turns to write, and follow each other.
  *
  * @example
- * const storage: ChatStorage = { tabs: shareTabs("server"), list, read, write };
+ * const shared: ChatStorage = { ...storage, tabs: shareTabs("server") };
  */
 export function shareTabs(name: string): SharedTabs {
   check(name && typeof name === "string", "name", "some text");

@@ -7,6 +7,10 @@ const BODILESS = [204, 205, 304];
 /**
  * A `fetch` that plays what `record` saved, read for read. A request gets the first unplayed
  * exchange with its method and the last segment of its path, so the base URL may differ.
+ *
+ * @example
+ * const fetch = replay(JSON.parse(await readFile("hello.json", "utf8")));
+ * const { text } = await createAgent({ model, baseURL, fetch }).send("Hello");
  */
 export function replay(
   recording: Recording,

@@ -43,30 +43,60 @@ interface ErrorOptions {
   headers?: Record<string, string>;
 }
 
-/** The answers that a `mockModel` can give. */
+/**
+ * The answers that a `mockModel` can give.
+ *
+ * @example
+ * const fetch = mockModel([turn.error(429), turn.text("Hello!")]);
+ */
 export const turn = {
-  /** A reply in words. */
+  /**
+   * A reply in words.
+   *
+   * @example
+   * turn.text("It is 4 °C.", { usage: { inputTokens: 120, outputTokens: 8 } });
+   */
   text(text: string, options?: ReplyOptions): Turn {
     return { ...options, kind: "reply", text };
   },
 
-  /** A call of one tool. */
+  /**
+   * A call of one tool.
+   *
+   * @example
+   * turn.toolCall("weather", { city: "Oslo" });
+   */
   toolCall(name: string, input?: unknown, options: ToolCallOptions & { id?: string } = {}): Turn {
     const { id, ...rest } = options;
     return turn.toolCalls([{ name, input, id }], rest);
   },
 
-  /** Several calls in one step. */
+  /**
+   * Several calls in one step.
+   *
+   * @example
+   * turn.toolCalls([{ name: "weather", input: { city: "Oslo" } }, { name: "time" }]);
+   */
   toolCalls(toolCalls: ToolCall[], options?: ToolCallOptions): Turn {
     return { ...options, kind: "reply", toolCalls };
   },
 
-  /** An HTTP error, with a body in the dialect's shape. */
+  /**
+   * An HTTP error, with a body in the dialect's shape.
+   *
+   * @example
+   * turn.error(429, { headers: { "retry-after": "1" } });
+   */
   error(status: number, options?: ErrorOptions): Turn {
     return { ...options, kind: "error", status };
   },
 
-  /** Keeps the request open until it is aborted. A streamed request gets `text` first. */
+  /**
+   * Keeps the request open until it is aborted. A streamed request gets `text` first.
+   *
+   * @example
+   * turn.hold("Let me think");
+   */
   hold(text?: string): Turn {
     return { kind: "hold", text };
   },

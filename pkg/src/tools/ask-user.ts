@@ -6,7 +6,12 @@ export interface Question {
   multiSelect?: boolean;
 }
 
-/** Lets the model ask the user. The run pauses until `addToolOutput` gives the answer. */
+/**
+ * Lets the model ask the user. The run pauses until `addToolOutput` gives the answer.
+ *
+ * @example
+ * const agent = createAgent({ model, baseURL, tools: { ask: askUser() } });
+ */
 export function askUser(options: { description?: string } = {}): Tool<Question, string | string[]> {
   return {
     description:

@@ -15,7 +15,14 @@ export interface SubagentOptions {
   maxDepth?: number;
 }
 
-/** A tool that hands a task to another agent, which has a context of its own. */
+/**
+ * A tool that hands a task to another agent, which has a context of its own.
+ *
+ * @example
+ * const researcher = createAgent({ model, baseURL, tools });
+ * const research = subagent({ agent: researcher, description: "Looks things up" });
+ * const lead = createAgent({ model, baseURL, tools: { research } });
+ */
 export function subagent({
   agent,
   description,

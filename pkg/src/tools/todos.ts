@@ -3,7 +3,12 @@ import { internalsOf, type Tool } from "../agent/tool.js";
 
 type TodoInput = Omit<Todo, "id"> & { id?: string };
 
-/** Lets the model keep a list, which `state.todos` and `useTodos` follow. */
+/**
+ * Lets the model keep a list, which `state.todos` and `useTodos` follow.
+ *
+ * @example
+ * const agent = createAgent({ model, baseURL, tools: { todos: todos() } });
+ */
 export function todos(
   options: { description?: string } = {},
 ): Tool<{ todos: TodoInput[] }, { todos: Todo[] }> {

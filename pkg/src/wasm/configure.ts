@@ -10,7 +10,12 @@ export interface WasmSources {
 
 export const sources: WasmSources = {};
 
-/** Uses self-hosted binaries in place of the inlined ones, from the next run on. */
+/**
+ * Uses self-hosted binaries in place of the inlined ones, from the next run on.
+ *
+ * @example
+ * configureWasm({ agent: "/assets/agent.wasm", remote: "/assets/remote.wasm" });
+ */
 export function configureWasm(binaries: WasmSources): void {
   Object.assign(sources, binaries);
 }

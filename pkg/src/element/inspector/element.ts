@@ -21,7 +21,14 @@ function promptOf(chat: Chat): string {
   return message ? textOf(message).trim().slice(0, LONGEST_NAME) : "";
 }
 
-/** `<millrace-inspector>`: what a `chat` does, from the moment that the element is given it. */
+/**
+ * `<millrace-inspector>`: what a `chat` does, from the moment that the element is given it.
+ *
+ * @example
+ * const inspector = document.createElement("millrace-inspector");
+ * inspector.chat = chat;
+ * document.body.append(inspector);
+ */
 export class MillraceInspector extends LitElement {
   static override styles: CSSResultGroup = [base, inspector];
   static override properties: PropertyDeclarations = { chat: { attribute: false }, tab: {} };

@@ -66,7 +66,8 @@ declare module "react" {
  * `<millrace-chat>` as a component, whose renderers are React components.
  *
  * @example
- * <Chat chat={chat} toolRenderers={{ weather: WeatherCard }} />
+ * const Weather = ({ part }: ToolProps) => <pre>{JSON.stringify(part.output)}</pre>;
+ * const Support = () => <Chat chat={chat} toolRenderers={{ weather: Weather }} />;
  */
 export const Chat = /* @__PURE__ */ forwardRef<MillraceChat, ChatProps>(function Chat(props, ref) {
   const [binding] = useState(() => new ElementBinding());

@@ -31,8 +31,13 @@ export interface UseFollow extends FollowState, FollowActions {
  * The draft, its keys and its attachments, with no markup or styles.
  *
  * @example
- * const composer = useComposer(chat);
- * <form {...composer.formProps} {...composer.dropProps}><textarea {...composer.fieldProps} /></form>
+ * const { formProps, fieldProps, canSend } = useComposer(chat);
+ * const form = (
+ *   <form {...formProps}>
+ *     <textarea {...fieldProps} />
+ *     <button disabled={!canSend}>Send</button>
+ *   </form>
+ * );
  */
 export function useComposer<M extends AnyMessage>(
   chat: Chat<M>,
@@ -58,7 +63,8 @@ export function useComposer<M extends AnyMessage>(
  *
  * @example
  * const { ref, isFollowing, follow } = useFollow();
- * <ol ref={ref}>…</ol>
+ * const log = <ol ref={ref} style={{ overflowY: "auto" }} />;
+ * const button = <button hidden={isFollowing} onClick={follow}>Latest</button>;
  */
 export function useFollow(): UseFollow {
   const [{ subscribe, getState, attach, follow, hold }] = useState(() => new FollowController());

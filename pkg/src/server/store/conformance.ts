@@ -10,7 +10,7 @@ const LONG_MS = 600_000;
  * It writes under random user ids, so give it a scratch database.
  *
  * @example
- * test("our store", () => checkStore(mysqlStore(pool)));
+ * test("our store keeps the contract", () => checkStore(store));
  */
 export async function checkStore(store: ThreadStore): Promise<void> {
   await checkThreads(store, randomId());

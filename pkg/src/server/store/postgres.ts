@@ -117,7 +117,7 @@ interface Row {
  * for one process, a PGlite.
  *
  * @example
- * const store = postgresStore(new pg.Pool({ connectionString: process.env.DATABASE_URL }));
+ * const handler = createHandler(agent, { secret, authorize, store: postgresStore(pool) });
  */
 export function postgresStore(client: PostgresClient): ThreadStore {
   check(typeof client?.query === "function", "client", "a pg Pool or a PGlite");

@@ -35,8 +35,12 @@ export interface UseFollow extends Readonly<FollowState>, FollowActions {
  * The draft, its keys and its attachments, with no markup or styles.
  *
  * @example
- * const composer = useComposer(() => view.chat);
+ * ```svelte
+ * <script lang="ts">
+ *   const composer = useComposer(chat);
+ * </script>
  * <form {...composer.formProps}><textarea {...composer.fieldProps}></textarea></form>
+ * ```
  */
 export function useComposer<M extends AnyMessage>(
   chat: MaybeGetter<Chat<M>>,
@@ -77,8 +81,12 @@ export function useComposer<M extends AnyMessage>(
  * Keeps an element scrolled to its end as it grows, until the reader scrolls up.
  *
  * @example
- * const log = useFollow();
+ * ```svelte
+ * <script lang="ts">
+ *   const log = useFollow();
+ * </script>
  * <ol {@attach log.ref}>…</ol>
+ * ```
  */
 export function useFollow(): UseFollow {
   const controller = new FollowController();

@@ -22,7 +22,9 @@ export type { MarkdownComponents, MarkdownProps } from "./markdown-core.js";
  * Shows Markdown as models write it. A delta costs its own size.
  *
  * @example
+ * ```svelte
  * <Markdown text={part.text} streaming={part.state === "streaming"} />
+ * ```
  */
 export const Markdown = MarkdownSource as Component<MarkdownProps>;
 
@@ -30,7 +32,9 @@ export const Markdown = MarkdownSource as Component<MarkdownProps>;
  * `<millrace-chat>` as a component, whose renderers are Svelte components.
  *
  * @example
+ * ```svelte
  * <Chat {chat} toolRenderers={{ weather: WeatherCard }} />
+ * ```
  */
 export const Chat = ChatSource as <M extends AnyMessage = Message>(
   internals: ComponentInternals,

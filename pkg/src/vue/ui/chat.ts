@@ -46,7 +46,11 @@ export type ChatProps<M extends AnyMessage = Message> = ChatSettings<M> & {
  * `<millrace-chat>` as a component, whose renderers are Vue components.
  *
  * @example
- * <Chat :chat="chat" :tool-renderers="{ weather: WeatherCard }" />
+ * ```vue
+ * <template>
+ *   <Chat :chat="chat" :tool-renderers="{ weather: WeatherCard }" />
+ * </template>
+ * ```
  */
 export const Chat = /* @__PURE__ */ defineChat() as new <M extends AnyMessage = Message>(
   props: ChatProps<M> & PublicProps,

@@ -44,8 +44,14 @@ export interface UseFollow extends Refs<FollowState>, FollowActions {
  * The draft, its keys and its attachments, with no markup or styles.
  *
  * @example
+ * ```vue
+ * <script setup lang="ts">
  * const { formProps, fieldProps } = useComposer(chat);
- * <form v-bind="formProps"><textarea v-bind="fieldProps" /></form>
+ * </script>
+ * <template>
+ *   <form v-bind="formProps"><textarea v-bind="fieldProps" /></form>
+ * </template>
+ * ```
  */
 export function useComposer<M extends AnyMessage>(
   chat: MaybeRefOrGetter<Chat<M>>,
@@ -74,8 +80,15 @@ export function useComposer<M extends AnyMessage>(
  * Keeps an element scrolled to its end as it grows, until the reader scrolls up.
  *
  * @example
+ * ```vue
+ * <script setup lang="ts">
  * const { ref: scroller, isFollowing, follow } = useFollow();
- * <ol :ref="scroller">…</ol>
+ * </script>
+ * <template>
+ *   <ol :ref="scroller"><slot /></ol>
+ *   <button :hidden="isFollowing" v-on:click="follow">Latest</button>
+ * </template>
+ * ```
  */
 export function useFollow(): UseFollow {
   const controller = new FollowController();

@@ -35,7 +35,11 @@ export interface MarkdownProps extends MarkdownOptions {
  * Shows Markdown as models write it. A delta costs its own size.
  *
  * @example
- * <Markdown :text="part.text" :streaming="part.state === 'streaming'" />
+ * ```vue
+ * <template>
+ *   <Markdown :text="part.text" :streaming="part.state === 'streaming'" />
+ * </template>
+ * ```
  */
 export const Markdown: DefineSetupFnComponent<MarkdownProps> = /* @__PURE__ */ defineComponent(
   (props: MarkdownProps) => {
