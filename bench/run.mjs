@@ -6,8 +6,6 @@ import { announce, main, run, ScriptError } from "../scripts/lib/commands.mjs";
 import { ensurePackages } from "../scripts/lib/packages.mjs";
 import { root } from "../scripts/lib/paths.mjs";
 
-const PEERS = ["pi", "vendor", "tanstack", "ai-sdk"];
-
 await main(async () => {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
@@ -15,8 +13,10 @@ await main(async () => {
   });
   ensurePackages();
   const { drawChart } = await import("./lib/chart.mjs");
+  const { PEERS } = await import("./lib/compare.mjs");
   const { endurance } = await import("./lib/endurance.mjs");
   const { installHarness } = await import("./lib/harness.mjs");
+  const { printTable } = await import("./lib/report.mjs");
   const { measureServer } = await import("./lib/server.mjs");
   const { PROVIDERS, timings } = await import("./lib/timings.mjs");
   const suites = [
@@ -36,7 +36,7 @@ await main(async () => {
   const [rows, checks] = [[], []];
   for (const name of positionals.length > 0 ? positionals : suites) {
     announce(`Suite: ${name}`);
-    if (name in timings) rows.push(...timings[name](session));
+    if (name in timings) rows.push(...(await timings[name](session)));
     else if (name in endurance) checks.push(...(await endurance[name]()));
     else if (name === "server") checks.push(...(await measureServer()));
     else if (name === "markdown")
@@ -55,6 +55,7 @@ await main(async () => {
   }
 
   printTable(
+    "Ratios",
     ["Case", "Against", "At most", ...PROVIDERS, "Holds"],
     rows.map(({ name, against, target, figures }) => [
       name,
@@ -65,6 +66,7 @@ await main(async () => {
     ]),
   );
   printTable(
+    "Limits",
     ["Case", "At most", "Measured", "Holds"],
     checks.map(({ name, unit, target, figure }) => [
       name,
@@ -74,10 +76,3 @@ await main(async () => {
     ]),
   );
 });
-
-/** @type {(head: string[], rows: string[][]) => void} */
-function printTable(head, rows) {
-  if (rows.length === 0) return;
-  const lines = [head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`);
-  console.log(`\n${lines.join("\n")}`);
-}

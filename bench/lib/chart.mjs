@@ -1,5 +1,5 @@
 // Draws the stream suite as bars, in multiples of the floor's time.
-import { median } from "./harness.mjs";
+import { median } from "./report.mjs";
 
 const PANELS = {
   "openai text-20k 16KB": "20,000 text deltas, 16 KB reads",
@@ -20,7 +20,7 @@ const [PANEL_WIDTH, PANEL_HEIGHT, LABEL_WIDTH, ROW_HEIGHT] = [380, 170, 90, 21];
 const LONGEST = 5;
 const PIXELS_PER_FLOOR = 44;
 
-/** @param {import("./harness.mjs").Results} results */
+/** @param {import("./report.mjs").Results} results */
 export function drawChart(results) {
   const [width, height] = [2 * PANEL_WIDTH + 20, 2 * PANEL_HEIGHT + 50];
   const title =

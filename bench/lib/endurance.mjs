@@ -3,13 +3,12 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { chromium } from "playwright-core";
 import { compile } from "svelte/compiler";
 import { ensureBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
 import { root } from "../../scripts/lib/paths.mjs";
-import { folder } from "./harness.mjs";
+import { generate, PACED } from "./workloads.js";
 
 /** @typedef {{ name: string, unit: string, target: number, figure: number }} Check */
 
@@ -20,7 +19,6 @@ const HEAP_NOISE_KB = 100;
 /** @type {Record<string, () => Promise<Check[]>>} */
 export const endurance = {
   async tasks() {
-    const { generate, PACED } = await workloads();
     const { events, history, expected } = generate(PACED, "openai");
     const checks = [];
     for (const framework of ["React", "Vue", "Svelte"]) {
@@ -42,7 +40,7 @@ export const endurance = {
   },
 
   async memory() {
-    const work = (await workloads()).generate({ kind: "text", size: 200 }, "openai");
+    const work = generate({ kind: "text", size: 200 }, "openai");
     const checks = [];
     for (const subject of ["runs", "chats"]) {
       const [before, after] = await inPage("memory.js", [], async (page) => {
@@ -72,8 +70,6 @@ export const endurance = {
     return checks;
   },
 };
-
-const workloads = () => import(pathToFileURL(join(folder, "lib/workloads.js")).href);
 
 /** In milliseconds of the main thread's CPU time, the framework's work and layout included. */
 function longestTask(trace) {

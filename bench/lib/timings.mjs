@@ -1,12 +1,13 @@
-// The suites that the shared harness times, and the target of each row.
-import { median, runHarness } from "./harness.mjs";
+// The suites that `compare` times, and the target of each row.
+import { compare } from "./compare.mjs";
+import { median } from "./report.mjs";
+import { FLOOR } from "./scenarios.mjs";
 
-/** @typedef {import("./harness.mjs").Results} Results */
+/** @typedef {import("./report.mjs").Results} Results */
 /** @typedef {{ name: string, against: string, target: number, figures: number[] }} Row */
 /** @typedef {{ runs: string, peers: string[], results: Results }} Session */
 
 export const PROVIDERS = ["openai", "anthropic"];
-const FLOOR = "floor-parse";
 const TENFOLD = {
   "text-20k": "text-200k",
   "file-100KB": "file-1MB",
@@ -14,20 +15,20 @@ const TENFOLD = {
   "history-1000": "history-10000",
 };
 
-/** @type {Record<string, (session: Session) => Row[]>} */
+/** @type {Record<string, (session: Session) => Promise<Row[]>>} */
 export const timings = {
-  stream(session) {
+  async stream(session) {
     const contenders = [FLOOR, "millrace", ...session.peers];
     const [text, ...others] = Object.keys(TENFOLD);
     const stream = { suites: "stream", contenders, deliveries: "event" };
     const results = {
-      ...measure(session, { ...stream, workloads: text, deliveries: "16KB" }),
-      ...measure(session, {
+      ...(await measure(session, { ...stream, workloads: text, deliveries: "16KB" })),
+      ...(await measure(session, {
         ...stream,
         workloads: text,
-        contenders: [...contenders, "millrace-stream"],
-      }),
-      ...measure(session, { ...stream, workloads: others }),
+        contenders: [...contenders, "millrace-stream", "millrace-element"],
+      })),
+      ...(await measure(session, { ...stream, workloads: others })),
     };
     Object.assign(session.results, results);
     /** @type {(name: string, label: string, target: number, contender?: string) => Row} */
@@ -40,29 +41,33 @@ export const timings = {
       against("text-20k, 16 KB reads", "text-20k 16KB", 0.7),
       against("text-20k, one event per read", "text-20k event", 1),
       against("text-20k, iterating stream()", "text-20k event", 1.5, "millrace-stream"),
+      against("text-20k, followed by the element", "text-20k event", 1, "millrace-element"),
       against("file-100KB", "file-100KB event", 1.2),
       against("rows-100KB", "rows-100KB event", 1.2),
-      against("history-1000", "history-1000 event", 1.5),
+      against("history-1000", "history-1000 event", 1),
     ];
   },
 
-  react(session) {
+  async react(session) {
     const rendered = session.peers.filter((name) => name === "ai-sdk" || name === "tanstack");
     const contenders = [FLOOR, "millrace", ...rendered];
     const floor = `${FLOOR}, every frame`;
+    const results = await measure(session, { suites: "react", contenders });
     return [
       row("React, 1,000 deltas a second", floor, 1.1, (provider) => {
-        const results = measure(session, { suites: "react", contenders, providers: provider });
         const cells = results[`react ${provider}`];
         return median(cells["millrace, default"], "task") / median(cells[floor], "task");
       }),
     ];
   },
 
-  cold(session) {
+  async cold(session) {
     // This row has no meaning without a peer.
     const peers = session.peers.length > 0 ? session.peers : ["pi", "vendor"];
-    const results = measure(session, { suites: "cold", contenders: [FLOOR, "millrace", ...peers] });
+    const results = await measure(session, {
+      suites: "cold",
+      contenders: [FLOOR, "millrace", ...peers],
+    });
     return [
       row("Cold start", "the best peer", 0.5, (provider) => {
         const wall = (/** @type {string} */ name) =>
@@ -72,10 +77,10 @@ export const timings = {
     ];
   },
 
-  scale(session) {
+  async scale(session) {
     const sizes = Object.entries(TENFOLD);
     const contenders = ["millrace", "millrace-watched"];
-    const results = measure(session, {
+    const results = await measure(session, {
       suites: "stream",
       deliveries: "event",
       contenders,
@@ -92,9 +97,9 @@ export const timings = {
     ]);
   },
 
-  mastra(session) {
+  async mastra(session) {
     const [contenders, workloads] = ["millrace-mastra", ["text-20k", "text-200k"]];
-    const results = measure(session, {
+    const results = await measure(session, {
       suites: "stream",
       deliveries: "event",
       contenders,
@@ -104,9 +109,9 @@ export const timings = {
   },
 };
 
-/** @type {(session: Session, options: Record<string, string | string[]>) => Results} */
+/** @type {(session: Session, options: Record<string, string | string[]>) => Promise<Results>} */
 function measure({ runs }, options) {
-  return runHarness({ runs, cap: "10", ...options });
+  return compare({ runs, cap: "10", ...options });
 }
 
 /** @type {(name: string, against: string, target: number, figure: (provider: string) => number) => Row} */

@@ -1,12 +1,10 @@
 // The main thread's CPU time for showing Markdown, layout included. See docs/performance.md.
 // node bench/markdown/run.mjs [stream] [history] [--runs 5] [--peers] [--texts a,b] [--kb 30,100]
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { chromium } from "playwright-core";
 import { ensureBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
-import { capture } from "../../scripts/lib/commands.mjs";
-import { cache, root } from "../../scripts/lib/paths.mjs";
+import { root } from "../../scripts/lib/paths.mjs";
+import { folder, installHarness } from "../lib/harness.mjs";
 import { bundle, cpu, median } from "../lib/page.mjs";
 import { contenders } from "./contenders.mjs";
 import { textOf, texts } from "./texts.mjs";
@@ -14,7 +12,6 @@ import { textOf, texts } from "./texts.mjs";
 /** @typedef {import("playwright-core").Page} Page */
 
 const TARGETS = { mixed: 2.5, code: 3, list: 3, table: 4 };
-const PEERS = ["streamdown@2.8.3", "@streamdown/code@2.0.0", "react@19.3.1", "react-dom@19.3.1"];
 const DEFINITION = "See [1].\n\n[1]: https://example.org\n\n";
 
 const { values, positionals } = parseArgs({
@@ -40,10 +37,11 @@ try {
 
 /** A reply that grows by 100 characters a frame, as a multiple of appending its lines as plain text. */
 async function stream() {
+  if (values.peers) installHarness();
   const scripts = {};
   for (const [name, source] of Object.entries(contenders)) {
     if (!name.startsWith("streamdown")) scripts[name] = await bundle(source, root);
-    else if (values.peers) scripts[name] = await bundle(source, installPeers());
+    else if (values.peers) scripts[name] = await bundle(source, folder);
   }
   const rows = {};
   for (const kb of values.kb.split(",").map(Number)) {
@@ -138,14 +136,6 @@ async function type(count) {
     document.execCommand("insertText", false, "a");
     await window.frame();
   }
-}
-
-function installPeers() {
-  const folder = join(cache, "bench-markdown");
-  mkdirSync(folder, { recursive: true });
-  const flags = ["--ignore-scripts", "--prefer-offline", "--no-audit", "--prefix", folder];
-  capture(["npm", "install", ...flags, ...PEERS]);
-  return folder;
 }
 
 /** @type {<T>(script: string, use: (page: Page) => Promise<T>, isStarted?: boolean) => Promise<T>} */

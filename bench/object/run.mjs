@@ -1,15 +1,11 @@
 // The main thread's CPU time for `useObject`, beside the AI SDK's. See docs/performance.md.
 // node bench/object/run.mjs [--runs 5] [--kb 10,100]
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { chromium } from "playwright-core";
 import { ensureBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
-import { capture } from "../../scripts/lib/commands.mjs";
-import { cache, root } from "../../scripts/lib/paths.mjs";
+import { folder, installHarness } from "../lib/harness.mjs";
 import { bundle, cpu, median } from "../lib/page.mjs";
 
-const PEERS = ["@ai-sdk/react@4.0.192", "react@19.3.1", "react-dom@19.3.1", "zod@4.6.7"];
 /** At 100 KB, as a share of the AI SDK's time. */
 const TARGET = 0.1;
 /** About four tokens. */
@@ -57,9 +53,10 @@ const app = (/** @type {string} */ from) => `
   }
   createRoot(document.body.appendChild(document.createElement("div"))).render(h(App));`;
 
+installHarness();
 const scripts = {
-  millrace: await bundle(app("millrace/react"), root),
-  peer: await bundle(app("@ai-sdk/react"), installPeers()),
+  millrace: await bundle(app("millrace/react"), folder),
+  peer: await bundle(app("@ai-sdk/react"), folder),
 };
 const browser = await chromium.launch({
   executablePath: ensureBrowser().browser,
@@ -107,12 +104,4 @@ function textOf(kb) {
     items.push({ id, name: `Place ${id}`, note, tags: ["walk", "view"] });
   }
   return JSON.stringify({ items });
-}
-
-function installPeers() {
-  const folder = join(cache, "bench-object");
-  mkdirSync(folder, { recursive: true });
-  const flags = ["--ignore-scripts", "--prefer-offline", "--no-audit", "--loglevel=error"];
-  capture(["npm", "install", ...flags, "--prefix", folder, ...PEERS]);
-  return folder;
 }

@@ -6,7 +6,7 @@ import { createElement, memo } from "react";
 import { createRoot } from "react-dom/client";
 import { mount } from "svelte";
 import { createApp, h } from "vue";
-import { agentFor, messagesOf } from "../overlay/lib/millrace.js";
+import { agentFor, messagesOf } from "../lib/millrace.js";
 import List from "./List.svelte";
 
 const textOf = (message) => message.parts.at(-1)?.text;

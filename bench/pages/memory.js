@@ -1,6 +1,6 @@
 // Repeats runs and chats, and tells how much wasm memory the page has made.
 import { createChat } from "millrace";
-import { agentFor } from "../overlay/lib/millrace.js";
+import { agentFor } from "../lib/millrace.js";
 
 const memories = [];
 WebAssembly.Instance = class extends WebAssembly.Instance {

@@ -1,4 +1,4 @@
-// What our contenders share. The files under overlay/ run inside a copy of the shared harness.
+// What our contenders share.
 import { createAgent, createChat } from "millrace";
 
 export function agentFor({ model, baseURL, fetch, tool }) {
@@ -26,5 +26,5 @@ export function chatOver(agent, { history, show }) {
     show(text, input);
   }
   chat.subscribe(look);
-  return { send: (text) => chat.sendMessage({ text }), result, look };
+  return { send: (text) => chat.sendMessage({ text }), result, look, chat };
 }

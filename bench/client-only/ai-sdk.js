@@ -1,0 +1,3 @@
+// Size only: the browser half, when the loop runs on a server.
+export { useChat } from "@ai-sdk/react";
+export { DefaultChatTransport } from "ai";
