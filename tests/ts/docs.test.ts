@@ -1,21 +1,24 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { capture } from "../../scripts/lib/commands.mjs";
+import { llmsText } from "../../scripts/lib/llms.mjs";
 import { root } from "../../scripts/lib/paths.mjs";
+import { blocksOf, pages } from "../support/manual.js";
 import { expectToCompile } from "../support/tsc.js";
-
-const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)]
-  .filter((path) => path.endsWith(".md"))
-  .map((path) => ({ path, text: readFileSync(join(root, path), "utf8") }));
 
 test("every TypeScript example compiles against the package", { timeout: 300_000 }, () => {
   // Inside the project, where `millrace` names the package itself.
   const folder = join(root, "target/docs-examples");
   rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder, { recursive: true });
   for (const { path, text } of pages) {
-    [...text.matchAll(/^```(tsx?)\n(.*?)^```/gms)].forEach(([, extension, code], index) => {
-      writeFileSync(join(folder, `${path.replace(/\W/g, "-")}-${index}.${extension}`), code);
+    blocksOf(text).forEach(({ language, code, file }, index) => {
+      if (!/^tsx?$/.test(language)) return;
+      // A guide's files import one another by name, and it may show a second version of one.
+      const own = join(folder, path.replace(/\W/g, "-"));
+      const name = file && !existsSync(join(own, file)) ? file : `${index}.${language}`;
+      mkdirSync(own, { recursive: true });
+      writeFileSync(join(own, name), code);
     });
   }
   expect(readdirSync(folder).length).toBeGreaterThan(10);
@@ -45,4 +48,32 @@ test("every link leads to a file and heading that exist", () => {
 
 test("the README lists every page", () => {
   for (const { path } of pages.slice(1)) expect(pages[0].text).toContain(`](${path})`);
+});
+
+test("every guide is followed by a test, and has no code outside its files", () => {
+  const tests = ["ts", "browser"]
+    .map((suite) => readFileSync(join(root, "tests", suite, "guides.test.ts"), "utf8"))
+    .join("");
+  const guides = pages.filter(({ path }) => path.startsWith("docs/guides/"));
+
+  expect(guides).not.toEqual([]);
+  for (const { path, text } of guides) {
+    expect(tests).toContain(`"${basename(path, ".md")}"`);
+    expect(blocksOf(text).filter(({ language, file }) => language !== "sh" && !file)).toEqual([]);
+  }
+});
+
+test("llms.txt is current, or else run `node scripts/llms.mjs`", () => {
+  expect(readFileSync(join(root, "llms.txt"), "utf8")).toBe(llmsText());
+});
+
+test("the package has llms.txt, which links to every page in it", () => {
+  const [{ files }] = JSON.parse(
+    capture(["npm", "pack", "--dry-run", "--json", "--ignore-scripts"]),
+  );
+  const packed = files.map(({ path }) => path);
+  const links = [...llmsText().matchAll(/\]\(([^)#]+)/g)].map(([, path]) => path);
+
+  expect(packed).toEqual(expect.arrayContaining(["llms.txt", ...links]));
+  expect(links).toEqual(expect.arrayContaining(pages.map(({ path }) => path)));
 });

@@ -1,0 +1,86 @@
+// The guides' programs that need no browser. The others are in tests/browser/guides.test.ts.
+
+import { createChat } from "millrace";
+import { connect } from "millrace/remote";
+import { turn } from "millrace/testing";
+import { describe, expect, test } from "vitest";
+import { followGuides, serveModel, serveSessions } from "../support/guide.js";
+
+test("a first chat streams in a terminal, and remembers what was said", async () => {
+  const { env, requests } = await serveModel([turn.text("Hello, Ada."), turn.text("You are Ada.")]);
+  const program = followGuides("first-chat").node(["chat.mjs"], env);
+
+  program.child.stdin.end("I am Ada\n\nWho am I?\n");
+
+  expect([await program.exited, program.output]).toEqual([
+    0,
+    "> Hello, Ada.\n> \n> You are Ada.\n> ",
+  ]);
+  expect(requests[1].body.messages.map(({ content }) => content)).toEqual([
+    "Be brief.",
+    "I am Ada",
+    "Hello, Ada.",
+    "Who am I?",
+  ]);
+});
+
+test("the tests of an agent pass", async () => {
+  const program = followGuides("testing-an-agent").node(["--test", "--test-reporter=tap"]);
+
+  expect(await program.exited, program.output).toBe(0);
+  expect(program.output).toContain("# pass 4\n");
+});
+
+describe("billing and rate limits", () => {
+  async function start(turns) {
+    const { env, requests } = await serveModel(turns);
+    const server = await followGuides(
+      ["production-server", "The server"],
+      "billing-and-rate-limits",
+    ).startServer({ ...env, ...(await serveSessions()) });
+    const chatOf = (cookie) =>
+      createChat({
+        agent: connect({ protocol: "millrace", url: server.url, headers: { cookie } }),
+      });
+    async function errorOf(cookie) {
+      const chat = chatOf(cookie);
+      await chat.sendMessage("Hi");
+      return chat.getState().error;
+    }
+    return { server, requests, chatOf, errorOf };
+  }
+
+  test("a user is charged for each run, stopped or not, until the credit is gone", async () => {
+    const usage = { inputTokens: 1_000_000, cacheReadTokens: 200_000, outputTokens: 100_000 };
+    const turns = [turn.text("Dear.", { usage }), turn.hold("A long reply that is stopped")];
+    const { server, requests, chatOf, errorOf } = await start(turns);
+
+    expect(await errorOf("")).toMatchObject({ status: 401 });
+    expect(await errorOf("user=a")).toBeUndefined();
+    await expect.poll(() => server.output).toContain("a is charged $5.4000");
+    expect(await errorOf("user=a")).toMatchObject({
+      status: 402,
+      message: expect.stringContaining("Your credit is used up."),
+    });
+    expect(requests).toHaveLength(1);
+
+    const chat = chatOf("user=b");
+    chat.listen(({ type }) => type === "text.delta" && chat.stop());
+    await chat.sendMessage("Hi");
+    await expect
+      .poll(() => server.output, { timeout: 30_000 })
+      .toMatch(/b is charged \$0\.0*[1-9]/);
+  });
+
+  test("the eleventh request of a minute is told how long to wait", async () => {
+    const { requests, errorOf } = await start(() => turn.text("Hello."));
+
+    const errors = await Promise.all(Array.from({ length: 11 }, () => errorOf("user=a")));
+
+    expect(errors.filter(Boolean)).toMatchObject([
+      { status: 429, retryAfterMs: expect.any(Number) },
+    ]);
+    expect(requests).toHaveLength(10);
+    expect(await errorOf("user=b")).toBeUndefined();
+  });
+});
