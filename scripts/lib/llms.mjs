@@ -24,7 +24,7 @@ export function llmsText() {
   const paragraphs = [
     title,
     `> ${description}`,
-    ...introduction,
+    ...introduction.map((text) => text.replaceAll("](#", "](README.md#")),
     `Start with the [README](README.md). The entry points are ${entries.join(", ")}.`,
     ...lists,
   ];

@@ -72,7 +72,7 @@ test("the package has llms.txt, which links to every page in it", () => {
     capture(["npm", "pack", "--dry-run", "--json", "--ignore-scripts"]),
   );
   const packed = files.map(({ path }) => path);
-  const links = [...llmsText().matchAll(/\]\(([^)#]+)/g)].map(([, path]) => path);
+  const links = [...llmsText().matchAll(/\]\(([^)#]*)/g)].map(([, path]) => path);
 
   expect(packed).toEqual(expect.arrayContaining(["llms.txt", ...links]));
   expect(links).toEqual(expect.arrayContaining(pages.map(({ path }) => path)));
