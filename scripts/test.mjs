@@ -1,6 +1,7 @@
 // `npm test` runs the everyday suites; `npm test -- SUITE [ARGUMENTS…]` runs one.
 // `npm run test:all` adds the portability suites.
 import { announce, main, ScriptError } from "./lib/commands.mjs";
+import { providerCorpus } from "./lib/corpus.mjs";
 import { ensurePackages } from "./lib/packages.mjs";
 
 await main(async () => {
@@ -21,6 +22,11 @@ await main(async () => {
     const start = Date.now();
     const outcome = attempt(() => suites[name](args));
     summary.push(`${outcome}  ${name} (${Math.round((Date.now() - start) / 1000)} s)`);
+  }
+  if (!providerCorpus && names.some((name) => name === "rust" || name === "ts")) {
+    summary.push(
+      "skip  the public provider recordings, which are not here (tests/corpus/README.md)",
+    );
   }
   console.log(`\n${summary.join("\n")}`);
 });

@@ -1,9 +1,8 @@
-//! Recorded and written streams, read in place from `../shared/corpus`.
+//! Recorded and written streams. See `corpus/README.md`.
 #![cfg(not(target_arch = "wasm32"))]
 
 pub mod wire;
 
-use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -20,34 +19,38 @@ struct Case {
     expected: Value,
 }
 
-/// The files of one folder, or `None` where the corpus is absent.
-fn files(folder: &str, suffixes: &[&str]) -> Option<Vec<PathBuf>> {
-    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus");
-    if !corpus.exists() {
-        assert!(env::var("CI").as_deref() != Ok("true"), "CI needs ../shared/corpus");
-        // Unlike `eprintln!`, this is not captured by the test harness.
-        stderr().write_all(b"skipped: ../shared/corpus is absent\n").unwrap();
-        return None;
+fn in_project(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The public recordings, where they are. `scripts/lib/corpus.mjs` has the same rule.
+fn providers() -> Option<PathBuf> {
+    match env::var_os("PROVIDER_CORPUS").filter(|folder| !folder.is_empty()) {
+        Some(folder) => Some(in_project(folder)),
+        None => Some(in_project("../shared/corpus/providers")).filter(|folder| folder.exists()),
     }
-    let mut paths: Vec<_> =
-        fs::read_dir(corpus.join(folder)).unwrap().map(|it| it.unwrap().path()).collect();
+}
+
+fn files(folder: &Path, suffixes: &[&str]) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap_or_else(|error| panic!("{folder:?}: {error}"));
+    let mut paths: Vec<_> = entries.map(|it| it.unwrap().path()).collect();
     paths.retain(|path| suffixes.iter().any(|suffix| name_of(path).ends_with(suffix)));
     paths.sort();
-    assert!(!paths.is_empty(), "{folder} has no cases");
-    Some(paths)
+    assert!(!paths.is_empty(), "{folder:?} has no cases");
+    paths
 }
 
 fn name_of(path: &Path) -> &str {
     path.file_name().unwrap().to_str().unwrap()
 }
 
-fn cases() -> Option<Vec<Case>> {
+fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
-    let providers = DIALECTS.map(|dialect| format!("providers/{dialect}"));
-    for folder in providers.iter().map(String::as_str).chain(["quirks", "llama-cpp"]) {
-        for path in files(folder, &[".sse", ".bin"])? {
+    let public = providers().into_iter().flat_map(|folder| DIALECTS.map(|it| folder.join(it)));
+    for folder in public.chain(["tests/corpus/quirks", "tests/corpus/llama-cpp"].map(in_project)) {
+        for path in files(&folder, &[".sse", ".bin"]) {
             let body = fs::read(&path).unwrap();
-            let expected = match folder {
+            let expected = match name_of(&folder) {
                 "llama-cpp" => derive_expected(llama_dialect(&path), &body),
                 _ => {
                     serde_json::from_slice(&fs::read(path.with_extension("json")).unwrap()).unwrap()
@@ -58,8 +61,8 @@ fn cases() -> Option<Vec<Case>> {
             cases.push(Case { name, dialect, body, expected });
         }
     }
-    assert!(cases.len() >= 230 + 24 + 22, "only {} cases", cases.len());
-    Some(cases)
+    assert!(cases.len() >= providers().map_or(0, |_| 230) + 24 + 22, "only {} cases", cases.len());
+    cases
 }
 
 fn llama_dialect(path: &Path) -> &'static str {
@@ -197,7 +200,7 @@ fn differences(playback: &Playback, expected: &Value) -> Vec<String> {
 /// Reports the faults of all cases together.
 fn check_each(check: impl Fn(&Case) -> Vec<String>) {
     let mut faults = Vec::new();
-    for case in cases().unwrap_or_default() {
+    for case in cases() {
         faults.extend(check(&case).iter().map(|fault| format!("{}: {fault}", case.name)));
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -253,7 +256,11 @@ fn the_fast_path_gives_the_events_of_the_decoder() {
 
 #[test]
 fn most_frames_can_take_the_fast_path() {
-    let Some(cases) = cases() else { return };
+    // Our own streams are too short to say what a usual reply is made of.
+    if providers().is_none() {
+        return;
+    }
+    let cases = cases();
     for dialect in ["openai-chat", "openai-responses", "anthropic"] {
         let (mut frames, mut matched) = (0, 0);
         for case in cases.iter().filter(|case| case.dialect == dialect) {
@@ -328,7 +335,7 @@ fn recorded_signatures_go_back_to_their_model_and_to_no_other() {
 
 #[test]
 fn llama_cpp_overflow_has_its_own_code() {
-    for path in files("llama-cpp", &[".response.json"]).unwrap_or_default() {
+    for path in files(&in_project("tests/corpus/llama-cpp"), &[".response.json"]) {
         let body = fs::read(&path).unwrap();
         let playback = play(&settings(llama_dialect(&path), json!({})), 400, &[vec![&body]]);
         assert_eq!(playback.error()["code"], "context_overflow", "{path:?}");

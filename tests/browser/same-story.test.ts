@@ -2,7 +2,7 @@
 
 import { describe, expect, test } from "vitest";
 import { Feed } from "../remote/support.js";
-import { isAbsent, read } from "../remote/recordings.js";
+import { read } from "../remote/recordings.js";
 import { button, eventually, part, say, shows, useElementPage } from "./element/page.js";
 
 const open = useElementPage();
@@ -129,7 +129,7 @@ async function play(page) {
   };
 }
 
-describe.skipIf(isAbsent && !process.env.CI)("a local agent and Mastra", () => {
+describe("a local agent and Mastra", () => {
   test("tell the same story to the same element", async () => {
     const local = await play(await openLocal());
     expect(local.messages).toHaveLength(10);

@@ -2,21 +2,17 @@ import { existsSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { announce, run, which } from "../../scripts/lib/commands.mjs";
 import { ensureTool, fromCondaForge } from "../../scripts/lib/install.mjs";
-import { cache, root } from "../../scripts/lib/paths.mjs";
+import { cache } from "../../scripts/lib/paths.mjs";
 import { ensurePythonPackages } from "../support/python.js";
 import { startProgram, type Server } from "../support/server.js";
 
 const modelId = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const modelFiles = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"];
-const converter = join(root, "../shared/reference/real-model/to_gguf.py");
-const template = join(root, "../shared/reference/real-model/tools.jinja");
+const converter = join(import.meta.dirname, "to_gguf.py");
+const template = join(import.meta.dirname, "tools.jinja");
 
 /** Starts llama.cpp's server on SmolLM2, fetching both on first use. */
 export function startLlamaServer(): Promise<Server> {
-  const missing = [converter, template].filter((path) => !existsSync(path));
-  if (missing.length > 0) {
-    throw new Error(`This suite needs files that are not in the repository: ${missing.join(", ")}`);
-  }
   ensureTool({
     name: "llama.cpp-9222",
     isUsable: () => Boolean(which("llama-server")),

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { mastraEvents } from "../../www/events/mastra-events.js";
 import { scenarios } from "./mastra-scenarios.js";
 import { idle, mastraChat } from "./mastra-server.js";
-import { isAbsent, namesIn, read } from "./recordings.js";
+import { namesIn, read } from "./recordings.js";
 import { backend, chatOn, Feed, partsOf, transcriptOf } from "./support.js";
 
 /** Cuts at random, but alike on every run with the same seed. */
@@ -15,7 +15,7 @@ function writeInPieces(feed: Feed, text: string, seed: number): void {
   }
 }
 
-describe.skipIf(isAbsent && !process.env.CI)("the recordings in ../shared", () => {
+describe("the recordings of backends", () => {
   test("are all there", () => {
     expect([...namesIn("mastra"), ...namesIn("selectools")]).toHaveLength(97);
   });

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { describe, expect, test, vi } from "vitest";
 import { random } from "../simulation/random.js";
 import { idle, until } from "./mastra-server.js";
-import { isAbsent, namesIn, read } from "./recordings.js";
+import { namesIn, read } from "./recordings.js";
 import { agUiStreams, aiSdkStreams } from "./streams.js";
 import { backend, chatOn, sse } from "./support.js";
 
@@ -77,7 +77,7 @@ function checkState({ messages, status, error, threadId, mode, model, threads })
   }
 }
 
-describe.skipIf(isAbsent && !process.env.CI)("a damaged stream leaves a sound chat", () => {
+describe("a damaged stream leaves a sound chat", () => {
   test.for([
     ["ai-sdk", () => Object.values(aiSdkStreams)],
     ["ag-ui", () => Object.values(agUiStreams)],

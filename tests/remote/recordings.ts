@@ -1,12 +1,9 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
-const folder = fileURLToPath(new URL("../../../shared/corpus/remote/", import.meta.url));
-
-export const isAbsent = !existsSync(folder);
+const folder = fileURLToPath(new URL("../corpus/remote/", import.meta.url));
 
 export function namesIn(server: string): string[] {
-  if (isAbsent) return [];
   return readdirSync(folder + server).flatMap((file) => /(.+)\.sse$/.exec(file)?.[1] ?? []);
 }
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { idle, mastraChat } from "./mastra-server.js";
-import { isAbsent, namesIn, read } from "./recordings.js";
+import { namesIn, read } from "./recordings.js";
 import { agUiRun, agUiStreams, aiSdkStreams } from "./streams.js";
 import { backend, chatOn, partsOf, sse } from "./support.js";
 
@@ -76,7 +76,7 @@ test("ai-sdk, cut anywhere and resumed with only the rest", async () => {
   }
 });
 
-describe.skipIf(isAbsent && !process.env.CI)("a Mastra session", () => {
+describe("a Mastra session", () => {
   test.for(namesIn("mastra"))(
     "%s, cut anywhere before its first pause and sent again",
     async (name) => {

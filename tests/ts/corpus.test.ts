@@ -1,8 +1,9 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createAgent, MillraceError } from "millrace";
 import type { AgentEvent, Dialect, Result } from "millrace";
 import { describe, expect, test } from "vitest";
+import { providerCorpus } from "../../scripts/lib/corpus.mjs";
 
 interface Expected {
   dialect: Dialect;
@@ -15,13 +16,15 @@ interface Expected {
   error?: boolean;
 }
 
-const corpus = join(import.meta.dirname, "../../../shared/corpus");
-const hasCorpus = existsSync(corpus);
+const folders = {
+  quirks: join(import.meta.dirname, "../corpus/quirks"),
+  providers: providerCorpus,
+};
 
-const streams = (hasCorpus ? ["providers", "quirks"] : []).flatMap((folder) =>
-  readdirSync(join(corpus, folder), { recursive: true, encoding: "utf8" })
+const streams = Object.entries(folders).flatMap(([kind, folder]) =>
+  (folder ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : [])
     .filter((name) => /\.(sse|bin)$/.test(name))
-    .map((name) => join(folder, name)),
+    .map((name) => [join(kind, name), join(folder!, name)]),
 );
 
 async function replay(dialect: Dialect, body: Buffer, readSize: number, includeRaw: boolean) {
@@ -74,16 +77,13 @@ function outline(events: AgentEvent[]) {
     .map((event) => [event.type, "text" in event && event.text, "input" in event && event.input]);
 }
 
-test("the corpus is complete", ({ skip }) => {
-  skip(!hasCorpus && process.env.CI !== "true", "../shared/corpus is absent");
-  expect(streams.length).toBeGreaterThanOrEqual(230 + 24);
+test("the corpus is complete", () => {
+  expect(streams.length).toBeGreaterThanOrEqual((providerCorpus ? 230 : 0) + 24);
 });
 
-describe.each(streams)("%s", (name) => {
-  const body = readFileSync(join(corpus, name));
-  const expected: Expected = JSON.parse(
-    readFileSync(join(corpus, name.replace(/\w+$/, "json")), "utf8"),
-  );
+describe.each(streams)("%s", (name, path) => {
+  const body = readFileSync(path);
+  const expected: Expected = JSON.parse(readFileSync(path.replace(/\w+$/, "json"), "utf8"));
 
   test("gives its expected result", async () => {
     const readSize = name.startsWith("quirks") ? 1 : 1009;
