@@ -3,7 +3,8 @@ import { dirname, join } from "node:path";
 import { build } from "esbuild";
 import { announce, run } from "./commands.mjs";
 import { config } from "./config.mjs";
-import { copySvelte, markdownPlugin, svelteEntries } from "./markdown.mjs";
+import { checkDeclared, externalPackages } from "./dependencies.mjs";
+import { copySvelte, ENTITIES, markdownPlugin, svelteEntries } from "./markdown.mjs";
 import { packageNotices } from "./notices.mjs";
 import { readJson } from "./packages.mjs";
 import { dist, generated, root } from "./paths.mjs";
@@ -35,10 +36,7 @@ export async function bundle() {
       (path) => path !== standaloneEntry,
     ),
     // The workerd entries import the binaries that are copied below.
-    external: [
-      ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
-      "*.wasm",
-    ],
+    external: [...externalPackages(), "*.wasm"],
     outbase: "pkg/src",
     outdir: dist,
     chunkNames: "chunks/[name]-[hash]",
@@ -50,6 +48,8 @@ export async function bundle() {
     outdir: join(dist, "standalone"),
     minify: true,
   });
+  const inputs = [...Object.keys({ ...metafile.inputs, ...standalone.metafile.inputs }), ENTITIES];
+  checkDeclared(inputs);
 
   fs.mkdirSync(dist, { recursive: true });
   for (const path of fs.readdirSync(dist).map((name) => join(dist, name))) {
@@ -69,8 +69,7 @@ export async function bundle() {
   }
   fs.writeFileSync(
     join(dist, "THIRD-PARTY-NOTICES.txt"),
-    packageNotices(Object.keys({ ...metafile.inputs, ...standalone.metafile.inputs })) +
-      fs.readFileSync(join(generated, "notices.txt")),
+    packageNotices(inputs) + fs.readFileSync(join(generated, "notices.txt")),
   );
 }
 

@@ -7,6 +7,9 @@ import { transformSync } from "esbuild";
 import { ScriptError } from "./commands.mjs";
 import { dist, root } from "./paths.mjs";
 
+/** Its data is written into the parser, so the bundler does not list it as an input. */
+export const ENTITIES = "node_modules/character-entities-html4/index.js";
+
 /** The sections of markdown-it that write HTML or that our own rules replace, and what stands in for them. */
 const REPLACED = {
   "renderer.ts": "",
