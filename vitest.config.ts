@@ -17,6 +17,8 @@ export default defineConfig({
   test: {
     // Node loads the built package itself, as it would from node_modules.
     server: { deps: { external: [/\/pkg\/dist\//] } },
+    // Suites run side by side, so a wait must outlast a busy machine.
+    expect: { poll: { timeout: minutes / 2 } },
     projects: [
       {
         extends: true,
@@ -25,6 +27,7 @@ export default defineConfig({
           include: ["tests/**/*.test.{ts,tsx}"],
           exclude: [...configDefaults.exclude, `tests/{${Object.keys(timeouts).join()}}/**`],
           testTimeout: minutes,
+          hookTimeout: minutes,
         },
       },
       ...Object.entries(timeouts).map(([name, timeout]) => ({

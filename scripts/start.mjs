@@ -5,12 +5,16 @@ import { readFileSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { main, run } from "./lib/commands.mjs";
+import { main } from "./lib/commands.mjs";
 import { dist, root } from "./lib/paths.mjs";
+import { runQuietly } from "./lib/steps.mjs";
 
 await main(async () => {
   const { port } = parseArgs({ options: { port: { type: "string" } } }).values;
-  run([process.execPath, "scripts/build.mjs", "--no-types"]);
+  console.error(
+    "Building the package. The first build installs its tools, and takes a few minutes.",
+  );
+  await runQuietly(["scripts/build.mjs", "--no-types"]);
 
   process.env.VITE_MCP_PROXY = await serveProxy();
   const { createServer } = await import("vite");

@@ -1,10 +1,11 @@
 import * as fs from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { build } from "esbuild";
 import { announce, run } from "./commands.mjs";
 import { config } from "./config.mjs";
 import { checkDeclared, externalPackages } from "./dependencies.mjs";
-import { copySvelte, ENTITIES, markdownPlugin, svelteEntries } from "./markdown.mjs";
+import { updateFolder } from "./folder.mjs";
+import { ENTITIES, markdownPlugin, svelteEntries, svelteSources } from "./markdown.mjs";
 import { packageNotices } from "./notices.mjs";
 import { readJson } from "./packages.mjs";
 import { dist, generated, root } from "./paths.mjs";
@@ -51,38 +52,31 @@ export async function bundle() {
   const inputs = [...Object.keys({ ...metafile.inputs, ...standalone.metafile.inputs }), ENTITIES];
   checkDeclared(inputs);
 
-  fs.mkdirSync(dist, { recursive: true });
-  for (const path of fs.readdirSync(dist).map((name) => join(dist, name))) {
-    if (path !== types) fs.rmSync(path, { recursive: true });
-  }
+  /** @type {Map<string, string | Buffer>} */
+  const files = new Map(svelteSources());
   for (const { path, text } of outputFiles) {
-    fs.mkdirSync(dirname(path), { recursive: true });
     // esbuild imports chunks just to order their side effects. Ours have none, so bundlers warn.
-    fs.writeFileSync(path, text.replace(/^import "\S*chunk-\w+\.js";\n/gm, ""));
+    files.set(path, text.replace(/^import "\S*chunk-\w+\.js";\n/gm, ""));
   }
-  copySvelte();
-  await writeProxyPage();
-  fs.mkdirSync(join(dist, "standalone"));
-  for (const { path, text } of standalone.outputFiles) fs.writeFileSync(path, text);
+  files.set(join(dist, "mcp-apps/proxy.html"), await proxyPage());
+  for (const { path, text } of standalone.outputFiles) files.set(path, text);
   for (const name of Object.keys(config.builds)) {
-    fs.copyFileSync(join(generated, `${name}.wasm`), join(dist, `${name}.wasm`));
+    files.set(join(dist, `${name}.wasm`), fs.readFileSync(join(generated, `${name}.wasm`)));
   }
-  fs.writeFileSync(
+  files.set(
     join(dist, "THIRD-PARTY-NOTICES.txt"),
     packageNotices(inputs) + fs.readFileSync(join(generated, "notices.txt")),
   );
+  updateFolder(dist, files, types);
 }
 
 /** The proxy of MCP views is one file, so that an app has only that to host. */
-async function writeProxyPage() {
+async function proxyPage() {
   const entryPoints = ["pkg/src/mcp-apps/proxy.ts"];
   const { outputFiles } = await build({ ...common, entryPoints, splitting: false, format: "iife" });
   const page = fs.readFileSync(join(root, "pkg/src/mcp-apps/proxy.html"), "utf8");
   const script = `<script>\n${outputFiles[0].text}</script>`;
-  fs.writeFileSync(
-    join(dist, "mcp-apps/proxy.html"),
-    page.replace("<script></script>", () => script),
-  );
+  return page.replace("<script></script>", () => script);
 }
 
 /** Type-checks pkg/src and writes its declarations. */

@@ -47,10 +47,12 @@ export function which(program) {
     .find(isExecutable);
 }
 
+export const STEP_MARK = "▸ ";
+
 /** @param {string} message */
 export function announce(message) {
   // Not stdout: `npm pack --json` and captured commands own that.
-  console.error(`\n▸ ${message}`);
+  console.error(`\n${STEP_MARK}${message}`);
 }
 
 /**

@@ -23,7 +23,8 @@ export function ensureTool({ name, isUsable, installers }) {
 
   const ways = installers(prefix);
   for (const { command, ...options } of ways.filter((way) => which(way.command[0]))) {
-    announce(`Installing ${name}: ${command.join(" ")}`);
+    announce(`Installing ${name}`);
+    console.error(command.join(" "));
     try {
       run(command, options);
     } catch (error) {
@@ -47,15 +48,14 @@ export function fromCondaForge(prefix, ...packages) {
 
 /**
  * @param {string} prefix
- * @param {string} crate
- * @param {string} version
+ * @param {string[]} crate the arguments that choose it
  * @returns {Installer}
  */
-export function fromCrate(prefix, crate, version) {
+export function fromCrate(prefix, ...crate) {
   return {
     // An unoptimised build takes a fifth of the time, and runs fast enough.
-    command: ["cargo", "install", crate, "--version", version, "--debug", "--root", prefix],
-    env: { CARGO_PROFILE_DEV_DEBUG: "false" },
+    command: ["cargo", "install", ...crate, "--debug", "--force", "--root", prefix],
+    env: { CARGO_PROFILE_DEV_DEBUG: "false", CARGO_INCREMENTAL: "0" },
   };
 }
 

@@ -1,5 +1,5 @@
 // What the Markdown renderer needs from the build.
-import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { characterEntitiesHtml4 } from "character-entities-html4";
@@ -119,10 +119,15 @@ export function svelteEntries() {
   return [...new Set(imports)].map((name) => `${SVELTE}/${name}.ts`);
 }
 
-/** Svelte components are shipped as source, for the app's own compiler. */
-export function copySvelte() {
-  for (const name of svelteFiles())
-    copyFileSync(join(root, SVELTE, name), join(dist, "svelte/ui", name));
+/**
+ * Svelte components are shipped as source, for the app's own compiler.
+ * @returns {[target: string, contents: Buffer][]}
+ */
+export function svelteSources() {
+  return svelteFiles().map((name) => [
+    join(dist, "svelte/ui", name),
+    readFileSync(join(root, SVELTE, name)),
+  ]);
 }
 
 function svelteFiles() {

@@ -12,8 +12,8 @@ import { ensureTool, fromCondaForge } from "./install.mjs";
 const DEBIAN = "/usr/lib/postgresql";
 const NOBODY = 65534;
 
-/** Installs PostgreSQL if need be, and starts a new, empty one on a free loopback port. */
-export async function startPostgres() {
+/** Installs PostgreSQL if need be, and returns the folder of its programs. */
+export function ensurePostgres() {
   ensureTool({
     name: "postgresql",
     isUsable: () => Boolean(findPrograms()),
@@ -22,7 +22,12 @@ export async function startPostgres() {
       fromCondaForge(prefix, "postgresql"),
     ],
   });
-  const programs = /** @type {string} */ (findPrograms());
+  return /** @type {string} */ (findPrograms());
+}
+
+/** Starts a new, empty PostgreSQL on a free loopback port. */
+export async function startPostgres() {
+  const programs = ensurePostgres();
   const folder = mkdtempSync(join(tmpdir(), "millrace-postgres-"));
   // PostgreSQL refuses to run as root.
   const user = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;

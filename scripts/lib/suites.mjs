@@ -1,93 +1,123 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ensureBrowser, quietFlags } from "./browser.mjs";
-import { run } from "./commands.mjs";
+import { run, ScriptError } from "./commands.mjs";
 import { config, featureArguments, wasmTarget } from "./config.mjs";
 import { root } from "./paths.mjs";
-import { ensureToolchain } from "./toolchain.mjs";
+import { ensurePostgres } from "./postgres.mjs";
+import { ensureNewerNode, ensureToolchain } from "./toolchain.mjs";
 import { wasmEnvironment } from "./wasm.mjs";
 
-/** @typedef {Record<string, (args: string[]) => void>} Suites */
+/** @typedef {import("./steps.mjs").Order & { run: (args: string[]) => void }} Suite */
 
-/** @type {Suites} */
+/**
+ * The build comes first, since most suites wait for it. Then three lines run side by side: the
+ * browser's tests, Node's, and all that uses cargo, which locks its folder.
+ * @type {Record<string, Suite>}
+ */
 export const everydaySuites = {
-  format() {
-    ensureToolchain();
-    run(["cargo", "fmt", "--check"]);
-    run(["prettier", "--check", "."]);
+  // Two steps install all that the suites share, so that no two of them install the same thing.
+  toolchain: {
+    run() {
+      ensureToolchain({ withTestRunner: true });
+      tryAhead(ensureNewerNode);
+    },
   },
-  clippy() {
-    ensureToolchain();
-    const denyWarnings = ["--", "-D", "warnings"];
-    run(["cargo", "clippy", "--all-targets", "--all-features", ...denyWarnings]);
-    const selections = [...Object.keys(config.builds).map(featureArguments), ["--test", "web"]];
-    for (const selection of selections) {
-      run(["cargo", "clippy", "--target", wasmTarget, ...selection, ...denyWarnings], {
-        env: wasmEnvironment(),
+  programs: { run: () => [ensureBrowser, ensurePostgres].forEach(tryAhead) },
+  build: { needs: ["toolchain"], run: () => run([process.execPath, "scripts/build.mjs"]) },
+  format: {
+    needs: ["toolchain"],
+    after: ["eslint"],
+    run() {
+      ensureToolchain();
+      run(["cargo", "fmt", "--check"]);
+      run(["rustfmt", "--check", "--edition=2024", "scripts/wasm-bindgen/main.rs"]);
+      run(["prettier", "--check", "."]);
+    },
+  },
+  clippy: {
+    needs: ["toolchain"],
+    after: ["build"],
+    run() {
+      ensureToolchain();
+      const denyWarnings = ["--", "-D", "warnings"];
+      run(["cargo", "clippy", "--all-targets", "--all-features", ...denyWarnings]);
+      const selections = [...Object.keys(config.builds).map(featureArguments), ["--test", "web"]];
+      for (const selection of selections) {
+        run(["cargo", "clippy", "--target", wasmTarget, ...selection, ...denyWarnings], {
+          env: wasmEnvironment(),
+        });
+      }
+    },
+  },
+  eslint: { after: ["toolchain"], run: (args) => run(["eslint", "--max-warnings=0", ...args]) },
+  types: { needs: ["build"], run: () => run(["tsc", "--project", "tsconfig.json"]) },
+  rust: {
+    needs: ["toolchain"],
+    after: ["clippy"],
+    run(args) {
+      ensureToolchain();
+      run(["cargo", "test", ...args]);
+    },
+  },
+  wasm: {
+    needs: ["toolchain"],
+    after: ["programs", "rust"],
+    run(args) {
+      ensureToolchain({ withTestRunner: true });
+      const { browser, driver } = ensureBrowser();
+      const mode = ["--headless", "--chrome", "--chromedriver", driver, "--mode", "no-install"];
+      run(["wasm-pack", "test", ...mode, "--test", "web", ...args], {
+        env: { ...wasmEnvironment(), WASM_BINDGEN_TEST_WEBDRIVER_JSON: writeCapabilities(browser) },
       });
-    }
+    },
   },
-  eslint(args) {
-    run(["eslint", "--max-warnings=0", ...args]);
+  size: {
+    needs: ["build"],
+    after: ["programs", "types"],
+    run: () => run([process.execPath, "scripts/size.mjs"]),
   },
-  types() {
-    ensureBuilt();
-    run(["tsc", "--project", "tsconfig.json"]);
-  },
-  rust(args) {
-    ensureToolchain();
-    run(["cargo", "test", ...args]);
-  },
-  wasm(args) {
-    ensureToolchain();
-    const { browser, driver } = ensureBrowser();
-    const mode = ["--headless", "--chrome", "--chromedriver", driver, "--mode", "no-install"];
-    run(["wasm-pack", "test", ...mode, "--test", "web", ...args], {
-      env: { ...wasmEnvironment(), WASM_BINDGEN_TEST_WEBDRIVER_JSON: writeCapabilities(browser) },
-    });
-  },
-  size() {
-    ensureBuilt();
-    run([process.execPath, "scripts/size.mjs"]);
-  },
-  ts: (args) => vitest("ts", args),
-  browser: (args) => vitest("browser", args),
-  consumers: (args) => vitest("consumers", args),
+  ts: vitest("ts", ["size"]),
+  browser: vitest("browser", ["programs"]),
+  consumers: vitest("consumers", ["wasm"]),
 };
 
 /**
  * These install frameworks or more browsers, so `npm run test:all` adds them to the everyday ones.
- * @type {Suites}
+ * @type {Record<string, Suite>}
  */
 export const portabilitySuites = {
-  apps: (args) => vitest("apps", ["--reporter=verbose", ...args]),
-  firefox: (args) => vitest("firefox", ["--reporter=verbose", ...args]),
-  webkit: (args) => vitest("webkit", ["--reporter=verbose", ...args]),
+  apps: vitest("apps", Object.keys(everydaySuites), "--reporter=verbose"),
+  firefox: vitest("firefox", ["apps"], "--reporter=verbose"),
+  webkit: vitest("webkit", ["firefox"], "--reporter=verbose"),
 };
 
 /**
  * These download a model or a gateway, so they run only when named.
- * @type {Suites}
+ * @type {Record<string, Suite>}
  */
-export const slowSuites = {
-  model: (args) => vitest("model", args),
-  gateway: (args) => vitest("gateway", args),
-};
+export const slowSuites = { model: vitest("model"), gateway: vitest("gateway") };
 
-let isBuilt = false;
-
-function ensureBuilt() {
-  if (!isBuilt) run([process.execPath, "scripts/build.mjs"]);
-  isBuilt = true;
+/** @type {(project: string, after?: string[], ...flags: string[]) => Suite} */
+function vitest(project, after, ...flags) {
+  return {
+    needs: ["build"],
+    after,
+    run: (args) => run(["vitest", "run", "--project", project, ...flags, ...args]),
+  };
 }
 
 /**
- * @param {string} project
- * @param {string[]} args
+ * If a program cannot be installed, only the tests that need it fail.
+ * @param {() => unknown} install
  */
-function vitest(project, args) {
-  ensureBuilt();
-  run(["vitest", "run", "--project", project, ...args]);
+function tryAhead(install) {
+  try {
+    install();
+  } catch (error) {
+    if (!(error instanceof ScriptError)) throw error;
+    console.error(error.message);
+  }
 }
 
 /**

@@ -7,8 +7,11 @@ import { root } from "./paths.mjs";
 
 const { tools } = config;
 
-/** Puts Rust with the wasm target, wasm-pack, wasm-bindgen and wasm-opt on PATH. */
-export function ensureToolchain() {
+/**
+ * Puts Rust with the wasm target, wasm-pack, wasm-bindgen and wasm-opt on PATH.
+ * `withTestRunner` adds wasm-bindgen's test runner, which takes much longer to compile.
+ */
+export function ensureToolchain({ withTestRunner = false } = {}) {
   ensureTool({
     name: `rust-${tools.rust}`,
     isUsable: canBuildWasm,
@@ -23,13 +26,18 @@ export function ensureToolchain() {
     isUsable: () => isAtLeast(versionOf("wasm-pack"), tools["wasm-pack"]),
     installers: (prefix) => [
       fromCondaForge(prefix, `wasm-pack=${tools["wasm-pack"]}`),
-      fromCrate(prefix, "wasm-pack", tools["wasm-pack"]),
+      fromCrate(prefix, `wasm-pack@${tools["wasm-pack"]}`),
     ],
   });
+  const programs = ["wasm-bindgen", ...(withTestRunner ? ["wasm-bindgen-test-runner"] : [])];
   ensureTool({
     name: `wasm-bindgen-${tools["wasm-bindgen"]}`,
-    isUsable: () => versionOf("wasm-bindgen") === tools["wasm-bindgen"],
-    installers: (prefix) => [fromCrate(prefix, "wasm-bindgen-cli", tools["wasm-bindgen"])],
+    isUsable: () => programs.every((program) => versionOf(program) === tools["wasm-bindgen"]),
+    installers: (prefix) => [
+      ...(withTestRunner ? [] : [fromCrate(prefix, "--path", "scripts/wasm-bindgen", "--locked")]),
+      // Its default feature is TLS, which a driver on this machine does not need.
+      fromCrate(prefix, `wasm-bindgen-cli@${tools["wasm-bindgen"]}`, "--no-default-features"),
+    ],
   });
   ensureTool({
     name: `binaryen-${tools.binaryen}`,

@@ -227,7 +227,7 @@ describe("titles", () => {
       titles: { model: { model: "small", fetch } },
     });
     await chat.sendMessage("Go");
-    await vi.waitUntil(() => answer);
+    await vi.waitUntil(() => answer, 30_000);
 
     await act({ chat, other: chatWith([], { storage }).chat, id: state().threadId });
     answer(await mockModel([turn.text("Mills")])(...fetch.mock.calls[0]));
@@ -301,7 +301,7 @@ describe("request events", () => {
     chat.listen(({ type }) => types.push(type), { includeRequests: true });
     void chat.sendMessage("Go");
     await until(chat, ({ status }) => status === "submitted");
-    await vi.waitUntil(() => types.includes("request"));
+    await vi.waitUntil(() => types.includes("request"), 30_000);
 
     await chat.stop();
 

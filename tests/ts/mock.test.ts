@@ -187,7 +187,7 @@ describe("aborting", () => {
     const controller = new AbortController();
     const model = mockModel([turn.hold()]);
     const response = post(model, { signal: controller.signal });
-    await vi.waitUntil(() => model.requests.length > 0);
+    await vi.waitUntil(() => model.requests.length > 0, 30_000);
 
     controller.abort(reason);
 

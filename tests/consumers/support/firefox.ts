@@ -30,7 +30,7 @@ export function useBrowser() {
       isUsable: () => Boolean(which("geckodriver")),
       installers: (prefix) => [
         fromCondaForge(prefix, `geckodriver=${driverVersion}`),
-        fromCrate(prefix, "geckodriver", driverVersion),
+        fromCrate(prefix, `geckodriver@${driverVersion}`),
       ],
     });
     const driver = await startProgram((port) => ["geckodriver", `--port=${port}`], {
