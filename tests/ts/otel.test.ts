@@ -8,9 +8,11 @@ import {
 import * as conventions from "@opentelemetry/semantic-conventions/incubating";
 import { createAgent, createChat } from "millrace";
 import { traceRuns } from "millrace/otel";
+import { createHandler, memoryStore } from "millrace/server";
 import { mockModel, turn } from "millrace/testing";
 import { subagent } from "millrace/tools";
 import { beforeEach, expect, test } from "vitest";
+import { clientOf } from "../support/surfaces.js";
 
 const exporter = new InMemorySpanExporter();
 trace.setGlobalTracerProvider(
@@ -155,3 +157,40 @@ test("stopping a chat ends every span, and is no error", async () => {
   ]);
   expect(spans()[1].attributes["millrace.run.status"]).toBe("aborted");
 });
+
+test("finish reasons are spelled as in the conventions", async () => {
+  const turns = [roundTrip[0], turn.text("No", { finishReason: "content-filter" })];
+  await agentOn(turns, { onEvent: traceRuns({ captureContent: true }) }).send("Hi");
+
+  const reasons = spans().flatMap(
+    ({ attributes }) => attributes["gen_ai.response.finish_reasons"] ?? [],
+  );
+  expect(reasons).toEqual(["tool_call", "content_filter", "content_filter"]);
+  const [output] = JSON.parse(spans().at(-1).attributes["gen_ai.output.messages"]);
+  expect(output.finish_reason).toBe("content_filter");
+});
+
+test.each(["a chat", "a handler", "a store", "the option"])(
+  "every span has the conversation's id from %s",
+  async (from) => {
+    const helper = subagent({ description: "Helps", agent: agentOn(roundTrip) });
+    const conversationId = from === "the option" ? "mine" : undefined;
+    const turns = [turn.toolCall("helper", { task: "Look" }), turn.text("Done")];
+    const agent = agentOn(turns, { tools: { helper }, onEvent: traceRuns({ conversationId }) });
+    const store = from === "a store" ? memoryStore() : undefined;
+    const handler = createHandler(agent, { secret: "test", store, authorize: () => "ann" });
+    const isRemote = from === "a handler" || store;
+    const chat = createChat({
+      agent: isRemote ? clientOf(handler, store && { threads: "server" }) : agent,
+    });
+    await chat.sendMessage("Hi");
+    await handler.close();
+
+    const ids = spans().map(
+      ({ attributes }) => attributes[conventions.ATTR_GEN_AI_CONVERSATION_ID],
+    );
+    expect(ids).toEqual(Array(8).fill(conversationId ?? chat.getState().threadId));
+    expect(ids[0]).toEqual(expect.any(String));
+    chat.dispose();
+  },
+);

@@ -1,6 +1,7 @@
 import type { Attributes } from "@opentelemetry/api";
 import { isToolPart, type Message, type MessagePart, toolNameOf } from "../message.js";
 import type { Result } from "../result.js";
+import { spelled } from "./finish-reason.js";
 
 /** A run's messages in the conventions' schema. Files are left out. */
 export function contentOf({ messages, finishReason }: Result): Attributes {
@@ -10,7 +11,7 @@ export function contentOf({ messages, finishReason }: Result): Attributes {
   return {
     "gen_ai.input.messages": JSON.stringify(input.map(convert)),
     "gen_ai.output.messages":
-      reply && JSON.stringify([{ ...convert(reply), finish_reason: finishReason }]),
+      reply && JSON.stringify([{ ...convert(reply), finish_reason: spelled(finishReason) }]),
   };
 }
 

@@ -15,7 +15,8 @@ export function traceRuns(options: TraceOptions = {}): (event: AgentEvent) => vo
   return (event) => {
     if (event.type === "run.start") {
       const tracer = options.tracer ?? trace.getTracer("millrace");
-      runs.set(event.runId, new RunSpans({ ...options, tracer }, context.active()));
+      const { conversationId = event.threadId } = options;
+      runs.set(event.runId, new RunSpans({ ...options, tracer, conversationId }, context.active()));
     }
     runs.get(event.runId)?.add(event);
     if (event.type === "run.done") runs.delete(event.runId);

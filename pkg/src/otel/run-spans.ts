@@ -11,6 +11,7 @@ import type { Failure, Usage } from "../../generated/types.js";
 import type { Result } from "../result.js";
 import type { AgentEvent } from "../run/types.js";
 import { contentOf } from "./content.js";
+import { spelled } from "./finish-reason.js";
 
 export interface TraceOptions {
   /** Default: the global provider's. */
@@ -19,6 +20,8 @@ export interface TraceOptions {
   agentName?: string;
   /** `gen_ai.provider.name`, such as `anthropic`. Behind a gateway, only the app knows it. */
   provider?: string;
+  /** `gen_ai.conversation.id`. Default: the id of the chat's or the handler's thread. */
+  conversationId?: string;
   /** Also record messages, tools' input and output, and errors' messages. Default `false`. */
   captureContent?: boolean;
 }
@@ -81,9 +84,13 @@ export class RunSpans {
     parent = this.#context,
   ): Span {
     const kind = operation === "chat" ? SpanKind.CLIENT : SpanKind.INTERNAL;
+    const common = {
+      "gen_ai.operation.name": operation,
+      "gen_ai.conversation.id": this.options.conversationId,
+    };
     return this.options.tracer.startSpan(
       subject ? `${operation} ${subject}` : operation,
-      { kind, attributes: { "gen_ai.operation.name": operation, ...attributes } },
+      { kind, attributes: { ...common, ...attributes } },
       parent,
     );
   }
@@ -108,7 +115,10 @@ export class RunSpans {
     this.#step = undefined;
     // With modes and fallbacks, the model is known only now.
     if (model) span.updateName(`chat ${model}`).setAttribute("gen_ai.request.model", model);
-    span.setAttributes({ "gen_ai.response.finish_reasons": [finishReason], ...tokens(usage) });
+    span.setAttributes({
+      "gen_ai.response.finish_reasons": [spelled(finishReason)],
+      ...tokens(usage),
+    });
     if (finishReason === "error") this.#failed = { span, end: performance.now() };
     else span.end();
   }
@@ -157,7 +167,7 @@ export class RunSpans {
     for (const { span } of this.#tools.values()) span.end();
     this.#run.setAttributes({
       "millrace.run.status": result.status,
-      "gen_ai.response.finish_reasons": [result.finishReason],
+      "gen_ai.response.finish_reasons": [spelled(result.finishReason)],
       ...tokens(result.usage),
       ...(this.options.captureContent && contentOf(result)),
     });

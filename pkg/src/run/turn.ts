@@ -73,6 +73,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   isHistoryChecked?: boolean;
   /** Awaited between pieces of work on a long history, so that a server's other streams go on. */
   pace?(): Promise<void> | undefined;
+  /** Set by a handler, whose display has no thread. */
+  threadId?: string;
   /** Set for a sub-agent's run, and by a handler. */
   lineage?: Lineage;
 }
@@ -197,8 +199,11 @@ export class Turn {
     if (this.result) return;
     event.seq = this.#seq++;
     event.runId = this.runId;
-    if (event.type === "run.start") this.#hasStarted = true;
-    else if (event.type === "error") this.failure = event.error;
+    if (event.type === "run.start") {
+      this.#hasStarted = true;
+      const { threadId = this.display.read().threadId } = this.request;
+      if (threadId) event.threadId = threadId;
+    } else if (event.type === "error") this.failure = event.error;
     else if (event.type === "step.start") this.#openStep = event.step;
     else if (event.type === "step.done") this.#openStep = undefined;
     else if (event.type === "run.done") this.#complete(event.result);

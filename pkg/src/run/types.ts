@@ -13,7 +13,8 @@ export type RequestListener = (event: RequestEvent) => void;
 
 /** An event before it is numbered. */
 export type BareEvent =
-  | Exclude<CoreEvent, { type: "run.done" | "subagent.event" }>
+  | Exclude<CoreEvent, { type: "run.start" | "run.done" | "subagent.event" }>
+  | { type: "run.start"; messageId: string; threadId?: string }
   | { type: "run.done"; result: Result }
   | { type: "subagent.event"; toolCallId: string; event: AgentEvent }
   | RequestEvent

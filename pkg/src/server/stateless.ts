@@ -56,6 +56,7 @@ export async function runStateless(
       ...choices,
       trigger: post.trigger,
       surface: "handler",
+      threadId,
       signal: request.signal,
       pace: pacer(),
       backPressure: stream.backPressure,

@@ -80,6 +80,7 @@ export class StoredRun implements LeaseHolder {
         ...choices,
         trigger: header.resumed || header.earlier ? "resume" : "send",
         surface: "handler",
+        threadId: thread.id,
         isHistoryChecked: true,
         pace: pacer(),
         lineage: this.#masker.lineage(),
