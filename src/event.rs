@@ -164,6 +164,9 @@ pub enum Event {
         filename: Option<String>,
         media_type: Option<String>,
     },
+    /// The source with this `part_id` supports a span of its step's text, in UTF-16 code units.
+    #[serde(rename = "citation")]
+    Citation { part_id: Id, start: u32, end: u32 },
     #[serde(rename = "file")]
     File {
         part_id: Id,

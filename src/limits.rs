@@ -10,6 +10,8 @@ pub const MAX_ERROR_BODY_BYTES: usize = 64 * 1024;
 pub const MAX_ERROR_MESSAGE_BYTES: usize = 2_000;
 /// Content blocks that one reply may have open at once.
 pub const MAX_OPEN_BLOCKS: usize = 1_024;
+/// Citations that one reply may place. A source that is cited later is kept without that span.
+pub const MAX_CITATIONS: usize = 4_096;
 /// What the display keeps of one call's shell output.
 pub const MAX_SHELL_BYTES: usize = 256 * 1024;
 

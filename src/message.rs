@@ -69,12 +69,14 @@ pub enum ContentPart {
         source_id: Id,
         url: String,
         title: Option<String>,
+        provider_metadata: Option<ProviderMetadata>,
     },
     SourceDocument {
         source_id: Id,
         media_type: String,
         title: String,
         filename: Option<String>,
+        provider_metadata: Option<ProviderMetadata>,
     },
     File {
         media_type: String,

@@ -101,6 +101,15 @@ type Invocation<Input, Output> = {
     }
 );
 
+/**
+ * A stretch of a step's text, which is its text parts joined with nothing between them. The offsets
+ * are those of `String.slice`. A source has its own in `providerMetadata.millrace.spans`.
+ */
+export interface Span {
+  start: number;
+  end: number;
+}
+
 export type Rating = "up" | "down";
 
 /** `providerMetadata.millrace.leftOut`, on a file that the model was not shown. */

@@ -21,7 +21,7 @@ pub struct Draft {
 pub enum Flow {
     #[default]
     Open,
-    /// Deltas flow, but `text.done` waits for the guardrails.
+    /// Deltas flow, but `text.done` and citations wait for the guardrails.
     Guarded,
     /// The first text and all that follows it waits for the guardrails, which keeps the order.
     Held,
@@ -45,7 +45,7 @@ impl Draft {
 
     pub fn forward(&mut self, out: &mut Outbox) {
         for event in self.reply.events.drain(..) {
-            let is_done = matches!(event, Event::TextDone { .. });
+            let is_done = matches!(event, Event::TextDone { .. } | Event::Citation { .. });
             let is_text = is_about_text(&event);
             // A reply resets only its text, when that turns out to have been thinking.
             let is_reset = matches!(event, Event::StepReset { .. });
@@ -87,7 +87,7 @@ impl Draft {
         }
     }
 
-    /// Puts `new_text` in the first text part, and empties the others.
+    /// Puts `new_text` in the first text part, and empties the others. Citations no longer fit.
     pub fn rewrite(&mut self, new_text: String) {
         let first = self.reply.text_ids().into_iter().next();
         let (mut delta, is_held) = (Some(new_text.clone()), self.flow == Flow::Held);
@@ -99,7 +99,7 @@ impl Draft {
                 text.clone_from(&new_text);
                 true
             }
-            Event::TextDelta { .. } => false,
+            Event::TextDelta { .. } | Event::Citation { .. } => false,
             Event::TextDone { text, .. } => {
                 text.clear();
                 !is_held
@@ -124,5 +124,5 @@ impl Draft {
 }
 
 fn is_about_text(event: &Event) -> bool {
-    matches!(event, Event::TextDelta { .. } | Event::TextDone { .. })
+    matches!(event, Event::TextDelta { .. } | Event::TextDone { .. } | Event::Citation { .. })
 }

@@ -236,6 +236,9 @@ pub enum Input {
         title: Option<String>,
         filename: Option<String>,
         media_type: Option<String>,
+        /// The span that it supports. Both are given, or neither.
+        start: Option<u32>,
+        end: Option<u32>,
     },
     Metadata(Json),
     /// The request has left, and holds about this many tokens.

@@ -190,9 +190,13 @@ impl Run {
             (Input::Data { name, data, id, transient }, _) => {
                 self.out.emit(Event::Data { name, data, id, transient });
             }
-            (Input::Source { url, title, filename, media_type }, _) => {
+            (Input::Source { url, title, filename, media_type, start, end }, _) => {
                 let part_id = self.ids.fresh("source");
+                let cited = part_id.clone();
                 self.out.emit(Event::Source { part_id, url, title, filename, media_type });
+                if let (Some(start), Some(end)) = (start, end) {
+                    self.out.emit(Event::Citation { part_id: cited, start, end });
+                }
             }
             (Input::Metadata(metadata), _) => self.out.emit(Event::Metadata { metadata }),
             (Input::Sent(tokens), Phase::Reading(_)) => {

@@ -66,6 +66,7 @@ impl Run {
     pub(super) fn shape_settings(&self, settings: &mut Settings) {
         if self.structured.is_synthesis {
             settings.tools.clear();
+            settings.provider_tools.take();
             (settings.tool_choice, settings.streaming) = (Value::Null, false);
         } else if self.output_mode() == Some(OutputMode::FinalTurn) {
             settings.output_schema = Value::Null;

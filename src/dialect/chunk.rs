@@ -35,6 +35,26 @@ impl Slot {
     }
 }
 
+/// Says which text a source supports.
+#[derive(Debug)]
+pub struct Citation {
+    /// The name of an earlier [`Chunk::Source`]: its URL, or else its file's name, or else its title.
+    pub source: String,
+    /// The text part that `extent` is measured in, or `None` for all the text of the reply.
+    pub within: Option<Slot>,
+    pub extent: Extent,
+}
+
+/// A stretch of text, as a provider measures it. An end is exclusive.
+#[derive(Debug)]
+pub enum Extent {
+    All,
+    CodePoints(usize, usize),
+    Bytes(usize, usize),
+    /// The text itself, which should start at this byte.
+    Quote(usize, String),
+}
+
 #[derive(Debug)]
 pub enum Chunk<'a> {
     /// More text, reasoning or argument JSON. Opens a text or reasoning part if need be; a call
@@ -76,6 +96,8 @@ pub enum Chunk<'a> {
         title: Option<&'a str>,
         filename: Option<&'a str>,
     },
+    /// Repeats are dropped.
+    Citation(Citation),
     /// A generated file. `memo` is an object, or null.
     File {
         media_type: Cow<'a, str>,

@@ -5,6 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::models::{Efforts, Endpoint};
 use super::repair::Repair;
 use super::{Dialect, Settings};
+use crate::json::ValueExt;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -23,7 +24,12 @@ impl Settings {
             let takes = self.capabilities();
             let wants_max =
                 self.effort_in_force() == Some("max") && takes.efforts.has(Efforts::MAX);
-            takes.endpoint == Endpoint::Responses || wants_max || self.reasons_with_tools()
+            let wants_its_tools = self.provider_tools().is_empty()
+                && !self.provider_tools_for(Dialect::OpenaiResponses).items().is_empty();
+            takes.endpoint == Endpoint::Responses
+                || wants_max
+                || wants_its_tools
+                || self.reasons_with_tools()
         };
         if is_known || (was_refused && !repairs.has(Repair::ChatOnly)) {
             (self.dialect, self.is_rerouted) = (Some(Dialect::OpenaiResponses), true);

@@ -25,6 +25,7 @@ pub struct Notice {
 pub fn fit(settings: &mut Settings, prompt: &mut Prompt<'_>) -> Vec<Notice> {
     let mut fitter = Fitter { settings, notices: Vec::new() };
     fitter.apply_repairs();
+    fitter.fit_provider_tools();
     fitter.fit_tool_choice();
     if let Some(reason) = replay::drop_refused_thinking(fitter.settings, prompt) {
         fitter.left_out("earlier thinking", reason);
@@ -88,6 +89,15 @@ impl Fitter<'_> {
             self.settings.compat.legacy_max_tokens = Some(!self.settings.has_legacy_cap());
             let name = self.settings.cap_name();
             self.changed("the name of `maxOutputTokens`", name, "the server refused the other");
+        }
+    }
+
+    /// An empty list says that a dialect is meant to have none.
+    fn fit_provider_tools(&mut self) {
+        let settings = &*self.settings;
+        let has_lists = settings.provider_tools.as_object().is_some_and(|lists| !lists.is_empty());
+        if has_lists && settings.provider_tools_for(settings.dialect()).is_null() {
+            self.left_out("`providerTools`", "it has no list for this dialect");
         }
     }
 

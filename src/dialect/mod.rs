@@ -28,7 +28,7 @@ mod words;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use chunk::{Chunk, Slot, SlotKind};
+pub use chunk::{Chunk, Citation, Extent, Slot, SlotKind};
 pub use fit::Notice;
 pub use prompt::{AssistantItem, Entry, File, Prompt, Turn, UserItem};
 pub use repair::{Repairs, Sent};

@@ -42,7 +42,7 @@ fn mode(settings: &Settings) -> JsonMode {
     let (takes, compat, schema) =
         (settings.capabilities(), &settings.compat, &settings.output_schema);
     let combines = takes.json_with_tools && settings.host().json_with_tools;
-    if !settings.tools.is_empty() && !compat.json_with_tools.unwrap_or(combines) {
+    if settings.has_any_tool() && !compat.json_with_tools.unwrap_or(combines) {
         return JsonMode::Prompt;
     }
     let is_plain_object = schema["type"] == "object"

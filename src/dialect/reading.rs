@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{Chunk, Slot};
+use super::{Chunk, Citation, Extent, Slot};
 use crate::error::{ErrorCode, Failure};
 use crate::json::{ValueExt, stringify};
 use crate::limits::MAX_OPEN_BLOCKS;
@@ -86,16 +86,46 @@ pub fn push_usage(usage: Usage, chunks: &mut Vec<Chunk<'_>>) {
     }
 }
 
+/// Returns the name by which a citation refers to the source.
 pub fn push_source<'a>(
     url: &'a Value,
     title: &'a Value,
     filename: &'a Value,
     chunks: &mut Vec<Chunk<'a>>,
-) {
+) -> &'a str {
     let (url, title, filename) = (url.filled(), title.filled(), filename.filled());
-    if url.or(title).or(filename).is_some() {
-        chunks.push(Chunk::Source { url, title, filename });
+    let Some(name) = url.or(filename).or(title) else { return "" };
+    chunks.push(Chunk::Source { url, title, filename });
+    name
+}
+
+#[inline(never)]
+pub fn push_citation(
+    source: &str,
+    within: Option<Slot>,
+    extent: Extent,
+    chunks: &mut Vec<Chunk<'_>>,
+) {
+    if !source.is_empty() {
+        chunks.push(Chunk::Citation(Citation { source: source.to_owned(), within, extent }));
     }
+}
+
+/// An annotation in either of OpenAI's dialects. One for a file has only an `index`.
+pub fn read_annotation<'a>(
+    annotation: &'a Value,
+    within: Option<Slot>,
+    chunks: &mut Vec<Chunk<'a>>,
+) {
+    let source =
+        push_source(&annotation["url"], &annotation["title"], &annotation["filename"], chunks);
+    let at = |field: &str| offset_of(annotation[field].or(&annotation["index"]));
+    push_citation(source, within, Extent::CodePoints(at("start_index"), at("end_index")), chunks);
+}
+
+/// Absent means 0. The cap leaves room to add two, on any target.
+pub fn offset_of(value: &Value) -> usize {
+    value.as_u64().unwrap_or(0).min(1 << 30) as usize
 }
 
 pub fn file<'a>(media_type: Cow<'a, str>, base64: &str, memo: Value) -> Chunk<'a> {

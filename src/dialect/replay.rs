@@ -79,6 +79,9 @@ fn prefix_checksum(settings: &Settings, prompt: &Prompt<'_>) -> u32 {
             text.push_str(tool.description().unwrap_or_default());
             text.push_str(&stringify(&tool.input_schema));
         }
+        for tool in settings.provider_tools() {
+            text.push_str(&stringify(tool));
+        }
     }
     // What a hook or a correction adds is not stored, and may be gone from the next request.
     for entry in prompt.entries.iter().filter(|entry| entry.message_id.is_empty()) {

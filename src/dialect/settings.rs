@@ -20,6 +20,10 @@ pub struct Settings {
     pub streaming: bool,
     pub system: Option<String>,
     pub tools: Vec<ToolSpec>,
+    /// By dialect, a list of the provider's own tools as its API takes them. Or null.
+    #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
+    #[serde(deserialize_with = "crate::json::value_field")]
+    pub provider_tools: Value,
     /// Null for the provider's default; otherwise see [`Settings::tool_choice`].
     #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
     #[serde(deserialize_with = "crate::json::value_field")]
@@ -244,14 +248,45 @@ impl Settings {
         self.dialect.unwrap_or_else(|| Dialect::for_model(&self.model))
     }
 
-    /// Each tool as `declare` writes it. Providers refuse an empty list.
+    /// The list of the provider's own tools for a dialect, or null.
+    pub(super) fn provider_tools_for(&self, dialect: Dialect) -> &Value {
+        &self.provider_tools[match dialect {
+            Dialect::OpenaiChat => "openai-chat",
+            Dialect::OpenaiResponses => "openai-responses",
+            Dialect::Anthropic => "anthropic",
+            Dialect::Gemini => "gemini",
+            Dialect::Bedrock => "bedrock",
+        }]
+    }
+
+    /// Those that this request declares.
+    #[inline(never)]
+    pub(super) fn provider_tools(&self) -> &[Value] {
+        self.provider_tools_for(self.dialect()).items()
+    }
+
+    /// Whether the request declares any tool, the app's or the provider's.
+    pub(super) fn has_any_tool(&self) -> bool {
+        !self.tools.is_empty() || !self.provider_tools().is_empty()
+    }
+
+    /// The app's tools as `declare` writes them, then the provider's. Providers refuse an empty
+    /// list, and two tools of one name, of which the provider's is the one to be declared.
     pub(super) fn declare_tools(&self, declare: &dyn Fn(&ToolSpec) -> Value) -> Option<Vec<Value>> {
-        (!self.tools.is_empty()).then(|| self.tools.iter().map(declare).collect())
+        let provided = self.provider_tools();
+        let mut tools = Vec::new();
+        for tool in &self.tools {
+            if !provided.iter().any(|own| own["name"].text() == tool.name) {
+                tools.push(declare(tool));
+            }
+        }
+        tools.extend_from_slice(provided);
+        self.has_any_tool().then_some(tools)
     }
 
     /// The tool choice, which providers refuse in a request without tools.
     pub(super) fn choice_among_tools(&self) -> Option<ToolChoice<'_>> {
-        self.tool_choice().filter(|_| !self.tools.is_empty())
+        self.tool_choice().filter(|_| self.has_any_tool())
     }
 
     pub fn forces_tool(&self) -> bool {

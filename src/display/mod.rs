@@ -103,16 +103,23 @@ impl Reducer {
                 self.add(
                     part_id,
                     match url.clone() {
-                        Some(url) => ContentPart::SourceUrl { source_id, url, title },
+                        Some(url) => ContentPart::SourceUrl {
+                            source_id,
+                            url,
+                            title,
+                            provider_metadata: None,
+                        },
                         None => ContentPart::SourceDocument {
                             source_id,
                             media_type: media_type.as_deref().unwrap_or("text/plain").to_owned(),
                             title: title.or_else(|| filename.clone()).unwrap_or_default(),
                             filename: filename.clone(),
+                            provider_metadata: None,
                         },
                     },
                 );
             }
+            Event::Citation { part_id, start, end } => self.add_span(part_id, *start, *end),
             Event::File { part_id, media_type, url, provider_metadata } => {
                 self.add(
                     part_id,
@@ -297,6 +304,25 @@ impl Reducer {
 
     fn add(&mut self, id: &Id, part: ContentPart) {
         self.message.add(Some(id), Kind::Other, &Json::of(&part));
+    }
+
+    /// Spans are kept in `providerMetadata`, where the AI SDK's validator leaves them.
+    #[inline(never)]
+    fn add_span(&mut self, source: &Id, start: u32, end: u32) {
+        let Some(index) = self.message.find(source) else { return };
+        let spans = self.message.part(index).key("providerMetadata").key("millrace").key("spans");
+        let span = object! { "start": u64::from(start), "end": u64::from(end) };
+        match &mut self.message.parts[index].kind {
+            Kind::Cited(count) => {
+                self.message.patches.set(spans.index(*count), &span);
+                *count += 1;
+            }
+            kind @ Kind::Other => {
+                self.message.patches.set(spans, &serde_json::Value::Array(vec![span]));
+                *kind = Kind::Cited(1);
+            }
+            _ => {}
+        }
     }
 
     #[inline(never)]

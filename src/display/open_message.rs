@@ -48,6 +48,8 @@ pub enum Kind {
     },
     /// A data part that a later one with the same key replaces.
     Data(String),
+    /// A source that has this many spans.
+    Cited(usize),
     Other,
 }
 

@@ -84,6 +84,10 @@ fn part_event(kind: &str, part_id: Id, fields: Fields<'_>) -> Option<Event> {
             let (title, filename) = (fields.string("title"), fields.string("filename"));
             Event::Source { part_id, url, title, filename, media_type }
         }
+        "citation" => {
+            let at = |name: &str| u32::try_from(fields.0[name].as_u64()?).ok();
+            Event::Citation { part_id, start: at("start")?, end: at("end")? }
+        }
         "file" => Event::File { part_id, media_type: media_type?, url: url?, provider_metadata },
         "custom" => Event::Custom { part_id, kind: fields.string("kind")?, provider_metadata },
         _ => return None,

@@ -89,6 +89,23 @@ describe("the AI SDK", () => {
     await expectValid();
   });
 
+  test("keeps the spans of our sources", async () => {
+    const span = { start: 0, end: 2 };
+    const afterStep = ({ addSource }) =>
+      [{ url: "/a" }, { title: "B" }].forEach((it) => addSource({ ...it, span }));
+    const fetch = mockModel([turn.text("Yes")]);
+    const { messages } = await createAgent({
+      model: "m",
+      baseURL: "/v1",
+      fetch,
+      hooks: { afterStep },
+    }).send("Hi");
+    const { parts } = (await ask("/ai/validate", { messages })).messages[1];
+    expect(parts.slice(2).map((part) => part.providerMetadata)).toEqual(
+      Array(2).fill({ millrace: { spans: [span] } }),
+    );
+  });
+
   test("gives its model an object for a call that was cut during its input", async () => {
     const call = { toolCallId: "c", toolName: "weather" };
     const cut = sse(

@@ -4,6 +4,7 @@ import { createAgent, MillraceError } from "millrace";
 import type { AgentEvent, Dialect, Result } from "millrace";
 import { describe, expect, test } from "vitest";
 import { providerCorpus } from "../../scripts/lib/corpus.mjs";
+import { citedIn } from "../support/citations.js";
 
 interface Expected {
   dialect: Dialect;
@@ -79,6 +80,57 @@ function outline(events: AgentEvent[]) {
 
 test("the corpus is complete", () => {
   expect(streams.length).toBeGreaterThanOrEqual((providerCorpus ? 230 : 0) + 24);
+});
+
+/** What a recording's frames cite, found without the package. */
+function citationsOf(dialect: Dialect, body: Buffer): string[][] {
+  const found = [];
+  const blocks = [];
+  for (const frame of framesOf(dialect, body)) {
+    const {
+      index,
+      contentBlockIndex = index,
+      delta,
+      item,
+      candidates,
+    } = frame.contentBlockDelta ?? frame;
+    if (delta?.text) (blocks[contentBlockIndex] ??= { text: "" }).text += delta.text;
+    if (delta?.citation) {
+      const { url = delta.citation.location.web.url } = delta.citation;
+      found.push([url, dialect === "bedrock" ? blocks.at(-1) : (blocks[index] ??= { text: "" })]);
+    }
+    for (const { text, annotations = [] } of item?.content ?? []) {
+      for (const { url, filename, index, start_index = index, end_index = index } of annotations)
+        found.push([url ?? filename, { text: [...text].slice(start_index, end_index).join("") }]);
+    }
+    const { groundingChunks, groundingSupports = [] } = candidates?.[0].groundingMetadata ?? {};
+    for (const { segment, groundingChunkIndices } of groundingSupports) {
+      for (const { web, retrievedContext } of groundingChunkIndices.map(
+        (at) => groundingChunks[at],
+      ))
+        found.push([web?.uri ?? retrievedContext.fileSearchStore, segment]);
+    }
+  }
+  return found.map(([name, { text }]) => [name, text]);
+}
+
+const citing = streams.filter(([, path]) =>
+  /"citation":|"annotations":\[\{|"groundingSupports"/.test(readFileSync(path, "latin1")),
+);
+
+describe.skipIf(!providerCorpus)("citations", () => {
+  test("are recorded for four dialects", () => {
+    expect(new Set(citing.map(([name]) => name.split("/")[1])).size).toBeGreaterThanOrEqual(4);
+  });
+
+  test.each(citing)("%s keeps the text that each source supports", async (name, path) => {
+    const [dialect, body] = [name.split("/")[1] as Dialect, readFileSync(path)];
+    const { result } = await replay(dialect, body, 1009, false);
+    const distinct = (pairs) => new Set(pairs.map((pair) => pair.join(" ")));
+    const cited = citedIn(result.messages.at(-1));
+    expect(cited).not.toEqual([]);
+    expect(distinct(cited)).toEqual(distinct(citationsOf(dialect, body)));
+  });
 });
 
 describe.each(streams)("%s", (name, path) => {

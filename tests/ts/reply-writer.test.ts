@@ -70,6 +70,8 @@ describe.each(Object.entries(places))("%s", (_, place) => {
 
 test.each([
   ["source", ({ addSource }) => addSource({ url: 1 })],
+  ["source.span", ({ addSource }) => addSource({ url: "/a", span: { start: 2, end: 1 } })],
+  ["source.span", ({ addSource }) => addSource({ url: "/a", span: { start: -1, end: 1.5 } })],
   ["metadata", ({ setMetadata }) => setMetadata({ millrace: {} })],
   ["id", ({ emit }) => emit("a", 1, { id: 1 })],
 ])("a bad %s is refused by name", async (name, beforeStep) => {

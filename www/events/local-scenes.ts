@@ -121,7 +121,14 @@ const scenes = (): Scene[] => [
             delta: {
               content: "The race is running high.",
               annotations: [
-                { url_citation: { url: "https://example.com/levels", title: "River levels" } },
+                {
+                  url_citation: {
+                    url: "https://example.com/levels",
+                    title: "River levels",
+                    start_index: 0,
+                    end_index: 25,
+                  },
+                },
               ],
               images: [{ image_url: { url: "https://example.com/chart.png" } }],
             },

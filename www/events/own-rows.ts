@@ -42,6 +42,7 @@ const table: Table = {
   "compaction.done": ["The model will be sent less of the history", "usage", "usage"],
   "input.steered": ["A message joined the run", "messages", "steering"],
   "source": ["The reply cites a source", "messages", "sources"],
+  "citation": ["A source supports a span of the text", "messages", "citation"],
   "file": ["The reply has a file", "messages", "file"],
   "custom": ["A block that must go back to its provider, with nothing to show", "messages", "message"],
   "data": ["A tool or a hook emitted data", "messages", "data"],

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Pending, Report } from "../../generated/types.js";
-import type { Message } from "../message.js";
+import type { Message, Span } from "../message.js";
 import type { Awaitable, JsonSchema, Schema } from "../run/options.js";
 import type { Lineage, Turn } from "../run/turn.js";
 
@@ -32,6 +32,8 @@ export interface ReplyWriter {
     title?: string;
     filename?: string;
     mediaType?: string;
+    /** The text that it supports. In `afterStep`, these are offsets into `result.text`. */
+    span?: Span;
   }) => void;
   /** Sets these fields of the reply's `metadata`, and keeps the others. */
   setMetadata?: (fields: Record<string, unknown>) => void;

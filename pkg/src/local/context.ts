@@ -4,6 +4,7 @@ import type { AgentOptions } from "../agent/options.js";
 import type { ReplyWriter } from "../agent/tool.js";
 import { check } from "../error.js";
 import { callNamed } from "../http/credentials.js";
+import type { Span } from "../message.js";
 import { isObject } from "../run/input.js";
 import type { OutputOptions } from "../run/options.js";
 import type { Lineage, Turn } from "../run/turn.js";
@@ -55,11 +56,13 @@ export abstract class RunContext {
     return {
       emit: isUnseen ? undefined : emit,
       addSource: (source) => {
-        const { url, title, filename, mediaType } = source ?? {};
+        const { url, title, filename, mediaType, span } = source ?? {};
         const fields = [url, title, filename, mediaType];
         const isValid = fields.every((field) => field === undefined || typeof field === "string");
         check(isValid && (url || title || filename), "source", "{url, title} or {title, filename}");
-        this.input({ source: { url, title, filename, mediaType } });
+        const { start, end } = span ?? {};
+        check(!span || isSpan(span), "source.span", "{start, end}: whole numbers from 0, in order");
+        this.input({ source: { url, title, filename, mediaType, start, end } });
       },
       setMetadata: (fields) => {
         check(
@@ -84,6 +87,11 @@ export abstract class RunContext {
     const context = { ...this.hookContext(), ...details };
     await callNamed(`hooks.${name}`, () => hooks[name]?.(context as never));
   }
+}
+
+/** The core counts in 32 bits. */
+function isSpan({ start, end }: Span): boolean {
+  return start === start >>> 0 && end === end >>> 0 && start <= end;
 }
 
 /** Throws for a value that JSON would lose or garble. `undefined` becomes `null`. */

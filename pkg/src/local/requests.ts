@@ -194,6 +194,7 @@ export class Requests {
       streaming: model.streaming !== false && (surface === "stream" || streamModelCalls !== false),
       system,
       tools: this.#declare(tools),
+      providerTools: model.providerTools,
       toolChoice: agent.toolChoice,
       maxOutputTokens: model.maxOutputTokens,
       temperature: model.temperature,

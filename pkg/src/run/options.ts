@@ -44,6 +44,14 @@ export interface ModelSettings extends Connection {
   reasoning?: Reasoning | Reasoning["effort"];
   promptCache?: boolean | PromptCache;
   compat?: Compat;
+  /**
+   * Tools that the provider runs, by dialect, each as its API takes it. A request declares only
+   * those of its own dialect, beside the app's `tools`.
+   *
+   * @example
+   * createAgent({ model, baseURL, providerTools: { "openai-responses": [{ type: "web_search" }] } });
+   */
+  providerTools?: { [Name in Dialect]?: readonly object[] };
   /** Merged into the request body; `null` removes a field. */
   extraBody?: Record<string, unknown>;
   timeouts?: Timeouts;

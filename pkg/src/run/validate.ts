@@ -25,6 +25,10 @@ export function checkModel(model: string | ModelSettings, prefix: string): void 
   check(isToken, `${prefix}token`, "a string or a function");
   check(Number.isFinite(temperature), `${prefix}temperature`, "a number");
   checkCount(settings.maxOutputTokens, `${prefix}maxOutputTokens`, 1);
+  for (const [name, tools = []] of Object.entries(settings.providerTools ?? {})) {
+    const isList = DIALECTS.includes(name) && Array.isArray(tools) && tools.every(isObject);
+    check(isList, `${prefix}providerTools`, `lists of tools under ${DIALECTS.join(", ")}`);
+  }
   for (const [name, value = 1] of Object.entries(settings.timeouts ?? {})) {
     check(value > 0, `${prefix}timeouts.${name}`, "above 0");
   }

@@ -1,7 +1,14 @@
 // What a signature vouches for. Signing and verifying both go through here.
 
 import type { Compaction } from "../../generated/types.js";
-import { isToolPart, type Message, toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
+import {
+  isToolPart,
+  type Message,
+  type MessagePart,
+  toolNameOf,
+  toolNotesOf,
+  type ToolPart,
+} from "../message.js";
 import { callStateOf, isOpen } from "../run/call-state.js";
 
 /** How long a call that could still run stays valid. */
@@ -9,6 +16,12 @@ const PENDING_LIFETIME_MS = 7 * 24 * 60 * 60 * 1000;
 
 /** The fields of a part that hold a provider's data. */
 export const METADATA_FIELDS = ["providerMetadata", "callProviderMetadata"] as const;
+
+/** A source's spans are ours, and reach no model, so they need no signature. */
+export function hasOnlySpans(part: MessagePart): boolean {
+  if (part.type !== "source-url" && part.type !== "source-document") return false;
+  return Object.keys(part.providerMetadata ?? {}).join() === "millrace";
+}
 
 export interface SignedCall {
   toolCallId: string;

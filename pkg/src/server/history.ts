@@ -18,6 +18,7 @@ import {
   callClaim,
   callOf,
   compactionClaim,
+  hasOnlySpans,
   METADATA_FIELDS,
   metadataClaim,
   stageOf,
@@ -86,6 +87,7 @@ function withTrustedNotes(message: Message, notes: MessageNotes): Message {
 }
 
 async function verifyPart(part: MessagePart, signer: Signer, tell: Tell): Promise<MessagePart> {
+  if (hasOnlySpans(part)) return part;
   const fields = { ...part } as Record<string, unknown>;
   for (const name of METADATA_FIELDS) {
     const metadata = fields[name] as ProviderMetadata | undefined;

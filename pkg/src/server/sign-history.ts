@@ -14,6 +14,7 @@ import {
   callClaim,
   callOf,
   compactionClaim,
+  hasOnlySpans,
   lifetimeOf,
   METADATA_FIELDS,
   metadataClaim,
@@ -54,6 +55,7 @@ async function signMessage(message: Message, signer: Signer): Promise<Message> {
 }
 
 async function signPart(part: MessagePart, signer: Signer): Promise<MessagePart> {
+  if (hasOnlySpans(part)) return part;
   const fields = { ...part } as Record<string, unknown>;
   for (const name of METADATA_FIELDS) {
     const metadata = fields[name] as ProviderMetadata | undefined;

@@ -1,6 +1,7 @@
 //! Assembles the chunks of one reply into parts and events, without knowing the dialect.
 
 mod calls;
+mod sources;
 
 use serde_json::Value;
 
@@ -13,9 +14,9 @@ use crate::framing::{Halves, SurrogateJoiner};
 use crate::json::{Json, ValueExt};
 use crate::limits::MAX_OPEN_BLOCKS;
 use crate::message::{FinishReason, Id, ProviderMetadata, Usage};
-use crate::seen::Seen;
 pub use calls::ClientCall;
 use calls::StreamingCall;
+use sources::Sources;
 
 /// Where text inside think tags goes. No dialect counts its blocks this high.
 const THINKING: Slot = Slot::reasoning(u32::MAX);
@@ -44,7 +45,7 @@ pub struct StepReply {
     call_count: usize,
     parts: Vec<Part>,
     open: Vec<(Slot, usize)>,
-    sources: Seen,
+    sources: Sources,
     think_tags: Option<ThinkTags>,
     /// The slot of the text that `think_tags` is reading.
     tagged_slot: Option<Slot>,
@@ -113,6 +114,7 @@ impl StepReply {
                 self.events.push(Event::Custom { part_id, kind, provider_metadata });
             }
             Chunk::Source { url, title, filename } => self.source(url, title, filename, ids),
+            Chunk::Citation(citation) => self.sources.cite(citation),
             Chunk::File { media_type, url, memo } => {
                 let (part_id, media_type) = (self.add_other(ids), media_type.into_owned());
                 let provider_metadata = self.metadata(memo);
@@ -136,6 +138,7 @@ impl StepReply {
         while let Some(&(slot, _)) = self.open.first() {
             self.close(slot);
         }
+        self.place_citations(None);
         self.accept_empty_inputs(is_whole);
     }
 
@@ -255,22 +258,6 @@ impl StepReply {
         Ok(())
     }
 
-    fn source(
-        &mut self,
-        url: Option<&str>,
-        title: Option<&str>,
-        filename: Option<&str>,
-        ids: &mut Ids,
-    ) {
-        if url.or(filename).or(title).is_some_and(|name| self.sources.add(name)) {
-            let part_id = self.add_other(ids);
-            let is_pdf = filename.is_some_and(|name| name.ends_with(".pdf"));
-            let media_type = is_pdf.then(|| "application/pdf".to_owned());
-            let [url, title, filename] = [url, title, filename].map(|text| text.map(str::to_owned));
-            self.events.push(Event::Source { part_id, url, title, filename, media_type });
-        }
-    }
-
     fn find(&self, slot: Slot) -> Option<usize> {
         self.open.iter().rev().find(|open| open.0 == slot).map(|open| open.1)
     }
@@ -301,6 +288,7 @@ impl StepReply {
     }
 
     fn close(&mut self, slot: Slot) {
+        self.place_citations(Some(slot));
         let Some(place) = self.open.iter().rposition(|open| open.0 == slot) else { return };
         let index = self.open.remove(place).1;
         let part = &mut self.parts[index];

@@ -5,9 +5,10 @@ use std::mem;
 use serde_json::Value;
 
 use crate::dialect::reading::{
-    arguments, finish, has_room, index_of, push_delta, push_source, push_usage, with_cached_input,
+    arguments, finish, has_room, index_of, push_citation, push_delta, push_source, push_usage,
+    with_cached_input,
 };
-use crate::dialect::{Chunk, Decoder, Slot, SlotKind};
+use crate::dialect::{Chunk, Decoder, Extent, Slot, SlotKind};
 use crate::json::ValueExt;
 use crate::message::Usage;
 
@@ -106,7 +107,7 @@ impl AnthropicDecoder {
                 push_delta(Slot::text(index), &block["text"], chunks);
                 let mut kept = Vec::new();
                 for citation in block["citations"].items() {
-                    read_citation(citation, &mut kept, chunks);
+                    read_citation(index, citation, &mut kept, chunks);
                 }
                 (Some(SlotKind::Text), kept.into())
             }
@@ -150,7 +151,7 @@ impl AnthropicDecoder {
                 chunks.push(Chunk::Memo(Slot::reasoning(index), "signature", signature));
             }
             ("citations_delta", Some(SlotKind::Text), Some(Value::Array(kept))) => {
-                read_citation(&delta["citation"], kept, chunks);
+                read_citation(index, &delta["citation"], kept, chunks);
             }
             ("compaction_delta", None, Some(block)) => {
                 match block.get_mut("content") {
@@ -229,9 +230,15 @@ fn read_result<'a>(block: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
 
 /// Citations of web results go back with their text. Those of documents point at places in a
 /// request, which may have moved by then.
-fn read_citation<'a>(citation: &'a Value, kept: &mut Vec<Value>, chunks: &mut Vec<Chunk<'a>>) {
+fn read_citation<'a>(
+    index: u32,
+    citation: &'a Value,
+    kept: &mut Vec<Value>,
+    chunks: &mut Vec<Chunk<'a>>,
+) {
     let title = citation["title"].or(&citation["document_title"]);
-    push_source(&citation["url"], title, &Value::Null, chunks);
+    let source = push_source(&citation["url"], title, &Value::Null, chunks);
+    push_citation(source, Some(Slot::text(index)), Extent::All, chunks);
     if citation["encrypted_index"].is_string() {
         kept.push(citation.clone());
     }

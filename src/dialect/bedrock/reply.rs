@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::base64;
 use crate::dialect::reading::{
-    arguments, file, finish, has_room, index_of, push_delta, push_source, push_usage,
-    with_cached_input,
+    arguments, file, finish, has_room, index_of, push_citation, push_delta, push_source,
+    push_usage, with_cached_input,
 };
-use crate::dialect::{Chunk, Decoder, Slot};
+use crate::dialect::{Chunk, Decoder, Extent, Slot};
 use crate::json::ValueExt;
 use crate::message::Usage;
 
@@ -63,7 +63,10 @@ impl Decoder for BedrockDecoder {
             for piece in cited["content"].items() {
                 push_delta(Slot::text(0), &piece["text"], chunks);
             }
-            cited["citations"].items().iter().for_each(|citation| read_citation(citation, chunks));
+            cited["citations"]
+                .items()
+                .iter()
+                .for_each(|citation| read_citation(0, citation, chunks));
             self.stop(0, chunks);
         }
         push_usage(read_usage(&body["usage"]), chunks);
@@ -122,7 +125,7 @@ impl BedrockDecoder {
         if !input.is_empty() {
             chunks.push(Chunk::Delta(Slot::call(index), input));
         }
-        read_citation(&delta["citation"], chunks);
+        read_citation(index, &delta["citation"], chunks);
 
         let (signature, redacted) =
             (readable["signature"].text(), reasoning["redactedContent"].text());
@@ -183,8 +186,10 @@ impl Block {
     }
 }
 
-fn read_citation<'a>(citation: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
-    push_source(&citation["location"]["web"]["url"], &citation["title"], &Value::Null, chunks);
+fn read_citation<'a>(index: u32, citation: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
+    let url = &citation["location"]["web"]["url"];
+    let source = push_source(url, &citation["title"], &Value::Null, chunks);
+    push_citation(source, Some(Slot::text(index)), Extent::All, chunks);
 }
 
 fn read_usage(usage: &Value) -> Usage {

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use super::grounding::Grounding;
 use super::partial_args::PartialArgs;
-use crate::dialect::reading::{Prose, arguments, file, finish, push_source, push_usage};
+use crate::dialect::reading::{Prose, arguments, file, finish, push_usage};
 use crate::dialect::{Chunk, Decoder, Slot};
 use crate::error::{ErrorCode, Failure};
 use crate::json::ValueExt;
@@ -20,6 +21,7 @@ pub struct GeminiDecoder {
     is_signed: bool,
     /// The arguments of a call that is still coming.
     partial: Option<PartialArgs>,
+    grounding: Grounding,
 }
 
 impl Decoder for GeminiDecoder {
@@ -28,7 +30,7 @@ impl Decoder for GeminiDecoder {
         for part in candidate["content"]["parts"].items() {
             self.read_part(part, chunks);
         }
-        read_sources(candidate, chunks);
+        self.grounding.read(candidate, chunks);
         push_usage(read_usage(&frame["usageMetadata"]), chunks);
 
         let reason = candidate["finishReason"].filled();
@@ -185,23 +187,6 @@ fn read_provider_result<'a>(part: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         is_error: result["outcome"].filled().is_some_and(|outcome| outcome != "OUTCOME_OK"),
     });
     chunks.push(Chunk::Opaque(object! { "part": part.clone() }));
-}
-
-fn read_sources<'a>(candidate: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
-    for grounding in candidate["groundingMetadata"]["groundingChunks"].items() {
-        let source = grounding["web"].or(&grounding["retrievedContext"]).or(&grounding["maps"]);
-        let title = source["title"].or(&source["fileSearchStore"]);
-        push_source(&source["uri"], title, &Value::Null, chunks);
-    }
-    let cited = &candidate["citationMetadata"];
-    for source in cited["citationSources"].or(&cited["citations"]).items() {
-        push_source(&source["uri"], &source["title"], &Value::Null, chunks);
-    }
-    for page in candidate["urlContextMetadata"]["urlMetadata"].items() {
-        if page["urlRetrievalStatus"].text().ends_with("SUCCESS") {
-            push_source(&page["retrievedUrl"], &Value::Null, &Value::Null, chunks);
-        }
-    }
 }
 
 fn read_usage(usage: &Value) -> Usage {

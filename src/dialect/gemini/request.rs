@@ -44,26 +44,49 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     }
     let system = filled(&system).map(|text| object! { "parts": vec![text_part(text)] });
     body.put("systemInstruction", system.into());
-    let tools = settings.declare_tools(&|tool| {
-        object! {
-            "name": tool.name.as_str(),
-            "description": tool.description(),
-            "parametersJsonSchema": for_gemini(tool.parameters()),
-        }
-    });
-    body.put("tools", tools.map(|tools| vec![object! { "functionDeclarations": tools }]).into());
-    body.put("toolConfig", settings.choice_among_tools().map(tool_config).into());
+    add_tools(&mut body, settings);
     body
 }
 
-fn tool_config(choice: ToolChoice<'_>) -> Value {
+/// The app's functions are one entry of `tools`, and each of Google's own tools is another.
+fn add_tools(body: &mut Value, settings: &Settings) {
+    let choice = settings.tool_choice();
+    // The choice governs only functions, so `none` has to leave the other tools out.
+    let provided = if choice == Some(ToolChoice::None) { &[] } else { settings.provider_tools() };
+    let mut tools = Vec::new();
+    if !settings.tools.is_empty() {
+        let mut functions = Vec::new();
+        for tool in &settings.tools {
+            functions.push(object! {
+                "name": tool.name.as_str(),
+                "description": tool.description(),
+                "parametersJsonSchema": for_gemini(tool.parameters()),
+            });
+        }
+        tools.push(object! { "functionDeclarations": functions });
+        // Gemini 3 takes both kinds only with this switch, and then not `AUTO`. Vertex has no switch.
+        let is_mixed = !provided.is_empty()
+            && settings.capabilities().signs_calls
+            && !settings.base_url.contains("/publishers/");
+        let choice = choice.filter(|choice| !is_mixed || *choice != ToolChoice::Auto);
+        let config = object! {
+            "functionCallingConfig": choice.map(calling_config),
+            "includeServerSideToolInvocations": is_mixed.then_some(true),
+        };
+        body.put("toolConfig", (is_mixed || choice.is_some()).then_some(config).into());
+    }
+    tools.extend_from_slice(provided);
+    body.put("tools", (!tools.is_empty()).then_some(tools).into());
+}
+
+fn calling_config(choice: ToolChoice<'_>) -> Value {
     let (mode, names) = match choice {
         ToolChoice::Auto => ("AUTO", None),
         ToolChoice::None => ("NONE", None),
         ToolChoice::Required => ("ANY", None),
         ToolChoice::Tool(name) => ("ANY", Some(vec![name])),
     };
-    object! { "functionCallingConfig": object! { "mode": mode, "allowedFunctionNames": names } }
+    object! { "mode": mode, "allowedFunctionNames": names }
 }
 
 fn thinking_config(reasoning: &Reasoning, settings: &Settings) -> Value {

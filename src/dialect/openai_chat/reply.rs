@@ -5,7 +5,9 @@ use std::mem;
 use serde_json::Value;
 
 use super::calls::Calls;
-use crate::dialect::reading::{Prose, arguments, finish, openai_usage, push_source, push_usage};
+use crate::dialect::reading::{
+    Prose, arguments, finish, openai_usage, push_source, push_usage, read_annotation,
+};
 use crate::dialect::{Chunk, Decoder, Slot, ToolSpec};
 use crate::error::Failure;
 use crate::json::ValueExt;
@@ -103,8 +105,7 @@ impl ChatDecoder {
         self.add_text(&message["refusal"], chunks);
 
         for annotation in message["annotations"].items() {
-            let citation = annotation["url_citation"].or(annotation);
-            push_source(&citation["url"], &citation["title"], &Value::Null, chunks);
+            read_annotation(annotation["url_citation"].or(annotation), None, chunks);
         }
         for url in message["images"].items().iter().filter_map(|it| it["image_url"]["url"].filled())
         {

@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 
 use super::provider_tools;
 use crate::dialect::reading::{
-    arguments, failed, finish, has_room, index_of, openai_usage, push_delta, push_source,
-    push_usage,
+    arguments, failed, finish, has_room, index_of, openai_usage, push_delta, push_usage,
+    read_annotation,
 };
 use crate::dialect::{Chunk, Decoder, Slot, SlotKind};
 use crate::error::Failure;
@@ -15,6 +15,8 @@ use crate::json::ValueExt;
 
 const USAGE_NAMES: [&str; 4] =
     ["input_tokens", "output_tokens", "input_tokens_details", "output_tokens_details"];
+/// No part has this slot, so an annotation in it gives a source without a span.
+const NO_TEXT: Slot = Slot::text(0);
 
 #[derive(Default)]
 pub struct ResponsesDecoder {
@@ -66,7 +68,9 @@ impl Decoder for ResponsesDecoder {
                 );
             }
             ("function_call_arguments", _) => self.read_arguments(frame, chunks),
-            ("output_text", "annotation.added") => read_annotation(&frame["annotation"], chunks),
+            ("output_text", "annotation.added") => {
+                read_annotation(&frame["annotation"], Some(self.annotated(frame)), chunks);
+            }
             ("output_item", "added") => self.add_item(frame, chunks),
             ("output_item", "done") => {
                 let (kind, id) = (kind_of(item), item["call_id"].or(&item["id"]));
@@ -165,7 +169,7 @@ impl ResponsesDecoder {
         chunks: &mut Vec<Chunk<'a>>,
     ) {
         let delta = frame["delta"].filled();
-        let Some(text) = delta.or(frame["text"].or(&frame["refusal"]).filled()) else { return };
+        let Some(text) = delta.or(text_of(frame)) else { return };
         let place = match self.find(kind, frame) {
             Some(place) if self.is_open(place) && self.is_held_back(place) => return,
             Some(place) if self.is_open(place) => place,
@@ -190,6 +194,15 @@ impl ResponsesDecoder {
         let slot = Slot { kind, index: self.parts_opened };
         item.parts.push((key, slot));
         Some(slot)
+    }
+
+    /// The text that a frame's annotation is about. If that has yet to begin, the finished item
+    /// will repeat the annotation.
+    fn annotated(&self, frame: &Value) -> Slot {
+        let key = (false, index_of(&frame["content_index"]));
+        let item = self.find(Kind::Message, frame).and_then(|place| self.items.get(place));
+        let part = item.and_then(|item| item.parts.iter().find(|part| part.0 == key));
+        part.map_or(NO_TEXT, |part| part.1)
     }
 
     fn read_arguments<'a>(&mut self, frame: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
@@ -237,8 +250,13 @@ impl ResponsesDecoder {
         match item.kind {
             Kind::Message => {
                 let slots = self.complete_parts(place, wire["content"].items(), chunks);
+                let mut texts = slots.iter().copied();
                 for part in wire["content"].items() {
-                    part["annotations"].items().iter().for_each(|it| read_annotation(it, chunks));
+                    let slot = text_of(part).and_then(|_| texts.next()).or(Some(NO_TEXT));
+                    part["annotations"]
+                        .items()
+                        .iter()
+                        .for_each(|it| read_annotation(it, slot, chunks));
                 }
                 for slot in slots {
                     push_memos(slot, wire, ["id", "phase"], chunks);
@@ -285,7 +303,7 @@ impl ResponsesDecoder {
         parts: &'a [Value],
         chunks: &mut Vec<Chunk<'a>>,
     ) -> Vec<Slot> {
-        let texts = parts.iter().filter_map(|part| part["text"].or(&part["refusal"]).filled());
+        let texts = parts.iter().filter_map(text_of);
         let count = texts.clone().count();
         if self.items.get(place).is_some_and(|item| item.parts.is_empty()) {
             (0..count as u32)
@@ -378,6 +396,6 @@ fn push_memos(slot: Slot, item: &Value, fields: [&'static str; 2], chunks: &mut 
     }
 }
 
-fn read_annotation<'a>(annotation: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
-    push_source(&annotation["url"], &annotation["title"], &annotation["filename"], chunks);
+fn text_of(part: &Value) -> Option<&str> {
+    part["text"].or(&part["refusal"]).filled()
 }
