@@ -100,6 +100,17 @@ test("every story plays to its end, with the inspector beside it", async () => {
   await shows(part(page, "todos"), "2 of 2");
   await shows(part(page, "terminal"), "search.test.ts");
 
+  await tell(page, "Citations");
+  await shows(part(page, "citation"), "1", "2", "2", "3", "1");
+  await shows(
+    part(page, "sources").getByRole("listitem"),
+    "Site survey",
+    "Water wheel",
+    "Hydropower",
+  );
+  await shows(page.locator("millrace-chat .unseen[role=status]"), "a fall of 4.2 m.");
+  await expectAccessibleSite(page);
+
   await tell(page, "Structured output");
   await shows(page.locator("[part=output][data-state=complete]"), '"place": "The waterfront"');
 

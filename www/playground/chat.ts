@@ -32,8 +32,13 @@ export function chatWith(server: Server, options: Omit<ChatOptions, "agent"> = {
     output: { schema, shouldFinalize: (messages) => promptOf(messages) === structured.prompt },
     compaction: { contextWindow: 32_000 },
     hooks: {
-      afterStep({ messages, result, emit }) {
-        const { followUps } = stories.find(({ prompt }) => prompt === promptOf(messages)) ?? {};
+      afterStep({ messages, result, emit, addSource }) {
+        const { followUps, sources = [] } =
+          stories.find(({ prompt }) => prompt === promptOf(messages)) ?? {};
+        for (const { quote, ...source } of sources) {
+          const start = result.text.indexOf(quote);
+          if (start >= 0) addSource?.({ ...source, span: { start, end: start + quote.length } });
+        }
         if (followUps && result.finishReason === "stop") emit?.("suggestions", followUps);
       },
     },

@@ -9,6 +9,8 @@ export interface Story {
   topic: string;
   /** Offered under the last reply. */
   followUps?: string[];
+  /** What supports the reply: each source, with the words that it is cited for. */
+  sources?: { quote: string; title: string; url?: string }[];
   /** The model's turns. A function is given what the tools have returned so far. */
   turns: (Turn | ((results: string[]) => Turn))[];
 }
@@ -88,6 +90,8 @@ export const itinerary = {
     { time: "18:00", place: "The waterfront" },
   ],
 };
+
+const wheels = { title: "Water wheel", url: "https://en.wikipedia.org/wiki/Water_wheel" };
 
 export const stories: Story[] = [
   {
@@ -180,6 +184,33 @@ export const stories: Story[] = [
     turns: [
       turn.toolCall("splitBill", { euros: 84, people: 3 }),
       ([result]) => turn.text(billReport(result)),
+    ],
+  },
+  {
+    title: "Citations",
+    hint: "Numbered marks that lead to their sources",
+    prompt: "Which wheel suits our mill?",
+    topic: "Choosing a wheel",
+    sources: [
+      { quote: "a fall of 4.2 m", title: "Site survey" },
+      { quote: "uses the water's weight as well as its speed.", ...wheels },
+      { quote: "needs almost no fall, but wastes most of the energy.", ...wheels },
+      {
+        quote: "$P = \\rho g Q h$",
+        title: "Hydropower",
+        url: "https://en.wikipedia.org/wiki/Hydropower",
+      },
+      { quote: "a flow of 0.15 m³/s", title: "Site survey" },
+    ],
+    turns: [
+      turn.text(
+        [
+          "An **overshot** wheel, since your race has a fall of 4.2 m.",
+          "- An overshot wheel uses the water's weight as well as its speed.\n" +
+            "- An undershot wheel needs almost no fall, but wastes most of the energy.",
+          "The water's power is $P = \\rho g Q h$, so a flow of 0.15 m³/s brings about 6 kW to the wheel.",
+        ].join("\n\n"),
+      ),
     ],
   },
   structured,

@@ -50,7 +50,7 @@ export class Announcer {
       .at(index - shown.messages.length)
       ?.querySelectorAll<HTMLElement>(":scope > .markdown");
     // As drawn, so that Markdown's marks are not read out.
-    const texts = Array.from(prose ?? [], (element) => element.innerText);
+    const texts = Array.from(prose ?? [], spokenText);
     const read = this.#read.id === reply.id ? this.#read.texts : [];
     this.#read = { id: reply.id, texts };
     const lines = [
@@ -60,4 +60,13 @@ export class Announcer {
     ].filter(Boolean);
     return lines.length > 0 ? lines : [labels["output-available"]];
   }
+}
+
+/** Without citations' numbers, which would run into the words and figures before them. */
+function spokenText(prose: HTMLElement): string {
+  const marks = prose.querySelectorAll<HTMLElement>(".md-citation");
+  marks.forEach((mark) => (mark.hidden = true));
+  const text = prose.innerText;
+  marks.forEach((mark) => (mark.hidden = false));
+  return text;
 }

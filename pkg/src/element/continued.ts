@@ -1,8 +1,9 @@
-import type { MessagePart, TextPart } from "../message.js";
+import type { CitedText } from "../markdown/with-citations.js";
+import type { MessagePart } from "../message.js";
 import { isContinueMark } from "../run/continuation.js";
 
 /** By the later of two texts: the two as one. A part that has not changed is not drawn again. */
-const joins = new WeakMap<TextPart, { earlier: TextPart; joined: TextPart }>();
+const joins = new WeakMap<CitedText, { earlier: CitedText; joined: CitedText }>();
 
 /**
  * Joins the text before each Continue to the text after it, so that a sentence, a list or a block of
@@ -16,7 +17,7 @@ export function withTextsJoined(parts: MessagePart[]): MessagePart[] {
     if (isContinueMark(part)) {
       cutAt = shown.findLastIndex(({ type }) => type === "text");
     } else if (part.type === "text" && cutAt >= 0) {
-      shown[cutAt] = join(shown[cutAt] as TextPart, part);
+      shown[cutAt] = join(shown[cutAt] as CitedText, part);
       cutAt = -1;
     } else {
       // After a call, the model begins anew.
@@ -27,10 +28,17 @@ export function withTextsJoined(parts: MessagePart[]): MessagePart[] {
   return shown;
 }
 
-function join(earlier: TextPart, later: TextPart): TextPart {
+function join(earlier: CitedText, later: CitedText): CitedText {
   const known = joins.get(later);
   if (known?.earlier === earlier) return known.joined;
-  const joined = { ...later, text: earlier.text + later.text };
+  const { length } = earlier.text;
+  const moved = later.citations?.map((it) => ({
+    ...it,
+    start: it.start + length,
+    end: it.end + length,
+  }));
+  const citations = [...(earlier.citations ?? []), ...(moved ?? [])];
+  const joined = { ...later, text: earlier.text + later.text, citations };
   joins.set(later, { earlier, joined });
   return joined;
 }

@@ -1,10 +1,12 @@
 import { render } from "lit";
 import { AsyncDirective, type ChildPart, directive } from "lit/async-directive.js";
 import { type CodeRenderer, DomView } from "../markdown/dom.js";
+import type { Citation } from "../markdown/options.js";
 import { adoptStyles } from "../markdown/styles.js";
+import { showSource } from "./sources.js";
 import { askRenderer, type View } from "./view.js";
 
-type Inputs = [text: string, isStreaming: boolean, view: View];
+type Inputs = [text: string, isStreaming: boolean, view: View, citations?: readonly Citation[]];
 
 const adapted = new WeakMap<View, Record<string, CodeRenderer>>();
 
@@ -24,9 +26,16 @@ class Markdown extends AsyncDirective {
     return this.render(...inputs);
   }
 
-  render(...[text, streaming, view]: Inputs): Element {
+  render(...[text, streaming, view, citations]: Inputs): Element {
     const { labels, imageOrigins } = view;
-    this.#view.update(text, { streaming, labels, imageOrigins, codeRenderers: renderersOf(view) });
+    this.#view.update(text, {
+      streaming,
+      labels,
+      imageOrigins,
+      citations,
+      onCitationClick: showSource,
+      codeRenderers: renderersOf(view),
+    });
     return this.#view.root;
   }
 

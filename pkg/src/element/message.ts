@@ -2,6 +2,7 @@ import { html, noChange, nothing, type TemplateResult } from "lit";
 import { AsyncDirective, directive } from "lit/async-directive.js";
 import { ref } from "lit/directives/ref.js";
 import { isEscape } from "../controllers/keys.js";
+import { withCitations } from "../markdown/with-citations.js";
 import {
   type FilePart,
   type Message,
@@ -123,7 +124,7 @@ class MessageView extends AsyncDirective {
     const { labels, chat, act } = view;
     if (status === "running" || status === "waiting" || role === "system") return nothing;
     if (notesOf(message).asksToContinue) return nothing;
-    const text = textOf({ parts: withTextsJoined(message.parts) });
+    const text = textOf({ parts: withTextsJoined(withCitations(message.parts).parts) });
     const regenerate = (): void => {
       view.focusComposer();
       act(() => chat.regenerate({ messageId: id }));

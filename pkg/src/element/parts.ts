@@ -1,16 +1,17 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { guard } from "lit/directives/guard.js";
+import { type CitedPart, withCitations } from "../markdown/with-citations.js";
 import { type DataPart, isToolPart, type Message, type MessagePart, notesOf } from "../message.js";
 import type { ChatState } from "../run/state.js";
 import { withTextsJoined } from "./continued.js";
 import { icon } from "./controls.js";
 import { markdown } from "./markdown.js";
-import { file, link } from "./media.js";
+import { file } from "./media.js";
 import { reasoning } from "./reasoning.js";
+import { sourceList } from "./sources.js";
 import { isSuggestions } from "./suggestions.js";
 import { preview, toText, valueBlock } from "./text.js";
 import { toolCall } from "./tools.js";
-import { linkTarget } from "../markdown/urls.js";
 import { askRenderer, own, type View } from "./view.js";
 
 /** What a part shows that is kept outside its message. */
@@ -22,13 +23,19 @@ export function companionsOf(part: MessagePart, state: ChatState): unknown[] {
 export function messageParts(message: Message, state: ChatState, view: View): unknown[] {
   if (notesOf(message).asksToContinue)
     return [draw({ type: "text", text: view.labels.continue }, "user", state, view)];
-  const parts = withTextsJoined(message.parts).map((part) =>
+  const { parts, sources } = withCitations(message.parts);
+  const drawn = withTextsJoined(parts).map((part) =>
     guard([part, view, ...companionsOf(part, state)], () => draw(part, message.role, state, view)),
   );
-  return [parts, sources(message.parts, view)];
+  return [drawn, sourceList(sources, view)];
 }
 
-function draw(part: MessagePart, role: Message["role"], state: ChatState, view: View): unknown {
+function draw(
+  part: CitedPart<MessagePart>,
+  role: Message["role"],
+  state: ChatState,
+  view: View,
+): unknown {
   if (isToolPart(part)) {
     const id = part.toolCallId;
     return toolCall(part, own(state.shell, id), own(state.subagents, id), view);
@@ -36,7 +43,8 @@ function draw(part: MessagePart, role: Message["role"], state: ChatState, view: 
   switch (part.type) {
     case "text":
       if (!part.text.trim()) return nothing;
-      if (role === "assistant") return markdown(part.text, part.state === "streaming", view);
+      if (role === "assistant")
+        return markdown(part.text, part.state === "streaming", view, part.citations);
       return html`<p class="bubble verbatim" part="bubble" dir="auto">${part.text}</p>`;
     case "reasoning":
       return part.text.trim() ? reasoning(part.text, part.state === "streaming", view) : nothing;
@@ -85,20 +93,4 @@ function data(part: DataPart, view: View): unknown {
     </summary>
     <div class="body">${valueBlock(value, labels)}</div>
   </details>`;
-}
-
-function sources(parts: MessagePart[], { labels }: View): unknown {
-  const found = new Map<string, unknown>();
-  for (const part of parts) {
-    if (part.type === "source-url") {
-      const url = toText(part.url);
-      found.set(url, link(url, toText(part.title || linkTarget(url)?.host || url)));
-    } else if (part.type === "source-document") {
-      found.set(part.sourceId, toText(part.title || part.filename || labels.file));
-    }
-  }
-  if (found.size === 0) return nothing;
-  return html`<ul class="sources" part="sources" aria-label=${labels.sources}>
-    ${[...found.values()].map((source) => html`<li class="chip"><bdi>${source}</bdi></li>`)}
-  </ul>`;
 }

@@ -3,8 +3,9 @@ import { adoptStyles, ROOT } from "./styles.js";
 
 export type { CodeRenderer } from "./dom.js";
 export type { CodeBlock } from "./nodes.js";
-export type { MarkdownLabels } from "./options.js";
+export type { Citation, MarkdownLabels } from "./options.js";
 export { markdownStyles } from "./styles.js";
+export { withCitations } from "./with-citations.js";
 
 export type MarkdownOptions = DomOptions;
 

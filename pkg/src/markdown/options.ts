@@ -9,11 +9,25 @@ export const defaultLabels = {
 
 export type MarkdownLabels = typeof defaultLabels;
 
+/** A numbered mark, which follows the text from `start` to `end` and leads to its source. */
+export interface Citation {
+  number: number;
+  start: number;
+  end: number;
+  /** Absent for a document. */
+  url?: string;
+  title?: string;
+}
+
 export interface MarkdownOptions {
   /** More text may come, so a mark that is still open at the end is not shown. */
   streaming?: boolean;
   /** Origins, besides the page's own, whose images load without a click. */
   imageOrigins?: readonly string[];
+  /** The marks to show, as `withCitations` gives them. */
+  citations?: readonly Citation[];
+  /** Hears of a click on a mark. With it, a mark that has no link is a button. */
+  onCitationClick?: (citation: Citation, event: Event) => void;
   /** Replaces the words on buttons and checkboxes. */
   labels?: Partial<MarkdownLabels>;
 }

@@ -2,8 +2,14 @@ import { type Block, isSame } from "./blocks.js";
 import { Document } from "./document.js";
 import { drawBlocks, type Remembered } from "./draw/blocks.js";
 import { type Context, SETTINGS, STREAMING } from "./draw/context.js";
+import { type Mark, markOf } from "./marks.js";
 import type { MarkdownElement } from "./nodes.js";
-import { defaultLabels, type MarkdownLabels, type MarkdownOptions } from "./options.js";
+import {
+  type Citation,
+  defaultLabels,
+  type MarkdownLabels,
+  type MarkdownOptions,
+} from "./options.js";
 
 interface Drawing {
   element: MarkdownElement;
@@ -26,6 +32,7 @@ export class Renderer {
   #blocks: Block[] = [];
   #text: string | undefined;
   #settings: unknown[] = [];
+  #citations: Citation[] = [];
   #listener: (() => void) | undefined;
   #isDue = false;
 
@@ -41,6 +48,7 @@ export class Renderer {
     isStreaming: false,
     isStatic: false,
     isStopped: false,
+    marks: new Map(),
     accepted: new Set(),
     copies: new Map(),
     formulas: new Map(),
@@ -58,14 +66,15 @@ export class Renderer {
   /** `isStatic` is for a server and for hydration, whose nodes must be the same. */
   render(text: string, options: MarkdownOptions, isStatic = false): MarkdownElement[] {
     const context = this.#context;
-    const { streaming: isStreaming = false, imageOrigins = [] } = options;
+    const { streaming: isStreaming = false, imageOrigins = [], onCitationClick } = options;
     const labels = { ...defaultLabels };
     for (const name of Object.keys(labels) as (keyof MarkdownLabels)[])
       labels[name] = options.labels?.[name] ?? labels[name];
-    const settings = [isStatic, ...Object.values(labels), ...imageOrigins];
+    const settings = [isStatic, !onCitationClick, ...Object.values(labels), ...imageOrigins];
     if (!isSame(settings, this.#settings)) this.#outdate(SETTINGS);
     this.#settings = settings;
 
+    const before = this.#text ?? "";
     if (isStreaming !== context.isStreaming) this.#outdate(STREAMING);
     if (text !== this.#text || isStreaming !== context.isStreaming) {
       if (!this.#document.isContinuedBy(text)) {
@@ -74,7 +83,10 @@ export class Renderer {
       }
       this.#blocks = this.#document.read((this.#text = text), isStreaming);
     }
-    Object.assign(context, { labels, imageOrigins, isStreaming, isStatic });
+    const citations = options.citations?.filter((citation) => citation?.end <= text.length) ?? [];
+    if (context.marks.size > 0 && text.slice(0, before.length) !== before) this.#cite([], text);
+    if (!isSame(citations, this.#citations)) this.#cite(citations, text);
+    Object.assign(context, { labels, imageOrigins, isStreaming, isStatic, onCitationClick });
     return drawBlocks(this.#blocks, context, this.#remembered);
   }
 
@@ -93,6 +105,25 @@ export class Renderer {
       context.isStopped = true;
     };
   };
+
+  /** Only the blocks that gain or lose a mark are drawn again. */
+  #cite(citations: Citation[], text: string): void {
+    const earlier = this.#context.marks;
+    const marks = (this.#context.marks = new Map<string, Mark>());
+    for (const citation of (this.#citations = citations)) {
+      const key = JSON.stringify(citation);
+      marks.set(key, earlier.get(key) ?? markOf(citation, text));
+    }
+    for (const [key, { line }] of [...earlier, ...marks]) {
+      if (earlier.has(key) && marks.has(key)) continue;
+      for (
+        let block, blocks = this.#blocks;
+        (block = blocks.findLast((it) => it.line <= line));
+        blocks = block.children
+      )
+        this.#drawings.delete(block);
+    }
+  }
 
   #newDocument(): Document {
     return new Document((label) => this.#outdate(`label ${label}`));

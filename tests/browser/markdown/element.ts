@@ -14,10 +14,14 @@ export function start(parent) {
   element.chat = { ...real, getState: () => state, subscribe };
   element.style.height = "95vh";
   parent.append(element);
-  return async ({ text, streaming, imageOrigins, isCustom }) => {
+  return async ({ text, streaming, imageOrigins, isCustom, citations = [] }) => {
     Object.assign(element, { imageOrigins, codeRenderers: isCustom ? codeRenderers : undefined });
     await element.updateComplete;
     const parts = [{ type: "text", text, state: streaming ? "streaming" : "done" }];
+    for (const { url, title, start, end } of citations) {
+      const providerMetadata = { millrace: { spans: [{ start, end }] } };
+      parts.push({ type: url ? "source-url" : "source-document", url, title, providerMetadata });
+    }
     notify((state = { ...state, messages: [{ id: "a", role: "assistant", parts }] }));
   };
 }

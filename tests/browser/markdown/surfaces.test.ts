@@ -104,6 +104,31 @@ describe.each(["element.ts", "dom.ts", "react.tsx", "vue.ts", "svelte.ts"])("%s"
     expect(await texts(":focus")).toEqual(["1A book."]);
   });
 
+  test("citations are marks that lead to their sources", async () => {
+    const { page, show, texts, url } = await open();
+    const text = "It turns `fast` 😀 and grinds.";
+    const citations = [
+      { number: 1, start: 0, end: 12, url: `${url}/wheel`, title: "Wheel" },
+      { number: 2, start: 0, end: 17, url: "javascript:alert(1)", title: "<b>Notes</b>" },
+    ];
+    await show(text, { streaming: true });
+    await page.evaluate(
+      ([text, citations]) =>
+        show(text, { citations, onCitationClick: ({ number }) => (window.heard = number) }),
+      [text, citations],
+    );
+
+    expect(await texts("p")).toEqual(["It turns fast1 😀2 and grinds."]);
+    expect(await texts("code")).toEqual(["fast"]);
+    expect(await page.getByRole("link", { name: "1: Wheel" }).getAttribute("href")).toBe(
+      `${url}/wheel`,
+    );
+    await page.getByRole("button", { name: "2: <b>Notes</b>" }).press("Enter");
+    if (surface === "element.ts")
+      expect(await page.locator("li:focus").innerText()).toMatch(/^2\s+<b>Notes<\/b>$/);
+    else expect(await page.evaluate(() => window.heard)).toBe(2);
+  });
+
   test("the engines load with the first formula and the first code, and not before", async () => {
     const { show, texts, asked } = await open();
     const engines = () => asked.join().match(/typesetter|highlighter/g) ?? [];

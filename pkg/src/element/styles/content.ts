@@ -111,6 +111,11 @@ export const content: CSSResult = css`
     flex-wrap: wrap;
     gap: 0.4rem;
   }
+  .sources .number {
+    flex: none;
+    color: var(--_muted);
+    font-variant-numeric: tabular-nums;
+  }
   .sources a {
     text-decoration: none;
   }

@@ -1,5 +1,6 @@
 import type { Block } from "../blocks.js";
-import { h, type MarkdownElement } from "../nodes.js";
+import { h, type MarkdownElement, type MarkdownNode } from "../nodes.js";
+import { marksIn } from "./citations.js";
 import { drawCode } from "./code.js";
 import { type Context, SETTINGS } from "./context.js";
 import { grouped } from "./groups.js";
@@ -30,16 +31,17 @@ function isShown({ type, text }: Block): boolean {
 function drawBlock(block: Block, context: Context, remembered: Remembered): MarkdownElement {
   const { type, text, info, children, isOpen } = block;
   const inner = (): MarkdownElement[] => drawBlocks(children, context, remembered);
+  const spans = (): MarkdownNode[] => drawText(text, isOpen, context, marksIn(block, context));
   switch (type) {
     case "paragraph": {
-      const nodes = drawText(text, isOpen, context);
+      const nodes = spans();
       return h("p", { dir: "auto" }, info ? [checkbox(info !== " ", context), ...nodes] : nodes);
     }
     case "heading": {
       // The page's own headings rank above a reply's.
       const level = `${Math.min(Number(info[1]) + 1, 6)}`;
       const attributes = { role: "heading", "aria-level": level, dir: "auto" };
-      return h("p", attributes, drawText(text, isOpen, context));
+      return h("p", attributes, spans());
     }
     case "lines":
       return h("div", {}, items(inner()));
@@ -60,8 +62,12 @@ function drawBlock(block: Block, context: Context, remembered: Remembered): Mark
       ]);
     case "table":
       return drawTable(block, context, remembered);
-    case "code":
-      return drawCode(block, context);
+    case "code": {
+      // Code stays as it was written, so its marks follow it.
+      const marks = children.flatMap((piece) => marksIn(piece, context)).map(({ node }) => node);
+      const code = drawCode(block, context);
+      return marks.length > 0 ? h("div", {}, [code, ...marks]) : code;
+    }
     case "hr":
       return h("hr");
     default:

@@ -1,5 +1,6 @@
+import type { Mark } from "../marks.js";
 import type { MarkdownElement } from "../nodes.js";
-import type { MarkdownLabels } from "../options.js";
+import type { MarkdownLabels, MarkdownOptions } from "../options.js";
 import type { Definition } from "../syntax/state.js";
 
 /** What drawing needs besides the blocks. */
@@ -7,6 +8,9 @@ export interface Context {
   labels: MarkdownLabels;
   imageOrigins: readonly string[];
   isStreaming: boolean;
+  /** By their citations, as JSON. */
+  marks: Map<string, Mark>;
+  onCitationClick?: MarkdownOptions["onCitationClick"];
   /** On a server, or hydrating: nothing is loaded, and the page's address is not known. */
   isStatic: boolean;
   /** Nothing shows the text any more, so work that waits can be dropped. */

@@ -12,22 +12,41 @@ const DEEPEST = 24;
 const MOST_MARKS = 1000;
 const EMAIL = /(?<![\w.+/:-])([\w.+-]+@[\w-]+(?:\.[\w-]*[a-z])+)(?![\w-])/i;
 
+/** A node that goes at an offset of a text, or after the code, formula or link that is there. */
+export interface Insert {
+  at: number;
+  node: MarkdownElement;
+}
+
 export function verbatim(tag: string, text: string): MarkdownElement {
   return h(tag, { class: "md-verbatim" }, text ? [text] : []);
 }
 
 /** The text of a paragraph, a heading or a cell. */
-export function drawText(text: string, isOpen: boolean, context: Context): MarkdownNode[] {
+export function drawText(
+  text: string,
+  isOpen: boolean,
+  context: Context,
+  inserts: Insert[],
+): MarkdownNode[] {
+  const rest = (): MarkdownNode[] => inserts.map(({ node }) => node);
   if (text.length > LONGEST_TEXT || text.split(/[[*`<]/).length > MOST_MARKS)
-    return [verbatim("span", text)];
+    return [verbatim("span", text), ...rest()];
   const lookUp = (label: string) => (context.depend(`label ${label}`), context.definition(label));
   const env: Env = {
     references: new Proxy({}, { get: (_, label) => lookUp(label as string) }),
     isOpen,
     // Footnotes come at the end, so until then every reference is taken on trust.
     hasFootnote: (label) => !!lookUp(label) || (context.depend(STREAMING), context.isStreaming),
+    insert(state) {
+      // An image's description is parsed as a text of its own.
+      if (state.linkLevel > 0 || state.src !== text) return undefined;
+      while (inserts[0] && inserts[0].at <= state.pos)
+        state.push("insert", "", 0).meta = { ...inserts.shift() };
+      return inserts[0]?.at;
+    },
   };
-  return drawTokens(parse("inline", text, env), context);
+  return drawTokens(parse("inline", text, env), context).concat(rest());
 }
 
 function drawTokens(tokens: Token[], context: Context): MarkdownNode[] {
@@ -54,7 +73,8 @@ function wrap(
   context: Context,
 ): MarkdownNode[] {
   const { tag, markup } = token;
-  if (tag === "a") return link(token.attrGet("href") as string, nodes, context, token);
+  if (tag === "a")
+    return link(token.attrGet("href") as string, nodes, context, token.attrGet("title") as string);
   return depth > DEEPEST ? [markup, ...nodes, markup] : [h(tag === "s" ? "del" : tag, {}, nodes)];
 }
 
@@ -77,6 +97,8 @@ function drawLeaf(token: Token, isInLink: boolean, context: Context): MarkdownNo
       return [image(token, context)];
     case "maths":
       return [formula(token, context)];
+    case "insert":
+      return [token.meta!.node as MarkdownElement];
     case "footnote":
       return [footnoteReference(content)];
     default:
@@ -88,12 +110,17 @@ function drawLeaf(token: Token, isInLink: boolean, context: Context): MarkdownNo
 }
 
 /** Only its content, if the URL is not one to follow. */
-function link(url: string, nodes: MarkdownNode[], context: Context, token?: Token): MarkdownNode[] {
+export function link(
+  url: string,
+  nodes: MarkdownNode[],
+  context: Context,
+  name?: string,
+): MarkdownNode[] {
   if (!/^https?:\/\//.test(url)) context.depend(SETTINGS);
   const href = context.isStatic ? staticLinkTarget(url) : linkTarget(url)?.href;
   if (!href) return nodes;
   // The model's title must not hide where the link leads.
-  const title = [token?.attrGet("title"), href].filter(Boolean).join("\n");
+  const title = [name, href].filter(Boolean).join("\n");
   return [h("a", { href, title, target: "_blank", rel: "noopener noreferrer" }, nodes)];
 }
 

@@ -1,6 +1,7 @@
 import type { Block } from "../blocks.js";
 import { h, type MarkdownElement, type MarkdownNode, textOf } from "../nodes.js";
 import { cellsOf } from "../syntax/table.js";
+import { marksIn } from "./citations.js";
 import type { Context } from "./context.js";
 import { grouped } from "./groups.js";
 import { drawText, verbatim } from "./spans.js";
@@ -31,14 +32,26 @@ export function drawTable(block: Block, context: Context, remembered: DrawRow): 
     return verbatim("p", [first, dashes, ...rest].join("\n"));
   }
 
-  const drawRow = ({ text, isOpen }: Block, tag: string): MarkdownElement => {
+  const drawRow = (row: Block, tag: string): MarkdownElement => {
+    const { text, isOpen } = row;
+    // A mark goes at the end of its cell.
+    const marks = marksIn(row, context).map(({ at, node }) => ({
+      column: cellsOf(text.slice(0, at), alignments.length, true).length - 1,
+      at: Infinity,
+      node,
+    }));
     const cells = cellsOf(text, alignments.length, isOpen);
     const isCellOpen = isOpen && !text.trimEnd().endsWith("|");
     const drawCell = (alignment: string, column: number): MarkdownNode =>
       h(
         tag,
         { ...(tag === "th" && { scope: "col" }), ...(alignment && { class: `md-${alignment}` }) },
-        drawText(cells[column] ?? "", isCellOpen && column === cells.length - 1, context),
+        drawText(
+          cells[column] ?? "",
+          isCellOpen && column === cells.length - 1,
+          context,
+          marks.filter((mark) => mark.column === column),
+        ),
       );
     return h("tr", {}, alignments.map(drawCell));
   };

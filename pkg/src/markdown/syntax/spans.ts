@@ -27,7 +27,8 @@ export function adjustRun(run: Run, text: string, start: number): Run {
 
 /** Takes the text up to the next mark or bare link. */
 export function plainText(state: StateInline, isSilent: boolean): boolean {
-  const text = matchAt(PLAIN, state.src, state.pos)?.[0].slice(0, state.posMax - state.pos);
+  const end = Math.min(state.posMax, (!isSilent && envOf(state).insert?.(state)) || Infinity);
+  const text = matchAt(PLAIN, state.src, state.pos)?.[0].slice(0, end - state.pos);
   if (!text) return false;
   if (!isSilent) state.pending += text;
   state.pos += text.length;

@@ -14,6 +14,8 @@ export type Env = {
   isOpen: boolean;
   /** Whether a reference to this footnote is one. */
   hasFootnote?(label: string): boolean;
+  /** Adds the tokens that are due between two spans, and says where the next one is. */
+  insert?(state: StateInline): number | undefined;
 };
 
 export function envOf(state: StateBlock | StateInline): Env {

@@ -5,7 +5,7 @@
   import { adoptStyles, holdSelection, Renderer, ROOT } from "./markdown-core.js";
   import MarkdownNodes from "./MarkdownNodes.svelte";
 
-  let { text, streaming, components, imageOrigins, labels, class: className } = $props();
+  let { text, components, class: className, ...options } = $props();
 
   const renderer = new Renderer();
   let root = $state();
@@ -13,7 +13,7 @@
   let version = $state();
   const nodes = $derived.by(() => {
     holdSelection(untrack(() => root));
-    return renderer.render(text, { streaming, imageOrigins, labels }, version === undefined);
+    return renderer.render(text, options, version === undefined);
   });
 
   $effect(() => {

@@ -75,6 +75,8 @@ export const Markdown: DefineSetupFnComponent<MarkdownProps> = /* @__PURE__ */ d
       components: Object,
       imageOrigins: Array,
       labels: Object,
+      citations: Array,
+      onCitationClick: Function,
     },
   } as object,
 );
