@@ -188,7 +188,7 @@ export const stories: Story[] = [
   },
   {
     title: "Citations",
-    hint: "Numbered marks that lead to their sources",
+    hint: "Marks that lead to their sources",
     prompt: "Which wheel suits our mill?",
     topic: "Choosing a wheel",
     sources: [
@@ -208,7 +208,7 @@ export const stories: Story[] = [
           "An **overshot** wheel, since your race has a fall of 4.2 m.",
           "- An overshot wheel uses the water's weight as well as its speed.\n" +
             "- An undershot wheel needs almost no fall, but wastes most of the energy.",
-          "The water's power is $P = \\rho g Q h$, so a flow of 0.15 m³/s brings about 6 kW to the wheel.",
+          "The water's power is $P = \\rho g Q h$, so a flow of 0.15 m³/s brings about 6\u00a0kW to the wheel.",
         ].join("\n\n"),
       ),
     ],

@@ -35,7 +35,9 @@ export const rules: string = /* css */ `
   .md-image bdi, .md-language, .md-footnote { color: var(--_muted); }
   sup { line-height: 0; }
   .md-reference { min-height: 0; padding: 0 0.15em; color: var(--_accent); line-height: 1; }
-  .md-citation > * { min-height: 0; margin-inline: 0.2em 0; padding: 0 0.35em; border: 0; border-radius: 6px; background: var(--_border); color: inherit; font: inherit; font-size: 0.85em; text-decoration: none; user-select: none; }
+  .md-citation > * { min-height: 0; margin-inline: 0.2em 0; padding: 0 0.35em; border: 0; border-radius: 6px; background: var(--_border); color: inherit; font: inherit; font-size: 0.85em; line-height: 1.2; text-decoration: none; user-select: none; }
+  .md-citation { vertical-align: 0.25em; }
+  .md-citation > button { cursor: pointer; }
   .md-footnote { display: flex; gap: 0.5em; align-items: baseline; font-size: 0.875em; }
   .md-footnote > div { min-width: 0; }
   .md-table { overflow-x: auto; }

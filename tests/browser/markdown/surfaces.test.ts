@@ -123,7 +123,7 @@ describe.each(["element.ts", "dom.ts", "react.tsx", "vue.ts", "svelte.ts"])("%s"
     expect(await page.getByRole("link", { name: "1: Wheel" }).getAttribute("href")).toBe(
       `${url}/wheel`,
     );
-    await page.getByRole("button", { name: "2: <b>Notes</b>" }).press("Enter");
+    await page.getByRole("button", { name: "2: <b>Notes</b>" }).click();
     if (surface === "element.ts")
       expect(await page.locator("li:focus").innerText()).toMatch(/^2\s+<b>Notes<\/b>$/);
     else expect(await page.evaluate(() => window.heard)).toBe(2);

@@ -111,6 +111,9 @@ export const content: CSSResult = css`
     flex-wrap: wrap;
     gap: 0.4rem;
   }
+  .sources > :focus {
+    outline: 2px solid var(--_accent);
+  }
   .sources .number {
     flex: none;
     color: var(--_muted);
