@@ -65,6 +65,32 @@ test("the page answers a tool of a server's agent", async () => {
   expect(lastSent(requests[1])).toBe("Chat");
 });
 
+test("retrieval marks the sentences that the passages found support, and no others", async () => {
+  const sentences = [
+    "Happy to help! ",
+    "Unopened tea can be returned within thirty days. ",
+    "Shipping is free over forty euros.",
+  ];
+  const { env, requests } = await serveModel([
+    turn.toolCall("search", { query: "return" }),
+    turn.text(sentences.join("")),
+  ]);
+  const guide = followGuides("first-chat", "retrieval-with-sources");
+  const page = await open((await guide.startVite(env)).url);
+
+  await say(page, "Can I return tea?");
+  const marks = page.locator("[part~=citation]");
+  await marks.first().waitFor();
+  await settled(page);
+
+  expect(JSON.parse(lastSent(requests[1]))).toMatchObject([{ title: "Returns" }]);
+  expect(await marks.getByRole("link").getAttribute("href")).toBe("https://shop.example/returns");
+  expect(await marks.evaluate((mark) => mark.previousSibling.textContent)).toMatch(
+    /thirty days\.$/,
+  );
+  expect(await page.locator("[part~=sources]").textContent()).toContain("Returns");
+});
+
 test("a design of one's own attaches, fails, retries, follows and stops", async () => {
   const long = `**Read.**${"\n\nMore.".repeat(40)}\n\nThe end`;
   const { env, requests } = await serveModel([turn.error(403), turn.hold(long)]);
