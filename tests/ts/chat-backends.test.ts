@@ -6,6 +6,7 @@ import { createHandler } from "millrace/server";
 import { memoryStorage } from "millrace/storage";
 import { mockModel, turn } from "millrace/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { fetchOf } from "../support/handler.js";
 import { calls, message, queued, shown, slowTool, texts } from "./chat-support.js";
 import { crashOf, watchedStorage } from "./storage-support.js";
 
@@ -108,7 +109,7 @@ test("a server's approved call is not posted again after a reload", async () => 
     tools: { pay },
   });
   const handler = createHandler(served, { secret: "s".repeat(32), authorize: () => "user" });
-  const fetch = (url, init) => handler(new Request(url, init));
+  const fetch = fetchOf(handler);
   const agent = connect({ protocol: "millrace", url: "https://app.test/chat", fetch });
   const storage = memoryStorage();
   await (await open({ agent, storage })).sendMessage("Pay");

@@ -5,6 +5,7 @@ import { memoryStorage } from "millrace/storage";
 import { mockModel, turn } from "millrace/testing";
 import { subagent } from "millrace/tools";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { fetchOf } from "../support/handler.js";
 import { chatWith, said, shown, spyTool, texts, until } from "./chat-support.js";
 
 const cut = (text) => turn.text(text, { finishReason: "length" });
@@ -30,7 +31,7 @@ function handlerOn(model, options) {
     secret: "a secret that is long enough to sign with",
     ...options,
   });
-  return (url, init) => handler(new Request(url, init));
+  return fetchOf(handler);
 }
 
 describe("Continue", () => {

@@ -7,9 +7,9 @@ import { askUser, subagent } from "millrace/tools";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { callsOf, collect, never, partsOf, sent, setUp, simpleTool } from "../support/agent.js";
+import { user } from "../support/handler.js";
 import { clientOf } from "../support/surfaces.js";
 
-const user = (text) => ({ id: text, role: "user", parts: [{ type: "text", text }] });
 const block = [{ name: "block", check: (text) => !text.includes("BAD") }];
 const redact = [{ name: "redact", check: (text) => ({ rewrite: text.replace("BAD", "***") }) }];
 const output = { schema: { type: "object" } };

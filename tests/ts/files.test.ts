@@ -9,6 +9,7 @@ import { mockModel, turn } from "millrace/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { FileDataCounter } from "../../pkg/src/server/files.js";
 import { agentOn, collect, deferred, failure, sent, setUp, simpleTool } from "../support/agent.js";
+import { fetchOf } from "../support/handler.js";
 import {
   CSV,
   file,
@@ -32,7 +33,7 @@ function through(surface, agent, options = {}) {
   const stored = isStored && { store: memoryStore(), authorize: () => "user" };
   const handler = createHandler(agent, { secret: "a secret for tests", ...stored, ...options });
   onTestFinished(handler.close);
-  const fetch = (url, init) => handler(new Request(url, init));
+  const fetch = fetchOf(handler);
   const threads = isStored ? "server" : undefined;
   return connect({ protocol: "millrace", url: "http://app.test/chat", fetch, threads });
 }

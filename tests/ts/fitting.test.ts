@@ -6,6 +6,7 @@ import { createHandler } from "millrace/server";
 import { mockModel, turn } from "millrace/testing";
 import { describe, expect, test } from "vitest";
 import { agentOn, collect, failure, ofType, setUp, simpleTool } from "../support/agent.js";
+import { fetchOf } from "../support/handler.js";
 import { EFFORTS, TABLE_MODELS } from "../support/models.js";
 
 const OPENAI = "https://api.openai.com/v1";
@@ -139,7 +140,7 @@ test.each(["directly", "through a handler"])(
     let { agent } = setUp(script, { model: "o3", temperature: 0.2, tools });
     if (way !== "directly") {
       const handler = createHandler(agent, { secret: "s".repeat(40) });
-      const fetch = (url, init) => handler(new Request(url, init));
+      const fetch = fetchOf(handler);
       agent = connect({ protocol: "millrace", url: "http://localhost/chat", fetch });
     }
     const events = [];

@@ -7,6 +7,7 @@ import { turn } from "millrace/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { DIALECTS, setUp, simpleTool } from "../support/agent.js";
+import { fetchOf } from "../support/handler.js";
 import { renderHook } from "../support/hooks.js";
 
 const schema = z.object({
@@ -43,7 +44,7 @@ function mount(useHook, options) {
 const answering = (body, init?) => async () => new Response(body, init);
 const behindHandler = (agent) => {
   const handler = createHandler(agent, { secret: "s".repeat(32) });
-  const fetch = (url, init) => handler(new Request(url, init));
+  const fetch = fetchOf(handler);
   return connect({ protocol: "millrace", url: "http://app.test/chat", fetch });
 };
 

@@ -22,24 +22,10 @@ import {
   simpleTool,
   streaming,
 } from "../support/agent.js";
+import { post, secret, served, user } from "../support/handler.js";
 import { clientOf } from "../support/surfaces.js";
 
-const secret = "a secret for tests";
-const user = (text, id = text) => ({ id, role: "user", parts: [{ type: "text", text }] });
 const failing = (error) => simpleTool(() => Promise.reject(error));
-
-function served(turns, agentOptions = {}, handlerOptions = {}) {
-  const { agent, requests } = setUp(turns, agentOptions);
-  const handler = vi.fn(createHandler(agent, { secret, ...handlerOptions }));
-  return { handler, requests, client: clientOf(handler) };
-}
-
-function post(handler, body) {
-  const headers = { "content-type": "application/json" };
-  return handler(
-    new Request("http://app.test/", { method: "POST", headers, body: JSON.stringify(body) }),
-  );
-}
 
 test("the factory gets the body and the thread's id", async () => {
   const factory = vi.fn(() => setUp([turn.text("Hi")]).agent);

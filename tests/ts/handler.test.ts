@@ -25,27 +25,11 @@ import {
   typesOf,
   weather,
 } from "../support/agent.js";
+import { post, secret, served, user } from "../support/handler.js";
 import { serve } from "../support/server.js";
 import { clientOf } from "../support/surfaces.js";
 
-const secret = "a secret for tests";
-const user = (text, id = text) => ({ id, role: "user", parts: [{ type: "text", text }] });
 const lookUp = turn.toolCall("weather", { city: "Oslo" });
-
-function post(handler, body, init = {}) {
-  const headers = { "content-type": "application/json" };
-  const text = typeof body === "string" ? body : JSON.stringify(body);
-  return handler(
-    new Request("http://app.test/chat", { method: "POST", headers, body: text, ...init }),
-  );
-}
-
-/** A client whose every request goes to a new copy of the handler. */
-function served(turns, agentOptions = {}, handlerOptions = {}) {
-  const { agent, requests } = setUp(turns, agentOptions);
-  const handler = (request) => createHandler(agent, { secret, ...handlerOptions })(request);
-  return { handler, requests, client: clientOf(handler) };
-}
 
 afterEach(() => vi.useRealTimers());
 
