@@ -1,8 +1,8 @@
 // Chats with `threads: "server"`, on handlers that share a store.
 
-import { createChat } from "millrace";
+import { createChat, ToolError } from "millrace";
 import { connect } from "millrace/remote";
-import { createHandler } from "millrace/server";
+import { createHandler, memoryStore } from "millrace/server";
 import { turn } from "millrace/testing";
 import { askUser } from "millrace/tools";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -22,6 +22,7 @@ import {
   typesOf,
   weather,
 } from "../support/agent.js";
+import { fetchOf } from "../support/handler.js";
 import { deviceOn } from "./devices.js";
 import { cluster, said, textOf, textsOf } from "./support.js";
 
@@ -566,4 +567,27 @@ test("a rating is kept with its message, and told to onFeedback", async () => {
   ]);
   for (const one of [chat, await opened()])
     expect(one.getState().messages[1].metadata.millrace.rating).toBe("down");
+});
+
+test("a run that ends as soon as it begins still tells the page why", async () => {
+  function factory() {
+    throw new ToolError("No credit.");
+  }
+  const handler = createHandler(factory, {
+    secret: "s",
+    store: memoryStore(),
+    authorize: () => "u",
+  });
+  const agent = connect({
+    protocol: "millrace",
+    url: "http://app.test/",
+    threads: "server",
+    fetch: fetchOf(handler),
+  });
+  const chat = createChat({ agent });
+  onTestFinished(() => (chat.dispose(), handler.close()));
+  for (const text of ["One", "Two", "Three"]) {
+    await chat.sendMessage(text);
+    expect(chat.getState().error.message).toBe("No credit.");
+  }
 });

@@ -35,7 +35,7 @@ export class Watcher {
   /** By user and thread. */
   readonly #waiters = new Map<string, Set<Waiter>>();
   /** By lease, this process's runs: the position of their next chunk, and their latest ones. */
-  readonly #own = new Map<string, { thread: Thread; next: number; output: string[] }>();
+  readonly #own = new Map<string, News & { thread: Thread; next: number }>();
   #timer: ReturnType<typeof setInterval> | undefined;
   #isPolling = false;
 
@@ -46,7 +46,7 @@ export class Watcher {
     const { cursor } = position;
     const own = cursor && this.#own.get(cursor.lease);
     if (own?.output.length && cursor?.position === own.next - own.output.length) {
-      return { news: Promise.resolve(newsOf(own.thread, own.output)), cancel() {} };
+      return { news: Promise.resolve(own), cancel() {} };
     }
     const isLevel = own && own.next === cursor.position && own.thread.revision <= position.revision;
     const waitMs = isLevel || (!cursor && !isUrgent) ? IDLE_MS : 0;
@@ -61,13 +61,15 @@ export class Watcher {
 
   /** A run of this process has stored `output`, and its next chunk will have the position `next`. */
   publish(thread: Thread, lease: string, next: number, output: string[]): void {
-    this.#own.set(lease, { thread, next, output });
     const { revision } = thread;
+    // The thread's lease as it is now: a later write may release it before its output is published.
+    const news = { revision, lease: thread.lease, isLapsed: false, output, thread, next };
+    this.#own.set(lease, news);
     for (const waiter of this.#waiters.get(keyOf(thread.userId, thread.id)) ?? []) {
       if (waiter.cursor?.lease !== lease || waiter.cursor.position !== next - output.length)
         continue;
       if (output.length === 0 && revision <= waiter.revision) continue;
-      this.#answer(waiter, newsOf(thread, output));
+      this.#answer(waiter, news);
     }
   }
 
@@ -133,10 +135,6 @@ export class Watcher {
     if (waiters.size === 0) this.#waiters.delete(key);
     waiter.resolve(news);
   }
-}
-
-function newsOf(thread: Thread, output: string[]): News {
-  return { revision: thread.revision, lease: thread.lease, isLapsed: false, output, thread };
 }
 
 /** Neither id can hold a line break. */
