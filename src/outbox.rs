@@ -16,6 +16,8 @@ pub enum Listening {
     /// Only `error` and `run.done` are handed over.
     #[default]
     None,
+    /// Every event, but of deltas in a row only the first. It is enough to follow a run's progress.
+    Sparse,
     Events,
     Raw,
 }
@@ -36,6 +38,7 @@ pub struct Outbox<Effect> {
     asked: Seen,
     has_announced_changes: bool,
     has_announced_streaming: bool,
+    was_delta: bool,
 }
 
 impl<Effect: HostEffect> Outbox<Effect> {
@@ -48,6 +51,7 @@ impl<Effect: HostEffect> Outbox<Effect> {
             asked: Seen::default(),
             has_announced_changes: false,
             has_announced_streaming: false,
+            was_delta: false,
         }
     }
 
@@ -60,6 +64,12 @@ impl<Effect: HostEffect> Outbox<Effect> {
 
     pub fn is_heard(&self) -> bool {
         self.listening != Listening::None
+    }
+
+    /// Whether listeners are to get the next event. Ask once for each.
+    pub fn passes(&mut self, is_delta: bool) -> bool {
+        let is_repeat = mem::replace(&mut self.was_delta, is_delta) && is_delta;
+        self.is_heard() && !(is_repeat && self.listening == Listening::Sparse)
     }
 
     pub fn emit(&mut self, event: Event) {
@@ -77,7 +87,11 @@ impl<Effect: HostEffect> Outbox<Effect> {
 
     /// The listeners' half of `emit`.
     pub fn tell(&mut self, event: Event) {
-        if self.is_heard() || matches!(event, Event::Error { .. } | Event::RunDone { .. }) {
+        let is_delta = matches!(
+            event,
+            Event::TextDelta { .. } | Event::ReasoningDelta { .. } | Event::ToolInputDelta { .. }
+        );
+        if self.passes(is_delta) || matches!(event, Event::Error { .. } | Event::RunDone { .. }) {
             self.effects.push(Effect::emit(event));
         }
     }

@@ -16,6 +16,8 @@ pub struct StoredMessage {
     pub role: String,
     pub status: Option<String>,
     pub parts: Vec<StoredPart>,
+    /// Of a user's message: the bytes that the shim has kept back from the end of very long texts.
+    pub withheld: u32,
     metadata: Option<Json>,
 }
 

@@ -84,6 +84,7 @@ impl Plan {
     pub fn new(
         config: CompactionConfig,
         known: Known,
+        messages: &[StoredMessage],
         prompt: &Prompt<'_>,
         settings: &Settings,
         has_overflowed: bool,
@@ -91,7 +92,7 @@ impl Plan {
         let entries = &prompt.entries;
         let schemas = settings.tools.iter().map(|tool| json::stringify(&tool.input_schema).len());
         let fixed = (prompt.system.len() + schemas.sum::<usize>()) as u64;
-        let bytes_before = fixed + size(entries, false);
+        let bytes_before = fixed + size(messages, entries, false);
         let tokens_before = known.tokens.max(bytes_before / BYTES_PER_TOKEN);
         let threshold = u64::from(config.threshold_tokens);
         if tokens_before <= threshold && !has_overflowed {
@@ -108,12 +109,12 @@ impl Plan {
         let (old, recent) = entries.split_at(cut);
         let place = Place { message_id: recent[0].message_id.to_owned(), part: recent[0].part };
 
-        let bytes_recent = fixed + size(recent, false);
+        let bytes_recent = fixed + size(messages, recent, false);
         let mut plan = Self {
             context_window: config.context_window.into(),
             tokens_before,
             bytes_before,
-            bytes_pruned: bytes_recent + size(old, true),
+            bytes_pruned: bytes_recent + size(messages, old, true),
             bytes_recent,
             compaction: Compaction { pruned_before: Some(place), ..known.compaction },
             transcript: None,
@@ -200,8 +201,13 @@ fn prune(entry: &mut Entry<'_>) {
     }
 }
 
-fn size(entries: &[Entry<'_>], is_pruned: bool) -> u64 {
+fn size(messages: &[StoredMessage], entries: &[Entry<'_>], is_pruned: bool) -> u64 {
     let mut bytes = 0;
+    for message in messages.iter().filter(|message| message.withheld > 0) {
+        if entries.iter().any(|entry| entry.message_id == message.id) {
+            bytes += message.withheld as usize;
+        }
+    }
     for_each_item(entries, &mut |label, text, files| {
         bytes += match label {
             TOOL_RESULT if is_pruned => text.len().min(PRUNED.len()),

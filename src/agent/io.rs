@@ -1,6 +1,7 @@
 //! What goes into a run and what comes out.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_with::skip_serializing_none;
 
 use crate::dialect::{Repairs, Settings};
@@ -10,7 +11,7 @@ use crate::json::Json;
 use crate::limits::Limits;
 use crate::message::Id;
 use crate::outbox::{HostEffect, Listening};
-use crate::stored::StoredMessage;
+use crate::stored::{StoredMessage, StoredPart};
 
 /// What is fixed for the whole of a run.
 #[derive(Debug, Default, Deserialize)]
@@ -115,10 +116,10 @@ pub enum Effect {
     Send {
         url: String,
         headers: Vec<(&'static str, &'static str)>,
-        /// Crosses by itself, to be spared a second round of escaping.
+        /// Crosses by itself, to be spared a second round of escaping, and is written out only then.
         #[serde(skip)]
         #[cfg_attr(feature = "typescript", ts(skip))]
-        body: String,
+        body: Value,
     },
     /// Tell the developer, once in a run, of a setting that was left out or changed.
     Notice {
@@ -198,6 +199,12 @@ pub enum Input {
     },
     /// Credentials that go with a request, to be kept out of whatever comes back.
     Secrets(Vec<String>),
+    /// A piece of a long history, which comes ahead of `Prepared` so that no one call takes long.
+    Messages(
+        #[cfg_attr(feature = "typescript", ts(type = "readonly unknown[]"))] Vec<StoredMessage>,
+    ),
+    /// More parts of the last of those messages.
+    Parts(#[cfg_attr(feature = "typescript", ts(type = "readonly unknown[]"))] Vec<StoredPart>),
     Prepared(Box<Prepared>),
     Response {
         status: u16,
@@ -262,6 +269,7 @@ pub enum Input {
 #[serde(rename_all = "camelCase", default)]
 pub struct Prepared {
     pub settings: Settings,
+    /// Those that have not come ahead.
     #[cfg_attr(feature = "typescript", ts(type = "readonly unknown[]"))]
     pub messages: Vec<StoredMessage>,
     pub can_refresh_token: bool,

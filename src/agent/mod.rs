@@ -69,7 +69,8 @@ pub struct Run {
 /// What the run is waiting for.
 enum Phase {
     CheckingInput,
-    Preparing,
+    /// With the messages that have come so far.
+    Preparing(Vec<StoredMessage>),
     Summarizing(Plan),
     Reading(Box<Response>),
     BackingOff,
@@ -142,7 +143,17 @@ impl Run {
                 verdict.announce(GuardrailKind::Input, None, &mut self.out);
                 if is_last_blocked { self.finish(RunStatus::Blocked) } else { self.begin() }
             }
-            (Input::Prepared(prepared), Phase::Preparing) => self.send(*prepared),
+            (Input::Messages(mut more), Phase::Preparing(messages)) => messages.append(&mut more),
+            (Input::Parts(mut more), Phase::Preparing(messages)) => {
+                if let Some(last) = messages.last_mut() {
+                    last.parts.append(&mut more);
+                }
+            }
+            (Input::Prepared(mut prepared), Phase::Preparing(messages)) => {
+                messages.append(&mut prepared.messages);
+                prepared.messages = mem::take(messages);
+                self.send(*prepared);
+            }
             (Input::Summarized { text, usage, error_text }, Phase::Summarizing(plan)) => {
                 let done = plan.with_summary(text, &usage, error_text);
                 self.compacted(done);

@@ -15,7 +15,6 @@ use super::{Effect, Listening, Phase, Prepared, Run};
 use crate::dialect::{Notice, Prompt};
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
-use crate::json;
 use crate::message::{FinishReason, Id};
 
 /// Some servers leave the connection open after their end marker.
@@ -23,7 +22,7 @@ const LINGER_MS: u32 = 500;
 
 impl Run {
     pub(super) fn prepare(&mut self, is_first_attempt: bool, refresh_token: bool) {
-        self.phase = Phase::Preparing;
+        self.phase = Phase::Preparing(Vec::new());
         let (step, fallback) = (self.step_number(), self.retries.fallback);
         self.out.ask(Effect::Prepare { step, is_first_attempt, fallback, refresh_token });
     }
@@ -48,7 +47,8 @@ impl Run {
             let known = compaction::apply_stored(&messages, &mut prompt);
             let overflow = self.step.overflow.take();
             if overflow.is_some() || !self.step.has_compacted {
-                let plan = Plan::new(config, known, &prompt, &settings, overflow.is_some());
+                let has_overflowed = overflow.is_some();
+                let plan = Plan::new(config, known, &messages, &prompt, &settings, has_overflowed);
                 match (plan, overflow) {
                     (Some(plan), _) => return self.compact(plan),
                     (None, Some(failure)) => return self.give_up(failure),
@@ -65,8 +65,8 @@ impl Run {
         for Notice { subject, text } in request.notices {
             self.out.ask_once(&subject, Effect::Notice { text });
         }
-        let body = json::stringify(&request.body);
-        self.out.ask(Effect::Send { url: request.url, headers: request.headers, body });
+        let (url, headers, body) = (request.url, request.headers, request.body);
+        self.out.ask(Effect::Send { url, headers, body });
     }
 
     pub(super) fn read_body(&mut self, bytes: &[u8]) {

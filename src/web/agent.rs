@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use serde_json::Value;
 use wasm_bindgen::prelude::*;
 
 use super::to_json;
@@ -16,7 +17,7 @@ use crate::stored::StoredMessage;
 pub struct AgentRun {
     run: Run,
     first_effects: Vec<Effect>,
-    body: String,
+    body: Value,
 }
 
 #[wasm_bindgen]
@@ -30,7 +31,7 @@ impl AgentRun {
         let config = js_sys::JSON::stringify(&config).map(String::from).unwrap_or_default();
         let config = json::parse_as(&config).map_err(|problem| JsError::new(&problem))?;
         let (run, first_effects) = Run::start(config, resumed.as_ref());
-        Ok(Self { run, first_effects, body: String::new() })
+        Ok(Self { run, first_effects, body: Value::Null })
     }
 
     pub fn start(&mut self) -> Option<String> {
@@ -68,7 +69,7 @@ impl AgentRun {
     /// The body that belongs to the last `send` effect.
     #[wasm_bindgen(js_name = takeBody)]
     pub fn take_body(&mut self) -> String {
-        mem::take(&mut self.body)
+        json::stringify(&self.body.take())
     }
 
     #[wasm_bindgen(js_name = acceptsSteers)]

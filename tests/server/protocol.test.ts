@@ -42,6 +42,22 @@ describe.each([
 ])("on %s", (_, store) => {
   const on = (turns, agent, options) => cluster(turns, agent, { store, ...options });
 
+  test("a thread that takes many pieces to write arrives whole, as JSON and as a stream", async () => {
+    const { process, threads } = on([]);
+    const texts = [
+      '😀\n"\\'.repeat(200_000),
+      ...Array.from({ length: 600 }, (_, at) => `${at} `.repeat(200)),
+    ];
+    await threads.import(
+      texts.map((text) => said(text)),
+      { id: "t" },
+    );
+    const page = process();
+    const { thread } = await page.ask({ op: "read" });
+    expect(thread.nodes.map(({ message }) => textOf(message))).toEqual(texts);
+    expect((await (await page.watch()).done).threads).toEqual([thread]);
+  });
+
   test("the server keeps the history, whatever its characters", async () => {
     const odd = 'NUL \0, half \ud83c, "quoted" \\ {a,b}\n\nevent: x';
     const { process, requests, stored, finished, userId, factoryCalls } = on([
@@ -521,4 +537,14 @@ test("a long run writes each result about once", async () => {
     .flatMap(([, { items }]) => items.map(({ data }) => data))
     .join("").length;
   expect(size).toBeLessThan(1.5 * 20 * 20_000);
+});
+
+test("copies of a stored file count towards the thread's size before they are made", async () => {
+  const { process, threads } = cluster([]);
+  const url = `data:image/png;base64,${"A".repeat(5e6)}`;
+  const first = { ...said("Hi"), parts: [{ type: "file", mediaType: "image/png", url }] };
+  await threads.import([first], { id: "t" });
+  const parts = Array.from({ length: 1_000 }, () => ({ sameAs: [first.id, 0] }));
+  const response = await process().post({ ...sending(""), add: [{ ...said(""), parts }] });
+  expect(response.status).toBe(413);
 });

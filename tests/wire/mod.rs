@@ -81,7 +81,7 @@ pub fn play(settings: &Value, status: u16, responses: &[Vec<&[u8]>]) -> Playback
                 json!({ "prepared": { "settings": settings, "messages": playback.messages } })
             }
             Effect::Send { body, .. } => {
-                playback.requests.push(json::parse_as(&body).unwrap());
+                playback.requests.push(json::parse_as(&json::stringify(&body)).unwrap());
                 effects.extend(run.handle(typed(&json!({ "response": { "status": status } }))));
                 for read in responses.next().expect("a response for each request") {
                     effects.extend(run.read(read));

@@ -13,6 +13,8 @@ export class Listeners {
     listener: Listener;
     includeRaw?: boolean;
     includeRequests?: boolean;
+    /** It needs only the first of several deltas in a row, so the core need not build the rest. */
+    isSparse?: boolean;
   }>();
   #seq = 0;
 
@@ -20,9 +22,11 @@ export class Listeners {
 
   /** Which events the core has to build. */
   get listening(): Listening {
-    if ([...this.entries].some((entry) => entry.includeRaw)) return "raw";
+    const entries = [...this.entries];
+    if (entries.some((entry) => entry.includeRaw)) return "raw";
     const { onEvent, onToolCall, onData } = this.options;
-    return this.entries.size > 0 || (onEvent ?? onToolCall ?? onData) ? "events" : "none";
+    if (onEvent || entries.some((entry) => !entry.isSparse)) return "events";
+    return (entries[0] ?? onToolCall ?? onData) ? "sparse" : "none";
   }
 
   get wantsRequests(): boolean {

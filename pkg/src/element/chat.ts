@@ -150,7 +150,8 @@ export class MillraceChat extends LitElement {
         this.#wasDeleted = false;
         return [
           chat.subscribe((state) => this.#show(state)),
-          chat.listen((event) => this.#hear(event)),
+          // The state shows the deltas, so the element is spared an event for each.
+          chat.listen((event) => this.#hear(event), { isSparse: true } as object),
         ];
       },
     );

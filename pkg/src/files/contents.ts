@@ -10,8 +10,9 @@ export type Contents = { text: string } | { file: FilePart } | { problem: LeftOu
 /** So that a file is decoded once, and guardrails and the model get the same text. */
 const known = new WeakMap<FilePart, Promise<Contents>>();
 
-export function contentsOf(file: FilePart): Promise<Contents> {
-  const contents = known.get(file) ?? inspect(file);
+/** `pace` is awaited between the steps that are long for a large file. */
+export function contentsOf(file: FilePart, pace?: () => unknown): Promise<Contents> {
+  const contents = known.get(file) ?? inspect(file, pace);
   known.set(file, contents);
   return contents;
 }
@@ -25,7 +26,7 @@ export function partOf(data: string | Uint8Array, mediaType: string, filename?: 
   return file;
 }
 
-async function inspect(file: FilePart): Promise<Contents> {
+async function inspect(file: FilePart, pace?: () => unknown): Promise<Contents> {
   const header = /^data:[^,]*,/i.exec(file.url)?.[0];
   if (!header) return { file };
   const payload = file.url.slice(header.length);
@@ -41,7 +42,9 @@ async function inspect(file: FilePart): Promise<Contents> {
   if (sureType) return relabelled(sureType);
   const bytes = bytesOf(payload);
   if (!bytes) return { problem: "damaged" };
+  await pace?.();
   const kind = await kindOf(bytes, file.mediaType, String(file.filename));
+  await pace?.();
   if ("problem" in kind) return kind;
   return kind.text === undefined ? relabelled(kind.mediaType) : { text: kind.text };
 }

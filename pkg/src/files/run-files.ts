@@ -94,11 +94,13 @@ export class RunFiles {
   describe(messages: readonly Message[]): (placed: PlacedFile) => SentFile {
     const isAnswer = ({ role, parts }: Message): boolean =>
       role === "assistant" && parts.some(({ type }) => /^(text|reasoning|.*tool)/.test(type));
-    const unanswered = messages.slice(messages.findLastIndex(isAnswer) + 1);
+    const unanswered = new Set(
+      messages.slice(messages.findLastIndex(isAnswer) + 1).map(({ id }) => id),
+    );
     const prompt = messages.findLast(({ role }) => role === "user");
     return (placed) => {
       const { file, messageId } = placed;
-      const isUnanswered = unanswered.some(({ id }) => id === messageId);
+      const isUnanswered = unanswered.has(messageId);
       return {
         ...placed,
         mediaType: String(file.mediaType),

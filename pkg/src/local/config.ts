@@ -1,4 +1,5 @@
 import type { Config } from "../../generated/types.js";
+import type { AgentOptions } from "../agent/options.js";
 import { allToolParts } from "../message.js";
 import { randomId } from "../random.js";
 import type { ModelSettings } from "../run/options.js";
@@ -10,6 +11,13 @@ const bounded = (count: number): number => Math.min(count, 2 ** 31 - 1);
 
 const idOf = (model: string | ModelSettings): string =>
   typeof model === "string" ? model : model.model;
+
+export function thresholdOf({
+  contextWindow,
+  threshold,
+}: NonNullable<AgentOptions["compaction"]>): number {
+  return bounded(Math.floor(contextWindow * (threshold ?? 0.8)));
+}
 
 /** The agent's options, with their defaults, as the core takes them. */
 export function configFor({ agent, turn, output, lineage }: RunContext): Config {
@@ -45,9 +53,7 @@ export function configFor({ agent, turn, output, lineage }: RunContext): Config 
     },
     compaction: compaction && {
       contextWindow: bounded(compaction.contextWindow),
-      thresholdTokens: bounded(
-        Math.floor(compaction.contextWindow * (compaction.threshold ?? 0.8)),
-      ),
+      thresholdTokens: thresholdOf(compaction),
       keepRecent: bounded(compaction.keepRecent ?? 4),
     },
   };

@@ -31,9 +31,13 @@ export abstract class RunContext {
     };
   }
 
-  /** Tells the core what happened. Does nothing once the run is over. */
-  abstract input(input: Input): void;
+  abstract inputJson(json: string): void;
   abstract read(bytes: Uint8Array): void;
+
+  /** Tells the core what happened. Does nothing once the run is over. */
+  input(input: Input): void {
+    this.inputJson(JSON.stringify(input));
+  }
 
   addSecrets(secrets: string[]): void {
     if (secrets.length > 0) this.input({ secrets });

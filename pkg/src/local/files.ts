@@ -9,10 +9,14 @@ import type { RunFiles } from "../files/run-files.js";
 import type { FilePart, Message, MessagePart } from "../message.js";
 import { randomId } from "../random.js";
 import { startTurn } from "../run/agent.js";
+import { type Pace, pacer } from "../run/pace.js";
 import type { Selection } from "../run/thread-store.js";
 import type { Turn } from "../run/turn.js";
 import type { Payloads } from "./payloads.js";
 import { modelFor } from "./selection.js";
+
+/** With files of this length in all, a page too builds its request in pieces. */
+const HEAVY = 2 ** 20;
 
 /** The files of one request. */
 export class RequestFiles {
@@ -25,15 +29,22 @@ export class RequestFiles {
     private readonly model: string,
   ) {}
 
+  get hasAny(): boolean {
+    return !!this.#files;
+  }
+
   /** Every model reads text, while few dialects take a text file. So one becomes text. */
   async prepare(messages: readonly Message[]): Promise<readonly Message[]> {
     const all = filesIn(messages);
     if (all.length === 0) return messages;
+    const length = all.reduce((sum, { file }) => sum + String(file.url).length, 0);
+    if (length > HEAVY) this.turn.request.pace ??= pacer();
     const files = (this.#files = await this.turn.followFiles());
     const describe = files.describe(messages);
     const promptId = messages.findLast(({ role }) => role === "user")?.id;
     const parts: MessagePart[] = [];
     for (const placed of all) {
+      await this.turn.request.pace?.();
       const { file, origin, messageId } = placed;
       const { cause, model = this.model } = leftOutOf(file) ?? {};
       // Answering a message again with another model is how a person tries its files again.
@@ -47,19 +58,21 @@ export class RequestFiles {
   }
 
   /** The core alone knows what each model reads, and its `body` shows what it decided. */
-  noteSent(body: string, size: number, payloads: Payloads): void {
+  async noteSent(body: string, size: number, payloads: Payloads): Promise<void> {
     const files = this.#files;
-    if (!files) return;
+    if (!files || this.turn.signal.aborted) return;
     const holds = (json: string, sent: SentFile): boolean => {
       const part = this.#offered.get(sent);
       return part?.type === "file" && json.includes(payloads.traceOf(part.url));
     };
-    const shown = [...this.#offered.keys()].filter((sent) => {
+    const shown: SentFile[] = [];
+    for (const sent of this.#offered.keys()) {
       const isShown = sent.isText || holds(body, sent);
       if (isShown && leftOutOf(sent.file)) files.unmark(sent);
       if (!isShown && sent.origin === "user") files.leaveOut(sent, { cause: "unsupported" });
-      return isShown;
-    });
+      if (isShown) shown.push(sent);
+      await this.turn.request.pace?.();
+    }
     const filesAt = (path: string[]): SentFile[] => {
       if (path.length === 0) return [];
       // The path may go on past the file's own block, in names that are the provider's.
@@ -78,7 +91,7 @@ export class RequestFiles {
     files: RunFiles,
   ): Promise<MessagePart> {
     const { file, origin } = placed;
-    const contents = await contentsOf(file);
+    const contents = await contentsOf(file, this.turn.request.pace);
     if ("problem" in contents) {
       if (origin === "user") files.leaveOut(placed, { cause: contents.problem });
       return noteFor(withLeftOut(file, { cause: contents.problem }));
@@ -98,8 +111,8 @@ export class RequestFiles {
 }
 
 /** The text that a model would read for this file, if it reads one. */
-export async function textIn(file: FilePart): Promise<string | undefined> {
-  const contents = await contentsOf(file);
+export async function textIn(file: FilePart, pace?: Pace): Promise<string | undefined> {
+  const contents = await contentsOf(file, pace);
   return "text" in contents ? contents.text : undefined;
 }
 
@@ -126,8 +139,8 @@ export async function readsFile(
   return !body || body.includes(url.slice(url.indexOf(",") + 1));
 }
 
-async function contentsOf(file: FilePart): ReturnType<Reader["contentsOf"]> {
-  return /^data:/i.test(file.url) ? (await loadFileReader()).contentsOf(file) : { file };
+async function contentsOf(file: FilePart, pace?: Pace): ReturnType<Reader["contentsOf"]> {
+  return /^data:/i.test(file.url) ? (await loadFileReader()).contentsOf(file, pace) : { file };
 }
 
 type Reader = Awaited<ReturnType<typeof loadFileReader>>;

@@ -57,7 +57,7 @@ export async function checkUserParts(parts: MessagePart[], run: RunContext): Pro
 
   return checkEach(current, typed.rewrites, async (part) => {
     await run.turn.request.pace?.();
-    const content = part.type === "file" ? await textIn(part) : undefined;
+    const content = part.type === "file" ? await textIn(part, run.turn.request.pace) : undefined;
     if (content === undefined) return undefined;
     const toPart = (value: unknown): object => ({
       url: `data:text/plain,${encodeURIComponent(String(value).replace(/\p{Surrogate}/gu, "\uFFFD"))}`,

@@ -11,6 +11,7 @@ import type { Tool } from "../agent/tool.js";
 import { messageOf } from "../error.js";
 import { callNamed, type Credentials, gatherCredentials, resolve } from "../http/credentials.js";
 import { Exchange, retryAfterMs } from "../http/exchange.js";
+import { platformFetch } from "../http/large-body.js";
 import { observed } from "../http/observe.js";
 import type { Message } from "../message.js";
 import { withContinueRequests } from "../run/continuation.js";
@@ -18,9 +19,11 @@ import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
 import type { Connection } from "../run/options.js";
 import { withoutCompacted } from "./compacted.js";
+import { thresholdOf } from "./config.js";
 import type { RunContext } from "./context.js";
 import { RequestFiles } from "./files.js";
 import { schemaForModel } from "./json-schema/index.js";
+import { sendAhead } from "./long-history.js";
 import { Payloads } from "./payloads.js";
 import { addRepairs, repairsFor } from "./repairs.js";
 import { checkSchema } from "./schema.js";
@@ -87,25 +90,29 @@ export class Requests {
     const messages = await this.#files.prepare(
       agent.compaction ? withoutCompacted(this.sent) : this.sent,
     );
-    this.#payloads = new Payloads(!!agent.compaction);
+    const payloads = new Payloads(agent.compaction && thresholdOf(agent.compaction));
+    this.#payloads = payloads;
+    const { pace } = turn.request;
 
     const prepared: Prepared = {
       settings: this.#settings(model, system, tools),
-      messages: this.#payloads.withhold(messages),
+      messages: pace
+        ? await sendAhead(messages, payloads, run, pace)
+        : messages.map((message) => payloads.withhold(message)),
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
     };
-    await turn.request.pace?.();
+    await pace?.();
     return { prepared };
   }
 
-  send(
+  async send(
     effect: EffectNamed<"send">,
-    body: string,
-    platformFetch: Required<Connection>["fetch"],
-  ): void {
+    takeBody: () => string | undefined,
+    coreFetch: Required<Connection>["fetch"],
+  ): Promise<void> {
     const { run } = this;
-    const { fetch = platformFetch, credentials, timeouts } = this.model as Model;
+    const { fetch = platformFetch(coreFetch), credentials, timeouts } = this.model as Model;
     this.exchange = new Exchange(
       {
         head({ status, headers }) {
@@ -122,24 +129,26 @@ export class Requests {
     const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
     const [exchange, payloads, files] = [this.exchange, this.#payloads, this.#files];
     this.#payloads = this.#files = undefined;
-    const open = (): void => {
-      if (run.turn.signal.aborted) return;
-      const whole = payloads?.restore(body) ?? body;
-      if (payloads) files?.noteSent(body, whole.length, payloads);
-      // A listener to its notices may have stopped the run.
-      if (run.turn.signal.aborted) return;
-      run.input({ sent: estimateTokens(whole) });
-      const send = observed(fetch, this.#credentials.secrets, run.turn.requestListener);
-      void exchange.open(send, effect.url, {
-        method: "POST",
-        headers: { ...headers, ...this.#credentials.headers },
-        body: whole,
-        ...(credentials && { credentials }),
-      });
-    };
-    const pause = run.turn.request.pace?.();
-    if (pause) void pause.then(open);
-    else open();
+    const { pace } = run.turn.request;
+    if (pace) await pace();
+    const body = takeBody();
+    if (!body) return;
+    if (pace) await pace();
+    const whole = payloads?.restore(body) ?? body;
+    if (pace) await pace();
+    const tokens = estimateTokens(whole);
+    if (payloads && files?.hasAny) await files.noteSent(body, whole.length, payloads);
+    if (pace) await pace();
+    // A listener to its notices may have stopped the run.
+    if (run.turn.signal.aborted) return;
+    run.input({ sent: tokens });
+    const send = observed(fetch, this.#credentials.secrets, run.turn.requestListener);
+    void exchange.open(send, effect.url, {
+      method: "POST",
+      headers: { ...headers, ...this.#credentials.headers },
+      body: whole,
+      ...(credentials && { credentials }),
+    });
   }
 
   /** Keeps what the last request's refusal taught. */

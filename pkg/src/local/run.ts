@@ -99,9 +99,8 @@ class LocalRun extends RunContext implements Engine {
     this.#perform(this.#call((core) => core.start()));
   }
 
-  input(input: Input): void {
-    const text = JSON.stringify(input);
-    this.#perform(this.#call((core) => core.handle(text)));
+  inputJson(json: string): void {
+    this.#perform(this.#call((core) => core.handle(json)));
   }
 
   read(bytes: Uint8Array): void {
@@ -114,7 +113,7 @@ class LocalRun extends RunContext implements Engine {
 
   relisten(): void {
     const { listening } = this.turn;
-    const isForTools = listening === "none" && this.#tools.inputs.isListening;
+    const isForTools = listening !== "raw" && this.#tools.inputs.isListening;
     this.input({ listen: isForTools ? "events" : listening });
   }
 
@@ -163,8 +162,10 @@ class LocalRun extends RunContext implements Engine {
     if (this.#hasEnded || this.instance.hasTrapped) return;
     switch (effect.effect) {
       case "send": {
-        const body = this.#call((core) => core.takeBody());
-        if (body) this.#requests.send(effect, body, this.instance.exports.send);
+        const takeBody = (): string | undefined => this.#call((core) => core.takeBody());
+        this.#requests
+          .send(effect, takeBody, this.instance.exports.send)
+          .catch((error: unknown) => this.input({ fail: toFailure(error, "invalid_options") }));
         return;
       }
       case "notice":

@@ -124,6 +124,7 @@ export class ToolRunner {
       if (!("paused" in outcome) && !run.turn.signal.aborted) {
         this.#known.set(toolCallId, outcome);
         await run.hook("afterTool", { ...call, ...resultOf(outcome) });
+        await run.turn.request.pace?.();
       }
       return { toolFinished: { toolCallId, outcome } };
     } catch (error) {

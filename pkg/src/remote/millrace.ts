@@ -1,6 +1,7 @@
 // Requests to our own handler, from a page that holds the history.
 
 import { withoutLeftOutData } from "../files/places.js";
+import { platformFetch } from "../http/large-body.js";
 import { type Message, notesOf, withNotes } from "../message.js";
 import { choicesOf, takeOffer } from "./choices.js";
 import { bytesOf, fitHistory, type HistoryLimits } from "./fit.js";
@@ -44,7 +45,7 @@ export const millrace: Planner = (turn, options, appBody) => {
     body: { ...fields, messages },
     // Nothing has run after a 413, so a shorter history can be posted at once.
     async fetch(url, init) {
-      const { fetch: send = fetch } = options;
+      const { fetch: send = platformFetch() } = options;
       let response = await send(url, init);
       for (let reposts = 0; response.status === TOO_LARGE && reposts < MAX_REPOSTS; reposts++) {
         const refusal = await response.text();

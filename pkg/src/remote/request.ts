@@ -1,6 +1,7 @@
 import { fatal, toFailure } from "../error.js";
 import { gatherCredentials } from "../http/credentials.js";
 import { Exchange, type Receiver } from "../http/exchange.js";
+import { platformFetch } from "../http/large-body.js";
 import { observed } from "../http/observe.js";
 import type { RemoteCore } from "./core.js";
 import type { ConnectOptions } from "./options.js";
@@ -85,7 +86,7 @@ export class BackendRequest {
       else receiver.end(toFailure(fatal("unauthorized", SIGN_IN), "unauthorized"));
     };
     const exchange = (this.#exchange = new Exchange({ ...receiver, head }, options.timeouts));
-    const send = this.request.fetch ?? options.fetch ?? fetch;
+    const send = this.request.fetch ?? options.fetch ?? platformFetch();
     await exchange.open(observed(send, secrets, this.core.owner.requestListener()), url, init);
   }
 }

@@ -1,5 +1,6 @@
 // Requests to either server of selectools.
 
+import { platformFetch } from "../http/large-body.js";
 import { fatal } from "../error.js";
 import { type Message, notesOf, textOf } from "../message.js";
 import type { ConnectOptions } from "./options.js";
@@ -37,7 +38,7 @@ export const selectools: Planner = (turn, options, body) => {
     body: { ...fields, session_id: session },
     // A restarted server has lost its sessions. It runs nothing for one, so sending again is safe.
     async fetch(url, init) {
-      const send = options.fetch ?? fetch;
+      const send = options.fetch ?? platformFetch();
       const response = await send(url, init);
       isLost = response.status === 404 && (await response.clone().text()).includes(session);
       return isLost ? send(url, { ...init, body: toJson(fields) }) : response;

@@ -8,6 +8,7 @@ import { importLazily } from "../wasm/lazy.js";
 import type { StateChannel } from "./display.js";
 import type { Draft } from "./input.js";
 import type { ModelSettings } from "./options.js";
+import type { Pace } from "./pace.js";
 import { abandon } from "./pending.js";
 import {
   type AgentEvent,
@@ -71,8 +72,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   isObserved?: boolean;
   /** A handler kept the history itself, so input guardrails need see only what is new. */
   isHistoryChecked?: boolean;
-  /** Awaited between pieces of work on a long history, so that a server's other streams go on. */
-  pace?(): Promise<void> | undefined;
+  /** Awaited between pieces of work on a long history, so that other tasks go on. */
+  pace?: Pace;
   /** Set by a handler, whose display has no thread. */
   threadId?: string;
   /** Set for a sub-agent's run, and by a handler. */
@@ -153,8 +154,9 @@ export class Turn {
     const { listening, includeRaw, onEvent } = this.request;
     const level =
       listening?.() ?? (onEvent || this.sink ? (includeRaw ? "raw" : "events") : "none");
+    if (this.driver.onEvent && level !== "raw") return "events";
     // A handler tells of a file that it left out only in an event.
-    return level === "none" && (this.driver.onEvent || this.files) ? "events" : level;
+    return level === "none" && this.files ? "sparse" : level;
   }
 
   /** Absent unless someone has asked for request events. */

@@ -1,19 +1,24 @@
 // Reads and checks what a client posts.
 
 import { check, messageOf } from "../error.js";
-import type { Message } from "../message.js";
+import { filesIn } from "../files/places.js";
+import { allToolParts, type Message, toolNotesOf } from "../message.js";
+import { isOpen } from "../run/call-state.js";
 import { checkHistory, isObject } from "../run/input.js";
+import { pacer } from "../run/pace.js";
 import type { Choices } from "../run/thread-protocol.js";
 import type { TurnRequest } from "../run/turn.js";
 import { checkChoice } from "../run/validate.js";
 import { FileDataCounter } from "./files.js";
 import type { Settings } from "./options.js";
-import { pacer } from "./pace.js";
 import { Refusal } from "./refusal.js";
 import { checkShape, refuse } from "./shape.js";
 
 const PARTS_PER_MESSAGE = 4;
 const MIN_PARTS = 100_000;
+export const MAX_ANSWERS = 1_000;
+const MESSAGES_PER_FILE = 5;
+const [MIN_CALLS, MIN_FILES] = [25_000, 5_000];
 
 export type Body = Record<string, unknown>;
 
@@ -57,8 +62,10 @@ export function checked<Value>(read: () => Value): Value {
 export function checkPost(body: Body, settings: Settings): Post {
   const post = { trigger: "send", ...body } as Post;
   checkCount(post.messages?.length, settings);
-  checkParts(post.messages, settings);
+  const mostParts = Math.max(settings.maxMessages * PARTS_PER_MESSAGE, MIN_PARTS);
+  if (partCount(post.messages) > mostParts) refuse(`${mostParts} parts`);
   check(checkHistory(post.messages).length > 0, "messages", "at least one message");
+  checkCallsAndFiles(post.messages, settings);
   checkChoice(post.trigger, "trigger", ["send", "regenerate", "resume"]);
   const { messageId = "" } = post;
   check(typeof messageId === "string", "messageId", "a string");
@@ -67,12 +74,28 @@ export function checkPost(body: Body, settings: Settings): Post {
   return post;
 }
 
-/** `messages` may be anything yet. */
-function checkParts(messages: Message[], { maxMessages }: Settings): void {
-  const most = Math.max(maxMessages * PARTS_PER_MESSAGE, MIN_PARTS);
-  const lists = Array.isArray(messages) ? messages.map((message) => message?.parts) : [];
-  const count = lists.reduce((sum, parts) => sum + (Array.isArray(parts) ? parts.length : 0), 0);
-  if (count > most) refuse(`${most} parts`);
+/** With those of steers. `holders` may be anything yet. */
+function partCount(holders: unknown): number {
+  if (!Array.isArray(holders)) return 0;
+  return (holders as Partial<Message>[]).reduce((sum, holder) => {
+    const parts = holder?.parts;
+    return Array.isArray(parts) ? sum + parts.length + partCount(parts) : sum;
+  }, 0);
+}
+
+/** Each costs several times what a text does, when a request to the model is built. */
+function checkCallsAndFiles(messages: Message[], { maxMessages }: Settings): void {
+  const mostCalls = Math.max(maxMessages, MIN_CALLS);
+  if (allToolParts(messages).length > mostCalls) refuse(`${mostCalls} tool calls`);
+  const mostFiles = Math.max(Math.floor(maxMessages / MESSAGES_PER_FILE), MIN_FILES);
+  if (filesIn(messages).length > mostFiles) refuse(`${mostFiles} files`);
+}
+
+/** The core takes up all of a resumed message's waiting calls at once. */
+export function checkResumed(message: Message | undefined): void {
+  const calls = allToolParts(message ? [message] : []);
+  const waiting = calls.filter((call) => isOpen(call) || toolNotesOf(call).replied);
+  if (waiting.length > MAX_ANSWERS) refuse(`${MAX_ANSWERS} answered or waiting calls`);
 }
 
 export function checkCount(messages: number, { maxMessages }: Settings): void {

@@ -14,6 +14,7 @@ import {
   withToolNotes,
 } from "../message.js";
 import { CLOSE_TEXTS, closeReasonOf } from "../run/call-state.js";
+import { pacer } from "../run/pace.js";
 import {
   callClaim,
   callOf,
@@ -25,7 +26,6 @@ import {
 } from "./claims.js";
 import { type HiddenErrors, revealErrors } from "./mask.js";
 import type { Permission, UnverifiedRecord } from "./options.js";
-import { pacer } from "./pace.js";
 import type { Signer } from "./signer.js";
 
 const PROBLEMS = {

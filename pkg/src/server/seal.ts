@@ -45,7 +45,7 @@ export class EventSealer {
     const additions = this.#signatures(event, unmasked);
     const text = JSON.stringify(event);
     return {
-      text: additions?.then((fields) => JSON.stringify({ ...event, ...fields })) ?? text,
+      text: additions?.then((fields) => withFields(event, text, fields)) ?? text,
       size: text.length,
     };
   }
@@ -86,6 +86,13 @@ export class EventSealer {
     const transcript = event.type === "subagent.done" ? (event.messages as Message[]) : [];
     return this.masker.hidden(allToolParts(transcript));
   }
+}
+
+/** A tool's output may be large, so `json` is not written anew for a field that it lacks. */
+function withFields(event: AgentEvent, json: string, fields: object): string {
+  return Object.keys(fields).some((name) => name in event)
+    ? JSON.stringify({ ...event, ...fields })
+    : `${json.slice(0, -1)},${JSON.stringify(fields).slice(1)}`;
 }
 
 function stageAfter(event: AgentEvent): Stage | undefined {

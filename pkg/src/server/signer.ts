@@ -1,4 +1,6 @@
 import { check } from "../error.js";
+import { pacer } from "../run/pace.js";
+import { jsonPieces } from "../run/paced-json.js";
 
 const ALGORITHM = { name: "HMAC", hash: "SHA-256" };
 const SIGNATURE = /^(\d{1,16})\.([0-9a-f]{64})(?:\.|$)/;
@@ -33,15 +35,18 @@ export function signerFactory(
 
   return async (userId) => {
     const keys = await (importing ??= Promise.all(secrets.map(importKey)));
-    const bytesOf = (claim: unknown, expiry: number): Uint8Array<ArrayBuffer> =>
-      encoder.encode(JSON.stringify(["millrace 1", userId, expiry, claim], canonical));
+    const pace = pacer();
+    async function bytesOf(claim: unknown, expiry: number): Promise<Uint8Array<ArrayBuffer>> {
+      const pieces = await jsonPieces(["millrace 1", userId, expiry, claim], pace, canonical);
+      return encoder.encode(pieces.join(""));
+    }
     return {
       async sign(claim, lifetimeMs, hidden) {
         const expiry = lifetimeMs ? Date.now() + lifetimeMs : 0;
         const mac = await crypto.subtle.sign(
           ALGORITHM,
           keys[0] as CryptoKey,
-          bytesOf(claim, expiry),
+          await bytesOf(claim, expiry),
         );
         const digits = Array.from(new Uint8Array(mac), (byte) =>
           byte.toString(16).padStart(2, "0"),
@@ -77,7 +82,7 @@ export function signerFactory(
         if (!hex) return "invalid";
         const mac = Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
         const expiry = Number(stamp);
-        const bytes = bytesOf(claim, expiry);
+        const bytes = await bytesOf(claim, expiry);
         for (const key of keys) {
           if (!(await crypto.subtle.verify(ALGORITHM, key, mac, bytes))) continue;
           return expiry > 0 && expiry < Date.now() ? "expired" : "valid";

@@ -2,16 +2,16 @@
 
 import { callSafely } from "../error.js";
 import { startTurn } from "../run/agent.js";
+import { pacer } from "../run/pace.js";
 import { withoutPending } from "../run/pending.js";
 import type { AgentEvent } from "../run/types.js";
-import { type Body, checked, checkPost, permittedChoices } from "./body.js";
+import { type Body, checked, checkPost, checkResumed, permittedChoices } from "./body.js";
 import type { Caller } from "./caller.js";
 import { finishRun } from "./finish.js";
 import { distrust } from "./history.js";
 import { Masker } from "./mask.js";
 import { offerOf } from "./offer.js";
 import type { Settings } from "./options.js";
-import { pacer } from "./pace.js";
 import { EventSealer } from "./seal.js";
 import type { Signer } from "./signer.js";
 import { EventStream } from "./stream.js";
@@ -30,6 +30,7 @@ export async function runStateless(
   const history = await distrust(post.messages, signer, settings.allow, (record) =>
     callSafely(settings.onUnverified, { userId, ...record }),
   );
+  if (post.trigger === "resume") checkResumed(history.at(-1));
   const messages = post.trigger === "resume" ? history : withoutPending(history);
 
   const masker = new Masker(settings.onError);

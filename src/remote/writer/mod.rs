@@ -139,7 +139,7 @@ impl Writer {
     /// Hands listeners an event as the backend sent it.
     pub fn relay(&mut self, event: &Value) {
         self.announce();
-        if self.is_heard() {
+        if self.outbox.passes(event["type"].text().ends_with(".delta")) {
             self.ask(Effect::Relay { event: Json::of(event) });
         }
     }

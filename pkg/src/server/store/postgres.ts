@@ -2,6 +2,8 @@
 // pooler, and leaves no lock with a process that is paused or killed.
 
 import { check } from "../../error.js";
+import { endOfSlice, type Pace, pacer } from "../../run/pace.js";
+import { PIECE, weightOf } from "../../run/paced-json.js";
 import { migrate, type PostgresClient } from "./schema.js";
 import type { OutputChunk, ThreadNews, ThreadRow, ThreadStore } from "./types.js";
 
@@ -131,6 +133,11 @@ export function postgresStore(client: PostgresClient): ThreadStore {
       migrating = undefined;
       throw error;
     }));
+    const pace = pacer();
+    for (const [at, value] of values.entries()) {
+      if (Array.isArray(value) && weightOf(value) > PIECE)
+        values[at] = await literalOf(value, pace);
+    }
     return (await client.query(text, values)).rows as Row[];
   }
 
@@ -188,6 +195,24 @@ export function postgresStore(client: PostgresClient): ThreadStore {
 
     countLeases: async (userId) => (await query(COUNT_LEASES, userId))[0]?.count ?? 0,
   };
+}
+
+/** An array as PostgreSQL reads it. A driver would escape all of a large one in one task. */
+async function literalOf(values: unknown[], pace: Pace): Promise<string> {
+  const pieces: string[] = [];
+  for (const value of values) {
+    pieces.push(pieces.length > 0 ? "," : "{", value === null ? "NULL" : '"');
+    if (value === null) continue;
+    const text = String(value);
+    for (let start = 0, end; start < text.length; start = end) {
+      end = endOfSlice(text, start + PIECE);
+      // Unlike `replace`, these give a flat string, which is quick to copy.
+      pieces.push(text.slice(start, end).split("\\").join("\\\\").split('"').join('\\"'));
+      await pace();
+    }
+    pieces.push('"');
+  }
+  return [...pieces, "}"].join("");
 }
 
 function threadOf({ id, revision, updated_at, deleted, lease, data }: Row): ThreadRow {

@@ -1,6 +1,8 @@
 // One reader's response. It asks for more only when the last was read, so a slow reader holds no
 // memory and no run back: it catches up from the store.
 
+import { pacer } from "../../run/pace.js";
+import { jsonPieces } from "../../run/paced-json.js";
 import type { Cursor, ThreadUpdate } from "../../run/thread-protocol.js";
 import { HEARTBEAT, HEARTBEAT_MS, SSE_HEADERS } from "../stream.js";
 import type { Database } from "./database.js";
@@ -29,6 +31,7 @@ export class Follower {
   readonly #position: Position;
   readonly #openedAt = Date.now();
   #controller!: ReadableStreamDefaultController<Uint8Array>;
+  #opened!: Promise<void>;
   #isQueueDue: boolean;
   /** Under which the thread's latest run ended. */
   #lastLease: string | undefined;
@@ -52,7 +55,7 @@ export class Follower {
     const source: UnderlyingDefaultSource<Uint8Array> = {
       start: (controller) => {
         this.#controller = controller;
-        controller.enqueue(encoder.encode(threadRecord(update)));
+        return (this.#opened = this.#sendThread(update).then((rest) => this.#send(rest)));
       },
       pull: () => this.#pull(),
       cancel: () => this.#stop(),
@@ -62,9 +65,11 @@ export class Follower {
 
   /** Ends the response. A page that has not seen its run end connects again. */
   close(): void {
-    if (this.#isClosed) return;
-    this.#stop();
-    this.#controller.close();
+    void this.#opened.then(() => {
+      if (this.#isClosed) return;
+      this.#stop();
+      this.#controller.close();
+    });
   }
 
   async #pull(): Promise<void> {
@@ -74,7 +79,24 @@ export class Follower {
       records = await this.#next().catch(() => undefined);
     }
     if (records === undefined) this.close();
-    else if (!this.#isClosed) this.#controller.enqueue(encoder.encode(records));
+    else this.#send(records);
+  }
+
+  #send(text: string): void {
+    if (!this.#isClosed) this.#controller.enqueue(encoder.encode(text));
+  }
+
+  /** Sends a large update piece by piece. Gives the end of its record, which is yet to be sent. */
+  async #sendThread(update: ThreadUpdate): Promise<string> {
+    const pace = pacer();
+    const [first, ...others] = await jsonPieces(update, pace);
+    let unsent = `event: thread\ndata: ${first}`;
+    for (const piece of others) {
+      this.#send(unsent);
+      unsent = piece;
+      await pace();
+    }
+    return `${unsent}\n\n`;
   }
 
   /** `undefined` when there is nothing more to follow. */
@@ -98,9 +120,10 @@ export class Follower {
     if (news.revision > position.revision) {
       const { userId, threadId, revision } = position;
       const thread = news.thread ?? (await this.services.database.read(userId, threadId, revision));
-      records = threadRecord(thread.updateSince(revision));
+      const update = thread.updateSince(revision);
       [position.revision, this.#isQueueDue] = [thread.revision, thread.isQueueDue];
       this.#lastLease = thread.record.last?.lease;
+      records = await this.#sendThread(update);
     }
     for (const data of news.output) {
       records += outputRecord(cursor as Cursor, data);
@@ -129,10 +152,6 @@ export class Follower {
 }
 
 // JSON has no raw line breaks, so no text in an update or an event can end its record.
-
-function threadRecord(update: ThreadUpdate): string {
-  return `event: thread\ndata: ${JSON.stringify(update)}\n\n`;
-}
 
 function outputRecord({ lease, position }: Cursor, lines: string): string {
   return `event: output\nid: ${lease} ${position}\ndata: ${lines.replaceAll("\n", "\ndata: ")}\n\n`;

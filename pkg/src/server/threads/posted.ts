@@ -7,9 +7,11 @@ import { checkMessages, isObject } from "../../run/input.js";
 import type { Command, FileReference } from "../../run/thread-protocol.js";
 import type { Reply } from "../../run/types.js";
 import { checkChoice } from "../../run/validate.js";
+import { checkCount, MAX_ANSWERS } from "../body.js";
 import { checkRating } from "../extras.js";
-import type { Permission } from "../options.js";
-import { checkId, checkTitle } from "./format.js";
+import type { Permission, Settings } from "../options.js";
+import { Refusal } from "../refusal.js";
+import { checkId, checkTitle, type ThreadRecord } from "./format.js";
 import type { Thread } from "./thread.js";
 
 const MAX_ADDED = 100;
@@ -54,7 +56,8 @@ export function checkCommand(posted: unknown): Command {
     check(isCount(command.cursor.position), "cursor.position", "a whole number");
   } else if (command.op === "resume" || command.op === "answer") {
     const { replies = [] } = command;
-    const isValid = Array.isArray(replies) && replies.length <= 1000 && replies.every(isObject);
+    const isValid =
+      Array.isArray(replies) && replies.length <= MAX_ANSWERS && replies.every(isObject);
     check(isValid, "replies", "an array of at most 1,000 answers");
   } else if (command.op === "rename") {
     checkTitle(command.title);
@@ -69,11 +72,8 @@ export function checkCommand(posted: unknown): Command {
 }
 
 /** The messages as they will be stored, with only the fields that are the user's to set. */
-export function userMessages(
-  posted: Message[],
-  thread: Thread,
-  allow: readonly Permission[],
-): Message[] {
+export function userMessages(posted: Message[], thread: Thread, settings: Settings): Message[] {
+  const { allow } = settings;
   const resolved = posted.map((message) => {
     const parts =
       Array.isArray(message?.parts) && message.parts.map((part) => fileFor(part, thread));
@@ -81,6 +81,8 @@ export function userMessages(
   });
   const count = resolved.reduce((sum, message) => sum + (message?.parts?.length ?? 0), 0);
   check(count <= MAX_PARTS, "add", `at most ${MAX_PARTS} parts in all`);
+  // A few bytes can name a large file many times, so this cannot wait until the copies are made.
+  checkSize({ count: posted.length, size: fileLengthOf(resolved) }, settings);
   return checkMessages(resolved, "add").map(({ id, role, metadata, parts }, index) => {
     const field = `add[${index}]`;
     checkId(id, `${field}.id`);
@@ -100,6 +102,16 @@ export function userMessages(
   });
 }
 
+export function checkSize(
+  { count, size }: Pick<ThreadRecord, "count" | "size">,
+  settings: Settings,
+): void {
+  checkCount(count, settings);
+  if (size <= settings.maxThreadBytes) return;
+  const message = `The thread is over the limit of ${settings.maxThreadBytes} bytes. Start a new one.`;
+  throw new Refusal(413, "limit", message);
+}
+
 export function permittedReplies(
   replies: readonly Reply[] = [],
   allow: readonly Permission[],
@@ -107,6 +119,13 @@ export function permittedReplies(
   return replies.map((reply) =>
     allow.includes("always") ? reply : { ...reply, always: undefined },
   );
+}
+
+/** The messages have yet to be checked. */
+function fileLengthOf(messages: Message[]): number {
+  return messages
+    .flatMap((message) => message?.parts)
+    .reduce((sum, part) => sum + (part?.type === "file" ? String(part.url).length : 0), 0);
 }
 
 function userPart(part: MessagePart, field: string): MessagePart {

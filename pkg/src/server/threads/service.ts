@@ -2,6 +2,8 @@
 
 import { callSafely, MillraceError } from "../../error.js";
 import { isToolPart, type Message, notesOf, withNotes } from "../../message.js";
+import { pacer } from "../../run/pace.js";
+import { jsonPieces } from "../../run/paced-json.js";
 import type { Port } from "../../run/port.js";
 import type { Answer, Command, Cursor } from "../../run/thread-protocol.js";
 import { type Body, checked, permittedChoices } from "../body.js";
@@ -66,7 +68,7 @@ export class ThreadService {
       case "resume":
         return this.#startRun(command, body, caller);
       default:
-        return Response.json(await this.#answer(command, body, caller));
+        return jsonResponse(await this.#answer(command, body, caller));
     }
   }
 
@@ -299,4 +301,20 @@ export class ThreadService {
   #read({ userId }: Caller, threadId: string, since?: number): Promise<Thread> {
     return this.#database.read(userId, threadId, since);
   }
+}
+
+/** A whole thread is too much to write, or to encode, at once. */
+async function jsonResponse(answer: Answer): Promise<Response> {
+  const pace = pacer();
+  const pieces = await jsonPieces(answer, pace);
+  const headers = { "content-type": "application/json" };
+  if (pieces.length === 1) return new Response(pieces[0], { headers });
+  const body = new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      await pace();
+      controller.enqueue(new TextEncoder().encode(pieces.shift()));
+      if (pieces.length === 0) controller.close();
+    },
+  });
+  return new Response(body, { headers });
 }

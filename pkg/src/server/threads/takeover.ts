@@ -5,10 +5,10 @@ import { mapToolParts, type Message, type MessagePart, notesOf, withNotes } from
 import { callStateOf, closeCall } from "../../run/call-state.js";
 import { addUsage } from "../../run/derive.js";
 import { estimateTokens } from "../../run/estimate.js";
+import { pacer } from "../../run/pace.js";
 import { pendingOf } from "../../run/pending.js";
 import type { OutputHeader } from "../../run/thread-protocol.js";
 import type { AgentEvent } from "../../run/types.js";
-import { pacer } from "../pace.js";
 import type { Database } from "./database.js";
 import type { RunRecord } from "./format.js";
 import type { Thread } from "./thread.js";

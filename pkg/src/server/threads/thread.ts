@@ -1,6 +1,6 @@
 import { type Message, type MessagePart } from "../../message.js";
+import { pacer } from "../../run/pace.js";
 import type { NodeUpdate, ThreadUpdate } from "../../run/thread-protocol.js";
-import { pacer } from "../pace.js";
 import type { ThreadContents, ThreadRow } from "../store/types.js";
 import {
   emptyRecord,
@@ -82,11 +82,7 @@ export class Thread {
   }
 
   message(id: string): Message {
-    const { message } = this.node(id) as MessageItem;
-    const parts = message.parts.map(
-      (part, index) => part ?? (this.items.get(partKey(id, index))?.value as MessagePart),
-    );
-    return { ...message, parts };
+    return this.#withParts(this.node(id) as MessageItem);
   }
 
   /** Oldest first. */
@@ -100,15 +96,16 @@ export class Thread {
 
   /** The messages that lead to this one, itself included. */
   pathTo(id = ""): Message[] {
-    return this.#idsUpFrom(id)
+    return this.#nodesUpFrom(id)
       .reverse()
-      .map((one) => this.message(one));
+      .map((node) => this.#withParts(node));
   }
 
   /** The end of the visible branch if this message is on it, or else of its newest one. */
   leafOf(id: string): string {
     const { head } = this.record;
-    if (head && (!id || this.#idsUpFrom(head).includes(id))) id = head;
+    const isIt = ({ message }: MessageItem): boolean => message.id === id;
+    if (head && (!id || id === head || this.#nodesUpFrom(head).some(isIt))) id = head;
     const newest = new Map(this.nodes().map((node) => [node.parentId, node.message.id]));
     for (let next; (next = newest.get(id));) id = next;
     return id;
@@ -142,11 +139,16 @@ export class Thread {
     };
   }
 
-  #idsUpFrom(id: string): string[] {
-    const ids: string[] = [];
-    for (let node = this.node(id); node; node = this.node(node.parentId ?? "")) {
-      ids.push(node.message.id);
-    }
-    return ids;
+  #withParts({ message }: MessageItem): Message {
+    const parts = message.parts.map(
+      (part, index) => part ?? (this.items.get(partKey(message.id, index))?.value as MessagePart),
+    );
+    return { ...message, parts };
+  }
+
+  #nodesUpFrom(id: string): MessageItem[] {
+    const nodes: MessageItem[] = [];
+    for (let node = this.node(id); node; node = this.node(node.parentId ?? "")) nodes.push(node);
+    return nodes;
   }
 }

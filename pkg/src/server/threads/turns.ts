@@ -8,12 +8,12 @@ import { callStateOf, hasUnsentAnswer } from "../../run/call-state.js";
 import { withContinuation } from "../../run/continuation.js";
 import { applyReplies, pendingOf } from "../../run/pending.js";
 import type { Command } from "../../run/thread-protocol.js";
-import { checkCount, checked } from "../body.js";
+import { checked } from "../body.js";
 import type { Settings } from "../options.js";
 import { Refusal } from "../refusal.js";
 import type { Change } from "./change.js";
 import type { MessageItem, RequestItem } from "./format.js";
-import { permittedReplies, userMessages } from "./posted.js";
+import { checkSize, permittedReplies, userMessages } from "./posted.js";
 import { stageCancel, type Staged, stageRun } from "./runs.js";
 
 const MAX_QUEUED = 100;
@@ -40,7 +40,7 @@ export function stageSend(
   if (thread.request(requestId)) return undefined;
   if (thread.isDeleted || (command.parentId && !thread.isPlaced(command.parentId)))
     throw notFound();
-  const posted = checked(() => userMessages(command.add, thread, settings.allow));
+  const posted = checked(() => userMessages(command.add, thread, settings));
   // A page that never heard the answer to its post sends the message again.
   const added = posted.filter(({ id }) => !thread.node(id));
   const known = posted.findLast(({ id }) => thread.node(id))?.id ?? command.parentId;
@@ -51,7 +51,7 @@ export function stageSend(
     for (const [index, message] of added.entries()) {
       enqueue(change, message, index === 0 ? requestId : `${requestId}.${index}`, request);
     }
-    checkSize(change, settings);
+    checkSize(change.record, settings);
     return "no-run";
   }
 
@@ -76,7 +76,7 @@ export function stageSend(
     request.choices.model,
   ];
   change.putRequest(requestId, request);
-  checkSize(change, settings);
+  checkSize(change.record, settings);
   return stageRun(change, requestId, replyId);
 }
 
@@ -88,12 +88,10 @@ export function stageQueue(
 ): Staged {
   const { thread } = change;
   if (thread.isDeleted) throw notFound();
-  const [message] = checked(() => userMessages([command.message], thread, settings.allow)) as [
-    Message,
-  ];
+  const [message] = checked(() => userMessages([command.message], thread, settings)) as [Message];
   if (thread.request(command.requestId) || thread.node(message.id)) return undefined;
   enqueue(change, message, command.requestId, request, command.steer === true && !!thread.lease);
-  checkSize(change, settings);
+  checkSize(change.record, settings);
   return "no-run";
 }
 
@@ -118,7 +116,7 @@ export function stageAnswers(
 
   if (reply !== before) {
     change.putMessage(reply);
-    checkSize(change, settings);
+    checkSize(change.record, settings);
   }
   const hasAnswers = allToolParts([reply]).some((part) => hasUnsentAnswer(callStateOf(part)));
   const isUnfinished = reply.status
@@ -135,7 +133,7 @@ export function stageAnswers(
   if (resumed !== reply) change.putMessage(resumed);
   else keepEarlierVersion(change, reply, node.parentId ?? "");
   change.putRequest(command.requestId, { body: (asked ?? request).body, choices });
-  checkSize(change, settings);
+  checkSize(change.record, settings);
   record.head = messageId;
   const header = stageRun(change, command.requestId, messageId);
   return { ...header, parentId: node.parentId ?? "", resumed };
@@ -166,11 +164,4 @@ function enqueue(
   change.putMessage(message);
   change.putRequest(requestId, request);
   change.record.queue.push({ messageId: message.id, requestId, ...(steer && { steer }) });
-}
-
-export function checkSize({ record }: Pick<Change, "record">, settings: Settings): void {
-  checkCount(record.count, settings);
-  if (record.size <= settings.maxThreadBytes) return;
-  const message = `The thread is over the limit of ${settings.maxThreadBytes} bytes. Start a new one.`;
-  throw new Refusal(413, "limit", message);
 }

@@ -1,0 +1,43 @@
+import type { Message } from "../message.js";
+import type { Pace } from "../run/pace.js";
+import { jsonPieces, PIECE, weightOf } from "../run/paced-json.js";
+import type { RunContext } from "./context.js";
+import type { Payloads } from "./payloads.js";
+
+/**
+ * Gives the core a history piece by piece, since a call into wasm cannot be interrupted. Returns the
+ * last messages, which are yet to be given: all of them, for a short history.
+ */
+export async function sendAhead(
+  messages: readonly Message[],
+  payloads: Payloads,
+  run: RunContext,
+  pace: Pace,
+): Promise<Message[]> {
+  let kind: "messages" | "parts" = "messages";
+  let [waiting, weight]: [unknown[], number] = [[], 0];
+
+  async function flush(): Promise<void> {
+    const input = { [kind]: waiting };
+    [waiting, weight] = [[], 0];
+    const pieces = await jsonPieces(input, pace);
+    run.inputJson(pieces.join(""));
+    await pace();
+  }
+
+  for (const whole of messages) {
+    const message = await payloads.withholdPaced(whole, pace);
+    const own = weightOf(message);
+    waiting.push(own > PIECE ? { ...message, parts: [] } : message);
+    if ((weight += own) > PIECE) await flush();
+    if (own <= PIECE) continue;
+    kind = "parts";
+    for (const part of message.parts) {
+      waiting.push(part);
+      if ((weight += weightOf(part)) > PIECE) await flush();
+    }
+    await flush();
+    kind = "messages";
+  }
+  return waiting as Message[];
+}
