@@ -1,4 +1,4 @@
-// `npm run bench -- [SUITE…] [--no-peers] [--runs N]`. See docs/performance.md.
+// `npm run bench -- [SUITE…] [--no-peers] [--runs N] [--only PATTERN]`. See docs/performance.md.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -9,7 +9,11 @@ import { root } from "../scripts/lib/paths.mjs";
 await main(async () => {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
-    options: { "no-peers": { type: "boolean" }, runs: { type: "string", default: "7" } },
+    options: {
+      "no-peers": { type: "boolean" },
+      only: { type: "string", default: "." },
+      runs: { type: "string", default: "7" },
+    },
   });
   ensurePackages();
   const { drawChart } = await import("./lib/chart.mjs");
@@ -24,6 +28,8 @@ await main(async () => {
     ...Object.keys(endurance),
     "storage",
     "server",
+    "stalls",
+    "files",
     "markdown",
     "object",
   ];
@@ -34,11 +40,17 @@ await main(async () => {
   installHarness();
   const session = { runs: values.runs, peers: values["no-peers"] ? [] : PEERS, results: {} };
   const [rows, checks] = [[], []];
+  const only = new RegExp(values.only);
   for (const name of positionals.length > 0 ? positionals : suites) {
     announce(`Suite: ${name}`);
     if (name in timings) rows.push(...(await timings[name](session)));
     else if (name in endurance) checks.push(...(await endurance[name]()));
     else if (name === "server") checks.push(...(await measureServer()));
+    // These two import the package, which has only now been built and installed.
+    else if (name === "stalls")
+      checks.push(...(await (await import("./lib/stalls.mjs")).measureStalls(only)));
+    else if (name === "files")
+      checks.push(...(await (await import("./lib/files.mjs")).measureFiles(only)));
     else if (name === "markdown")
       run([
         process.execPath,

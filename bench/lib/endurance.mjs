@@ -1,13 +1,7 @@
 // The suites that watch one page for a while: its longest task, and its memory.
-import { readFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { build } from "esbuild";
-import { chromium } from "playwright-core";
-import { compile } from "svelte/compiler";
-import { ensureBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
-import { root } from "../../scripts/lib/paths.mjs";
+import { inApp } from "./app-page.mjs";
+import { longestTask } from "./page.mjs";
 import { generate, PACED } from "./workloads.js";
 
 /** @typedef {{ name: string, unit: string, target: number, figure: number }} Check */
@@ -22,12 +16,12 @@ export const endurance = {
     const { events, history, expected } = generate(PACED, "openai");
     const checks = [];
     for (const framework of ["React", "Vue", "Svelte"]) {
-      const figure = await inPage("frameworks.js", events, async (page, browser) => {
+      const figure = await inApp("frameworks.js", paced(events), async (page) => {
         await page.evaluate((values) => globalThis.app.render(...values), [framework, history]);
-        await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline"] });
-        const shown = await page.evaluate(() => globalThis.app.send());
-        if (shown !== expected.text) throw new Error(`${framework} shows the wrong reply.`);
-        return longestTask(JSON.parse(String(await browser.stopTracing())).traceEvents);
+        return longestTask(page, async () => {
+          const shown = await page.evaluate(() => globalThis.app.send());
+          if (shown !== expected.text) throw new Error(`${framework} shows the wrong reply.`);
+        });
       });
       checks.push({
         name: `Longest task while ${framework} streams`,
@@ -43,7 +37,7 @@ export const endurance = {
     const work = generate({ kind: "text", size: 200 }, "openai");
     const checks = [];
     for (const subject of ["runs", "chats"]) {
-      const [before, after] = await inPage("memory.js", [], async (page) => {
+      const [before, after] = await inApp("memory.js", paced([]), async (page) => {
         const session = await page.context().newCDPSession(page);
         async function round() {
           await page.evaluate(
@@ -71,59 +65,14 @@ export const endurance = {
   },
 };
 
-/** In milliseconds of the main thread's CPU time, the framework's work and layout included. */
-function longestTask(trace) {
-  const threads = trace.filter(({ args }) => args?.name === "CrRendererMain");
-  const isOnMain = ({ pid, tid }) => threads.some((main) => main.pid === pid && main.tid === tid);
-  const tasks = trace.filter((event) => event.name === "RunTask" && event.tdur && isOnMain(event));
-  if (tasks.length === 0) throw new Error("The trace holds no tasks.");
-  return tasks.reduce((longest, { tdur }) => Math.max(longest, tdur), 0) / 1000;
-}
-
-/** Opens a module of bench/pages as `app`, beside a server that sends an event each millisecond. */
-async function inPage(module, events, use) {
-  const files = await bundle(module);
-  const server = createServer(async (request, response) => {
-    const script = files.get(request.url);
-    if (script) return response.writeHead(200, { "content-type": "text/javascript" }).end(script);
-    if (request.method === "GET") return response.end("<!doctype html><main></main>");
+/** Answers with one event each millisecond. @type {(events: string[]) => import("node:http").RequestListener} */
+function paced(events) {
+  return async (_, response) => {
     const start = performance.now();
     for (const [index, event] of events.entries()) {
       if (index > performance.now() - start) await sleep(1);
       response.write(event);
     }
     response.end();
-  });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  const browser = await chromium.launch({
-    executablePath: ensureBrowser().browser,
-    args: quietFlags,
-  });
-  try {
-    const page = await browser.newPage();
-    await page.goto(`http://127.0.0.1:${server.address().port}/`);
-    await page.evaluate(`import("/${module}").then((app) => { globalThis.app = app; })`);
-    return await use(page, browser);
-  } finally {
-    await browser.close();
-    server.close();
-  }
-}
-
-/** @param {string} module */
-async function bundle(module) {
-  const svelte = ({ path }) => ({ contents: compile(readFileSync(path, "utf8"), {}).js.code });
-  const { outputFiles } = await build({
-    entryPoints: [join(root, "bench/pages", module)],
-    outdir: "out",
-    bundle: true,
-    splitting: true,
-    minify: true,
-    format: "esm",
-    write: false,
-    plugins: [
-      { name: "svelte", setup: (bundler) => bundler.onLoad({ filter: /\.svelte$/ }, svelte) },
-    ],
-  });
-  return new Map(outputFiles.map(({ path, text }) => [`/${basename(path)}`, text]));
+  };
 }

@@ -22,6 +22,22 @@ export async function cpu(page, action, value) {
   return (await read()) - before;
 }
 
+/**
+ * In milliseconds of the main thread's CPU time, with layout, so that other programs do not count.
+ * @type {(page: Page, action: () => Promise<unknown>) => Promise<number>}
+ */
+export async function longestTask(page, action) {
+  const browser = page.context().browser();
+  await browser.startTracing(page, { categories: ["toplevel"] });
+  await action();
+  const trace = JSON.parse(String(await browser.stopTracing())).traceEvents;
+  const threadOf = ({ pid, tid }) => `${pid}:${tid}`;
+  const main = trace.filter(({ args }) => args?.name === "CrRendererMain").map(threadOf);
+  const tasks = trace.filter((it) => /RunTask$/.test(it.name) && main.includes(threadOf(it)));
+  if (tasks.length === 0) throw new Error("The trace holds no tasks.");
+  return tasks.reduce((longest, { tdur = 0 }) => Math.max(longest, tdur), 0) / 1000;
+}
+
 /** @param {number[]} numbers */
 export function median(numbers) {
   return numbers.toSorted((a, b) => a - b)[numbers.length >> 1];

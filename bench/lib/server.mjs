@@ -17,6 +17,7 @@ const DELTA_MS = 50;
 const DELTAS = 400;
 /** The replies begin evenly over this long, so that all of them are under way for most of the time. */
 const RAMP_MS = 4_000;
+const STOPS = 20;
 
 /** @returns {Promise<import("./endurance.mjs").Check[]>} */
 export async function measureServer() {
@@ -35,7 +36,13 @@ export async function measureServer() {
     const ours = await startTwo("millrace", database.url);
     const pids = () => [...ours.map(({ pid }) => pid), ...familyOf(database.pid())];
     const alone = await crowd(pids, (index, deltas) => reply(ours, index, deltas, false));
-    const watched = await crowd(pids, (index, deltas) => reply(ours, index, deltas, true));
+    const stops = [];
+    const watched = await crowd(pids, async (index, deltas) => {
+      const isJoined = deltas === DELTAS && index % (REPLIES / STOPS) === 0;
+      if (isJoined) stops.push(stoppedReply(ours, index));
+      return reply(ours, index, deltas, true);
+    });
+    const slowestStop = Math.max(...(await Promise.all(stops)));
     const growth = await growthOfTurn(ours[0].url, database.url);
 
     const theirs = await startTwo("ai-sdk", folder);
@@ -62,6 +69,12 @@ export async function measureServer() {
         unit: "ms",
         target: 250,
         figure: watched.lag,
+      },
+      {
+        name: `A stop through the other process ends the reply, slowest of ${STOPS}`,
+        unit: "ms",
+        target: 1000,
+        figure: slowestStop,
       },
       {
         name: "Server CPU for each delta, against the AI SDK's",
@@ -115,6 +128,21 @@ async function reply(servers, index, deltas, isWatched) {
     (watching = isWatched && read(servers[(index + 1) % 2].url, user, watch, deltas));
   const posted = await read(servers[index % 2].url, user, sending(deltas), deltas, onOpen);
   return watching ? [posted, await watching] : [posted];
+}
+
+/** One more reply in the crowd. Gives the time from another device's stop to the end of its stream. */
+async function stoppedReply(servers, index) {
+  const user = randomUUID();
+  const reading = read(servers[index % 2].url, user, sending(DELTAS), DELTAS);
+  await sleep(RAMP_MS);
+  const start = performance.now();
+  const stop = { millrace: { op: "stop", threadId: "t" } };
+  const stopping = read(servers[(index + 1) % 2].url, user, stop, 0);
+  const { lags, isWhole } = await reading;
+  const elapsed = performance.now() - start;
+  await stopping;
+  if (isWhole || lags.length === 0) throw new Error("A reply was not stopped while it streamed.");
+  return elapsed;
 }
 
 function asking(deltas) {

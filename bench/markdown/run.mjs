@@ -5,7 +5,7 @@ import { chromium } from "playwright-core";
 import { ensureBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
 import { root } from "../../scripts/lib/paths.mjs";
 import { folder, installHarness } from "../lib/harness.mjs";
-import { bundle, cpu, median } from "../lib/page.mjs";
+import { bundle, cpu, longestTask, median } from "../lib/page.mjs";
 import { contenders } from "./contenders.mjs";
 import { textOf, texts } from "./texts.mjs";
 
@@ -84,9 +84,7 @@ async function history() {
     for (const [name, [count, reply]] of Object.entries(cases)) {
       const measure = async (page) => {
         // The script's own evaluation is not part of opening a chat.
-        await browser.startTracing(page, { categories: ["toplevel"] });
-        await page.evaluate(open, [count, reply]);
-        const opening = longestTask(JSON.parse(String(await browser.stopTracing())).traceEvents);
+        const opening = await longestTask(page, () => page.evaluate(open, [count, reply]));
         const keystroke = (await cpu(page, type, 50)) / 50;
         const delta = (await cpu(page, grow, textOf("list", 5))) / 50;
         return { "longest task, ms": opening, "keystroke, ms": keystroke, "delta, ms": delta };
@@ -148,15 +146,6 @@ async function inPage(script, use, isStarted = true) {
   await page.waitForFunction(() => window.view ?? window.start);
   if (isStarted) await page.evaluate(() => window.start?.());
   return use(page).finally(() => page.close());
-}
-
-/** In CPU time, so that other programs do not count. @param {Record<string, any>[]} events */
-function longestTask(events) {
-  const threadOf = ({ pid, tid }) => `${pid}:${tid}`;
-  const main = events.filter(({ args }) => args?.name === "CrRendererMain").map(threadOf);
-  return events
-    .filter((event) => /RunTask$/.test(event.name) && main.includes(threadOf(event)))
-    .reduce((longest, { tdur = 0 }) => Math.max(longest, tdur / 1000), 0);
 }
 
 /** @param {number} number */
