@@ -11,6 +11,11 @@ export type CitedText = TextPart & { citations?: readonly Citation[] };
 
 export type CitedPart<Part> = Exclude<Part, { type: "text" }> | CitedText;
 
+export interface Cited<Part> {
+  parts: CitedPart<Part>[];
+  sources: Source[];
+}
+
 interface Support {
   span: Span;
   source: Source;
@@ -19,6 +24,8 @@ interface Support {
 /** Parts and citations that have not changed keep their identity, so that they are not drawn again. */
 const texts = new WeakMap<TextPart, { inputs: unknown[]; part: CitedText }>();
 const citations = new WeakMap<Span, Citation>();
+/** By a message's first part. */
+const latest = new WeakMap<object, { given: MessagePart[]; result: Cited<MessagePart> }>();
 
 /**
  * Readies a message's parts for `Markdown`. Each text gets its `citations`, and texts that a
@@ -32,12 +39,40 @@ const citations = new WeakMap<Span, Citation>();
  *   createMarkdown(document.body).update(part.text, { citations: part.citations });
  * }
  */
-export function withCitations<Part extends { type: string }>(
-  parts: readonly Part[],
-): { parts: CitedPart<Part>[]; sources: Source[] } {
+export function withCitations<Part extends { type: string }>(parts: readonly Part[]): Cited<Part> {
+  const given = parts as readonly MessagePart[];
+  const [first = {}] = given;
+  const earlier = latest.get(first);
+  const result = (earlier && afterDelta(earlier.given, earlier.result, given)) ?? cite(given);
+  latest.set(first, { given: [...given], result });
+  return result as Cited<Part>;
+}
+
+/** The result, if only the last text has grown since `before`. A delta then reads no span again. */
+function afterDelta(
+  before: MessagePart[],
+  result: Cited<MessagePart>,
+  now: readonly MessagePart[],
+): Cited<MessagePart> | undefined {
+  const [was, is] = [before.at(-1), now.at(-1)];
+  if (was?.type !== "text" || is?.type !== "text" || is.state !== "streaming") return undefined;
+  // Whether it joins the text before it depends on its first character.
+  if (was.text[0] !== is.text[0] || !isSame(before.slice(0, -1), now.slice(0, -1)))
+    return undefined;
+  if (was === is) return result;
+  const parts = [...result.parts];
+  const index = parts.findLastIndex(({ type }) => type === "text");
+  const { text, citations } = parts[index] as CitedText;
+  const start = text.slice(0, text.length - was.text.length);
+  parts[index] =
+    start || citations || "citations" in is ? { ...is, text: start + is.text, citations } : is;
+  return { ...result, parts };
+}
+
+function cite(parts: readonly MessagePart[]): Cited<MessagePart> {
   const known = new Map<string, Source>();
   const cited: Source[] = [];
-  const shown = stepsOf(parts as readonly MessagePart[]).flatMap((step) => {
+  const shown = stepsOf(parts).flatMap((step) => {
     const found = step.filter(isSource);
     if (found.length === 0 && !step.some((part) => "citations" in part)) return step;
     const supports = found.flatMap((part) => {
@@ -47,7 +82,7 @@ export function withCitations<Part extends { type: string }>(
     return citeStep(step, supports, cited);
   });
   const rest = [...known.values()].filter(({ number }) => !number);
-  return { parts: shown as CitedPart<Part>[], sources: [...cited, ...rest] };
+  return { parts: shown, sources: [...cited, ...rest] };
 }
 
 type SourcePart = Extract<MessagePart, { sourceId: string }>;

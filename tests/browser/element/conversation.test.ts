@@ -196,6 +196,20 @@ test("Escape stops a reply, and Continue goes on with it", async () => {
   await shows(part(page, "incomplete"));
 });
 
+test("citations keep their places in a reply that was continued", async () => {
+  const page = await open();
+  await page.evaluate(() => {
+    const afterStep = ({ addSource, result }) =>
+      addSource({ title: result.text, span: { start: 0, end: 4 } });
+    const turns = [turn.text("Half of it", { finishReason: "length" }), turn.text(" and the rest")];
+    return mount(turns, { agent: { hooks: { afterStep } } });
+  });
+  await say(page, "Go");
+  await button(page, "Continue").click();
+
+  await shows(part(page, "markdown"), "Half1 of it and2 the rest");
+});
+
 test("a stop before the first word is marked too, and Continue asks again", async () => {
   const page = await open();
   await page.evaluate(() => mount([turn.hold(), turn.text("Whole")]));

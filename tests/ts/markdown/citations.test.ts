@@ -1,5 +1,5 @@
 import { withCitations } from "millrace/markdown";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { html, Renderer, textOf } from "./support.js";
 
 /** Takes each `‸` out of the text, and cites what comes before it. */
@@ -182,6 +182,20 @@ describe("withCitations", () => {
     );
     expect(after[1]).toBe(before[1]);
     expect(after[4].citations[0]).toBe(before[4].citations[0]);
+  });
+
+  test("a delta reads no span again, and gives what the whole message would", () => {
+    const source = page("a", [0, 3]);
+    const spans = vi.spyOn(source.providerMetadata.millrace, "spans", "get");
+    const first = [{ ...step }, source, text("One")];
+    const grown = (tail) => [...first, text(tail, { state: "streaming" })];
+    withCitations(grown(", t"));
+    spans.mockClear();
+    const result = withCitations(grown(", two"));
+    expect(spans).not.toHaveBeenCalled();
+    spans.mockRestore();
+    expect(result).toEqual(withCitations(structuredClone(grown(", two"))));
+    expect(result.parts.at(-1).text).toBe("One, two");
   });
 
   test("takes whatever a backend has sent", () => {
