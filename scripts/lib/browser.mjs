@@ -4,6 +4,8 @@ import { ensureTool } from "./install.mjs";
 
 const programs = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
 const macChrome = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
+const APT = "apt-get update -q && apt-get install -qy chromium chromium-driver";
+const SHELL = "chromium-headless-shell";
 
 /** Keeps a test browser from contacting its vendor. */
 export const quietFlags = [
@@ -20,7 +22,8 @@ export function ensureBrowser() {
     name: "chromium",
     isUsable: () => Boolean(findBrowser() && findDriver()),
     installers: () => [
-      { command: asRoot("apt-get update -q && apt-get install -qy chromium chromium-driver") },
+      { command: asRoot(`${APT} ${SHELL}`) },
+      { command: asRoot(APT) },
       { command: ["brew", "install", "--cask", "google-chrome", "chromedriver"] },
     ],
   });
@@ -28,6 +31,15 @@ export function ensureBrowser() {
     browser: findBrowser(),
     driver: findDriver(),
   });
+}
+
+/**
+ * The path of the browser for tests: Chromium's headless shell where it is installed, since that
+ * opens a page for a fraction of the CPU time of a whole window.
+ */
+export function ensureTestBrowser() {
+  const { browser } = ensureBrowser();
+  return process.env.CHROME_BIN || which(SHELL) || browser;
 }
 
 function findBrowser() {

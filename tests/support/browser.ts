@@ -5,7 +5,7 @@ import { build, type Plugin } from "esbuild";
 import { chromium, type Browser, type BrowserContextOptions, type Page } from "playwright-core";
 import { compile } from "svelte/compiler";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
-import { ensureBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
+import { ensureTestBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
 import type { Handler } from "./server.js";
 
 /**
@@ -13,7 +13,7 @@ import type { Handler } from "./server.js";
  * An uncaught error in a page fails the test that opened it.
  */
 export function useBrowser(
-  launch = () => chromium.launch({ executablePath: ensureBrowser().browser, args: quietFlags }),
+  launch = () => chromium.launch({ executablePath: ensureTestBrowser(), args: quietFlags }),
 ): (url: string, options?: BrowserContextOptions) => Promise<Page> {
   let browser: Browser;
   beforeAll(async () => {
