@@ -3,7 +3,6 @@ import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { extname, join } from "node:path";
 import { promisify } from "node:util";
-import axe from "axe-core";
 import { mockModel, turn } from "millrace/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { mastraEvents } from "../../www/events/mastra-events.js";
@@ -62,11 +61,6 @@ const reply = (page) => page.locator("[part~=assistant] > [part=markdown]").last
 const settled = (page) =>
   page.locator(".playground millrace-chat").evaluate(({ chat }) => chat.settled());
 
-async function expectAccessibleSite(page) {
-  await page.evaluate(axe.source);
-  await expectAccessible(page);
-}
-
 test("every story plays to its end, with the inspector beside it", async () => {
   const { page } = await openSite();
 
@@ -85,7 +79,7 @@ test("every story plays to its end, with the inspector beside it", async () => {
   await settled(page);
   await shows(page.locator(".thread"), "Weather in Oslo and Lima");
   await shows(part(page, "suggestion"), "Kyoto", "researcher");
-  await expectAccessibleSite(page);
+  await expectAccessible(page);
 
   await tell(page, "A question");
   await page.getByRole("button", { name: "Indoors" }).click();
@@ -109,7 +103,7 @@ test("every story plays to its end, with the inspector beside it", async () => {
     "Hydropower",
   );
   await shows(page.locator("millrace-chat .unseen[role=status]"), "a fall of 4.2 m.");
-  await expectAccessibleSite(page);
+  await expectAccessible(page);
 
   await tell(page, "Structured output");
   await shows(page.locator("[part=output][data-state=complete]"), '"place": "The waterfront"');
@@ -305,7 +299,7 @@ test("the small chat works in React, Vue and Svelte, each with its source", asyn
     await shows(chat.locator(".card").last(), "LIS-4711");
   }
 
-  await expectAccessibleSite(page);
+  await expectAccessible(page);
 });
 
 test("with its server failing, silent or gone, it still loads, and so do unopened pages", async () => {
@@ -370,7 +364,7 @@ test("on the events page, every event has an effect, and an element that shows i
   const mastra = page.getByRole("region", { name: "Mastra" }).getByRole("button");
   await shows(mastra, ...mastraEvents.map(({ type }) => type));
   expect(mastraEvents).toHaveLength(54);
-  await expectAccessibleSite(page);
+  await expectAccessible(page);
 
   const { faults, drawnAlike } = await page.locator(".events").evaluate(async (root) => {
     const [faults, drawnAlike] = [[], []];

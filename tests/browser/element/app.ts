@@ -1,6 +1,5 @@
 // The page of the element's tests, which drive it through these globals.
 
-import axe from "axe-core";
 import { createAgent, createChat } from "millrace";
 import "millrace/element";
 import { connect } from "millrace/remote";
@@ -81,6 +80,6 @@ async function frames() {
 
 const all = (selector) => [...window.element.shadowRoot.querySelectorAll(selector)];
 
-Object.assign(window, { mount, mountLive, mountState, nextFrames: frames, all, axe });
+Object.assign(window, { mount, mountLive, mountState, nextFrames: frames, all });
 Object.assign(window, { agentOn, connect, mockModel, turn, askUser, subagent, todos });
 Object.assign(window, { indexedDBStorage });

@@ -1,3 +1,4 @@
+import axe from "axe-core";
 import type { Locator, Page } from "playwright-core";
 import { beforeAll, expect, onTestFinished } from "vitest";
 import { bundleSite, useBrowser } from "../../support/browser.js";
@@ -62,7 +63,9 @@ export async function say(page: Page, text: string): Promise<void> {
 }
 
 export async function expectAccessible(page: Page): Promise<void> {
-  const { violations } = await page.evaluate(() => axe.run("main"));
+  // It is over a megabyte of script, so only the pages that are checked get it.
+  if (await page.evaluate(() => !window.axe)) await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => window.axe.run("main"));
   const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
   expect(
     serious.map(({ id, nodes }) => [id, nodes.map((node) => node.html + node.failureSummary)]),

@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import axe from "axe-core";
 import { mockModel, turn } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { dist } from "../../../scripts/lib/paths.mjs";
@@ -75,7 +74,6 @@ test("the focus goes in and comes back, and Escape stops a reply before it close
   await hasFocus(composer(page)).toBe(true);
   await say(page, "Go");
   await shows(part(page, "assistant"), "Half");
-  await page.evaluate(axe.source);
   await expectAccessible(page);
   // Beside the dialog, the page stays in use.
   await page.getByRole("link", { name: "Sale" }).click();

@@ -1,7 +1,6 @@
 // The page of the tests of MCP views. Its clients are the official SDK's.
 
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import axe from "axe-core";
 import { createAgent, createChat } from "millrace";
 import "millrace/element";
 import { mcpApps, mcpAppsCapabilities } from "millrace/mcp-apps";
@@ -37,4 +36,4 @@ async function start({ servers, asksFor = [], isOnServer = false, ...options }) 
 }
 
 document.documentElement.lang = "en";
-Object.assign(window, { start, mcpApps, axe });
+Object.assign(window, { start, mcpApps });
