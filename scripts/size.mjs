@@ -1,42 +1,55 @@
-// Bundles small apps with Vite, and holds them to the budgets in wasm-pack.toml.
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+// Builds small apps, and holds them to the budgets in wasm-pack.toml.
 import { gzipSync } from "node:zlib";
 import { svelte } from "@sveltejs/vite-plugin-svelte";
+import { chromium } from "playwright-core";
 import { build } from "vite";
+import { ensureBrowser, quietFlags } from "./lib/browser.mjs";
 import { main, ScriptError } from "./lib/commands.mjs";
 import { config } from "./lib/config.mjs";
+import { bundlers, fetchedSizes, writeApp } from "./lib/download.mjs";
 import { root } from "./lib/paths.mjs";
 
+/** @typedef {{ name: string, KB: number, target: number, guard: number, files: string }} Row */
+
 await main(async () => {
-  const rows = [];
-  for (const [name, { app, lazy, target, guard = target }] of Object.entries(config.sizes)) {
-    const sizes = (await loadedChunks(app, lazy)).map(
-      ({ code }) => gzipSync(code, { level: 9 }).length,
-    );
-    rows.push({
-      name,
-      KB: sizes.reduce((sum, size) => sum + size) / 1000,
-      target,
-      guard,
-      chunks: sizes.join(" + "),
-    });
+  const rows = await downloadRows();
+  for (const [name, budget] of Object.entries(config.sizes)) {
+    rows.push(rowOf(name, await entrySizes(budget.app), budget));
   }
   console.table(rows);
   const over = rows.filter(({ KB, guard }) => KB > guard).map(({ name }) => name);
   if (over.length > 0) throw new ScriptError(`Over the size in wasm-pack.toml: ${over.join(", ")}`);
 });
 
+/** One row for each bundler, and each visit to an app. */
+async function downloadRows() {
+  /** @type {Row[]} */
+  const rows = [];
+  const browser = await chromium.launch({
+    executablePath: ensureBrowser().browser,
+    args: quietFlags,
+  });
+  try {
+    for (const [name, download] of Object.entries(config.downloads)) {
+      for (const [bundler, bundle] of Object.entries(bundlers)) {
+        const site = await bundle(writeApp(download.app));
+        for (const query of download.queries ?? [""]) {
+          const sizes = await fetchedSizes(browser, site, { ...download, query });
+          rows.push(rowOf([name, query, bundler].filter(Boolean).join(" "), sizes, download));
+        }
+      }
+    }
+  } finally {
+    await browser.close();
+  }
+  return rows;
+}
+
 /**
- * The chunks that an app loads at its start and, with `lazy`, all that it could load later.
+ * What importing something adds to an app's first load.
  * @param {string} app its source
- * @param {boolean} lazy
  */
-async function loadedChunks(app, lazy) {
-  // Inside the package, so that `millrace` resolves to its build.
-  const input = join(root, "target/size-app.js");
-  mkdirSync(join(root, "target"), { recursive: true });
-  writeFileSync(input, app);
+async function entrySizes(app) {
   const [{ output }] = await build({
     root,
     configFile: false,
@@ -44,8 +57,7 @@ async function loadedChunks(app, lazy) {
     logLevel: "error",
     build: {
       write: false,
-      // An app build would add Vite's own 0.6 KB loader, which any lazy import shares.
-      lib: { entry: input, formats: ["es"] },
+      lib: { entry: writeApp(app), formats: ["es"] },
       rolldownOptions: {
         external: /^(react|vue|svelte)(\/|$)/,
         preserveEntrySignatures: "allow-extension",
@@ -54,9 +66,19 @@ async function loadedChunks(app, lazy) {
     },
   });
   const chunks = new Set(output.filter((chunk) => chunk.isEntry));
-  for (const { imports, dynamicImports } of chunks) {
-    const names = lazy ? [...imports, ...dynamicImports] : imports;
-    for (const chunk of output) if (names.includes(chunk.fileName)) chunks.add(chunk);
+  for (const { imports } of chunks) {
+    for (const chunk of output) if (imports.includes(chunk.fileName)) chunks.add(chunk);
   }
-  return [...chunks];
+  return [...chunks].map(({ code }) => gzipSync(code, { level: 9 }).length);
+}
+
+/**
+ * @param {string} name
+ * @param {number[]} sizes
+ * @param {import("./lib/config.mjs").Budget} budget
+ * @returns {Row}
+ */
+function rowOf(name, sizes, { target, guard = target }) {
+  const KB = sizes.reduce((sum, size) => sum + size) / 1000;
+  return { name, KB, target, guard, files: sizes.join(" + ") };
 }

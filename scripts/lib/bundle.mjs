@@ -1,6 +1,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
+import { chunksPlugin } from "./chunks.mjs";
 import { announce, run } from "./commands.mjs";
 import { config } from "./config.mjs";
 import { checkDeclared, externalPackages } from "./dependencies.mjs";
@@ -38,6 +39,7 @@ export async function bundle() {
     ),
     // The workerd entries import the binaries that are copied below.
     external: [...externalPackages(), "*.wasm"],
+    plugins: [markdownPlugin, chunksPlugin],
     outbase: "pkg/src",
     outdir: dist,
     chunkNames: "chunks/[name]-[hash]",

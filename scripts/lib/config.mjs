@@ -6,10 +6,13 @@ import { root } from "./paths.mjs";
 /**
  * @typedef {object} Config
  * @property {Record<"rust" | "wasm-pack" | "wasm-bindgen" | "binaryen" | "node", string>} tools
- * @property {Record<"rustc" | "wasm-opt", string[]>} flags
- * @property {Record<string, { features: string[] }>} builds
- * @property {Record<string, { app: string, lazy: boolean, target: number, guard?: number }>} sizes
+ * @property {Record<"rustc" | "wasm-opt" | "features", string[]>} flags
+ * @property {Record<string, { features: string[], parts: Record<string, string[]> }>} builds
+ * @property {Record<string, Budget & { reply?: boolean, queries?: string[] }>} downloads
+ * @property {Record<string, Budget>} sizes
  */
+
+/** @typedef {{ app: string, target: number, guard?: number }} Budget */
 
 export const config = /** @type {Config} */ (
   parse(readFileSync(join(root, "wasm-pack.toml"), "utf8"))

@@ -4,10 +4,12 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { announce, capture, probe, run, ScriptError } from "./commands.mjs";
-import { config, featureArguments } from "./config.mjs";
+import { config, featureArguments, wasmTarget } from "./config.mjs";
 import { crateNotices } from "./notices.mjs";
-import { trapOnPanic } from "./panics.mjs";
+import { pack } from "./wasm/pack.mjs";
+import { trapOnPanic } from "./wasm/panics.mjs";
 import { generated, root } from "./paths.mjs";
+import { split } from "./wasm/split.mjs";
 import { ensureToolchain } from "./toolchain.mjs";
 
 const inputs = [
@@ -18,7 +20,6 @@ const inputs = [
   "examples/models.rs",
   "examples/typescript.rs",
   "scripts/lib/notices.mjs",
-  "scripts/lib/panics.mjs",
   "scripts/lib/wasm.mjs",
   "wasm-pack.toml",
 ];
@@ -62,32 +63,60 @@ async function buildWasm(name) {
   run(["wasm-pack", "build", "cdylib", ...mode, ...output, "--", ...featureArguments(name)], {
     env: wasmEnvironment(),
   });
-  const optimised = join(generated, `${name}.wasm`);
   const text = join(folder, `${name}.wat`);
-  run(["wasm-dis", join(folder, `${name}_bg.wasm`), "-o", text]);
-  fs.writeFileSync(text, trapOnPanic(fs.readFileSync(text, "utf8")));
-  run(["wasm-opt", ...config.flags["wasm-opt"], text, "-o", optimised]);
-  await writeBinary(name, fs.readFileSync(optimised));
+  const named = join(folder, "named.wasm");
+  const { features } = config.flags;
+  fs.writeFileSync(text, trapOnPanic(capture(["wasm-dis", join(folder, `${name}_bg.wasm`)])));
+  run(["wasm-opt", ...features, ...config.flags["wasm-opt"], "--debuginfo", text, "-o", named]);
+  const whole = join(generated, `${name}.wasm`);
+  run(["wasm-opt", ...features, "--strip-debug", named, "-o", whole]);
+  checkForPaths(whole);
+  const files = { linked: linkerOutput(), optimised: named, folder };
+  await writeInlined(name, split(files, config.builds[name].parts));
   writeBindings(name, folder);
 }
 
-/**
- * Gzipped before base64, since base64 of plain wasm compresses a third worse.
- * @param {string} name
- * @param {Buffer} binary
- */
-async function writeBinary(name, binary) {
+/** @param {string} binary */
+function checkForPaths(binary) {
+  const bytes = fs.readFileSync(binary);
   const leaked = [join(cargoHome, "registry"), join(root, "src")].find((path) =>
-    binary.includes(path),
+    bytes.includes(path),
   );
-  if (leaked) throw new ScriptError(`${name}.wasm contains the path ${leaked}`);
+  if (leaked) throw new ScriptError(`${binary} contains the path ${leaked}`);
+}
 
-  // Ordinary gzip, 4% smaller than zlib's best.
-  const { gzipAsync } = await import("@gfx/zopfli");
-  const gzipped = Buffer.from(await gzipAsync(binary, { numiterations: 5 }));
-  write(`${name}-binary.js`, `export default "${gzipped.toString("base64")}";\n`);
-  write(`${name}-binary.d.ts`, "declare const binary: string;\nexport default binary;\n");
-  console.error(`${name}.wasm: ${binary.length} bytes, ${gzipped.length} gzipped`);
+/** Where cargo leaves the binary that wasm-pack starts from. */
+function linkerOutput() {
+  const metadata = JSON.parse(capture(["cargo", "metadata", "--no-deps", "--format-version=1"]));
+  return join(metadata.target_directory, wasmTarget, "release/millrace_cdylib.wasm");
+}
+
+/**
+ * Writes a JavaScript module for a build's primary module, and one for each part.
+ * @param {string} name
+ * @param {Map<string, Buffer>} modules
+ */
+async function writeInlined(name, modules) {
+  /** @param {string} part */
+  const packed = (part) => pack(modules.get(part));
+  const imports = [];
+  for (const part of Object.keys(config.builds[name].parts)) {
+    write(`${name}-${part}.js`, `export default "${await packed(part)}";\n`);
+    imports.push(`  "${part}": () => import("./${name}-${part}.js"),\n`);
+  }
+  write(
+    `${name}-binary.js`,
+    `export default { primary: "${await packed("primary")}", parts: {\n${imports.join("")}} };\n`,
+  );
+  write(
+    `${name}-binary.d.ts`,
+    `declare const inlined: {
+  primary: string;
+  parts: Record<string, () => Promise<{ default: string }>>;
+};
+export default inlined;
+`,
+  );
 }
 
 /**
@@ -102,16 +131,13 @@ function writeBindings(name, folder) {
     // This leaves out the default export, a loader that is not used.
     stdin: { contents: `export * from "./${name}.js";`, resolveDir: folder },
     bundle: true,
-    format: "iife",
-    globalName: "bindings",
+    format: "esm",
     write: false,
     // A `new URL(..., import.meta.url)` would make an app's bundler look for the binary.
     logOverride: { "empty-import-meta": "error" },
   });
-  write(
-    `${name}-bindings.js`,
-    `export default function createBindings() {\n${outputFiles[0].text}return bindings;\n}\n`,
-  );
+  const body = outputFiles[0].text.replace(/^export (?={)/m, "return ");
+  write(`${name}-bindings.js`, `export default function createBindings() {\n${body}}\n`);
   fs.copyFileSync(join(folder, `${name}.d.ts`), join(generated, `${name}-glue.d.ts`));
   write(
     `${name}-bindings.d.ts`,
@@ -124,9 +150,11 @@ export default function createBindings(): Bindings;
 }
 
 function hashInputs() {
-  const sources = fs
-    .readdirSync(join(root, "src"), { recursive: true, encoding: "utf8" })
-    .map((path) => join("src", path))
+  const sources = ["src", "scripts/lib/wasm"]
+    .flatMap((folder) => {
+      const paths = fs.readdirSync(join(root, folder), { recursive: true, encoding: "utf8" });
+      return paths.map((path) => join(folder, path));
+    })
     .filter((path) => fs.statSync(join(root, path)).isFile());
   const hash = createHash("sha256");
   for (const path of [...inputs, ...sources.sort()]) {

@@ -25,7 +25,7 @@ mod settings;
 mod transcript;
 mod words;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use chunk::{Chunk, Citation, Extent, Slot, SlotKind};
@@ -37,7 +37,7 @@ pub use settings::*;
 
 use crate::json;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 pub enum Dialect {

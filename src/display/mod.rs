@@ -158,10 +158,10 @@ impl Reducer {
             Event::ShellOutput { tool_call_id, stream, text, .. } => {
                 self.shells.write(tool_call_id, *stream, text, &mut self.message);
             }
-            _ => {
-                self.subagents.apply(event, &mut self.message);
-                tools::apply(event, &mut self.message);
-            }
+            Event::SubagentStart { .. }
+            | Event::SubagentEvent { .. }
+            | Event::SubagentDone { .. } => _ = self.subagents.apply(event, &mut self.message),
+            _ => _ = tools::apply(event, &mut self.message),
         }
         if let Some(usage) = event.usage() {
             self.usage += usage;

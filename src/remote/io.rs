@@ -1,6 +1,6 @@
 //! What goes into a reader and what comes out.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::display::Patch;
@@ -37,7 +37,17 @@ pub enum Input {
     Discard,
     /// Shows a warning.
     Notice(String),
-    Mastra(MastraInput),
+    Mastra(
+        #[serde(deserialize_with = "read_mastra_input")]
+        #[cfg_attr(feature = "typescript", ts(as = "MastraInput"))]
+        MastraInput,
+    ),
+}
+
+/// A function of its own, so that the build can leave it out of an AI SDK client's download.
+#[inline(never)]
+fn read_mastra_input<'de, D: Deserializer<'de>>(source: D) -> Result<MastraInput, D::Error> {
+    MastraInput::deserialize(source)
 }
 
 /// Opens a run.

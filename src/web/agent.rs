@@ -17,6 +17,7 @@ use crate::stored::StoredMessage;
 pub struct AgentRun {
     run: Run,
     first_effects: Vec<Effect>,
+    held: Option<Input>,
     body: Value,
 }
 
@@ -31,7 +32,7 @@ impl AgentRun {
         let config = js_sys::JSON::stringify(&config).map(String::from).unwrap_or_default();
         let config = json::parse_as(&config).map_err(|problem| JsError::new(&problem))?;
         let (run, first_effects) = Run::start(config, resumed.as_ref());
-        Ok(Self { run, first_effects, body: Value::Null })
+        Ok(Self { run, first_effects, held: None, body: Value::Null })
     }
 
     pub fn start(&mut self) -> Option<String> {
@@ -39,10 +40,24 @@ impl AgentRun {
     }
 
     pub fn handle(&mut self, input: &str) -> Option<String> {
-        let input = json::parse_as(input).unwrap_or_else(|error| {
-            let message = format!("An option or message has the wrong type: {error}");
-            Input::Fail(Failure::fatal(ErrorCode::InvalidOptions, message))
-        });
+        self.handle_parsed(parse_input(input))
+    }
+
+    /// Holds an input for `handleHeld`. For one that leads to a request, this gives the JSON of its
+    /// dialect, so that the shim can download that dialect's code first.
+    pub fn hold(&mut self, input: &str) -> Option<String> {
+        let Input::Prepared(prepared) = self.held.insert(parse_input(input)) else { return None };
+        prepared.settings.choose_endpoint();
+        Some(json::stringify(&prepared.settings.dialect()))
+    }
+
+    #[wasm_bindgen(js_name = handleHeld)]
+    pub fn handle_held(&mut self) -> Option<String> {
+        let input = self.held.take()?;
+        self.handle_parsed(input)
+    }
+
+    fn handle_parsed(&mut self, input: Input) -> Option<String> {
         let mut effects = self.run.handle(input);
         for effect in &mut effects {
             if let Effect::Send { body, .. } = effect {
@@ -81,4 +96,11 @@ impl AgentRun {
     pub fn take_patches(&mut self) -> Option<String> {
         to_json(&self.run.take_patches())
     }
+}
+
+fn parse_input(input: &str) -> Input {
+    json::parse_as(input).unwrap_or_else(|error| {
+        let message = format!("An option or message has the wrong type: {error}");
+        Input::Fail(Failure::fatal(ErrorCode::InvalidOptions, message))
+    })
 }

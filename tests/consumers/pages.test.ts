@@ -45,17 +45,19 @@ describe.each([
   });
 
   test.for([
-    ["fetches a chunk again after its download failed", false],
-    ["asks under a new URL if the old one keeps failing, as it does in some browsers", true],
-  ])("%s", async ([, staysFailed], { task, skip }) => {
+    ["fetches a chunk again after its download failed", false, true],
+    ["asks under a new URL if the old one keeps failing, as it does in some browsers", true, true],
+    ["fetches a dialect's part again, if only that failed", true, false],
+  ])("%s", async ([, staysFailed, isCoreDown], { task, skip }) => {
     const isWebKit = task.file.projectName === "webkit";
     skip(staysFailed && isWebKit, "WebKit fetches the old URL again, and its error names none");
     let isDown = true;
     const alter = async (response, url) => {
-      // Only the lazy chunk has the binary: base64 that begins as gzip does.
-      const hasBinary = (await response.clone().text()).includes("H4sI");
+      const code = await response.clone().text();
+      // Binaries are base64 that begins as gzip does. The core's is in the chunk that compiles it.
+      const isAffected = code.includes("H4sI") && code.includes("WebAssembly") === isCoreDown;
       const fails = isDown || (staysFailed && !url.includes("?"));
-      return hasBinary && fails ? new Response(null, { status: 503 }) : response;
+      return isAffected && fails ? new Response(null, { status: 503 }) : response;
     };
     const { page, gateway } = await visit(name, { alter });
     await expectError(page, "could not be downloaded");

@@ -24,7 +24,7 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
   const window = options.compaction?.contextWindow;
   return agentOver({
     drive: async (turn) => (await loadLoop()).drive(turn, options),
-    warm: async () => (await loadLoop()).loadCore(),
+    warm: async () => (await loadLoop()).warm(options),
     continues: true,
     async title(messages, given) {
       const { writeTitle, drive } = await loadLoop();

@@ -31,6 +31,8 @@ export class RunFiles {
   sent: SentRequest | undefined;
   /** The model that it was sent to. */
   model: string | undefined;
+  /** Here, so that a driver need not download it for a run that has no files. */
+  readonly withNotes: (message: Message) => Message = withFileNotes;
   /** Those that wait for `run.start` to have gone out. */
   #unannounced: Notice[] = [];
   /** The texts of the refusals in this run. */

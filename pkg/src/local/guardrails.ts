@@ -3,7 +3,7 @@ import type { Guardrail } from "../agent/checks.js";
 import { report } from "../error.js";
 import { type Message, type MessagePart, textOf } from "../message.js";
 import type { RunContext } from "./context.js";
-import { textIn } from "./files.js";
+import { loadFiles } from "./load-files.js";
 
 /** Runs the checks in order, each on what the one before left. The last rewrite has the value. */
 export async function applyGuardrails<Subject, Value>(
@@ -57,7 +57,8 @@ export async function checkUserParts(parts: MessagePart[], run: RunContext): Pro
 
   return checkEach(current, typed.rewrites, async (part) => {
     await run.turn.request.pace?.();
-    const content = part.type === "file" ? await textIn(part, run.turn.request.pace) : undefined;
+    if (part.type !== "file") return undefined;
+    const content = await (await loadFiles()).textIn(part, run.turn.request.pace);
     if (content === undefined) return undefined;
     const toPart = (value: unknown): object => ({
       url: `data:text/plain,${encodeURIComponent(String(value).replace(/\p{Surrogate}/gu, "\uFFFD"))}`,

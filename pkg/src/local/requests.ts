@@ -9,6 +9,7 @@ import type {
 import { amended } from "../agent/amend.js";
 import type { Tool } from "../agent/tool.js";
 import { messageOf } from "../error.js";
+import { holdsFiles } from "../files/holds.js";
 import { callNamed, type Credentials, gatherCredentials, resolve } from "../http/credentials.js";
 import { Exchange, retryAfterMs } from "../http/exchange.js";
 import { platformFetch } from "../http/large-body.js";
@@ -21,8 +22,9 @@ import type { Connection } from "../run/options.js";
 import { withoutCompacted } from "./compacted.js";
 import { thresholdOf } from "./config.js";
 import type { RunContext } from "./context.js";
-import { RequestFiles } from "./files.js";
+import type { RequestFiles } from "./files.js";
 import { schemaForModel } from "./json-schema/index.js";
+import { loadFiles } from "./load-files.js";
 import { sendAhead } from "./long-history.js";
 import { Payloads } from "./payloads.js";
 import { addRepairs, repairsFor } from "./repairs.js";
@@ -86,10 +88,11 @@ export class Requests {
       withContinueRequests(amended(turn.display.read().messages, tools)),
     );
     await turn.request.pace?.();
-    this.#files = new RequestFiles(turn, model.model);
-    const messages = await this.#files.prepare(
-      agent.compaction ? withoutCompacted(this.sent) : this.sent,
-    );
+    const kept = agent.compaction ? withoutCompacted(this.sent) : this.sent;
+    this.#files = kept.some(holdsFiles)
+      ? new (await loadFiles()).RequestFiles(turn, model.model)
+      : undefined;
+    const messages = (await this.#files?.prepare(kept)) ?? kept;
     const payloads = new Payloads(agent.compaction && thresholdOf(agent.compaction));
     this.#payloads = payloads;
     const { pace } = turn.request;

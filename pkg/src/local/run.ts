@@ -1,8 +1,8 @@
 // The lazily loaded half of `createAgent`: it feeds the core, and carries out what comes back.
 
-import binary from "../../generated/agent-binary.js";
+import inlined from "../../generated/agent-binary.js";
 import createBindings from "../../generated/agent-bindings.js";
-import type { Effect, Input } from "../../generated/types.js";
+import type { Dialect, Effect, Input } from "../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import { fatal, messageOf, toFailure } from "../error.js";
 import type { FileType, FileVerdict } from "../files/options.js";
@@ -17,10 +17,11 @@ import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
 import { configFor } from "./config.js";
 import { copyAsJson, RunContext } from "./context.js";
-import { readsFile } from "./files.js";
 import { checkInput, checkText, checkUserParts } from "./guardrails.js";
 import { validate } from "./json-schema/index.js";
+import { loadFiles } from "./load-files.js";
 import { Requests } from "./requests.js";
+import { modelFor } from "./selection.js";
 import { summarize } from "./summarize.js";
 import { ToolRunner } from "./tools.js";
 
@@ -29,14 +30,20 @@ type Core = InstanceType<Exports["AgentRun"]>;
 
 export { writeTitle } from "./title.js";
 
-export const loadCore: () => Promise<Instance<Exports>> = instanceLoader(
-  "agent",
-  createBindings,
-  binary,
-);
+const loadInstance = instanceLoader("agent", createBindings, inlined);
+
+function loadCore({ compaction }: AgentOptions, ...parts: string[]): Promise<Instance<Exports>> {
+  return loadInstance(compaction ? [...parts, "compaction"] : parts);
+}
+
+/** Loads the core, and the dialect that the first request is likely to have. */
+export function warm(agent: AgentOptions): Promise<unknown> {
+  const { dialect, model } = modelFor(agent, Object.values(agent.modes ?? {})[0]?.model);
+  return loadCore(agent, dialect ?? (model.startsWith("claude") ? "anthropic" : "openai-chat"));
+}
 
 export async function drive(turn: Turn, agent: AgentOptions): Promise<void> {
-  const instance = await loadCore();
+  const instance = await loadCore(agent);
   if (!turn.result) new LocalRun(turn, agent, instance).start();
 }
 
@@ -45,9 +52,9 @@ export async function checkFile(
   type: FileType,
   selection: Selection,
 ): Promise<FileVerdict> {
-  return type.isText || (await readsFile(agent, type, selection, drive))
-    ? undefined
-    : "unsupported";
+  if (type.isText) return undefined;
+  const { readsFile } = await loadFiles();
+  return (await readsFile(agent, type, selection, drive)) ? undefined : "unsupported";
 }
 
 /** A lone text delta is spared the cost of JSON. */
@@ -180,22 +187,30 @@ class LocalRun extends RunContext implements Engine {
           Math.min(effect.ms, LONGEST_TIMER_MS),
         );
         return;
+      case "prepare":
+        return void this.#prepare(effect).catch(this.#fail);
       default:
         this.#answer(effect)
           .then((input) => this.input(input))
-          .catch((error: unknown) => this.input({ fail: toFailure(error, "invalid_options") }));
+          .catch(this.#fail);
     }
+  }
+
+  /** The core chooses the request's dialect, whose code may have yet to be downloaded. */
+  async #prepare(effect: Extract<Effect, { effect: "prepare" }>): Promise<void> {
+    const prepared = await this.#requests.prepare(effect);
+    this.#tools.inputs.offer(await this.#requests.tools());
+    if (this.#tools.inputs.isListening) this.relisten();
+    const text = JSON.stringify(prepared);
+    const dialect = this.#call((core) => core.hold(text));
+    const loading = dialect && this.instance.load(JSON.parse(dialect) as Dialect);
+    if (loading) await loading;
+    this.#perform(this.#call((core) => core.handleHeld()));
   }
 
   async #answer(effect: Effect): Promise<Input> {
     const { output } = this;
     switch (effect.effect) {
-      case "prepare": {
-        const prepared = await this.#requests.prepare(effect);
-        this.#tools.inputs.offer(await this.#requests.tools());
-        if (this.#tools.inputs.isListening) this.relisten();
-        return prepared;
-      }
       case "checkTool":
         return { toolChecked: await this.#tools.check(effect) };
       case "runTool":
@@ -225,6 +240,9 @@ class LocalRun extends RunContext implements Engine {
     }
     return "proceed";
   }
+
+  readonly #fail = (error: unknown): void =>
+    this.input({ fail: toFailure(error, "invalid_options") });
 
   readonly #reserve = (id: string): void => this.input({ reserve: id });
 

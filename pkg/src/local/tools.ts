@@ -14,7 +14,7 @@ import {
   type ToolContext,
   type ToolInternals,
 } from "../agent/tool.js";
-import { check, messageOf, toFailure, ToolError } from "../error.js";
+import { check, messageOf, MillraceError, toFailure, ToolError } from "../error.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import { grantsIn } from "../run/grants.js";
 import { copyAsJson, type RunContext } from "./context.js";
@@ -145,6 +145,8 @@ export class ToolRunner {
       if (parsed.problem === undefined) return parsed;
       return { errorText: `Invalid input for "${name}": ${parsed.problem}` };
     } catch (error) {
+      // The validator could not be downloaded, which is no fault of the tool's.
+      if (error instanceof MillraceError && error.code === "wasm") throw error;
       this.run.notify(messageOf(error));
       return { errorText: `The tool "${name}" is not available, as its own schema is faulty.` };
     }

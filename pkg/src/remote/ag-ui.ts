@@ -13,6 +13,7 @@ import {
   type ToolPart,
 } from "../message.js";
 import { isOpen } from "../run/call-state.js";
+import { showHistory } from "./history.js";
 import {
   conversationIdOf,
   hasNothingToJoin,
@@ -62,6 +63,7 @@ export const agUi: Planner = (turn, options, body) => {
       takenIds: takenIdsOf(turn),
       pageTools: tools.map((it) => it.name),
     },
+    onHistory: (history) => showHistory(turn.display, history, turn.messageId),
     body: {
       protocolVersion: "1.0",
       threadId: conversationIdOf(turn),

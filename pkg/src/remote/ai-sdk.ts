@@ -1,6 +1,5 @@
 // Requests to a route that answers with the AI SDK's UI message stream.
 
-import { withFileNotes } from "../files/places.js";
 import { isToolPart, mapToolParts, type Message, type ToolPart } from "../message.js";
 import { randomId } from "../random.js";
 import { callStateOf, hasUnsentAnswer } from "../run/call-state.js";
@@ -27,7 +26,9 @@ export const aiSdk: Planner = (turn, { url }, body) => {
       ...selectionOf(turn),
       ...body,
       id,
-      messages: turn.display.read().messages.map(withFileNotes).map(toWire),
+      messages: turn.display
+        .read()
+        .messages.map((one) => toWire(turn.files?.withNotes(one) ?? one)),
       trigger: request.trigger === "regenerate" ? "regenerate-message" : "submit-message",
       messageId: request.replacedId ?? resumed?.id,
     },

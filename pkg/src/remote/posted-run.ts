@@ -7,7 +7,7 @@ import { emptyState } from "../run/state.js";
 import type { Engine, Turn } from "../run/turn.js";
 import type { BareEvent, RequestListener } from "../run/types.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "./core.js";
-import { markStarted, replaceMessage, showHistory, withoutApprovals } from "./messages.js";
+import { markStarted, replaceMessage, withoutApprovals } from "./messages.js";
 import type { ConnectOptions } from "./options.js";
 import { BackendRequest } from "./request.js";
 import type { Plan } from "./turns.js";
@@ -101,7 +101,7 @@ export class PostedRun implements Engine, CoreHost {
         this.#told = applyPatches(this.#told, effect.patches);
         return turn.emit({ type: "state.changed", state: this.#told.appState });
       case "history":
-        return showHistory(turn.display, effect, turn.messageId);
+        return this.plan?.onHistory?.(effect);
       case "offer":
         return this.plan?.onOffer?.(effect.offer);
       case "disconnect":

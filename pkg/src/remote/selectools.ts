@@ -5,7 +5,8 @@ import { fatal } from "../error.js";
 import { type Message, notesOf, textOf } from "../message.js";
 import type { ConnectOptions } from "./options.js";
 import { toJson } from "./request.js";
-import { type Planner, promptOf, selectionOf } from "./turns.js";
+import { promptOf } from "./prompt.js";
+import { type Planner, selectionOf } from "./turns.js";
 
 const SESSION_LOST =
   "The server had lost this conversation, so the agent does not remember the earlier messages.";

@@ -1,10 +1,8 @@
 // What protocols need to know of a turn, and what they make of it.
 
-import type { RunSetup } from "../../generated/types.js";
+import type { RemoteEffect, RunSetup } from "../../generated/types.js";
 import { fatal } from "../error.js";
-import { withFileNotes } from "../files/places.js";
 import { resolve } from "../http/credentials.js";
-import type { Message } from "../message.js";
 import type { ModelSettings } from "../run/options.js";
 import type { Turn } from "../run/turn.js";
 import type { ConnectOptions } from "./options.js";
@@ -19,6 +17,8 @@ export interface Plan extends Partial<RequestPlan> {
   onStatus?(status: number, warn: (text: string) => void): void;
   /** What a handler says that it allows. */
   onOffer?(offer: unknown): void;
+  /** The backend has sent its whole conversation. */
+  onHistory?(history: RemoteEffect & { effect: "history" }): void;
 }
 
 /** Says what to send for a turn, if anything. `body` holds the app's own fields. */
@@ -63,13 +63,6 @@ export function takenIdsOf({ display, resumed }: Turn): string[] {
     .read()
     .messages.map(({ id }) => id)
     .filter((id) => id !== resumed?.id);
-}
-
-/** The message to send, for a backend that keeps the history itself. */
-export function promptOf({ display }: Turn): Message {
-  const last = display.read().messages.at(-1);
-  if (last?.role === "user") return withFileNotes(last);
-  throw fatal("unsupported", "This backend can only answer a new message from the user.");
 }
 
 /** Adds to a URL's path, keeping its query. */

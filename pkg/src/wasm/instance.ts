@@ -1,9 +1,17 @@
 import { version } from "../../generated/types.js";
 import { fatal, messageOf, MillraceError } from "../error.js";
 import { sources, type WasmSource, type WasmSources } from "./configure.js";
+import { importLazily } from "./lazy.js";
+import { unpack } from "./unpack.js";
 
 /** Wasm memory never shrinks, so an instance that has grown past this takes no new runs. */
 const RETIREMENT_BYTES = 64 * 2 ** 20;
+
+/** A build as the package carries it: a primary module, and parts that add functions to it. */
+export interface Inlined {
+  primary: string;
+  parts: Record<string, () => Promise<{ default: string }>>;
+}
 
 interface Bindings {
   initSync(options: { module: WebAssembly.Module }): { memory: WebAssembly.Memory };
@@ -14,11 +22,21 @@ export class Instance<Exports> {
   hasTrapped = false;
   /** One for each run in progress. */
   readonly trapListeners = new Set<(error: MillraceError) => void>();
+  readonly #linked = new Set<string>();
 
   constructor(
     readonly exports: Exports,
     private readonly memory: WebAssembly.Memory,
+    /** Absent for a whole binary, which has every part. */
+    private readonly link?: (part: string) => Promise<unknown>,
   ) {}
+
+  /** Adds a part's functions. Calling one before that traps. `undefined` if they are there. */
+  load(part: string): Promise<unknown> | undefined {
+    return this.#linked.has(part)
+      ? undefined
+      : this.link?.(part).then(() => this.#linked.add(part));
+  }
 
   get isUsable(): boolean {
     return !this.hasTrapped && this.memory.buffer.byteLength < RETIREMENT_BYTES;
@@ -34,49 +52,64 @@ export class Instance<Exports> {
   }
 }
 
-/** Returns a function that gives the instance for a new run, compiling the build only once. */
+/**
+ * Returns a function that gives the instance for a new run, compiling the build only once.
+ * The instance has the parts that are named.
+ */
 export function instanceLoader<Exports extends Bindings>(
   build: keyof WasmSources,
   createBindings: () => Exports,
-  gzippedBase64: string,
-): () => Promise<Instance<Exports>> {
+  { primary, parts }: Inlined,
+): (needed: string[]) => Promise<Instance<Exports>> {
   let source: WasmSource | undefined;
-  let compiled: Promise<WebAssembly.Module> | undefined;
   let current: { module: WebAssembly.Module; instance: Instance<Exports> } | undefined;
+  /** By part. The primary module, or a whole binary, is under the empty name. */
+  const compiled = new Map<string, Promise<WebAssembly.Module>>();
 
-  return async () => {
-    if (source !== sources[build]) [source, compiled] = [sources[build], undefined];
-    const from = source;
+  const downloads = new Map(
+    Object.entries(parts).map(([part, load]) => [part, importLazily(load, "default")]),
+  );
+
+  async function binaryOf(part: string): Promise<WasmSource> {
+    const download = downloads.get(part);
+    return download ? unpack((await download()).default) : source || unpack(primary);
+  }
+
+  function compileOnce(part: string): Promise<WebAssembly.Module> {
+    let module = compiled.get(part);
+    if (!module) {
+      module = binaryOf(part).then(compile);
+      compiled.set(part, module);
+      module.catch(() => compiled.get(part) === module && compiled.delete(part));
+    }
+    return module;
+  }
+
+  return async (needed) => {
+    if (source !== sources[build]) compiled.delete("");
+    const from = (source = sources[build]);
     try {
-      const module = await (compiled ??= from ? compile(from) : compileInlined(gzippedBase64));
+      if (!from) for (const part of needed) void compileOnce(part);
+      const module = await compileOnce("");
       if (current?.module !== module || !current.instance.isUsable) {
         const exports = createBindings();
-        const { memory } = exports.initSync({ module });
+        const shared = exports.initSync({ module });
         if (exports.version() !== version) throw new Error(`it is version ${exports.version()}`);
-        current = { module, instance: new Instance(exports, memory) };
+        const link = (name: string): Promise<unknown> =>
+          compileOnce(name).then((secondary) => WebAssembly.instantiate(secondary, { "": shared }));
+        current = {
+          module,
+          instance: new Instance(exports, shared.memory, from ? undefined : link),
+        };
       }
-      return current.instance;
     } catch (error) {
-      compiled = undefined;
+      compiled.delete("");
       throw explain(error, from, build);
     }
+    const { instance } = current;
+    for (const part of needed) await instance.load(part);
+    return instance;
   };
-}
-
-async function compileInlined(gzippedBase64: string): Promise<WebAssembly.Module> {
-  // Fetching a `data:` URL would be shorter, but `connect-src 'self'` forbids it.
-  const gzipped = new Response(decodeBase64(gzippedBase64));
-  const inflated = gzipped.body?.pipeThrough(new DecompressionStream("gzip"));
-  return WebAssembly.compile(await new Response(inflated).arrayBuffer());
-}
-
-function decodeBase64(text: string): Uint8Array<ArrayBuffer> {
-  const { fromBase64 } = Uint8Array as { fromBase64?: typeof decodeBase64 };
-  if (fromBase64) return fromBase64(text);
-  const binary = atob(text);
-  const bytes = new Uint8Array(binary.length);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
-  return bytes;
 }
 
 async function compile(source: WasmSource): Promise<WebAssembly.Module> {

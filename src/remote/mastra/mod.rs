@@ -162,6 +162,7 @@ impl Protocol for Mastra {
 }
 
 impl Mastra {
+    #[inline(never)]
     pub fn handle(&mut self, input: MastraInput, out: &mut Writer) {
         let session = &mut self.session;
         match input {

@@ -1,9 +1,10 @@
 // Validates values against either kind of schema, and describes a schema to the model.
 
-import { type Schema as Draft, Validator } from "@cfworker/json-schema";
+import type { Schema as Draft, Validator } from "@cfworker/json-schema";
 import { refusal, validateStandard, type Validation } from "../../agent/standard-schema.js";
 import { fatal, messageOf, MillraceError } from "../../error.js";
 import type { JsonSchema, Schema } from "../../run/options.js";
+import { importLazily } from "../../wasm/lazy.js";
 import { describe } from "../schema.js";
 import { asObject, loosen } from "./loosen.js";
 import { normalize, type SchemaObject, withoutAnnotations } from "./normalize.js";
@@ -17,6 +18,8 @@ interface Forms {
   output?: SchemaObject;
   validator?: Validator;
 }
+
+const loadLibrary = /* @__PURE__ */ importLazily(() => import("./library.js"), "Validator");
 
 const known = new WeakMap<object, Forms>();
 
@@ -41,6 +44,7 @@ export function schemaForModel(
 /** A `problem` is the value's fault. If the fault is the schema's, this throws, naming `field`. */
 export async function validate(schema: Schema, value: unknown, field: string): Promise<Validation> {
   if (schema["~standard"]) return validateStandard(schema["~standard"], value);
+  const { Validator } = await loadLibrary();
   const { valid, errors } = blaming(field, () => {
     const forms = formsOf(schema, field);
     // The library writes into what it is given, and takes an example's `id` for a schema's.

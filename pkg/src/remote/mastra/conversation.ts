@@ -11,10 +11,12 @@ import type { ThreadHost } from "../../run/thread-store.js";
 import type { Turn, TurnRequest } from "../../run/turn.js";
 import type { AgentEvent, BareEvent } from "../../run/types.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "../core.js";
-import { markStarted, showHistory } from "../messages.js";
+import { showHistory } from "../history.js";
+import { markStarted } from "../messages.js";
 import type { ConnectOptions } from "../options.js";
 import type { BackendRequest } from "../request.js";
-import { bodyOf, hasNothingToJoin, promptOf } from "../turns.js";
+import { promptOf } from "../prompt.js";
+import { bodyOf, hasNothingToJoin } from "../turns.js";
 import { type Acknowledgement, Commands, listOf } from "./commands.js";
 
 /** How long a new message waits for the run before it to wind up. */

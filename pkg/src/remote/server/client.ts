@@ -85,7 +85,7 @@ export class Client {
       },
       end,
     };
-    Promise.all([loadCore(), bodyOf(options, extras)]).then(
+    Promise.all([loadCore(options), bodyOf(options, extras)]).then(
       ([instance, body]) => {
         if (isClosed) return;
         core = new RemoteCore((this.instance = instance), options, {

@@ -1,0 +1,75 @@
+// Turns a wasm binary into the text that is inlined. `unpack` in pkg/src/wasm/unpack.ts reverses it.
+//
+// Opcodes, locals, constants and offsets each have their own statistics, so sorting a binary's
+// bytes into one stream for each makes it an eighth smaller after gzip. A state machine picks the
+// stream of each byte from the bytes before it. Unpacking runs the same machine, so a byte that it
+// misjudges only compresses worse.
+import { gzipAsync } from "@gfx/zopfli";
+import { SECTION, sectionsOf } from "./binary.mjs";
+
+const STREAMS = 8;
+/** A state's stream is the state modulo `STREAMS`, so the last three write among the opcodes. */
+const [OPCODE, GET, SET, CONSTANT, OFFSET, LONG_OFFSET, LABEL, LONG_CONSTANT] =
+  Array(STREAMS).keys();
+const [INDEX, ALIGNMENT, VECTOR_OPCODE] = [STREAMS, 2 * STREAMS, 3 * STREAMS];
+const STATES = 4 * STREAMS;
+
+/** @type {[firstOpcode: number, lastOpcode: number, operand: number][]} */
+const OPERANDS = [
+  [0x02, 0x04, INDEX], // block, loop, if
+  [0x0c, 0x0d, LABEL], // br, br_if
+  [0x10, 0x10, INDEX], // call
+  [0x20, 0x20, GET],
+  [0x21, 0x22, SET],
+  [0x23, 0x24, INDEX], // globals
+  [0x28, 0x3e, ALIGNMENT], // loads and stores
+  [0x41, 0x41, CONSTANT],
+  [0x42, 0x42, LONG_CONSTANT],
+  [0xfc, 0xfc, INDEX],
+  [0xfd, 0xfd, VECTOR_OPCODE],
+];
+
+/**
+ * The end of each stream as 32 bits, the machine's table, the streams, and what follows the code.
+ * That is gzipped before base64, since base64 of plain wasm compresses a third worse.
+ * @param {Buffer} binary
+ */
+export async function pack(binary) {
+  const table = Uint8Array.from({ length: STATES * 256 }, (_, at) => nextState(at >> 8, at & 255));
+  // What follows the code is mostly text, which is best left in order.
+  const codeEnd = sectionsOf(binary).get(SECTION.code).end;
+  /** @type {number[][]} */
+  const streams = Array.from({ length: STREAMS }, () => []);
+  let state = OPCODE;
+  for (const byte of binary.subarray(0, codeEnd)) {
+    streams[state % STREAMS].push(byte);
+    state = table[state * 256 + byte];
+  }
+  const ends = Buffer.alloc(4 * STREAMS);
+  streams.reduce((start, { length }, index) => {
+    ends.writeUInt32BE(start + length, 4 * index);
+    return start + length;
+  }, 0);
+  const sorted = Buffer.concat([
+    ends,
+    table,
+    Buffer.from(streams.flat()),
+    binary.subarray(codeEnd),
+  ]);
+  // Ordinary gzip, 4% smaller than zlib's best.
+  const gzipped = await gzipAsync(sorted, { numiterations: 5, blocksplittingmax: 0 });
+  return Buffer.from(gzipped).toString("base64");
+}
+
+/**
+ * @param {number} state
+ * @param {number} byte
+ */
+function nextState(state, byte) {
+  if (state === OPCODE) {
+    return OPERANDS.find(([first, last]) => first <= byte && byte <= last)?.[2] ?? OPCODE;
+  }
+  // Operands are LEB128, in which a set top bit means that more follows.
+  if (byte >= 0x80) return state === OFFSET ? LONG_OFFSET : state;
+  return state === VECTOR_OPCODE ? ALIGNMENT : state === ALIGNMENT ? OFFSET : OPCODE;
+}

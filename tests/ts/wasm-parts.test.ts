@@ -1,0 +1,97 @@
+// The inlined builds are split into parts. Calling into one that is not loaded would trap.
+
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { configureWasm } from "millrace";
+import { turn } from "millrace/testing";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { unpack } from "../../pkg/src/wasm/unpack.js";
+import { pack } from "../../scripts/lib/wasm/pack.mjs";
+import { failure, setUp, simpleTool } from "../support/agent.js";
+
+const whole = readFileSync(createRequire(import.meta.url).resolve("millrace/agent.wasm"));
+const DIALECTS = ["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock"];
+let linkedParts;
+
+beforeEach(async () => {
+  // A change of source replaces the instance, so each test starts with no part.
+  configureWasm({ agent: new Uint8Array(whole) });
+  await setUp([turn.text("Hello")]).agent.send("Hi");
+  configureWasm({ agent: undefined });
+  const link = vi.spyOn(WebAssembly, "instantiate");
+  linkedParts = () => link.mock.calls.length;
+});
+
+afterEach(() => {
+  configureWasm({ agent: undefined });
+  vi.restoreAllMocks();
+});
+
+/** A refusal that is repaired, a call with reasoning, structured output, and an error. */
+async function converse(dialect) {
+  const { agent, requests } = setUp(
+    [
+      turn.error(400, { message: "Unsupported parameter: temperature" }),
+      turn.toolCall("look", {}, { reasoning: "Hmm." }),
+      turn.text('{"seen":true}'),
+      turn.error(400, { message: "The prompt is too long" }),
+    ],
+    { dialect, temperature: 0.5, tools: { look: simpleTool(() => "A cat") } },
+  );
+  const schema = { type: "object", properties: { seen: { type: "boolean" } } };
+  const { output } = await agent.send("Look", { output: { schema } });
+  const { code } = await failure(agent.send("Again"));
+  return { output, code, bodies: requests.map(({ url, body }) => [url, Object.keys(body)]) };
+}
+
+test.each(DIALECTS)("%s needs only its own part, and acts as in the whole build", async (name) => {
+  const fromParts = await converse(name);
+  expect(fromParts).toMatchObject({ output: { seen: true }, code: "context_overflow" });
+  expect(linkedParts()).toBe(1);
+
+  configureWasm({ agent: new Uint8Array(whole) });
+  expect(await converse(name)).toEqual(fromParts);
+  expect(linkedParts()).toBe(1);
+});
+
+test("a fallback on another dialect loads that one in the middle of the run", async () => {
+  const { agent, requests } = setUp([turn.error(500), turn.text("Hello")], {
+    fallbackModels: [{ model: "gemini-3-pro", dialect: "gemini" }],
+  });
+  expect((await agent.send("Hi")).text).toBe("Hello");
+  expect(requests.map(({ dialect }) => dialect)).toEqual(["openai-chat", "gemini"]);
+  expect(linkedParts()).toBe(2);
+});
+
+test("a model that the core sends to Responses loads that part, and not Chat's", async () => {
+  const { agent, requests } = setUp([turn.text("Hello")], {
+    model: "gpt-5.6",
+    baseURL: "https://api.openai.com/v1",
+    tools: { look: simpleTool(() => "A cat") },
+  });
+  expect((await agent.send("Hi")).text).toBe("Hello");
+  expect([requests[0].dialect, linkedParts()]).toEqual(["openai-responses", 1]);
+});
+
+test("a run that is stopped while its part loads sends nothing", async () => {
+  const { agent, requests } = setUp([turn.text("Hello")]);
+  const run = agent.stream("Hi");
+  vi.mocked(WebAssembly.instantiate).mockImplementationOnce((module, imports) => {
+    run.abort();
+    return Promise.resolve(new WebAssembly.Instance(module, imports));
+  });
+  expect((await run.result).status).toBe("aborted");
+  expect((await agent.send("Hi")).text).toBe("Hello");
+  expect(requests).toHaveLength(1);
+});
+
+test("compaction has a part of its own", async () => {
+  await setUp([turn.text("Hello")], { compaction: { contextWindow: 1000 } }).agent.send("Hi");
+  expect(linkedParts()).toBe(2);
+});
+
+test("unpacking gives back any bytes, also those that are no instructions", async () => {
+  const noise = Uint8Array.from({ length: 100 }, (_, at) => (at * 167 + 13) % 256);
+  const binary = Buffer.from([...whole.subarray(0, 8), 10, noise.length, ...noise, 11, 2, 65, 32]);
+  expect(Buffer.from(await unpack(await pack(binary)))).toEqual(binary);
+});
