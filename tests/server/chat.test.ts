@@ -163,6 +163,7 @@ test("a stop while offline ends the reply on the page, and on the server once it
   chat.net.cut();
   await chat.stop();
   expect([chat.getState().status, finished]).toEqual(["ready", []]);
+  expect(shown(chat)).toEqual(["Go", "So far"]);
   chat.net.isOffline = false;
   await poll(() => finished[0]?.result.status).toBe("aborted");
   expect([chat.getState().status, shown(chat)]).toEqual(["ready", ["Go", "So far"]]);

@@ -376,7 +376,8 @@ export class ServerThreads implements ThreadStore, SessionHost {
     const { copy } = session;
     const { tree, isRunning, replies = [] } = this.host.snapshot();
     if (copy.state.revision > 0) lastThread(this.#storageKey, copy.id);
-    if (isRunning || session.isRunning || this.#unconfirmed > 0 || copy.state.revision === 0) {
+    // The copy lacks a live run's text, also if the user has stopped it and the server has yet to hear.
+    if (isRunning || copy.state.running || this.#unconfirmed > 0 || copy.state.revision === 0) {
       return this.#tell(tree, [], withdrawnId);
     }
     const unsent = unsentIn(tree.path, copy);
