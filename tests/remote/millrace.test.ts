@@ -52,13 +52,14 @@ test("gives the events and state of the local run whose events it reads", async 
   const events: any[] = [];
   const local = createChat({ agent: createAgent(options), onEvent: (event) => events.push(event) });
   await local.sendMessage("Hi");
-  const bare = ({ runId: _, messageId: __, result, ...event }: any) =>
+  const bare = ({ runId: _, messageId: __, threadId: ___, result, ...event }: any) =>
     result ? { ...event, result: { ...result, messages: undefined, pending: undefined } } : event;
 
   const remote = chatOn({ protocol, ...backend([sse(...events.map(bare))]) });
   await remote.sendMessage("Hi");
 
   expect(remote.events.map(bare)).toEqual(events.map(bare));
+  expect(remote.events[0].threadId).toBe(remote.getState().threadId);
   const { messages, shell, subagents, usage, todos: list } = local.getState();
   expect(Object.keys({ ...shell, ...subagents })).toHaveLength(2);
   expect(remote.getState()).toMatchObject({ shell, subagents, usage, todos: list });

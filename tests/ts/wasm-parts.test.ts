@@ -19,7 +19,8 @@ beforeEach(async () => {
   await setUp([turn.text("Hello")]).agent.send("Hi");
   configureWasm({ agent: undefined });
   const link = vi.spyOn(WebAssembly, "instantiate");
-  linkedParts = () => link.mock.calls.length;
+  // Node instantiates modules of its own, too.
+  linkedParts = () => link.mock.calls.filter(([, imports]) => imports?.[""]).length;
 });
 
 afterEach(() => {

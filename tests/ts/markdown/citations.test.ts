@@ -186,14 +186,15 @@ describe("withCitations", () => {
 
   test("a delta reads no span again, and gives what the whole message would", () => {
     const source = page("a", [0, 3]);
-    const spans = vi.spyOn(source.providerMetadata.millrace, "spans", "get");
+    const { millrace } = source.providerMetadata;
+    const spans = vi.fn().mockReturnValue(millrace.spans);
+    Object.defineProperty(millrace, "spans", { get: spans, enumerable: true });
     const first = [{ ...step }, source, text("One")];
     const grown = (tail) => [...first, text(tail, { state: "streaming" })];
     withCitations(grown(", t"));
     spans.mockClear();
     const result = withCitations(grown(", two"));
     expect(spans).not.toHaveBeenCalled();
-    spans.mockRestore();
     expect(result).toEqual(withCitations(structuredClone(grown(", two"))));
     expect(result.parts.at(-1).text).toBe("One, two");
   });
