@@ -15,9 +15,11 @@ const files = [
 /** Patterns for paths in pkg/src. A group imports only from itself and from those before it. */
 const GROUPS = {
   "first-load":
-    /^(error|message|random|tree|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool|chat\/(?!extras).*|run\/(?!continuation|effect-pump|estimate|patches|thread-protocol).*)\.ts$/,
+    /^(error|message|random|tree|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool|chat\/(?!extras).*|run\/(?!continuation|effect-pump|estimate|pace|patches|thread-protocol).*)\.ts$/,
   drivers:
-    /^(http\/.*|wasm\/(instance|unpack)|run\/(effect-pump|patches)|files\/holds|\.\.\/generated\/types)\.ts$/,
+    /^(http\/.*|wasm\/(instance|unpack)|run\/(effect-pump|pace|patches)|files\/holds|\.\.\/generated\/types)\.ts$/,
+  // Not the code for schemas, which apps without the loop use too.
+  local: /^local\/(?!files|long-history|paced-payloads|schema|json-schema).*\.ts$/,
   remote: /^remote\/(core|drive|ai-sdk|posted-run|messages|request|turns)\.ts$/,
 };
 

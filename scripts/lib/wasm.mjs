@@ -136,7 +136,7 @@ function writeBindings(name, folder) {
     // A `new URL(..., import.meta.url)` would make an app's bundler look for the binary.
     logOverride: { "empty-import-meta": "error" },
   });
-  const body = outputFiles[0].text.replace(/^export (?={)/m, "return ");
+  const body = withWholeStrings(outputFiles[0].text).replace(/^export (?={)/m, "return ");
   write(`${name}-bindings.js`, `export default function createBindings() {\n${body}}\n`);
   fs.copyFileSync(join(folder, `${name}.d.ts`), join(generated, `${name}-glue.d.ts`));
   write(
@@ -147,6 +147,17 @@ export type Bindings = Omit<typeof glue, "default">;
 export default function createBindings(): Bindings;
 `,
   );
+}
+
+/**
+ * The glue copies ASCII into wasm one character at a time, unless it is given no `realloc`. Our
+ * strings are long, so this keeps only that other way, which is one call to `TextEncoder`.
+ * @param {string} glue
+ */
+function withWholeStrings(glue) {
+  const bothWays = /^ {2}if \(realloc === void 0\) {\n([^]*?)^ {2}}\n[^]*?^}/m;
+  if (!bothWays.test(glue)) throw new ScriptError("wasm-bindgen's passStringToWasm0 has changed");
+  return glue.replace(bothWays, "$1}").replaceAll(", wasm.__wbindgen_realloc)", ")");
 }
 
 function hashInputs() {

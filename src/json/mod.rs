@@ -1,6 +1,7 @@
 //! Reading and building JSON that came from outside.
 
 mod de;
+mod pieces;
 mod reader;
 mod ser;
 pub(crate) mod string;
@@ -15,6 +16,7 @@ use serde_json::{Map, Value};
 
 use crate::framing::{Nesting, replace_lone_halves};
 use crate::limits::MAX_JSON_DEPTH;
+pub use pieces::Pieces;
 use reader::Reader;
 
 /// The struct names by which serde_json passes a number, or JSON text, through serde unchanged.
@@ -103,9 +105,11 @@ pub fn value_field<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, 
 }
 
 fn is_too_deep(text: &str) -> bool {
+    // An engine optimises a function only between its calls, hence the chunks.
+    let mut nesting = Nesting::default();
     // Counting brackets is much cheaper than tracking strings, and settles nearly every frame.
     memchr::memchr2_iter(b'[', b'{', text.as_bytes()).nth(MAX_JSON_DEPTH).is_some()
-        && Nesting::default().feed(text).is_err()
+        && text.as_bytes().chunks(1 << 14).any(|chunk| nesting.feed_bytes(chunk).is_err())
 }
 
 /// JSON text for one of our own types.

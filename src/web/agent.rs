@@ -1,6 +1,6 @@
 //! A run of the loop, for JavaScript.
 
-use std::mem;
+use std::{hint, mem};
 
 use serde_json::Value;
 use wasm_bindgen::prelude::*;
@@ -9,8 +9,10 @@ use super::to_json;
 use crate::agent::{Effect, Input, Run};
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
-use crate::json;
+use crate::json::{self, Pieces};
 use crate::stored::StoredMessage;
+
+const PIECE_BYTES: usize = 1 << 18;
 
 /// Each method returns the effects of its input as a JSON array, if there are any.
 #[wasm_bindgen]
@@ -18,7 +20,10 @@ pub struct AgentRun {
     run: Run,
     first_effects: Vec<Effect>,
     held: Option<Input>,
+    /// The bytes of input since the last request, most of which are the next one's history.
+    unsent_bytes: usize,
     body: Value,
+    pieces: Pieces,
 }
 
 #[wasm_bindgen]
@@ -26,13 +31,15 @@ impl AgentRun {
     /// `resumed` is the JSON of the assistant message to go on with.
     #[wasm_bindgen(constructor)]
     pub fn new(config: JsValue, resumed: Option<String>) -> Result<AgentRun, JsError> {
+        make_room(resumed.as_ref().map_or(0, String::len));
         let resumed = resumed.as_deref().map(json::parse_as::<StoredMessage>).transpose();
         let resumed = resumed.map_err(|problem| JsError::new(&problem))?;
         // serde-wasm-bindgen would add a tenth to the binary, mostly to format its errors.
         let config = js_sys::JSON::stringify(&config).map(String::from).unwrap_or_default();
         let config = json::parse_as(&config).map_err(|problem| JsError::new(&problem))?;
         let (run, first_effects) = Run::start(config, resumed.as_ref());
-        Ok(Self { run, first_effects, held: None, body: Value::Null })
+        let (body, pieces) = Default::default();
+        Ok(Self { run, first_effects, held: None, unsent_bytes: 0, body, pieces })
     }
 
     pub fn start(&mut self) -> Option<String> {
@@ -40,13 +47,16 @@ impl AgentRun {
     }
 
     pub fn handle(&mut self, input: &str) -> Option<String> {
-        self.handle_parsed(parse_input(input))
+        let input = self.parse(input);
+        self.handle_parsed(input)
     }
 
     /// Holds an input for `handleHeld`. For one that leads to a request, this gives the JSON of its
     /// dialect, so that the shim can download that dialect's code first.
     pub fn hold(&mut self, input: &str) -> Option<String> {
-        let Input::Prepared(prepared) = self.held.insert(parse_input(input)) else { return None };
+        let input = self.parse(input);
+        make_room(mem::take(&mut self.unsent_bytes));
+        let Input::Prepared(prepared) = self.held.insert(input) else { return None };
         prepared.settings.choose_endpoint();
         Some(json::stringify(&prepared.settings.dialect()))
     }
@@ -55,6 +65,15 @@ impl AgentRun {
     pub fn handle_held(&mut self) -> Option<String> {
         let input = self.held.take()?;
         self.handle_parsed(input)
+    }
+
+    fn parse(&mut self, input: &str) -> Input {
+        self.unsent_bytes = self.unsent_bytes.saturating_add(input.len());
+        make_room(input.len());
+        json::parse_as(input).unwrap_or_else(|error| {
+            let message = format!("An option or message has the wrong type: {error}");
+            Input::Fail(Failure::fatal(ErrorCode::InvalidOptions, message))
+        })
     }
 
     fn handle_parsed(&mut self, input: Input) -> Option<String> {
@@ -87,6 +106,15 @@ impl AgentRun {
         json::stringify(&self.body.take())
     }
 
+    /// The same body, a piece with each call, and then an empty one.
+    #[wasm_bindgen(js_name = takeBodyPiece)]
+    pub fn take_body_piece(&mut self) -> String {
+        if !self.body.is_null() {
+            self.pieces = Pieces::new(self.body.take());
+        }
+        self.pieces.take(PIECE_BYTES)
+    }
+
     #[wasm_bindgen(js_name = acceptsSteers)]
     pub fn accepts_steers(&self) -> bool {
         self.run.accepts_steers()
@@ -98,9 +126,12 @@ impl AgentRun {
     }
 }
 
-fn parse_input(input: &str) -> Input {
-    json::parse_as(input).unwrap_or_else(|error| {
-        let message = format!("An option or message has the wrong type: {error}");
-        Input::Fail(Failure::fatal(ErrorCode::InvalidOptions, message))
-    })
+/// Grows the memory in one step for the work on this much JSON. The allocator would grow it a page
+/// at a time, and each step costs the engine up to a millisecond.
+#[inline(never)]
+fn make_room(json_bytes: usize) {
+    const BYTES_PER_JSON_BYTE: usize = 4;
+    const MOST_BYTES: usize = 128 << 20;
+    let bytes = json_bytes.saturating_mul(BYTES_PER_JSON_BYTE).min(MOST_BYTES);
+    hint::black_box(Vec::<u8>::with_capacity(bytes));
 }

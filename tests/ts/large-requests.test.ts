@@ -47,13 +47,16 @@ test.each(DIALECTS)("%s is sent the same by a handler as by a local run", async 
   const long = "word ".repeat(20).trim();
   const text = (words) => ({ type: "text", text: words });
   const inputs = [{ rows }, { half: `${long.repeat(5)}\\\ud83d` }, rows];
+  // Around the length at which the core cuts, and with what it mends or replaces.
+  const outputs = [rows, rows.slice(0, 99), inputs[1], inputs[1].half, " ".repeat(999)];
+  outputs.push("é".repeat(128_000), `${"é".repeat(128_000)}.`);
   const history = [
     ...times(2_000, (at) => ({ ...user(`${at} ${long}`), role: at % 2 ? "assistant" : "user" })),
     { id: "many", role: "user", parts: times(3_000, (at) => text(`${at} ${long}`)) },
     reply([
       ...['{"', long, '":0}'].map(text),
       ...inputs.map((input, at) => call(at, { input })),
-      call(3, { output: rows }),
+      ...outputs.map((output, at) => call(3 + at, { output })),
     ]),
     user(longText, "long"),
     reply([text("Yes")], "yes"),

@@ -2,7 +2,9 @@ import type { Message } from "../message.js";
 import type { Pace } from "../run/pace.js";
 import { jsonPieces, PIECE, weightOf } from "../run/paced-json.js";
 import type { RunContext } from "./context.js";
-import type { Payloads } from "./payloads.js";
+import { PacedPayloads } from "./paced-payloads.js";
+
+export { PacedPayloads };
 
 /**
  * Gives the core a history piece by piece, since a call into wasm cannot be interrupted. Returns the
@@ -10,7 +12,7 @@ import type { Payloads } from "./payloads.js";
  */
 export async function sendAhead(
   messages: readonly Message[],
-  payloads: Payloads,
+  payloads: PacedPayloads,
   run: RunContext,
   pace: Pace,
 ): Promise<Message[]> {
@@ -40,4 +42,17 @@ export async function sendAhead(
     kind = "messages";
   }
   return waiting as Message[];
+}
+
+/** A request's body, from the core. `undefined` if the run ends meanwhile. */
+export async function takeInPieces(
+  takeBody: (isPiece: true) => string | undefined,
+  pace: Pace,
+): Promise<string | undefined> {
+  for (let body = ""; ;) {
+    await pace();
+    const piece = takeBody(true);
+    if (!piece) return piece === undefined ? undefined : body;
+    body += piece;
+  }
 }

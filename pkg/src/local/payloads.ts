@@ -1,14 +1,10 @@
 import type { Message, MessagePart } from "../message.js";
 import { isToolPart, notesOf, toolNotesOf, withToolNotes } from "../message.js";
 import { randomId } from "../random.js";
-import { isObject } from "../run/input.js";
-import { endOfSlice, type Pace } from "../run/pace.js";
-import { escapedPieces, jsonPieces, weightOf } from "../run/paced-json.js";
+import { endOfSlice } from "../run/pace.js";
 
 /** About twice the length of a stand-in. */
 const LONG_TEXT = 64;
-/** The weight of about ten values. */
-const LARGE_INPUT = 400;
 /** As the core estimates tokens. */
 const BYTES_PER_TOKEN = 4;
 /** Compaction keeps this much of every text for a summary, however small its threshold is. */
@@ -21,58 +17,37 @@ const LEAST_READ = 200;
 export class Payloads {
   /** Random, so that no text in the conversation can pose as a stand-in. */
   readonly #mark = randomId();
-  readonly #payloads: string[] = [];
+  protected readonly payloads: string[] = [];
   /** The payloads as they go into a JSON string, where that has been worked out ahead. */
-  readonly #escaped: string[] = [];
+  protected readonly escaped: string[] = [];
   /** Keyed by a file's URL. */
   readonly #fileStandIns = new Map<string, string>();
   /** How much of a text the core needs to read itself. */
-  readonly #readLength: number;
+  protected readonly readLength: number;
 
   /** Compaction measures and summarises texts, but reads no more of one than its threshold. */
   constructor(thresholdTokens: number | undefined) {
-    this.#readLength =
+    this.readLength =
       thresholdTokens === undefined ? 0 : Math.max(thresholdTokens * BYTES_PER_TOKEN, LEAST_READ);
   }
 
   /** The message as the core should see it. */
   withhold(message: Message): Message {
-    return this.#withParts(
+    return this.withParts(
       message,
-      message.parts.map((part) => this.#withholdPart(part, message)),
+      message.parts.map((part) => this.withholdPart(part, message)),
     );
   }
 
-  /** The same in pieces. It also keeps out tools' inputs, each value of which is slow in wasm. */
-  async withholdPaced(message: Message, pace: Pace): Promise<Message> {
-    const parts: MessagePart[] = [];
-    for (const whole of message.parts) {
-      const part = this.#withholdPart(whole, message);
-      const isLarge = isToolPart(part) && weightOf(part.input, LARGE_INPUT) > LARGE_INPUT;
-      parts.push(
-        isLarge && !this.#readLength
-          ? { ...part, input: await this.#withholdInput(part.input, pace) }
-          : part,
-      );
-      while (this.#escaped.length < this.#payloads.length) {
-        const pieces = await escapedPieces(this.#payloads[this.#escaped.length] as string, pace);
-        // Unlike `join`, adding copies nothing yet.
-        this.#escaped.push(pieces.reduce((all, piece) => all + piece, ""));
-      }
-      await pace();
-    }
-    return this.#withParts(message, parts);
-  }
-
   restore(body: string): string {
-    if (this.#payloads.length === 0) return body;
+    if (this.payloads.length === 0) return body;
     const standIn = `${this.#mark}(\\d+)x`;
     // An input's stand-in is an object, which some dialects send as a string of JSON.
     const pattern = new RegExp(`{"${standIn}i":0}|{\\\\"${standIn}i\\\\":0}|${standIn}`, "g");
     return body.replace(pattern, (_, input?: string, quotedInput?: string, text?: string) => {
       const index = Number(input ?? quotedInput ?? text);
-      const payload = this.#payloads[index] as string;
-      return input ? payload : (this.#escaped[index] ?? JSON.stringify(payload).slice(1, -1));
+      const payload = this.payloads[index] as string;
+      return input ? payload : (this.escaped[index] ?? JSON.stringify(payload).slice(1, -1));
     });
   }
 
@@ -81,14 +56,14 @@ export class Payloads {
     return this.#fileStandIns.get(url) ?? JSON.stringify(url);
   }
 
-  #withParts(message: Message, parts: MessagePart[]): Message {
+  protected withParts(message: Message, parts: MessagePart[]): Message {
     const seen: Message & { withheld?: number } = { id: message.id, role: message.role, parts };
     if (message.metadata) {
       // The app's own metadata may be large, and the core builds a request from these notes alone.
       const { midStep, contextTokens, compaction } = notesOf(message);
       seen.metadata = { millrace: { midStep, contextTokens, compaction } };
     }
-    if (!this.#readLength) return seen;
+    if (!this.readLength) return seen;
     message.parts.forEach((part, at) => {
       const kept = parts[at];
       if (part.type !== "text" || kept?.type !== "text" || kept.text === part.text) return;
@@ -97,18 +72,18 @@ export class Payloads {
     return seen;
   }
 
-  #withholdPart(part: MessagePart, message: Message): MessagePart {
+  protected withholdPart(part: MessagePart, message: Message): MessagePart {
     if (part.type === "text") {
       // The core compares these texts from one request to the next, and stand-ins differ each time.
       const isCompared = message.role === "system" || message.id === "";
       // Compaction may cut a reply between its steps, so it must know the size of each.
-      const isMeasured = this.#readLength > 0 && message.role !== "user";
+      const isMeasured = this.readLength > 0 && message.role !== "user";
       return isCompared || isMeasured ? part : { ...part, text: this.#withholdText(part.text) };
     }
     if (part.type === "steering-message") {
       return {
         ...part,
-        parts: part.parts.map((inner) => this.#withholdPart(inner, message)),
+        parts: part.parts.map((inner) => this.withholdPart(inner, message)),
       } as MessagePart;
     }
     if (part.type === "file") return this.#withholdFile(part);
@@ -128,42 +103,31 @@ export class Payloads {
 
   /** White space at the end stays, for the core to trim where a provider needs that. */
   #withholdText(text: string): string {
-    if (!(text?.length > this.#readLength + LONG_TEXT)) return text;
-    const start = endOfSlice(text, this.#readLength);
+    if (!(text?.length > this.readLength + LONG_TEXT)) return text;
+    const start = endOfSlice(text, this.readLength);
     const rest = text.slice(start).trimEnd();
     if (!isSentAsItIs(rest)) return text;
-    return text.slice(0, start) + this.#standIn(rest) + text.slice(start + rest.length);
-  }
-
-  /** The core sends `{}` for an input that is no object, and mends half an emoji. */
-  async #withholdInput(input: unknown, pace: Pace): Promise<object> {
-    if (!isObject(input)) return {};
-    const mend = (piece: string): string =>
-      piece.includes("\\ud")
-        ? piece.replace(/\\\\|\\ud[89a-f]../g, (escape) => (escape[1] === "u" ? "\uFFFD" : escape))
-        : piece;
-    const json = (await jsonPieces(input, pace)).map(mend).join("");
-    return { [`${this.#standIn(json)}i`]: 0 };
+    return text.slice(0, start) + this.standIn(rest) + text.slice(start + rest.length);
   }
 
   #withholdFile<File extends { url: string }>(file: File): File {
     const start = /^data:[^,]*;base64,/.exec(file.url)?.[0];
     if (!start) return file;
-    const standIn = this.#fileStandIns.get(file.url) ?? this.#standIn(file.url.slice(start.length));
+    const standIn = this.#fileStandIns.get(file.url) ?? this.standIn(file.url.slice(start.length));
     this.#fileStandIns.set(file.url, standIn);
     return { ...file, url: start + standIn };
   }
 
-  #standIn(payload: string): string {
-    return `${this.#mark}${this.#payloads.push(payload) - 1}x`;
+  protected standIn(payload: string): string {
+    return `${this.#mark}${this.payloads.push(payload) - 1}x`;
   }
 }
 
-function bytesIn(text: string): number {
+export function bytesIn(text: string): number {
   return new TextEncoder().encode(text).length;
 }
 
 /** The core trims or drops a text that ends in white space, and mends half an emoji. */
-function isSentAsItIs(text: string & { isWellFormed?(): boolean }): boolean {
+export function isSentAsItIs(text: string & { isWellFormed?(): boolean }): boolean {
   return text?.length > LONG_TEXT && !!text.isWellFormed?.() && !/[\s\x85]/.test(text.slice(-1));
 }

@@ -19,13 +19,13 @@ import { withContinueRequests } from "../run/continuation.js";
 import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
 import type { Connection } from "../run/options.js";
+import { importLazily } from "../wasm/lazy.js";
 import { withoutCompacted } from "./compacted.js";
 import { thresholdOf } from "./config.js";
 import type { RunContext } from "./context.js";
 import type { RequestFiles } from "./files.js";
 import { schemaForModel } from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
-import { sendAhead } from "./long-history.js";
 import { Payloads } from "./payloads.js";
 import { addRepairs, repairsFor } from "./repairs.js";
 import { checkSchema } from "./schema.js";
@@ -39,6 +39,8 @@ import {
 } from "./selection.js";
 
 type EffectNamed<Name> = Extract<Effect, { effect: Name }>;
+
+const loadPaced = importLazily(() => import("./long-history.js"), "sendAhead");
 
 /** Gathers what each request needs from the app, and sends it. */
 export class Requests {
@@ -93,25 +95,20 @@ export class Requests {
       ? new (await loadFiles()).RequestFiles(turn, model.model)
       : undefined;
     const messages = (await this.#files?.prepare(kept)) ?? kept;
-    const payloads = new Payloads(agent.compaction && thresholdOf(agent.compaction));
-    this.#payloads = payloads;
-    const { pace } = turn.request;
 
     const prepared: Prepared = {
       settings: this.#settings(model, system, tools),
-      messages: pace
-        ? await sendAhead(messages, payloads, run, pace)
-        : messages.map((message) => payloads.withhold(message)),
+      messages: await this.#withhold(messages),
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
     };
-    await pace?.();
+    await turn.request.pace?.();
     return { prepared };
   }
 
   async send(
     effect: EffectNamed<"send">,
-    takeBody: () => string | undefined,
+    takeBody: (isPiece?: boolean) => string | undefined,
     coreFetch: Required<Connection>["fetch"],
   ): Promise<void> {
     const { run } = this;
@@ -133,10 +130,8 @@ export class Requests {
     const [exchange, payloads, files] = [this.exchange, this.#payloads, this.#files];
     this.#payloads = this.#files = undefined;
     const { pace } = run.turn.request;
-    if (pace) await pace();
-    const body = takeBody();
+    const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody();
     if (!body) return;
-    if (pace) await pace();
     const whole = payloads?.restore(body) ?? body;
     if (pace) await pace();
     const tokens = estimateTokens(whole);
@@ -157,6 +152,20 @@ export class Requests {
   /** Keeps what the last request's refusal taught. */
   remember(repairs: Repairs): void {
     addRepairs(this.run.agent, this.model as Model, repairs);
+  }
+
+  /** The messages as the core should see them, less those that it is given ahead. */
+  async #withhold(messages: readonly Message[]): Promise<Message[]> {
+    const { run } = this;
+    const { pace } = run.turn.request;
+    const threshold = run.agent.compaction && thresholdOf(run.agent.compaction);
+    if (pace) {
+      const { PacedPayloads, sendAhead } = await loadPaced();
+      const payloads = new PacedPayloads(threshold, run.agent.limits?.maxToolTextBytes);
+      return sendAhead(messages, (this.#payloads = payloads), run, pace);
+    }
+    const payloads = (this.#payloads = new Payloads(threshold));
+    return messages.map((message) => payloads.withhold(message));
   }
 
   /** A tool whose schema cannot be used is left out, unless it is the one that must be called. */

@@ -44,7 +44,8 @@ export function warm(agent: AgentOptions): Promise<unknown> {
 
 export async function drive(turn: Turn, agent: AgentOptions): Promise<void> {
   const instance = await loadCore(agent);
-  if (!turn.result) new LocalRun(turn, agent, instance).start();
+  await turn.request.pace?.();
+  if (!turn.result) await new LocalRun(turn, agent, instance).start();
 }
 
 export async function checkFile(
@@ -83,7 +84,7 @@ class LocalRun extends RunContext implements Engine {
     super(turn, agent);
   }
 
-  start(): void {
+  async start(): Promise<void> {
     const { turn, instance } = this;
     const [resumed] = withContinueRequests(turn.resumed ? [turn.resumed] : []);
     let core: Core;
@@ -93,7 +94,6 @@ class LocalRun extends RunContext implements Engine {
       if (error instanceof WebAssembly.RuntimeError) instance.trap(error);
       throw instance.hasTrapped ? error : fatal("invalid_options", messageOf(error));
     }
-    turn.engine = this;
     this.#pump = new EffectPump<Core, Effect>(instance, core, {
       display: () => turn.display,
       carryOut: (effect) => this.#carryOut(effect),
@@ -102,6 +102,11 @@ class LocalRun extends RunContext implements Engine {
         turn.end("error", failure);
       },
     });
+    // Reading a long resumed message takes a while. No other run shares call ids with this one yet.
+    const pause = resumed && this.lineage.depth === 0 && turn.request.pace?.();
+    if (pause) await pause;
+    if (turn.result) return this.#release();
+    turn.engine = this;
     this.lineage.runs.add(this.#reserve);
     this.#perform(this.#call((core) => core.start()));
   }
@@ -169,7 +174,8 @@ class LocalRun extends RunContext implements Engine {
     if (this.#hasEnded || this.instance.hasTrapped) return;
     switch (effect.effect) {
       case "send": {
-        const takeBody = (): string | undefined => this.#call((core) => core.takeBody());
+        const takeBody = (isPiece?: boolean): string | undefined =>
+          this.#call((core) => (isPiece ? core.takeBodyPiece() : core.takeBody()));
         this.#requests
           .send(effect, takeBody, this.instance.exports.send)
           .catch((error: unknown) => this.input({ fail: toFailure(error, "invalid_options") }));
@@ -189,6 +195,11 @@ class LocalRun extends RunContext implements Engine {
         return;
       case "prepare":
         return void this.#prepare(effect).catch(this.#fail);
+      case "runTool":
+        return void this.#tools
+          .execute(effect)
+          .then((json) => this.inputJson(json))
+          .catch(this.#fail);
       default:
         this.#answer(effect)
           .then((input) => this.input(input))
@@ -205,6 +216,7 @@ class LocalRun extends RunContext implements Engine {
     const dialect = this.#call((core) => core.hold(text));
     const loading = dialect && this.instance.load(JSON.parse(dialect) as Dialect);
     if (loading) await loading;
+    if (this.turn.request.pace) await this.instance.load("pieces");
     this.#perform(this.#call((core) => core.handleHeld()));
   }
 
@@ -213,8 +225,6 @@ class LocalRun extends RunContext implements Engine {
     switch (effect.effect) {
       case "checkTool":
         return { toolChecked: await this.#tools.check(effect) };
-      case "runTool":
-        return this.#tools.execute(effect);
       case "checkInput":
         return checkInput(this);
       case "checkOutput":

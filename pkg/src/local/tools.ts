@@ -1,5 +1,6 @@
 import type {
   Effect,
+  Failure,
   Input,
   Pending,
   Report,
@@ -100,11 +101,14 @@ export class ToolRunner {
     };
   }
 
+  /** Resolves to the JSON of the core's input. */
   async execute({
     toolCallId,
     idempotencyKey,
-  }: Extract<Effect, { effect: "runTool" }>): Promise<Input> {
+  }: Extract<Effect, { effect: "runTool" }>): Promise<string> {
     const { run } = this;
+    const finished = (outcome: ToolOutcome, failure?: Failure): string =>
+      JSON.stringify({ toolFinished: { toolCallId, outcome, failure } } satisfies Input);
     const checked = this.#checked.get(toolCallId) as CheckedCall;
     const { call, tool, isApproved } = checked;
     this.#checked.delete(toolCallId);
@@ -113,7 +117,7 @@ export class ToolRunner {
     if (!isSaved && isApproved && !tool.idempotent) {
       // After a reload the stored call would still be pending, and could be run again.
       const paused: Pending[] = [{ kind: "approval", id: toolCallId, ...call }];
-      return { toolFinished: { toolCallId, outcome: { paused } } };
+      return finished({ paused });
     }
     let outcome: ToolOutcome = { error: "The tool was not run, because the run ended first." };
     try {
@@ -121,14 +125,15 @@ export class ToolRunner {
       await run.hook("beforeTool", call);
       run.turn.signal.throwIfAborted();
       outcome = await this.#invoke(checked, idempotencyKey);
-      if (!("paused" in outcome) && !run.turn.signal.aborted) {
-        this.#known.set(toolCallId, outcome);
-        await run.hook("afterTool", { ...call, ...resultOf(outcome) });
-        await run.turn.request.pace?.();
-      }
-      return { toolFinished: { toolCallId, outcome } };
+      if ("paused" in outcome || run.turn.signal.aborted) return finished(outcome);
+      this.#known.set(toolCallId, outcome);
+      await run.hook("afterTool", { ...call, ...resultOf(outcome) });
+      await run.turn.request.pace?.();
+      const json = finished(outcome);
+      await run.turn.request.pace?.();
+      return json;
     } catch (error) {
-      return { toolFinished: { toolCallId, outcome, failure: toFailure(error, "callback") } };
+      return finished(outcome, toFailure(error, "callback"));
     } finally {
       this.#known.delete(toolCallId);
     }

@@ -33,32 +33,44 @@ export function pendingOf(message: Message | undefined): Pending[] {
 
 /** Returns `messages` itself if every reply is a repeat. */
 export function applyReplies(messages: Message[], replies: readonly Reply[]): Message[] {
-  const firsts = replies.filter(
-    (reply, index) => replies.findIndex((one) => one?.toolCallId === reply?.toolCallId) === index,
-  );
+  if (replies.length === 0) return messages;
+  const last = messages.at(-1) as Message;
+  const parts = [...(last?.parts ?? [])];
+  const calls = new Map(allToolParts(messages).map((part) => [part.toolCallId, part]));
+  // A reply reads only the parts that hold its call, so that many replies take linear time.
+  const holders = new Map<string, number[]>();
+  parts.forEach((part, at) => {
+    for (const { toolCallId } of allToolParts([{ ...last, parts: [part] }])) {
+      holders.set(toolCallId, [...(holders.get(toolCallId) ?? []), at]);
+    }
+  });
+  const partsAt = (places: number[]): Message => ({
+    ...last,
+    parts: places.map((at) => parts[at] as MessagePart),
+  });
+
+  const seen = new Set<string>();
+  const firsts = replies.filter((reply) => seen.size < seen.add(reply?.toolCallId).size);
   // `always` answers the tool's other calls too, but must not overrule an answer given to one.
   const rank = (reply: Reply): number => Number(!!(reply as { always?: boolean })?.always);
-  return firsts
-    .sort((a, b) => rank(a) - rank(b))
-    .reduce((current, reply) => {
-      const last = current.at(-1);
-      const call = pendingOf(last).find(({ toolCallId }) => toolCallId === reply?.toolCallId);
-      const part = allToolParts(current).findLast((one) => one.toolCallId === reply?.toolCallId);
-      if (!part) {
-        throw fatal("invalid_options", `There is no call with the id "${reply?.toolCallId}".`);
-      }
-      const approved = "approved" in reply ? reply.approved : undefined;
-      // An approved call of a client-side tool waits again, for its output.
-      if (!call || (toolNotesOf(part).wasApproved && approved !== undefined)) {
-        return current;
-      }
-      if (call.kind === "approval") {
-        check(typeof approved === "boolean", "approved", "true or false for an approval");
-      } else {
-        check(approved === undefined, "output", "given for a question, not `approved`");
-      }
-      return [...current.slice(0, -1), answer(last as Message, reply)];
-    }, messages);
+  for (const reply of firsts.sort((a, b) => rank(a) - rank(b))) {
+    const id = reply?.toolCallId;
+    const [part, own = []] = [calls.get(id), holders.get(id)];
+    if (!part) throw fatal("invalid_options", `There is no call with the id "${id}".`);
+    const call = pendingOf(partsAt(own)).find(({ toolCallId }) => toolCallId === id);
+    const approved = "approved" in reply ? reply.approved : undefined;
+    // An approved call of a client-side tool waits again, for its output.
+    if (!call || (toolNotesOf(part).wasApproved && approved !== undefined)) continue;
+    if (call.kind === "approval") {
+      check(typeof approved === "boolean", "approved", "true or false for an approval");
+    } else {
+      check(approved === undefined, "output", "given for a question, not `approved`");
+    }
+    const places = rank(reply) ? [...parts.keys()] : own;
+    answer(partsAt(places), reply).parts.forEach((one, at) => (parts[places[at] as number] = one));
+  }
+  const isSame = parts.every((part, at) => part === last.parts[at]);
+  return isSame ? messages : [...messages.slice(0, -1), { ...last, parts }];
 }
 
 /** Closes a message whose run is gone, giving each open call a result. */

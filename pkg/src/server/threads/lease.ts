@@ -1,5 +1,7 @@
 // A process's hold on a thread. Everything that a run writes goes through here, one call at a time.
 
+import { pacer } from "../../run/pace.js";
+import { PIECE } from "../../run/paced-json.js";
 import type { OutputChunk, OutputEntry } from "../store/types.js";
 import { Change } from "./change.js";
 import { type Database, Unavailable } from "./database.js";
@@ -51,6 +53,7 @@ export class Lease implements OutputSource {
   #isStale = false;
   #confirmedAt = Date.now();
   #drained: (() => void)[] = [];
+  readonly #pace = pacer();
 
   constructor(
     readonly thread: Thread,
@@ -131,6 +134,9 @@ export class Lease implements OutputSource {
     if (this.#isBusy) return;
     this.#isBusy = true;
     while (!this.#isOver && (this.#isStale || this.#saves.length > 0)) {
+      // A large event and the write that it causes each take a while.
+      if (this.unsaved > PIECE) await this.#pace();
+      if (this.#isOver) break;
       try {
         if (this.#isStale) await this.#refresh();
         else await this.#write();
