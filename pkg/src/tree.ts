@@ -135,6 +135,7 @@ export function leafBelow(tree: Tree, id: string): string {
 
 /** Shows the whole branch through this message. */
 export function withBranch(tree: Tree, id: string): Tree {
+  if (tree.nodes.size === tree.path.length) return tree;
   return withPath(tree, pathTo(tree, leafBelow(tree, id)));
 }
 

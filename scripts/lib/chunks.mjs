@@ -17,9 +17,10 @@ const GROUPS = {
   "first-load":
     /^(error|message|random|tree|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool|chat\/(?!extras).*|run\/(?!continuation|effect-pump|estimate|pace|patches|thread-protocol).*)\.ts$/,
   drivers:
-    /^(http\/.*|wasm\/(instance|unpack)|run\/(effect-pump|pace|patches)|files\/holds|\.\.\/generated\/types)\.ts$/,
-  // Not the code for schemas, which apps without the loop use too.
-  local: /^local\/(?!files|long-history|paced-payloads|schema|json-schema).*\.ts$/,
+    /^(http\/.*|wasm\/(instance|unpack)|run\/(continuation|effect-pump|pace|patches)|files\/holds|\.\.\/generated\/types)\.ts$/,
+  // Not what loads later still, nor the code for schemas, which apps without the loop use too.
+  local:
+    /^local\/(?!ask|summarize|title|files|long-history|paced-payloads|schema|json-schema).*\.ts$/,
   remote: /^remote\/(core|drive|ai-sdk|posted-run|messages|request|turns)\.ts$/,
 };
 

@@ -39,6 +39,7 @@ export async function buildRust() {
   write("types.ts", printedBy("typescript"));
   write("models.ts", printedBy("models"));
   for (const name of Object.keys(config.builds)) await buildWasm(name);
+  writeMerger();
   write("notices.txt", crateNotices());
   fs.writeFileSync(stamp, hash);
 }
@@ -117,6 +118,13 @@ async function writeInlined(name, modules) {
 export default inlined;
 `,
   );
+}
+
+function writeMerger() {
+  const binary = join(root, "pkg/wasm/merge.wasm");
+  run(["wasm-opt", "-Oz", "scripts/lib/wasm/merge.wat", "-o", binary]);
+  write("merge.js", `export default "${fs.readFileSync(binary, "base64")}";\n`);
+  write("merge.d.ts", "declare const base64: string;\nexport default base64;\n");
 }
 
 /**

@@ -71,6 +71,46 @@ test.each(DIALECTS)("%s is sent the same by a handler as by a local run", async 
   expect(sent(requests[0]) === sent(local.requests[0])).toBe(true);
 });
 
+// A local run shows the core only samples of a run of plain messages. A handler shows it all.
+describe.each(DIALECTS)("runs of plain messages, to %s", (dialect) => {
+  const words = ["Yes", 'A "line"\\\n', " $1 $& ", "東京😀", "\u2028", "\x85", "\ud83d", ""];
+  const part = (text) => ({ type: "text", text });
+  const interruptions = [
+    (at) => ({ ...user("Twice"), id: `${at}` }),
+    (at) => reply([part("One"), part("two")], `${at}`),
+    (at) => reply([call(at)], `${at}`),
+    (at) => reply([], `${at}`),
+    (at) => ({ id: `${at}`, role: "system", parts: [part("Be brief")] }),
+    ...words.map((text) => (at) => ({ ...user(text), id: `${at}`, role: roleAt(at) })),
+  ];
+  const roleAt = (at) => (at % 2 ? "assistant" : "user");
+  const plain = (at) => {
+    const text = part(`${at}${words[at % 5].repeat(at % 30)}`);
+    return at % 2
+      ? reply([{ type: "step-start" }, text], `${at}`)
+      : { ...user(""), id: `${at}`, parts: [text] };
+  };
+
+  const chatModels = dialect === "openai-chat" ? ["mistral-large-latest", "deepseek-reasoner"] : [];
+
+  test.each(["gpt-5.5", "claude-sonnet-5", ...chatModels])("are whole for %s", async (model) => {
+    for (const length of [9, 10, 11, 12, 13]) {
+      const history = times(length * (interruptions.length + 1) - 1, (at) =>
+        (at + 1) % length ? plain(at) : interruptions[(at + 1) / length - 1](at),
+      );
+      const messages = await signHistory([...history, ...times(length, (at) => plain(999 + at))], {
+        secret,
+      });
+      const options = { dialect, model, promptCache: true, tools: { weather } };
+      const local = setUp([turn.text("Done")], options);
+      await local.agent.send("Go", { messages });
+      const { handler, requests } = served([turn.text("Done")], options, { allow: ["system"] });
+      await (await post(handler, { messages: [...messages, user("Go")] })).text();
+      expect(local.requests[0].body).toEqual(requests[0].body);
+    }
+  });
+});
+
 test("compaction counts all of a text that is too long for the core to be given", async () => {
   const text = `Start ${"😀".repeat(10_000)} end`;
   const compaction = { contextWindow: 1_251, keepRecent: 1 };

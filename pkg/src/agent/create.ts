@@ -27,8 +27,8 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
     warm: async () => (await loadLoop()).warm(options),
     continues: true,
     async title(messages, given) {
-      const { writeTitle, drive } = await loadLoop();
-      return writeTitle(messages, given, options, drive);
+      const { loadTitle, drive } = await loadLoop();
+      return (await loadTitle()).writeTitle(messages, given, options, drive);
     },
     checkFile: async (type, selection) => (await loadLoop()).checkFile(options, type, selection),
     onEvent: options.onEvent,

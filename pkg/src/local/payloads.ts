@@ -2,6 +2,7 @@ import type { Message, MessagePart } from "../message.js";
 import { isToolPart, notesOf, toolNotesOf, withToolNotes } from "../message.js";
 import { randomId } from "../random.js";
 import { endOfSlice } from "../run/pace.js";
+import { PlainRuns } from "./plain-runs.js";
 
 /** About twice the length of a stand-in. */
 const LONG_TEXT = 64;
@@ -20,6 +21,7 @@ export class Payloads {
   protected readonly payloads: string[] = [];
   /** The payloads as they go into a JSON string, where that has been worked out ahead. */
   protected readonly escaped: string[] = [];
+  readonly #plainRuns = new PlainRuns(this.#mark);
   /** Keyed by a file's URL. */
   readonly #fileStandIns = new Map<string, string>();
   /** How much of a text the core needs to read itself. */
@@ -31,24 +33,30 @@ export class Payloads {
       thresholdTokens === undefined ? 0 : Math.max(thresholdTokens * BYTES_PER_TOKEN, LEAST_READ);
   }
 
-  /** The message as the core should see it. */
-  withhold(message: Message): Message {
-    return this.withParts(
-      message,
-      message.parts.map((part) => this.withholdPart(part, message)),
+  /** The messages as the core should see them. */
+  withhold(messages: readonly Message[]): Message[] {
+    return (this.readLength ? messages : this.#plainRuns.fold(messages)).map((message) =>
+      this.withParts(
+        message,
+        message.parts.map((part) => this.withholdPart(part, message)),
+      ),
     );
   }
 
   restore(body: string): string {
-    if (this.payloads.length === 0) return body;
+    if (this.payloads.length === 0) return this.#plainRuns.unfold(body);
     const standIn = `${this.#mark}(\\d+)x`;
     // An input's stand-in is an object, which some dialects send as a string of JSON.
     const pattern = new RegExp(`{"${standIn}i":0}|{\\\\"${standIn}i\\\\":0}|${standIn}`, "g");
-    return body.replace(pattern, (_, input?: string, quotedInput?: string, text?: string) => {
-      const index = Number(input ?? quotedInput ?? text);
-      const payload = this.payloads[index] as string;
-      return input ? payload : (this.escaped[index] ?? JSON.stringify(payload).slice(1, -1));
-    });
+    const filled = body.replace(
+      pattern,
+      (_, input?: string, quotedInput?: string, text?: string) => {
+        const index = Number(input ?? quotedInput ?? text);
+        const payload = this.payloads[index] as string;
+        return input ? payload : (this.escaped[index] ?? JSON.stringify(payload).slice(1, -1));
+      },
+    );
+    return this.#plainRuns.unfold(filled);
   }
 
   /** What a body from the core holds if, and only if, it sends the file at this URL. */

@@ -164,8 +164,7 @@ export class Requests {
       const payloads = new PacedPayloads(threshold, run.agent.limits?.maxToolTextBytes);
       return sendAhead(messages, (this.#payloads = payloads), run, pace);
     }
-    const payloads = (this.#payloads = new Payloads(threshold));
-    return messages.map((message) => payloads.withhold(message));
+    return (this.#payloads = new Payloads(threshold)).withhold(messages);
   }
 
   /** A tool whose schema cannot be used is left out, unless it is the one that must be called. */

@@ -15,6 +15,7 @@ import type { Selection } from "../run/thread-store.js";
 import type { Engine, Turn } from "../run/turn.js";
 import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
+import { importLazily } from "../wasm/lazy.js";
 import { configFor } from "./config.js";
 import { copyAsJson, RunContext } from "./context.js";
 import { checkInput, checkText, checkUserParts } from "./guardrails.js";
@@ -22,13 +23,17 @@ import { validate } from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
 import { Requests } from "./requests.js";
 import { modelFor } from "./selection.js";
-import { summarize } from "./summarize.js";
+import type * as Title from "./title.js";
 import { ToolRunner } from "./tools.js";
 
 type Exports = ReturnType<typeof createBindings>;
 type Core = InstanceType<Exports["AgentRun"]>;
 
-export { writeTitle } from "./title.js";
+export const loadTitle: () => Promise<typeof Title> = importLazily(
+  () => import("./title.js"),
+  "writeTitle",
+);
+const loadSummarize = importLazily(() => import("./summarize.js"), "summarize");
 
 const loadInstance = instanceLoader("agent", createBindings, inlined);
 
@@ -230,7 +235,7 @@ class LocalRun extends RunContext implements Engine {
       case "checkOutput":
         return { outputChecked: await checkText(this.agent.guardrails?.output, effect.text, this) };
       case "summarize":
-        return summarize(effect, this, this.#requests.model, drive);
+        return (await loadSummarize()).summarize(effect, this, this.#requests.model, drive);
       case "validate": {
         const validation = await validate(output?.schema ?? {}, effect.value, "output.schema");
         if (validation.problem !== undefined) return { invalid: validation.problem };

@@ -1,8 +1,14 @@
 // Reads a binary that is inlined as text. scripts/lib/wasm/pack.mjs explains the format.
 
+import merger from "../../generated/merge.js";
+
 const STREAMS = 8;
-const TABLE_START = 4 * STREAMS;
-const STREAMS_START = TABLE_START + 4 * STREAMS * 256;
+const PAGE_BYTES = 2 ** 16;
+
+interface Merger {
+  memory: WebAssembly.Memory;
+  merge(at: number, end: number): void;
+}
 
 export async function unpack(text: string): Promise<Uint8Array<ArrayBuffer>> {
   // Fetching a `data:` URL would be shorter, but `connect-src 'self'` forbids it.
@@ -12,17 +18,16 @@ export async function unpack(text: string): Promise<Uint8Array<ArrayBuffer>> {
 }
 
 function mergeStreams(sorted: ArrayBuffer): Uint8Array<ArrayBuffer> {
-  const table = new Uint8Array(sorted, TABLE_START);
-  const streams = new Uint8Array(sorted, STREAMS_START);
-  const binary = streams.slice();
-  const positions = new Int32Array(STREAMS + 1).map((_, index) =>
-    index > 0 ? new DataView(sorted).getInt32(4 * index - 4) : 0,
-  );
-  for (let at = 0, state = 0, end = positions[STREAMS] as number; at < end; at++) {
-    const byte = (binary[at] = streams[(positions[state & 7] as number)++] as number);
-    state = table[(state << 8) | byte] as number;
-  }
-  return binary;
+  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(decodeBase64(merger)));
+  const { memory, merge } = exports as unknown as Merger;
+  const [places, length] = [new DataView(sorted), sorted.byteLength];
+  const [start, end] = [places.getUint32(0, true), places.getUint32(4 * STREAMS, true)];
+  memory.grow(Math.ceil((2 * length) / PAGE_BYTES));
+  // The second copy's streams are overwritten, and what follows them stays.
+  const bytes = new Uint8Array(memory.buffer);
+  for (const at of [0, length]) bytes.set(new Uint8Array(sorted), at);
+  merge(length + start, length + end);
+  return bytes.subarray(length + start, 2 * length);
 }
 
 function decodeBase64(text: string): Uint8Array<ArrayBuffer> {

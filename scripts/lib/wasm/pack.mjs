@@ -30,8 +30,8 @@ const OPERANDS = [
 ];
 
 /**
- * The end of each stream as 32 bits, the machine's table, the streams, and what follows the code.
- * That is gzipped before base64, since base64 of plain wasm compresses a third worse.
+ * As 32 bits each, the place of each stream and of the end of the last. Then the machine's table,
+ * the streams, and what follows the code. All that is gzipped before base64, since base64 of plain wasm compresses a third worse.
  * @param {Buffer} binary
  */
 export async function pack(binary) {
@@ -45,13 +45,13 @@ export async function pack(binary) {
     streams[state % STREAMS].push(byte);
     state = table[state * 256 + byte];
   }
-  const ends = Buffer.alloc(4 * STREAMS);
-  streams.reduce((start, { length }, index) => {
-    ends.writeUInt32BE(start + length, 4 * index);
+  const places = Buffer.alloc(4 * (STREAMS + 1));
+  [...streams, []].reduce((start, { length }, index) => {
+    places.writeUInt32LE(start, 4 * index);
     return start + length;
-  }, 0);
+  }, places.length + table.length);
   const sorted = Buffer.concat([
-    ends,
+    places,
     table,
     Buffer.from(streams.flat()),
     binary.subarray(codeEnd),
