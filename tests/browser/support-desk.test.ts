@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { root } from "../../scripts/lib/paths.mjs";
+import { startPostgres } from "../../scripts/lib/postgres.mjs";
 import { useBrowser } from "../support/browser.js";
 import { startProgram } from "../support/server.js";
 
@@ -21,12 +22,16 @@ async function say(page, text) {
 }
 
 // Most of the time is PGlite making its first database.
-test("the support desk serves one user's two browsers", { timeout: 300_000 }, async () => {
+const slow = { timeout: 300_000 };
+
+test.for(["PGlite", "PostgreSQL"])("the desk serves two browsers on %s", slow, async (kind) => {
+  const database = kind === "PostgreSQL" ? await startPostgres() : undefined;
+  onTestFinished(() => database?.close());
   const DATA_DIR = mkdtempSync(join(tmpdir(), "millrace-support-desk-"));
   const script = join(root, "examples/support-desk/server.mjs");
   const server = await startProgram((port) => ["env", `PORT=${port}`, process.execPath, script], {
     healthPath: "/",
-    env: { DATA_DIR, DATABASE_URL: "" },
+    env: { DATA_DIR, DATABASE_URL: database?.url ?? "" },
   });
   onTestFinished(() => server.close().then(() => rmSync(DATA_DIR, { recursive: true })));
   const [laptop, phone] = [await open(server.url), await open("about:blank")];
