@@ -25,6 +25,12 @@ const GROUPS = {
 };
 
 /**
+ * These folders get their own copy of the drivers' small modules that have no state. Vite preloads
+ * a chunk that is shared, and WebKit never tries a failed preload again.
+ */
+const COPIED = { modules: /^run\/(continuation|patches)\.ts$/, into: /^(chat|element|storage)\// };
+
+/**
  * Whoever imports one module of a group is made to import them all. Unused code is still dropped.
  * @type {import("esbuild").Plugin}
  */
@@ -33,8 +39,12 @@ export const chunksPlugin = {
   setup(build) {
     build.onResolve({ filter: /^\..*\.js$/, namespace: "file" }, ({ path, importer }) => {
       const file = relative(source, resolve(importer, "..", path)).replace(/\.js$/, ".ts");
+      const from = relative(source, importer);
+      if (COPIED.modules.test(file) && COPIED.into.test(from)) {
+        return { path: join(source, file), suffix: "?copy" };
+      }
       const group = groupOf(file);
-      const isFromOutside = group && group !== groupOf(relative(source, importer));
+      const isFromOutside = group && group !== groupOf(from);
       return isFromOutside ? { path: file, namespace: "member" } : undefined;
     });
     build.onLoad({ filter: /./, namespace: "member" }, ({ path }) => ({

@@ -45,6 +45,10 @@ async function drop(page, files) {
   }
 }
 
+function skipInFirefox({ task, skip }) {
+  skip(task.file.projectName === "firefox", "Its driver cannot drop files or use the clipboard");
+}
+
 async function chatPage(options = {}) {
   const page = await open();
   await page.evaluate((given) => mount(() => window.turn.text("Read"), given), options);
@@ -91,9 +95,10 @@ const sentImage = (page) =>
     return { width: image.width, height: image.height, length: data.length, isRedAtTopRight };
   });
 
-test.each([pick, drop])(
+test.for([pick, drop])(
   "files are read, or named with a remedy, when attached (%#)",
-  async (attach) => {
+  async (attach, context) => {
+    if (attach === drop) skipInFirefox(context);
     const page = await chatPage();
     await attach(
       page,
@@ -131,7 +136,8 @@ test.each([pick, drop])(
   },
 );
 
-test("a pasted picture is sent", async () => {
+test("a pasted picture is sent", async (context) => {
+  skipInFirefox(context);
   const page = await chatPage();
   await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
   await composer(page).click();
@@ -177,7 +183,8 @@ test.each([
   else expect((await bodies(page))[0]).toContain(photo.toString("base64"));
 });
 
-test("a folder, or a file that has changed, keeps the draft whole until it is removed", async () => {
+test("a folder, or a file that has changed, keeps the draft whole until it is removed", async (context) => {
+  skipInFirefox(context);
   const page = await chatPage();
   const paths = onDisk({ "good.txt": "good words", photos: null, "changed.csv": "a,1\n" });
   await drop(page, paths);
@@ -250,10 +257,11 @@ test("what the model cannot read follows the choice of model", async () => {
   await ready(page, 1);
 });
 
-test.each([
+test.for([
   ["millrace", ["cannot read a.heic"]],
   ["selectools", ["takes no files, so it cannot read a.heic", "cannot read b.webp"]],
-])("what a backend of %s cannot read is told before sending", async (protocol, told) => {
+])("what a backend of %s cannot read is told before sending", async ([protocol, told], context) => {
+  skipInFirefox(context);
   const { agent, requests } = setUp([]);
   const page = await open({ backend: createHandler(agent, { secret: "a secret for tests" }) });
   await page.evaluate(

@@ -6,7 +6,8 @@ import { faultsIn } from "../../ts/chat-support.js";
 import { random } from "../random.js";
 import { virtualBrowser } from "./browser.js";
 
-const never = new Promise(() => {});
+/** A new one each time, since one that is shared would keep every world that waits for it. */
+const hang = () => new Promise(() => {});
 const copy = (value) => value && JSON.parse(JSON.stringify(value));
 const encoder = new TextEncoder();
 
@@ -185,7 +186,7 @@ class World {
     const execute =
       (isIdempotent) =>
       async (_, { toolCallId }) => {
-        if (page.isDead) return never;
+        if (page.isDead) return hang();
         if (!isIdempotent && this.toolRuns.has(toolCallId))
           this.violations.push(`${toolCallId} ran twice`);
         this.toolRuns.add(toolCallId);
@@ -199,7 +200,7 @@ class World {
       baseURL: "https://model.test/v1",
       retry: false,
       modes: { build: {}, plan: {} },
-      fetch: (_, { body }) => (page.isDead ? never : this.respond(JSON.parse(body))),
+      fetch: (_, { body }) => (page.isDead ? hang() : this.respond(JSON.parse(body))),
       tools: {
         pay: toolWith({ needsApproval: true, execute: execute(false) }),
         mail: toolWith({ execute: execute(false) }),
@@ -241,7 +242,7 @@ class World {
     const call =
       (method) =>
       async (...values) => {
-        if (page.isDead) return never;
+        if (page.isDead) return hang();
         const given = copy(values);
         const pause = () => {
           const ms = this.isOver ? 0 : dice.pick(this.delays);
@@ -256,7 +257,7 @@ class World {
           this.seen.add("edit item");
         if (method === "write") this.seen.add(result ? `${fault || "answered"} write` : "conflict");
         await pause();
-        if (page.isDead) return never;
+        if (page.isDead) return hang();
         if (fault) throw new Error("No answer");
         return result;
       };
