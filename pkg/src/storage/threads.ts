@@ -124,7 +124,6 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
   async renameThread(id: string, title: string): Promise<void> {
     check(typeof title === "string" && title.trim(), "title", "some text");
     const record = await this.#find(id);
-    if (id === this.#current?.id) this.#keepPlaceholder();
     const updatedAt = record.updatedAt ?? this.now();
     if (!(await this.#amend(record, { title, named: true, updatedAt }))) return;
     this.host.emit({ type: "thread.renamed", threadId: id, title });
@@ -263,6 +262,7 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     fields: Partial<ThreadRecord>,
     applies: (current: ThreadRecord) => boolean = () => true,
   ): Promise<boolean> {
+    if (record.id === this.#current?.id) this.#keepPlaceholder();
     let replica = this.#replicas.get(record.id);
     if (!replica) {
       replica = new Replica(this, record);
