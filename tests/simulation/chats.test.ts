@@ -5,7 +5,9 @@ import { turn } from "millrace/testing";
 import { simulate } from "./chats/world.js";
 
 /** Beyond the everyday seeds, these have found faults. */
-const REGRESSIONS = [13593, 15057, 19337, 24286, 26613, 27553, 31391, 41683, 42181, 42943, 45839, 64362];
+const REGRESSIONS = [
+  13593, 15057, 19337, 24286, 26613, 27553, 31391, 41683, 42181, 42943, 45839, 64362, 73876,
+];
 
 const { SEED, SEEDS = "2000" } = process.env;
 const [first, count] = [Number(SEED ?? 0), SEED && !process.env.SEEDS ? 1 : Number(SEEDS)];

@@ -2,7 +2,7 @@
 
 import { notesOf, withNotes } from "../../message.js";
 import type { ThreadNews } from "../../run/thread-store.js";
-import { withMessage, withPath } from "../../tree.js";
+import { pathTo, withMessage, withPath } from "../../tree.js";
 import { answer, command, defer, join, place, proceed } from "./commands.js";
 import { wasCut } from "./plan.js";
 import { begin, cancel, changeUnsent, commit, end, finish, replan, settle, start } from "./runs.js";
@@ -137,6 +137,9 @@ function takeNews(next: Transition, news: ThreadNews): void {
     const givesWay = otherRun !== undefined && (intent.type === "send" || intent.type === "resume");
     if (hasLostReplies && otherRun === undefined) for (const reply of replies) answer(next, reply);
     if (!givesWay) {
+      // A plan that is no longer worked out again must still end with the message that it answers.
+      const path = isCommitted ? pathTo(next.tree, phase.plan.tree.path.at(-1)?.id ?? "") : [];
+      if (path.length > 0) next.tree = withPath(next.tree, path);
       replan(next);
     } else {
       cancel(next);
