@@ -20,7 +20,7 @@ pub struct AgentRun {
     run: Run,
     first_effects: Vec<Effect>,
     held: Option<Input>,
-    /// The bytes of input since the last request, most of which are the next one's history.
+    /// The bytes of history and of tools' results that have come in since the last request.
     unsent_bytes: usize,
     body: Value,
     pieces: Pieces,
@@ -67,13 +67,18 @@ impl AgentRun {
         self.handle_parsed(input)
     }
 
-    fn parse(&mut self, input: &str) -> Input {
-        self.unsent_bytes = self.unsent_bytes.saturating_add(input.len());
-        make_room(input.len());
-        json::parse_as(input).unwrap_or_else(|error| {
+    fn parse(&mut self, text: &str) -> Input {
+        make_room(text.len());
+        let input = json::parse_as(text).unwrap_or_else(|error| {
             let message = format!("An option or message has the wrong type: {error}");
             Input::Fail(Failure::fatal(ErrorCode::InvalidOptions, message))
-        })
+        });
+        if let Input::Messages(_) | Input::Parts(_) | Input::Prepared(_) | Input::ToolFinished(_) =
+            input
+        {
+            self.unsent_bytes = self.unsent_bytes.saturating_add(text.len());
+        }
+        input
     }
 
     fn handle_parsed(&mut self, input: Input) -> Option<String> {
