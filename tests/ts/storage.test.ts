@@ -302,7 +302,7 @@ describe("two writers with no locks", () => {
     ).toEqual(["ours", "theirs"]);
   });
 
-  test.each([0, 1, 5, 10, 20, 40, 80, 400])(
+  test.each([...Array(41).keys(), 80, 400])(
     "approvals %i ticks apart run the tool once",
     async (ticks) => {
       const pay = spyTool({ needsApproval: true });

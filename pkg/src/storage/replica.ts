@@ -137,6 +137,8 @@ export class Replica {
         // While the storage fails, the chat goes on in memory.
         lease.isInUse = isWanted();
         if (lease.isInUse) grant();
+        // A save may come before the release, and its mark would cut off the run that won.
+        else lease.id = undefined;
       }
     });
   }
