@@ -31,7 +31,7 @@ function titleFor(conversation: string): string {
 /** After Continue: what the reply would have been, less what was said before the cut. */
 function restOf(messages: Said[]): Turn {
   const whole = nextTurn(messages.slice(0, -2));
-  const said = String(messages.at(-2)?.content).trimEnd();
+  const said = String(messages.at(-2)?.content);
   const text = "text" in whole && whole.text?.startsWith(said) ? whole.text.slice(said.length) : "";
   return text ? turn.text(text) : whole;
 }
