@@ -18,17 +18,18 @@ const GROUPS = {
     /^(error|message|random|tree|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool|chat\/(?!extras).*|run\/(?!continuation|effect-pump|estimate|pace|patches|thread-protocol).*)\.ts$/,
   drivers:
     /^(http\/.*|wasm\/(instance|unpack)|run\/(continuation|effect-pump|pace|patches)|files\/holds|\.\.\/generated\/types)\.ts$/,
-  // Not what loads later still, nor the code for schemas, which apps without the loop use too.
-  local:
-    /^local\/(?!ask|summarize|title|files|long-history|paced-payloads|schema|json-schema).*\.ts$/,
   remote: /^remote\/(core|drive|ai-sdk|posted-run|messages|request|turns)\.ts$/,
 };
 
 /**
- * These folders get their own copy of the drivers' small modules that have no state. Vite preloads
- * a chunk that is shared, and WebKit never tries a failed preload again.
+ * Code that loads apart from the loop gets its own copy of the loop's small modules that have no
+ * state. A chunk that they shared could fail for good: a browser that remembers a failed import
+ * can be given a new URL only for the entry, and WebKit never repeats a failed preload.
  */
-const COPIED = { modules: /^run\/(continuation|patches)\.ts$/, into: /^(chat|element|storage)\// };
+const COPIED = {
+  modules: /^(run\/(continuation|pace|patches)|local\/(model|payloads))\.ts$/,
+  into: /^(chat|element|storage)\/|^(local|run)\/(summarize|title|files|paced-)|\?copy$/,
+};
 
 /**
  * Whoever imports one module of a group is made to import them all. Unused code is still dropped.

@@ -3,10 +3,9 @@ import { startTurn } from "../run/agent.js";
 import { draftMessage } from "../run/input.js";
 import type { Port } from "../run/port.js";
 import type { Turn, TurnRequest } from "../run/turn.js";
-import { shareRepairs } from "./repairs.js";
-import type { Model } from "./selection.js";
+import type { Model } from "./model.js";
 
-export type LocalDrive = (turn: Turn, agent: AgentOptions) => Promise<void>;
+export type LocalDrive = (turn: Turn, options: AgentOptions, owner: AgentOptions) => Promise<void>;
 
 /** What such a run takes from its model. It gets no tools, hooks or listeners. */
 const MODEL_FIELDS = [
@@ -36,8 +35,7 @@ export function ask(
 ): Turn {
   const settings = Object.fromEntries(MODEL_FIELDS.map((field) => [field, model[field]]));
   const options = { ...settings, system, retry: agent.retry, maxSteps: 1 } as AgentOptions;
-  shareRepairs(agent, options);
-  const port: Port = { drive: (inner) => drive(inner, options), warm: async () => {} };
+  const port: Port = { drive: (inner) => drive(inner, options, agent), warm: async () => {} };
   return startTurn(port, [draftMessage(text).message], {
     trigger: "send",
     surface: "send",

@@ -13,7 +13,7 @@ import { type Pace, pacer } from "../run/pace.js";
 import type { Selection } from "../run/thread-store.js";
 import type { Turn } from "../run/turn.js";
 import type { Payloads } from "./payloads.js";
-import { modelFor } from "./selection.js";
+import { modelFor } from "./model.js";
 
 /** With files of this length in all, a page too builds its request in pieces. */
 const HEAVY = 2 ** 20;

@@ -2,7 +2,7 @@
 
 import type { Repairs } from "../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
-import type { Model } from "./selection.js";
+import type { Model } from "./model.js";
 
 const byAgent = new WeakMap<AgentOptions, Map<string, Repairs>>();
 

@@ -26,17 +26,11 @@ import type { RunContext } from "./context.js";
 import type { RequestFiles } from "./files.js";
 import { schemaForModel } from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
+import { isSameOrigin, type Model, modelFor } from "./model.js";
 import { Payloads } from "./payloads.js";
 import { addRepairs, repairsFor } from "./repairs.js";
 import { checkSchema } from "./schema.js";
-import {
-  isSameOrigin,
-  type Model,
-  modelFor,
-  select,
-  type Selection,
-  toolsFor,
-} from "./selection.js";
+import { select, type Selection, toolsFor } from "./selection.js";
 
 type EffectNamed<Name> = Extract<Effect, { effect: Name }>;
 

@@ -21,8 +21,9 @@ import { copyAsJson, RunContext } from "./context.js";
 import { checkInput, checkText, checkUserParts } from "./guardrails.js";
 import { validate } from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
+import { modelFor } from "./model.js";
+import { shareRepairs } from "./repairs.js";
 import { Requests } from "./requests.js";
-import { modelFor } from "./selection.js";
 import type * as Title from "./title.js";
 import { ToolRunner } from "./tools.js";
 
@@ -47,7 +48,9 @@ export function warm(agent: AgentOptions): Promise<unknown> {
   return loadCore(agent, dialect ?? (model.startsWith("claude") ? "anthropic" : "openai-chat"));
 }
 
-export async function drive(turn: Turn, agent: AgentOptions): Promise<void> {
+/** `owner` is the agent for whose side task, such as a summary, these options were made. */
+export async function drive(turn: Turn, agent: AgentOptions, owner?: AgentOptions): Promise<void> {
+  if (owner) shareRepairs(owner, agent);
   const instance = await loadCore(agent);
   await turn.request.pace?.();
   if (!turn.result) await new LocalRun(turn, agent, instance).start();

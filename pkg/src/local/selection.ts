@@ -1,4 +1,4 @@
-// Works out the model, system prompt and tools of a step.
+// Works out the mode, the choice of model and the tools of a step.
 
 import { toOwnTool } from "../agent/foreign.js";
 import type { AgentOptions, Mode } from "../agent/options.js";
@@ -10,8 +10,6 @@ import { isObject } from "../run/input.js";
 import type { ModelSettings } from "../run/options.js";
 import type { Turn } from "../run/turn.js";
 import { checkChoice } from "../run/validate.js";
-
-export type Model = ModelSettings & { baseURL: string };
 
 export interface Selection {
   modeId: string | undefined;
@@ -28,34 +26,6 @@ export function select(agent: AgentOptions, turn: Turn): Selection {
   checkChoice(modeId, "mode", ids);
   const mode = (modeId !== undefined && agent.modes?.[modeId]) || {};
   return { modeId, mode, model: chosen.model ?? mode.model };
-}
-
-/** Fills in from the agent what `choice` leaves out. */
-export function modelFor(agent: AgentOptions, choice: string | ModelSettings | undefined): Model {
-  if (choice === undefined) return agent;
-  const given = Object.entries(typeof choice === "string" ? { model: choice } : choice);
-  const own = Object.fromEntries(given.filter((field) => field[1] !== undefined)) as ModelSettings;
-  const baseURL = own.baseURL ?? agent.baseURL;
-  const model: Model = { ...agent };
-  if (!isSameOrigin(baseURL, agent.baseURL)) {
-    model.token = model.headers = model.credentials = undefined;
-  }
-  // These describe one server's wire, and would be wrong on another.
-  if (baseURL !== agent.baseURL) model.dialect = undefined;
-  if (baseURL !== agent.baseURL || (own.dialect && own.dialect !== agent.dialect)) {
-    model.compat = model.extraBody = model.streaming = undefined;
-  }
-  return { ...model, ...own, baseURL };
-}
-
-export function isSameOrigin(first: string, second: string): boolean {
-  const page = globalThis.document?.baseURI ?? globalThis.location?.href ?? "http://page.invalid";
-  try {
-    const [one, other] = [new URL(first, page), new URL(second, page)];
-    return one.protocol === other.protocol && one.host === other.host;
-  } catch {
-    return first === second;
-  }
 }
 
 /** A `Map`, so that a call to `constructor` finds nothing. */

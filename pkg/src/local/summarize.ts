@@ -1,7 +1,7 @@
 import type { Effect, Input } from "../../generated/types.js";
 import { ask, type LocalDrive } from "./ask.js";
 import type { RunContext } from "./context.js";
-import { isSameOrigin, type Model, modelFor } from "./selection.js";
+import { isSameOrigin, type Model, modelFor } from "./model.js";
 
 /** Has a model write the summary for a compaction, in a run of its own. */
 export async function summarize(

@@ -2,7 +2,7 @@ import type { AgentOptions } from "../agent/options.js";
 import { type Message, textOf } from "../message.js";
 import type { TitleOptions } from "../run/port.js";
 import { ask, type LocalDrive } from "./ask.js";
-import { modelFor } from "./selection.js";
+import { modelFor } from "./model.js";
 
 const SYSTEM =
   "Write a title of at most six words for the conversation that follows, in its language. " +
