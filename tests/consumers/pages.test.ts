@@ -68,6 +68,29 @@ describe.each([
   });
 });
 
+test("a backend's client also asks for its core under a new URL", async ({ task, skip }) => {
+  skip(task.file.projectName === "webkit", "WebKit fetches the old URL again, and names none");
+  const flags = ["--bundle", "--outdir=remote", "--splitting", "--format=esm", "--log-level=error"];
+  await project.run([tool("esbuild"), "remote.js", ...flags]);
+  const frames = [
+    { type: "text-start", id: "t" },
+    { type: "text-delta", id: "t", delta: "No." },
+    { type: "text-end", id: "t" },
+    { type: "finish" },
+  ];
+  const stream = frames.map((frame) => `data: ${JSON.stringify(frame)}\n\n`).join("");
+  const alter = async (response, url) => {
+    if (url.endsWith("/chat"))
+      return new Response(stream, { headers: { "content-type": "text/event-stream" } });
+    const isCore = (await response.clone().text()).includes("H4sI");
+    return isCore && !url.includes("?") ? new Response(null, { status: 503 }) : response;
+  };
+  const { page } = await visit("remote.html", { alter });
+
+  expect(await page.evaluate(() => window.ask())).toContain("could not be downloaded");
+  expect(await page.evaluate(() => window.ask())).toBe("No.");
+});
+
 describe("an import map of our entries alone", () => {
   test("is enough for files, a tool's JSON Schema and IndexedDB", async () => {
     const { page } = await visit("mapped.html");

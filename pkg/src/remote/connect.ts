@@ -4,9 +4,9 @@ import type { StateChannel } from "../run/display.js";
 import type { Abilities } from "../run/state.js";
 import type { ThreadHost, ThreadStore } from "../run/thread-store.js";
 import type { Turn } from "../run/turn.js";
-import { importLazily } from "../wasm/lazy.js";
 import { handlerPort, type OpenStores } from "./handler-port.js";
 import { followSettings } from "./latest.js";
+import { loadDriver } from "./load-driver.js";
 import type { Conversation } from "./mastra/conversation.js";
 import {
   checkConnectOptions,
@@ -14,8 +14,6 @@ import {
   type Protocol,
   type RemoteAgent,
 } from "./options.js";
-
-const loadDriver = importLazily(() => import("./drive.js"), "post");
 
 /** What an agent has open. It shares this with the copies that follow a component's settings. */
 interface Connections extends OpenStores {

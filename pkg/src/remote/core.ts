@@ -1,24 +1,16 @@
 // The boundary to the remotes build: inputs go in, and effects come out.
 
-import inlined from "../../generated/remote-binary.js";
-import createBindings from "../../generated/remote-bindings.js";
+import type createBindings from "../../generated/remote-bindings.js";
 import type { Failure, RemoteEffect, RemoteInput, RunSetup } from "../../generated/types.js";
 import { type EffectHost, EffectPump } from "../run/effect-pump.js";
 import type { ThreadHost } from "../run/thread-store.js";
 import type { Turn } from "../run/turn.js";
-import { type Instance, instanceLoader } from "../wasm/instance.js";
+import type { Instance } from "../wasm/instance.js";
 import type { ConnectOptions } from "./options.js";
 
 type Exports = ReturnType<typeof createBindings>;
 export type RemoteInstance = Instance<Exports>;
 export type CoreHost = EffectHost<RemoteEffect> & Pick<ThreadHost, "requestListener">;
-
-const loadInstance = instanceLoader("remote", createBindings, inlined);
-
-/** The primary module reads the AI SDK's protocol, and one part holds the others. */
-export function loadCore({ protocol }: ConnectOptions): Promise<RemoteInstance> {
-  return loadInstance(protocol === "ai-sdk" ? [] : ["protocols"]);
-}
 
 const MAX_FRAME_BYTES = 32 * 2 ** 20;
 const CLOSED: Failure = { code: "network", message: "The connection is closed.", retryable: true };

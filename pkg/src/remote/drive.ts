@@ -1,12 +1,15 @@
 // The lazily loaded half of `connect`.
 
+import inlined from "../../generated/remote-binary.js";
+import createBindings from "../../generated/remote-bindings.js";
 import { holdsFiles } from "../files/holds.js";
 import { pendingOf } from "../run/pending.js";
 import type { ThreadHost } from "../run/thread-store.js";
 import type { Turn } from "../run/turn.js";
+import { instanceLoader } from "../wasm/instance.js";
 import { importLazily } from "../wasm/lazy.js";
 import { aiSdk } from "./ai-sdk.js";
-import { loadCore, type RemoteInstance } from "./core.js";
+import type { RemoteInstance } from "./core.js";
 import type { Conversation } from "./mastra/conversation.js";
 import type { ConnectOptions } from "./options.js";
 import { PostedRun } from "./posted-run.js";
@@ -15,6 +18,13 @@ import { bodyOf } from "./turns.js";
 const loadProtocols = importLazily(() => import("./protocols.js"), "planners");
 
 type Protocols = Awaited<ReturnType<typeof loadProtocols>>;
+
+const loadInstance = instanceLoader("remote", createBindings, inlined);
+
+/** The primary module reads the AI SDK's protocol, and one part holds the others. */
+export function loadCore({ protocol }: ConnectOptions): Promise<RemoteInstance> {
+  return loadInstance(protocol === "ai-sdk" ? [] : ["protocols"]);
+}
 
 /** Loads all that a protocol needs. */
 export function warm(options: ConnectOptions): Promise<[RemoteInstance, Protocols?]> {

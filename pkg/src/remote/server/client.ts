@@ -4,7 +4,8 @@ import type { Failure } from "../../../generated/types.js";
 import { MillraceError, toFailure } from "../../error.js";
 import { type Receiver, retryAfterMs } from "../../http/exchange.js";
 import type { Answer, Command, JsonCommand, StatelessCommand } from "../../run/thread-protocol.js";
-import { type CoreHost, loadCore, RemoteCore, type RemoteInstance } from "../core.js";
+import { type CoreHost, RemoteCore, type RemoteInstance } from "../core.js";
+import { loadDriver } from "../load-driver.js";
 import type { ConnectOptions } from "../options.js";
 import { BackendRequest } from "../request.js";
 import { bodyOf } from "../turns.js";
@@ -85,7 +86,8 @@ export class Client {
       },
       end,
     };
-    Promise.all([loadCore(options), bodyOf(options, extras)]).then(
+    const loading = loadDriver().then(({ loadCore }) => loadCore(options));
+    Promise.all([loading, bodyOf(options, extras)]).then(
       ([instance, body]) => {
         if (isClosed) return;
         core = new RemoteCore((this.instance = instance), options, {
