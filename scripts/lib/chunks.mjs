@@ -15,7 +15,7 @@ const files = [
 /** Patterns for paths in pkg/src. A group imports only from itself and from those before it. */
 const GROUPS = {
   "first-load":
-    /^(error|message|random|tree|files\/load|remote\/(load-driver|offers)|wasm\/(lazy|configure)|agent\/tool|chat\/(?!extras).*|run\/(?!continuation|effect-pump|estimate|pace|patches|thread-protocol).*)\.ts$/,
+    /^(error|message|random|tree|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool|chat\/(?!extras).*|run\/(?!continuation|effect-pump|estimate|pace|patches|thread-protocol).*)\.ts$/,
   drivers:
     /^(http\/.*|wasm\/(instance|unpack)|run\/(continuation|effect-pump|pace|patches)|files\/holds|\.\.\/generated\/types)\.ts$/,
   remote: /^remote\/(core|messages|request|turns)\.ts$/,
