@@ -28,12 +28,13 @@ export async function cpu(page, action, value) {
  */
 export async function longestTask(page, action) {
   const browser = page.context().browser();
-  await browser.startTracing(page, { categories: ["toplevel"] });
+  // The tasks of the `toplevel` category leave out the microtasks that follow them.
+  await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline"] });
   await action();
   const trace = JSON.parse(String(await browser.stopTracing())).traceEvents;
   const threadOf = ({ pid, tid }) => `${pid}:${tid}`;
   const main = trace.filter(({ args }) => args?.name === "CrRendererMain").map(threadOf);
-  const tasks = trace.filter((it) => /RunTask$/.test(it.name) && main.includes(threadOf(it)));
+  const tasks = trace.filter((it) => it.name === "RunTask" && main.includes(threadOf(it)));
   if (tasks.length === 0) throw new Error("The trace holds no tasks.");
   return tasks.reduce((longest, { tdur = 0 }) => Math.max(longest, tdur), 0) / 1000;
 }
