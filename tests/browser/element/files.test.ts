@@ -155,6 +155,19 @@ test("a pasted picture is sent", async (context) => {
   await eventually(() => part(page, "image").evaluate((image) => image.naturalWidth)).toBe(2_000);
 });
 
+test("several large photos are all shown, in their order", async () => {
+  const page = await chatPage();
+  const widths = [900, 1_000, 1_100];
+  const photos = await Promise.all(widths.map((width) => jpeg(page, width, 800, 1)));
+  expect(Math.min(...photos.map(({ length }) => length))).toBeGreaterThan(100_000);
+  await pick(page, onDisk(Object.fromEntries(photos.map((photo, at) => [`${at}.jpg`, photo]))));
+  await say(page, "Which is best?");
+
+  await eventually(() =>
+    part(page, "image").evaluateAll((images) => images.map((image) => image.naturalWidth)),
+  ).toEqual(widths);
+});
+
 test("a large photo is scaled down and turned upright", async () => {
   const page = await chatPage({ agent: { model: "claude-sonnet-4-5" } });
   const photo = await jpeg(page, 4_000, 3_000, 6);
