@@ -185,7 +185,9 @@ async function serveModel(model) {
 }
 
 test("one's own server keeps its threads, settings and recording, but not its token", async () => {
-  const model = mockModel(() => turn.text("<think>Hm.</think>Hello from elsewhere."));
+  const model = mockModel(() => turn.text("<think>Hm.</think>Hello from elsewhere."), {
+    strict: true,
+  });
   const url = await serveModel(model);
   const { page } = await openSite("", [url]);
   const connect = async (token) => {

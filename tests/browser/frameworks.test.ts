@@ -17,7 +17,7 @@ describe.each(["react.tsx", "vue.ts", "svelte.ts"])("%s", (app) => {
 
   /** Opens the app beside a gateway that plays `turns`, and sends the question. */
   async function ask(turns, { policy = "", query = {} } = {}) {
-    const model = mockModel(turns);
+    const model = mockModel(turns, { strict: true });
     const hangUps: Promise<unknown>[] = [];
     const server = await serve(async (request) => {
       if (request.method === "POST") {
@@ -54,7 +54,7 @@ describe.each(["react.tsx", "vue.ts", "svelte.ts"])("%s", (app) => {
   }
 
   test.each([
-    ["gpt-test", "openai-chat"],
+    ["gpt-4o", "openai-chat"],
     ["claude-test", "anthropic"],
   ])("a tool round trip with %s reaches the screen", async (id, dialect) => {
     const { model, shows } = await ask(weatherTurns, { query: { model: id } });

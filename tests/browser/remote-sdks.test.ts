@@ -50,7 +50,7 @@ describe("the AI SDK", () => {
 
   test("accepts the messages of a local agent, and drops none of our fields", async () => {
     const inputSchema = { type: "object" };
-    const child = mockModel([turn.text("Found")]);
+    const child = mockModel([turn.text("Found")], { strict: true });
     const settings = { model: "claude-test", baseURL: "/v1", retry: false };
     const tools = {
       fine: { inputSchema, execute: () => 1 },
@@ -67,10 +67,13 @@ describe("the AI SDK", () => {
       { name: "ask", input: { question: "Which?" } },
       ...Array(2).fill({ name: "pay" }),
     ];
-    const fetch = mockModel([
-      turn.toolCalls(calls, { reasoning: "Hm", text: "Working" }),
-      turn.text("Cut sh", { cut: true }),
-    ]);
+    const fetch = mockModel(
+      [
+        turn.toolCalls(calls, { reasoning: "Hm", text: "Working" }),
+        turn.text("Cut sh", { cut: true }),
+      ],
+      { strict: true },
+    );
     const chat = createChat({ agent: createAgent({ ...settings, fetch, tools }) });
     const expectValid = async () => {
       const { messages } = chat.getState();
@@ -93,7 +96,7 @@ describe("the AI SDK", () => {
     const span = { start: 0, end: 2 };
     const afterStep = ({ addSource }) =>
       [{ url: "/a" }, { title: "B" }].forEach((it) => addSource({ ...it, span }));
-    const fetch = mockModel([turn.text("Yes")]);
+    const fetch = mockModel([turn.text("Yes")], { strict: true });
     const { messages } = await createAgent({
       model: "m",
       baseURL: "/v1",

@@ -13,7 +13,7 @@ async function openLocal() {
     const inputSchema = { type: "object" };
     const get_weather = { inputSchema, execute: ({ city }) => ({ city, tempC: 18 }) };
     const lookUp = turn.toolCall("get_weather", { city: "Paris" });
-    const helper = agentOn(mockModel([lookUp, turn.text("Paris is 18 °C.")]), {
+    const helper = agentOn(mockModel([lookUp, turn.text("Paris is 18 °C.")], { strict: true }), {
       tools: { get_weather },
     });
     const options = [{ label: "Red", description: "Warm" }, { label: "Blue" }];

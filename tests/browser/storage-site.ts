@@ -13,7 +13,7 @@ export function useSite() {
   });
 
   return async (turns, { runTool = () => "done", mock = {}, backend } = {}) => {
-    const model = mockModel(turns, mock);
+    const model = mockModel(turns, { strict: true, ...mock });
     const runs = [];
     const server = await serve(async (request) => {
       const { pathname } = new URL(request.url);

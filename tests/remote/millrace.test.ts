@@ -26,15 +26,21 @@ const gate = sse(
 test("gives the events and state of the local run whose events it reads", async () => {
   const inputSchema = { type: "object" };
   const settings = { model: "gpt-5", baseURL: "http://model.test" };
-  const child = createAgent({ ...settings, fetch: mockModel([turn.text("Found.")]) });
+  const child = createAgent({
+    ...settings,
+    fetch: mockModel([turn.text("Found.")], { strict: true }),
+  });
   const options: AgentOptions = {
     ...settings,
-    fetch: mockModel([
-      turn.toolCall("run", {}),
-      turn.toolCall("todos", { todos: [{ id: "1", content: "Bake", status: "pending" }] }),
-      turn.toolCall("helper", { task: "Look" }),
-      turn.text("Héllo 👋"),
-    ]),
+    fetch: mockModel(
+      [
+        turn.toolCall("run", {}),
+        turn.toolCall("todos", { todos: [{ id: "1", content: "Bake", status: "pending" }] }),
+        turn.toolCall("helper", { task: "Look" }),
+        turn.text("Héllo 👋"),
+      ],
+      { strict: true },
+    ),
     tools: {
       run: tool({
         inputSchema,

@@ -113,7 +113,7 @@ test("a refusal says how long to wait", async () => {
 
 describe("our handler", () => {
   function served(turns, tools = {}) {
-    const model = mockModel(turns);
+    const model = mockModel(turns, { strict: true });
     const local = createAgent({ model: "gpt-4o", baseURL: "/v1", fetch: model, tools });
     const handler = createHandler(local, { secret: "x".repeat(40), allow: ["includeRaw"] });
     const bodies = [];

@@ -94,7 +94,10 @@ export function unreliable(store) {
 
 /** One model and one store. Each call of `process` gives a handler with a link of its own to it. */
 export function cluster(turns, agentOptions = {}, { store = memoryStore(), ...options } = {}) {
-  const model = typeof turns === "object" && "fetch" in turns ? turns.fetch : mockModel(turns);
+  const model =
+    typeof turns === "object" && "fetch" in turns
+      ? turns.fetch
+      : mockModel(turns, { strict: true });
   const userId = randomUUID();
   const finished = [];
   const factoryCalls = [];

@@ -68,13 +68,16 @@ async function simulate(seed) {
       act: simpleTool(execute),
       pay: simpleTool(execute, { needsApproval: true }),
     };
-    const handler = createHandler(agentOn(mockModel(answer, { delayMs: 40 }), { tools }), {
-      secret: "s",
-      store: Object.fromEntries(link),
-      leaseMs: LEASE_MS,
-      authorize: () => "u",
-      onFinish: ({ runId, result }) => alive().then(() => bills.set(runId, result.status)),
-    });
+    const handler = createHandler(
+      agentOn(mockModel(answer, { strict: true, delayMs: 40 }), { tools }),
+      {
+        secret: "s",
+        store: Object.fromEntries(link),
+        leaseMs: LEASE_MS,
+        authorize: () => "u",
+        onFinish: ({ runId, result }) => alive().then(() => bills.set(runId, result.status)),
+      },
+    );
     return Object.assign(self, { handler });
   }
 
@@ -217,7 +220,7 @@ test(
   { timeout: 3_600_000 },
   async () => {
     // The lazy chunks and the wasm load on the real clock.
-    const warm = createHandler(agentOn(mockModel([turn.text("Hi")])), {
+    const warm = createHandler(agentOn(mockModel([turn.text("Hi")], { strict: true })), {
       secret: "s",
       store: memoryStore(),
       authorize: () => "u",

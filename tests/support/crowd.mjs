@@ -22,7 +22,7 @@ function agentFor(_, userId) {
   }
   const echo = ({ body }) =>
     turn.text(`${body.messages[0].content} ${body.messages.at(-1).content}`.repeat(5));
-  const fetch = mockModel([turn.toolCall("who"), echo], { deltaLength: 20 });
+  const fetch = mockModel([turn.toolCall("who"), echo], { strict: true, deltaLength: 20 });
   const tools = { who: { inputSchema: { type: "object" }, execute } };
   return createAgent({ model: "m", baseURL: "/v1", fetch, tools });
 }

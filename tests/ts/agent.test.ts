@@ -102,7 +102,9 @@ describe("the request", () => {
   });
 
   test("carries its settings, and forces a call only until one is made", async () => {
-    const model = mockModel([turn.toolCall("weather", { city: "Oslo" }), turn.text("Cold")]);
+    const model = mockModel([turn.toolCall("weather", { city: "Oslo" }), turn.text("Cold")], {
+      strict: true,
+    });
     const fetch = vi.fn(model);
     await agentOn(fetch, {
       tools: { weather },
@@ -166,7 +168,7 @@ describe("the request", () => {
   });
 
   test("goes through the platform's fetch, query and all, and a stop closes the socket", async () => {
-    const model = mockModel([turn.hold("Partial")]);
+    const model = mockModel([turn.hold("Partial")], { strict: true });
     const hungUp = deferred();
     const server = await serve((request) => {
       request.signal.addEventListener("abort", hungUp.resolve);

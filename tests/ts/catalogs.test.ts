@@ -177,7 +177,7 @@ test("an effort that the catalog lists is sent as it is", async () => {
   ]) {
     for (const model of languageModels(catalog)) {
       for (const reasoning of catalog[model].capabilities.language.reasoning.efforts ?? []) {
-        const fetch = mockModel([turn.text("Hi")]);
+        const fetch = mockModel([turn.text("Hi")], { strict: true });
         await createAgent({ model, baseURL: "/v1", fetch, reasoning, ...options }).send("Hi");
         const { body } = fetch.requests[0];
         if (/budget_tokens|thinkingBudget/.test(JSON.stringify(body))) continue;

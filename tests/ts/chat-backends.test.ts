@@ -21,7 +21,11 @@ async function open(options) {
 
 /** A backend whose runs are played by a scripted model. */
 function backend(turns, fields) {
-  const local = createAgent({ model: "test", baseURL: "/v1", fetch: mockModel(turns) })[PORT];
+  const local = createAgent({
+    model: "test",
+    baseURL: "/v1",
+    fetch: mockModel(turns, { strict: true }),
+  })[PORT];
   const asked = [];
   const drive = (run) => (
     asked.push(run.request.rejoin ? "rejoin" : run.request.trigger),
@@ -101,7 +105,9 @@ test.each([
 
 test("a server's approved call is not posted again after a reload", async () => {
   const pay = slowTool({ needsApproval: true });
-  const model = mockModel([turn.toolCall("pay", {}, { id: "p" }), turn.text("Unsure")]);
+  const model = mockModel([turn.toolCall("pay", {}, { id: "p" }), turn.text("Unsure")], {
+    strict: true,
+  });
   const served = createAgent({
     model: "test",
     baseURL: "https://a.test",

@@ -231,7 +231,7 @@ describe("titles", () => {
     await vi.waitUntil(() => answer, 30_000);
 
     await act({ chat, other: chatWith([], { storage }).chat, id: state().threadId });
-    answer(await mockModel([turn.text("Mills")])(...fetch.mock.calls[0]));
+    answer(await mockModel([turn.text("Mills")], { strict: true })(...fetch.mock.calls[0]));
     await chat.settled();
 
     expect(titlesOf(chat)).toEqual(titles);
@@ -279,7 +279,12 @@ describe("request events", () => {
 
   test("of a sub-agent are its lead's, on stream() too", async () => {
     const on = (turns, more) =>
-      createAgent({ model: "m", baseURL: "/v1", fetch: mockModel(turns), ...more });
+      createAgent({
+        model: "m",
+        baseURL: "/v1",
+        fetch: mockModel(turns, { strict: true }),
+        ...more,
+      });
     const helper = subagent({ agent: on([turn.text("Found")]), description: "Finds" });
     const lead = on([turn.toolCall("helper", { task: "Find" }), turn.text("Ok")], {
       tools: { helper },
@@ -373,7 +378,7 @@ describe.each([
 });
 
 test("a rating that does not reach the handler is taken back", async () => {
-  const handler = handlerOn(mockModel([turn.text("Ok")]), { onFeedback() {} });
+  const handler = handlerOn(mockModel([turn.text("Ok")], { strict: true }), { onFeedback() {} });
   let isDown = false;
   const chat = chatOver("millrace", async (...request) =>
     isDown ? new Response("", { status: 502 }) : handler(...request),

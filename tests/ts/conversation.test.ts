@@ -207,7 +207,9 @@ test.each(["clears", "sends"])(
 test("shell output and a running sub-agent's finished calls are in a reload and an export", async () => {
   const storage = memoryStorage();
   const [look, slow] = [spyTool(), slowTool()];
-  const fetch = mockModel([turn.toolCall("look", {}, { id: "l" }), turn.toolCall("slow")]);
+  const fetch = mockModel([turn.toolCall("look", {}, { id: "l" }), turn.toolCall("slow")], {
+    strict: true,
+  });
   const child = createAgent({ model: "c", baseURL: "/v1", fetch, tools: { look, slow } });
   const tools = {
     run: spyTool({ execute: (_, { shell }) => shell("Compiled") }),

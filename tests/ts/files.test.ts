@@ -40,7 +40,7 @@ function through(surface, agent, options = {}) {
 
 describe.each(["the loop", "a handler", "a handler with a store"])("through %s", (surface) => {
   function open(script = fine, { agent = {}, handler = {}, ...options } = {}) {
-    const model = mockModel(script);
+    const model = mockModel(script, { strict: true });
     const chat = createChat({
       agent: through(surface, agentOn(model, agent), handler),
       ...options,

@@ -87,7 +87,8 @@ test("a model that does not reason by default keeps its temperature", async () =
 });
 
 test("extraBody and compat overrule the table", async () => {
-  const fetch = mockModel(() => turn.text("Hi"));
+  // The app knows that its host takes more than the provider does.
+  const fetch = mockModel(() => turn.text("Hi"), { strict: false });
   const extraBody = { temperature: 1, reasoning_effort: "none" };
   const o3 = agentOn(fetch, { model: "o3", temperature: 0, reasoning: "max", extraBody });
   expect(ofType((await collect(o3.stream("Hi"))).events, "notice")).toEqual([]);
@@ -184,7 +185,8 @@ describe("the endpoint", () => {
   });
 
   test("a gateway that translates is asked as before", async () => {
-    const fetch = mockModel(() => turn.text("Hi"));
+    // Such a gateway takes what the provider would refuse.
+    const fetch = mockModel(() => turn.text("Hi"), { strict: false });
     for (const model of ["gpt-5.6", "gpt-5-pro"]) {
       await agentOn(fetch, { model, tools, reasoning: "high" }).send("Hi");
     }

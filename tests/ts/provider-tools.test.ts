@@ -128,7 +128,7 @@ test("a search goes back to the model that ran it, and another reads only the te
     settings,
   ).send("Look");
 
-  const model = mockModel([turn.error(500), done]);
+  const model = mockModel([turn.error(500), done], { strict: true });
   const fallbackModels = [{ model: "gpt-5.5", dialect: "openai-responses" }];
   await agentOn(model, { ...settings, fallbackModels }).send("Again", { messages });
   expect(model.requests[0].body.messages[1].content).toEqual(content);

@@ -33,13 +33,19 @@ test("ignored and closing frames are shown, and comments are not", async () => {
 });
 
 test("Anthropic's closing frame is shown", async () => {
-  const events = await eventsOf({ dialect: "anthropic", fetch: mockModel([turn.text("Hi")]) });
+  const events = await eventsOf({
+    dialect: "anthropic",
+    fetch: mockModel([turn.text("Hi")], { strict: true }),
+  });
 
   expect(framesIn(events).at(-1)).toEqual({ type: "message_stop" });
 });
 
 test("a Bedrock frame is its payload under its event type", async () => {
-  const events = await eventsOf({ dialect: "bedrock", fetch: mockModel([turn.text("Hi")]) });
+  const events = await eventsOf({
+    dialect: "bedrock",
+    fetch: mockModel([turn.text("Hi")], { strict: true }),
+  });
 
   expect(framesIn(events)).toContainEqual({
     contentBlockDelta: { contentBlockIndex: 0, delta: { text: "Hi" } },
@@ -58,7 +64,7 @@ test("a reply that is not streamed is one frame, or one for each item of a list"
 });
 
 test("an HTTP error has no frames", async () => {
-  const events = await eventsOf({ fetch: mockModel([turn.error(500)]) });
+  const events = await eventsOf({ fetch: mockModel([turn.error(500)], { strict: true }) });
 
   expect(events.map(({ type }) => type)).toContain("error");
   expect(framesIn(events)).toEqual([]);

@@ -25,7 +25,9 @@ test.each(["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock"])
   "an exchange over HTTP in %s plays again, with no server",
   async (dialect) => {
     const server = await serve(
-      mockModel([turn.toolCall("weather", { city: "Tromsø" }), turn.text("Sunny ☀️")]),
+      mockModel([turn.toolCall("weather", { city: "Tromsø" }), turn.text("Sunny ☀️")], {
+        strict: true,
+      }),
     );
     onTestFinished(server.close);
     const recorder = record();
@@ -74,7 +76,9 @@ test("no credential is kept, even if it is echoed a byte at a time", async () =>
 });
 
 test("a refusal keeps its status and the advice to wait", async () => {
-  const recorder = record(mockModel([turn.error(429, { headers: { "retry-after": "7" } })]));
+  const recorder = record(
+    mockModel([turn.error(429, { headers: { "retry-after": "7" } })], { strict: true }),
+  );
   await expect(agentOn(recorder).send("Hi")).rejects.toThrow();
 
   const response = await replay(saved(recorder))("/chat/completions", { method: "POST" });
@@ -106,7 +110,7 @@ test("a reply that was stopped stays open until it is stopped again", async () =
     for await (const event of run) if (event.type === "text.delta") run.abort();
     return (await run.result).status;
   };
-  const recorder = record(mockModel([turn.hold("So")]));
+  const recorder = record(mockModel([turn.hold("So")], { strict: true }));
   await stopAtText(recorder);
 
   expect(saved(recorder).exchanges[0].end).toBe("open");

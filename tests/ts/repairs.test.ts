@@ -11,7 +11,7 @@ const saying = (message, more) => ({ error: { message, ...more } });
 
 /** A server that answers with `refusal` to every body that matches. */
 function refusing(pattern, refusal, status = 400) {
-  const model = mockModel(() => turn.text("{}", { reasoning: "Hm." }));
+  const model = mockModel(() => turn.text("{}", { reasoning: "Hm." }), { strict: true });
   const bodies = [];
   const fetch = async (url, init) => {
     bodies.push(init.body);

@@ -42,7 +42,7 @@ describe("retries", () => {
   });
 
   test("follow a connection or read failure, whatever it says", async () => {
-    const model = mockModel([turn.text("Hello")]);
+    const model = mockModel([turn.text("Hello")], { strict: true });
     const attempts = [
       () => Promise.reject(new DOMException("Load failed", "AbortError")),
       streaming(() => [new RangeError("invalid api key")]),
@@ -140,7 +140,9 @@ describe("a stream cut after deltas", () => {
 
 test("fallbacks follow the retries, and another origin gets none of the credentials", async () => {
   const fail = turn.error(503);
-  const fetch = vi.fn(mockModel([fail, fail, fail, fail, turn.toolCall("t"), turn.text("Hello")]));
+  const fetch = vi.fn(
+    mockModel([fail, fail, fail, fail, turn.toolCall("t"), turn.text("Hello")], { strict: true }),
+  );
   const agent = agentOn(fetch, {
     retry: { maxRetries: 1, initialDelayMs: 0 },
     token: "first-token",

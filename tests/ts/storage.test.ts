@@ -229,7 +229,7 @@ describe("after a crash", () => {
     const child = createAgent({
       model: "c",
       baseURL: "/v1",
-      fetch: mockModel([payCall, turn.text("Paid")]),
+      fetch: mockModel([payCall, turn.text("Paid")], { strict: true }),
       tools: { pay },
     });
     const agent = { tools: { helper: subagent({ agent: child, description: "Pays" }) } };

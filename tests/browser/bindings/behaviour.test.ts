@@ -15,7 +15,7 @@ describe.each(["react.tsx", "vue.ts", "svelte.ts"])("%s", (file) => {
 
   /** Opens the app beside a gateway that plays `turns`. A warning in the console fails the test. */
   async function openApp(turns, html = "") {
-    const model = mockModel(turns, { delayMs: 2 });
+    const model = mockModel(turns, { strict: true, delayMs: 2 });
     const signals = [];
     const server = await serve((request) => {
       if (request.method === "POST") return (signals.push(request.signal), model(request));

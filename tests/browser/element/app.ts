@@ -23,7 +23,7 @@ const agentOn = (fetch, options?) =>
 
 /** Shows a chat whose model plays `turns`. */
 function mount(turns, { agent, chat, ...properties } = {}) {
-  window.model = mockModel(turns);
+  window.model = mockModel(turns, { strict: true });
   return place(createChat({ agent: agentOn(window.model, agent), ...chat }), properties);
 }
 
@@ -52,7 +52,7 @@ async function mountLive({ agent, chat: options } = {}) {
 
 /** Shows any state, with no agent. `calls` lists the actions taken, and `show` changes fields. */
 function mountState(fields, properties?) {
-  const real = createChat({ agent: agentOn(mockModel([])) });
+  const real = createChat({ agent: agentOn(mockModel([], { strict: true })) });
   const calls = [];
   let state = { ...real.getState(), ...fields };
   let notify;

@@ -45,7 +45,7 @@ test("each retry is shown, with its wait and its cause", async () => {
   const page = await open();
   await page.clock.install();
   await page.evaluate(() => {
-    const answer = mockModel([turn.text("At last")]);
+    const answer = mockModel([turn.text("At last")], { strict: true });
     const error = { message: "Slow down" };
     let asked = 0;
     const refusal = () =>

@@ -9,7 +9,9 @@ const open = useElementPage();
 const lastRequest = (page) => page.evaluate(() => JSON.stringify(model.requests.at(-1).body));
 
 test("attributes alone make a chat, under a strict policy with Trusted Types", async () => {
-  const model = testing.mockModel([testing.turn.text("**Hello** there\n\n```js\nlet a;\n```")]);
+  const model = testing.mockModel([testing.turn.text("**Hello** there\n\n```js\nlet a;\n```")], {
+    strict: true,
+  });
   const page = await open({ backend: model, isStrict: true });
   await page.evaluate(() => {
     const element = document.createElement("millrace-chat");
@@ -27,7 +29,7 @@ test("attributes alone make a chat, under a strict policy with Trusted Types", a
 });
 
 test("the url attribute makes a chat with a backend", async () => {
-  const fetch = testing.mockModel([testing.turn.text("From the server")]);
+  const fetch = testing.mockModel([testing.turn.text("From the server")], { strict: true });
   const agent = createAgent({ model: "m", baseURL: "/v1", fetch });
   const page = await open({
     backend: createHandler(agent, { secret: "a secret that is long enough to sign with" }),
@@ -42,7 +44,9 @@ test("the url attribute makes a chat with a backend", async () => {
 });
 
 test("with the storage attribute, threads outlive a reload", async () => {
-  const page = await open({ backend: testing.mockModel([testing.turn.text("Kept")]) });
+  const page = await open({
+    backend: testing.mockModel([testing.turn.text("Kept")], { strict: true }),
+  });
   const place = () =>
     page.evaluate(() => {
       document.querySelector("main").innerHTML =
@@ -78,7 +82,7 @@ test("attributes that describe no chat say what is missing, until they do", asyn
 });
 
 test("an element's own chat survives a move, and hangs up when the element is removed", async () => {
-  const model = testing.mockModel([testing.turn.hold("So far")]);
+  const model = testing.mockModel([testing.turn.hold("So far")], { strict: true });
   let signal;
   const page = await open({ backend: (request) => ((signal = request.signal), model(request)) });
   await page.evaluate(() => {
@@ -388,9 +392,12 @@ test("a sub-agent, its approval, its tools, a terminal and todos show in a real 
   await page.evaluate(() => {
     const inputSchema = { type: "object" };
     const dig = { inputSchema, needsApproval: true, execute: () => "gold" };
-    const child = agentOn(mockModel([turn.toolCall("dig"), turn.text("Found *gold*")]), {
-      tools: { dig },
-    });
+    const child = agentOn(
+      mockModel([turn.toolCall("dig"), turn.text("Found *gold*")], { strict: true }),
+      {
+        tools: { dig },
+      },
+    );
     const tools = {
       todos: todos(),
       helper: subagent({ agent: child, description: "Digs" }),

@@ -61,7 +61,7 @@ test.each([
   [["always"], 1],
 ])("behind a handler with allow: %j, Always allow shows %i times", async (allow, count) => {
   const pay = { inputSchema: { type: "object" }, needsApproval: true, execute: () => "paid" };
-  const fetch = testing.mockModel([testing.turn.toolCall("pay")]);
+  const fetch = testing.mockModel([testing.turn.toolCall("pay")], { strict: true });
   const agent = createAgent({ model: "m", baseURL: "/v1", fetch, tools: { pay } });
   const secret = "a secret that is long enough to sign with";
   const page = await open({ backend: createHandler(agent, { secret, allow }) });

@@ -7,7 +7,7 @@ async function inspectRun() {
   const page = await open({ isStrict: true });
   await page.evaluate(async () => {
     const helper = subagent({
-      agent: agentOn(mockModel([turn.text("Found")])),
+      agent: agentOn(mockModel([turn.text("Found")], { strict: true })),
       description: "Finds",
     });
     const turns = [turn.toolCall("helper", { task: "Find" }), turn.text("<b>Sunny")];

@@ -27,7 +27,7 @@ async function openShop(
   body,
   { turns = [turn.text("**Two** days")], lang = "en", isStrict = true } = {},
 ) {
-  const model = mockModel(turns);
+  const model = mockModel(turns, { strict: true });
   const host = { sent: 0, isDown: false };
   const html = `<!doctype html><html lang="${lang}"><meta charset="utf-8"><title>Shop</title>
     <script type="module" src="/index.js"></script><main><a href="#sale">Sale</a>${body}</main>`;

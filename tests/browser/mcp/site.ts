@@ -58,7 +58,10 @@ export function useMcpPage() {
   beforeAll(async () => {
     site = await bundleSite(new URL("app.ts", import.meta.url));
   });
-  return async (servers, { model = mockModel(obey), handler, ...options } = {}) => {
+  return async (
+    servers,
+    { model = mockModel(obey, { strict: true }), handler, ...options } = {},
+  ) => {
     const proxy = await served(
       () => new Response(proxyHtml, { headers: { "content-type": "text/html" } }),
     );

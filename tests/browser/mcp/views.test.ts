@@ -115,7 +115,7 @@ test("with threads on the server, state and model context are kept there", async
   );
   const fetch = (url, init) => server(new Request(url, init));
   await client.connect(new StreamableHTTPClientTransport(new URL("http://mcp.test/"), { fetch }));
-  const model = mockModel(obey);
+  const model = mockModel(obey, { strict: true });
   const agent = agentOn(model, { tools: await mcpTools(client, { needsApproval: false }) });
   const handler = createHandler(agent, {
     secret: "test",

@@ -26,7 +26,7 @@ describe.each(["react.tsx", "vue.ts", "svelte.ts"])("%s", (file) => {
 
   /** Hydrates the server's HTML. The test writes the first reply, and `turns` are the others. */
   async function openApp(turns = []) {
-    const model = mockModel(turns);
+    const model = mockModel(turns, { strict: true });
     const posts = [];
     let stream;
     const server = await serve(async (request) => {

@@ -15,7 +15,7 @@ const cors = {
  * called, so a client that waits for the whole body never shows anything.
  */
 export async function startGateway() {
-  const model = mockModel(() => turn.text(reply), { deltaLength: opening.length });
+  const model = mockModel(() => turn.text(reply), { strict: true, deltaLength: opening.length });
   let finish: () => void;
   const finished = new Promise<void>((resolve) => (finish = resolve));
 

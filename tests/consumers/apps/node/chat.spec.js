@@ -3,7 +3,9 @@ import { createAgent, createChat, tool } from "millrace";
 import { mockModel, turn } from "millrace/testing";
 
 test("a chat calls a tool and streams its reply", async () => {
-  const fetch = mockModel([turn.toolCall("weather", { city: "Oslo" }), turn.text("Sunny. ☀️")]);
+  const fetch = mockModel([turn.toolCall("weather", { city: "Oslo" }), turn.text("Sunny. ☀️")], {
+    strict: true,
+  });
   const weather = tool({ inputSchema: { type: "object" }, execute: ({ city }) => ({ city }) });
   const agent = createAgent({ model: "test", baseURL: "/v1", fetch, tools: { weather } });
   const chat = createChat({ agent });
