@@ -1,4 +1,4 @@
-//! The lifecycle of a tool call. `pkg/src/run/call-state.ts` is the same in TypeScript, and the
+//! The lifecycle of a tool call. `pkg/src/shim/run/call-state.ts` is the same in TypeScript, and the
 //! tests of both read the cases in `tests/fixtures/call-states.json`.
 
 use serde::Serialize;

@@ -1,8 +1,8 @@
-export { createAgent } from "./agent/create.js";
-export { tool } from "./agent/tool.js";
-export { createChat } from "./chat/create.js";
-export { MillraceError, ToolError } from "./error.js";
-export { configureWasm } from "./wasm/configure.js";
+export { createAgent } from "./shim/agent/create.js";
+export { tool } from "./shim/agent/tool.js";
+export { createChat } from "./conversation/chat/create.js";
+export { MillraceError, ToolError } from "./shim/error.js";
+export { configureWasm } from "./shim/wasm/configure.js";
 
 export type {
   Dialect,
@@ -13,12 +13,12 @@ export type {
   Todo,
   Usage,
 } from "../generated/types.js";
-export type { Guardrail, Guardrails, HookContext, Hooks } from "./agent/checks.js";
-export type { AgentOptions } from "./agent/options.js";
-export type { ModelSettings, OutputOptions } from "./run/options.js";
-export type { InferTools, Tool, ToolContext } from "./agent/tool.js";
-export type { Chat, ChatOptions } from "./chat/types.js";
-export type { Message, MessagePart, ToolPart } from "./message.js";
-export type { ChatState } from "./run/state.js";
-export type { Agent, AgentEvent, Reply, Run, RunOptions } from "./run/types.js";
-export type { Result } from "./result.js";
+export type { Guardrail, Guardrails, HookContext, Hooks } from "./shim/agent/checks.js";
+export type { AgentOptions } from "./shim/agent/options.js";
+export type { ModelSettings, OutputOptions } from "./shim/run/options.js";
+export type { InferTools, Tool, ToolContext } from "./shim/agent/tool.js";
+export type { Chat, ChatOptions } from "./conversation/chat/types.js";
+export type { Message, MessagePart, ToolPart } from "./shim/message.js";
+export type { ChatState } from "./shim/run/state.js";
+export type { Agent, AgentEvent, Reply, Run, RunOptions } from "./shim/run/types.js";
+export type { Result } from "./shim/result.js";

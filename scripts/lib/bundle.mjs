@@ -12,7 +12,10 @@ import { readJson } from "./packages.mjs";
 import { dist, generated, root } from "./paths.mjs";
 
 const types = join(dist, "types");
-const standaloneEntry = "pkg/src/standalone/index.ts";
+const standaloneEntry = "pkg/src/interface/standalone/index.ts";
+/** pkg/dist has no folders for the parts that pkg/src is divided into. */
+const PARTS = ["", "conversation/", "interface/"];
+const PART = /^pkg\/src\/(conversation\/|interface\/)?/;
 
 /** @type {import("esbuild").BuildOptions & { metafile: true, write: false }} */
 const common = {
@@ -34,13 +37,12 @@ export async function bundle() {
   const manifest = readJson("package.json");
   const { outputFiles, metafile } = await build({
     ...common,
-    entryPoints: [...new Set([...entryPoints(manifest.exports), ...svelteEntries()])].filter(
-      (path) => path !== standaloneEntry,
-    ),
+    entryPoints: [...new Set([...entryPoints(manifest.exports), ...svelteEntries()])]
+      .filter((path) => path !== standaloneEntry)
+      .map((path) => ({ in: path, out: path.replace(PART, "").replace(/\.ts$/, "") })),
     // The workerd entries import the binaries that are copied below.
     external: [...externalPackages(), "*.wasm"],
     plugins: [markdownPlugin, chunksPlugin],
-    outbase: "pkg/src",
     outdir: dist,
     chunkNames: "chunks/[name]-[hash]",
   });
@@ -74,9 +76,9 @@ export async function bundle() {
 
 /** The proxy of MCP views is one file, so that an app has only that to host. */
 async function proxyPage() {
-  const entryPoints = ["pkg/src/mcp-apps/proxy.ts"];
+  const entryPoints = ["pkg/src/interface/mcp-apps/proxy.ts"];
   const { outputFiles } = await build({ ...common, entryPoints, splitting: false, format: "iife" });
-  const page = fs.readFileSync(join(root, "pkg/src/mcp-apps/proxy.html"), "utf8");
+  const page = fs.readFileSync(join(root, "pkg/src/interface/mcp-apps/proxy.html"), "utf8");
   const script = `<script>\n${outputFiles[0].text}</script>`;
   return page.replace("<script></script>", () => script);
 }
@@ -93,12 +95,14 @@ export function emitDeclarations() {
 }
 
 /**
- * An export of ./pkg/dist/NAME.js is built from pkg/src/NAME.ts.
+ * An export of ./pkg/dist/NAME.js is built from NAME.ts, in pkg/src or in one of its parts.
  * @param {Record<string, string | Record<string, string>>} exports
  */
 function entryPoints(exports) {
   return Object.values(exports)
     .flatMap((target) => (typeof target === "string" ? target : Object.values(target)))
     .filter((path) => path.endsWith(".js"))
-    .map((path) => path.replace(/^\.\/pkg\/dist\/(.+)\.js$/, "pkg/src/$1.ts"));
+    .map((path) => path.replace(/^\.\/pkg\/dist\/(.+)\.js$/, "$1.ts"))
+    .flatMap((name) => PARTS.map((part) => `pkg/src/${part}${name}`))
+    .filter((path) => fs.existsSync(join(root, path)));
 }

@@ -14,11 +14,17 @@ const files = [
 
 /** Patterns for paths in pkg/src. A group imports only from itself and from those before it. */
 const GROUPS = {
-  "first-load":
-    /^(error|message|random|tree|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool|chat\/(?!extras).*|run\/(?!continuation|effect-pump|estimate|pace|patches|thread-protocol).*)\.ts$/,
-  drivers:
-    /^(http\/.*|wasm\/(instance|unpack)|run\/(continuation|effect-pump|pace|patches)|files\/holds|\.\.\/generated\/types)\.ts$/,
-  remote: /^remote\/(core|messages|request|turns)\.ts$/,
+  "first-load": [
+    /^shim\/(error|message|random|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool)\.ts$/,
+    /^shim\/run\/(?!continuation|effect-pump|estimate|pace|patches|thread-protocol).*\.ts$/,
+    /^conversation\/(thread\/.*|chat\/(?!extras).*)\.ts$/,
+  ],
+  drivers: [
+    /^shim\/(http\/.*|wasm\/(instance|unpack)|files\/holds)\.ts$/,
+    /^shim\/run\/(continuation|effect-pump|pace|patches)\.ts$/,
+    /^\.\.\/generated\/types\.ts$/,
+  ],
+  remote: [/^shim\/remote\/(core|messages|request|turns)\.ts$/],
 };
 
 /**
@@ -27,8 +33,8 @@ const GROUPS = {
  * can be given a new URL only for the entry, and WebKit never repeats a failed preload.
  */
 const COPIED = {
-  modules: /^(run\/(continuation|pace|patches)|local\/(model|payloads))\.ts$/,
-  into: /^(chat|element|storage)\/|^(local|run)\/(summarize|title|files|paced-)|\?copy$/,
+  modules: /^shim\/(run\/(continuation|pace|patches)|local\/(model|payloads))\.ts$/,
+  into: /^(conversation\/(chat|storage)|interface\/element)\/|^shim\/(local|run)\/(summarize|title|files|paced-)|\?copy$/,
 };
 
 /**
@@ -66,5 +72,5 @@ export const chunksPlugin = {
 
 /** @param {string} file relative to pkg/src */
 function groupOf(file) {
-  return Object.entries(GROUPS).find(([, paths]) => paths.test(file))?.[0];
+  return Object.entries(GROUPS).find(([, paths]) => paths.some((path) => path.test(file)))?.[0];
 }

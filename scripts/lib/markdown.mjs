@@ -108,7 +108,7 @@ export const markdownPlugin = {
   },
 };
 
-const SVELTE = "pkg/src/svelte/ui";
+const SVELTE = "pkg/src/interface/svelte/ui";
 
 /** The modules that the Svelte components import, which must be entries to keep their names. */
 export function svelteEntries() {

@@ -7,7 +7,7 @@ import {
   closeReasonOf,
   isOpen,
   withoutCloseReasons,
-} from "../../pkg/src/run/call-state.js";
+} from "../../pkg/src/shim/run/call-state.js";
 
 // The Rust tests read the same table. Only open calls have `mayHaveActed`.
 const table = JSON.parse(

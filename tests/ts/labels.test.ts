@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { defaultLabels } from "../../pkg/src/element/labels.js";
+import { defaultLabels } from "../../pkg/src/interface/element/labels.js";
 
 const placeholdersOf = (labels) =>
   Object.fromEntries(
@@ -10,7 +10,7 @@ const placeholdersOf = (labels) =>
 test.each(["de", "es", "fr", "ja", "zh"])(
   "%s has every label and placeholder",
   async (language) => {
-    const { labels } = await import(`../../pkg/src/element/locales/${language}.ts`);
+    const { labels } = await import(`../../pkg/src/interface/element/locales/${language}.ts`);
 
     expect(placeholdersOf(labels)).toEqual(placeholdersOf(defaultLabels));
   },

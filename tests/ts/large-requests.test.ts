@@ -4,7 +4,7 @@ import { createHmac } from "node:crypto";
 import { signHistory } from "millrace/server";
 import { turn } from "millrace/testing";
 import { describe, expect, test } from "vitest";
-import { jsonPieces, PIECE } from "../../pkg/src/run/paced-json.js";
+import { jsonPieces, PIECE } from "../../pkg/src/shim/run/paced-json.js";
 import { collect, DIALECTS, ofType, sent, setUp, weather } from "../support/agent.js";
 import { post, secret, served, user } from "../support/handler.js";
 

@@ -5,18 +5,21 @@ import { posix } from "node:path";
 import ts from "typescript";
 import { expect, test } from "vitest";
 
-/** Lowest first. Each name is a folder or a file of `pkg/src`. */
+/** The parts of `pkg/src`, lowest first, and within each part its layers of folders and files. */
 const LAYERS = [
-  ["error", "message", "random", "result", "tree"],
-  ["wasm"],
-  ["files"],
-  ["run"],
-  ["http"],
-  ["agent", "local", "storage"],
-  ["chat", "remote", "tools", "testing", "otel"],
-  ["server", "controllers", "generation", "markdown", "index"],
-  ["element", "bindings", "mcp-apps"],
-  ["react", "vue", "svelte", "standalone", "workerd"],
+  ["shim/error", "shim/message", "shim/random", "shim/result", "conversation/thread"],
+  ["shim/wasm"],
+  ["shim/files"],
+  ["shim/run"],
+  ["shim/http"],
+  ["shim/agent", "shim/local"],
+  ["shim/remote", "tools", "testing", "otel"],
+  ["conversation/storage"],
+  ["conversation/chat", "conversation/remote"],
+  ["server", "index"],
+  ["interface/controllers", "interface/generation", "interface/markdown"],
+  ["interface/element", "interface/bindings", "interface/mcp-apps"],
+  ["interface/react", "interface/vue", "interface/svelte", "interface/standalone", "workerd"],
 ];
 
 const source = new URL("../../pkg/src/", import.meta.url);
@@ -32,7 +35,9 @@ function importsOf(file) {
 }
 
 function layerOf(file) {
-  const layer = LAYERS.findIndex((names) => names.includes(file.split(/[/.]/)[0]));
+  const layer = LAYERS.findIndex((names) =>
+    names.some((name) => file === `${name}.ts` || file.startsWith(`${name}/`)),
+  );
   if (layer < 0) throw new Error(`${file} is in no layer.`);
   return layer;
 }
@@ -54,13 +59,22 @@ test("no file imports from a higher layer", () => {
   expect(upward).toEqual([]);
 });
 
+test("the interface does not import the server", () => {
+  const drawing = [...graph].filter(([file]) => file.startsWith("interface/"));
+  const imported = drawing.flatMap(([, imports]) => imports);
+  expect(imported).toContain("conversation/chat/types.ts");
+  expect(imported.filter((file) => file.startsWith("server/"))).toEqual([]);
+});
+
 test("no imports form a circle", () => {
   expect(circleIn(graph)).toBeUndefined();
 });
 
 test("the checks see imports of types, lazy imports and circles", () => {
-  expect(graph.get("run/port.ts")).toContain("run/turn.ts");
-  expect(graph.get("chat/create.ts")).toContain("storage/threads.ts");
-  const circular = new Map([...graph, ["message.ts", ["tree.ts"]]]);
-  expect(circleIn(circular)).toEqual(expect.arrayContaining(["message.ts", "tree.ts"]));
+  expect(graph.get("shim/run/port.ts")).toContain("shim/run/turn.ts");
+  expect(graph.get("conversation/chat/create.ts")).toContain("conversation/storage/threads.ts");
+  const circular = new Map([...graph, ["shim/message.ts", ["conversation/thread/tree.ts"]]]);
+  expect(circleIn(circular)).toEqual(
+    expect.arrayContaining(["shim/message.ts", "conversation/thread/tree.ts"]),
+  );
 });

@@ -1,6 +1,6 @@
 import { mcpApps } from "millrace/mcp-apps";
 import { expect, test } from "vitest";
-import { parseDeclared, policyOf } from "../../pkg/src/mcp-apps/policy.js";
+import { parseDeclared, policyOf } from "../../pkg/src/interface/mcp-apps/policy.js";
 
 test.each([
   ["https://api.example.com", "https://api.example.com"],

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { JsonReply } from "../../pkg/src/generation/json-reply.js";
-import { PartialJson } from "../../pkg/src/generation/partial-json.js";
+import { JsonReply } from "../../pkg/src/interface/generation/json-reply.js";
+import { PartialJson } from "../../pkg/src/interface/generation/partial-json.js";
 
 const read = (...chunks) => {
   const json = new PartialJson();

@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import { configureWasm } from "millrace";
 import { turn } from "millrace/testing";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { unpack } from "../../pkg/src/wasm/unpack.js";
+import { unpack } from "../../pkg/src/shim/wasm/unpack.js";
 import { pack } from "../../scripts/lib/wasm/pack.mjs";
 import { failure, setUp, simpleTool } from "../support/agent.js";
 

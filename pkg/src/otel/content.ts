@@ -1,6 +1,6 @@
 import type { Attributes } from "@opentelemetry/api";
-import { isToolPart, type Message, type MessagePart, toolNameOf } from "../message.js";
-import type { Result } from "../result.js";
+import { isToolPart, type Message, type MessagePart, toolNameOf } from "../shim/message.js";
+import type { Result } from "../shim/result.js";
 import { spelled } from "./finish-reason.js";
 
 /** A run's messages in the conventions' schema. Files are left out. */

@@ -1,5 +1,5 @@
 import { context, trace } from "@opentelemetry/api";
-import type { AgentEvent } from "../run/types.js";
+import type { AgentEvent } from "../shim/run/types.js";
 import { RunSpans, type TraceOptions } from "./run-spans.js";
 
 export type { TraceOptions };

@@ -8,8 +8,8 @@ import {
   type Tracer,
 } from "@opentelemetry/api";
 import type { Failure, Usage } from "../../generated/types.js";
-import type { Result } from "../result.js";
-import type { AgentEvent } from "../run/types.js";
+import type { Result } from "../shim/result.js";
+import type { AgentEvent } from "../shim/run/types.js";
 import { contentOf } from "./content.js";
 import { spelled } from "./finish-reason.js";
 

@@ -1,14 +1,14 @@
 // Reads and checks what a client posts.
 
-import { check, messageOf } from "../error.js";
-import { filesIn } from "../files/places.js";
-import { allToolParts, type Message, toolNotesOf } from "../message.js";
-import { isOpen } from "../run/call-state.js";
-import { checkHistory, isObject } from "../run/input.js";
-import { pacer } from "../run/pace.js";
-import type { Choices } from "../run/thread-protocol.js";
-import type { TurnRequest } from "../run/turn.js";
-import { checkChoice } from "../run/validate.js";
+import { check, messageOf } from "../shim/error.js";
+import { filesIn } from "../shim/files/places.js";
+import { allToolParts, type Message, toolNotesOf } from "../shim/message.js";
+import { isOpen } from "../shim/run/call-state.js";
+import { checkHistory, isObject } from "../shim/run/input.js";
+import { pacer } from "../shim/run/pace.js";
+import type { Choices } from "../shim/run/thread-protocol.js";
+import type { TurnRequest } from "../shim/run/turn.js";
+import { checkChoice } from "../shim/run/validate.js";
 import { FileDataCounter } from "./files.js";
 import type { Settings } from "./options.js";
 import { Refusal } from "./refusal.js";

@@ -1,4 +1,4 @@
-import type { Port } from "../run/port.js";
+import type { Port } from "../shim/run/port.js";
 import type { Body } from "./body.js";
 
 /** A request that `authorize` has passed. */

@@ -8,8 +8,8 @@ import {
   toolNameOf,
   toolNotesOf,
   type ToolPart,
-} from "../message.js";
-import { callStateOf, isOpen } from "../run/call-state.js";
+} from "../shim/message.js";
+import { callStateOf, isOpen } from "../shim/run/call-state.js";
 
 /** How long a call that could still run stays valid. */
 const PENDING_LIFETIME_MS = 7 * 24 * 60 * 60 * 1000;

@@ -1,10 +1,10 @@
 // Titles and ratings, for a page that holds its own history.
 
-import { check, report } from "../error.js";
-import type { Message, Rating } from "../message.js";
-import { checkHistory } from "../run/input.js";
-import type { Port } from "../run/port.js";
-import { checkChoice } from "../run/validate.js";
+import { check, report } from "../shim/error.js";
+import type { Message, Rating } from "../shim/message.js";
+import { checkHistory } from "../shim/run/input.js";
+import type { Port } from "../shim/run/port.js";
+import { checkChoice } from "../shim/run/validate.js";
 import { type Body, checked } from "./body.js";
 import type { Caller } from "./caller.js";
 import type { Feedback, Settings } from "./options.js";

@@ -1,9 +1,9 @@
 // What a handler does about files, besides running the loop on them.
 
-import { check } from "../error.js";
-import type { FileType } from "../files/options.js";
-import type { Port } from "../run/port.js";
-import type { Selection } from "../run/thread-store.js";
+import { check } from "../shim/error.js";
+import type { FileType } from "../shim/files/options.js";
+import type { Port } from "../shim/run/port.js";
+import type { Selection } from "../shim/run/thread-store.js";
 
 const FILE_START = ";base64,";
 

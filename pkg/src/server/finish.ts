@@ -1,4 +1,4 @@
-import { report } from "../error.js";
+import { report } from "../shim/error.js";
 import type { FinishedRun, Settings } from "./options.js";
 
 /** Tells the app that a run has ended. Never rejects. */

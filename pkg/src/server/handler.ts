@@ -1,5 +1,5 @@
-import { portOf } from "../run/port.js";
-import type { Agent } from "../run/types.js";
+import { portOf } from "../shim/run/port.js";
+import type { Agent } from "../shim/run/types.js";
 import { checked, permittedChoices, readBody } from "./body.js";
 import type { Caller } from "./caller.js";
 import { answerStateless } from "./extras.js";

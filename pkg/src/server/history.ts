@@ -12,9 +12,9 @@ import {
   type ToolPart,
   withNotes,
   withToolNotes,
-} from "../message.js";
-import { CLOSE_TEXTS, closeReasonOf } from "../run/call-state.js";
-import { pacer } from "../run/pace.js";
+} from "../shim/message.js";
+import { CLOSE_TEXTS, closeReasonOf } from "../shim/run/call-state.js";
+import { pacer } from "../shim/run/pace.js";
 import {
   callClaim,
   callOf,

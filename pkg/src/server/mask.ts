@@ -1,15 +1,15 @@
 import type { Failure } from "../../generated/types.js";
-import { MillraceError, report, toFailure, ToolError } from "../error.js";
+import { MillraceError, report, toFailure, ToolError } from "../shim/error.js";
 import {
   mapToolParts,
   type Message,
   toolNotesOf,
   type ToolPart,
   withToolNotes,
-} from "../message.js";
-import { CLOSE_TEXTS } from "../run/call-state.js";
-import type { Lineage } from "../run/turn.js";
-import type { AgentEvent } from "../run/types.js";
+} from "../shim/message.js";
+import { CLOSE_TEXTS } from "../shim/run/call-state.js";
+import type { Lineage } from "../shim/run/turn.js";
+import type { AgentEvent } from "../shim/run/types.js";
 import type { HandlerOptions } from "./options.js";
 
 const MASKED = "An error occurred.";

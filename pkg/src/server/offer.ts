@@ -1,5 +1,5 @@
-import type { Offer } from "../run/offer.js";
-import type { Port } from "../run/port.js";
+import type { Offer } from "../shim/run/offer.js";
+import type { Port } from "../shim/run/port.js";
 import type { Settings } from "./options.js";
 
 /** `port` is the agent's, if one has been made. */

@@ -1,11 +1,11 @@
 import type { Usage } from "../../generated/types.js";
-import { check, type MillraceError } from "../error.js";
-import type { Message, Rating } from "../message.js";
-import type { Result } from "../result.js";
-import type { Awaitable } from "../run/options.js";
-import type { Titles } from "../run/port.js";
-import type { Agent } from "../run/types.js";
-import { checkChoice, checkModel } from "../run/validate.js";
+import { check, type MillraceError } from "../shim/error.js";
+import type { Message, Rating } from "../shim/message.js";
+import type { Result } from "../shim/result.js";
+import type { Awaitable } from "../shim/run/options.js";
+import type { Titles } from "../shim/run/port.js";
+import type { Agent } from "../shim/run/types.js";
+import { checkChoice, checkModel } from "../shim/run/validate.js";
 import type { ThreadStore } from "./store/types.js";
 
 const PERMISSIONS = [

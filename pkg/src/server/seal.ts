@@ -1,7 +1,7 @@
 import type { ProviderMetadata } from "../../generated/types.js";
-import { allToolParts, isToolPart, type Message, toolNotesOf } from "../message.js";
-import { isOpen } from "../run/call-state.js";
-import type { AgentEvent } from "../run/types.js";
+import { allToolParts, isToolPart, type Message, toolNotesOf } from "../shim/message.js";
+import { isOpen } from "../shim/run/call-state.js";
+import type { AgentEvent } from "../shim/run/types.js";
 import {
   type SignedCall,
   callClaim,

@@ -1,5 +1,5 @@
-import { check } from "../error.js";
-import { pacer } from "../run/pace.js";
+import { check } from "../shim/error.js";
+import { pacer } from "../shim/run/pace.js";
 import { Refusal } from "./refusal.js";
 
 /** Room for sub-agents' transcripts around values that nest 128 deep. */

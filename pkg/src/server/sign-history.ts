@@ -1,5 +1,5 @@
 import type { ProviderMetadata } from "../../generated/types.js";
-import { check } from "../error.js";
+import { check } from "../shim/error.js";
 import {
   type AnyMessage,
   isToolPart,
@@ -8,8 +8,8 @@ import {
   notesOf,
   withNotes,
   withToolNotes,
-} from "../message.js";
-import { checkHistory } from "../run/input.js";
+} from "../shim/message.js";
+import { checkHistory } from "../shim/run/input.js";
 import {
   callClaim,
   callOf,

@@ -1,6 +1,6 @@
-import { check } from "../error.js";
-import { pacer } from "../run/pace.js";
-import { jsonPieces } from "../run/paced-json.js";
+import { check } from "../shim/error.js";
+import { pacer } from "../shim/run/pace.js";
+import { jsonPieces } from "../shim/run/paced-json.js";
 
 const ALGORITHM = { name: "HMAC", hash: "SHA-256" };
 const SIGNATURE = /^(\d{1,16})\.([0-9a-f]{64})(?:\.|$)/;

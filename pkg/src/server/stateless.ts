@@ -1,10 +1,10 @@
 // A turn whose history the client posts. The run lasts as long as the response is read.
 
-import { callSafely } from "../error.js";
-import { startTurn } from "../run/agent.js";
-import { pacer } from "../run/pace.js";
-import { withoutPending } from "../run/pending.js";
-import type { AgentEvent } from "../run/types.js";
+import { callSafely } from "../shim/error.js";
+import { startTurn } from "../shim/run/agent.js";
+import { pacer } from "../shim/run/pace.js";
+import { withoutPending } from "../shim/run/pending.js";
+import type { AgentEvent } from "../shim/run/types.js";
 import { type Body, checked, checkPost, checkResumed, permittedChoices } from "./body.js";
 import type { Caller } from "./caller.js";
 import { finishRun } from "./finish.js";

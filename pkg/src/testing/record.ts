@@ -1,5 +1,5 @@
-import { gatherCredentials } from "../http/credentials.js";
-import { masker, withoutUserInfo } from "../http/mask.js";
+import { gatherCredentials } from "../shim/http/credentials.js";
+import { masker, withoutUserInfo } from "../shim/http/mask.js";
 import {
   fromBinary,
   type RecordedExchange,

@@ -1,4 +1,4 @@
-import { check } from "../error.js";
+import { check } from "../shim/error.js";
 import { pacedBody, unlessAborted } from "./body.js";
 import { fromChunk, type RecordedExchange, type Recording } from "./recording.js";
 

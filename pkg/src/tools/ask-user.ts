@@ -1,4 +1,4 @@
-import type { Tool } from "../agent/tool.js";
+import type { Tool } from "../shim/agent/tool.js";
 
 export interface Question {
   question: string;

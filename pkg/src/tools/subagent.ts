@@ -1,11 +1,11 @@
-import { internalsOf, type Tool } from "../agent/tool.js";
-import { check } from "../error.js";
-import { isToolPart, type Message, toolNotesOf } from "../message.js";
-import { startTurn } from "../run/agent.js";
-import { grantsIn } from "../run/grants.js";
-import { draftMessage } from "../run/input.js";
-import { portOf } from "../run/port.js";
-import type { Agent } from "../run/types.js";
+import { internalsOf, type Tool } from "../shim/agent/tool.js";
+import { check } from "../shim/error.js";
+import { isToolPart, type Message, toolNotesOf } from "../shim/message.js";
+import { startTurn } from "../shim/run/agent.js";
+import { grantsIn } from "../shim/run/grants.js";
+import { draftMessage } from "../shim/run/input.js";
+import { portOf } from "../shim/run/port.js";
+import type { Agent } from "../shim/run/types.js";
 
 export interface SubagentOptions {
   agent: Agent;

@@ -1,5 +1,5 @@
 import type { Todo } from "../../generated/types.js";
-import { internalsOf, type Tool } from "../agent/tool.js";
+import { internalsOf, type Tool } from "../shim/agent/tool.js";
 
 type TodoInput = Omit<Todo, "id"> & { id?: string };
 

@@ -2,7 +2,7 @@
 
 import compiled from "../agent.wasm";
 import * as millrace from "../index.js";
-import { sources } from "../wasm/configure.js";
+import { sources } from "../shim/wasm/configure.js";
 
 export * from "../index.js";
 

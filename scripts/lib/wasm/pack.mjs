@@ -1,4 +1,4 @@
-// Turns a wasm binary into the text that is inlined. `unpack` in pkg/src/wasm/unpack.ts reverses it.
+// Turns a wasm binary into the text that is inlined. `unpack` in pkg/src/shim/wasm/unpack.ts reverses it.
 //
 // Opcodes, locals, constants and offsets each have their own statistics, so sorting a binary's
 // bytes into one stream for each makes it an eighth smaller after gzip. A state machine picks the

@@ -1,5 +1,5 @@
-import { fatal } from "../../error.js";
-import { randomId } from "../../random.js";
+import { fatal } from "../../shim/error.js";
+import { randomId } from "../../shim/random.js";
 import type { OutputChunk, ThreadRow, ThreadStore, ThreadWrite } from "./types.js";
 
 const TEXT = '{"text":"Ünïcode 🌊 \\u0000 \\"quoted\\" \\\\ {a,b}"}\nNULL';

@@ -1,9 +1,9 @@
 // Each method is one statement: it needs no connection of its own, works through a transaction
 // pooler, and leaves no lock with a process that is paused or killed.
 
-import { check } from "../../error.js";
-import { endOfSlice, type Pace, pacer } from "../../run/pace.js";
-import { PIECE, weightOf } from "../../run/paced-json.js";
+import { check } from "../../shim/error.js";
+import { endOfSlice, type Pace, pacer } from "../../shim/run/pace.js";
+import { PIECE, weightOf } from "../../shim/run/paced-json.js";
 import { migrate, type PostgresClient } from "./schema.js";
 import type { OutputChunk, ThreadNews, ThreadRow, ThreadStore } from "./types.js";
 

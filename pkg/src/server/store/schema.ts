@@ -1,6 +1,6 @@
 // The tables, which docs/server-threads.md describes. What one release writes, every later one reads.
 
-import { fatal } from "../../error.js";
+import { fatal } from "../../shim/error.js";
 
 /** What `postgresStore` needs of a `pg` Pool or a PGlite. */
 export interface PostgresClient {

@@ -1,10 +1,10 @@
-import { check } from "../../error.js";
-import type { AnyMessage, Message } from "../../message.js";
-import { randomId } from "../../random.js";
-import type { Thread } from "../../run/state.js";
-import type { ThreadPage } from "../../run/thread-protocol.js";
-import { importJson } from "../../storage/transfer.js";
-import { inOrder } from "../../tree.js";
+import { check } from "../../shim/error.js";
+import type { AnyMessage, Message } from "../../shim/message.js";
+import { randomId } from "../../shim/random.js";
+import type { Thread } from "../../shim/run/state.js";
+import type { ThreadPage } from "../../shim/run/thread-protocol.js";
+import { importJson } from "../../conversation/storage/transfer.js";
+import { inOrder } from "../../conversation/thread/tree.js";
 import type { ThreadStore } from "../store/types.js";
 import { Database, RECORD_ONLY } from "./database.js";
 import { checkId, checkTitle } from "./format.js";

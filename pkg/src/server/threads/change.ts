@@ -1,5 +1,5 @@
-import type { Message } from "../../message.js";
-import { titleOf } from "../../storage/title.js";
+import type { Message } from "../../shim/message.js";
+import { titleOf } from "../../conversation/storage/title.js";
 import type { OutputChunk, ThreadWrite } from "../store/types.js";
 import {
   emptyRecord,

@@ -1,5 +1,11 @@
-import { allToolParts, mapToolParts, type Message, notesOf, withNotes } from "../../message.js";
-import { withoutUnchecked } from "../../storage/format.js";
+import {
+  allToolParts,
+  mapToolParts,
+  type Message,
+  notesOf,
+  withNotes,
+} from "../../shim/message.js";
+import { withoutUnchecked } from "../../conversation/storage/format.js";
 import { type Masker, revealErrors } from "../mask.js";
 import type { Change } from "./change.js";
 import type { RunRecord } from "./format.js";

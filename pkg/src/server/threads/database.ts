@@ -1,4 +1,4 @@
-import { fatal, messageOf, type MillraceError } from "../../error.js";
+import { fatal, messageOf, type MillraceError } from "../../shim/error.js";
 import { Refusal } from "../refusal.js";
 import type { ThreadStore } from "../store/types.js";
 import { Change } from "./change.js";

@@ -1,9 +1,9 @@
 // One reader's response. It asks for more only when the last was read, so a slow reader holds no
 // memory and no run back: it catches up from the store.
 
-import { pacer } from "../../run/pace.js";
-import { jsonPieces } from "../../run/paced-json.js";
-import type { Cursor, ThreadUpdate } from "../../run/thread-protocol.js";
+import { pacer } from "../../shim/run/pace.js";
+import { jsonPieces } from "../../shim/run/paced-json.js";
+import type { Cursor, ThreadUpdate } from "../../shim/run/thread-protocol.js";
 import { HEARTBEAT, HEARTBEAT_MS, SSE_HEADERS } from "../stream.js";
 import type { Database } from "./database.js";
 import type { Thread } from "./thread.js";

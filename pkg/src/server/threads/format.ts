@@ -2,8 +2,8 @@
 // What one release writes, every later one reads.
 
 import type { Failure, Outcome, RunStatus } from "../../../generated/types.js";
-import { check, fatal } from "../../error.js";
-import type { NodeUpdate } from "../../run/thread-protocol.js";
+import { check, fatal } from "../../shim/error.js";
+import type { NodeUpdate } from "../../shim/run/thread-protocol.js";
 import type { Body, Permitted } from "../body.js";
 import type { HiddenErrors } from "../mask.js";
 

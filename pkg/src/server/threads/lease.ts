@@ -1,7 +1,7 @@
 // A process's hold on a thread. Everything that a run writes goes through here, one call at a time.
 
-import { pacer } from "../../run/pace.js";
-import { PIECE } from "../../run/paced-json.js";
+import { pacer } from "../../shim/run/pace.js";
+import { PIECE } from "../../shim/run/paced-json.js";
 import type { OutputChunk, OutputEntry } from "../store/types.js";
 import { Change } from "./change.js";
 import { type Database, Unavailable } from "./database.js";

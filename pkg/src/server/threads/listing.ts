@@ -1,5 +1,5 @@
-import { check } from "../../error.js";
-import type { ThreadPage } from "../../run/thread-protocol.js";
+import { check } from "../../shim/error.js";
+import type { ThreadPage } from "../../shim/run/thread-protocol.js";
 import type { Database } from "./database.js";
 import { checkId, type ThreadRecord } from "./format.js";
 

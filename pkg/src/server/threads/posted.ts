@@ -1,12 +1,12 @@
 // Checks a page's command. A page may say only what a user says: never a reply, a call or a result.
 
-import { check } from "../../error.js";
-import { leftOutOf, withLeftOut } from "../../files/left-out.js";
-import type { Message, MessagePart } from "../../message.js";
-import { checkMessages, isObject } from "../../run/input.js";
-import type { Command, FileReference } from "../../run/thread-protocol.js";
-import type { Reply } from "../../run/types.js";
-import { checkChoice } from "../../run/validate.js";
+import { check } from "../../shim/error.js";
+import { leftOutOf, withLeftOut } from "../../shim/files/left-out.js";
+import type { Message, MessagePart } from "../../shim/message.js";
+import { checkMessages, isObject } from "../../shim/run/input.js";
+import type { Command, FileReference } from "../../shim/run/thread-protocol.js";
+import type { Reply } from "../../shim/run/types.js";
+import { checkChoice } from "../../shim/run/validate.js";
 import { checkCount, MAX_ANSWERS } from "../body.js";
 import { checkRating } from "../extras.js";
 import type { Permission, Settings } from "../options.js";

@@ -1,15 +1,15 @@
 // A run on a stored thread. It belongs to no request: readers follow it through the store.
 
 import type { Failure, Outcome } from "../../../generated/types.js";
-import { mapToolParts, type Message, withToolNotes } from "../../message.js";
-import type { Result } from "../../result.js";
-import { startTurn } from "../../run/agent.js";
-import { addUsage } from "../../run/derive.js";
-import { pacer } from "../../run/pace.js";
-import type { Port } from "../../run/port.js";
-import type { OutputHeader } from "../../run/thread-protocol.js";
-import type { Turn } from "../../run/turn.js";
-import type { AgentEvent } from "../../run/types.js";
+import { mapToolParts, type Message, withToolNotes } from "../../shim/message.js";
+import type { Result } from "../../shim/result.js";
+import { startTurn } from "../../shim/run/agent.js";
+import { addUsage } from "../../shim/run/derive.js";
+import { pacer } from "../../shim/run/pace.js";
+import type { Port } from "../../shim/run/port.js";
+import type { OutputHeader } from "../../shim/run/thread-protocol.js";
+import type { Turn } from "../../shim/run/turn.js";
+import type { AgentEvent } from "../../shim/run/types.js";
 import type { Caller } from "../caller.js";
 import { finishRun } from "../finish.js";
 import { Masker } from "../mask.js";

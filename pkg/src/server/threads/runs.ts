@@ -1,9 +1,9 @@
 // Begins a process's runs: new ones, queued ones, and those of a process that has died.
 
-import { callSafely } from "../../error.js";
-import { randomId } from "../../random.js";
-import { withoutPending } from "../../run/pending.js";
-import type { OutputHeader } from "../../run/thread-protocol.js";
+import { callSafely } from "../../shim/error.js";
+import { randomId } from "../../shim/random.js";
+import { withoutPending } from "../../shim/run/pending.js";
+import type { OutputHeader } from "../../shim/run/thread-protocol.js";
 import type { Caller } from "../caller.js";
 import type { Settings } from "../options.js";
 import { Refusal } from "../refusal.js";

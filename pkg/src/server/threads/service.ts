@@ -1,11 +1,11 @@
 // Carries out a page's commands on the threads of the user who sent them.
 
-import { callSafely, MillraceError } from "../../error.js";
-import { isToolPart, type Message, notesOf, withNotes } from "../../message.js";
-import { pacer } from "../../run/pace.js";
-import { jsonPieces } from "../../run/paced-json.js";
-import type { Port } from "../../run/port.js";
-import type { Answer, Command, Cursor } from "../../run/thread-protocol.js";
+import { callSafely, MillraceError } from "../../shim/error.js";
+import { isToolPart, type Message, notesOf, withNotes } from "../../shim/message.js";
+import { pacer } from "../../shim/run/pace.js";
+import { jsonPieces } from "../../shim/run/paced-json.js";
+import type { Port } from "../../shim/run/port.js";
+import type { Answer, Command, Cursor } from "../../shim/run/thread-protocol.js";
 import { type Body, checked, permittedChoices } from "../body.js";
 import type { Caller } from "../caller.js";
 import { tellFeedback, titleFor } from "../extras.js";

@@ -1,14 +1,20 @@
 // Works out where a dead process left its run, from its last checkpoint and its output.
 
 import type { Step, Usage } from "../../../generated/types.js";
-import { mapToolParts, type Message, type MessagePart, notesOf, withNotes } from "../../message.js";
-import { callStateOf, closeCall } from "../../run/call-state.js";
-import { addUsage } from "../../run/derive.js";
-import { estimateTokens } from "../../run/estimate.js";
-import { pacer } from "../../run/pace.js";
-import { pendingOf } from "../../run/pending.js";
-import type { OutputHeader } from "../../run/thread-protocol.js";
-import type { AgentEvent } from "../../run/types.js";
+import {
+  mapToolParts,
+  type Message,
+  type MessagePart,
+  notesOf,
+  withNotes,
+} from "../../shim/message.js";
+import { callStateOf, closeCall } from "../../shim/run/call-state.js";
+import { addUsage } from "../../shim/run/derive.js";
+import { estimateTokens } from "../../shim/run/estimate.js";
+import { pacer } from "../../shim/run/pace.js";
+import { pendingOf } from "../../shim/run/pending.js";
+import type { OutputHeader } from "../../shim/run/thread-protocol.js";
+import type { AgentEvent } from "../../shim/run/types.js";
 import type { Database } from "./database.js";
 import type { RunRecord } from "./format.js";
 import type { Thread } from "./thread.js";

@@ -1,6 +1,6 @@
-import { type Message, type MessagePart } from "../../message.js";
-import { pacer } from "../../run/pace.js";
-import type { NodeUpdate, ThreadUpdate } from "../../run/thread-protocol.js";
+import { type Message, type MessagePart } from "../../shim/message.js";
+import { pacer } from "../../shim/run/pace.js";
+import type { NodeUpdate, ThreadUpdate } from "../../shim/run/thread-protocol.js";
 import type { ThreadContents, ThreadRow } from "../store/types.js";
 import {
   emptyRecord,

@@ -1,13 +1,13 @@
 // The commands that add to a thread or answer it. Each stages its change, and is asked again if
 // another write comes first. One that has been carried out before stages nothing.
 
-import { check } from "../../error.js";
-import { allToolParts, type Message, notesOf, textOf } from "../../message.js";
-import { randomId } from "../../random.js";
-import { callStateOf, hasUnsentAnswer } from "../../run/call-state.js";
-import { withContinuation } from "../../run/continuation.js";
-import { applyReplies, pendingOf } from "../../run/pending.js";
-import type { Command } from "../../run/thread-protocol.js";
+import { check } from "../../shim/error.js";
+import { allToolParts, type Message, notesOf, textOf } from "../../shim/message.js";
+import { randomId } from "../../shim/random.js";
+import { callStateOf, hasUnsentAnswer } from "../../shim/run/call-state.js";
+import { withContinuation } from "../../shim/run/continuation.js";
+import { applyReplies, pendingOf } from "../../shim/run/pending.js";
+import type { Command } from "../../shim/run/thread-protocol.js";
 import { checked } from "../body.js";
 import type { Settings } from "../options.js";
 import { Refusal } from "../refusal.js";

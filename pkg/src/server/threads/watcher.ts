@@ -1,7 +1,7 @@
 // Tells a process's readers what is new. Output of its own runs comes straight from them, once it
 // is stored. The rest is polled, for all readers in one call.
 
-import type { Cursor } from "../../run/thread-protocol.js";
+import type { Cursor } from "../../shim/run/thread-protocol.js";
 import type { ThreadNews } from "../store/types.js";
 import type { Database } from "./database.js";
 import type { Thread } from "./thread.js";

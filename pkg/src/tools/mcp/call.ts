@@ -1,7 +1,7 @@
 // A model's call of an MCP tool, from its first request through any questions to its result.
 
-import { internalsOf, type ToolContext, type ToolInternals } from "../../agent/tool.js";
-import { CLOSE_TEXTS } from "../../run/call-state.js";
+import { internalsOf, type ToolContext, type ToolInternals } from "../../shim/agent/tool.js";
+import { CLOSE_TEXTS } from "../../shim/run/call-state.js";
 import { toModelOutput } from "./content.js";
 import { ask, questionsIn, type Round, takeAnswers } from "./questions.js";
 import { CallRequest } from "./request.js";

@@ -1,6 +1,6 @@
-import { AMEND } from "../../agent/amend.js";
-import type { Tool } from "../../agent/tool.js";
-import type { JsonSchema } from "../../run/options.js";
+import { AMEND } from "../../shim/agent/amend.js";
+import type { Tool } from "../../shim/agent/tool.js";
+import type { JsonSchema } from "../../shim/run/options.js";
 import { call } from "./call.js";
 import { toModelOutput } from "./content.js";
 import { isVisibleTo, type Origin, ORIGIN } from "./origin.js";

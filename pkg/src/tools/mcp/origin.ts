@@ -1,6 +1,6 @@
 // Where a tool came from, which is all that `mcpApps` needs of it.
 
-import type { Tool } from "../../agent/tool.js";
+import type { Tool } from "../../shim/agent/tool.js";
 import type { McpClient, McpToolInfo } from "./types.js";
 
 export const ORIGIN: unique symbol = Symbol.for("millrace.mcp");

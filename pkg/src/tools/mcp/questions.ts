@@ -1,17 +1,17 @@
 // A server's questions, as a pause. They are kept in the call's transcript, like a sub-agent's, so
 // storage, `addToolOutput` and a handler's signatures need to know nothing of MCP.
 
-import { internalsOf, type ToolContext } from "../../agent/tool.js";
-import { isToolPart, type Message, toolNotesOf, type ToolPart } from "../../message.js";
-import { randomId } from "../../random.js";
-import type { JsonSchema } from "../../run/options.js";
-import { pendingOf } from "../../run/pending.js";
-import { importLazily } from "../../wasm/lazy.js";
+import { internalsOf, type ToolContext } from "../../shim/agent/tool.js";
+import { isToolPart, type Message, toolNotesOf, type ToolPart } from "../../shim/message.js";
+import { randomId } from "../../shim/random.js";
+import type { JsonSchema } from "../../shim/run/options.js";
+import { pendingOf } from "../../shim/run/pending.js";
+import { importLazily } from "../../shim/wasm/lazy.js";
 import { ELICIT } from "./sdk.js";
 import type { Answer, InputRequest } from "./types.js";
 
 const loadValidator = /* @__PURE__ */ importLazily(
-  () => import("../../local/json-schema/index.js"),
+  () => import("../../shim/local/json-schema/index.js"),
   "validate",
 );
 

@@ -1,6 +1,6 @@
 // What differs between the SDK's versions, and how a client is used without changing its handlers.
 
-import { LONGEST_TIMER_MS } from "../../http/deadline.js";
+import { LONGEST_TIMER_MS } from "../../shim/http/deadline.js";
 import type { CallParams, InputRequest, InputRequired, McpClient, McpResult } from "./types.js";
 
 export const ELICIT = "elicitation/create";

@@ -1,6 +1,6 @@
 // What a view leaves with its message, and what the model reads of that.
 
-import type { Tool } from "../../agent/tool.js";
+import type { Tool } from "../../shim/agent/tool.js";
 import {
   fieldsOf,
   mapToolParts,
@@ -10,7 +10,7 @@ import {
   toolNotesOf,
   type ViewNotes,
   withToolNotes,
-} from "../../message.js";
+} from "../../shim/message.js";
 import { originOf, viewUriOf } from "./origin.js";
 
 export function viewNotesOf(message: Message | undefined, toolCallId: string): ViewNotes {

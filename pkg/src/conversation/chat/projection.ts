@@ -1,0 +1,59 @@
+// The fields of the public state that the machine owns.
+
+import type { Message } from "../../shim/message.js";
+import { shellsOf, subagentsOf } from "../../shim/run/derive.js";
+import type { Port } from "../../shim/run/port.js";
+import type { ChatState } from "../../shim/run/state.js";
+import { branchesOf } from "../thread/tree.js";
+import { errorOf, statusOf, visibleQueue, visibleTree } from "./machine/selectors.js";
+import type { Conversation } from "./machine/state.js";
+
+type Fields = Partial<ChatState>;
+type ByCall<Value> = Record<string, Value>;
+
+/** What a thread leaves behind in the state, and the next one must not inherit. */
+export function blankFields(threadId: string): Fields {
+  const byCall = { messages: [], shell: {}, subagents: {} };
+  return { threadId, goal: undefined, appState: undefined, notices: [], ...byCall };
+}
+
+/** The fields to set after a step. A backend may set the queue, mode and model in between. */
+export function project(
+  shown: ChatState,
+  before: Conversation,
+  after: Conversation,
+  { offer, initial = offer?.(), modelOf }: Port,
+): Fields {
+  const tree = visibleTree(after);
+  const error = errorOf(after.phase);
+  const fields: Fields = { status: statusOf(after), error, messages: tree.path };
+  if (tree.nodes !== visibleTree(before).nodes) fields.branches = branchesOf(tree, shown.branches);
+  if (before.unsent.length + after.unsent.length > 0) {
+    const [old, queue] = [visibleQueue(before), visibleQueue(after)];
+    const isSame = old.length === queue.length && old.every((one, at) => one === queue[at]);
+    if (!isSame) fields.queue = queue;
+  }
+  if (after.selection !== before.selection) {
+    const { mode = initial?.mode, model: choice } = after.selection;
+    const model = typeof choice === "object" ? choice.model : choice;
+    Object.assign(fields, { mode, model: model ?? (mode && modelOf?.(mode)) ?? initial?.model });
+  }
+  return fields;
+}
+
+/** Follows a change of messages with what their calls show: sub-agents and shell output. */
+export function callFields(shown: ChatState, messages: readonly Message[]): Fields {
+  let same = 0;
+  while (same < messages.length && messages[same] === shown.messages[same]) same++;
+  const [left, entered] = [shown.messages.slice(same), messages.slice(same)];
+  const follow = <Value>(
+    known: ByCall<Value>,
+    read: (of: Message[]) => ByCall<Value>,
+  ): ByCall<Value> => {
+    const [gone, added] = [read(left), read(entered)];
+    if (Object.keys({ ...gone, ...added }).length === 0) return known;
+    const kept = Object.entries(known).filter(([id]) => !Object.hasOwn(gone, id));
+    return { ...Object.fromEntries(kept), ...added };
+  };
+  return { subagents: follow(shown.subagents, subagentsOf), shell: follow(shown.shell, shellsOf) };
+}

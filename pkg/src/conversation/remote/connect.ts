@@ -1,0 +1,148 @@
+import { fatal } from "../../shim/error.js";
+import { agentOver } from "../../shim/run/agent.js";
+import type { StateChannel } from "../../shim/run/display.js";
+import type { Abilities } from "../../shim/run/state.js";
+import type { ThreadHost, ThreadStore } from "../../shim/run/thread-store.js";
+import type { Turn } from "../../shim/run/turn.js";
+import { handlerPort, type OpenStores } from "./handler-port.js";
+import { followSettings } from "./latest.js";
+import { loadDriver } from "../../shim/remote/load-driver.js";
+import type { Conversation } from "../../shim/remote/mastra/conversation.js";
+import {
+  checkConnectOptions,
+  type ConnectOptions,
+  type Protocol,
+  type RemoteAgent,
+} from "../../shim/remote/options.js";
+
+/** What an agent has open. It shares this with the copies that follow a component's settings. */
+interface Connections extends OpenStores {
+  turns: Set<Turn>;
+  /** Each chat has one with Mastra, under its display. Calls outside any chat share another. */
+  hosts: Map<StateChannel, ThreadHost>;
+  conversations: Map<ThreadHost | undefined, Promise<Conversation>>;
+  isDisposed?: boolean;
+}
+
+const KEPT_HISTORY = ["edit", "regenerate", "retry"] as const;
+/** A handler's `always` and Mastra's `filesWhileBusy` are lacking until the server says otherwise. */
+const LACKS: Record<Protocol, (keyof Abilities)[]> = {
+  millrace: ["steer", "always"],
+  "ai-sdk": ["steer"],
+  "ag-ui": ["steer"],
+  mastra: [...KEPT_HISTORY, "changeQueue", "filesWhileBusy", "import", "export"],
+  "mastra-turn": [...KEPT_HISTORY, "steer", "import", "export", "setMode"],
+  selectools: [
+    ...KEPT_HISTORY,
+    "steer",
+    "files",
+    "filesWhileBusy",
+    "always",
+    "setMode",
+    "setModel",
+  ],
+};
+
+/**
+ * An agent whose loop runs on a backend. Nothing is loaded or sent until it is used.
+ *
+ * @example
+ * const chat = createChat({ agent: connect({ protocol: "ai-sdk", url: "/api/chat" }) });
+ */
+export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<Output> {
+  checkConnectOptions(options);
+  return agentFor(options, {
+    turns: new Set(),
+    hosts: new Map(),
+    conversations: new Map(),
+    openers: new Map(),
+    stores: new Set(),
+  });
+}
+
+function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteAgent<Output> {
+  const { protocol } = options;
+  const isMastra = protocol.startsWith("mastra");
+  const handler = protocol === "millrace" ? handlerPort(options, shared) : undefined;
+  const { turns, hosts, conversations } = shared;
+
+  function checkUsable(): void {
+    if (shared.isDisposed) throw fatal("invalid_options", "The agent has been disposed of.");
+  }
+
+  async function conversationOf(host?: ThreadHost): Promise<Conversation> {
+    checkUsable();
+    const opening =
+      conversations.get(host) ?? loadDriver().then((driver) => driver.converse(options, host));
+    conversations.set(host, opening);
+    const forget = (): boolean => conversations.get(host) === opening && conversations.delete(host);
+    opening.catch(forget);
+    const conversation = await opening;
+    // One that a trap has closed is replaced.
+    return conversation.isClosed && forget() ? conversationOf(host) : conversation;
+  }
+
+  function close(host?: ThreadHost): void {
+    conversations.get(host)?.then(
+      (conversation) => conversation.close(),
+      () => {},
+    );
+    conversations.delete(host);
+  }
+
+  function openThreads(host: ThreadHost): ThreadStore {
+    hosts.set(host.display, host);
+    const open = (): Promise<Conversation> => conversationOf(host);
+    return {
+      ready: open().then((conversation) => conversation.load()),
+      close() {
+        hosts.delete(host.display);
+        close(host);
+      },
+      stop: async () => (await conversations.get(host))?.cancelPrompts(),
+      newThread: async () => (await open()).switchThread(),
+      switchThread: async (id) => (await open()).switchThread(id),
+      renameThread: async (id, title) => (await open()).renameThread(id, title),
+      deleteThread: async (id) => (await open()).deleteThread(id),
+      // In the per-turn style, the chat keeps the queue and the choice of model itself.
+      ...(protocol === "mastra" && {
+        setMode: async (mode) => (await open()).choose({ mode }),
+        setModel: async (model) => (await open()).choose({ model }),
+        followUp: async (draft, request) =>
+          (await open()).sendAside("follow-up", await (draft.whole ?? draft.message), request),
+      }),
+    };
+  }
+
+  const agent = agentOver<Output>({
+    async drive(turn) {
+      checkUsable();
+      if (turn.request.output) {
+        throw fatal("unsupported", "A backend decides its own `output`, so a call cannot set one.");
+      }
+      turns.add(turn);
+      void turn.done.then(() => turns.delete(turn));
+      if (options.threads) return handler?.drive(turn);
+      if (!isMastra) return (await loadDriver()).post(turn, options);
+      return (await conversationOf(hosts.get(turn.display))).drive(turn);
+    },
+    warm: async () => (await loadDriver()).warm(options),
+    onEvent: options.onEvent,
+    settings: options,
+    follow: (latest) => agentFor(followSettings(options, latest), shared),
+    reattaches: protocol === "ai-sdk" || protocol === "mastra",
+    keepsHistory: isMastra || protocol === "selectools",
+    lacks: options.threads ? ["always", "import"] : LACKS[protocol],
+    forgetsGrants: protocol !== "millrace",
+    ...(protocol === "selectools" && { checkFile: async () => "no-files" as const }),
+    ...(isMastra ? { openThreads } : handler?.port),
+  });
+  return Object.assign(agent, {
+    dispose(): void {
+      shared.isDisposed = true;
+      for (const turn of turns) turn.detach();
+      handler?.close();
+      for (const host of [...conversations.keys()]) close(host);
+    },
+  });
+}

@@ -1,0 +1,2 @@
+export { connect } from "./connect.js";
+export type { ConnectOptions, Protocol, RemoteAgent } from "../../shim/remote/options.js";

@@ -1,0 +1,147 @@
+// Posts commands to a handler that keeps the threads.
+
+import type { Failure } from "../../../../generated/types.js";
+import { MillraceError, toFailure } from "../../../shim/error.js";
+import { type Receiver, retryAfterMs } from "../../../shim/http/exchange.js";
+import type {
+  Answer,
+  Command,
+  JsonCommand,
+  StatelessCommand,
+} from "../../../shim/run/thread-protocol.js";
+import { type CoreHost, RemoteCore, type RemoteInstance } from "../../../shim/remote/core.js";
+import { loadDriver } from "../../../shim/remote/load-driver.js";
+import type { ConnectOptions } from "../../../shim/remote/options.js";
+import { BackendRequest } from "../../../shim/remote/request.js";
+import { bodyOf } from "../../../shim/remote/turns.js";
+
+/** The handler sends something every 15 seconds, so a longer silence is a dead connection. */
+const TIMEOUTS = { firstByteMs: 60_000, idleMs: 40_000 };
+const MAX_REFUSAL_LENGTH = 65_536;
+const NO_DISPLAY = { display: () => undefined, carryOut() {}, crash() {} };
+/** Every command is safe to repeat, and another process or a new connection may take it. */
+export const RETRY_DELAYS_MS: readonly number[] = [100, 400, 1_000];
+
+export type RequestFailure = Failure & { retryAfterMs?: number };
+
+/** What one action adds to its request. */
+export interface Extras {
+  headers?: HeadersInit;
+  body?: object;
+}
+
+export interface Reader {
+  text(text: string): void;
+  /** Not called once the request has been closed. */
+  end(failure?: RequestFailure): void;
+}
+
+export class Client {
+  /** The core as of the latest request. One that has trapped is replaced at the next. */
+  instance!: RemoteInstance;
+
+  constructor(
+    readonly options: ConnectOptions,
+    private readonly requestListener: CoreHost["requestListener"] = () => undefined,
+  ) {}
+
+  /** Returns what closes the request. */
+  open(
+    command: Command | StatelessCommand,
+    extras: Extras | undefined,
+    reader: Reader,
+  ): () => void {
+    const options = { ...this.options, timeouts: { ...TIMEOUTS, ...this.options.timeouts } };
+    const decoder = new TextDecoder();
+    /** It reads no events. It learns the credentials, and words a refusal without them. */
+    let core: RemoteCore | undefined;
+    let request: BackendRequest | undefined;
+    let refused: Response | undefined;
+    let refusal = "";
+    let isClosed = false;
+
+    function close(): void {
+      isClosed = true;
+      request?.close();
+      core?.free();
+    }
+    function end(cause: Failure | undefined): void {
+      if (isClosed) return;
+      let failure: RequestFailure | undefined = cause && (core?.clean(cause) ?? cause);
+      if (refused && core) {
+        const wait = retryAfterMs(refused.headers);
+        failure = {
+          ...core.explain(refused.status, refusal),
+          ...(wait !== undefined && { retryAfterMs: wait }),
+        };
+      }
+      close();
+      reader.end(failure);
+    }
+    const receiver: Receiver = {
+      head(response) {
+        // Such as a host's own page, for a URL that is no handler.
+        const isPage = /html/.test(response.headers.get("content-type") ?? "");
+        if (!response.ok || isPage) refused = response;
+      },
+      bytes(bytes) {
+        const text = decoder.decode(bytes, { stream: true });
+        if (!refused) reader.text(text);
+        else if ((refusal += text).length > MAX_REFUSAL_LENGTH) end(undefined);
+      },
+      end,
+    };
+    const loading = loadDriver().then(({ loadCore }) => loadCore(options));
+    Promise.all([loading, bodyOf(options, extras)]).then(
+      ([instance, body]) => {
+        if (isClosed) return;
+        core = new RemoteCore((this.instance = instance), options, {
+          ...NO_DISPLAY,
+          requestListener: this.requestListener,
+        });
+        const isStream = /^(watch|send|resume)$/.test(command.op);
+        const plan = { url: options.url, headers: extras?.headers, isStream };
+        request = new BackendRequest(
+          options,
+          core,
+          { ...plan, body: { ...body, millrace: command } },
+          receiver,
+        );
+      },
+      (error: unknown) => end(toFailure(error, "wasm")),
+    );
+    return close;
+  }
+
+  async ask(command: JsonCommand | StatelessCommand, extras?: Extras): Promise<Answer> {
+    for (let attempt = 0; ; attempt++) {
+      let text = "";
+      const failure = await new Promise<RequestFailure | undefined>((end) => {
+        this.open(command, extras, { text: (more) => (text += more), end });
+      });
+      if (!failure) return readAnswer(text);
+      const delay = RETRY_DELAYS_MS[attempt];
+      if (delay === undefined || !isPassing(failure)) throw new MillraceError(failure);
+      await new Promise((resolve) => setTimeout(resolve, delay));
+    }
+  }
+}
+
+/** Whether the server was not reached, or is one that is going away. */
+export function isPassing({ status, retryable }: Failure): boolean {
+  return status === undefined ? retryable : status >= 502 && status <= 504;
+}
+
+export const UNREADABLE: Failure = {
+  code: "invalid_response",
+  message: "The server's answer is not that of a handler with a `store`.",
+  retryable: false,
+};
+
+function readAnswer(text: string): Answer {
+  try {
+    return { ...(JSON.parse(text) as Answer) };
+  } catch {
+    throw new MillraceError(UNREADABLE);
+  }
+}

@@ -1,0 +1,46 @@
+// A thread keeps its mode and the id of its model, and never a model's settings or credentials.
+
+import type { Port } from "../../shim/run/port.js";
+import type { Selection } from "../../shim/run/thread-store.js";
+import type { ThreadRecord } from "./types.js";
+
+type StoredSelection = Pick<ThreadRecord, "mode" | "model" | "modelOrigin">;
+
+export function storedSelection({ mode, model: choice }: Selection, port: Port): StoredSelection {
+  const { model, baseURL, dialect } = typeof choice === "object" ? choice : { model: choice };
+  // The id alone would reach the agent's own host, in the dialect that the id suggests.
+  const isRestorable =
+    model !== undefined && (baseURL ?? port.baseURL) === port.baseURL && !dialect;
+  return isRestorable
+    ? { mode, model, modelOrigin: originOf(port.baseURL) }
+    : { mode, model: undefined, modelOrigin: undefined };
+}
+
+export function restoreSelection(
+  stored: StoredSelection,
+  current: Selection,
+  port: Port,
+): Selection {
+  if (keyOf(storedSelection(current, port)) === keyOf(stored)) return current;
+  const { mode, model, modelOrigin } = stored;
+  const isKnown = !port.initial || port.initial.modes?.some(({ id }) => id === mode);
+  const restored = modelOrigin === originOf(port.baseURL) ? model : undefined;
+  // Settings are the app's, which may have chosen another host for good reason.
+  return {
+    mode: isKnown ? mode : undefined,
+    model: typeof current.model === "object" ? current.model : restored,
+  };
+}
+
+export function keyOf({ mode, model, modelOrigin }: StoredSelection): string {
+  return JSON.stringify([mode, model, modelOrigin]);
+}
+
+/** Never the whole URL, whose other parts can hold a key. */
+function originOf(url = ""): string {
+  try {
+    return new URL(url, globalThis.location?.href).origin;
+  } catch {
+    return "";
+  }
+}

@@ -1,0 +1,180 @@
+import type { Pending } from "../../../generated/types.js";
+import type { Chat } from "../../conversation/chat/types.js";
+import { fatal } from "../../shim/error.js";
+import { type Attachment, Attachments, blocksSending } from "./attachments.js";
+import { type Draft, type Drafts, EMPTY_DRAFT, joinDrafts } from "./drafts.js";
+import { isSubmitKey } from "./keys.js";
+import { Observable } from "./observable.js";
+import { outputFor, questionOf } from "./questions.js";
+
+export interface ComposerState extends Draft {
+  /** How each of the `files` stands. */
+  attachments: readonly Attachment[];
+  /** Files are being held over the drop zone. */
+  isDropping: boolean;
+}
+
+export function isBlank({ text, files }: Draft): boolean {
+  return !text.trim() && files.length === 0;
+}
+
+/** The first pending call that asks in words. */
+export function openQuestion(pending: readonly Pending[]): Pending | undefined {
+  return pending.find((call) => questionOf(call) !== undefined);
+}
+
+/** The message that is being written, and its attachments. It has no markup. */
+export class ComposerController extends Observable<ComposerState> {
+  /** Where the draft is kept, if each thread has its own. */
+  #place: { drafts: Drafts; threadId: string } | undefined;
+  readonly #attachments = new Attachments(() => this.#edit({}));
+  /** A send is waiting for `prepareFile`. */
+  #isWaiting = false;
+
+  constructor() {
+    super({ ...EMPTY_DRAFT, attachments: [], isDropping: false });
+  }
+
+  /** Files are read with this chat's options, and checked against its model. Call it at each change. */
+  use(chat: Chat): void {
+    const { files } = this.getState();
+    this.#attachments.use(chat, files);
+    if (files.length > 0) this.#edit({});
+  }
+
+  readonly setText = (text: string): void => this.#edit({ text });
+
+  /** Returns whether there were any files. */
+  readonly attach = (files: ArrayLike<File> | null | undefined): boolean => {
+    if (!files?.length) return false;
+    this.#edit({ files: [...new Set([...this.getState().files, ...Array.from(files)])] });
+    return true;
+  };
+
+  /** Removes a file, and cancels its upload. */
+  readonly detach = (file: File): void => {
+    this.#attachments.forget(file);
+    this.#edit({ files: this.getState().files.filter((other) => other !== file) });
+  };
+
+  /** Reads and prepares a file again. */
+  readonly retry = (file: File): void => {
+    this.#attachments.forget(file);
+    this.#edit({});
+  };
+
+  /** Shows that thread's draft. What is typed while the chat has no thread yet joins its first. */
+  showThread(drafts: Drafts, threadId: string | undefined): void {
+    const before = this.#place;
+    if (before?.drafts === drafts && before.threadId === threadId) return;
+    this.#place = threadId === undefined ? undefined : { drafts, threadId };
+    const kept = threadId === undefined ? EMPTY_DRAFT : drafts.get(threadId);
+    if (before) this.#edit(kept);
+    else if (this.#place) this.#edit(joinDrafts(kept, this.getState()));
+  }
+
+  /** Goes back to one draft for all threads. */
+  leaveThread(): void {
+    this.#place = undefined;
+  }
+
+  /**
+   * Sends the draft. While a question waits, the text is its answer, and the files stay for the next
+   * message. If the chat refuses, or a file could not be read or prepared, the draft comes back and
+   * this rejects.
+   */
+  async send(chat: Chat, question = openQuestion(chat.getState().pending)): Promise<void> {
+    this.use(chat);
+    const isPreparing = this.#attachments.arePrepared && this.#isWorking();
+    if (isPreparing && !question && !(await this.#waitForFiles(chat))) return;
+    const { text, files } = this.getState();
+    if (isBlank({ text, files })) return;
+    const place = this.#place;
+    const call = text.trim() ? question : undefined;
+    const sent = { text, files: call ? [] : files };
+    this.#edit({ text: "", files: call ? files : [] });
+    try {
+      await (call
+        ? chat.addToolOutput({ toolCallId: call.toolCallId, output: outputFor(call, [text]) })
+        : this.#sendMessage(chat, sent));
+    } catch (error) {
+      if (!place || place === this.#place) this.#edit(joinDrafts(sent, this.getState()));
+      else place.drafts.set(place.threadId, joinDrafts(sent, place.drafts.get(place.threadId)));
+      throw error;
+    }
+  }
+
+  /** For the field: returns whether the key asks to send, and then keeps it from breaking the line. */
+  readonly takeSendKey = (event: KeyboardEvent): boolean => {
+    if (!isSubmitKey(event)) return false;
+    event.preventDefault();
+    return true;
+  };
+
+  readonly onPaste = (event: ClipboardEvent): void => {
+    // Office programs put a picture of the copied text beside it.
+    if (event.clipboardData?.types.includes("text/rtf")) return;
+    if (this.attach(event.clipboardData?.files)) event.preventDefault();
+  };
+
+  /** For the `change` event of a file input. */
+  readonly onPick = ({ target }: Event): void => {
+    const picker = target as HTMLInputElement;
+    this.attach(picker.files);
+    // Otherwise the same file could not be picked again.
+    picker.value = "";
+  };
+
+  readonly onDragOver = (event: DragEvent): void => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    this.update({ isDropping: true });
+  };
+
+  readonly onDragLeave = (): void => this.update({ isDropping: false });
+
+  readonly onDrop = (event: DragEvent): void => {
+    this.update({ isDropping: false });
+    if (this.attach(event.dataTransfer?.files)) event.preventDefault();
+  };
+
+  #isWorking(): boolean {
+    return this.getState().attachments.some(({ status }) => status === "working");
+  }
+
+  /** The draft stays on show meanwhile, where an upload can be cancelled. That calls the send off. */
+  async #waitForFiles(chat: Chat): Promise<boolean> {
+    if (this.#isWaiting) return false;
+    const [{ files }, { threadId }] = [this.getState(), chat.getState()];
+    this.#isWaiting = true;
+    await this.#attachments.settled(files);
+    this.#isWaiting = false;
+    return files === this.getState().files && isStillOn(chat, threadId) && !this.#isWorking();
+  }
+
+  async #sendMessage(chat: Chat, { text, files }: Draft): Promise<void> {
+    if (files.length > 0) {
+      const { threadId } = chat.getState();
+      await this.#attachments.checkUnchanged(files);
+      const problems = this.#attachments.list(files).filter(blocksSending);
+      const reasons = problems.map(({ problem }) => problem?.text);
+      if (!isStillOn(chat, threadId))
+        reasons.push("The thread was left before the message was sent.");
+      if (reasons.length > 0) throw fatal("invalid_options", reasons.join(" "));
+    }
+    return chat.sendMessage({ text, files: this.#attachments.toSend(files) });
+  }
+
+  #edit({ text = this.getState().text, files = this.getState().files }: Partial<Draft>): void {
+    const before = this.getState().attachments;
+    const now = this.#attachments.list(files);
+    const isSame = now.length === before.length && now.every((one, at) => one === before[at]);
+    this.#place?.drafts.set(this.#place.threadId, { text, files });
+    this.update({ text, files, attachments: isSame ? before : now });
+  }
+}
+
+/** A chat that was still loading has only now found its thread. */
+function isStillOn(chat: Chat, threadId: string | undefined): boolean {
+  return threadId === undefined || threadId === chat.getState().threadId;
+}

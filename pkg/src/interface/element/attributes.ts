@@ -1,0 +1,43 @@
+import { createAgent } from "../../shim/agent/create.js";
+import type { AgentOptions } from "../../shim/agent/options.js";
+import { createChat } from "../../conversation/chat/create.js";
+import type { Chat } from "../../conversation/chat/types.js";
+import type { ConnectOptions } from "../../shim/remote/options.js";
+import type { Agent } from "../../shim/run/types.js";
+
+/** The attributes that describe a chat. A change to any of them begins another. */
+export const CHAT_ATTRIBUTES =
+  "base-url model dialect system url protocol resource-id threads storage titles".split(" ");
+
+type Read = (attribute: string) => string | undefined;
+
+/** The chat that an element's attributes describe, if they describe one. */
+export async function chatFrom(element: Element): Promise<Chat | undefined> {
+  const read: Read = (name) => element.getAttribute(name) ?? undefined;
+  const agent = await agentFrom(read);
+  const id = read("storage");
+  const titles = element.hasAttribute("titles") || undefined;
+  if (!agent || id === undefined) return agent && createChat({ agent, titles });
+  const { indexedDBStorage } = await import("../../conversation/storage/indexed-db.js");
+  return createChat({ agent, titles, id: id || undefined, storage: indexedDBStorage() });
+}
+
+/** `connect` and `createAgent` check the values, and name any that is missing. */
+async function agentFrom(read: Read): Promise<Agent | undefined> {
+  const token = (): string | undefined => read("token");
+  const [url, protocol, baseURL, model] = ["url", "protocol", "base-url", "model"].map(read);
+  if (url || protocol) {
+    const { connect } = await import("../../conversation/remote/connect.js");
+    const options = {
+      url,
+      protocol: protocol ?? "millrace",
+      resourceId: read("resource-id"),
+      threads: read("threads"),
+      token,
+    };
+    return connect(options as ConnectOptions);
+  }
+  if (!baseURL && !model) return undefined;
+  const options = { baseURL, model, dialect: read("dialect"), system: read("system"), token };
+  return createAgent(options as AgentOptions);
+}

@@ -1,0 +1,161 @@
+import { html, nothing, type TemplateResult } from "lit";
+import { guard } from "lit/directives/guard.js";
+import { repeat } from "lit/directives/repeat.js";
+import type { Pending } from "../../../generated/types.js";
+import { outputFor, questionOf } from "../controllers/questions.js";
+import { isToolPart } from "../../shim/message.js";
+import { isObject } from "../../shim/run/input.js";
+import type { ChatState } from "../../shim/run/state.js";
+import { submitOnEnter, submitted } from "./controls.js";
+import { elicitation, isElicitation } from "./elicitation.js";
+import { fill, type Labels } from "./labels.js";
+import { revealed, toText, valueBlock } from "./text.js";
+import { drawCustom } from "./tools.js";
+import { can, askRenderer, own, type View } from "./view.js";
+
+export function prompts(state: ChatState, view: View): unknown {
+  return repeat(
+    state.pending,
+    (call) => call.kind + call.id,
+    (call) => {
+      if (isElicitation(call)) return elicitation(call, view);
+      if (call.kind === "question")
+        return isDrawnByApp(call, state, view) ? nothing : question(call, view);
+      // Asking the renderer again would replace its node, and lose what was typed into that.
+      return guard([view], () => {
+        const custom = askRenderer(own(view.approvalRenderers, call.toolName), call, view);
+        return custom === undefined
+          ? approval(call, view)
+          : html`<div part="approval">${custom}</div>`;
+      });
+    },
+  );
+}
+
+/** The question that text in the composer answers: the first that has a prompt, or words. */
+export function answerable(state: ChatState, view: View): Pending | undefined {
+  return state.pending.find(
+    (call) =>
+      call.kind === "question" &&
+      !isElicitation(call) &&
+      (questionOf(call) !== undefined || !isDrawnByApp(call, state, view)),
+  );
+}
+
+export function promptTitle(call: Pending, { labels, toolTitles }: View): string {
+  const name = own(toolTitles, call.toolName) ?? revealed(call.toolName);
+  return questionOf(call) ?? fill(labels[call.kind], { name });
+}
+
+/** A renderer that draws a call also takes its answer. */
+function isDrawnByApp({ toolCallId }: Pending, { messages }: ChatState, view: View): boolean {
+  const calls = messages.at(-1)?.parts.filter(isToolPart) ?? [];
+  return calls.some(
+    (part) => part.toolCallId === toolCallId && drawCustom(part, view) !== undefined,
+  );
+}
+
+function approval(call: Pending, view: View): TemplateResult {
+  const { labels, chat } = view;
+  const title = promptTitle(call, view);
+  const respond = (event: SubmitEvent): void => {
+    const form = submitted(event);
+    const choice = form.get("choice");
+    const approved = choice === "approve" || choice === "always";
+    const reason = (!approved && (form.get("reason") as string).trim()) || undefined;
+    const always = choice === "always";
+    view.focusComposer();
+    view.act(() => chat.addToolApprovalResponse({ id: call.id, approved, reason, always }));
+  };
+  // Enter in the field gives a reason for denying, so it must not press the first button.
+  return html`<form
+    class="prompt stack"
+    part="approval"
+    role="group"
+    aria-label=${title}
+    @submit=${respond}
+  >
+    <p class="name" dir="auto">${title}</p>
+    ${wholeInput(call.input, labels)}
+    <div class="row wrap">
+      <button class="primary" part="button" name="choice" value="approve">${labels.approve}</button>
+      ${can(view, "always") ? html`<button part="button" name="choice" value="always">${labels.always}</button>` : nothing}
+      <button part="button">${labels.deny}</button>
+      <input
+        class="fill"
+        name="reason"
+        dir="auto"
+        autocomplete="off"
+        aria-label=${labels.reason}
+        placeholder=${labels.reason}
+        @keydown=${submitOnEnter}
+      />
+    </div>
+  </form>`;
+}
+
+/** A plan, a script or a file's content is given its lines, which JSON would run together. */
+function wholeInput(input: unknown, labels: Labels): unknown {
+  const fields = isObject(input) ? Object.entries(input) : [];
+  const long = fields.filter(([, value]) => typeof value === "string" && value.includes("\n"));
+  if (long.length === 0) return valueBlock(input, labels, Infinity);
+  const short = fields.filter((field) => !long.includes(field));
+  return [
+    short.length > 0 ? valueBlock(Object.fromEntries(short), labels, Infinity) : nothing,
+    long.map(
+      ([name, value]) =>
+        html`<div>
+          <div class="caption">${revealed(name)}</div>
+          ${valueBlock(value, labels, Infinity)}
+        </div>`,
+    ),
+  ];
+}
+
+function question(call: Pending, view: View): TemplateResult {
+  const { labels, chat } = view;
+  const title = promptTitle(call, view);
+  const { options, multiSelect } = (call.input ?? {}) as Record<string, unknown>;
+  const isAsked = questionOf(call) !== undefined;
+  const respond = (event: SubmitEvent): void => {
+    const answers = (submitted(event).getAll("answer") as string[]).filter((text) => text.trim());
+    const [first, ...others] = answers;
+    if (first === undefined) return;
+    const output = outputFor(call, [first, ...others]);
+    view.focusComposer();
+    view.act(() => chat.addToolOutput({ toolCallId: call.toolCallId, output }));
+  };
+  const choices = (Array.isArray(options) ? options : []).map((option) => {
+    const label = toText(option?.label ?? option);
+    const text = html`<span dir="auto"
+      >${label} <small class="muted">${toText(option?.description ?? "")}</small></span
+    >`;
+    return multiSelect
+      ? html`<label class="option"
+          ><input type="checkbox" name="answer" value=${label} />${text}</label
+        >`
+      : html`<button class="option" part="button" name="answer" value=${label}>${text}</button>`;
+  });
+  return html`<form
+    class="prompt stack"
+    part="question"
+    role="group"
+    aria-label=${title}
+    @submit=${respond}
+  >
+    <p class="name" dir="auto">${title}</p>
+    ${isAsked ? choices : valueBlock(call.input, labels)}
+    <div class="row">
+      <input
+        class="fill"
+        name="answer"
+        dir="auto"
+        autocomplete="off"
+        aria-label=${labels.answer}
+        placeholder=${labels.answer}
+        @keydown=${submitOnEnter}
+      />
+      <button class="primary" part="button">${labels.submit}</button>
+    </div>
+  </form>`;
+}

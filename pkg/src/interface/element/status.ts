@@ -1,0 +1,75 @@
+// What ends the conversation: notices, marks and errors.
+
+import { html, nothing, type TemplateResult } from "lit";
+import type { ChatState } from "../../shim/run/state.js";
+import type { TurnRequest } from "../../shim/run/turn.js";
+import { button, icon } from "./controls.js";
+import { errorBox, explanation, problemOf } from "./errors.js";
+import { fill } from "./labels.js";
+import { can, type View } from "./view.js";
+
+export function isBusy({ status }: ChatState): boolean {
+  return status === "submitted" || status === "streaming";
+}
+
+/** `own` is what the element has to say itself. */
+export function notices(state: ChatState, own: string | undefined, { labels }: View): unknown {
+  // A file's notice is shown beside the file, in its message.
+  const all: (ChatState["notices"][number] & { details?: string })[] = state.notices.filter(
+    ({ file }) => !file,
+  );
+  if (own) all.push({ text: own, level: "warning" });
+  if (state.storageError) {
+    const { text: message, details } = problemOf(state.storageError, labels);
+    all.push({ text: fill(labels.notSaved, { message }), details, level: "warning" });
+  }
+  if (all.length === 0) return nothing;
+  return html`<ul class="notices" part="notices">
+    ${all.map((notice) => html`<li class="row" data-level=${notice.level ?? "info"}>${icon("alert")}${explanation(notice, labels)}</li>`)}
+  </ul>`;
+}
+
+/** A run that ends before its first word leaves no message to bear a mark. */
+export function unanswered({ messages, status, loading, pending }: ChatState, view: View): unknown {
+  const isIdle = status === "ready" && !loading && pending.length === 0;
+  return isIdle && messages.at(-1)?.role === "user"
+    ? incomplete(view.labels.unanswered, () => goOn(view), view)
+    : nothing;
+}
+
+/** Marks a reply that is not whole. With `action`, it offers to continue. */
+export function incomplete(
+  label: string,
+  action: (() => unknown) | undefined,
+  view: View,
+): TemplateResult {
+  const resume = (): void => {
+    view.focusComposer();
+    if (action) view.act(action);
+  };
+  return html`<div class="row" part="incomplete">
+    <span class="badge alert">${icon("alert")}${label}</span>
+    ${action ? button(view.labels.continue, resume) : nothing}
+  </div>`;
+}
+
+export function runError(state: ChatState, view: View): unknown {
+  const { error, messages, connection } = state;
+  if (!error) return nothing;
+  const { labels } = view;
+  const choose = (action: () => unknown) => () => {
+    view.focusComposer();
+    view.act(action);
+  };
+  // Any backend can be sent an unanswered message again, or be connected to again.
+  const canRetry =
+    can(view, "retry") || messages.at(-1)?.role !== "assistant" || connection === "closed";
+  const retry = canRetry && !isBusy(state) ? choose(() => goOn(view)) : undefined;
+  return errorBox(problemOf(error, labels), labels, choose(view.chat.clearError), retry);
+}
+
+/** Joins the reply if a backend is still writing it, and otherwise asks for it again. */
+export function goOn({ chat }: View, options?: { continue: true }): Promise<void> {
+  const request: Pick<TurnRequest, "postsIfGone" | "body"> = { ...options, postsIfGone: true };
+  return chat.resumeStream(request);
+}

@@ -1,0 +1,150 @@
+// Requests to a route made with the AI SDK. They need no wasm.
+
+import type { ErrorCode } from "../../../generated/types.js";
+import { fatal, MillraceError, toFailure } from "../../shim/error.js";
+import { gatherCredentials } from "../../shim/http/credentials.js";
+import { Exchange, retryAfterMs } from "../../shim/http/exchange.js";
+import type { Connection } from "../../shim/run/options.js";
+import type { TextSink } from "./types.js";
+
+export interface Sent {
+  connection: Connection;
+  /** Of this one request. */
+  headers?: HeadersInit;
+  signal: AbortSignal;
+}
+
+const MAX_ERROR_CHARACTERS = 10_000;
+const MAX_RECORD_CHARACTERS = 32 * 2 ** 20;
+/** A shorter header value, such as `1`, would match ordinary words. */
+const SHORTEST_SECRET = 8;
+const CODES: Record<number, ErrorCode> = {
+  401: "unauthorized",
+  403: "forbidden",
+  404: "not_found",
+  408: "timeout",
+  429: "rate_limited",
+};
+
+/** For `toTextStreamResponse()`. */
+export async function postForText(
+  url: string,
+  body: unknown,
+  sent: Sent,
+  sink: Pick<TextSink, "append">,
+  refresh = false,
+): Promise<void> {
+  const { connection, signal } = sent;
+  const { headers, secrets } = await gatherCredentials(connection, url, refresh, sent.headers);
+  signal.throwIfAborted();
+  const init: RequestInit = {
+    method: "POST",
+    headers: { "content-type": "application/json", ...headers },
+    body: JSON.stringify(body),
+    ...(connection.credentials && { credentials: connection.credentials }),
+  };
+  try {
+    await readBody(url, init, sent, sink);
+  } catch (error) {
+    const failure = toFailure(error, "invalid_response");
+    if (failure.status === 401 && !refresh && typeof connection.token === "function") {
+      return postForText(url, body, sent, sink, true);
+    }
+    for (const secret of secrets.filter(({ length }) => length >= SHORTEST_SECRET)) {
+      failure.message = failure.message.replaceAll(secret, "[redacted]");
+    }
+    throw new MillraceError(failure);
+  }
+}
+
+/** For `toUIMessageStreamResponse()`, of which only the text counts. */
+export async function postForUiStream(
+  url: string,
+  body: unknown,
+  sent: Sent,
+  sink: TextSink,
+): Promise<void> {
+  let [line, hasRecords, isFinished] = ["", false, false];
+  function readLine(): void {
+    if (!line.startsWith("data:")) return;
+    const data = line.slice("data:".length).trim();
+    hasRecords = true;
+    if (data === "[DONE]") isFinished = true;
+    if (data === "[DONE]" || !data) return;
+    const { type, delta, errorText } = parseRecord(data);
+    if (type === "text-delta" && typeof delta === "string") sink.append(delta);
+    else if (type === "finish") isFinished = true;
+    else if (type === "error") throw fatal("provider_error", String(errorText));
+    else if (type === "abort") throw fatal("truncated", "The route stopped the reply.");
+  }
+  function append(text: string): void {
+    const [first, ...others] = text.split(/[\r\n]/);
+    line += first;
+    if (line.length > MAX_RECORD_CHARACTERS) throw fatal("limit", "A record is over 32 MiB.");
+    for (const next of others) {
+      readLine();
+      line = next;
+    }
+  }
+  await postForText(url, body, sent, { append });
+  if (isFinished || /^data: ?\[DONE\]/.test(line)) return;
+  if (!hasRecords && !line.startsWith("data:")) {
+    const advice = 'If the route answers with plain text, set `streamProtocol: "text"`.';
+    throw fatal("invalid_response", `The response is not a UI message stream. ${advice}`);
+  }
+  const message = "The stream ended before the reply was finished.";
+  throw new MillraceError({ code: "truncated", message, retryable: true });
+}
+
+function parseRecord(data: string): Record<string, unknown> {
+  try {
+    return Object(JSON.parse(data)) as Record<string, unknown>;
+  } catch {
+    throw fatal("invalid_response", `A record of the stream is not JSON: ${data.slice(0, 80)}`);
+  }
+}
+
+function readBody(
+  url: string,
+  init: RequestInit,
+  { connection, signal }: Sent,
+  sink: Pick<TextSink, "append">,
+): Promise<void> {
+  const decoder = new TextDecoder();
+  let refusal: Response | undefined;
+  let reason = "";
+  return new Promise((resolve, reject) => {
+    const fail = (error: unknown): void => (exchange.close(), reject(error));
+    function take(text: string): void {
+      try {
+        if (!refusal) return sink.append(text);
+        reason += text;
+        if (reason.length > MAX_ERROR_CHARACTERS) fail(errorFor(refusal, reason));
+      } catch (error) {
+        fail(error);
+      }
+    }
+    const exchange = new Exchange({
+      head: (response) => void (refusal = response.ok ? undefined : response),
+      bytes: (bytes) => take(decoder.decode(bytes, { stream: true })),
+      end(failure) {
+        if (refusal) reject(errorFor(refusal, reason));
+        else if (failure) reject(new MillraceError(failure));
+        else resolve();
+      },
+    });
+    signal.addEventListener("abort", () => fail(signal.reason));
+    void exchange.open(connection.fetch ?? fetch, url, init);
+  });
+}
+
+/** The message is the body, as in the AI SDK, since apps show or parse it. */
+function errorFor({ status, headers }: Response, body: string): MillraceError {
+  return new MillraceError({
+    code: CODES[status] ?? (status >= 500 ? "server_error" : "bad_request"),
+    message: body.slice(0, MAX_ERROR_CHARACTERS) || `The route answered with status ${status}.`,
+    status,
+    retryable: status === 408 || status === 429 || status >= 500,
+    retryAfterMs: retryAfterMs(headers),
+  });
+}

@@ -1,2 +1,0 @@
-export { connect } from "./connect.js";
-export type { ConnectOptions, Protocol, RemoteAgent } from "./options.js";

@@ -1,0 +1,46 @@
+import type { Limits, RetryConfig } from "../../../generated/types.js";
+import type { Dynamic, ModelSettings, OutputOptions } from "../run/options.js";
+import type { Listener } from "../run/types.js";
+import type { Guardrails, Hooks } from "./checks.js";
+import type { ToolSet } from "./tool.js";
+
+export interface Mode {
+  description?: string;
+  system?: Dynamic<string | undefined>;
+  /** Names from the agent's tools, or tools of the mode's own. */
+  tools?: readonly string[] | Dynamic<ToolSet>;
+  model?: string | ModelSettings;
+}
+
+export interface CompactionOptions {
+  /** The model's, in tokens. */
+  contextWindow: number;
+  /** The share of the window at which to compact. Default 0.8. */
+  threshold?: number;
+  /** How many of the latest user messages and steps stay as they are. Default 4. */
+  keepRecent?: number;
+  /** Writes the summaries. By default, the model in use. */
+  model?: string | ModelSettings;
+}
+
+export interface AgentOptions<Output = unknown> extends ModelSettings {
+  /** The dialect's path is appended. There is no default host. */
+  baseURL: string;
+  system?: Dynamic<string | undefined>;
+  tools?: Dynamic<ToolSet>;
+  /** A choice that forces a call holds until the model has made one. */
+  toolChoice?: "auto" | "none" | "required" | { type?: "tool"; toolName: string };
+  /** For each run. Default 24. */
+  maxSteps?: number;
+  retry?: false | Partial<RetryConfig>;
+  /** Tried in order, once retries are spent. */
+  fallbackModels?: readonly (string | ModelSettings)[];
+  limits?: Partial<Limits>;
+  output?: OutputOptions<Output>;
+  guardrails?: Guardrails;
+  hooks?: Hooks;
+  /** The first is the default. */
+  modes?: Record<string, Mode>;
+  compaction?: CompactionOptions;
+  onEvent?: Listener;
+}

@@ -1,0 +1,60 @@
+import type { Config } from "../../../generated/types.js";
+import type { AgentOptions } from "../agent/options.js";
+import { allToolParts } from "../message.js";
+import { randomId } from "../random.js";
+import type { ModelSettings } from "../run/options.js";
+import { pendingOf } from "../run/pending.js";
+import type { RunContext } from "./context.js";
+
+/** The core counts in 32 bits, and apps like to say `Infinity`. */
+const bounded = (count: number): number => Math.min(count, 2 ** 31 - 1);
+
+const idOf = (model: string | ModelSettings): string =>
+  typeof model === "string" ? model : model.model;
+
+export function thresholdOf({
+  contextWindow,
+  threshold,
+}: NonNullable<AgentOptions["compaction"]>): number {
+  return bounded(Math.floor(contextWindow * (threshold ?? 0.8)));
+}
+
+/** The agent's options, with their defaults, as the core takes them. */
+export function configFor({ agent, turn, output, lineage }: RunContext): Config {
+  const { surface, canReset = false } = turn.request;
+  const { guardrails, compaction } = agent;
+  const retry = agent.retry === false ? { maxRetries: 0 } : (agent.retry ?? {});
+  const limits = Object.entries(agent.limits ?? {}).filter((limit) => limit[1] !== undefined);
+  for (const call of allToolParts(turn.display.read().messages))
+    lineage.callIds.add(call.toolCallId);
+  return {
+    entropy: randomId(),
+    messageId: turn.messageId,
+    maxSteps: bounded(agent.maxSteps ?? 24),
+    retry: {
+      maxRetries: bounded(retry.maxRetries ?? 2),
+      initialDelayMs: bounded(retry.initialDelayMs ?? 500),
+      maxDelayMs: bounded(retry.maxDelayMs ?? 8_000),
+      midStream: retry.midStream ?? canReset,
+    },
+    fallbacks: agent.fallbackModels?.map(idOf) ?? [],
+    limits: Object.fromEntries(limits.map(([name, value]) => [name, bounded(value)])),
+    callIds: [...lineage.callIds],
+    listening: turn.listening,
+    isWaiting: pendingOf(turn.resumed).length > 0,
+    checksInput: !!guardrails?.input?.length,
+    checksOutput: guardrails?.output?.length ? (surface === "send" ? "last" : "each") : undefined,
+    holdsOutput: guardrails?.hold ?? surface === "handler",
+    reportsSteps: !!agent.hooks?.afterStep,
+    output: output && {
+      mode: output.mode ?? "final-turn",
+      maxRetries: bounded(output.maxRetries ?? 2),
+      reuse: output.reuse !== false,
+    },
+    compaction: compaction && {
+      contextWindow: bounded(compaction.contextWindow),
+      thresholdTokens: thresholdOf(compaction),
+      keepRecent: bounded(compaction.keepRecent ?? 4),
+    },
+  };
+}

@@ -1,0 +1,224 @@
+import type {
+  Effect,
+  Input,
+  Prepared,
+  Repairs,
+  Settings,
+  ToolSpec,
+} from "../../../generated/types.js";
+import { amended } from "../agent/amend.js";
+import type { Tool } from "../agent/tool.js";
+import { messageOf } from "../error.js";
+import { holdsFiles } from "../files/holds.js";
+import { callNamed, type Credentials, gatherCredentials, resolve } from "../http/credentials.js";
+import { Exchange, retryAfterMs } from "../http/exchange.js";
+import { platformFetch } from "../http/large-body.js";
+import { observed } from "../http/observe.js";
+import type { Message } from "../message.js";
+import { withContinueRequests } from "../run/continuation.js";
+import { estimateTokens } from "../run/estimate.js";
+import { checkHistory } from "../run/input.js";
+import type { Connection } from "../run/options.js";
+import { importLazily } from "../wasm/lazy.js";
+import { withoutCompacted } from "./compacted.js";
+import { thresholdOf } from "./config.js";
+import type { RunContext } from "./context.js";
+import type { RequestFiles } from "./files.js";
+import { schemaForModel } from "./json-schema/index.js";
+import { loadFiles } from "./load-files.js";
+import { isSameOrigin, type Model, modelFor } from "./model.js";
+import { Payloads } from "./payloads.js";
+import { addRepairs, repairsFor } from "./repairs.js";
+import { checkSchema } from "./schema.js";
+import { select, type Selection, toolsFor } from "./selection.js";
+
+type EffectNamed<Name> = Extract<Effect, { effect: Name }>;
+
+const loadPaced = importLazily(() => import("./long-history.js"), "sendAhead");
+
+/** Gathers what each request needs from the app, and sends it. */
+export class Requests {
+  /** The messages of the last request, as transformed for the model. */
+  sent: Message[] = [];
+  model: Model | undefined;
+  exchange: Exchange | undefined;
+  #selection: Selection | undefined;
+  #tools: Promise<Map<string, Tool>> | undefined;
+  #credentials: Credentials = { headers: {}, secrets: [] };
+  #payloads: Payloads | undefined;
+  #files: RequestFiles | undefined;
+
+  constructor(private readonly run: RunContext) {}
+
+  /** The tools that the model was last offered. */
+  tools(): Promise<Map<string, Tool>> {
+    const { agent, turn } = this.run;
+    return (this.#tools ??= toolsFor(agent, select(agent, turn).mode));
+  }
+
+  async prepare(effect: EffectNamed<"prepare">): Promise<Input> {
+    const { run } = this;
+    const { agent, turn } = run;
+    run.step = effect.step;
+    if (effect.isFirstAttempt) await run.hook("beforeStep", {});
+    if (effect.isFirstAttempt || !this.#selection) this.#selection = select(agent, turn);
+    await turn.request.checkpoint?.();
+    turn.signal.throwIfAborted();
+
+    const { mode, modeId, model: chosen } = this.#selection;
+    const fallback =
+      effect.fallback === undefined ? undefined : agent.fallbackModels?.[effect.fallback];
+    const model = (this.model = modelFor(agent, fallback ?? chosen));
+    const extraHeaders = isSameOrigin(model.baseURL, agent.baseURL) ? turn.request.headers : {};
+    const credentials = await gatherCredentials(
+      model,
+      model.baseURL,
+      effect.refreshToken,
+      extraHeaders,
+    );
+    this.#credentials = credentials;
+    run.addSecrets(credentials.secrets);
+    const system = await resolve("system", mode.system ?? agent.system);
+    const tools = await (this.#tools = toolsFor(agent, mode));
+    this.sent = await this.#transform(
+      withContinueRequests(amended(turn.display.read().messages, tools)),
+    );
+    await turn.request.pace?.();
+    const kept = agent.compaction ? withoutCompacted(this.sent) : this.sent;
+    this.#files = kept.some(holdsFiles)
+      ? new (await loadFiles()).RequestFiles(turn, model.model)
+      : undefined;
+    const messages = (await this.#files?.prepare(kept)) ?? kept;
+
+    const prepared: Prepared = {
+      settings: this.#settings(model, system, tools),
+      messages: await this.#withhold(messages),
+      canRefreshToken: typeof model.token === "function",
+      mode: modeId,
+    };
+    await turn.request.pace?.();
+    return { prepared };
+  }
+
+  async send(
+    effect: EffectNamed<"send">,
+    takeBody: (isPiece?: boolean) => string | undefined,
+    coreFetch: Required<Connection>["fetch"],
+  ): Promise<void> {
+    const { run } = this;
+    const { fetch = platformFetch(coreFetch), credentials, timeouts } = this.model as Model;
+    this.exchange = new Exchange(
+      {
+        head({ status, headers }) {
+          const advice = headers.get("x-should-retry");
+          const shouldRetry = advice === null ? undefined : advice === "true";
+          run.input({ response: { status, retryAfterMs: retryAfterMs(headers), shouldRetry } });
+        },
+        bytes: (bytes) => run.read(bytes),
+        backPressure: run.turn.request.backPressure,
+        end: (failure) => run.input(failure ? { disconnected: failure } : "bodyEnd"),
+      },
+      timeouts,
+    );
+    const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
+    const [exchange, payloads, files] = [this.exchange, this.#payloads, this.#files];
+    this.#payloads = this.#files = undefined;
+    const { pace } = run.turn.request;
+    const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody();
+    if (!body) return;
+    const whole = payloads?.restore(body) ?? body;
+    if (pace) await pace();
+    const tokens = estimateTokens(whole);
+    if (payloads && files?.hasAny) await files.noteSent(body, whole.length, payloads);
+    if (pace) await pace();
+    // A listener to its notices may have stopped the run.
+    if (run.turn.signal.aborted) return;
+    run.input({ sent: tokens });
+    const send = observed(fetch, this.#credentials.secrets, run.turn.requestListener);
+    void exchange.open(send, effect.url, {
+      method: "POST",
+      headers: { ...headers, ...this.#credentials.headers },
+      body: whole,
+      ...(credentials && { credentials }),
+    });
+  }
+
+  /** Keeps what the last request's refusal taught. */
+  remember(repairs: Repairs): void {
+    addRepairs(this.run.agent, this.model as Model, repairs);
+  }
+
+  /** The messages as the core should see them, less those that it is given ahead. */
+  async #withhold(messages: readonly Message[]): Promise<Message[]> {
+    const { run } = this;
+    const { pace } = run.turn.request;
+    const threshold = run.agent.compaction && thresholdOf(run.agent.compaction);
+    if (pace) {
+      const { PacedPayloads, sendAhead } = await loadPaced();
+      const payloads = new PacedPayloads(threshold, run.agent.limits?.maxToolTextBytes);
+      return sendAhead(messages, (this.#payloads = payloads), run, pace);
+    }
+    return (this.#payloads = new Payloads(threshold)).withhold(messages);
+  }
+
+  /** A tool whose schema cannot be used is left out, unless it is the one that must be called. */
+  #declare(tools: Map<string, Tool>): ToolSpec[] {
+    const { toolChoice } = this.run.agent;
+    return [...tools].flatMap(([name, { description, inputSchema, jsonSchema }]) => {
+      const field = `tools.${name}.inputSchema`;
+      checkSchema(jsonSchema ?? inputSchema, field);
+      try {
+        return {
+          name,
+          description,
+          inputSchema: schemaForModel("input", field, inputSchema, jsonSchema),
+        };
+      } catch (error) {
+        if (typeof toolChoice === "object" && toolChoice.toolName === name) throw error;
+        tools.delete(name);
+        this.run.notify(`The tool "${name}" is left out. ${messageOf(error)}`);
+        return [];
+      }
+    });
+  }
+
+  async #transform(messages: Message[]): Promise<Message[]> {
+    const { hooks } = this.run.agent;
+    if (!hooks?.transformMessages) return messages;
+    const copy = JSON.parse(JSON.stringify(messages)) as Message[];
+    const transformed = await callNamed("hooks.transformMessages", () =>
+      hooks.transformMessages?.(copy, this.run.hookContext()),
+    );
+    // By its empty id the core knows a message that the hook adds, and never compacts it away.
+    const stored = new Set(messages.map(({ id }) => id));
+    const named = (message: Message): Message =>
+      stored.has(message?.id) ? message : { ...message, id: "" };
+    const result = transformed ?? copy;
+    return checkHistory(Array.isArray(result) ? result.map(named) : result, "transformMessages()");
+  }
+
+  #settings(model: Model, system: string | undefined, tools: Map<string, Tool>): Settings {
+    const { agent, turn, output } = this.run;
+    const { surface, streamModelCalls, body } = turn.request;
+    const { reasoning, promptCache } = model;
+    return {
+      model: model.model,
+      baseURL: model.baseURL,
+      dialect: model.dialect,
+      streaming: model.streaming !== false && (surface === "stream" || streamModelCalls !== false),
+      system,
+      tools: this.#declare(tools),
+      providerTools: model.providerTools,
+      toolChoice: agent.toolChoice,
+      maxOutputTokens: model.maxOutputTokens,
+      temperature: model.temperature,
+      reasoning: typeof reasoning === "string" ? { effort: reasoning } : reasoning,
+      promptCache: promptCache === true ? {} : promptCache || undefined,
+      compat: model.compat ?? {},
+      outputSchema:
+        output && schemaForModel("output", "output.schema", output.schema, output.jsonSchema),
+      extraBody: body ? { ...model.extraBody, ...body } : model.extraBody,
+      repairs: repairsFor(agent, model),
+    };
+  }
+}

@@ -1,0 +1,274 @@
+// The lazily loaded half of `createAgent`: it feeds the core, and carries out what comes back.
+
+import inlined from "../../../generated/agent-binary.js";
+import createBindings from "../../../generated/agent-bindings.js";
+import type { Dialect, Effect, Input } from "../../../generated/types.js";
+import type { AgentOptions } from "../agent/options.js";
+import { fatal, messageOf, toFailure } from "../error.js";
+import type { FileType, FileVerdict } from "../files/options.js";
+import { callNamed } from "../http/credentials.js";
+import { LONGEST_TIMER_MS } from "../http/deadline.js";
+import type { Message } from "../message.js";
+import { withContinueRequests } from "../run/continuation.js";
+import { EffectPump } from "../run/effect-pump.js";
+import type { Selection } from "../run/thread-store.js";
+import type { Engine, Turn } from "../run/turn.js";
+import type { BareEvent } from "../run/types.js";
+import { type Instance, instanceLoader } from "../wasm/instance.js";
+import { importLazily } from "../wasm/lazy.js";
+import { configFor } from "./config.js";
+import { copyAsJson, RunContext } from "./context.js";
+import { checkInput, checkText, checkUserParts } from "./guardrails.js";
+import { validate } from "./json-schema/index.js";
+import { loadFiles } from "./load-files.js";
+import { modelFor } from "./model.js";
+import { shareRepairs } from "./repairs.js";
+import { Requests } from "./requests.js";
+import type * as Title from "./title.js";
+import { ToolRunner } from "./tools.js";
+
+type Exports = ReturnType<typeof createBindings>;
+type Core = InstanceType<Exports["AgentRun"]>;
+
+export const loadTitle: () => Promise<typeof Title> = importLazily(
+  () => import("./title.js"),
+  "writeTitle",
+);
+const loadSummarize = importLazily(() => import("./summarize.js"), "summarize");
+
+const loadInstance = instanceLoader("agent", createBindings, inlined);
+
+function loadCore({ compaction }: AgentOptions, ...parts: string[]): Promise<Instance<Exports>> {
+  return loadInstance(compaction ? [...parts, "compaction"] : parts);
+}
+
+/** Loads the core, and the dialect that the first request is likely to have. */
+export function warm(agent: AgentOptions): Promise<unknown> {
+  const { dialect, model } = modelFor(agent, Object.values(agent.modes ?? {})[0]?.model);
+  return loadCore(agent, dialect ?? (model.startsWith("claude") ? "anthropic" : "openai-chat"));
+}
+
+/** `owner` is the agent for whose side task, such as a summary, these options were made. */
+export async function drive(turn: Turn, agent: AgentOptions, owner?: AgentOptions): Promise<void> {
+  if (owner) shareRepairs(owner, agent);
+  const instance = await loadCore(agent);
+  await turn.request.pace?.();
+  if (!turn.result) await new LocalRun(turn, agent, instance).start();
+}
+
+export async function checkFile(
+  agent: AgentOptions,
+  type: FileType,
+  selection: Selection,
+): Promise<FileVerdict> {
+  if (type.isText) return undefined;
+  const { readsFile } = await loadFiles();
+  return (await readsFile(agent, type, selection, drive)) ? undefined : "unsupported";
+}
+
+/** A lone text delta is spared the cost of JSON. */
+function readEffects(text: string): Effect[] {
+  if (text[0] === "[") return JSON.parse(text) as Effect[];
+  const gap = text.indexOf(" ");
+  const partId = text.slice(0, gap);
+  return [{ effect: "emit", event: { type: "text.delta", partId, text: text.slice(gap + 1) } }];
+}
+
+class LocalRun extends RunContext implements Engine {
+  readonly #requests = new Requests(this);
+  readonly #tools = new ToolRunner(this, this.#requests);
+  #pump: EffectPump<Core, Effect> | undefined;
+  /** The core has ended the run, though listeners may not have heard yet. */
+  #hasEnded = false;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  /** Structured output as its schema returned it, which need not be JSON. */
+  #validated: unknown;
+
+  constructor(
+    turn: Turn,
+    agent: AgentOptions,
+    private readonly instance: Instance<Exports>,
+  ) {
+    super(turn, agent);
+  }
+
+  async start(): Promise<void> {
+    const { turn, instance } = this;
+    const [resumed] = withContinueRequests(turn.resumed ? [turn.resumed] : []);
+    let core: Core;
+    try {
+      core = new instance.exports.AgentRun(configFor(this), JSON.stringify(resumed));
+    } catch (error) {
+      if (error instanceof WebAssembly.RuntimeError) instance.trap(error);
+      throw instance.hasTrapped ? error : fatal("invalid_options", messageOf(error));
+    }
+    this.#pump = new EffectPump<Core, Effect>(instance, core, {
+      display: () => turn.display,
+      carryOut: (effect) => this.#carryOut(effect),
+      crash: (failure) => {
+        this.#release();
+        turn.end("error", failure);
+      },
+    });
+    // Reading a long resumed message takes a while. No other run shares call ids with this one yet.
+    const pause = resumed && this.lineage.depth === 0 && turn.request.pace?.();
+    if (pause) await pause;
+    if (turn.result) return this.#release();
+    turn.engine = this;
+    this.lineage.runs.add(this.#reserve);
+    this.#perform(this.#call((core) => core.start()));
+  }
+
+  inputJson(json: string): void {
+    this.#perform(this.#call((core) => core.handle(json)));
+  }
+
+  read(bytes: Uint8Array): void {
+    this.#perform(this.#call((core) => core.read(bytes)));
+  }
+
+  abort(): void {
+    this.input("abort");
+  }
+
+  relisten(): void {
+    const { listening } = this.turn;
+    const isForTools = listening !== "raw" && this.#tools.inputs.isListening;
+    this.input({ listen: isForTools ? "events" : listening });
+  }
+
+  async steer({ id, parts }: Message): Promise<boolean | "blocked"> {
+    if (this.agent.guardrails?.input?.length) {
+      const { blocks, rewrites } = await checkUserParts(parts, this);
+      if (blocks[0]) {
+        this.input({ steerBlocked: blocks[0] });
+        return "blocked";
+      }
+      parts = (rewrites.at(-1)?.value as Message["parts"] | undefined) ?? parts;
+    }
+    if (!this.#call((core) => core.acceptsSteers())) return false;
+    this.input({ steer: { id, parts } });
+    return true;
+  }
+
+  #call<Value>(use: (core: Core) => Value): Value | undefined {
+    return this.#pump?.call(use);
+  }
+
+  #perform(text: string | undefined): void {
+    if (text === undefined) return;
+    const effects = readEffects(text);
+    this.#hasEnded ||= effects.some((it) => it.effect === "emit" && it.event.type === "run.done");
+    this.#pump?.perform(effects);
+  }
+
+  #carryOut(effect: Effect): void {
+    const { turn } = this;
+    switch (effect.effect) {
+      case "emit":
+        this.#tools.inputs.hear(effect.event as BareEvent);
+        if (effect.event.type !== "run.done") return turn.emit(effect.event as BareEvent);
+        if (effect.event.result.output !== undefined && this.#validated !== undefined)
+          effect.event.result.output = this.#validated;
+        this.#release();
+        return turn.emit(effect.event);
+      case "claim":
+        this.lineage.callIds.add(effect.id);
+        for (const reserve of this.lineage.runs) if (reserve !== this.#reserve) reserve(effect.id);
+        return;
+      case "disconnect":
+        return this.#requests.exchange?.close();
+    }
+    if (this.#hasEnded || this.instance.hasTrapped) return;
+    switch (effect.effect) {
+      case "send": {
+        const takeBody = (isPiece?: boolean): string | undefined =>
+          this.#call((core) => (isPiece ? core.takeBodyPiece() : core.takeBody()));
+        this.#requests
+          .send(effect, takeBody, this.instance.exports.send)
+          .catch((error: unknown) => this.input({ fail: toFailure(error, "invalid_options") }));
+        return;
+      }
+      case "notice":
+        return this.notify(effect.text);
+      case "remember":
+        return this.#requests.remember(effect.repairs);
+      case "linger":
+        return this.#requests.exchange?.linger(effect.ms);
+      case "wait":
+        this.#timer = setTimeout(
+          () => this.input("proceed"),
+          Math.min(effect.ms, LONGEST_TIMER_MS),
+        );
+        return;
+      case "prepare":
+        return void this.#prepare(effect).catch(this.#fail);
+      case "runTool":
+        return void this.#tools
+          .execute(effect)
+          .then((json) => this.inputJson(json))
+          .catch(this.#fail);
+      default:
+        this.#answer(effect)
+          .then((input) => this.input(input))
+          .catch(this.#fail);
+    }
+  }
+
+  /** The core chooses the request's dialect, whose code may have yet to be downloaded. */
+  async #prepare(effect: Extract<Effect, { effect: "prepare" }>): Promise<void> {
+    const prepared = await this.#requests.prepare(effect);
+    this.#tools.inputs.offer(await this.#requests.tools());
+    if (this.#tools.inputs.isListening) this.relisten();
+    const text = JSON.stringify(prepared);
+    const dialect = this.#call((core) => core.hold(text));
+    const loading = dialect && this.instance.load(JSON.parse(dialect) as Dialect);
+    if (loading) await loading;
+    if (this.turn.request.pace) await this.instance.load("pieces");
+    this.#perform(this.#call((core) => core.handleHeld()));
+  }
+
+  async #answer(effect: Effect): Promise<Input> {
+    const { output } = this;
+    switch (effect.effect) {
+      case "checkTool":
+        return { toolChecked: await this.#tools.check(effect) };
+      case "checkInput":
+        return checkInput(this);
+      case "checkOutput":
+        return { outputChecked: await checkText(this.agent.guardrails?.output, effect.text, this) };
+      case "summarize":
+        return (await loadSummarize()).summarize(effect, this, this.#requests.model, drive);
+      case "validate": {
+        const validation = await validate(output?.schema ?? {}, effect.value, "output.schema");
+        if (validation.problem !== undefined) return { invalid: validation.problem };
+        this.#validated = validation.value;
+        try {
+          return { valid: copyAsJson(validation.value) };
+        } catch {
+          return { valid: effect.value };
+        }
+      }
+      case "askFinalize": {
+        const ask = (): unknown => output?.shouldFinalize?.(this.#requests.sent, effect.text);
+        return { finalize: !output?.shouldFinalize || !!(await callNamed("shouldFinalize", ask)) };
+      }
+      case "afterStep":
+        await this.hook("afterStep", { result: effect.result, model: this.#requests.model?.model });
+    }
+    return "proceed";
+  }
+
+  readonly #fail = (error: unknown): void =>
+    this.input({ fail: toFailure(error, "invalid_options") });
+
+  readonly #reserve = (id: string): void => this.input({ reserve: id });
+
+  #release(): void {
+    this.#hasEnded = true;
+    clearTimeout(this.#timer);
+    this.#requests.exchange?.close();
+    this.lineage.runs.delete(this.#reserve);
+    this.#pump?.free();
+  }
+}

@@ -1,0 +1,29 @@
+import type { Effect, Input } from "../../../generated/types.js";
+import { ask, type LocalDrive } from "./ask.js";
+import type { RunContext } from "./context.js";
+import { isSameOrigin, type Model, modelFor } from "./model.js";
+
+/** Has a model write the summary for a compaction, in a run of its own. */
+export async function summarize(
+  { system, text }: Extract<Effect, { effect: "summarize" }>,
+  run: RunContext,
+  modelInUse: Model | undefined,
+  drive: LocalDrive,
+): Promise<Input> {
+  const { agent, turn } = run;
+  const chosen = agent.compaction?.model;
+  const model = chosen || !modelInUse ? modelFor(agent, chosen) : modelInUse;
+  const inner = ask(agent, model, drive, {
+    system,
+    text,
+    signal: turn.signal,
+    parent: turn,
+    // Notices come at any level of listening.
+    onEvent: (event) => event.type === "notice" && run.notify(event.text),
+    headers: isSameOrigin(model.baseURL, agent.baseURL) ? turn.request.headers : undefined,
+  });
+  const result = await inner.done;
+  const isWhole = result.status === "complete" && result.finishReason === "stop";
+  const errorText = isWhole ? undefined : (inner.failure?.message ?? "The summary was cut short.");
+  return { summarized: { text: result.text, usage: result.usage, errorText } };
+}

@@ -1,0 +1,285 @@
+import type {
+  Effect,
+  Failure,
+  Input,
+  Pending,
+  Report,
+  ToolCall,
+  ToolCheck,
+  ToolOutcome,
+} from "../../../generated/types.js";
+import {
+  INTERNALS,
+  internalsOf,
+  type Tool,
+  type ToolContext,
+  type ToolInternals,
+} from "../agent/tool.js";
+import { check, messageOf, MillraceError, toFailure, ToolError } from "../error.js";
+import { LONGEST_TIMER_MS } from "../http/deadline.js";
+import { grantsIn } from "../run/grants.js";
+import { copyAsJson, type RunContext } from "./context.js";
+import { applyGuardrails } from "./guardrails.js";
+import { validate } from "./json-schema/index.js";
+import type { Requests } from "./requests.js";
+import { callContext, InputCallbacks } from "./tool-input.js";
+
+const FOREIGN =
+  "looks like the AI SDK's. Ours is given the output itself, and returns text or {text, files}.";
+
+interface CheckedCall {
+  call: ToolCall;
+  tool: Tool;
+  /** The input as the schema returned it, with its defaults and transforms. */
+  value: unknown;
+  isApproved: boolean;
+}
+
+/** Runs the app's tools. What to run, and when, is the core's decision. */
+export class ToolRunner {
+  readonly inputs: InputCallbacks;
+  readonly #checked = new Map<string, CheckedCall>();
+  /** Outcomes that wait only for the hook after their tool. */
+  readonly #known = new Map<string, ToolOutcome>();
+  readonly #running = new Set<AbortController>();
+
+  constructor(
+    private readonly run: RunContext,
+    private readonly requests: Requests,
+  ) {
+    this.inputs = new InputCallbacks(run.turn);
+    const { signal } = run.turn;
+    signal.addEventListener("abort", () => {
+      for (const [toolCallId, outcome] of this.#known) {
+        run.input({ toolFinished: { toolCallId, outcome, isStopping: true } });
+      }
+      for (const controller of this.#running) controller.abort(signal.reason);
+    });
+  }
+
+  async check(effect: Extract<Effect, { effect: "checkTool" }>): Promise<ToolCheck> {
+    const { toolCallId, toolName, isApproved } = effect;
+    const tools = await this.requests.tools();
+    const tool = tools.get(toolName);
+    if (!tool) {
+      const known =
+        tools.size > 0 ? `The tools are: ${[...tools.keys()].join(", ")}.` : "There are none.";
+      return { toolCallId, errorText: `Unknown tool "${toolName}". ${known}` };
+    }
+    let { input } = effect;
+    let parsed = await this.#parse(tool, toolName, input);
+    if ("errorText" in parsed) return { toolCallId, ...parsed };
+
+    const toCall = (current: unknown): ToolCall => ({ toolCallId, toolName, input: current });
+    const verdict = await applyGuardrails(this.run.agent.guardrails?.tool, input, toCall, this.run);
+    if (verdict.blocks.length > 0) return { toolCallId, verdict };
+    // An approved call runs with the input that was shown, or not at all.
+    if (isApproved) verdict.rewrites = [];
+    if (verdict.rewrites.length > 0) {
+      input = verdict.rewrites.at(-1)?.value;
+      parsed = await this.#parse(tool, toolName, input);
+      if ("errorText" in parsed) return { toolCallId, ...parsed };
+    }
+
+    const { value } = parsed;
+    if (!isApproved) await this.inputs.finish(tool, toolCallId, value);
+    let needsApproval: boolean;
+    try {
+      needsApproval = !isApproved && (await this.#needsApproval(tool, toCall(value)));
+    } catch (error) {
+      return { toolCallId, errorText: `The tool was not run: ${messageOf(error)}` };
+    }
+    this.#checked.set(toolCallId, { call: toCall(input), tool, value, isApproved });
+    const [sequential, idempotent] = [!!tool.sequential, !!tool.idempotent];
+    return {
+      toolCallId,
+      verdict,
+      needsApproval,
+      isQuestion: !tool.execute,
+      sequential,
+      idempotent,
+    };
+  }
+
+  /** Resolves to the JSON of the core's input. */
+  async execute({
+    toolCallId,
+    idempotencyKey,
+  }: Extract<Effect, { effect: "runTool" }>): Promise<string> {
+    const { run } = this;
+    const finished = (outcome: ToolOutcome, failure?: Failure): string =>
+      JSON.stringify({ toolFinished: { toolCallId, outcome, failure } } satisfies Input);
+    const checked = this.#checked.get(toolCallId) as CheckedCall;
+    const { call, tool, isApproved } = checked;
+    this.#checked.delete(toolCallId);
+
+    const isSaved = (await run.turn.request.checkpoint?.()) ?? true;
+    if (!isSaved && isApproved && !tool.idempotent) {
+      // After a reload the stored call would still be pending, and could be run again.
+      const paused: Pending[] = [{ kind: "approval", id: toolCallId, ...call }];
+      return finished({ paused });
+    }
+    let outcome: ToolOutcome = { error: "The tool was not run, because the run ended first." };
+    try {
+      run.turn.signal.throwIfAborted();
+      await run.hook("beforeTool", call);
+      run.turn.signal.throwIfAborted();
+      outcome = await this.#invoke(checked, idempotencyKey);
+      if ("paused" in outcome || run.turn.signal.aborted) return finished(outcome);
+      this.#known.set(toolCallId, outcome);
+      await run.hook("afterTool", { ...call, ...resultOf(outcome) });
+      await run.turn.request.pace?.();
+      const json = finished(outcome);
+      await run.turn.request.pace?.();
+      return json;
+    } catch (error) {
+      return finished(outcome, toFailure(error, "callback"));
+    } finally {
+      this.#known.delete(toolCallId);
+    }
+  }
+
+  /** The input as the tool's schema returns it, or what to tell the model. */
+  async #parse(
+    tool: Tool,
+    name: string,
+    input: unknown,
+  ): Promise<{ value: unknown } | { errorText: string }> {
+    try {
+      const parsed = await validate(tool.inputSchema, input, `tools.${name}.inputSchema`);
+      if (parsed.problem === undefined) return parsed;
+      return { errorText: `Invalid input for "${name}": ${parsed.problem}` };
+    } catch (error) {
+      // The validator could not be downloaded, which is no fault of the tool's.
+      if (error instanceof MillraceError && error.code === "wasm") throw error;
+      this.run.notify(messageOf(error));
+      return { errorText: `The tool "${name}" is not available, as its own schema is faulty.` };
+    }
+  }
+
+  async #needsApproval(
+    tool: Tool,
+    { toolCallId, toolName: name, input }: ToolCall,
+  ): Promise<boolean> {
+    if (!tool.needsApproval) return false;
+    const { lineage, turn } = this.run;
+    if ([...lineage.grants, ...grantsIn(turn.display.read().messages)].includes(name)) return false;
+    if (typeof tool.needsApproval !== "function") return true;
+    return !!(await tool.needsApproval(input, callContext(turn, toolCallId, turn.signal)));
+  }
+
+  async #invoke({ call, tool, value }: CheckedCall, idempotencyKey: string): Promise<ToolOutcome> {
+    const { run } = this;
+    const { toolCallId } = call;
+    const controller = new AbortController();
+    this.#running.add(controller);
+
+    let imposed: ToolOutcome | undefined;
+    const report = (report: Report): void => run.input({ toolReported: { toolCallId, report } });
+    const context: ToolContext & { [INTERNALS]: ToolInternals } = {
+      ...callContext(run.turn, toolCallId, controller.signal),
+      idempotencyKey,
+      ...run.replyWriter(),
+      shell: (text, stream) => {
+        report({ shell: { stream: stream === "stderr" ? stream : "stdout", text: String(text) } });
+      },
+      [INTERNALS]: {
+        turn: run.turn,
+        lineage: run.lineage,
+        report,
+        pause: (paused) => (imposed = { paused }),
+        interrupt: (interrupted) => (imposed = { interrupted }),
+        timeoutMs: tool.timeoutMs,
+      },
+    };
+
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const interruption = new Promise<ToolOutcome>((resolve) => {
+      const interrupted = `The tool timed out after ${tool.timeoutMs} ms. Its outcome is unknown: it may have taken effect.`;
+      controller.signal.addEventListener("abort", () => resolve({ interrupted }));
+      if (!tool.timeoutMs || tool.timeoutMs > LONGEST_TIMER_MS) return;
+      const reason = new DOMException("The tool timed out.", "TimeoutError");
+      timer = setTimeout(() => controller.abort(reason), tool.timeoutMs);
+    });
+    const outcome = await Promise.race([interruption, outcomeOf(tool, value, context, report)]);
+    clearTimeout(timer);
+    this.#running.delete(controller);
+    if (isForeignOutput(outcome)) run.notify(`tools.${call.toolName}.toModelOutput ${FOREIGN}`);
+    return imposed ?? outcome;
+  }
+}
+
+async function outcomeOf(
+  tool: Tool,
+  input: unknown,
+  context: ToolContext,
+  report: (report: Report) => void,
+): Promise<ToolOutcome> {
+  try {
+    let returned: unknown = await tool.execute?.(input, context);
+    if (Symbol.asyncIterator in Object(returned)) {
+      returned = await drain(returned as AsyncIterable<unknown>, context.signal, report);
+    }
+    const output = copyOutput(returned);
+    if (!tool.toModelOutput) return { done: { output } };
+    const shown = await tool.toModelOutput(returned);
+    return { done: { output, modelOutput: toModelOutput(shown) } };
+  } catch (error) {
+    if (error instanceof ToolError) internalsOf(context).lineage.publicErrors?.add(error.message);
+    return { error: messageOf(error) };
+  }
+}
+
+/** Reports each value as progress, and returns the output. */
+async function drain(
+  values: AsyncIterable<unknown>,
+  signal: AbortSignal,
+  report: (report: Report) => void,
+): Promise<unknown> {
+  const iterator = values[Symbol.asyncIterator]();
+  for (let last: unknown; ;) {
+    const step: IteratorResult<unknown, unknown> = await iterator.next();
+    if (step.done) return step.value === undefined ? last : step.value;
+    try {
+      signal.throwIfAborted();
+      last = step.value;
+      report({ update: copyOutput(last) });
+    } catch (error) {
+      await iterator.return?.();
+      throw error;
+    }
+  }
+}
+
+function copyOutput(output: unknown): unknown {
+  try {
+    return copyAsJson(output);
+  } catch (cause) {
+    throw new Error(`The tool returned something that is not JSON: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function toModelOutput(shown: unknown): unknown {
+  const { text = "", files, ...others } = Object(shown) as { text?: unknown; files?: unknown };
+  const isContent = typeof shown === "object" && Object.keys(others).length === 0;
+  if (isContent && typeof text === "string") {
+    const isFile = (file?: Record<string, unknown>): boolean =>
+      typeof file?.url === "string" && typeof file.mediaType === "string";
+    const areFiles = files === undefined || (Array.isArray(files) && files.every(isFile));
+    check(areFiles, "toModelOutput().files", "an array of {mediaType, url}");
+    return copyOutput({ text, files });
+  }
+  return { text: typeof shown === "string" ? shown : JSON.stringify(copyOutput(shown)) };
+}
+
+function isForeignOutput(outcome: ToolOutcome): boolean {
+  const shown = "done" in outcome ? (outcome.done.modelOutput as { text: string }) : undefined;
+  return /^{"type":"(text|json|content|error-text|error-json)"(}$|,"value":)/.test(
+    `${shown?.text}`,
+  );
+}
+
+function resultOf(outcome: Exclude<ToolOutcome, { paused: unknown }>): object {
+  if ("done" in outcome) return { output: outcome.done.output };
+  return { errorText: "error" in outcome ? outcome.error : outcome.interrupted };
+}

@@ -1,0 +1,296 @@
+import type {
+  CloseReason,
+  Compaction,
+  ContentPart,
+  FinishReason,
+  IncompleteReason,
+  JsonObject,
+  MessageStatus,
+  ProviderMetadata,
+  RunStatus,
+  Todo,
+  Usage,
+} from "../../generated/types.js";
+
+export type DataTypes = Record<string, unknown>;
+export type ToolTypes = Record<string, { input: unknown; output: unknown }>;
+
+/** The AI SDK's `UIMessage`, with a status. */
+export interface Message<
+  Metadata = unknown,
+  Data extends DataTypes = DataTypes,
+  Tools extends ToolTypes = ToolTypes,
+> {
+  id: string;
+  role: "system" | "user" | "assistant";
+  /** Absent on a message that came from elsewhere. */
+  status?: MessageStatus;
+  metadata?: unknown extends Metadata ? unknown : Metadata & { millrace?: MessageNotes };
+  parts: MessagePart<Data, Tools>[];
+}
+
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- a bound that every Message meets
+export type AnyMessage = Message<any, any, any>;
+
+export type MessagePart<Data extends DataTypes = DataTypes, Tools extends ToolTypes = ToolTypes> =
+  | ContentPart
+  | ToolPart<Tools>
+  | DataPart<Data>
+  | { type: "reasoning-file"; mediaType: string; url: string; providerMetadata?: ProviderMetadata }
+  | { type: "steering-message"; id: string; parts: (TextPart | FilePart)[] };
+
+export type TextPart = Extract<ContentPart, { type: "text" }>;
+export type FilePart = Extract<ContentPart, { type: "file" }>;
+
+export type DataPart<Data extends DataTypes = DataTypes> = {
+  [Name in keyof Data & string]: { type: `data-${Name}`; id?: string; data: Data[Name] };
+}[keyof Data & string];
+
+export type ToolPart<Tools extends ToolTypes = ToolTypes> =
+  | {
+      [Name in keyof Tools & string]: { type: `tool-${Name}` } & Invocation<
+        Tools[Name]["input"],
+        Tools[Name]["output"]
+      >;
+    }[keyof Tools & string]
+  | ({ type: "dynamic-tool"; toolName: string } & Invocation<unknown, unknown>);
+
+type DeepPartial<Value> = Value extends object
+  ? { [Key in keyof Value]?: DeepPartial<Value[Key]> }
+  : Value;
+
+type Approval<Answer> = { id: string; reason?: string; signature?: string } & Answer;
+type Unsettled = { output?: never; errorText?: never };
+
+type Invocation<Input, Output> = {
+  toolCallId: string;
+  title?: string;
+  providerExecuted?: boolean;
+  toolMetadata?: JsonObject;
+  callProviderMetadata?: ProviderMetadata;
+} & (
+  | ({ state: "input-streaming"; input?: DeepPartial<Input>; approval?: never } & Unsettled)
+  | ({ state: "input-available"; input: Input; approval?: never } & Unsettled)
+  | ({
+      state: "approval-requested";
+      input: Input;
+      approval: Approval<{ approved?: never; reason?: never }>;
+    } & Unsettled)
+  | ({
+      state: "approval-responded";
+      input: Input;
+      approval: Approval<{ approved: boolean }>;
+    } & Unsettled)
+  | ({ state: "output-denied"; input: Input; approval: Approval<{ approved: false }> } & Unsettled)
+  | {
+      state: "output-available";
+      input: Input;
+      output: Output;
+      /** Progress, which the result will replace. */
+      preliminary?: boolean;
+      errorText?: never;
+      approval?: Approval<{ approved: true }>;
+    }
+  | {
+      state: "output-error";
+      input: Input | undefined;
+      rawInput?: unknown;
+      output?: never;
+      errorText: string;
+      approval?: Approval<{ approved: true }>;
+    }
+);
+
+/**
+ * A stretch of a step's text, which is its text parts joined with nothing between them. The offsets
+ * are those of `String.slice`. A source has its own in `providerMetadata.millrace.spans`.
+ */
+export interface Span {
+  start: number;
+  end: number;
+}
+
+export type Rating = "up" | "down";
+
+/** `providerMetadata.millrace.leftOut`, on a file that the model was not shown. */
+export type LeftOut = {
+  cause:
+    | "empty"
+    | "encoding"
+    | "damaged"
+    | "unreadable"
+    | "too-large"
+    | "too-many"
+    | "unprepared"
+    | "unsupported"
+    | "no-files"
+    | "refused"
+    | "too-long";
+  /** The file's name, the cause and the remedy, in English. */
+  text: string;
+  /** The limit that it is over, in megabytes or files. */
+  limit?: number;
+  /** The words of what failed, such as `prepareFile`. The model never reads them. */
+  details?: string;
+  /** The model that refused it. */
+  model?: string;
+};
+
+/** Something that the person should know. */
+export interface Notice {
+  text: string;
+  level?: "info" | "warning" | "error";
+  file?: FileNotice;
+}
+
+/** The file that a notice is about. `index` counts the files of its message. */
+export interface FileNotice {
+  name: string;
+  cause: LeftOut["cause"];
+  messageId: string;
+  index: number;
+}
+
+/** `metadata.millrace`. */
+export interface MessageNotes {
+  /** Why the message is `incomplete`. */
+  reason?: IncompleteReason;
+  finishReason?: FinishReason;
+  usage?: Usage;
+  model?: string;
+  mode?: string;
+  contextTokens?: number;
+  todos?: Todo[];
+  compaction?: Compaction & { signature?: string };
+  /** The last step was cut off, and going on means asking for it again. */
+  midStep?: boolean;
+  /** A backend was running its calls, so any that has no result may have started. */
+  backendRunning?: boolean;
+  /** The server found it too large, so it is left out of later requests. */
+  refused?: boolean;
+  /** The backend's name for the conversation. */
+  sessionId?: string;
+  /** As given by `rateMessage`. */
+  rating?: Rating;
+  /** When it was sent or finished, in milliseconds since 1970. Kept only where times are shown. */
+  createdAt?: number;
+  /** `resumeStream({continue: true})` wrote this message, for another library's backend. */
+  asksToContinue?: boolean;
+  /** By `toolCallId`, what the views of MCP tools have kept. */
+  views?: Record<string, ViewNotes>;
+}
+
+export interface ViewNotes {
+  /** The view gets this back when it is drawn again. */
+  state?: object;
+  /** The model reads this with the call's result. */
+  context?: string;
+  /** The server's tools that the user has said this view may always call. */
+  allowed?: string[];
+}
+
+/** `toolMetadata.millrace`. */
+export interface ToolNotes {
+  idempotencyKey?: string;
+  started?: boolean;
+  interrupted?: boolean;
+  /** Why the call has a result that its tool did not give. */
+  closed?: CloseReason;
+  /** What it wrote to its terminal. */
+  shell?: Shell;
+  /** The call is a question that waits for its answer. */
+  asked?: boolean;
+  /** It was approved first. A question's state has no `approval`. */
+  wasApproved?: boolean;
+  /** The answer is in, and no run has taken it up yet. */
+  replied?: boolean;
+  /** The approval covers this tool from here on. */
+  always?: boolean;
+  modelOutput?: { text: string; files?: { mediaType: string; url: string }[] };
+  /** For each of those files, why the model is no longer shown it. */
+  leftOut?: (LeftOut | null)[];
+  /** A sub-agent's transcript, and what is shown of it. */
+  messages?: Message[];
+  subagent?: Subagent;
+  /** What a backend said when it parked the call. */
+  suspension?: { id?: string; payload?: unknown; schema?: unknown };
+  /** By which a handler knows its own work. */
+  signature?: string;
+}
+
+export function isToolPart(part: MessagePart): part is ToolPart {
+  return part.type.startsWith("tool-") || part.type === "dynamic-tool";
+}
+
+export function toolNameOf(part: ToolPart): string {
+  return part.type === "dynamic-tool" ? part.toolName : part.type.slice("tool-".length);
+}
+
+export function textOf({ parts }: { parts: MessagePart[] }): string {
+  return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+}
+
+/** Metadata may be any JSON, and spreading a string would make a field of each character. */
+export function fieldsOf<Fields extends object>(value: Fields | undefined): Partial<Fields> {
+  return typeof value === "object" && value !== null && !Array.isArray(value) ? value : {};
+}
+
+export function notesOf(message: Message | undefined): MessageNotes {
+  return fieldsOf((message?.metadata as { millrace?: MessageNotes } | undefined)?.millrace);
+}
+
+export function toolNotesOf(part: ToolPart): ToolNotes {
+  return fieldsOf(part.toolMetadata?.millrace as ToolNotes | undefined);
+}
+
+export function withNotes(message: Message, notes: MessageNotes): Message {
+  const millrace = { ...notesOf(message), ...notes };
+  return { ...message, metadata: { ...fieldsOf(message.metadata as object), millrace } };
+}
+
+export function withToolNotes(part: ToolPart, notes: ToolNotes): ToolPart {
+  const millrace = { ...toolNotesOf(part), ...notes } as JsonObject;
+  return { ...part, toolMetadata: { ...fieldsOf(part.toolMetadata), millrace } };
+}
+
+/** Keeps the message's identity if no part changes. */
+export function mapToolParts(message: Message, change: (part: ToolPart) => ToolPart): Message {
+  const parts = message.parts.map((part) => (isToolPart(part) ? change(part) : part));
+  return parts.every((part, index) => part === message.parts[index])
+    ? message
+    : { ...message, parts };
+}
+
+/** Every call in the messages, those of sub-agents included. */
+export function allToolParts(messages: readonly Message[]): ToolPart[] {
+  const found: ToolPart[] = [];
+  for (const { parts } of messages) {
+    for (const part of parts) {
+      if (isToolPart(part)) found.push(part, ...allToolParts(toolNotesOf(part).messages ?? []));
+    }
+  }
+  return found;
+}
+
+export interface Shell {
+  chunks: { stream: "stdout" | "stderr"; text: string }[];
+  /** The start was dropped. */
+  truncated?: boolean;
+  exitCode?: number;
+}
+
+export interface Subagent {
+  toolName: string;
+  task: string;
+  status: "running" | RunStatus;
+  text: string;
+  model?: string;
+  tools: {
+    toolCallId: string;
+    toolName: string;
+    state: ToolPart["state"];
+    input?: unknown;
+    output?: unknown;
+    errorText?: string;
+  }[];
+}

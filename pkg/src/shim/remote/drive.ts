@@ -1,0 +1,49 @@
+// The lazily loaded half of `connect`.
+
+import inlined from "../../../generated/remote-binary.js";
+import createBindings from "../../../generated/remote-bindings.js";
+import { holdsFiles } from "../files/holds.js";
+import { pendingOf } from "../run/pending.js";
+import type { ThreadHost } from "../run/thread-store.js";
+import type { Turn } from "../run/turn.js";
+import { instanceLoader } from "../wasm/instance.js";
+import { importLazily } from "../wasm/lazy.js";
+import { aiSdk } from "./ai-sdk.js";
+import type { RemoteInstance } from "./core.js";
+import type { Conversation } from "./mastra/conversation.js";
+import type { ConnectOptions } from "./options.js";
+import { PostedRun } from "./posted-run.js";
+import { bodyOf } from "./turns.js";
+
+const loadProtocols = importLazily(() => import("./protocols.js"), "planners");
+
+type Protocols = Awaited<ReturnType<typeof loadProtocols>>;
+
+const loadInstance = instanceLoader("remote", createBindings, inlined);
+
+/** The primary module reads the AI SDK's protocol, and one part holds the others. */
+export function loadCore({ protocol }: ConnectOptions): Promise<RemoteInstance> {
+  return loadInstance(protocol === "ai-sdk" ? [] : ["protocols"]);
+}
+
+/** Loads all that a protocol needs. */
+export function warm(options: ConnectOptions): Promise<[RemoteInstance, Protocols?]> {
+  const protocols = options.protocol === "ai-sdk" ? undefined : loadProtocols();
+  return Promise.all([loadCore(options), protocols]);
+}
+
+/** Carries out a turn of a protocol in which each is one request. */
+export async function post(turn: Turn, options: ConnectOptions): Promise<void> {
+  const [instance, protocols] = await warm(options);
+  if (!protocols && turn.display.read().messages.some(holdsFiles)) await turn.followFiles();
+  const body = await bodyOf(options, turn.request);
+  const planner = protocols?.planners[options.protocol] ?? aiSdk;
+  if (turn.result) return;
+  const plan = pendingOf(turn.resumed).length > 0 ? undefined : planner(turn, options, body);
+  await new PostedRun(turn, options, instance, plan).start();
+}
+
+export async function converse(options: ConnectOptions, host?: ThreadHost): Promise<Conversation> {
+  const [instance, protocols] = await Promise.all([loadCore(options), loadProtocols()]);
+  return protocols.conversationFor(options, instance, host);
+}

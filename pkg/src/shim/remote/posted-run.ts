@@ -1,0 +1,152 @@
+import type { Failure, RemoteEffect } from "../../../generated/types.js";
+import { fatal } from "../error.js";
+import { retryAfterMs } from "../http/exchange.js";
+import { applyPatches } from "../run/patches.js";
+import { pendingOf } from "../run/pending.js";
+import { emptyState } from "../run/state.js";
+import type { Engine, Turn } from "../run/turn.js";
+import type { BareEvent, RequestListener } from "../run/types.js";
+import { type CoreHost, RemoteCore, type RemoteInstance } from "./core.js";
+import { markStarted, replaceMessage, withoutApprovals } from "./messages.js";
+import type { ConnectOptions } from "./options.js";
+import { BackendRequest } from "./request.js";
+import type { Plan } from "./turns.js";
+
+const NO_CONTENT = 204;
+/** What a route that cannot resume answers. */
+const NO_ROUTE = [404, 405];
+
+/** A run that is one request and its response. */
+export class PostedRun implements Engine, CoreHost {
+  #core: RemoteCore | undefined;
+  #request: BackendRequest | undefined;
+  #retryAfterMs: number | undefined;
+  /** Holds `appState` as of the last `state.changed`. The display may be ahead of that. */
+  #told = emptyState("");
+
+  constructor(
+    private readonly turn: Turn,
+    private readonly options: ConnectOptions,
+    private readonly instance: RemoteInstance,
+    /** `undefined` if there is nothing to send. */
+    private readonly plan: Plan | undefined,
+  ) {}
+
+  async start(): Promise<void> {
+    const { turn, options, plan } = this;
+    const { resumed } = turn;
+    if (pendingOf(resumed).length > 0) return void this.#begin({ isWaiting: true });
+    if (!plan) return turn.skip();
+
+    const marked = plan.body ? markStarted(turn) : [];
+    const isSaved = (await turn.request.checkpoint?.()) ?? true;
+    if (resumed && marked.length > 0 && (turn.result || !isSaved)) {
+      // After a reload the stored call would still be pending, and could be run again.
+      const shown = turn.display.read().messages.find(({ id }) => id === resumed.id);
+      const isClosed = turn.result && shown?.status === "incomplete";
+      if (!isClosed) replaceMessage(turn, withoutApprovals(resumed));
+      if (!turn.result) this.#begin({ isWaiting: true });
+    }
+    if (turn.result) return;
+
+    const core = this.#begin({ ...plan.setup, marked });
+    if (turn.result) return;
+    const request = { url: options.url, headers: turn.request.headers, isStream: true, ...plan };
+    this.#request = new BackendRequest(options, core, request, {
+      head: ({ status, headers }) => {
+        const isGone = status === NO_CONTENT || (plan.otherwise && NO_ROUTE.includes(status));
+        if (isGone && !plan.body) return this.#giveWay(plan.otherwise);
+        if (status >= 400) this.#retryAfterMs = retryAfterMs(headers);
+        plan.onStatus?.(status, (notice) => core.input({ notice }));
+        core.input({ response: status });
+      },
+      bytes: (bytes) => core.read(bytes),
+      end: (failure) => {
+        if (!this.#request?.isSent) core.input("unsent");
+        core.end(failure);
+      },
+    });
+  }
+
+  abort(): void {
+    this.#end("stop");
+  }
+
+  detach(): void {
+    this.#end("dispose");
+  }
+
+  relisten(): void {
+    this.#core?.input({ listen: this.turn.listening });
+  }
+
+  async steer(): Promise<boolean> {
+    throw fatal("unsupported", `The ${this.options.protocol} protocol cannot steer a run.`);
+  }
+
+  display(): Turn["display"] {
+    return this.turn.display;
+  }
+
+  requestListener(): RequestListener | undefined {
+    return this.turn.requestListener;
+  }
+
+  carryOut(effect: RemoteEffect): void {
+    const { turn } = this;
+    switch (effect.effect) {
+      case "emit":
+        return this.#emit(effect.event as BareEvent);
+      case "appState":
+        this.#told = applyPatches(this.#told, effect.patches);
+        return turn.emit({ type: "state.changed", state: this.#told.appState });
+      case "history":
+        return this.plan?.onHistory?.(effect);
+      case "offer":
+        return this.plan?.onOffer?.(effect.offer);
+      case "disconnect":
+        return this.#request?.close();
+    }
+  }
+
+  crash(failure: Failure): void {
+    this.#request?.close();
+    this.turn.end("error", failure);
+  }
+
+  #begin(setup: Plan["setup"]): RemoteCore {
+    const core = (this.#core = new RemoteCore(this.instance, this.options, this));
+    this.turn.engine = this;
+    this.relisten();
+    core.begin(this.turn, setup);
+    return core;
+  }
+
+  /** There is no stream to join. The core has emitted nothing yet. */
+  #giveWay(plan: Plan | undefined): void {
+    const { turn, options, instance } = this;
+    this.#request?.close();
+    this.#core?.free();
+    turn.engine = undefined;
+    void new PostedRun(turn, options, instance, plan).start();
+  }
+
+  /** A resumable route ends its generation for a stop, and goes on when the page only leaves. */
+  #end(cause: "stop" | "dispose"): void {
+    if (!this.#request?.isSent) this.#core?.input("unsent");
+    this.#request?.close(new DOMException(cause, "AbortError"));
+    this.#core?.input("abort");
+  }
+
+  #emit(event: BareEvent): void {
+    if (event.type === "run.start") {
+      this.turn.messageId = event.messageId;
+    } else if (event.type === "error" && this.#retryAfterMs !== undefined) {
+      event.error.retryAfterMs = this.#retryAfterMs;
+    } else if (event.type === "run.done") {
+      this.#request?.close();
+      this.#core?.free();
+    }
+    this.turn.emit(event);
+  }
+}

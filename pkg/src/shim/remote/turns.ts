@@ -1,0 +1,72 @@
+// What protocols need to know of a turn, and what they make of it.
+
+import type { RemoteEffect, RunSetup } from "../../../generated/types.js";
+import { fatal } from "../error.js";
+import { resolve } from "../http/credentials.js";
+import type { ModelSettings } from "../run/options.js";
+import type { Turn } from "../run/turn.js";
+import type { ConnectOptions } from "./options.js";
+import type { RequestPlan } from "./request.js";
+
+export interface Plan extends Partial<RequestPlan> {
+  /** What the protocol's reader needs to know. */
+  setup?: Partial<RunSetup>;
+  /** For a request that joins a stream: what to send if there is none. */
+  otherwise?: Plan;
+  /** `warn` shows a notice. */
+  onStatus?(status: number, warn: (text: string) => void): void;
+  /** What a handler says that it allows. */
+  onOffer?(offer: unknown): void;
+  /** The backend has sent its whole conversation. */
+  onHistory?(history: RemoteEffect & { effect: "history" }): void;
+}
+
+/** Says what to send for a turn, if anything. `body` holds the app's own fields. */
+export type Planner = (turn: Turn, options: ConnectOptions, body: object) => Plan | undefined;
+
+/** The app's own fields: the agent's, and those given to one action. */
+export async function bodyOf(
+  options: ConnectOptions,
+  request?: { body?: object },
+): Promise<object> {
+  return { ...(await resolve("body", options.body)), ...request?.body };
+}
+
+/** The model and mode that the app has chosen, if it has. */
+export function selectionOf({ request }: Turn): { model?: string; mode?: string } {
+  const { model, mode } = request.selection?.() ?? request;
+  return { ...(model && { model: modelIdOf(model) }), ...(mode && { mode }) };
+}
+
+export function modelIdOf(model: string | ModelSettings | undefined): string | undefined {
+  if (typeof model !== "object") return model;
+  throw fatal("unsupported", "A backend takes a model's id, not its whole settings.");
+}
+
+/** Whether `resumeStream` finds the conversation finished. */
+export function hasNothingToJoin({ request, display }: Turn): boolean {
+  const last = display.read().messages.at(-1);
+  const isFinished =
+    !last || (last.role === "assistant" && (last.status ?? "complete") === "complete");
+  return !!request.rejoin && isFinished && !request.replies?.length;
+}
+
+/** The thread's id, or else the chat's. Chats that were given no id must not share one. */
+export function conversationIdOf({ display, runId }: Turn): string {
+  const { id, threadId, messages } = display.read();
+  return threadId ?? (id && id !== "default" ? id : (messages[0]?.id ?? runId));
+}
+
+/** The ids that a backend's new message must not take. */
+export function takenIdsOf({ display, resumed }: Turn): string[] {
+  return display
+    .read()
+    .messages.map(({ id }) => id)
+    .filter((id) => id !== resumed?.id);
+}
+
+/** Adds to a URL's path, keeping its query. */
+export function below(url: string, ...names: string[]): string {
+  const path = names.map((name) => `/${encodeURIComponent(name)}`).join("");
+  return url.replace(/\/*(?=\?|$)/, () => path);
+}

@@ -1,0 +1,61 @@
+import type { Usage } from "../../../generated/types.js";
+import {
+  fieldsOf,
+  isToolPart,
+  type Message,
+  notesOf,
+  type ToolNotes,
+  toolNotesOf,
+} from "../message.js";
+import type { ChatState } from "./state.js";
+
+export type Totals = Pick<ChatState, "usage" | "todos" | "context">;
+
+/** What the messages' notes add up to, so that it follows a reload or a change of branch. */
+export function totalsOf(messages: readonly Message[], window: number | undefined): Totals {
+  const usage: Usage = {};
+  const totals: Totals = { usage, todos: [], context: window ? { window } : {} };
+  for (const message of messages) {
+    if (!message.metadata) continue;
+    const notes = notesOf(message);
+    addUsage(usage, notes.usage);
+    totals.todos = notes.todos ?? totals.todos;
+    if (notes.contextTokens !== undefined) totals.context.tokens = notes.contextTokens;
+  }
+  return totals;
+}
+
+/** Adds to `total` in place. A sum is an estimate if any of its terms is. */
+export function addUsage(total: Usage, more: Usage | undefined): Usage {
+  const { estimated, ...counts } = fieldsOf(more);
+  for (const [name, count] of Object.entries(counts) as [keyof typeof counts, number][]) {
+    total[name] = (total[name] ?? 0) + count;
+  }
+  if (estimated) total.estimated = true;
+  return total;
+}
+
+export function subagentsOf(messages: readonly Message[]): ChatState["subagents"] {
+  return byCall(messages, ({ subagent }) => subagent);
+}
+
+export function shellsOf(messages: readonly Message[]): ChatState["shell"] {
+  // An import may hold anything.
+  const isText = (chunk: { text?: unknown } | null): boolean => typeof chunk?.text === "string";
+  return byCall(messages, ({ shell }) =>
+    Array.isArray(shell?.chunks) && shell.chunks.every(isText) ? shell : undefined,
+  );
+}
+
+function byCall<Value>(
+  messages: readonly Message[],
+  pick: (notes: ToolNotes) => Value | undefined,
+): Record<string, Value> {
+  const calls = messages.flatMap((message) => message.parts.filter(isToolPart));
+  return Object.fromEntries(
+    calls.flatMap((part) => {
+      const value = pick(toolNotesOf(part));
+      return value ? [[part.toolCallId, value]] : [];
+    }),
+  );
+}

@@ -1,0 +1,146 @@
+import type { Failure, Pending, Todo, Usage } from "../../../generated/types.js";
+import type { AnyMessage, Message, Notice, Shell, Subagent } from "../message.js";
+
+/** Immutable plain JSON. What did not change keeps its identity. */
+export interface ChatState<M extends AnyMessage = Message> {
+  id: string;
+  status: "ready" | "submitted" | "streaming" | "error";
+  error?: Failure;
+  /** Storage or a backend is still being read. */
+  loading: boolean;
+  /** Of a backend's standing stream; `idle` where there is none. */
+  connection: "idle" | "connecting" | "open" | "reconnecting" | "closed";
+  storageError?: Failure;
+  abilities: Abilities;
+
+  /** The visible branch. */
+  messages: M[];
+  /** By id, each visible message's place among its siblings. */
+  branches: Record<string, { index: number; count: number }>;
+  pending: Pending[];
+  /** Messages that wait for their turn. */
+  queue: M[];
+
+  /** Summed over the visible messages. */
+  usage: Usage;
+  /** What the conversation takes of the model's context window. */
+  context: { tokens?: number; window?: number };
+  todos: Todo[];
+  goal?: Goal;
+  memory?: Memory;
+  workspace?: Workspace;
+  notices: Notice[];
+  appState?: unknown;
+
+  /** By `toolCallId`. */
+  shell: Record<string, Shell>;
+  /** By `toolCallId`. */
+  subagents: Record<string, Subagent>;
+  /** By kind of sub-agent, or `default`: the model that a backend has chosen for it. */
+  subagentModels?: Record<string, string>;
+
+  threadId?: string;
+  /** Newest first. */
+  threads: Thread[];
+  /** A server has older threads, which `loadMoreThreads` adds. */
+  hasMoreThreads?: boolean;
+  mode?: string;
+  modes: { id: string; name?: string; description?: string }[];
+  model?: string;
+  /** The models that a handler lets the page choose, if it lists them. */
+  models?: string[];
+}
+
+/** Which actions work on this agent. One that does not is refused with code `unsupported`. */
+export interface Abilities {
+  edit: boolean;
+  regenerate: boolean;
+  /** `resumeStream` goes on with a reply that failed or was stopped. */
+  retry: boolean;
+  steer: boolean;
+  /** `removeQueued` and `sendQueued`. */
+  changeQueue: boolean;
+  files: boolean;
+  filesWhileBusy: boolean;
+  /** An approval can cover its tool's later calls. Where it cannot, it covers the one call. */
+  always: boolean;
+  import: boolean;
+  export: boolean;
+  setMode: boolean;
+  setModel: boolean;
+}
+
+export function abilitiesWithout(lacking: readonly (keyof Abilities)[] = []): Abilities {
+  const names =
+    "edit regenerate retry steer changeQueue files filesWhileBusy always import export setMode setModel";
+  const has = (name: string): boolean => !lacking.includes(name as keyof Abilities);
+  return Object.fromEntries(
+    names.split(" ").map((name) => [name, has(name)]),
+  ) as object as Abilities;
+}
+
+export interface Goal {
+  objective: string;
+  status: "active" | "paused" | "done";
+  iteration: number;
+  maxRuns?: number;
+  /** A verdict is on its way. */
+  judging: boolean;
+  passed: boolean;
+  /** Oldest first. */
+  verdicts: { iteration: number; passed: boolean; reason?: string }[];
+}
+
+export interface Memory {
+  status: "idle" | "observing" | "reflecting" | "buffering" | "failed";
+  /** How full each window is. At its threshold, messages are observed and observations condensed. */
+  messages?: { tokens: number; threshold: number };
+  observations?: { tokens: number; threshold: number };
+  /** The latest observations. */
+  text?: string;
+  /** Observations made ahead of time, and not yet in use. */
+  bufferedTokens?: number;
+  /** How often buffered observations were put to use. */
+  activations?: number;
+  error?: string;
+  models?: { observer?: string; reflector?: string };
+}
+
+export interface Workspace {
+  status: "pending" | "initializing" | "ready" | "paused" | "error" | "destroying" | "destroyed";
+  id?: string;
+  name?: string;
+  error?: string;
+  modifiedFiles?: string[];
+}
+
+export interface Thread {
+  id: string;
+  title?: string;
+  /** Milliseconds since 1970. */
+  updatedAt?: number;
+  /** Set once a backend has handed the thread to someone else. */
+  ownerId?: string;
+}
+
+export function emptyState(id: string): ChatState {
+  return {
+    id,
+    status: "ready",
+    loading: false,
+    connection: "idle",
+    abilities: abilitiesWithout(),
+    messages: [],
+    branches: {},
+    pending: [],
+    queue: [],
+    usage: {},
+    context: {},
+    todos: [],
+    notices: [],
+    shell: {},
+    subagents: {},
+    threads: [],
+    modes: [],
+  };
+}

@@ -1,6 +1,0 @@
-import { importLazily } from "../wasm/lazy.js";
-
-export const loadChat: () => Promise<typeof import("./embed.js")> = importLazily(
-  () => import("./embed.js"),
-  "embedChat",
-);
