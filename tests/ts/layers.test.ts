@@ -7,13 +7,14 @@ import { expect, test } from "vitest";
 
 /** The parts of `pkg/src`, lowest first, and within each part its layers of folders and files. */
 const LAYERS = [
-  ["shim/error", "shim/message", "shim/random", "shim/result", "conversation/thread"],
+  ["shim/error", "shim/message", "shim/random", "shim/result"],
   ["shim/wasm"],
   ["shim/files"],
   ["shim/run"],
   ["shim/http"],
   ["shim/agent", "shim/local"],
   ["shim/remote", "tools", "testing", "otel"],
+  ["conversation/thread"],
   ["conversation/storage"],
   ["conversation/chat", "conversation/remote"],
   ["server", "index"],

@@ -3,7 +3,7 @@
 import { check } from "../shim/error.js";
 import type { FileType } from "../shim/files/options.js";
 import type { Port } from "../shim/run/port.js";
-import type { Selection } from "../shim/run/thread-store.js";
+import type { Selection } from "../shim/run/port.js";
 
 const FILE_START = ";base64,";
 

@@ -11,7 +11,7 @@ import {
 } from "../../shim/run/input.js";
 import { applyReplies } from "../../shim/run/pending.js";
 import type { Abilities } from "../../shim/run/state.js";
-import type { Selection, ThreadActions, ThreadStore } from "../../shim/run/thread-store.js";
+import type { Selection, ThreadActions, ThreadStore } from "../thread/backend.js";
 import type { Reply } from "../../shim/run/types.js";
 import { checkChoice, checkModel } from "../../shim/run/validate.js";
 import { siblingOf } from "../thread/tree.js";

@@ -3,7 +3,7 @@ import type { AnyMessage, Message } from "../../shim/message.js";
 import { checkJson, checkMessages } from "../../shim/run/input.js";
 import { portOf } from "../../shim/run/port.js";
 import { abilitiesWithout, emptyState } from "../../shim/run/state.js";
-import { firstThreadId, type ThreadStore } from "../../shim/run/thread-store.js";
+import { type ChatPort, firstThreadId, type ThreadStore } from "../thread/backend.js";
 import { checkChoice, checkFileOptions } from "../../shim/run/validate.js";
 import { nodeOf } from "../thread/tree.js";
 import { importLazily } from "../../shim/wasm/lazy.js";
@@ -32,7 +32,7 @@ const QUIET_WHEN_DISPOSED = /^(stop|setMessages|clearError|switchBranch|removeQu
  */
 export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOptions<M>): Chat<M> {
   const options = chatOptions as unknown as ChatOptions;
-  const port = portOf(options?.agent);
+  const port: ChatPort = portOf(options?.agent);
   const { id = "default", storage } = options;
   check(typeof id === "string", "id", "a string");
   check(!storage || storage.write, "storage", "a storage, such as indexedDBStorage()");

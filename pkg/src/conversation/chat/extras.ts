@@ -4,7 +4,7 @@ import { check, MillraceError, toFailure } from "../../shim/error.js";
 import { type Message, notesOf, type Rating } from "../../shim/message.js";
 import { CONTINUE, hasTextToContinue, withContinuation } from "../../shim/run/continuation.js";
 import { draftMessage } from "../../shim/run/input.js";
-import type { ThreadStore } from "../../shim/run/thread-store.js";
+import type { ThreadStore } from "../thread/backend.js";
 import { nodeOf } from "../thread/tree.js";
 import type { Runtime } from "./runtime.js";
 import type { RequestOptions } from "./types.js";

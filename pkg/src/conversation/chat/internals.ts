@@ -1,6 +1,6 @@
 import type { FileOptions, FileType, FileVerdict } from "../../shim/files/options.js";
 import type { Message, MessageNotes } from "../../shim/message.js";
-import type { ThreadStore } from "../../shim/run/thread-store.js";
+import type { ThreadStore } from "../thread/backend.js";
 
 export const INTERNALS: unique symbol = Symbol.for("millrace.chat");
 

@@ -5,7 +5,7 @@ import type { AnyMessage, Message, Rating } from "../../shim/message.js";
 import type { Awaitable, ModelSettings } from "../../shim/run/options.js";
 import type { Titles } from "../../shim/run/port.js";
 import type { ChatState } from "../../shim/run/state.js";
-import type { ThreadActions } from "../../shim/run/thread-store.js";
+import type { ThreadActions } from "../thread/backend.js";
 import type { Agent, Attachments, Listener } from "../../shim/run/types.js";
 import type { ChatStorage } from "../storage/types.js";
 

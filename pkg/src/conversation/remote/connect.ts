@@ -2,7 +2,7 @@ import { fatal } from "../../shim/error.js";
 import { agentOver } from "../../shim/run/agent.js";
 import type { StateChannel } from "../../shim/run/display.js";
 import type { Abilities } from "../../shim/run/state.js";
-import type { ThreadHost, ThreadStore } from "../../shim/run/thread-store.js";
+import type { ThreadHost, ThreadStore } from "../thread/backend.js";
 import type { Turn } from "../../shim/run/turn.js";
 import { handlerPort, type OpenStores } from "./handler-port.js";
 import { followSettings } from "./latest.js";

@@ -1,8 +1,8 @@
 // What an agent on our own handler can do besides a stateless turn.
 
 import type { StateChannel } from "../../shim/run/display.js";
-import type { Port } from "../../shim/run/port.js";
-import type { ThreadHost, ThreadStore } from "../../shim/run/thread-store.js";
+import type { ChatPort as Port } from "../thread/backend.js";
+import type { ThreadHost, ThreadStore } from "../thread/backend.js";
 import type { Turn } from "../../shim/run/turn.js";
 import { importLazily } from "../../shim/wasm/lazy.js";
 import { offers } from "../../shim/remote/offers.js";

@@ -3,7 +3,7 @@
 import { allToolParts, type Message } from "../../shim/message.js";
 import { isOpen } from "../../shim/run/call-state.js";
 import { abandon, applyReplies } from "../../shim/run/pending.js";
-import type { ThreadSnapshot } from "../../shim/run/thread-store.js";
+import type { ThreadSnapshot } from "../thread/backend.js";
 import {
   inOrder,
   leafBelow,

@@ -4,12 +4,7 @@ import type { Failure } from "../../../generated/types.js";
 import { fatal } from "../../shim/error.js";
 import { randomId } from "../../shim/random.js";
 import type { Port } from "../../shim/run/port.js";
-import type {
-  LeaseRequest,
-  Selection,
-  ThreadHost,
-  ThreadSnapshot,
-} from "../../shim/run/thread-store.js";
+import type { LeaseRequest, Selection, ThreadHost, ThreadSnapshot } from "../thread/backend.js";
 import { treeOf } from "../thread/tree.js";
 import { storageFailure } from "./failure.js";
 import { Lease } from "./lease.js";

@@ -5,7 +5,7 @@ import type { Message } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
 import { withoutCloseReasons } from "../../shim/run/call-state.js";
 import { pendingOf } from "../../shim/run/pending.js";
-import type { ThreadSnapshot } from "../../shim/run/thread-store.js";
+import type { ThreadSnapshot } from "../thread/backend.js";
 import { nodeOf, type Nodes } from "../thread/tree.js";
 import { damagedFields, readThread, refuseNewer } from "./format.js";
 import { type Changes, StoredItems } from "./items.js";

@@ -10,7 +10,7 @@ import {
   type ThreadHost,
   type ThreadSnapshot,
   type ThreadStore,
-} from "../../shim/run/thread-store.js";
+} from "../thread/backend.js";
 import { treeOf } from "../thread/tree.js";
 import { Catalog } from "./catalog.js";
 import { announceClosing, awaitClosing } from "./closing.js";

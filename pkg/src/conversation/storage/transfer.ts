@@ -18,7 +18,7 @@ import {
   withdrawApproval,
 } from "../../shim/run/call-state.js";
 import { checkHistory, checkMessages, isObject } from "../../shim/run/input.js";
-import type { ThreadSnapshot } from "../../shim/run/thread-store.js";
+import type { ThreadSnapshot } from "../thread/backend.js";
 import { inOrder, nodesOf, pathTo, type Tree, type TreeNode } from "../thread/tree.js";
 import { checkFields } from "./fields.js";
 import { refuseNewer, withoutUnchecked } from "./format.js";

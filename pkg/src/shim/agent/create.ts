@@ -26,6 +26,7 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
     drive: async (turn) => (await loadLoop()).drive(turn, options),
     warm: async () => (await loadLoop()).warm(options),
     continues: true,
+    checksInput: !!options.guardrails?.input?.length,
     async title(messages, given) {
       const { loadTitle, drive } = await loadLoop();
       return (await loadTitle()).writeTitle(messages, given, options, drive);

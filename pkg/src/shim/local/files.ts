@@ -10,7 +10,7 @@ import type { FilePart, Message, MessagePart } from "../message.js";
 import { randomId } from "../random.js";
 import { startTurn } from "../run/agent.js";
 import { type Pace, pacer } from "../run/pace.js";
-import type { Selection } from "../run/thread-store.js";
+import type { Selection } from "../run/port.js";
 import type { Turn } from "../run/turn.js";
 import type { Payloads } from "./payloads.js";
 import { modelFor } from "./model.js";

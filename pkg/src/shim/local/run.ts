@@ -11,7 +11,7 @@ import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import type { Message } from "../message.js";
 import { withContinueRequests } from "../run/continuation.js";
 import { EffectPump } from "../run/effect-pump.js";
-import type { Selection } from "../run/thread-store.js";
+import type { Selection } from "../run/port.js";
 import type { Engine, Turn } from "../run/turn.js";
 import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";

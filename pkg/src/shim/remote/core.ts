@@ -3,14 +3,14 @@
 import type createBindings from "../../../generated/remote-bindings.js";
 import type { Failure, RemoteEffect, RemoteInput, RunSetup } from "../../../generated/types.js";
 import { type EffectHost, EffectPump } from "../run/effect-pump.js";
-import type { ThreadHost } from "../run/thread-store.js";
+import type { DriverHost } from "../run/host.js";
 import type { Turn } from "../run/turn.js";
 import type { Instance } from "../wasm/instance.js";
 import type { ConnectOptions } from "./options.js";
 
 type Exports = ReturnType<typeof createBindings>;
 export type RemoteInstance = Instance<Exports>;
-export type CoreHost = EffectHost<RemoteEffect> & Pick<ThreadHost, "requestListener">;
+export type CoreHost = EffectHost<RemoteEffect> & Pick<DriverHost, "requestListener">;
 
 const MAX_FRAME_BYTES = 32 * 2 ** 20;
 const CLOSED: Failure = { code: "network", message: "The connection is closed.", retryable: true };

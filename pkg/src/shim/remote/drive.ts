@@ -4,7 +4,7 @@ import inlined from "../../../generated/remote-binary.js";
 import createBindings from "../../../generated/remote-bindings.js";
 import { holdsFiles } from "../files/holds.js";
 import { pendingOf } from "../run/pending.js";
-import type { ThreadHost } from "../run/thread-store.js";
+import type { DriverHost } from "../run/host.js";
 import type { Turn } from "../run/turn.js";
 import { instanceLoader } from "../wasm/instance.js";
 import { importLazily } from "../wasm/lazy.js";
@@ -43,7 +43,7 @@ export async function post(turn: Turn, options: ConnectOptions): Promise<void> {
   await new PostedRun(turn, options, instance, plan).start();
 }
 
-export async function converse(options: ConnectOptions, host?: ThreadHost): Promise<Conversation> {
+export async function converse(options: ConnectOptions, host?: DriverHost): Promise<Conversation> {
   const [instance, protocols] = await Promise.all([loadCore(options), loadProtocols()]);
   return protocols.conversationFor(options, instance, host);
 }

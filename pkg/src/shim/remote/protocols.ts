@@ -1,6 +1,6 @@
 // The drivers of every protocol but the AI SDK's, which its clients do not download.
 
-import type { ThreadHost } from "../run/thread-store.js";
+import type { DriverHost } from "../run/host.js";
 import { agUi } from "./ag-ui.js";
 import type { RemoteInstance } from "./core.js";
 import type { Conversation } from "./mastra/conversation.js";
@@ -16,7 +16,7 @@ export const planners: Record<string, Planner> = { millrace, selectools, "ag-ui"
 export function conversationFor(
   options: ConnectOptions,
   instance: RemoteInstance,
-  host?: ThreadHost,
+  host?: DriverHost,
 ): Conversation {
   const Style = options.protocol === "mastra" ? SessionStyle : TurnStyle;
   return new Style(options, instance, host);

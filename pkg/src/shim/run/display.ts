@@ -7,12 +7,14 @@ import type { ChatState } from "./state.js";
 export type Change = (state: ChatState) => ChatState;
 
 /** All that a driver or a thread store has of a chat: it reads the state, and reports changes. */
-export type StateChannel = Pick<Display, "read" | "expect" | "update">;
+export type StateChannel = Pick<Display, "read" | "expect" | "update" | "onWithdraw">;
 
 /** Holds the display state, and fetches the core's patches only when someone reads it. */
 export class Display {
   /** Told of every change. An urgent one should not wait for a frame. */
   onChange: (isUrgent: boolean) => void = () => {};
+  /** Given a reply as it stood just before parts were taken back. It must not read the state. */
+  onWithdraw?: (reply: Message) => void;
   #state: ChatState;
   #change: Change | undefined;
   #derivedFrom: readonly Message[] | undefined;

@@ -14,7 +14,7 @@ type Changed = { effect: "changed"; isUrgent: boolean };
 
 export interface EffectHost<Effect> {
   /** Where patches go now. */
-  display(): Pick<StateChannel, "read" | "expect"> | undefined;
+  display(): Pick<StateChannel, "read" | "expect" | "onWithdraw"> | undefined;
   carryOut(effect: Effect): void;
   /** The instance has trapped, and the object is gone. */
   crash(failure: Failure): void;
@@ -65,8 +65,19 @@ export class EffectPump<Core extends WasmObject, Effect extends { effect: string
     this.#core = undefined;
   }
 
-  readonly #takePatches = (state: ChatState): ChatState =>
-    applyPatches(state, JSON.parse(this.call((core) => core.takePatches()) ?? "[]") as Patch[]);
+  readonly #takePatches = (before: ChatState): ChatState => {
+    const patches = JSON.parse(this.call((core) => core.takePatches()) ?? "[]") as Patch[];
+    let state = before;
+    let done = 0;
+    patches.forEach((patch, index) => {
+      if (!removesPart(patch) || removesPart(patches[index - 1])) return;
+      state = applyPatches(state, patches.slice(done, index));
+      done = index;
+      const reply = state.messages.at(-1);
+      if (reply) this.host.display()?.onWithdraw?.(reply);
+    });
+    return applyPatches(state, patches.slice(done));
+  };
 
   readonly #onTrap = (error: MillraceError): void => {
     this.#core = undefined;
@@ -74,4 +85,8 @@ export class EffectPump<Core extends WasmObject, Effect extends { effect: string
     // The trap may have struck in the middle of reading the display.
     queueMicrotask(() => this.host.crash(toFailure(error, "wasm")));
   };
+}
+
+function removesPart(patch: Patch | undefined): boolean {
+  return patch?.op === "remove" && patch.path.length === 2 && patch.path[0] === "parts";
 }

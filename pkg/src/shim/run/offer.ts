@@ -2,6 +2,8 @@ import type { ChatState } from "./state.js";
 
 /** What a handler tells a page that it may choose and send. It comes with each `run.start`. */
 export interface Offer {
+  /** Stands for the user that `authorize` gave, so that a page can keep each user's data apart. */
+  user?: string;
   /** The default. This and `models` are told only if the page may choose a model. */
   model?: string;
   models?: string[];

@@ -6,7 +6,6 @@ import type { Message, Rating } from "../message.js";
 import type { Offer } from "./offer.js";
 import type { ModelSettings } from "./options.js";
 import type { Abilities, ChatState } from "./state.js";
-import type { Selection, ThreadHost, ThreadStore } from "./thread-store.js";
 import type { Driver } from "./turn.js";
 import type { Agent } from "./types.js";
 
@@ -14,6 +13,12 @@ export const PORT: unique symbol = Symbol.for("millrace.port");
 
 /** Whether a model names each thread, and which. By default, it is the model in use. */
 export type Titles = boolean | { model?: string | ModelSettings };
+
+/** As chosen by `setMode` and `setModel`. */
+export interface Selection {
+  mode?: string;
+  model?: string | ModelSettings;
+}
 
 export interface TitleOptions {
   model?: string | ModelSettings;
@@ -53,8 +58,8 @@ export interface Port extends Driver {
   lacks?: readonly (keyof Abilities)[];
   /** The backend may forget an `always`, so the chat answers the tool's later approvals. */
   forgetsGrants?: boolean;
-  /** For a backend that keeps the threads. Called at a chat's first subscriber or action. */
-  openThreads?(host: ThreadHost): ThreadStore;
+  /** The agent has input guardrails, which a new message must pass before it may be kept. */
+  checksInput?: boolean;
 }
 
 export function portOf(agent: unknown): Port {

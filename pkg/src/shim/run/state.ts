@@ -20,6 +20,8 @@ export interface ChatState<M extends AnyMessage = Message> {
   pending: Pending[];
   /** Messages that wait for their turn. */
   queue: M[];
+  /** What the user has done on a server's thread that the server has not confirmed, oldest first. */
+  unsent: Unsent<M>[];
 
   /** Summed over the visible messages. */
   usage: Usage;
@@ -49,6 +51,15 @@ export interface ChatState<M extends AnyMessage = Message> {
   model?: string;
   /** The models that a handler lets the page choose, if it lists them. */
   models?: string[];
+}
+
+/** Something that waits in the page's outbox. It is sent by itself, unless it has a `refusal`. */
+export interface Unsent<M extends AnyMessage = Message> {
+  id: string;
+  type: "message" | "answer" | "stop" | "rename" | "change";
+  message?: M;
+  /** Why the server would not take the message, which stays in `queue` until it is sent or removed. */
+  refusal?: Failure;
 }
 
 /** Which actions work on this agent. One that does not is refused with code `unsupported`. */
@@ -134,6 +145,7 @@ export function emptyState(id: string): ChatState {
     branches: {},
     pending: [],
     queue: [],
+    unsent: [],
     usage: {},
     context: {},
     todos: [],

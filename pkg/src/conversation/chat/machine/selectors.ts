@@ -3,7 +3,7 @@
 import type { Failure } from "../../../../generated/types.js";
 import type { Message } from "../../../shim/message.js";
 import type { ChatState } from "../../../shim/run/state.js";
-import type { ThreadSnapshot } from "../../../shim/run/thread-store.js";
+import type { ThreadSnapshot } from "../../thread/backend.js";
 import { leafBelow, type Tree } from "../../thread/tree.js";
 import type { Conversation, Phase, Probe, Unsent } from "./state.js";
 

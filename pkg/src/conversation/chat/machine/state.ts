@@ -3,7 +3,7 @@
 import type { Failure, RunStatus } from "../../../../generated/types.js";
 import type { Message, MessageNotes } from "../../../shim/message.js";
 import type { Draft } from "../../../shim/run/input.js";
-import type { LeaseRequest, Selection, ThreadNews } from "../../../shim/run/thread-store.js";
+import type { LeaseRequest, Selection, ThreadNews } from "../../thread/backend.js";
 import type { Drive, TurnRequest } from "../../../shim/run/turn.js";
 import type { Reply } from "../../../shim/run/types.js";
 import type { Tree } from "../../thread/tree.js";

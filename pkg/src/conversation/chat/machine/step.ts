@@ -1,7 +1,7 @@
 // The conversation machine: the one owner of a chat's tree, unsent input, replies and selection.
 
 import { notesOf, withNotes } from "../../../shim/message.js";
-import type { ThreadNews } from "../../../shim/run/thread-store.js";
+import type { ThreadNews } from "../../thread/backend.js";
 import { pathTo, withMessage, withPath } from "../../thread/tree.js";
 import { answer, command, defer, join, place, proceed } from "./commands.js";
 import { wasCut } from "./plan.js";

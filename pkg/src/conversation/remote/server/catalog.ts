@@ -1,6 +1,6 @@
 import type { Thread } from "../../../shim/run/state.js";
 import type { Answer, ThreadUpdate } from "../../../shim/run/thread-protocol.js";
-import type { ThreadHost } from "../../../shim/run/thread-store.js";
+import type { ThreadHost } from "../../thread/backend.js";
 import type { Client } from "./client.js";
 
 /** The list of threads, which comes a page at a time. */

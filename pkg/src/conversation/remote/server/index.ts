@@ -4,7 +4,7 @@ import type { MillraceError } from "../../../shim/error.js";
 import type { FileType, FileVerdict } from "../../../shim/files/options.js";
 import { type Message, textOf } from "../../../shim/message.js";
 import type { Port } from "../../../shim/run/port.js";
-import type { Selection } from "../../../shim/run/thread-store.js";
+import type { Selection } from "../../thread/backend.js";
 import type { Turn } from "../../../shim/run/turn.js";
 import { withoutShell } from "../../../shim/remote/messages.js";
 import type { ConnectOptions } from "../../../shim/remote/options.js";

@@ -9,12 +9,7 @@ import { lastThread } from "../../storage/last-thread.js";
 import { applyReplies, pendingOf } from "../../../shim/run/pending.js";
 import type { ChatState } from "../../../shim/run/state.js";
 import type { Answer, OutputHeader } from "../../../shim/run/thread-protocol.js";
-import type {
-  LeaseRequest,
-  Selection,
-  ThreadHost,
-  ThreadStore,
-} from "../../../shim/run/thread-store.js";
+import type { LeaseRequest, Selection, ThreadHost, ThreadStore } from "../../thread/backend.js";
 import type { Turn } from "../../../shim/run/turn.js";
 import type { Reply } from "../../../shim/run/types.js";
 import { type Tree, withPath } from "../../thread/tree.js";

@@ -7,7 +7,7 @@ import { callStateOf, hasUnsentAnswer } from "../../run/call-state.js";
 import type { ModelSettings } from "../../run/options.js";
 import { pendingOf } from "../../run/pending.js";
 import type { ChatState, Thread } from "../../run/state.js";
-import type { ThreadHost } from "../../run/thread-store.js";
+import type { DriverHost } from "../../run/host.js";
 import type { Turn, TurnRequest } from "../../run/turn.js";
 import type { AgentEvent, BareEvent } from "../../run/types.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "../core.js";
@@ -49,7 +49,7 @@ export abstract class Conversation implements CoreHost {
   constructor(
     protected readonly options: ConnectOptions,
     instance: RemoteInstance,
-    protected readonly host: ThreadHost | undefined,
+    protected readonly host: DriverHost | undefined,
   ) {
     this.core = new RemoteCore(instance, options, this);
     this.commands = new Commands(options, this.core);

@@ -1,19 +1,21 @@
 // The private interface between a chat and whatever keeps its threads: memory, a `ChatStorage` or
 // a backend. A store is given data and reports data. It never holds the chat's machine.
 
-import type { Message, ViewNotes } from "../message.js";
-import { randomId } from "../random.js";
-import type { Tree } from "../../conversation/thread/tree.js";
-import type { StateChannel } from "./display.js";
-import type { Draft } from "./input.js";
-import type { ModelSettings } from "./options.js";
-import type { Drive, Turn, TurnRequest } from "./turn.js";
-import type { BareEvent, Reply, RequestListener } from "./types.js";
+import type { Message, ViewNotes } from "../../shim/message.js";
+import { randomId } from "../../shim/random.js";
+import type { DriverHost } from "../../shim/run/host.js";
+import type { Draft } from "../../shim/run/input.js";
+import type { ModelSettings } from "../../shim/run/options.js";
+import type { Port, Selection } from "../../shim/run/port.js";
+import type { TurnRequest } from "../../shim/run/turn.js";
+import type { Reply } from "../../shim/run/types.js";
+import type { Tree } from "./tree.js";
 
-/** As chosen by `setMode` and `setModel`. */
-export interface Selection {
-  mode?: string;
-  model?: string | ModelSettings;
+export type { Selection };
+
+export interface ChatPort extends Port {
+  /** For a backend that keeps the threads. Called at a chat's first subscriber or action. */
+  openThreads?(host: ThreadHost): ThreadStore;
 }
 
 export interface ThreadContent {
@@ -62,18 +64,9 @@ export interface LeaseRequest {
 }
 
 /** What a chat offers to its store. */
-export interface ThreadHost {
-  display: StateChannel;
+export interface ThreadHost extends DriverHost {
   snapshot(): ThreadSnapshot;
   report(news: ThreadNews): void;
-  /** An event outside any run. */
-  emit(event: BareEvent): void;
-  /** Whether any of the chat's listeners wants `raw` events. */
-  wantsRaw(): boolean;
-  /** Takes requests outside any run, if a listener wants them. */
-  requestListener(): RequestListener | undefined;
-  /** Shows a run that a backend began unasked. `undefined` if a run is in progress. */
-  adopt(drive: Drive, trigger?: TurnRequest["trigger"]): Turn | undefined;
   /** Stops this chat's run, and resolves when it has ended. */
   stopRun(): Promise<unknown>;
   /** Lets go of the run, and queues all unsent input. The snapshot is final when this resolves. */
