@@ -1,9 +1,10 @@
 import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
+import { createChat } from "millrace";
 import { turn } from "millrace/testing";
 import { liveMcpTools, mcpTools } from "millrace/tools";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { callsOf, deferred, never, setUp } from "../support/agent.js";
-import { connected, text } from "../support/mcp.js";
+import { callsOf, collect, deferred, never, ofType, setUp } from "../support/agent.js";
+import { connected, connectedRaw, connectedWithSessions, text } from "../support/mcp.js";
 
 const free = { needsApproval: false };
 const unknown = {
@@ -127,8 +128,76 @@ describe.each([1, 2])("SDK %i", (version) => {
     const { agent, requests } = calling(await mcpTools(client, free));
     await agent.send("Go");
     expect(requests[1].body.messages.at(-1).content).toBe(
-      "q3.pdf (file:///q3.pdf): The third quarter\nGröße,€\n\nPlain",
+      "q3.pdf (file:///q3.pdf): The third quarter\n" +
+        "Resource file:///a.csv:\nGröße,€\n\nResource file:///b.txt:\nPlain",
     );
+  });
+
+  test.each([-32000, -32001])("the model reads a server's own error of code %i", async (code) => {
+    const client = await connectedRaw(version, () => ({ error: { code, message: "Sold out" } }));
+    const [call] = callsOf(await calling(await mcpTools(client, free)).agent.send("Go"));
+    expect(call.errorText).toContain("Sold out");
+    expect(call.toolMetadata?.millrace?.interrupted).toBeUndefined();
+  });
+
+  test.each([
+    ["accept", 2, { state: "output-available" }],
+    ["decline", 1, { errorText: expect.stringContaining("declined") }],
+  ])("a call that needs a sign-in asks with the link: %s", async (action, count, outcome) => {
+    const url = "https://shop.example/sign-in";
+    const data = { elicitations: [{ mode: "url", elicitationId: "e", url, message: "Sign in" }] };
+    const calls = [];
+    const client = await connectedRaw(version, (params) =>
+      calls.push(params) === 1
+        ? { error: { code: -32042, message: "Not signed in", data } }
+        : { result: text("Ordered") },
+    );
+    const chat = createChat({ agent: calling(await mcpTools(client, free)).agent });
+    await chat.sendMessage("Go");
+    const [{ toolCallId, input }] = chat.getState().pending;
+    expect(input).toMatchObject({ question: "Sign in", elicitation: { url } });
+    await chat.addToolOutput({ toolCallId, output: { action } });
+    expect(callsOf(chat.getState())).toMatchObject([outcome]);
+    expect(calls).toHaveLength(count);
+    expect(calls.at(-1).inputResponses).toBeUndefined();
+  });
+
+  async function callAndListen(tools) {
+    const { events, result } = await collect(calling(tools).agent.stream("Go"));
+    return { call: callsOf(result)[0], told: ofType(events, "notice").map((it) => it.text) };
+  }
+
+  test.each([404, 400])("calls that get %i for their session share a new one", async (status) => {
+    const { client, site } = await connectedWithSessions(version, status);
+    const tools = await mcpTools(client, free);
+    site.sessions.clear();
+    for (const { call, told } of await Promise.all([tools, tools].map(callAndListen))) {
+      expect(call.output).toEqual(text("Worked"));
+      expect(told).toEqual([expect.stringContaining("a new one was started")]);
+    }
+    expect([site.runs, site.sessions.size]).toEqual([2, 1]);
+    site.sessions.clear();
+    expect(await mcpTools(client)).toHaveProperty("work");
+  });
+
+  test("the app is told if no new session starts, and the next call tries again", async () => {
+    const { client, site } = await connectedWithSessions(version, 404);
+    const tools = await mcpTools(client, free);
+    site.sessions.clear();
+    site.isFull = true;
+    const { call, told } = await callAndListen(tools);
+    expect(told).toEqual([expect.stringContaining("could not be started")]);
+    expect(call.errorText).toBe(told[0]);
+    site.isFull = false;
+    expect((await callAndListen(tools)).call.output).toEqual(text("Worked"));
+  });
+
+  test("a call whose answer a gateway lost is not made again", async () => {
+    const { client, site } = await connectedWithSessions(version, 404);
+    const tools = await mcpTools(client, free);
+    site.losesAnswers = true;
+    expect((await callAndListen(tools)).call).toMatchObject(unknown);
+    expect(site.runs).toBe(1);
   });
 });
 
@@ -142,4 +211,33 @@ test("a live name never passes to another tool, and a failed listing keeps the l
   expect(Object.keys(await tools())).toEqual(["a_b_2"]);
   expect(Object.keys(await tools())).toEqual(["a_b_2"]);
   await expect(mcpTools({ listTools, callTool: never })).rejects.toThrow();
+});
+
+test("an empty cursor leads to the next page", async () => {
+  const page = (name, nextCursor?) => ({ tools: [{ name, inputSchema: {} }], nextCursor });
+  const listTools = async (params) => (params?.cursor === "" ? page("b") : page("a", ""));
+  expect(Object.keys(await mcpTools({ listTools, callTool: never }))).toEqual(["a", "b"]);
+});
+
+const blobOf = (mimeType, bytes) => ({
+  content: [
+    { type: "resource", resource: { uri: "a:b", mimeType, blob: bytes.toString("base64") } },
+  ],
+});
+
+test.each([
+  [{ ...text(" "), structuredContent: { n: 1 } }, '{"n":1}'],
+  [{ ...text("One"), structuredContent: { n: 1 } }, "One"],
+  [{ ...blobOf("text/csv", Buffer.of()), structuredContent: [] }, "Resource a:b is empty.\n[]"],
+  [blobOf("text/csv", Buffer.from("\ufeffcafé", "utf16le")), "Resource a:b:\ncafé"],
+  [blobOf("text/csv; charset=latin1", Buffer.from("café", "latin1")), "Resource a:b:\ncafé"],
+  [blobOf("text/csv", Buffer.from("café", "latin1")), /^Resource a:b is not shown/],
+  [blobOf("text/csv", Buffer.from("cafe", "utf16le")), /^Resource a:b is not shown/],
+  [blobOf("image/png", Buffer.of()), "Resource a:b is empty."],
+  [{ content: [{ type: "image", mimeType: "image/png", data: "" }] }, /an empty image/],
+])("what the model reads of a result, case %#", async (result, read) => {
+  const listTools = async () => ({ tools: [{ name: "work", inputSchema: {} }] });
+  const { work } = await mcpTools({ listTools, callTool: never });
+  const expected = typeof read === "string" ? read : expect.stringMatching(read);
+  expect(work.toModelOutput(result)).toEqual({ text: expected, files: [] });
 });

@@ -19,7 +19,7 @@ export async function served(handler) {
 }
 
 /** A server whose tool `show` has a view. `calls` lists the tools that were run. */
-export function ownServer({ prefix = "", resource = {}, tools = {} } = {}) {
+export function ownServer({ prefix = "", resource = {}, listed = {}, tools = {} } = {}) {
   const calls = [];
   const uri = "ui://test/view.html";
   const visibilities = { show: undefined, both: undefined, forView: ["app"], forModel: ["model"] };
@@ -37,7 +37,7 @@ export function ownServer({ prefix = "", resource = {}, tools = {} } = {}) {
         );
       });
     }
-    server.registerResource("view", uri, {}, () => ({
+    server.registerResource("view", uri, listed, () => ({
       contents: [{ uri, mimeType: "text/html;profile=mcp-app", text: viewHtml, ...resource }],
     }));
     return server;

@@ -5,7 +5,7 @@ import { mcpTools } from "millrace/tools";
 import { expect, onTestFinished, test } from "vitest";
 import { agentOn, deferred, never } from "../../support/agent.js";
 import { button, eventually, expectAccessible, part, say, shows } from "../element/page.js";
-import { failures, heard, obey, ownServer, rpc, useMcpPage, viewIn } from "./site.js";
+import { failures, heard, obey, ownServer, rpc, served, useMcpPage, viewIn } from "./site.js";
 
 const open = useMcpPage();
 
@@ -211,4 +211,40 @@ test.each([
   await eventually(() => failures(page)).toEqual([expect.stringContaining(reason)]);
   await shows(part(page, "tool").locator("summary"), "Done");
   expect(await page.locator("iframe").count()).toBe(0);
+});
+
+test("a view's policy and display modes may be on its entry in the list, which it can read", async () => {
+  const api = await served(
+    () => new Response("Sunny", { headers: { "access-control-allow-origin": "*" } }),
+  );
+  const ui = { csp: { connectDomains: [api] }, availableDisplayModes: ["inline"] };
+  const { view } = await shown(ownServer({ listed: { _meta: { ui } } }));
+  expect(await view.evaluate(async (api) => (await fetch(api)).text(), api)).toBe("Sunny");
+  await button(view, "Act").click();
+  expect(await rpc(view, "ui/request-display-mode", { mode: "fullscreen" })).toEqual({
+    mode: "inline",
+  });
+  expect(await rpc(view, "resources/list")).toMatchObject({
+    resources: [{ uri: "ui://test/view.html" }],
+  });
+  expect(await rpc(view, "resources/templates/list")).toMatchObject({ resourceTemplates: [] });
+});
+
+test("a view uses images and workers of its own making, which reach no network", async () => {
+  let requests = 0;
+  const api = await served(() => new Response(`${++requests}`));
+  const { view } = await shown();
+  const outcome = await view.evaluate(async (api) => {
+    const urlOf = (text, type) => URL.createObjectURL(new Blob([text], { type }));
+    const image = new Image();
+    image.src = urlOf('<svg xmlns="http://www.w3.org/2000/svg" width="7"/>', "image/svg+xml");
+    await image.decode();
+    const script = `fetch("${api}", { mode: "no-cors" }).then(() => "sent", () => "blocked").then(postMessage)`;
+    const worker = new Worker(urlOf(script, "text/javascript"));
+    return [
+      image.width,
+      await new Promise((done) => (worker.onmessage = ({ data }) => done(data))),
+    ];
+  }, api);
+  expect([...outcome, requests]).toEqual([7, "blocked", 0]);
 });

@@ -9,6 +9,7 @@ const BURST = 200;
 const PER_SECOND = 100;
 /** A request that goes on to the server counts as this many. */
 const SERVER_COST = 5;
+const FOR_SERVER = /^(tools|resources)\//;
 /** A view that goes this far past its rate is closed. */
 const MAX_EXCESS = 1000;
 const MAX_OPEN_REQUESTS = 32;
@@ -56,7 +57,7 @@ export class Channel {
   #receive({ source, origin, data }: MessageEvent): void {
     if (!source || source !== this.frame.contentWindow || origin !== this.origin) return;
     const { jsonrpc, id, method, params } = Object(data) as Params;
-    const isInRate = this.#spend(method === "tools/call" || method === "resources/read");
+    const isInRate = this.#spend(typeof method === "string" && FOR_SERVER.test(method));
     if (jsonrpc !== "2.0") return;
     if (typeof method !== "string") return this.#awaited.get(id)?.();
 

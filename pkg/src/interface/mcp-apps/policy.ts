@@ -17,15 +17,17 @@ export function parseDeclared(csp: unknown): Declared {
 }
 
 export function policyOf(declared: Declared): string {
-  const { resourceDomains: resources } = declared;
+  // What a view makes itself reaches no network, and a worker inherits this policy.
+  const resources = ["data:", "blob:", ...declared.resourceDomains];
   const wasm = declared.wasmUnsafeEval ? ["'wasm-unsafe-eval'"] : [];
   const sources = {
     "default-src": [],
     "script-src": ["'unsafe-inline'", ...wasm, ...resources],
     "style-src": ["'unsafe-inline'", ...resources],
-    "img-src": ["data:", ...resources],
-    "media-src": ["data:", ...resources],
+    "img-src": resources,
+    "media-src": resources,
     "font-src": resources,
+    "worker-src": resources,
     "connect-src": declared.connectDomains,
     "frame-src": declared.frameDomains,
     // These two do not fall back to `default-src`.

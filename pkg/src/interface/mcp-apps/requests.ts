@@ -10,6 +10,7 @@ import { isObject } from "../../shim/run/input.js";
 import { toModelOutput } from "../../tools/mcp/content.js";
 import { isVisibleTo, type Origin, originOf } from "../../tools/mcp/origin.js";
 import { callTool, SILENCE_MS } from "../../tools/mcp/sdk.js";
+import { inSession } from "../../tools/mcp/session.js";
 import type { McpContent } from "../../tools/mcp/types.js";
 import { randomId } from "../../shim/random.js";
 import type { Handlers, Params } from "./channel.js";
@@ -30,6 +31,7 @@ export interface Host {
 
 export function requestHandlers(host: Host): Handlers {
   const { chat, frame, labels, title } = host;
+  const { client } = host.origin;
   return {
     ping() {},
     "notifications/message"() {},
@@ -37,8 +39,11 @@ export function requestHandlers(host: Host): Handlers {
 
     "resources/read"({ uri }) {
       if (typeof uri !== "string") throw new Error("`uri` must be a string.");
-      return host.origin.client.readResource?.({ uri });
+      return inSession(client, () => client.readResource?.({ uri }));
     },
+    "resources/list": (params) => inSession(client, () => client.listResources?.(pageIn(params))),
+    "resources/templates/list": (params) =>
+      inSession(client, () => client.listResourceTemplates?.(pageIn(params))),
 
     async "ui/open-link"({ url }) {
       const target = typeof url === "string" && URL.canParse(url) ? new URL(url) : undefined;
@@ -77,6 +82,10 @@ export function requestHandlers(host: Host): Handlers {
       return host.save({ state: state ?? undefined });
     },
   };
+}
+
+function pageIn({ cursor }: Params): { cursor: string } | undefined {
+  return typeof cursor === "string" ? { cursor } : undefined;
 }
 
 /** The specification has one block where its SDK has a list. */

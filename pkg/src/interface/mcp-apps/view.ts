@@ -164,8 +164,12 @@ export class View {
     if (this.#phase === "loading" || this.#phase === "closing")
       throw new Error("The view is closed.");
     const { origin, toolCallId } = this.setting;
-    const { availableDisplayModes: declared } = Object(appCapabilities) as Params;
-    const hasFullScreen = !Array.isArray(declared) || declared.includes("fullscreen");
+    // The resource's list comes before the view's own, which the specification has deprecated.
+    const declared = [
+      this.#resource?.modes,
+      (Object(appCapabilities) as Params).availableDisplayModes,
+    ].find(Array.isArray);
+    const hasFullScreen = !declared || declared.includes("fullscreen");
     this.#modes = hasFullScreen ? ["inline", "fullscreen"] : ["inline"];
     this.#phase = "greeted";
     const { context } = this.#frame;

@@ -1,9 +1,9 @@
 import { getBOMEncoding } from "@exodus/bytes/encoding-browser.js";
 
-/** Reads UTF-8, and UTF-16 that has its byte-order mark. Anything else gives `undefined`. */
-export function decodeText(bytes: Uint8Array): string | undefined {
+/** Reads by the byte-order mark, or else as `encoding`. Bytes that do not fit give `undefined`. */
+export function decodeText(bytes: Uint8Array, encoding = "utf-8"): string | undefined {
   try {
-    return new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes);
+    return new TextDecoder(getBOMEncoding(bytes) ?? encoding, { fatal: true }).decode(bytes);
   } catch {
     return undefined;
   }

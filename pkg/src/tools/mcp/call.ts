@@ -5,7 +5,7 @@ import { CLOSE_TEXTS } from "../../shim/run/call-state.js";
 import { toModelOutput } from "./content.js";
 import { ask, questionsIn, type Round, takeAnswers } from "./questions.js";
 import { CallRequest } from "./request.js";
-import { askApp, ELICIT, isUnanswered, serverNameOf, SILENCE_MS } from "./sdk.js";
+import { askApp, ELICIT, isUnanswered, requiredVisitsIn, serverNameOf, SILENCE_MS } from "./sdk.js";
 import type { Answer, CallParams, McpClient, McpResult } from "./types.js";
 
 /** How often a server may have a call made again without asking the person anything. */
@@ -27,6 +27,12 @@ export async function* call(
     return new Error(CLOSE_TEXTS.interrupted);
   };
   const retry = async (round: Round, answers: Record<string, Answer>): Promise<CallRequest> => {
+    if (round.isPrecondition) {
+      if (Object.values(answers).some(({ action }) => action !== "accept")) {
+        throw new Error("The call was not run: the user declined to visit the server's page.");
+      }
+      return new CallRequest(client, params);
+    }
     const responses: [string, unknown][] = Object.entries(answers);
     for (const [key, other] of Object.entries(round.requests)) {
       if (other.method !== ELICIT) responses.push([key, await askApp(client, key, other, signal)]);
@@ -56,8 +62,15 @@ export async function* call(
     for (let rounds = 0; ;) {
       const update = await request.next(internals?.timeoutMs ? undefined : SILENCE_MS);
       if (!update) throw unknownOutcome();
-      if ("error" in update) throw isUnanswered(update.error) ? unknownOutcome() : update.error;
-      if ("progress" in update) {
+      if ("error" in update) {
+        if (request.isCancelled || isUnanswered(update.error)) throw unknownOutcome();
+        const visits = requiredVisitsIn(update.error);
+        if (!internals || visits.length === 0) throw update.error;
+        const requests = Object.fromEntries(visits.entries());
+        return void ask(context, { requests, isPrecondition: true, server });
+      } else if ("notice" in update) {
+        internals?.turn.emit({ type: "notice", text: update.notice });
+      } else if ("progress" in update) {
         yield update.progress;
       } else if ("question" in update) {
         if (!internals) throw new Error("The server asked a question, which only a run can put.");

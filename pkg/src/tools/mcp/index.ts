@@ -4,7 +4,9 @@ import type { JsonSchema } from "../../shim/run/options.js";
 import { call } from "./call.js";
 import { toModelOutput } from "./content.js";
 import { isVisibleTo, type Origin, ORIGIN } from "./origin.js";
+import { pagesOf } from "./pages.js";
 import { routeQuestions } from "./request.js";
+import { inSession } from "./session.js";
 import type { McpClient, McpOptions, McpResult, McpToolInfo } from "./types.js";
 import { withViewContexts } from "./views.js";
 
@@ -66,16 +68,12 @@ export function liveMcpTools(client: McpClient, options: McpOptions = {}): () =>
 }
 
 async function listAll(client: McpClient): Promise<McpToolInfo[]> {
-  const infos: McpToolInfo[] = [];
-  const cursors = new Set<string | undefined>();
-  // A cursor that comes round again would otherwise be followed for ever.
-  for (let cursor: string | undefined; !cursors.has(cursor);) {
-    cursors.add(cursor);
-    const page = await client.listTools(cursor === undefined ? undefined : { cursor });
-    infos.push(...page.tools);
-    cursor = page.nextCursor || undefined;
+  const infos = new Map<string, McpToolInfo>();
+  for await (const page of pagesOf((params) => inSession(client, () => client.listTools(params)))) {
+    // A server that means the end by an empty cursor gives its first page twice.
+    for (const info of page.tools) infos.set(info.name, info);
   }
-  return infos;
+  return [...infos.values()];
 }
 
 /** A name that every dialect takes, and no other tool has. */

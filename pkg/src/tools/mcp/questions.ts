@@ -21,6 +21,8 @@ export interface Round {
   requestState?: string;
   /** The call's request is still open, in the process that made it. */
   isHeld?: boolean;
+  /** The server refused the call until these pages are visited. It takes no answers. */
+  isPrecondition?: boolean;
   server?: string;
 }
 

@@ -15,6 +15,7 @@ const HOLD_MS = 60 * 60 * 1000;
 
 export type Update =
   | { progress: unknown }
+  | { notice: string }
   | { question: InputRequest; answer(answer: Answer): void }
   | { result: McpResult | InputRequired }
   | { error: unknown };
@@ -49,12 +50,13 @@ export class CallRequest {
     inFlight.set(client, requests.add(this));
     const { signal } = this.#controller;
     const onprogress = (progress: unknown): void => this.#push({ progress });
+    const onNotice = (notice: string): void => this.#push({ notice });
     const end = (update: Update): void => {
       this.#hasEnded = true;
       requests.delete(this);
       this.#push(update);
     };
-    callTool(client, params, { signal, onprogress, takesQuestions: true }).then(
+    callTool(client, params, { signal, onprogress, onNotice, takesQuestions: true }).then(
       (result) => end({ result }),
       (error: unknown) => end({ error }),
     );
@@ -65,6 +67,10 @@ export class CallRequest {
     const request = held.get(key);
     if (request) request.#release(answer);
     return request;
+  }
+
+  get isCancelled(): boolean {
+    return this.#controller.signal.aborted;
   }
 
   get isHeld(): boolean {

@@ -1,14 +1,21 @@
 // What differs between the SDK's versions, and how a client is used without changing its handlers.
 
+import { messageOf } from "../../shim/error.js";
 import { LONGEST_TIMER_MS } from "../../shim/http/deadline.js";
+import { httpStatusOf, inSession } from "./session.js";
 import type { CallParams, InputRequest, InputRequired, McpClient, McpResult } from "./types.js";
 
 export const ELICIT = "elicitation/create";
 /** For a tool with no `timeoutMs`. It is the SDK's own default. */
 export const SILENCE_MS = 60_000;
 
-/** SDK 1's codes for a closed connection and a time-out, then SDK 2's. */
-const NO_ANSWER: unknown[] = [-32000, -32001, "CONNECTION_CLOSED", "REQUEST_TIMEOUT"];
+/** SDK 2's codes for a closed connection and a time-out. */
+const NO_ANSWER: unknown[] = ["CONNECTION_CLOSED", "REQUEST_TIMEOUT"];
+/** SDK 1 gives those the codes that servers use for their own errors, so its words must match too. */
+const NO_ANSWER_IN_WORDS = /-32000: Connection closed$|-32001: Request timed out$/;
+/** A gateway passed the request on, and got no answer. */
+const GATEWAY_STATUSES: unknown[] = [502, 504];
+const URL_ELICITATION_REQUIRED = -32042;
 
 type Handler = (request: InputRequest, context: unknown) => Promise<unknown>;
 
@@ -29,20 +36,40 @@ const listening = new WeakSet<McpClient>();
 export async function callTool(
   client: McpClient,
   params: CallParams,
-  options: { signal: AbortSignal; onprogress?(progress: unknown): void; takesQuestions?: boolean },
+  options: {
+    signal: AbortSignal;
+    onprogress?(progress: unknown): void;
+    onNotice?(text: string): void;
+    takesQuestions?: boolean;
+  },
 ): Promise<McpResult | InputRequired> {
-  const { signal, onprogress, takesQuestions } = options;
+  const { signal, onprogress, onNotice, takesQuestions } = options;
   const request = { signal, onprogress, timeout: LONGEST_TIMER_MS };
   const allowInputRequired = !!takesQuestions && !answersItself(client);
   const rest =
     "getProtocolEra" in client ? [{ ...request, allowInputRequired }] : [undefined, request];
-  return (await client.callTool(params, ...(rest as never[]))) as McpResult;
+  const send = (): unknown => client.callTool(params, ...(rest as never[]));
+  return (await inSession(client, send, onNotice)) as McpResult;
 }
 
 /** Whether the request may have reached the server, whose answer did not come. */
 export function isUnanswered(error: unknown): boolean {
-  // `fetch` fails with a TypeError.
-  return error instanceof TypeError || NO_ANSWER.includes((error as { code?: unknown })?.code);
+  return (
+    // `fetch` fails with a TypeError.
+    error instanceof TypeError ||
+    NO_ANSWER.includes((error as { code?: unknown })?.code) ||
+    NO_ANSWER_IN_WORDS.test(messageOf(error)) ||
+    GATEWAY_STATUSES.includes(httpStatusOf(error))
+  );
+}
+
+/** The pages that a server wants the person to visit, as to sign in, before it takes the call. */
+export function requiredVisitsIn(error: unknown): InputRequest[] {
+  const { code, data } = Object(error) as { code?: unknown; data?: { elicitations?: unknown } };
+  if (code !== URL_ELICITATION_REQUIRED || !Array.isArray(data?.elicitations)) return [];
+  return (data.elicitations as InputRequest["params"][])
+    .filter((asked) => typeof asked?.url === "string")
+    .map((asked) => ({ method: ELICIT, params: { ...asked, mode: "url" } }));
 }
 
 /**

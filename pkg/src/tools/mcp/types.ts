@@ -16,8 +16,12 @@ export interface McpClient {
     params: { name: string; arguments?: Record<string, unknown> },
     ...rest: never[]
   ): unknown;
-  /** Only views need it. */
+  // Only views need these.
   readResource?(params: { uri: string }): Promise<{ contents: McpResource[] }>;
+  listResources?(params?: {
+    cursor?: string;
+  }): Promise<{ resources: McpResource[]; nextCursor?: string }>;
+  listResourceTemplates?(params?: { cursor?: string }): Promise<object>;
 }
 
 export interface McpOptions {
