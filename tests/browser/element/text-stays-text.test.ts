@@ -226,3 +226,16 @@ test("a foreign image is fetched only once it is clicked, or its origin is allow
   await page.evaluate((origin) => element.setAttribute("image-origins", origin), other.url);
   await eventually(() => other.asked).toEqual(["/first", "/second"]);
 });
+
+test("of images on the page's own origin, only the user's attachment loads unasked", async () => {
+  const page = await open();
+  const image = (url) => ({ type: "file", mediaType: "image/png", url });
+  const messages = [
+    { id: "u", role: "user", parts: [image("/uploads/1.png")] },
+    assistant([image("/logout"), { type: "text", text: "![](/logout)" }]),
+  ];
+  await page.evaluate((messages) => mountState({ messages }), messages);
+
+  await eventually(() => page.getByRole("button", { name: /Load image/ }).count()).toBe(2);
+  expect(await page.locator("img").getAttribute("src")).toMatch(/uploads\/1\.png$/);
+});

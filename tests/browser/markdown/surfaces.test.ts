@@ -9,6 +9,7 @@ const openUrl = useBrowser();
 const policy = "default-src 'self'; img-src *; require-trusted-types-for 'script'";
 const eventually = (read) => expect.poll(read, { timeout: 30_000 });
 const times = (count, line) => Array.from({ length: count }, (_, at) => line(at)).join("");
+const SELF = { imageOrigins: ["self"] };
 const fenced = (language, code) => `\`\`\`${language}\n${code}\n\`\`\``;
 
 const sample = String.raw`# Title
@@ -80,11 +81,11 @@ describe.each(["element.ts", "dom.ts", "react.tsx", "vue.ts", "svelte.ts"])("%s"
       });
     };
     const [whole, streamed] = [await open(), await open()];
-    await whole.show(sample);
+    await whole.show(sample, SELF);
     await streamed.page.evaluate(async (text) => {
       for (let end = 1; end < text.length; end += 13)
         await show(text.slice(0, end), { streaming: true });
-      await show(text);
+      await show(text, { imageOrigins: ["self"] });
     }, sample);
 
     expect(await markup(streamed)).toEqual(await markup(whole));
@@ -207,6 +208,17 @@ describe.each(["element.ts", "dom.ts", "react.tsx", "vue.ts", "svelte.ts"])("%s"
     await eventually(() => asked).toEqual(["/c", "/d"]);
   });
 
+  test("an image of the page's own origin waits too, unless `self` is allowed", async () => {
+    const { show, texts, url } = await open();
+    const text = `![a](/logout) ![b](${url}/go?d=secret)`;
+    await show(text, { imageOrigins: ["cdn.example"] });
+    expect(await texts(".md-image")).toHaveLength(2);
+    expect(await texts("img")).toEqual([]);
+
+    await show(text, { imageOrigins: ["self"] });
+    await eventually(() => texts("img")).toHaveLength(2);
+  });
+
   test("a selection in text that grows stays, and a delta touches nothing before it", async () => {
     const { page } = await open();
     const seen = await page.evaluate(
@@ -254,7 +266,7 @@ describe.each(["element.ts", "dom.ts", "react.tsx", "vue.ts", "svelte.ts"])("%s"
     const { show, texts, url } = await open();
     const text =
       "[**a**](/a) [b](javascript:x) ![c](/c) ![d](http://127.0.0.1:9/d)\n\n|e|\n|-|\n|f|";
-    await show(text, { isCustom: true });
+    await show(text, { isCustom: true, imageOrigins: ["self"] });
 
     expect(await texts(`u[data-href="${url}/a"] > strong`)).toEqual(["a"]);
     expect(await texts(`i[data-src="${url}/c"]`)).toEqual(["c"]);
@@ -263,13 +275,13 @@ describe.each(["element.ts", "dom.ts", "react.tsx", "vue.ts", "svelte.ts"])("%s"
   });
 
   test.runIf(isComponent)("it renders on a server, and hydrates in place", async () => {
-    const html = await renderOnServer(surface, { text: sample });
+    const html = await renderOnServer(surface, { text: sample, ...SELF });
     expect(html).toMatch(/<strong>.*准备：/);
     expect(html).toContain('href="/page"');
     const { page, show, texts } = await open(html);
     await page.evaluate(() => void (window.before = all(":is(p, li, td, pre, img)")));
 
-    await show(sample);
+    await show(sample, SELF);
     await eventually(() => texts(":is(math, .hljs-keyword)")).toHaveLength(4);
 
     expect(await page.evaluate(() => before.filter((node) => node.isConnected).length)).toBe(14);

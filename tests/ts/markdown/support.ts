@@ -26,7 +26,8 @@ export function html(node): string {
     return `<h${level}>${inner}</h${level}>`;
   }
   if (attributes.class === "md-footnote") return `<note>${inner}</note>`;
-  if (attributes.class === "md-image") return `<img ${attributes.title}>`;
+  if (attributes.class === "md-image")
+    return `<img ${attributes.title}>${textOf(node.children.at(-1))}`;
   if (tag === "span" && attributes.dir) return `<tex>${inner}</tex>`;
   if (["div", "span", "button", "thead", "tbody"].includes(tag)) return inner;
   if (tag === "input") return attributes.checked ? "☑" : "☐";

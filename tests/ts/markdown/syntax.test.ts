@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { brief, draw, textOf } from "./support.js";
+import { brief, draw, html, Renderer, textOf } from "./support.js";
 
 const { raw } = String;
 const fence = "```";
@@ -176,4 +176,38 @@ test("a line of over 10,000 characters is shown as written, and its neighbours a
   const line = "*a* <b ".repeat(2000).trim();
 
   expect(textOf(draw(`*first*\n${line}`))).toBe(`first${line}`);
+});
+
+test.each([
+  ["paragraphs", "[a]\n\n"],
+  ["lines", "[a]\n"],
+  ["items", "- ![a]\n"],
+])("a long definition that many %s use cannot swell the page", (_, use) => {
+  const text = `[a]: https://a.example/${"x".repeat(2000)}\n\n${use.repeat(40_000)}`;
+  const page = html(draw(text));
+
+  expect(page.length).toBeLessThan(4_000_000);
+  expect(page.slice(0, 100)).toContain("https://a.example/xxx");
+  expect(page.slice(-100)).toContain("[a]");
+});
+
+test("the same references are links whether the text came whole or in pieces", () => {
+  const uses = "[a]\n\n- [a] [b]\n- [a]\n\n".repeat(40);
+  const text = `${uses}[a]: /${"x".repeat(9000)}\n\n${uses}[b]: /${"y".repeat(9000)}\n\nEnd`;
+  const renderer = new Renderer();
+  for (let end = 0; end < text.length; end += 97)
+    renderer.render(text.slice(0, end), { streaming: true }, true);
+
+  expect(html(renderer.render(text, {}, true))).toBe(html(draw(text)));
+  expect(textOf(draw(text))).toMatch(/^aa b.*\[a\] \[b\]/);
+});
+
+test.each([
+  [[], "button"],
+  [["cdn.example"], "button"],
+  [["self"], "img"],
+])("on a server, with the origins %j, an image of the page's own is a %s", (imageOrigins, tag) => {
+  const [paragraph] = new Renderer().render("![](/logout)", { imageOrigins }, true);
+
+  expect(paragraph.children[0].tag).toBe(tag);
 });

@@ -69,7 +69,7 @@ class GatedImage extends AsyncDirective {
   }
 }
 
-/** An image's URL can carry the conversation away, so a foreign one waits for a click. */
+/** An image's URL can carry the conversation away, or act as the user, so it waits for a click. */
 export const image: (url: string, alt: string, view: View) => unknown = directive(GatedImage);
 
 export function file(part: Omit<FilePart, "type">, view: View): TemplateResult {

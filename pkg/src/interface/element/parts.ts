@@ -1,5 +1,6 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { guard } from "lit/directives/guard.js";
+import { SELF } from "../markdown/urls.js";
 import { type CitedPart, withCitations } from "../markdown/with-citations.js";
 import {
   type DataPart,
@@ -56,6 +57,9 @@ function draw(
       return part.text.trim() ? reasoning(part.text, part.state === "streaming", view) : nothing;
     case "file":
     case "reasoning-file":
+      // What the user attached has the URL that the app's own upload gave it.
+      if (role === "user")
+        return file(part, { ...view, imageOrigins: [...view.imageOrigins, SELF] });
       return file(part, view);
     case "steering-message":
       return html`<div

@@ -22,7 +22,7 @@ export interface Citation {
 export interface MarkdownOptions {
   /** More text may come, so a mark that is still open at the end is not shown. */
   streaming?: boolean;
-  /** Origins, besides the page's own, whose images load without a click. */
+  /** Origins whose images load without a click. `self` is the page's own. */
   imageOrigins?: readonly string[];
   /** The marks to show, as `withCitations` gives them. */
   citations?: readonly Citation[];

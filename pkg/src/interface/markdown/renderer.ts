@@ -11,6 +11,9 @@ import {
   type MarkdownOptions,
 } from "./options.js";
 
+/** What references may copy from links' definitions, in characters, unless the text is longer. */
+const COPY_ALLOWANCE = 2 ** 20;
+
 interface Drawing {
   element: MarkdownElement;
   /** What it depends on, besides its block, and the blocks that were drawn as parts of it. */
@@ -18,6 +21,9 @@ interface Drawing {
   parts: Block[];
   /** The round in which it was made, or was last found to hold. */
   round: number;
+  /** What was left of the allowance before it, and how much of that it asked for. */
+  room: number;
+  copied: number;
 }
 
 /**
@@ -41,6 +47,8 @@ export class Renderer {
   /** By topic, the round in which it last changed. A round ends with each change. */
   readonly #changes = new Map<string, number>();
   #round = 0;
+  /** What is left of the allowance, at the block that is being drawn. */
+  #room = 0;
 
   readonly #context: Context = {
     labels: defaultLabels,
@@ -52,7 +60,13 @@ export class Renderer {
     accepted: new Set(),
     copies: new Map(),
     formulas: new Map(),
-    definition: (label) => this.#document.definition(label),
+    definition: (label) => {
+      const found = this.#document.definition(label);
+      const size = found ? found.href.length + found.title.length : 0;
+      this.#room -= size;
+      // A short text must not become a huge page, so past the allowance a reference is plain text.
+      return size > 0 && this.#room < 0 ? undefined : found;
+    },
     depend: (topic) => void this.#current?.topics.push(topic),
     change: (topic) => {
       this.#outdate(topic);
@@ -87,6 +101,8 @@ export class Renderer {
     if (context.marks.size > 0 && text.slice(0, before.length) !== before) this.#cite([], text);
     if (!isSame(citations, this.#citations)) this.#cite(citations, text);
     Object.assign(context, { labels, imageOrigins, isStreaming, isStatic, onCitationClick });
+    // It grows in steps, so that a delta seldom changes it.
+    this.#room = Math.max(COPY_ALLOWANCE, 4 * 2 ** Math.ceil(Math.log2(text.length)));
     return drawBlocks(this.#blocks, context, this.#remembered);
   }
 
@@ -136,12 +152,17 @@ export class Renderer {
   readonly #remembered: Remembered = (block, draw) => {
     const outer = this.#current;
     outer?.parts.push(block);
-    if (!this.#holds(block)) {
+    const room = this.#room;
+    let drawing = this.#drawings.get(block);
+    if (!drawing || !this.#holds(block) || !hasSameLinks(drawing, room)) {
       const needs = (this.#current = { topics: [], parts: [] });
-      this.#drawings.set(block, { ...needs, element: draw(), round: this.#round });
+      const element = draw();
+      drawing = { ...needs, element, round: this.#round, room, copied: room - this.#room };
+      this.#drawings.set(block, drawing);
       this.#current = outer;
     }
-    return this.#drawings.get(block)!.element;
+    this.#room = room - drawing.copied;
+    return drawing.element;
   };
 
   #holds(block: Block): boolean {
@@ -153,4 +174,9 @@ export class Renderer {
     drawing.round = this.#round;
     return true;
   }
+}
+
+/** Whether the drawing's references would come out the same with this much of the allowance left. */
+function hasSameLinks(drawing: Drawing, room: number): boolean {
+  return drawing.room === room || drawing.copied <= Math.max(0, Math.min(drawing.room, room));
 }

@@ -1,6 +1,8 @@
 // The only way by which a URL from a model, a tool or a user reaches an attribute.
 
 const LINK_PROTOCOLS = ["http:", "https:", "mailto:", "tel:"];
+/** Stands for the page's own origin in a list of origins. */
+export const SELF = "self";
 
 function parse(url: string, base = globalThis.document?.baseURI): URL | undefined {
   try {
@@ -24,7 +26,10 @@ export function downloadTarget(url: string): string | undefined {
   return comma < 0 ? undefined : `data:application/octet-stream${encoding}${url.slice(comma)}`;
 }
 
-/** `host` is set if fetching the image would tell a server that the app has not allowed. */
+/**
+ * `host` is set if fetching the image would tell a server that the app has not allowed. That
+ * includes the page's own, which gets the user's cookies, unless `allowedOrigins` has `self`.
+ */
 export function imageSource(
   url: string,
   allowedOrigins: readonly string[],
@@ -33,10 +38,11 @@ export function imageSource(
   if (/^data:image\/(png|jpeg|gif|webp|avif)[;,]/i.test(url)) return { src: url };
   const parsed = parse(url);
   if (!parsed || !["http:", "https:", "blob:"].includes(parsed.protocol)) return undefined;
-  const isAllowed =
-    parsed.origin === ownOrigin ||
-    allowedOrigins.some((origin) => parse(origin)?.origin === parsed.origin);
-  if (isAllowed) return { src: parsed.href };
+  // The base keeps an entry that lacks its scheme from being read as a path of the page's origin.
+  const originOf = (entry: string) => (entry === SELF ? ownOrigin : parse(entry, "about:")?.origin);
+  const isInPage = parsed.protocol === "blob:" && parsed.origin === ownOrigin;
+  if (isInPage || allowedOrigins.some((entry) => originOf(entry) === parsed.origin))
+    return { src: parsed.href };
   return parsed.host ? { src: parsed.href, host: parsed.host } : undefined;
 }
 
@@ -58,6 +64,7 @@ export function staticImageSource(
   url: string,
   allowedOrigins: readonly string[],
 ): ReturnType<typeof imageSource> {
-  if (isRelative(url)) return { src: url };
+  if (isRelative(url))
+    return allowedOrigins.includes(SELF) ? { src: url } : { src: url, host: url };
   return imageSource(parse(url, NOWHERE[1])?.href ?? "", allowedOrigins, "");
 }

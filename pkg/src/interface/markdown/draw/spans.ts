@@ -124,7 +124,7 @@ export function link(
   return [h("a", { href, title, target: "_blank", rel: "noopener noreferrer" }, nodes)];
 }
 
-/** An image's URL can carry the conversation away, so a foreign one waits for a click. */
+/** An image's URL can carry the conversation away, or act as the user, so it waits for a click. */
 function image(token: Token, context: Context): MarkdownNode {
   const url = token.attrGet("src") as string;
   const alt = altOf(token);
