@@ -4,7 +4,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::event::Event;
+use crate::event::{CloseReason, Event};
 use crate::json::ValueExt;
 use crate::message::Id;
 use crate::stored::{StoredMessage, StoredPart};
@@ -103,18 +103,6 @@ impl CallState {
     pub fn waits_for_user(self) -> bool {
         matches!(self, Self::NeedsApproval | Self::NeedsAnswer)
     }
-}
-
-/// Why a call has a result that its tool did not give. After `interrupted` the outcome is unknown.
-/// After the others, the tool has not run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "kebab-case")]
-pub enum CloseReason {
-    Cancelled,
-    NotRun,
-    CutShort,
-    Interrupted,
 }
 
 impl CloseReason {

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
-use crate::call_state::CloseReason;
 use crate::error::Failure;
 use crate::json::{Json, ValueExt};
 use crate::message::{FinishReason, Id, ProviderMetadata, Usage};
@@ -375,4 +374,16 @@ impl Compaction {
             summary: compaction["summary"].filled().map(str::to_owned),
         })
     }
+}
+
+/// Why a call has a result that its tool did not give. After `interrupted` the outcome is unknown.
+/// After the others, the tool has not run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "kebab-case")]
+pub enum CloseReason {
+    Cancelled,
+    NotRun,
+    CutShort,
+    Interrupted,
 }

@@ -1,7 +1,8 @@
 //! A call's lifecycle, against the table that the TypeScript tests read too.
 #![cfg(not(target_arch = "wasm32"))]
 
-use millrace::call_state::{CallState, CloseReason};
+use millrace::call_state::CallState;
+use millrace::event::CloseReason;
 use millrace::json::{self, Json};
 use millrace::stored::StoredMessage;
 use serde_json::{Value, json};

@@ -9,8 +9,8 @@ use super::reply::StepReply;
 use crate::dialect::{Chunk, Decoder, Slot};
 use crate::error::{Failure, Secrets};
 use crate::event::Event;
-use crate::framing::{EventStreamFrame, Halves, Shape, SseRecord, replace_lone_halves};
-use crate::json::{self, JsonError, ValueExt};
+use crate::framing::{EventStreamFrame, Shape, SseRecord};
+use crate::json::{self, Halves, JsonError, ValueExt, replace_lone_halves};
 
 pub struct Frames {
     decoder: Box<dyn Decoder>,

@@ -3,8 +3,8 @@
 use super::Run;
 use super::ids::ProviderCall;
 use super::tools::{self, Past, ToolJob};
-use crate::call_state::{CallState, CloseReason};
-use crate::event::Event;
+use crate::call_state::CallState;
+use crate::event::{CloseReason, Event};
 use crate::json::{Json, ValueExt};
 use crate::message::{FinishReason, Id};
 use crate::stored::{StoredMessage, StoredPart};

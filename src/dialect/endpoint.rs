@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::models::{Efforts, Endpoint};
-use super::repair::Repair;
+use super::repair_set::Repair;
 use super::{Dialect, Settings};
 use crate::json::ValueExt;
 
@@ -20,7 +20,7 @@ impl Settings {
         let repairs = self.repairs;
         let was_refused = repairs.has(Repair::Responses)
             || (repairs.has(Repair::ResponsesForTools) && !self.tools.is_empty());
-        let is_known = is_at_openai(self) && {
+        let is_known = self.is_at_openai() && {
             let takes = self.capabilities();
             let wants_max =
                 self.effort_in_force() == Some("max") && takes.efforts.has(Efforts::MAX);
@@ -42,7 +42,7 @@ impl Settings {
             && !self.tools.is_empty()
             && self.effort_in_force() != Some("none");
         self.dialect() == Dialect::OpenaiChat
-            && (was_refused || (is_at_openai(self) && self.reasons_with_tools()))
+            && (was_refused || (self.is_at_openai() && self.reasons_with_tools()))
             && self.capabilities().efforts.has(Efforts::NONE)
     }
 
@@ -96,21 +96,9 @@ pub fn headers(dialect: Dialect, settings: &Settings) -> Vec<(&'static str, &'st
     let mut headers = vec![("content-type", "application/json")];
     if dialect == Dialect::Anthropic {
         headers.push(("anthropic-version", "2023-06-01"));
-        if is_at(settings, "api.anthropic.com") {
+        if settings.is_at("api.anthropic.com") {
             headers.push(("anthropic-dangerous-direct-browser-access", "true"));
         }
     }
     headers
-}
-
-pub fn is_at_openai(settings: &Settings) -> bool {
-    is_at(settings, "api.openai.com")
-}
-
-/// Whether requests go to this domain or to one under it.
-pub fn is_at(settings: &Settings, domain: &str) -> bool {
-    let address = settings.base_url.to_ascii_lowercase();
-    let Some(rest) = address.strip_prefix("https://") else { return false };
-    let host = rest.split(['/', '?', '#', ':']).next().unwrap_or_default();
-    host.strip_suffix(domain).is_some_and(|below| below.is_empty() || below.ends_with('.'))
 }

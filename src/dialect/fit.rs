@@ -3,13 +3,12 @@
 use serde_json::Value;
 
 use super::anthropic;
-use super::endpoint::is_at_openai;
-use super::models::{Efforts, Maker, Temperature, Thinking};
-use super::repair::{Repair, sets_effort};
+use super::models::{Efforts, Maker, Temperature};
+use super::repair::sets_effort;
+use super::repair_set::{REFUSED, Repair};
 use super::{Dialect, JsonMode, Prompt, Reasoning, Settings, replay};
 
 const NOT_TAKEN: &str = "the model does not take it";
-pub const REFUSED: &str = "the server refused it";
 
 /// A setting that was left out or changed.
 #[derive(Debug)]
@@ -54,7 +53,7 @@ impl Fitter<'_> {
             return;
         }
         let dialect = self.settings.dialect();
-        if self.settings.is_rerouted && !is_at_openai(self.settings) {
+        if self.settings.is_rerouted && !self.settings.is_at_openai() {
             self.changed("the endpoint", "/responses", "Chat Completions refused the request");
         }
         if repairs.has(Repair::JsonMode)
@@ -141,7 +140,7 @@ impl Fitter<'_> {
     }
 
     fn fit_effort(&mut self) {
-        let (efforts, is_budget) = (self.efforts(), sends_budget(self.settings));
+        let (efforts, is_budget) = (self.efforts(), self.settings.sends_budget());
         let is_repaired = self.settings.repairs.has(Repair::Effort);
         let least_budget = self.settings.capabilities().budget.0;
         let Some(reasoning) = &mut self.settings.reasoning else { return };
@@ -174,12 +173,12 @@ impl Fitter<'_> {
             0 if is_asked_for => Efforts::ALL,
             0 => 0,
             // Any effort can be put as a number of tokens.
-            bits if sends_budget(settings) => bits | (Efforts::ALL & !Efforts::NONE),
+            bits if settings.sends_budget() => bits | (Efforts::ALL & !Efforts::NONE),
             bits => bits,
         };
         let lacking = match settings.dialect() {
             Dialect::OpenaiChat if takes.maker == Maker::OpenAi => Efforts::MAX,
-            _ if settings.thinks_like_claude() && !sends_budget(settings) => Efforts::MINIMAL,
+            _ if settings.thinks_like_claude() && !settings.sends_budget() => Efforts::MINIMAL,
             _ => 0,
         };
         Efforts(bits & !lacking)
@@ -279,20 +278,5 @@ impl Fitter<'_> {
         let subject = [model, setting, if reason == REFUSED { reason } else { "" }].concat();
         let text = format!("For {model}, {setting} is {fate}: {reason}.");
         self.notices.push(Notice { subject, text });
-    }
-}
-
-/// Whether `reasoning` goes out as a number of tokens rather than as an effort.
-pub fn sends_budget(settings: &Settings) -> bool {
-    let Some(reasoning) = &settings.reasoning else { return false };
-    let is_preferred = match settings.capabilities().thinking {
-        Thinking::Budget => true,
-        Thinking::Effort => false,
-        _ => reasoning.effort.is_none() && reasoning.budget_tokens > Some(0),
-    };
-    if settings.thinks_like_claude() {
-        settings.compat.adaptive_thinking.map_or(is_preferred, |is_adaptive| !is_adaptive)
-    } else {
-        is_preferred && settings.dialect() == Dialect::Gemini
     }
 }

@@ -19,6 +19,7 @@ mod output;
 mod prompt;
 mod reading;
 mod repair;
+mod repair_set;
 mod replay;
 mod schema;
 mod settings;
@@ -30,8 +31,10 @@ use serde_json::Value;
 
 pub use chunk::{Chunk, Citation, Extent, Slot, SlotKind};
 pub use fit::Notice;
+pub use models::{JsonMode, ReasoningFormat, ReasoningHistory};
 pub use prompt::{AssistantItem, Entry, File, Prompt, Turn, UserItem};
-pub use repair::{Repairs, Sent};
+pub use repair::Sent;
+pub use repair_set::Repairs;
 pub use replay::PREFIX_FIELD;
 pub use settings::*;
 

@@ -1,61 +1,11 @@
 //! Reads a refusal, to find the optional setting that it blames.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::endpoint::is_at_openai;
 use super::models::{Efforts, Endpoint};
+use super::repair_set::{Repair, Repairs};
 use super::{Dialect, Prompt, Settings, replay};
 use crate::dialect::words::{find_word, has_word};
-
-/// A change that is made to every later request to one model at one host.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Repair {
-    /// The bits below this one hold the efforts that the server said it takes.
-    Effort = 7,
-    Temperature,
-    Summary,
-    Include,
-    StreamOptions,
-    CapName,
-    JsonMode,
-    Cache,
-    ForcedTool,
-    Replay,
-    Responses,
-    ResponsesForTools,
-    /// The host turned out to have no Responses endpoint.
-    ChatOnly,
-    ToolsWithoutReasoning,
-}
-
-/// A set of repairs, as bits. The shim keeps it between runs, and merges two with a bitwise or.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(transparent)]
-pub struct Repairs(u32);
-
-impl Repairs {
-    pub fn has(self, repair: Repair) -> bool {
-        self.0 & 1 << repair as u32 != 0
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    pub fn efforts(self) -> Efforts {
-        Efforts(self.0 as u8 & Efforts::ALL)
-    }
-
-    fn with(self, repair: Repair) -> Self {
-        self.with_if(repair, true)
-    }
-
-    fn with_if(self, repair: Repair, is_added: bool) -> Self {
-        Self(self.0 | u32::from(is_added) << repair as u32)
-    }
-}
 
 /// How servers blame one setting. Each field is a list of words, separated by `|`.
 struct Rule {
@@ -218,7 +168,7 @@ impl Sent {
         possible = possible
             .with_if(Repair::Responses, can_move)
             .with_if(Repair::ResponsesForTools, can_move && has_tools)
-            .with_if(Repair::ChatOnly, settings.is_rerouted && !is_at_openai(settings))
+            .with_if(Repair::ChatOnly, settings.is_rerouted && !settings.is_at_openai())
             .with_if(Repair::ToolsWithoutReasoning, can_stop_reasoning);
         Self {
             repairs: settings.repairs,
@@ -250,8 +200,9 @@ impl Sent {
             return Some(self.repairs.with(*repair));
         }
         let repair = self.blamed(&clue).filter(|_| matches!(status, 400 | 422))?;
-        let offered = if repair == Repair::Effort { self.efforts_offered(&clue).0 } else { 0 };
-        self.can(repair).then(|| Repairs(self.repairs.with(repair).0 | u32::from(offered)))
+        let offered =
+            if repair == Repair::Effort { self.efforts_offered(&clue) } else { Efforts(0) };
+        self.can(repair).then(|| self.repairs.with(repair).with_efforts(offered))
     }
 
     fn can(&self, repair: Repair) -> bool {

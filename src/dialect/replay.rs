@@ -6,9 +6,8 @@
 
 use serde_json::Value;
 
-use super::fit::REFUSED;
 use super::output::Output;
-use super::repair::Repair;
+use super::repair_set::{REFUSED, Repair};
 use super::{AssistantItem, Prompt, Settings, ToolChoice, Turn, UserItem};
 use crate::framing::crc32;
 use crate::json::{ValueExt, stringify};

@@ -5,7 +5,10 @@ use std::cell::OnceCell;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::models::{Capabilities, Maker};
+use super::models::{
+    self, Capabilities, Host, JsonMode, Maker, ReasoningFormat, ReasoningHistory, Scope, Thinking,
+};
+use super::words::has_word;
 use super::{Dialect, Repairs};
 use crate::json::ValueExt;
 
@@ -139,42 +142,6 @@ pub struct Compat {
     pub json_mode: Option<JsonMode>,
     /// Whether the JSON mode may be used in a request that has tools.
     pub json_with_tools: Option<bool>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "snake_case")]
-pub enum ReasoningFormat {
-    ReasoningEffort,
-    Reasoning,
-    Thinking,
-    EnableThinking,
-    ChatTemplateKwargs,
-    None,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS, serde::Serialize))]
-#[serde(rename_all = "snake_case")]
-pub enum ReasoningHistory {
-    None,
-    /// Only what came after the last user message.
-    Turn,
-    All,
-    /// All, and an empty `reasoning_content` on messages that had none.
-    Padded,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS, serde::Serialize))]
-#[serde(rename_all = "snake_case")]
-pub enum JsonMode {
-    /// The provider is given the schema.
-    Schema,
-    /// The provider is asked for any JSON object, and the system text states the schema.
-    Object,
-    /// Only the system text asks for JSON.
-    Prompt,
 }
 
 impl ToolSpec {
@@ -319,5 +286,83 @@ impl Settings {
             Some("required") => Some(ToolChoice::Required),
             _ => self.tool_choice["toolName"].as_str().map(ToolChoice::Tool),
         }
+    }
+}
+
+// What follows from the model's id and the host's address.
+impl Settings {
+    pub fn capabilities(&self) -> &'static Capabilities {
+        self.found.get_or_init(|| self.look_up())
+    }
+
+    pub(super) fn host(&self) -> &'static Host {
+        models::HOSTS.iter().find(|host| self.is_at(host.domain)).unwrap_or(&models::ANY_HOST)
+    }
+
+    /// Whether the id is that of the maker's own API. A gateway's has a `vendor/` or a `:tag`.
+    pub(super) fn has_makers_id(&self) -> bool {
+        !self.model.contains(['/', ':'])
+    }
+
+    /// Chat: whether the output cap is named `max_tokens`, before any repair.
+    pub(super) fn has_legacy_cap(&self) -> bool {
+        // Ollama, whose ids carry a tag, ignores the newer name.
+        let is_tagged = self.model.contains(':') && !self.model.starts_with("ft:");
+        self.compat.legacy_max_tokens.unwrap_or(is_tagged || self.capabilities().legacy_max_tokens)
+    }
+
+    pub(super) fn reads_files(&self) -> bool {
+        self.compat.files.unwrap_or(self.capabilities().files)
+    }
+
+    /// Chat: whether the model takes `input_audio`.
+    pub(super) fn hears_audio(&self) -> bool {
+        self.capabilities().maker == Maker::Google
+            || has_word(&self.model.to_ascii_lowercase(), models::AUDIO_VARIANTS)
+    }
+
+    /// Whether `reasoning` goes out as a number of tokens rather than as an effort.
+    pub(super) fn sends_budget(&self) -> bool {
+        let Some(reasoning) = &self.reasoning else { return false };
+        let is_preferred = match self.capabilities().thinking {
+            Thinking::Budget => true,
+            Thinking::Effort => false,
+            _ => reasoning.effort.is_none() && reasoning.budget_tokens > Some(0),
+        };
+        if self.thinks_like_claude() {
+            self.compat.adaptive_thinking.map_or(is_preferred, |is_adaptive| !is_adaptive)
+        } else {
+            is_preferred && self.dialect() == Dialect::Gemini
+        }
+    }
+
+    pub(super) fn is_at_openai(&self) -> bool {
+        self.is_at("api.openai.com")
+    }
+
+    /// Whether requests go to this domain or to one under it.
+    pub(super) fn is_at(&self, domain: &str) -> bool {
+        let address = self.base_url.to_ascii_lowercase();
+        let Some(rest) = address.strip_prefix("https://") else { return false };
+        let host = rest.split(['/', '?', '#', ':']).next().unwrap_or_default();
+        host.strip_suffix(domain).is_some_and(|below| below.is_empty() || below.ends_with('.'))
+    }
+
+    #[inline(never)]
+    fn look_up(&self) -> &'static Capabilities {
+        let id = self.model.to_ascii_lowercase();
+        let is_bedrock = self.dialect == Some(Dialect::Bedrock);
+        // The ARN of an inference profile does not name its model, but this switch does.
+        if is_bedrock && self.compat.adaptive_thinking.is_some() && !id.contains("claude") {
+            return &models::UNNAMED_CLAUDE;
+        }
+        models::look_up(&id, |scope| match scope {
+            Scope::Anywhere => true,
+            Scope::Maker => !is_bedrock && self.has_makers_id(),
+            Scope::Groq => self.is_at("groq.com"),
+            Scope::Mistral => self.is_at("mistral.ai"),
+            Scope::Bedrock => is_bedrock,
+            Scope::Gemini => self.dialect == Some(Dialect::Gemini),
+        })
     }
 }

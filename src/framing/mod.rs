@@ -2,16 +2,12 @@
 
 #[cfg(feature = "agent")]
 mod event_stream;
-mod nesting;
 mod partial_json;
 mod shape;
 mod sse;
-mod surrogates;
 
 #[cfg(feature = "agent")]
 pub use event_stream::{EventStreamFrame, EventStreamParser, crc32};
-pub use nesting::Nesting;
 pub use partial_json::{Edit, Key, PartialJson};
 pub use shape::Shape;
 pub use sse::{SseParser, SseRecord};
-pub use surrogates::{Halves, SurrogateJoiner, replace_lone_halves};

@@ -6,8 +6,8 @@ use std::mem;
 
 use memchr::memchr2;
 
-use super::Nesting;
 use crate::error::Failure;
+use crate::json::Nesting;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 

@@ -1,10 +1,12 @@
 //! Reading and building JSON that came from outside.
 
 mod de;
+mod nesting;
 mod pieces;
 mod reader;
 mod ser;
 pub(crate) mod string;
+mod surrogates;
 
 use std::fmt;
 use std::rc::Rc;
@@ -14,10 +16,11 @@ use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::framing::{Nesting, replace_lone_halves};
 use crate::limits::MAX_JSON_DEPTH;
+pub use nesting::Nesting;
 pub use pieces::Pieces;
 use reader::Reader;
+pub use surrogates::{Halves, SurrogateJoiner, replace_lone_halves};
 
 /// The struct names by which serde_json passes a number, or JSON text, through serde unchanged.
 const NUMBER_TOKEN: &str = "$serde_json::private::Number";

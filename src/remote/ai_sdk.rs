@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::io::RunSetup;
 use super::writer::{TextKind, Writer, with};
 use super::{Protocol, read_event, reported};
-use crate::call_state::{CallState, CloseReason};
+use crate::call_state::CallState;
 use crate::error::Failure;
-use crate::event::RunStatus;
+use crate::event::{CloseReason, RunStatus};
 use crate::json::{Json, ValueExt};
 use crate::message::{Id, Usage};
 

@@ -4,10 +4,9 @@ use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 use serde_json::Value;
 
-use crate::call_state::CloseReason;
 use crate::error::{ErrorCode, Failure};
 use crate::event::{
-    Compaction, Event, GuardrailKind, Pending, PendingKind, RunStatus, ShellStream,
+    CloseReason, Compaction, Event, GuardrailKind, Pending, PendingKind, RunStatus, ShellStream,
 };
 use crate::json::{Json, ValueExt};
 use crate::message::{FinishReason, Id, ProviderMetadata, Usage};

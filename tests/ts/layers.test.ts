@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 import ts from "typescript";
 import { expect, test } from "vitest";
+import { circleIn } from "../support/circles.js";
 
 /** The parts of `pkg/src`, lowest first, and within each part its layers of folders and files. */
 const LAYERS = [
@@ -41,16 +42,6 @@ function layerOf(file) {
   );
   if (layer < 0) throw new Error(`${file} is in no layer.`);
   return layer;
-}
-
-/** The first circle that is found, as the files along it. */
-function circleIn(imports, path = [], sound = new Set()) {
-  for (const file of path.length > 0 ? imports.get(path.at(-1)) : imports.keys()) {
-    if (path.includes(file)) return [...path.slice(path.indexOf(file)), file];
-    const circle = !sound.has(file) && circleIn(imports, [...path, file], sound);
-    if (circle) return circle;
-    sound.add(file);
-  }
 }
 
 test("no file imports from a higher layer", () => {

@@ -7,8 +7,7 @@ use crate::agent::ids::{Ids, ProviderCall};
 use crate::dialect::Slot;
 use crate::error::Failure;
 use crate::event::Event;
-use crate::framing::Nesting;
-use crate::json::{Json, ValueExt};
+use crate::json::{Json, Nesting, ValueExt};
 use crate::message::Id;
 
 pub(super) struct StreamingCall {

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::dialect::fit::sends_budget;
 use crate::dialect::{AssistantItem, Prompt, Settings, Turn};
 
 const MIN_BUDGET: u64 = 1_024;
@@ -33,7 +32,7 @@ impl<'a> Thinking<'a> {
             Some(reasoning) if reasoning.is_off() => {
                 (object! { "type": "disabled" }, None, usual_cap)
             }
-            Some(reasoning) if sends_budget(settings) => {
+            Some(reasoning) if settings.sends_budget() => {
                 let budget = reasoning.budget();
                 let config = object! { "type": "enabled", "budget_tokens": budget };
                 (config, None, cap_around(budget, settings))
@@ -57,7 +56,7 @@ pub fn budget_for(
     if settings.forces_tool() {
         return Err("Claude cannot think and be forced to call a tool");
     }
-    if !sends_budget(settings) {
+    if !settings.sends_budget() {
         return Ok(wanted);
     }
     if began_without_thinking(prompt) {

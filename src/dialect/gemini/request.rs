@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::dialect::fit::sends_budget;
 use crate::dialect::history::add_paragraph;
 use crate::dialect::models::Capabilities;
 use crate::dialect::output::Output;
@@ -90,7 +89,7 @@ fn calling_config(choice: ToolChoice<'_>) -> Value {
 }
 
 fn thinking_config(reasoning: &Reasoning, settings: &Settings) -> Value {
-    let is_budget = sends_budget(settings);
+    let is_budget = settings.sends_budget();
     object! {
         "includeThoughts": reasoning.is_shown(),
         "thinkingLevel": (!is_budget).then(|| reasoning.effort().to_ascii_uppercase()),

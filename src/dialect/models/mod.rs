@@ -4,11 +4,12 @@ mod efforts;
 mod id;
 mod table;
 
+use serde::Deserialize;
+
 pub use efforts::Efforts;
+pub(super) use table::{ANY_HOST, AUDIO_VARIANTS, UNNAMED_CLAUDE};
 pub use table::{HOSTS, TABLE};
 
-use super::endpoint::is_at;
-use super::{Dialect, JsonMode, ReasoningFormat, ReasoningHistory, Settings};
 use crate::dialect::words::has_word;
 
 /// The ids that one set of capabilities applies to. The first row that fits an id is used.
@@ -129,57 +130,47 @@ pub struct Host {
     pub json_with_tools: bool,
 }
 
-impl Settings {
-    pub fn capabilities(&self) -> &'static Capabilities {
-        self.found.get_or_init(|| look_up(self))
-    }
-
-    pub(super) fn host(&self) -> &'static Host {
-        HOSTS.iter().find(|host| is_at(self, host.domain)).unwrap_or(&table::ANY_HOST)
-    }
-
-    /// Whether the id is that of the maker's own API. A gateway's has a `vendor/` or a `:tag`.
-    pub(super) fn has_makers_id(&self) -> bool {
-        !self.model.contains(['/', ':'])
-    }
-
-    /// Chat: whether the output cap is named `max_tokens`, before any repair.
-    pub(super) fn has_legacy_cap(&self) -> bool {
-        // Ollama, whose ids carry a tag, ignores the newer name.
-        let is_tagged = self.model.contains(':') && !self.model.starts_with("ft:");
-        self.compat.legacy_max_tokens.unwrap_or(is_tagged || self.capabilities().legacy_max_tokens)
-    }
-
-    pub(super) fn reads_files(&self) -> bool {
-        self.compat.files.unwrap_or(self.capabilities().files)
-    }
-
-    /// Chat: whether the model takes `input_audio`.
-    pub(super) fn hears_audio(&self) -> bool {
-        self.capabilities().maker == Maker::Google
-            || has_word(&self.model.to_ascii_lowercase(), table::AUDIO_VARIANTS)
-    }
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningFormat {
+    ReasoningEffort,
+    Reasoning,
+    Thinking,
+    EnableThinking,
+    ChatTemplateKwargs,
+    None,
 }
 
-#[inline(never)]
-fn look_up(settings: &Settings) -> &'static Capabilities {
-    let id = settings.model.to_ascii_lowercase();
-    let is_bedrock = settings.dialect == Some(Dialect::Bedrock);
-    // The ARN of an inference profile does not name its model, but this switch does.
-    if is_bedrock && settings.compat.adaptive_thinking.is_some() && !id.contains("claude") {
-        return &table::UNNAMED_CLAUDE;
-    }
-    let is_in = |scope| match scope {
-        Scope::Anywhere => true,
-        Scope::Maker => !is_bedrock && settings.has_makers_id(),
-        Scope::Groq => is_at(settings, "groq.com"),
-        Scope::Mistral => is_at(settings, "mistral.ai"),
-        Scope::Bedrock => is_bedrock,
-        Scope::Gemini => settings.dialect == Some(Dialect::Gemini),
-    };
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS, serde::Serialize))]
+#[serde(rename_all = "snake_case")]
+pub enum ReasoningHistory {
+    None,
+    /// Only what came after the last user message.
+    Turn,
+    All,
+    /// All, and an empty `reasoning_content` on messages that had none.
+    Padded,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS, serde::Serialize))]
+#[serde(rename_all = "snake_case")]
+pub enum JsonMode {
+    /// The provider is given the schema.
+    Schema,
+    /// The provider is asked for any JSON object, and the system text states the schema.
+    Object,
+    /// Only the system text asks for JSON.
+    Prompt,
+}
+
+/// What the model with this lower-case id takes. `is_in` says whether a request is in a scope.
+pub(super) fn look_up(id: &str, is_in: impl Fn(Scope) -> bool) -> &'static Capabilities {
     let fits = |row: &&Row| {
-        id::version_after(&id, row.family).is_some_and(|version| version <= row.until)
-            && (row.variant.is_empty() || has_word(&id, row.variant))
+        id::version_after(id, row.family).is_some_and(|version| version <= row.until)
+            && (row.variant.is_empty() || has_word(id, row.variant))
             && is_in(row.scope)
     };
     TABLE.iter().find(fits).map_or(&table::UNKNOWN, |row| &row.takes)

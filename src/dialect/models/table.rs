@@ -6,8 +6,10 @@
 
 use super::Scope::{Anywhere, Bedrock, Gemini, Groq, Mistral};
 use super::id::NEWEST;
-use super::{Capabilities, Efforts, Endpoint, Host, Maker, Row, Scope, Temperature, Thinking};
-use crate::dialect::{JsonMode, ReasoningFormat, ReasoningHistory};
+use super::{
+    Capabilities, Efforts, Endpoint, Host, JsonMode, Maker, ReasoningFormat, ReasoningHistory, Row,
+    Scope, Temperature, Thinking,
+};
 
 const NONE: u8 = Efforts::NONE;
 const MINIMAL: u8 = Efforts::MINIMAL;

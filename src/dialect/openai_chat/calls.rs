@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use crate::dialect::reading::{arguments, has_room};
 use crate::dialect::{Chunk, Slot, ToolSpec};
-use crate::framing::Nesting;
-use crate::json::{self, ValueExt};
+use crate::json::{self, Nesting, ValueExt};
 
 #[derive(Default)]
 pub struct Calls {

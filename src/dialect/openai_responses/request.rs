@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::dialect::output::Output;
-use crate::dialect::repair::Repair;
+use crate::dialect::repair_set::Repair;
 use crate::dialect::transcript::{FILLER, filled, labelled_result};
 use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, UserItem};
 use crate::json::{ValueExt, stringify};

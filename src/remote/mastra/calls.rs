@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::fields::message_of;
 use super::messages::{Child, MastraReply, PromptKind};
-use super::session::message_of;
 use crate::call_state::CallState;
 use crate::event::{Event, RunStatus, ShellStream};
 use crate::json::{self, Json, ValueExt};

@@ -5,6 +5,7 @@ use std::mem;
 use serde_json::Value;
 
 use super::calls::show_call;
+use super::fields::entries;
 use super::messages::{self, MastraReply};
 use super::phase::Phase;
 use super::{Mastra, USAGE};
@@ -192,8 +193,4 @@ fn is_unasked(prompt: &Value, out: &mut Writer) -> bool {
     out.run.find_call(prompt["toolCallId"].text()).is_some_and(|call| {
         matches!(call.state, CallState::Ready | CallState::Running) && call.approval().is_null()
     })
-}
-
-pub fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    map.as_object().into_iter().flatten()
 }

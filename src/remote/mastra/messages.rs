@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::session::message_of;
+use super::fields::message_of;
 use crate::event::Event;
 use crate::json::ValueExt;
 use crate::remote::history;

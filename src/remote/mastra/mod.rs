@@ -5,6 +5,7 @@
 
 mod calls;
 mod catch_up;
+mod fields;
 mod messages;
 mod phase;
 mod repeats;
@@ -264,7 +265,7 @@ impl Mastra {
     }
 
     fn fail(&mut self, frame: &Value, out: &mut Writer) {
-        let said = session::message_of(&frame["error"]).unwrap_or(&self.cause);
+        let said = fields::message_of(&frame["error"]).unwrap_or(&self.cause);
         let mut failure = reported(said).sanitized(&out.secrets);
         failure.retryable = frame["retryable"] == true;
         if !out.run.is_open || self.phase.is_stopping() {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::catch_up::entries;
+use super::fields::{entries, message_of};
 use super::messages::text_of;
 use crate::event::Event;
 use crate::json::{Json, ValueExt};
@@ -368,11 +368,6 @@ impl Session {
             out.tell_resource(ResourceEvent { r#type, memory, ..Default::default() });
         }
     }
-}
-
-/// An error is a string, an object with a message, or `{}`.
-pub fn message_of(error: &Value) -> Option<&str> {
-    error.filled().or(error["message"].filled())
 }
 
 /// Null for anything else, which a component could not render.

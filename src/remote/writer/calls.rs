@@ -6,8 +6,8 @@ use std::mem;
 use serde_json::Value;
 
 use super::Writer;
-use crate::call_state::{CallState, CloseReason};
-use crate::event::{Event, Pending, PendingKind, RunStatus, ShellStream};
+use crate::call_state::CallState;
+use crate::event::{CloseReason, Event, Pending, PendingKind, RunStatus, ShellStream};
 use crate::json::{Json, ValueExt};
 use crate::message::Id;
 

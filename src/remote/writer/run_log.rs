@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::call_state::{CallState, CloseReason};
-use crate::event::{Event, Outcome, RunStatus, Step, ToolCall};
+use crate::call_state::CallState;
+use crate::event::{CloseReason, Event, Outcome, RunStatus, Step, ToolCall};
 use crate::json::Json;
 use crate::message::{FinishReason, Id, Usage};
 use crate::stored::{StoredMessage, StoredPart};

@@ -1,6 +1,6 @@
 //! Tracks how deeply JSON text nests, without parsing it.
 
-use crate::json::JsonError;
+use super::JsonError;
 use crate::limits::MAX_JSON_DEPTH;
 
 #[derive(Default)]
