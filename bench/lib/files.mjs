@@ -32,7 +32,7 @@ export async function measureFiles(only) {
 function backend() {
   const model = mockModel(() => turn.text("I see."));
   const handler = createHandler(createAgent({ model: "gpt-4o", baseURL: "/v1", fetch: model }), {
-    secret: "bench",
+    secret: "a secret that is long enough to sign with",
     store: memoryStore(),
     authorize: () => "user",
     allow: ["history"],

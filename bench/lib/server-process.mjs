@@ -12,7 +12,7 @@ const routes = {
     const { createHandler, postgresStore } = await import("millrace/server");
     const { default: pg } = await import("pg");
     return createHandler(createAgent({ model: "test", baseURL }), {
-      secret: "bench",
+      secret: "a secret that is long enough to sign with",
       store: postgresStore(new pg.Pool({ connectionString: place })),
       authorize: (request) => request.headers.get("x-user"),
       onFinish() {},

@@ -12,7 +12,7 @@ import { signHistory } from "millrace/server";
  * @property {boolean} [isRefused] the answer must be a 413, and otherwise must be a success
  */
 
-export const [SECRET, USER] = ["bench", "user"];
+export const [SECRET, USER] = ["a secret that is long enough to sign with", "user"];
 const MB = 1e6;
 const COMPACTING = { compaction: { contextWindow: 200_000 } };
 const CLAUDE = { model: "claude-sonnet-5", dialect: "anthropic" };

@@ -16,7 +16,7 @@ const database = DATABASE_URL
   : await PGlite.create(DATA_DIR);
 
 const chat = createHandler((request, userId, { body }) => agentFor(userId, body.page), {
-  secret: process.env.MILLRACE_SECRET ?? "for this example only",
+  secret: process.env.MILLRACE_SECRET ?? "a secret that is for this example only",
   store: postgresStore(database),
   // The example believes whoever the page says that it is. Check a real session here.
   authorize: (request) =>

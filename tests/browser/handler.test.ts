@@ -10,7 +10,10 @@ const open = useBrowser();
 test("a page approves a server's tool through a handler, and sees the reply as it streams", async () => {
   const tools = { pay: simpleTool(() => "paid", { needsApproval: true }) };
   const { agent } = setUp([turn.toolCall("pay", {}, { id: "p" }), turn.hold("So far")], { tools });
-  const handler = createHandler(agent, { secret: "test" });
+  const handler = createHandler(agent, {
+    secret: "a secret that is long enough to sign with",
+    authorize: () => "user",
+  });
   const site = await bundleSite(new URL("apps/handler.ts", import.meta.url));
   const server = await serve((request) => (request.method === "POST" ? handler : site)(request));
   onTestFinished(server.close);

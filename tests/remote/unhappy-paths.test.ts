@@ -115,7 +115,11 @@ describe("our handler", () => {
   function served(turns, tools = {}) {
     const model = mockModel(turns, { strict: true });
     const local = createAgent({ model: "gpt-4o", baseURL: "/v1", fetch: model, tools });
-    const handler = createHandler(local, { secret: "x".repeat(40), allow: ["includeRaw"] });
+    const handler = createHandler(local, {
+      secret: "x".repeat(40),
+      authorize: () => "user",
+      allow: ["includeRaw"],
+    });
     const bodies = [];
     const fetch = (_, init) => (bodies.push(init.body), handler(new Request(url, init)));
     return { local, model, bodies, fetch, agent: connect({ protocol: "millrace", url, fetch }) };

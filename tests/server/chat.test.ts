@@ -490,7 +490,13 @@ describe("a message that the server did not take", () => {
 });
 
 test("a page on a handler with no store is told so", async () => {
-  const chat = deviceOn(createHandler(setUp([]).agent, { secret: "s" }), "u");
+  const chat = deviceOn(
+    createHandler(setUp([]).agent, {
+      secret: "a secret that is long enough to sign with",
+      authorize: () => "user",
+    }),
+    "u",
+  );
   await chat.settled();
   expect(chat.getState().error.message).toContain("has no `store`");
   expect(() =>
@@ -575,7 +581,7 @@ test("a run that ends as soon as it begins still tells the page why", async () =
     throw new ToolError("No credit.");
   }
   const handler = createHandler(factory, {
-    secret: "s",
+    secret: "a secret that is long enough to sign with",
     store: memoryStore(),
     authorize: () => "u",
   });

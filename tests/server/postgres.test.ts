@@ -116,6 +116,7 @@ test("several processes create the tables at once, and the store keeps the contr
   await Promise.all(pools.map((one) => postgresStore(one).list("u", 1)));
   expect((await pool.query("SELECT version FROM millrace_migrations")).rows).toEqual([
     { version: 1 },
+    { version: 2 },
   ]);
   await checkStore(store);
 });

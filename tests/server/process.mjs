@@ -29,7 +29,7 @@ function agentFor(_, user) {
 }
 
 const handler = createHandler(agentFor, {
-  secret: "test",
+  secret: "a secret that is long enough to sign with",
   store: postgresStore(new pg.Pool({ connectionString })),
   leaseMs: Number(leaseMs),
   authorize: (request) => request.headers.get("x-user"),

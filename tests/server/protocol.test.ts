@@ -273,9 +273,12 @@ describe("a page cannot alter what was said", () => {
 });
 
 test("a store needs authorize", () => {
-  expect(() => createHandler(setUp([]).agent, { secret: "s", store: memoryStore() })).toThrow(
-    "`authorize`",
-  );
+  expect(() =>
+    createHandler(setUp([]).agent, {
+      secret: "a secret that is long enough to sign with",
+      store: memoryStore(),
+    }),
+  ).toThrow("`authorize`");
 });
 
 test("the model reads a tool's real error in later turns, and no page does", async () => {

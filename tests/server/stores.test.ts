@@ -61,8 +61,9 @@ test("migrations run once and in order, a failed one leaves nothing, and newer t
   await migrate(pglite, [first, second]);
   await migrate(pglite, [first, second]);
   expect((await pglite.query("SELECT * FROM a")).rows).toEqual([{ x: 1 }]);
+  await pglite.query("INSERT INTO millrace_migrations (version) VALUES (99)");
   await expect(postgresStore(pglite).list("u", 1)).rejects.toThrow(
-    "version 2, from a newer Millrace",
+    "version 99, from a newer Millrace",
   );
   await pglite.exec("RESET search_path");
 });

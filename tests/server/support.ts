@@ -108,7 +108,7 @@ export function cluster(turns, agentOptions = {}, { store = memoryStore(), ...op
       agentOn(model, agentOptions)
     );
     const handler = createHandler(factory, {
-      secret: "test",
+      secret: "a secret that is long enough to sign with",
       store: link,
       authorize: (request) => request.headers.get("x-user"),
       onFinish: (run) => void finished.push(run),

@@ -71,7 +71,7 @@ async function simulate(seed) {
     const handler = createHandler(
       agentOn(mockModel(answer, { strict: true, delayMs: 40 }), { tools }),
       {
-        secret: "s",
+        secret: "a secret that is long enough to sign with",
         store: Object.fromEntries(link),
         leaseMs: LEASE_MS,
         authorize: () => "u",
@@ -221,7 +221,7 @@ test(
   async () => {
     // The lazy chunks and the wasm load on the real clock.
     const warm = createHandler(agentOn(mockModel([turn.text("Hi")], { strict: true })), {
-      secret: "s",
+      secret: "a secret that is long enough to sign with",
       store: memoryStore(),
       authorize: () => "u",
     });

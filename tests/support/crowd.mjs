@@ -28,7 +28,7 @@ function agentFor(_, userId) {
 }
 
 const handler = createHandler(agentFor, {
-  secret: "test",
+  secret: "a secret that is long enough to sign with",
   authorize: ({ headers }) => headers.get("x-user"),
 });
 const server = createServer(async (incoming, outgoing) => {

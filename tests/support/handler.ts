@@ -5,7 +5,7 @@ import { vi } from "vitest";
 import { setUp } from "./agent.js";
 import { clientOf } from "./surfaces.js";
 
-export const secret = "a secret for tests";
+export const secret = "a secret that is long enough to sign with";
 export const user = (text, id = text) => ({ id, role: "user", parts: [{ type: "text", text }] });
 export const fetchOf = (handler) => (url, init) => handler(new Request(url, init));
 
@@ -18,6 +18,8 @@ export function post(handler, body, init = {}) {
 /** Every request goes to a new copy of the handler, so no test can rest on its memory. */
 export function served(turns, agentOptions = {}, handlerOptions = {}) {
   const { agent, requests } = setUp(turns, agentOptions);
-  const handler = vi.fn((request) => createHandler(agent, { secret, ...handlerOptions })(request));
+  const handler = vi.fn((request) =>
+    createHandler(agent, { secret, authorize: () => "user", ...handlerOptions })(request),
+  );
   return { handler, requests, client: clientOf(handler) };
 }

@@ -49,7 +49,11 @@ export const SURFACES = {
   },
   chat: inChat,
   handler(agent, text, onEvent) {
-    const handler = createHandler(agent, { secret: "test", onError: (error) => error.message });
+    const handler = createHandler(agent, {
+      secret: "a secret that is long enough to sign with",
+      authorize: () => "user",
+      onError: (error) => error.message,
+    });
     return inChat(clientOf(handler), text, onEvent);
   },
 };

@@ -29,6 +29,7 @@ function handlerOn(model, options) {
   });
   const handler = createHandler(agent, {
     secret: "a secret that is long enough to sign with",
+    authorize: () => "user",
     ...options,
   });
   return fetchOf(handler);

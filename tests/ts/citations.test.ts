@@ -161,9 +161,20 @@ test("a stateless handler takes spans back, and still refuses a provider's data 
   const agent = agentFor("openai-chat", {
     hooks: { beforeStep: ({ messages }) => seen.push(messages) },
   });
-  const client = clientOf(createHandler(agent, { secret: "test", onUnverified }));
+  const client = clientOf(
+    createHandler(agent, {
+      secret: "a secret that is long enough to sign with",
+      authorize: () => "user",
+      onUnverified,
+    }),
+  );
   const { messages } = await client.send("Hi");
-  await client.send("More", { messages: await signHistory(messages, { secret: "test" }) });
+  await client.send("More", {
+    messages: await signHistory(messages, {
+      secret: "a secret that is long enough to sign with",
+      userId: "user",
+    }),
+  });
   expect(citedIn(seen[1][1])).toEqual([[a, claim]]);
   expect(onUnverified).not.toHaveBeenCalled();
 
@@ -175,7 +186,7 @@ test("a stateless handler takes spans back, and still refuses a provider's data 
 test.each(["page", "server"])("spans kept on the %s outlive a reload", async (place) => {
   const agent = agentFor("gemini");
   const handler = createHandler(agent, {
-    secret: "test",
+    secret: "a secret that is long enough to sign with",
     store: memoryStore(),
     authorize: () => "ann",
   });

@@ -187,7 +187,13 @@ test("a sub-agent's output may nest as deeply as any other", async () => {
 
 describe("a handler", () => {
   const serving = ({ agent }, options) =>
-    clientOf(createHandler(agent, { secret: "test", ...options }));
+    clientOf(
+      createHandler(agent, {
+        secret: "a secret that is long enough to sign with",
+        authorize: () => "user",
+        ...options,
+      }),
+    );
 
   test("passes on the client's own error, and a cancellation, as they are", async () => {
     const ask = (id) => turn.toolCall("ask", { question: "?" }, { id });

@@ -140,7 +140,7 @@ test.each(["directly", "through a handler"])(
     const script = [turn.toolCall("look"), turn.text("Blue."), turn.text("Again.")];
     let { agent } = setUp(script, { model: "o3", temperature: 0.2, tools });
     if (way !== "directly") {
-      const handler = createHandler(agent, { secret: "s".repeat(40) });
+      const handler = createHandler(agent, { secret: "s".repeat(40), authorize: () => "user" });
       const fetch = fetchOf(handler);
       agent = connect({ protocol: "millrace", url: "http://localhost/chat", fetch });
     }

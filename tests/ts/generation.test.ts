@@ -43,7 +43,7 @@ function mount(useHook, options) {
 
 const answering = (body, init?) => async () => new Response(body, init);
 const behindHandler = (agent) => {
-  const handler = createHandler(agent, { secret: "s".repeat(32) });
+  const handler = createHandler(agent, { secret: "s".repeat(32), authorize: () => "user" });
   const fetch = fetchOf(handler);
   return connect({ protocol: "millrace", url: "http://app.test/chat", fetch });
 };

@@ -30,7 +30,9 @@ const failing = (error) => simpleTool(() => Promise.reject(error));
 test("the factory gets the body and the thread's id", async () => {
   const factory = vi.fn(() => setUp([turn.text("Hi")]).agent);
   const chat = createChat({
-    agent: clientOf(createHandler(factory, { secret }), { body: { page: "/cart" } }),
+    agent: clientOf(createHandler(factory, { secret, authorize: () => "user" }), {
+      body: { page: "/cart" },
+    }),
   });
   await chat.sendMessage("Hi", { body: { order: 7 } });
   expect(factory.mock.calls[0][2]).toMatchObject({
@@ -150,7 +152,7 @@ describe("a tool's real error", () => {
     expect(JSON.stringify(messages) + atob(sealed)).not.toContain("INTERNAL");
     expect(onError).toHaveBeenCalledOnce();
 
-    const later = served([turn.text("Yes")], {}, { secret: ["newer", secret] });
+    const later = served([turn.text("Yes")], {}, { secret: [`newer ${secret}`, secret] });
     const { events } = await collect(
       later.client.stream("And?", { messages: roundTrip(messages) }),
     );
@@ -285,7 +287,10 @@ test("a slow reader is not blamed on the provider", async () => {
       finish(),
     ]);
     const response = await post(
-      createHandler(agentOn(fetch, { timeouts: { idleMs: 1_000 } }), { secret }),
+      createHandler(agentOn(fetch, { timeouts: { idleMs: 1_000 } }), {
+        secret,
+        authorize: () => "user",
+      }),
       { messages: [user("Hi")] },
     );
     while (fetch.seen.bytes < 1e6) await new Promise(setImmediate);
@@ -329,6 +334,7 @@ test.each([
 
 test("a refusal from the factory may be shown", async () => {
   const handler = createHandler(() => Promise.reject(new ToolError("Upgrade your plan")), {
+    authorize: () => "user",
     secret,
   });
   expect((await failure(clientOf(handler).send("Hi"))).message).toContain("Upgrade your plan");

@@ -149,7 +149,7 @@ describe("the client is not trusted", () => {
     ],
     ["signature", (part) => delete part.toolMetadata, {}],
     ["user", () => {}, { authorize: () => "someone else" }],
-    ["secret", () => {}, { secret: "another" }],
+    ["secret", () => {}, { secret: `another ${secret}` }],
   ])("a result with another %s reaches the model as an error", async (_, alter, options) => {
     const { messages } = await served([lookUp, turn.text("Cold")], {
       tools: { weather },
@@ -167,7 +167,11 @@ describe("the client is not trusted", () => {
       tools: { weather },
     }).client.send("Go");
     callsOf({ messages })[0].output = { celsius: 4, city: "Oslo" };
-    const { client, requests } = served([turn.text("Yes")], {}, { secret: ["newer", secret] });
+    const { client, requests } = served(
+      [turn.text("Yes")],
+      {},
+      { secret: [`newer ${secret}`, secret] },
+    );
     await client.send("And?", { messages });
     expect(sent(requests[0])).toContain("celsius");
   });
@@ -383,7 +387,10 @@ test("error details stay on the server unless onError lets them through", async 
   expect(ofType(shown.events, "tool.error")[0].errorText).toBe("DETAIL of a tool");
   expect(shown.error.message).toContain("DETAIL of a provider");
 
-  const broken = createHandler(() => Promise.reject(new Error("DETAIL")), { secret });
+  const broken = createHandler(() => Promise.reject(new Error("DETAIL")), {
+    secret,
+    authorize: () => "user",
+  });
   expect(await (await post(broken, { messages: [user("Hi")] })).text()).not.toContain("DETAIL");
 });
 
@@ -408,9 +415,12 @@ describe("the response", () => {
     const fetch = streaming(function* () {
       for (;;) yield delta({ content: "x".repeat(10_000) });
     });
-    const response = await post(createHandler(agentOn(fetch), { secret }), {
-      messages: [user("Hi")],
-    });
+    const response = await post(
+      createHandler(agentOn(fetch), { secret, authorize: () => "user" }),
+      {
+        messages: [user("Hi")],
+      },
+    );
     await vi.waitUntil(() => fetch.seen.bytes > 1e6, { timeout: 30_000 });
     expect(fetch.seen.bytes).toBeLessThan(1.5e6);
     await response.body.cancel();

@@ -45,7 +45,16 @@ describe("a server of 2026-07-28", () => {
 
   test.each([
     ["in the page", (agent) => agent],
-    ["behind a handler", (agent) => clientOf(createHandler(agent, { secret: "test" }))],
+    [
+      "behind a handler",
+      (agent) =>
+        clientOf(
+          createHandler(agent, {
+            secret: "a secret that is long enough to sign with",
+            authorize: () => "user",
+          }),
+        ),
+    ],
   ])(
     "its question follows an approval and progress, and survives a reload, %s",
     async (_, place) => {

@@ -178,7 +178,11 @@ test.each(["a chat", "a handler", "a store", "the option"])(
     const turns = [turn.toolCall("helper", { task: "Look" }), turn.text("Done")];
     const agent = agentOn(turns, { tools: { helper }, onEvent: traceRuns({ conversationId }) });
     const store = from === "a store" ? memoryStore() : undefined;
-    const handler = createHandler(agent, { secret: "test", store, authorize: () => "ann" });
+    const handler = createHandler(agent, {
+      secret: "a secret that is long enough to sign with",
+      store,
+      authorize: () => "ann",
+    });
     const isRemote = from === "a handler" || store;
     const chat = createChat({
       agent: isRemote ? clientOf(handler, store && { threads: "server" }) : agent,

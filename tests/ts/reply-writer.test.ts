@@ -19,7 +19,13 @@ import { clientOf } from "../support/surfaces.js";
 
 const places = {
   locally: (agent) => agent,
-  "through a handler": (agent) => clientOf(createHandler(agent, { secret: "test" })),
+  "through a handler": (agent) =>
+    clientOf(
+      createHandler(agent, {
+        secret: "a secret that is long enough to sign with",
+        authorize: () => "user",
+      }),
+    ),
 };
 
 describe.each(Object.entries(places))("%s", (_, place) => {

@@ -100,7 +100,8 @@ export function checkResumed(message: Message | undefined): void {
 
 export function checkCount(messages: number, { maxMessages }: Settings): void {
   if (!(messages > maxMessages)) return;
-  throw new Refusal(413, "limit", `The conversation is over the limit of ${maxMessages} messages.`);
+  const message = `The conversation is over the limit of ${maxMessages} messages.`;
+  throw new Refusal(413, "limit", message, undefined, { messages: maxMessages });
 }
 
 export function permittedChoices(choices: Choices, { allow, models }: Settings): Permitted {
@@ -130,7 +131,8 @@ async function readText(request: Request, settings: Settings): Promise<string> {
   const { maxBodyBytes, fileAllowance } = settings;
   function checkSize(size: number, maxBytes: number): void {
     if (!(size > maxBytes)) return;
-    throw new Refusal(413, "limit", `The request is over the limit of ${maxBytes} bytes.`);
+    const message = `The request is over the limit of ${maxBytes} bytes.`;
+    throw new Refusal(413, "limit", message, undefined, { bytes: maxBytes });
   }
   checkSize(Number(request.headers.get("content-length")), maxBodyBytes + fileAllowance);
   const [decoder, files] = [new TextDecoder(), new FileDataCounter()];

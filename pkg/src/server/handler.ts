@@ -1,19 +1,26 @@
+import { PROTOCOL_VERSION, VERSION_HEADER } from "../shim/remote/handshake.js";
 import { portOf } from "../shim/run/port.js";
 import type { Agent } from "../shim/run/types.js";
-import { checked, permittedChoices, readBody } from "./body.js";
-import type { Caller } from "./caller.js";
+import { Admission, type Admitted } from "./admission.js";
+import { checked, permittedChoices } from "./body.js";
 import { answerStateless } from "./extras.js";
 import { answerCheckFile, checkFileType } from "./files.js";
 import { Masker } from "./mask.js";
 import { type AgentFactory, type HandlerOptions, settingsOf } from "./options.js";
 import { Refusal } from "./refusal.js";
-import { signerFactory } from "./signer.js";
 import { runStateless } from "./stateless.js";
 import { ThreadService } from "./threads/service.js";
 
 const NO_STORE = 'This handler has no `store`, so it cannot serve a page with `threads: "server"`.';
 const NO_HISTORY =
   'This server keeps the conversation, and takes no history from a page. Reload the page; it must connect with `threads: "server"`.';
+/** The commands on a stored thread that lead to a run. */
+const TURNS: unknown[] = ["send", "resume", "queue"];
+const OWN_HEADERS = {
+  [VERSION_HEADER]: `${PROTOCOL_VERSION}`,
+  // It counts only where the app's server allows the page's origin.
+  "access-control-expose-headers": `${VERSION_HEADER}, retry-after`,
+};
 
 export interface Handler {
   (request: Request): Promise<Response>;
@@ -26,35 +33,19 @@ export interface Handler {
 
 /**
  * Runs an agent for `connect({protocol: "millrace"})`, next to secret keys and server-side tools.
- * Without a `store` it keeps no state between requests.
+ * Without a `store` it keeps no conversation between requests.
  *
  * @example
  * export const POST = createHandler(agent, { secret, authorize });
  */
 export function createHandler(agent: Agent | AgentFactory, options: HandlerOptions): Handler {
   if (typeof agent !== "function") portOf(agent);
-  const signerFor = signerFactory(options?.secret);
   const settings = settingsOf(options);
+  const admission = new Admission(agent, settings);
   const threads = settings.store && new ThreadService(settings.store, settings);
 
-  async function respond(request: Request): Promise<Response> {
-    if (request.method !== "POST") {
-      throw new Refusal(405, "bad_request", "The method must be POST.", { allow: "POST" });
-    }
-    const userId = settings.authorize ? await settings.authorize(request) : "";
-    if (isResponse(userId)) return userId;
-    if (typeof userId !== "string" || (settings.authorize && !userId)) {
-      throw new Refusal(401, "unauthorized", "The request is not authorised.");
-    }
-    const caller: Caller = {
-      request,
-      userId,
-      portFor: async (body, threadId) =>
-        portOf(
-          typeof agent === "function" ? await agent(request, userId, { body, threadId }) : agent,
-        ),
-    };
-    const body = await readBody(request, settings);
+  async function serve(admitted: Admitted): Promise<Response> {
+    const { body, caller, settings } = admitted;
     const { millrace: command, ...rest } = body as { millrace?: { op?: unknown; mode?: string } };
     if (command?.op === "checkFile") {
       const type = checked(() => checkFileType(command));
@@ -63,6 +54,8 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
     }
     const servesHistory = !threads || settings.allow.includes("history");
     if (body.millrace !== undefined && body.messages === undefined) {
+      const asksModel = command?.op === "title" ? settings.titles : TURNS.includes(command?.op);
+      if (asksModel) await admitted.countTurn();
       const answer = servesHistory && (await answerStateless(body, caller, settings));
       if (answer) return answer;
       if (threads) return threads.respond(body, caller);
@@ -71,22 +64,41 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
     if (!servesHistory) {
       throw new Refusal(400, "unsupported", NO_HISTORY);
     }
-    return runStateless(body, caller, await signerFor(userId), settings);
+    await admitted.countTurn();
+    return runStateless(body, caller, await admitted.signer(), settings);
   }
 
-  async function handle(request: Request): Promise<Response> {
-    try {
-      return await respond(request);
-    } catch (error) {
-      if (error instanceof Refusal) return error.response;
-      return new Refusal(500, "server_error", new Masker(settings.onError).thrown(error)).response;
-    }
+  /** A route that serves only what `authorize` has passed, and masks whatever is thrown. */
+  function route(
+    methods: string[],
+    serve: (admitted: Admitted) => Promise<Response>,
+  ): (request: Request) => Promise<Response> {
+    return async (request) => {
+      const headers = new Headers(OWN_HEADERS);
+      let response: Response;
+      try {
+        if (!methods.includes(request.method)) {
+          const message = `The method must be ${methods.join(" or ")}.`;
+          throw new Refusal(405, "bad_request", message, { allow: methods.join(", ") });
+        }
+        const admitted = await admission.admit(request, headers);
+        if (!("caller" in admitted)) return admitted;
+        response = await serve(admitted);
+      } catch (error) {
+        const masked = (): string => new Masker(settings.onError).thrown(error);
+        response = (error instanceof Refusal ? error : new Refusal(500, "server_error", masked()))
+          .response;
+      }
+      return withHeaders(response, headers);
+    };
   }
 
-  return Object.assign(handle, { close: async () => threads?.close() });
+  return Object.assign(route(["POST"], serve), { close: async () => threads?.close() });
 }
 
-/** Adapters for Node replace the global `Response`, so `instanceof` would miss some. */
-function isResponse(value: unknown): value is Response {
-  return typeof (value as Response | undefined)?.headers?.get === "function";
+/** A copy, since the headers of a `Response` from the app's code may be immutable. */
+function withHeaders(response: Response, added: Headers): Response {
+  const headers = new Headers(response.headers);
+  added.forEach((value, name) => headers.append(name, value));
+  return new Response(response.body, { status: response.status, headers });
 }

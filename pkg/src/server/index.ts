@@ -1,3 +1,4 @@
+export { anonymous, type AnonymousOptions } from "./anonymous.js";
 export { createHandler } from "./handler.js";
 export type { FinishedRun, HandlerOptions } from "./options.js";
 export { signHistory } from "./sign-history.js";

@@ -6,6 +6,8 @@ import type { Awaitable } from "../shim/run/options.js";
 import type { Titles } from "../shim/run/port.js";
 import type { Agent } from "../shim/run/types.js";
 import { checkChoice, checkModel } from "../shim/run/validate.js";
+import { anonymous, type Visitors } from "./anonymous.js";
+import type { Author, Identity } from "./identity.js";
 import type { ThreadStore } from "./store/types.js";
 
 const PERMISSIONS = [
@@ -29,6 +31,10 @@ export type AgentFactory = (
     // eslint-disable-next-line @typescript-eslint/no-explicit-any -- as `request.json()` gives it
     body: Record<string, any>;
     threadId: string | undefined;
+    /** As `authorize` gave them. */
+    author?: Author;
+    // eslint-disable-next-line @typescript-eslint/no-explicit-any -- the app's own JSON
+    context?: any;
   },
 ) => Awaitable<Agent>;
 
@@ -63,13 +69,18 @@ export interface Feedback {
 }
 
 export interface HandlerOptions {
-  /** Signs what the client must hand back unaltered. Of a list, the first signs and all verify. */
+  /**
+   * At least 32 random characters. It signs what the client must hand back unaltered. Of a list,
+   * the first signs and all verify.
+   */
   secret: string | readonly string[];
   /**
-   * Gives the user's id, `false` for a 401, or a `Response` to send as it is, such as a 429.
-   * Without it, everyone is the same user.
+   * Gives the user's id or an `Identity`, `false` for a 401, or a `Response` to send as it is, such
+   * as a 429. For a public page, it is `anonymous()`.
    */
-  authorize?(request: Request): Awaitable<string | Response | false | null | undefined>;
+  authorize(
+    request: Request,
+  ): Awaitable<string | Identity | Visitors | Response | false | null | undefined>;
   /**
    * What the client may set. Anything else that it asks for is ignored. `history` has a handler
    * with a `store` also serve pages that post their own, statelessly.
@@ -94,7 +105,7 @@ export interface HandlerOptions {
   /** In one conversation. Default 25,000. */
   maxMessages?: number;
 
-  /** Keeps the threads on the server, for `connect({threads: "server"})`. It needs `authorize`. */
+  /** Keeps the threads on the server, for `connect({threads: "server"})`. */
   store?: ThreadStore;
   /** How long a process may be silent before another takes over its runs. Default 15,000. */
   leaseMs?: number;
@@ -123,7 +134,12 @@ export function settingsOf(options: HandlerOptions): Settings {
   const settings = { ...DEFAULTS, ...Object.fromEntries(given) } as Settings;
   // An app that sets the limit means the whole request.
   settings.fileAllowance = options?.maxBodyBytes === undefined ? DEFAULTS.fileAllowance : 0;
-  const { allow, models = [] } = settings;
+  const { authorize, allow, models = [] } = settings;
+  check(
+    typeof authorize === "function" && authorize !== (anonymous as unknown),
+    "authorize",
+    "a function that gives the signed-in user's id, or for a public page `anonymous()` from millrace/server",
+  );
   check(Array.isArray(allow), "allow", "an array of names");
   for (const name of allow) checkChoice(name, "allow", PERMISSIONS);
   const areIds = Array.isArray(models) && models.every((id) => id && typeof id === "string");
@@ -133,11 +149,10 @@ export function settingsOf(options: HandlerOptions): Settings {
   }
   const { titles } = settings;
   if (typeof titles === "object" && titles?.model) checkModel(titles.model, "titles.");
-  const { store, leaseMs, authorize } = settings;
+  const { store, leaseMs } = settings;
   check(leaseMs >= 100 && leaseMs <= 86_400_000, "leaseMs", "from 100 to 86,400,000");
   if (store !== undefined) {
     check(typeof store?.append === "function", "store", "a store, such as postgresStore(pool)");
-    check(authorize, "authorize", "given with a `store`, or everyone would share all threads");
   }
   return settings;
 }

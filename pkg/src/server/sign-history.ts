@@ -33,7 +33,7 @@ export async function signHistory<M extends AnyMessage>(
   messages: readonly M[],
   options: {
     secret: string | readonly string[];
-    /** As `authorize` gives it. Leave it out for a handler that has no `authorize`. */
+    /** As `authorize` gives it. Without it, the messages are good for every visitor of `anonymous()`. */
     userId?: string;
   },
 ): Promise<M[]> {

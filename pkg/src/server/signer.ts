@@ -4,6 +4,8 @@ import { jsonPieces } from "../shim/run/paced-json.js";
 
 const ALGORITHM = { name: "HMAC", hash: "SHA-256" };
 const SIGNATURE = /^(\d{1,16})\.([0-9a-f]{64})(?:\.|$)/;
+/** Every page holds signatures, against which a short secret can be guessed offline. */
+const MIN_SECRET = 32;
 const IV_BYTES = 12;
 const LONE_SURROGATE = /\p{Surrogate}/gu;
 
@@ -23,8 +25,12 @@ export function signerFactory(
   secret: string | readonly string[],
 ): (userId: string) => Promise<Signer> {
   const secrets = [secret].flat();
-  const isValid = secrets.length > 0 && secrets.every((one) => one && typeof one === "string");
-  check(isValid, "secret", "a long random string, or a list of them");
+  const isLong = (one: unknown): boolean => typeof one === "string" && one.length >= MIN_SECRET;
+  check(
+    secrets.length > 0 && secrets.every(isLong),
+    "secret",
+    `a random string of at least ${MIN_SECRET} characters, or a list of them. \`openssl rand -hex 32\` makes one`,
+  );
   const encoder = new TextEncoder();
   const importKey = (one: string): Promise<CryptoKey> =>
     crypto.subtle.importKey("raw", encoder.encode(one), ALGORITHM, false, ["sign", "verify"]);
@@ -116,7 +122,7 @@ function fromBase64(text: string): Uint8Array<ArrayBuffer> {
 }
 
 /** Evens out what a database or the core may change: the order of keys, and half an emoji. */
-function canonical(_: string, value: unknown): unknown {
+export function canonical(_: string, value: unknown): unknown {
   if (typeof value === "string") return value.replace(LONE_SURROGATE, "\uFFFD");
   if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));

@@ -12,6 +12,7 @@ import { distrust } from "./history.js";
 import { Masker } from "./mask.js";
 import { offerOf } from "./offer.js";
 import type { Settings } from "./options.js";
+import { approvalClaimer } from "./replays.js";
 import { EventSealer } from "./seal.js";
 import type { Signer } from "./signer.js";
 import { EventStream } from "./stream.js";
@@ -61,7 +62,7 @@ export async function runStateless(
       signal: request.signal,
       pace: pacer(),
       backPressure: stream.backPressure,
-      lineage: masker.lineage(),
+      lineage: { ...masker.lineage(), claimApproval: approvalClaimer(messages.at(-1), settings) },
     },
     forward,
   );

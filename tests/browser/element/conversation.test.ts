@@ -32,7 +32,10 @@ test("the url attribute makes a chat with a backend", async () => {
   const fetch = testing.mockModel([testing.turn.text("From the server")], { strict: true });
   const agent = createAgent({ model: "m", baseURL: "/v1", fetch });
   const page = await open({
-    backend: createHandler(agent, { secret: "a secret that is long enough to sign with" }),
+    backend: createHandler(agent, {
+      secret: "a secret that is long enough to sign with",
+      authorize: () => "user",
+    }),
   });
   await page.evaluate(() => {
     document.querySelector("main").innerHTML = `<millrace-chat url="/chat"></millrace-chat>`;

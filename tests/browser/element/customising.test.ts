@@ -64,7 +64,9 @@ test.each([
   const fetch = testing.mockModel([testing.turn.toolCall("pay")], { strict: true });
   const agent = createAgent({ model: "m", baseURL: "/v1", fetch, tools: { pay } });
   const secret = "a secret that is long enough to sign with";
-  const page = await open({ backend: createHandler(agent, { secret, allow }) });
+  const page = await open({
+    backend: createHandler(agent, { secret, authorize: () => "user", allow }),
+  });
   await page.evaluate(() =>
     mount([], { chat: { agent: connect({ protocol: "millrace", url: "/chat" }) } }),
   );

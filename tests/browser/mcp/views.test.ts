@@ -118,7 +118,7 @@ test("with threads on the server, state and model context are kept there", async
   const model = mockModel(obey, { strict: true });
   const agent = agentOn(model, { tools: await mcpTools(client, { needsApproval: false }) });
   const handler = createHandler(agent, {
-    secret: "test",
+    secret: "a secret that is long enough to sign with",
     store: memoryStore(),
     authorize: () => "ann",
   });

@@ -16,6 +16,18 @@ export async function checkStore(store: ThreadStore): Promise<void> {
   await checkThreads(store, randomId());
   await checkList(store, randomId());
   await checkLeases(store, randomId());
+  if (store.increment) await checkCounters(store.increment.bind(store));
+}
+
+async function checkCounters(increment: NonNullable<ThreadStore["increment"]>): Promise<void> {
+  const key = randomId();
+  const counts = await Promise.all([1, 2, 3, 4].map(() => increment(key, LONG_MS)));
+  same("Increments at once each get their own count", counts.sort(), [1, 2, 3, 4]);
+  await increment(key, 0);
+  same("A counter keeps its first lifetime", await increment(key, LONG_MS), 6);
+  const brief = randomId();
+  same("Each key has its own counter", await increment(brief, 0), 1);
+  same("A counter whose time is up starts again", await increment(brief, LONG_MS), 1);
 }
 
 async function checkThreads(store: ThreadStore, user: string): Promise<void> {

@@ -19,6 +19,7 @@ interface Kept {
  */
 export function memoryStore(): ThreadStore {
   const users = new Map<string, Map<string, Kept>>();
+  const counters = new Map<string, { count: number; expiresAt: number }>();
   const threadsOf = (userId: string): Kept[] => [...(users.get(userId)?.values() ?? [])];
   const isLapsed = ({ row, leaseUntil }: Kept): boolean => !!row.lease && leaseUntil <= Date.now();
 
@@ -79,6 +80,19 @@ export function memoryStore(): ThreadStore {
 
     async countLeases(userId) {
       return threadsOf(userId).filter((kept) => kept.row.lease && !isLapsed(kept)).length;
+    },
+
+    async increment(key, lifetimeMs) {
+      const now = Date.now();
+      // The oldest come first, so this clears most of those that are over, at no cost if none is.
+      for (const [other, { expiresAt }] of counters) {
+        if (expiresAt > now) break;
+        counters.delete(other);
+      }
+      let counter = counters.get(key);
+      if (!counter || counter.expiresAt <= now) counter = { count: 0, expiresAt: now + lifetimeMs };
+      counters.set(key, counter);
+      return ++counter.count;
     },
   };
 }

@@ -95,7 +95,16 @@ const COUNT_LEASES = `
   SELECT count(*)::integer FROM millrace_threads
   WHERE user_id = $1 AND lease IS NOT NULL AND lease_until > now()`;
 
+const INCREMENT = `
+  INSERT INTO millrace_counters AS c (key, count, expires_at)
+  VALUES ($1, 1, now() + $2::float8 * interval '1 millisecond')
+  ON CONFLICT (key) DO UPDATE SET
+    count = CASE WHEN c.expires_at > now() THEN c.count + 1 ELSE 1 END,
+    expires_at = CASE WHEN c.expires_at > now() THEN c.expires_at ELSE excluded.expires_at END
+  RETURNING count`;
+
 const SWEEP = `
+  WITH expired AS (DELETE FROM millrace_counters WHERE expires_at <= now())
   DELETE FROM millrace_output WHERE lease IN (
     SELECT lease FROM millrace_output o GROUP BY lease, user_id, thread_id
     HAVING max(added_at) < now() - interval '1 minute' AND NOT EXISTS (
@@ -141,6 +150,13 @@ export function postgresStore(client: PostgresClient): ThreadStore {
     return (await client.query(text, values)).rows as Row[];
   }
 
+  function sweepIfDue(): void {
+    if (Date.now() - sweptAt <= SWEEP_EVERY_MS) return;
+    sweptAt = Date.now();
+    // The next sweep takes what a failed one leaves.
+    query(SWEEP).catch(() => {});
+  }
+
   return {
     async list(userId, limit, { updatedAt, id } = { updatedAt: Number.MAX_SAFE_INTEGER, id: "" }) {
       return (await query(LIST, userId, limit, updatedAt, id)).map(threadOf);
@@ -157,11 +173,7 @@ export function postgresStore(client: PostgresClient): ThreadStore {
     },
 
     async write(userId, { thread, items, chunks, leaseMs = null }) {
-      if (Date.now() - sweptAt > SWEEP_EVERY_MS) {
-        sweptAt = Date.now();
-        // The next sweep takes what a failed one leaves.
-        query(SWEEP).catch(() => {});
-      }
+      sweepIfDue();
       const { id, revision, updatedAt, deleted, lease = null, data } = thread;
       const row = [userId, id, revision, updatedAt, deleted, lease, data, leaseMs];
       const rows = await query(
@@ -194,6 +206,12 @@ export function postgresStore(client: PostgresClient): ThreadStore {
     },
 
     countLeases: async (userId) => (await query(COUNT_LEASES, userId))[0]?.count ?? 0,
+
+    async increment(key, lifetimeMs) {
+      sweepIfDue();
+      const [row] = await query(INCREMENT, key, lifetimeMs);
+      return (row as Row).count;
+    },
   };
 }
 

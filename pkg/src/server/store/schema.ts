@@ -44,6 +44,12 @@ const MIGRATIONS = [
     data text NOT NULL,
     PRIMARY KEY (lease, position)
   );`,
+  `CREATE TABLE millrace_counters (
+    key text COLLATE "C" PRIMARY KEY,
+    count integer NOT NULL,
+    expires_at timestamptz NOT NULL
+  );
+  CREATE INDEX millrace_counters_expiry ON millrace_counters (expires_at);`,
 ];
 
 const UNDEFINED_TABLE = "42P01";

@@ -22,6 +22,11 @@ export interface ThreadStore {
   poll(cursors: OutputCursor[], limit: number): Promise<(ThreadNews | undefined)[]>;
   /** How many of the user's threads have a lease that has not lapsed. */
   countLeases(userId: string): Promise<number>;
+  /**
+   * Adds one to a counter, and resolves to its new value. One that is absent or whose time is up
+   * starts again at 1, and lasts `lifetimeMs` from then.
+   */
+  increment?(key: string, lifetimeMs: number): Promise<number>;
 }
 
 export interface ThreadRow {

@@ -200,6 +200,7 @@ export class Requests {
   #settings(model: Model, system: string | undefined, tools: Map<string, Tool>): Settings {
     const { agent, turn, output } = this.run;
     const { surface, streamModelCalls, body } = turn.request;
+    const cap = turn.maxOutputTokens;
     const { reasoning, promptCache } = model;
     return {
       model: model.model,
@@ -210,7 +211,7 @@ export class Requests {
       tools: this.#declare(tools),
       providerTools: model.providerTools,
       toolChoice: agent.toolChoice,
-      maxOutputTokens: model.maxOutputTokens,
+      maxOutputTokens: cap ? Math.min(model.maxOutputTokens ?? cap, cap) : model.maxOutputTokens,
       temperature: model.temperature,
       reasoning: typeof reasoning === "string" ? { effort: reasoning } : reasoning,
       promptCache: promptCache === true ? {} : promptCache || undefined,

@@ -16,7 +16,7 @@ const LONGEST_TITLE = 100;
 /** Has a model name a conversation. It gives nothing if that fails. */
 export async function writeTitle(
   messages: readonly Message[],
-  { model, signal }: TitleOptions,
+  { model, signal, maxOutputTokens }: TitleOptions,
   agent: AgentOptions,
   drive: LocalDrive,
 ): Promise<string | undefined> {
@@ -24,7 +24,7 @@ export async function writeTitle(
     .filter(({ role }) => role !== "system")
     .slice(0, MOST_MESSAGES)
     .map((message) => `${message.role}: ${textOf(message).slice(0, MOST_READ)}`);
-  const question = { system: SYSTEM, text: lines.join("\n\n"), signal };
+  const question = { system: SYSTEM, text: lines.join("\n\n"), signal, maxOutputTokens };
   const { status, finishReason, text } = await ask(agent, modelFor(agent, model), drive, question)
     .done;
   return status === "complete" && finishReason === "stop" ? titleIn(text) : undefined;

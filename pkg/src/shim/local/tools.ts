@@ -27,6 +27,9 @@ import { callContext, InputCallbacks } from "./tool-input.js";
 const FOREIGN =
   "looks like the AI SDK's. Ours is given the output itself, and returns text or {text, files}.";
 
+const ALREADY_RUN =
+  "This call was started before, and was not run again. Its outcome is unknown: it may have taken effect.";
+
 interface CheckedCall {
   call: ToolCall;
   tool: Tool;
@@ -114,7 +117,10 @@ export class ToolRunner {
     this.#checked.delete(toolCallId);
 
     const isSaved = (await run.turn.request.checkpoint?.()) ?? true;
-    if (!isSaved && isApproved && !tool.idempotent) {
+    const runsOnce = isApproved && !tool.idempotent;
+    const claim = runsOnce && (isSaved ? await run.lineage.claimApproval?.(toolCallId) : "unknown");
+    if (claim === "used") return finished({ interrupted: ALREADY_RUN });
+    if (claim === "unknown") {
       // After a reload the stored call would still be pending, and could be run again.
       const paused: Pending[] = [{ kind: "approval", id: toolCallId, ...call }];
       return finished({ paused });

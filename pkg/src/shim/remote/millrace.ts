@@ -1,10 +1,11 @@
 // Requests to our own handler, from a page that holds the history.
 
 import { withoutLeftOutData } from "../files/places.js";
-import { platformFetch } from "../http/large-body.js";
 import { type Message, notesOf, withNotes } from "../message.js";
 import { choicesOf, takeOffer } from "./choices.js";
 import { bytesOf, fitHistory, type HistoryLimits } from "./fit.js";
+import { handlerFetch } from "./handler-fetch.js";
+import { VISITOR_BYTES } from "./handshake.js";
 import { replaceMessage, withoutShell } from "./messages.js";
 import { offers } from "./offers.js";
 import type { ConnectOptions } from "./options.js";
@@ -35,8 +36,10 @@ export const millrace: Planner = (turn, options, appBody) => {
   function fit(): boolean {
     const limits = knownLimits.get(options);
     const before = messages;
-    if (limits)
-      messages = fitHistory(whole, { ...limits, bytes: limits.bytes - bytesOf(fields) - 16 });
+    if (limits) {
+      const bytes = limits.bytes - bytesOf({ ...fields, messages: [] }) - VISITOR_BYTES;
+      messages = fitHistory(whole, { ...limits, bytes });
+    }
     return messages !== whole && (before === whole || bytesOf(messages) < bytesOf(before));
   }
   fit();
@@ -45,7 +48,7 @@ export const millrace: Planner = (turn, options, appBody) => {
     body: { ...fields, messages },
     // Nothing has run after a 413, so a shorter history can be posted at once.
     async fetch(url, init) {
-      const { fetch: send = platformFetch() } = options;
+      const send = handlerFetch(options);
       let response = await send(url, init);
       for (let reposts = 0; response.status === TOO_LARGE && reposts < MAX_REPOSTS; reposts++) {
         const refusal = await response.text();
@@ -86,8 +89,15 @@ function limitsAfter(
   const offer = offers.get(options);
   const { bytes = offer?.maxBodyBytes ?? Infinity, messages = offer?.maxMessages ?? Infinity } =
     knownLimits.get(options) ?? {};
-  const [, limit, unit] = /over the limit of (\d+) (bytes|messages)/.exec(refusal) ?? [];
-  return { bytes, messages, [unit ?? "bytes"]: Number(limit ?? refusedBytes / 2) };
+  return { bytes, messages, ...(limitIn(refusal) ?? { bytes: refusedBytes / 2 }) };
+}
+
+function limitIn(refusal: string): Partial<HistoryLimits> | undefined {
+  try {
+    return JSON.parse(refusal).error.limit;
+  } catch {
+    return undefined;
+  }
 }
 
 function isRefused(message: Message): boolean {

@@ -3,10 +3,16 @@ import { gatherCredentials } from "../http/credentials.js";
 import { Exchange, type Receiver } from "../http/exchange.js";
 import { platformFetch } from "../http/large-body.js";
 import { observed } from "../http/observe.js";
+import { importLazily } from "../wasm/lazy.js";
 import type { RemoteCore } from "./core.js";
 import type { ConnectOptions } from "./options.js";
 
 const SIGN_IN = "The server redirected to its sign-in page. Sign in, and check `credentials`.";
+
+const loadHandlerFetch = /* @__PURE__ */ importLazily(
+  () => import("./handler-fetch.js"),
+  "handlerFetch",
+);
 
 export interface RequestPlan {
   url: string;
@@ -58,6 +64,8 @@ export class BackendRequest {
   async #open(refresh: boolean): Promise<void> {
     const { options, receiver } = this;
     const { url, body, method = body ? "POST" : "GET", isStream } = this.request;
+    let send = this.request.fetch;
+    if (options.protocol === "millrace") send ??= (await loadHandlerFetch()).handlerFetch(options);
     const { headers, secrets } = await gatherCredentials(
       options,
       url,
@@ -86,7 +94,7 @@ export class BackendRequest {
       else receiver.end(toFailure(fatal("unauthorized", SIGN_IN), "unauthorized"));
     };
     const exchange = (this.#exchange = new Exchange({ ...receiver, head }, options.timeouts));
-    const send = this.request.fetch ?? options.fetch ?? platformFetch();
+    send ??= options.fetch ?? platformFetch();
     await exchange.open(observed(send, secrets, this.core.owner.requestListener()), url, init);
   }
 }

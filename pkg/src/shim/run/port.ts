@@ -23,6 +23,7 @@ export interface Selection {
 export interface TitleOptions {
   model?: string | ModelSettings;
   signal?: AbortSignal;
+  maxOutputTokens?: number;
 }
 
 export interface Port extends Driver {

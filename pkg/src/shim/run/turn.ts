@@ -76,6 +76,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   pace?: Pace;
   /** Set by a handler, whose display has no thread. */
   threadId?: string;
+  /** Caps the models' own setting, in this run and those that work for it. */
+  maxOutputTokens?: number;
   /** Set for a sub-agent's run, and by a handler. */
   lineage?: Lineage;
 }
@@ -90,6 +92,8 @@ export interface Lineage {
   grants: string[];
   /** Collects the messages of each `ToolError`, which a handler shows as they are. */
   publicErrors?: Set<string>;
+  /** Set where an approval can be posted twice. Asked just before its call would run. */
+  claimApproval?(toolCallId: string): Promise<"claimed" | "used" | "unknown">;
 }
 
 /** What drives a run, locally or over the network. */
@@ -164,6 +168,10 @@ export class Turn {
     const { parent, includeRequests, wantsRequests } = this.request;
     if (parent) return parent.requestListener;
     return includeRequests || wantsRequests?.() ? (event) => this.emit(event) : undefined;
+  }
+
+  get maxOutputTokens(): number | undefined {
+    return this.request.parent?.maxOutputTokens ?? this.request.maxOutputTokens;
   }
 
   readonly abort = (): void => {

@@ -1,8 +1,12 @@
 import { createAgent } from "millrace";
 import { connect } from "millrace/remote";
-import { createHandler } from "millrace/server";
+import { anonymous, createHandler } from "millrace/server";
 
-const options = { secret: "the secret of the workerd test app", onError: String };
+const options = {
+  secret: "the secret of the workerd test app",
+  authorize: anonymous(),
+  onError: String,
+};
 
 export default {
   async fetch(request, env) {

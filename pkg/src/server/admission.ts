@@ -1,0 +1,172 @@
+// What every request passes before anything is done for it: the check of its version,
+// `authorize`, the limits on its body, and a visitor's id.
+
+import { check } from "../shim/error.js";
+import {
+  OUTDATED,
+  OUTDATED_STATUS,
+  PROTOCOL_VERSION,
+  VERSION_TYPE,
+  VISITOR_FIELD,
+  VISITOR_TYPE,
+} from "../shim/remote/handshake.js";
+import { isObject } from "../shim/run/input.js";
+import { type Port, portOf } from "../shim/run/port.js";
+import type { Agent } from "../shim/run/types.js";
+import { Visitors } from "./anonymous.js";
+import { type Body, readBody } from "./body.js";
+import type { Caller } from "./caller.js";
+import type { Identity } from "./identity.js";
+import type { AgentFactory, Settings } from "./options.js";
+import { Refusal } from "./refusal.js";
+import { type Signer, signerFactory } from "./signer.js";
+
+const READ_ONLY = "You may read this conversation, but not change it.";
+
+/** A request that may be served. */
+export interface Admitted {
+  caller: Caller;
+  /** Without a visitor's id. Empty for a `GET`. */
+  body: Body;
+  /** The handler's, with the limits that hold for this caller. */
+  settings: Settings;
+  signer(): Promise<Signer>;
+  /** Call it before anything that asks a model. It refuses a caller who may not have that turn. */
+  countTurn(): Promise<void>;
+}
+
+export class Admission {
+  readonly #signerFor: (userId: string) => Promise<Signer>;
+
+  constructor(
+    private readonly agent: Agent | AgentFactory,
+    private readonly settings: Settings,
+  ) {
+    this.#signerFor = signerFactory(settings.secret);
+  }
+
+  /** A `Response` is the whole answer. What any answer must carry is added to `headers`. */
+  async admit(request: Request, headers: Headers): Promise<Admitted | Response> {
+    if ((versionOf(request) ?? PROTOCOL_VERSION) !== PROTOCOL_VERSION) {
+      throw new Refusal(OUTDATED_STATUS, "unsupported", OUTDATED);
+    }
+    const verdict = await this.settings.authorize(request);
+    if (isResponse(verdict)) return verdict;
+    if (verdict instanceof Visitors) return this.#admitVisitor(request, headers, verdict);
+    const identity = identityOf(verdict);
+    const { settings } = this;
+    const { body } = await readPosted(request, settings);
+    return {
+      caller: this.#callerOf(request, identity),
+      body,
+      settings,
+      signer: () => this.#signerFor(identity.userId),
+      async countTurn() {
+        if (identity.readOnly) throw new Refusal(403, "unauthorized", READ_ONLY);
+      },
+    };
+  }
+
+  async #admitVisitor(
+    request: Request,
+    headers: Headers,
+    visitors: Visitors,
+  ): Promise<Admitted | Response> {
+    const settings = visitors.narrow(this.settings);
+    const { body, visitor } = await readPosted(request, settings);
+    const common = await this.#signerFor("");
+    const { userId, signedId, cookie } = await visitors.identify(request, visitor, common);
+    if (cookie) headers.append("set-cookie", cookie);
+    // Our own page keeps the id itself, as a browser may refuse the cookie, and then asks again.
+    if (versionOf(request) && visitor !== signedId) {
+      headers.set("content-type", VISITOR_TYPE);
+      return new Response(JSON.stringify({ [VISITOR_FIELD]: signedId }), { headers });
+    }
+    const caller = this.#callerOf(request, { userId });
+    return {
+      caller: {
+        ...caller,
+        portFor: async (...given) => capped(await caller.portFor(...given), visitors),
+      },
+      body,
+      settings,
+      signer: async () => alsoTrusting(await this.#signerFor(userId), common),
+      countTurn: () => visitors.countTurn(userId, settings.store),
+    };
+  }
+
+  #callerOf(request: Request, identity: Identity): Caller {
+    const { agent } = this;
+    const { userId, author, context } = identity;
+    return {
+      ...identity,
+      request,
+      async portFor(body, threadId) {
+        if (typeof agent !== "function") return portOf(agent);
+        return portOf(await agent(request, userId, { body, threadId, author, context }));
+      },
+    };
+  }
+}
+
+/** Adapters for Node replace the global `Response`, so `instanceof` would miss some. */
+function isResponse(value: unknown): value is Response {
+  return typeof (value as Response | undefined)?.headers?.get === "function";
+}
+
+function identityOf(verdict: unknown): Identity {
+  const given = (isObject(verdict) ? verdict : { userId: verdict }) as Partial<Identity>;
+  const { userId, author, readOnly, context } = given;
+  if (!userId || typeof userId !== "string") {
+    throw new Refusal(401, "unauthorized", "The request is not authorised.");
+  }
+  const isText = (value: unknown): boolean => value === undefined || typeof value === "string";
+  const isAuthor = author?.id && [author.id, author.name, author.role].every(isText);
+  check(!author || isAuthor, "authorize().author", "an `id`, and a `name` and `role`, as strings");
+  return {
+    userId,
+    // Pages are shown the author, so nothing else of an app's own record is taken.
+    ...(author && { author: { id: author.id, name: author.name, role: author.role } }),
+    readOnly: !!readOnly,
+    context,
+  };
+}
+
+/** Only our own page names one. Another client is served if it can be understood. */
+function versionOf({ headers }: Request): number | undefined {
+  const version = headers.get("accept")?.split(VERSION_TYPE)[1];
+  return version === undefined ? undefined : parseInt(version, 10);
+}
+
+async function readPosted(
+  request: Request,
+  settings: Settings,
+): Promise<{ body: Body; visitor?: unknown }> {
+  if (request.method === "GET") return { body: {} };
+  const { [VISITOR_FIELD]: visitor, ...body } = await readBody(request, settings);
+  return { body, visitor };
+}
+
+/** The same agent, with the visitors' limit on each reply, its sub-agents' included. */
+function capped(port: Port, { maxOutputTokens }: Visitors): Port {
+  if (maxOutputTokens === Infinity) return port;
+  return {
+    ...port,
+    drive(turn) {
+      turn.request.maxOutputTokens = maxOutputTokens;
+      return port.drive(turn);
+    },
+    title: async (messages, options) => port.title?.(messages, { ...options, maxOutputTokens }),
+  };
+}
+
+/** A history that was signed for no user, as `signHistory` can, is good for every visitor. */
+function alsoTrusting(own: Signer, common: Signer): Signer {
+  return {
+    ...own,
+    async verify(claim, signature) {
+      const verdict = await own.verify(claim, signature);
+      return verdict === "invalid" ? common.verify(claim, signature) : verdict;
+    },
+  };
+}
