@@ -147,7 +147,7 @@ test.each([
 
 const mountStored = (page) =>
   page.evaluate(async () => {
-    await mount([turn.text("Ok")], { chat: { storage: indexedDBStorage() }, features: ["drafts"] });
+    await mount([turn.text("Ok")], { chat: { storage: indexedDBStorage() } });
     await chat.settled();
   });
 

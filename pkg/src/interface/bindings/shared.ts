@@ -14,6 +14,10 @@ export type ChatView<M extends AnyMessage> = Omit<ChatState<M>, "error"> & {
   error: MillraceError | undefined;
 };
 
+type OptionalKey<Fields> = {
+  [Key in keyof Fields]-?: object extends Pick<Fields, Key> ? Key : never;
+}[keyof Fields];
+
 const CALLBACKS = [
   "onEvent",
   "onToolCall",
@@ -23,8 +27,21 @@ const CALLBACKS = [
   "sendAutomaticallyWhen",
   "prepareFile",
 ];
-const OPTIONAL_FIELDS =
-  "error storageError goal memory workspace appState subagentModels threadId mode model";
+/** With those of `emptyState`, every field of the state. The compiler refuses a list that lacks one. */
+const OPTIONAL_FIELDS: Record<OptionalKey<ChatState>, true> = {
+  error: true,
+  storageError: true,
+  goal: true,
+  memory: true,
+  workspace: true,
+  appState: true,
+  subagentModels: true,
+  threadId: true,
+  hasMoreThreads: true,
+  mode: true,
+  model: true,
+  models: true,
+};
 const NOT_ACTIONS = ["getState", "subscribe", "listen", "settled", "dispose"];
 
 const errors = /* @__PURE__ */ new WeakMap<Failure, MillraceError>();
@@ -56,7 +73,7 @@ export function viewOf<M extends AnyMessage>(state: ChatState<M>): ChatView<M> {
 
 /** Every field of the state, those that may be absent included. */
 export function fieldNames(): (keyof ChatState)[] {
-  return [...Object.keys(emptyState("")), ...OPTIONAL_FIELDS.split(" ")] as (keyof ChatState)[];
+  return Object.keys({ ...emptyState(""), ...OPTIONAL_FIELDS }) as (keyof ChatState)[];
 }
 
 /** Actions that go to whichever chat is current when they are called. */

@@ -63,20 +63,33 @@ export class ComposerController extends Observable<ComposerState> {
     this.#edit({});
   };
 
-  /** Shows that thread's draft. What is typed while the chat has no thread yet joins its first. */
-  showThread(drafts: Drafts, threadId: string | undefined): void {
+  /**
+   * Shows that thread's draft. With `movesText`, or if the field belongs to no thread yet, what is in
+   * the field joins it.
+   */
+  showThread(drafts: Drafts, threadId: string, { movesText }: { movesText: boolean }): void {
     const before = this.#place;
-    if (before?.drafts === drafts && before.threadId === threadId) return;
-    this.#place = threadId === undefined ? undefined : { drafts, threadId };
-    const kept = threadId === undefined ? EMPTY_DRAFT : drafts.get(threadId);
-    if (before) this.#edit(kept);
-    else if (this.#place) this.#edit(joinDrafts(kept, this.getState()));
+    const kept = drafts.get(threadId);
+    if (movesText) before?.drafts.set(before.threadId, EMPTY_DRAFT);
+    // A send that fails finds its way back by this object, so that moves with the text.
+    this.#place = Object.assign((movesText && before) || {}, { drafts, threadId });
+    this.#edit(before && !movesText ? kept : joinDrafts(kept, this.getState()));
   }
 
   /** Goes back to one draft for all threads. */
-  leaveThread(): void {
+  leaveThread({ keepsText }: { keepsText: boolean }): void {
     this.#place = undefined;
+    if (!keepsText) this.#edit(EMPTY_DRAFT);
   }
+
+  /** For the window's `storage` event, by which another tab may have sent the draft. */
+  readonly onStorage = (event: StorageEvent): void => {
+    if (!this.#place) return;
+    const { drafts, threadId } = this.#place;
+    drafts.hear(event);
+    const { text } = drafts.get(threadId);
+    if (text !== this.getState().text) this.#edit({ text });
+  };
 
   /**
    * Sends the draft. While a question waits, the text is its answer, and the files stay for the next
@@ -92,6 +105,7 @@ export class ComposerController extends Observable<ComposerState> {
     const place = this.#place;
     const call = text.trim() ? question : undefined;
     const sent = { text, files: call ? [] : files };
+    place?.drafts.markSent(place.threadId);
     this.#edit({ text: "", files: call ? files : [] });
     try {
       await (call

@@ -21,7 +21,7 @@ import { Activity } from "./activity.js";
 import { Announcer } from "./announcer.js";
 import { CHAT_ATTRIBUTES, chatFrom } from "./attributes.js";
 import { backendPanels } from "./backend-panels.js";
-import { Composer, queue } from "./composer.js";
+import { Composer } from "./composer.js";
 import { iconButton } from "./controls.js";
 import { errorBox, problemOf } from "./errors.js";
 import { history } from "./history.js";
@@ -29,6 +29,7 @@ import type { Labels } from "./labels.js";
 import { Language } from "./language.js";
 import { settings, todos } from "./panels.js";
 import { prompts } from "./prompts.js";
+import { queue } from "./queue.js";
 import { isBusy, notices, runError, unanswered } from "./status.js";
 import { base } from "./styles/base.js";
 import { content } from "./styles/content.js";
@@ -230,7 +231,7 @@ export class MillraceChat extends LitElement {
             ${iconButton("down", labels.latest, () => (view.focusComposer(), follower.follow()))}
           </div>
           ${guard([state.goal, state.todos, state.memory, state.workspace, state.appState, view], () => html`<div class="panels">${todos(state.todos, view)}${backendPanels(state, view)}</div>`)}
-          ${queue(state.queue, view)}
+          ${queue(state, view)}
           ${this.#composer.render(state, view, settings(state, this.models ?? [], view))}
         </div>
       </div>
@@ -314,7 +315,7 @@ export class MillraceChat extends LitElement {
     if (event.type === "run.start") this.#clear();
     if (event.type === "thread.deleted") {
       const isElsewhere = event.elsewhere === true;
-      this.#composer.forget(this.chat as Chat, String(event.threadId), isElsewhere);
+      this.#composer.drafts.forget(this.chat as Chat, String(event.threadId), isElsewhere);
       this.#wasDeleted = isElsewhere;
       this.requestUpdate();
     }

@@ -7,36 +7,28 @@ import {
 } from "lit";
 import { live } from "lit/directives/live.js";
 import { createRef, ref } from "lit/directives/ref.js";
-import { repeat } from "lit/directives/repeat.js";
-import { internalsOf } from "../../conversation/chat/internals.js";
-import type { Chat } from "../../conversation/chat/types.js";
 import { blocksSending } from "../controllers/attachments.js";
 import { ComposerController, isBlank } from "../controllers/composer.js";
-import { Drafts, EMPTY_DRAFT } from "../controllers/drafts.js";
 import { isTouchDevice } from "../controllers/keys.js";
-import { type Message, textOf } from "../../shim/message.js";
 import type { ChatState } from "../../shim/run/state.js";
 import { draftFiles } from "./attachments.js";
-import { button, icon, iconButton, isRepeatClick } from "./controls.js";
-import { fill } from "./labels.js";
+import { icon, iconButton, isRepeatClick } from "./controls.js";
+import { DraftKeeper } from "./draft-keeper.js";
 import { answerable } from "./prompts.js";
 import { isBusy } from "./status.js";
 import { can, type View } from "./view.js";
 
-/** They outlive an element, as their chat may. */
-const draftsByChat = new WeakMap<Chat, Drafts>();
-
 /** Draws the message that is being written, and its attachments. */
 export class Composer implements ReactiveController {
   readonly controller = new ComposerController();
+  readonly drafts: DraftKeeper;
   readonly #field = createRef<HTMLTextAreaElement>();
   readonly #picker = createRef<HTMLInputElement>();
   readonly #stop = createRef<HTMLButtonElement>();
-  /** It stays on show for a moment after another tab has deleted it. */
-  #deletedId: string | undefined;
   #owedFocus: FocusOptions | undefined;
 
   constructor(host: ReactiveControllerHost) {
+    this.drafts = new DraftKeeper(host, this.controller);
     this.controller.subscribe(() => host.requestUpdate());
     host.addController(this);
   }
@@ -53,25 +45,13 @@ export class Composer implements ReactiveController {
 
   /** To be called before each drawing. */
   prepare(state: ChatState, view: View): void {
-    const { chat, features } = view;
-    this.controller.use(chat);
-    if (!features.includes("drafts")) this.controller.leaveThread();
-    else if (!this.#deletedId || state.threadId !== this.#deletedId)
-      this.controller.showThread(draftsOf(chat), state.threadId);
+    this.controller.use(view.chat);
+    this.drafts.follow(state, view);
     // Stop is about to be hidden, which would drop the focus on the page.
     const stop = this.#stop.value;
     if (isBusy(state) || !stop?.matches(":focus")) return;
     if (stop.matches(":focus-visible")) this.focus({ preventScroll: true });
     else view.focusComposer();
-  }
-
-  /** Drops a deleted thread's draft. With `keepsShown`, what is in the field goes to the next thread. */
-  forget(chat: Chat, threadId: string, keepsShown: boolean): void {
-    if (keepsShown) {
-      this.controller.leaveThread();
-      this.#deletedId = threadId;
-    }
-    draftsOf(chat).set(threadId, EMPTY_DRAFT);
   }
 
   render(state: ChatState, view: View, settings: unknown): TemplateResult {
@@ -156,33 +136,4 @@ export class Composer implements ReactiveController {
       retry: (file) => (retry(file), this.focus()),
     });
   }
-}
-
-function draftsOf(chat: Chat): Drafts {
-  const drafts = draftsByChat.get(chat) ?? new Drafts(internalsOf(chat)?.storageScope);
-  draftsByChat.set(chat, drafts);
-  return drafts;
-}
-
-export function queue(messages: Message[], view: View): unknown {
-  if (messages.length === 0) return nothing;
-  const { labels, chat } = view;
-  const row = (message: Message): TemplateResult => {
-    const name = textOf(message) || (message.parts.length > 0 ? labels.file : labels.message);
-    const choose = (action: "sendQueued" | "removeQueued") => () => {
-      view.focusComposer();
-      view.act(() => chat[action](message.id));
-    };
-    const controls = [
-      button(labels.sendNow, choose("sendQueued"), "plain"),
-      iconButton("close", fill(labels.remove, { name }), choose("removeQueued")),
-    ];
-    return html`<li class="row">
-      <span class="muted">${labels.queue}</span><span class="fill"><bdi>${name}</bdi></span>
-      ${can(view, "changeQueue") ? controls : nothing}
-    </li>`;
-  };
-  return html`<ul class="queue" part="queue" aria-label=${labels.queue}>
-    ${repeat(messages, ({ id }) => id, row)}
-  </ul>`;
 }

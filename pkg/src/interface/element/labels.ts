@@ -19,6 +19,9 @@ export const defaultLabels = {
   remove: "Remove {name}",
   queue: "Queued",
   sendNow: "Send now",
+  unsent: "Not sent yet",
+  refused: "Could not be sent",
+  change: "Your change",
 
   fileWorking: "Preparing…",
   retryFile: "Try {name} again",

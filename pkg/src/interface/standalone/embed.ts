@@ -6,7 +6,7 @@ import type { MillraceChat } from "../element/index.js";
 defineElements();
 
 /** What a customer expects, and that asks nothing more of the app. */
-const DEFAULT_FEATURES = "suggestions times drafts";
+const DEFAULT_FEATURES = "suggestions times";
 
 /** Those of a chat's attributes that are not the widget's own: its style, its id and the like. */
 function sharedAttributes(chat: MillraceChat): string[] {

@@ -19,6 +19,9 @@ export const labels: Labels = {
   remove: "{name} entfernen",
   queue: "In der Warteschlange",
   sendNow: "Jetzt senden",
+  unsent: "Noch nicht gesendet",
+  refused: "Konnte nicht gesendet werden",
+  change: "Ihre Änderung",
 
   fileWorking: "Wird vorbereitet…",
   retryFile: "{name} erneut versuchen",

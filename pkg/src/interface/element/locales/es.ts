@@ -19,6 +19,9 @@ export const labels: Labels = {
   remove: "Quitar {name}",
   queue: "En cola",
   sendNow: "Enviar ahora",
+  unsent: "Aún sin enviar",
+  refused: "No se ha podido enviar",
+  change: "Tu cambio",
 
   fileWorking: "Preparando…",
   retryFile: "Reintentar {name}",

@@ -19,6 +19,9 @@ export const labels: Labels = {
   remove: "Retirer {name}",
   queue: "En attente",
   sendNow: "Envoyer maintenant",
+  unsent: "Pas encore envoyé",
+  refused: "Envoi impossible",
+  change: "Votre modification",
 
   fileWorking: "Préparation…",
   retryFile: "Réessayer {name}",

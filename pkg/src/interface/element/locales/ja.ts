@@ -19,6 +19,9 @@ export const labels: Labels = {
   remove: "{name}を取り除く",
   queue: "送信待ち",
   sendNow: "今すぐ送信",
+  unsent: "未送信",
+  refused: "送信できませんでした",
+  change: "変更内容",
 
   fileWorking: "準備中…",
   retryFile: "{name} を再試行",

@@ -19,6 +19,9 @@ export const labels: Labels = {
   remove: "移除{name}",
   queue: "排队中",
   sendNow: "立即发送",
+  unsent: "尚未发送",
+  refused: "无法发送",
+  change: "你的更改",
 
   fileWorking: "正在准备…",
   retryFile: "重试 {name}",

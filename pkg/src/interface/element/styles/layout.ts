@@ -161,6 +161,52 @@ export const layout: CSSResult = css`
     padding: 0.15rem;
     padding-inline-start: 0.75rem;
   }
+  .queue li {
+    justify-content: end;
+    gap: 0 0.5rem;
+  }
+  /* Long labels push the buttons to the next line, and never squeeze the text. */
+  .queue .summary {
+    flex: 1 1 9rem;
+    padding-block: 0.25rem;
+    line-height: 1.35;
+  }
+  .queue small {
+    color: var(--_muted);
+    font-size: 0.75rem;
+  }
+  .queue .summary p {
+    display: -webkit-box;
+    overflow: hidden;
+    -webkit-box-orient: vertical;
+    -webkit-line-clamp: 2;
+  }
+  .queue .controls {
+    gap: 0;
+  }
+  [part="refused"] .summary p {
+    display: block;
+    white-space: pre-wrap;
+  }
+  [part="refused"] :is(small, .reason) {
+    color: var(--_danger);
+  }
+  .queue .reason {
+    width: 100%;
+  }
+  /* What the server confirms within a second is never mentioned. */
+  .outbox {
+    animation: hold-back 1s;
+  }
+  @keyframes hold-back {
+    from,
+    to {
+      max-height: 0;
+      margin-bottom: -0.5rem;
+      padding: 0;
+      visibility: hidden;
+    }
+  }
   .todo {
     padding-block: 0.1rem;
   }

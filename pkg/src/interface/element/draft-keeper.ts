@@ -1,0 +1,90 @@
+import type { ReactiveController, ReactiveControllerHost } from "lit";
+import { internalsOf } from "../../conversation/chat/internals.js";
+import type { Chat } from "../../conversation/chat/types.js";
+import type { ChatState } from "../../shim/run/state.js";
+import type { ComposerController } from "../controllers/composer.js";
+import { Drafts } from "../controllers/drafts.js";
+import type { View } from "./view.js";
+
+/** Threads with nothing in them share one draft, since there may be no way back to such a thread. */
+const NEW_THREAD = "";
+
+/** They outlive an element, as their chat may. */
+const draftsByChat = new WeakMap<Chat, Drafts>();
+
+/** The drafts of the user whom the chat has now. */
+export function draftsOf(chat: Chat): Drafts {
+  const scope = internalsOf(chat)?.storageScope;
+  const known = draftsByChat.get(chat);
+  if (known && known.scope === scope) return known;
+  const drafts = new Drafts(scope);
+  draftsByChat.set(chat, drafts);
+  return drafts;
+}
+
+/** Decides which draft the composer shows, and when its text moves along to another thread. */
+export class DraftKeeper implements ReactiveController {
+  #shown: { chat: Chat; drafts: Drafts; id: string; state: ChatState } | undefined;
+  /** It stays on show for a moment after another tab has deleted it. */
+  #deletedId: string | undefined;
+
+  constructor(
+    host: ReactiveControllerHost,
+    private readonly composer: ComposerController,
+  ) {
+    host.addController(this);
+  }
+
+  hostConnected(): void {
+    addEventListener("storage", this.composer.onStorage);
+  }
+
+  hostDisconnected(): void {
+    removeEventListener("storage", this.composer.onStorage);
+  }
+
+  /** To be called before each drawing. */
+  follow(state: ChatState, { chat, features }: View): void {
+    if (this.#deletedId !== undefined && state.threadId === this.#deletedId) return;
+    const drafts = draftsOf(chat);
+    const before = this.#shown;
+    const isWanted = drafts.scope !== undefined || features.includes("drafts");
+    const id = isWanted ? draftIdOf(state) : undefined;
+    if (id === undefined) {
+      if (!before || (isWanted && before.drafts === drafts)) return;
+      // The text stays behind with the chat or the user whose it is.
+      this.composer.leaveThread({ keepsText: before.drafts === drafts });
+      this.#shown = undefined;
+      return;
+    }
+    const isSameThread = before?.state.threadId === state.threadId;
+    const isSameDraft = before?.drafts === drafts && before.id === id;
+    if (isSameDraft && isSameThread) return;
+    this.#shown = { chat, drafts, id, state };
+    if (isSameDraft) return;
+    const isUserConfirmed = before?.chat === chat && before.drafts.scope === undefined;
+    // An import opens a thread that was not there to choose.
+    const isFromNewToNew =
+      before?.id === NEW_THREAD && !before.state.threads.some((thread) => thread.id === id);
+    const movesText = before?.drafts === drafts ? isSameThread || isFromNewToNew : isUserConfirmed;
+    this.composer.showThread(drafts, id, { movesText });
+  }
+
+  /** Drops a deleted thread's draft. With `keepsShown`, what is in the field goes to the next thread. */
+  forget(chat: Chat, threadId: string, keepsShown: boolean): void {
+    if (keepsShown) {
+      this.composer.leaveThread({ keepsText: true });
+      this.#shown = undefined;
+      this.#deletedId = threadId;
+    }
+    draftsOf(chat).delete(threadId);
+  }
+}
+
+/** Nothing, while it is not known whether the thread is empty. */
+function draftIdOf({ threadId, threads, messages, loading }: ChatState): string | undefined {
+  if (threadId === undefined) return undefined;
+  if (messages.length > 0 || threads.some(({ id, title }) => id === threadId && title))
+    return threadId;
+  return loading ? undefined : NEW_THREAD;
+}
