@@ -9,7 +9,7 @@ import { config } from "./lib/config.mjs";
 import { bundlers, fetchedSizes, writeApp } from "./lib/download.mjs";
 import { root } from "./lib/paths.mjs";
 
-/** @typedef {{ name: string, KB: number, target: number, guard: number, files: string }} Row */
+/** @typedef {{ name: string, KB: number, target: number, files: string }} Row */
 
 await main(async () => {
   const rows = await downloadRows();
@@ -17,7 +17,7 @@ await main(async () => {
     rows.push(rowOf(name, await entrySizes(budget.app), budget));
   }
   console.table(rows);
-  const over = rows.filter(({ KB, guard }) => KB > guard).map(({ name }) => name);
+  const over = rows.filter(({ KB, target }) => KB > target).map(({ name }) => name);
   if (over.length > 0) throw new ScriptError(`Over the size in wasm-pack.toml: ${over.join(", ")}`);
 });
 
@@ -78,7 +78,7 @@ async function entrySizes(app) {
  * @param {import("./lib/config.mjs").Budget} budget
  * @returns {Row}
  */
-function rowOf(name, sizes, { target, guard = target }) {
+function rowOf(name, sizes, { target }) {
   const KB = sizes.reduce((sum, size) => sum + size) / 1000;
-  return { name, KB, target, guard, files: sizes.join(" + ") };
+  return { name, KB, target, files: sizes.join(" + ") };
 }

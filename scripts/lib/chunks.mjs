@@ -33,8 +33,9 @@ const GROUPS = {
  * can be given a new URL only for the entry, and WebKit never repeats a failed preload.
  */
 const COPIED = {
-  modules: /^shim\/(run\/(continuation|pace|patches)|local\/(model|payloads))\.ts$/,
-  into: /^(conversation\/(chat|storage)|interface\/element)\/|^shim\/(local|run)\/(summarize|title|files|paced-)|\?copy$/,
+  modules:
+    /^shim\/(run\/(continuation|pace|patches)|http\/deadline|local\/(copy-json|load-files|model|payloads))\.ts$/,
+  into: /^(conversation\/(chat|storage)|interface\/element)\/|^shim\/(local|run)\/(summarize|title|files|paced-|tool|guardrails)|\?copy$/,
 };
 
 /**

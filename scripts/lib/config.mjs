@@ -12,7 +12,7 @@ import { root } from "./paths.mjs";
  * @property {Record<string, Budget>} sizes
  */
 
-/** @typedef {{ app: string, target: number, guard?: number }} Budget */
+/** @typedef {{ app: string, target: number }} Budget */
 
 export const config = /** @type {Config} */ (
   parse(readFileSync(join(root, "wasm-pack.toml"), "utf8"))

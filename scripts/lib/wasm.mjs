@@ -93,29 +93,22 @@ function linkerOutput() {
 }
 
 /**
- * Writes a JavaScript module for a build's primary module, and one for each part.
+ * Writes a JavaScript module for a build's primary module, one for each part, and their list.
  * @param {string} name
  * @param {Map<string, Buffer>} modules
  */
 async function writeInlined(name, modules) {
-  /** @param {string} part */
-  const packed = (part) => pack(modules.get(part));
   const imports = [];
-  for (const part of Object.keys(config.builds[name].parts)) {
-    write(`${name}-${part}.js`, `export default "${await packed(part)}";\n`);
-    imports.push(`  "${part}": () => import("./${name}-${part}.js"),\n`);
+  for (const [part, binary] of modules) {
+    write(`${name}-${part}.js`, `export default "${await pack(binary)}";\n`);
+    if (part !== "primary") imports.push(`  "${part}": () => import("./${name}-${part}.js"),\n`);
   }
+  write(`${name}-primary.d.ts`, "declare const packed: string;\nexport default packed;\n");
+  write(`${name}-parts.js`, `export default {\n${imports.join("")}};\n`);
   write(
-    `${name}-binary.js`,
-    `export default { primary: "${await packed("primary")}", parts: {\n${imports.join("")}} };\n`,
-  );
-  write(
-    `${name}-binary.d.ts`,
-    `declare const inlined: {
-  primary: string;
-  parts: Record<string, () => Promise<{ default: string }>>;
-};
-export default inlined;
+    `${name}-parts.d.ts`,
+    `declare const parts: Record<string, () => Promise<{ default: string }>>;
+export default parts;
 `,
   );
 }

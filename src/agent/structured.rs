@@ -73,6 +73,7 @@ impl Run {
         }
     }
 
+    #[inline(never)]
     pub(super) fn judge_answer(&mut self) {
         self.structured.has_answer = true;
         if self.is_prose_turn() && self.config.output.is_some_and(|output| !output.reuse) {
@@ -87,6 +88,7 @@ impl Run {
         }
     }
 
+    #[inline(never)]
     pub(super) fn missed_schema(&mut self, problem: String) {
         let text = self.step.draft.text();
         let is_single_pass = self.structured_flow() == Some(Flow::WithoutText);

@@ -58,6 +58,7 @@ fn mode(settings: &Settings) -> JsonMode {
 }
 
 /// The schema as the provider's JSON mode takes it, if it does.
+#[inline(never)]
 fn native_schema(settings: &Settings) -> Option<Value> {
     let schema = &settings.output_schema;
     match (settings.dialect(), settings.capabilities().maker) {

@@ -33,6 +33,7 @@ const MAX_WAITING_BYTES: usize = 1 << 20;
 /// Folds the events of one run into patches.
 ///
 /// It keeps no copy of the message, so an event costs its own size however long the message is.
+#[derive(Default)]
 pub struct Reducer {
     message: OpenMessage,
     shells: Shells,
@@ -47,16 +48,17 @@ pub struct Reducer {
 impl Reducer {
     /// `resumed` is the assistant message that the run goes on with, if there is one.
     pub fn new(resumed: Option<&StoredMessage>) -> Self {
-        let notes = resumed.map(StoredMessage::notes).unwrap_or_default();
+        resumed.map_or_else(Self::default, Self::resuming)
+    }
+
+    #[inline(never)]
+    fn resuming(message: &StoredMessage) -> Self {
         Self {
-            message: OpenMessage::new(resumed),
-            shells: Shells::new(resumed),
-            subagents: Subagents::new(resumed),
-            usage: Usage::from_json(&notes["usage"]),
-            is_streaming: false,
-            is_structured_step: false,
-            is_guarded_step: false,
-            is_last_step_cut: false,
+            message: OpenMessage::resuming(message),
+            shells: Shells::resuming(message),
+            subagents: Subagents::resuming(message),
+            usage: Usage::from_json(&message.notes()["usage"]),
+            ..Self::default()
         }
     }
 

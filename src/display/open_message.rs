@@ -11,6 +11,7 @@ use crate::message::{ContentPart, Id};
 use crate::seen::Seen;
 use crate::stored::{StoredMessage, StoredPart};
 
+#[derive(Default)]
 pub struct OpenMessage {
     pub patches: Patches,
     pub id: Id,
@@ -85,27 +86,24 @@ impl Kind {
 }
 
 impl OpenMessage {
-    pub fn new(resumed: Option<&StoredMessage>) -> Self {
-        let stored = resumed.map_or(&[][..], |message| &message.parts);
+    pub fn resuming(message: &StoredMessage) -> Self {
         let track = |(index, part): (usize, &StoredPart)| Part {
             id: Some(part.part_id(index)),
             kind: Kind::of(part),
             unread: String::new(),
         };
-        let parts: Vec<Part> = stored.iter().enumerate().map(track).collect();
+        let parts: Vec<Part> = message.parts.iter().enumerate().map(track).collect();
         let mut ids = Seen::default();
         for id in parts.iter().flat_map(|part| &part.id) {
             ids.add(id);
         }
         Self {
-            patches: Patches::default(),
-            id: resumed.map_or("", |message| &message.id).into(),
+            id: message.id.as_str().into(),
             parts,
             ids,
-            exists: resumed.is_some(),
-            owes_step_start: false,
-            is_mid_step: resumed.is_some_and(StoredMessage::ends_mid_step),
-            first_unread: None,
+            exists: true,
+            is_mid_step: message.ends_mid_step(),
+            ..Self::default()
         }
     }
 

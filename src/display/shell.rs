@@ -17,6 +17,7 @@ use crate::stored::StoredMessage;
 const CHUNK_BYTES: usize = 4_096;
 const MAX_CHUNKS: usize = 1_000;
 
+#[derive(Default)]
 pub struct Shells(Vec<Shell>);
 
 struct Shell {
@@ -27,9 +28,8 @@ struct Shell {
 }
 
 impl Shells {
-    pub fn new(resumed: Option<&StoredMessage>) -> Self {
-        let parts = resumed.map_or(&[][..], |message| &message.parts);
-        let shells = parts.iter().filter_map(|part| {
+    pub fn resuming(message: &StoredMessage) -> Self {
+        let shells = message.parts.iter().filter_map(|part| {
             let notes = part.notes();
             let chunks = notes["shell"]["chunks"].as_array()?.iter();
             let chunks = chunks.map(|it| (it["stream"] == "stderr", it["text"].text().len()));

@@ -14,6 +14,7 @@ use crate::json::{Json, ValueExt};
 use crate::message::Id;
 use crate::stored::StoredMessage;
 
+#[derive(Default)]
 pub struct Subagents(Vec<Child>);
 
 struct Child {
@@ -36,9 +37,8 @@ struct Text {
 }
 
 impl Subagents {
-    pub fn new(resumed: Option<&StoredMessage>) -> Self {
-        let parts = resumed.map_or(&[][..], |message| &message.parts);
-        let children = parts.iter().filter_map(|part| {
+    pub fn resuming(message: &StoredMessage) -> Self {
+        let children = message.parts.iter().filter_map(|part| {
             let notes = part.notes();
             let id = part.tool_call_id.as_deref().filter(|_| notes["subagent"].is_object())?;
             Some(Child::from_view(id.into(), &notes["subagent"]))
@@ -144,6 +144,7 @@ impl Child {
         places
     }
 
+    #[inline(never)]
     fn show(&self, message: &mut OpenMessage) {
         for (place, has_unchecked) in self.places(message) {
             message.patches.set(place, &self.view(has_unchecked));
@@ -203,7 +204,8 @@ impl Child {
         let mut has_changed = false;
         for part in self.texts.iter_mut().filter(|part| part.part_id == done["partId"].text()) {
             has_changed |= part.text != text || part.is_unchecked;
-            (part.text, part.is_unchecked) = (mem::take(&mut text).to_owned(), false);
+            part.text = mem::take(&mut text).to_owned();
+            part.is_unchecked = false;
         }
         if has_changed {
             for (place, has_unchecked) in self.places(message) {
@@ -219,6 +221,7 @@ impl Child {
         self.show(message);
     }
 
+    #[inline(never)]
     fn stop(&mut self, status: RunStatus, message: &mut OpenMessage) {
         self.status = Some(Json::of(&status).to_value());
         self.texts.retain(|part| !part.is_unchecked);

@@ -135,7 +135,7 @@ impl AiSdk {
         let is_replay = *is_rejoining && chunk["type"] == "start" && resumed.is_object();
         let is_same = id.map_or(resumed["status"] != "complete", |id| resumed["id"] == id);
         if is_replay && !is_same {
-            out.begin_message(id.unwrap_or(spare_id), None);
+            out.begin_message(id.unwrap_or(spare_id));
             self.adopt(&Value::Null);
         } else if let Some(id) = id {
             out.reducer().rename(id);

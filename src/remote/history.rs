@@ -24,7 +24,7 @@ pub fn patches(
         }
         let replies;
         (replies, rest) = rest.split_at(reply_length(rest, prompt));
-        page.begin_message(first["id"].text(), None);
+        page.begin_message(first["id"].text());
         reply(replies, &mut page);
         page.conclude();
     }

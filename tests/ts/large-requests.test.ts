@@ -71,7 +71,6 @@ test.each(DIALECTS)("%s is sent the same by a handler as by a local run", async 
   expect(sent(requests[0]) === sent(local.requests[0])).toBe(true);
 });
 
-// A local run shows the core only samples of a run of plain messages. A handler shows it all.
 describe.each(DIALECTS)("runs of plain messages, to %s", (dialect) => {
   const words = ["Yes", 'A "line"\\\n', " $1 $& ", "東京😀", "\u2028", "\x85", "\ud83d", ""];
   const part = (text) => ({ type: "text", text });

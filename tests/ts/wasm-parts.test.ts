@@ -3,11 +3,12 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { configureWasm } from "millrace";
+import { connect } from "millrace/remote";
 import { turn } from "millrace/testing";
-import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { unpack } from "../../pkg/src/shim/wasm/unpack.js";
 import { pack } from "../../scripts/lib/wasm/pack.mjs";
-import { failure, setUp, simpleTool } from "../support/agent.js";
+import { failure, record, setUp, simpleTool } from "../support/agent.js";
 
 const whole = readFileSync(createRequire(import.meta.url).resolve("millrace/agent.wasm"));
 const DIALECTS = ["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock"];
@@ -45,14 +46,68 @@ async function converse(dialect) {
   return { output, code, bodies: requests.map(({ url, body }) => [url, Object.keys(body)]) };
 }
 
-test.each(DIALECTS)("%s needs only its own part, and acts as in the whole build", async (name) => {
+test.each(DIALECTS)("%s needs no other dialect, and acts as in the whole build", async (name) => {
   const fromParts = await converse(name);
   expect(fromParts).toMatchObject({ output: { seen: true }, code: "context_overflow" });
-  expect(linkedParts()).toBe(1);
+  expect(linkedParts()).toBe(2);
 
   configureWasm({ agent: new Uint8Array(whole) });
   expect(await converse(name)).toEqual(fromParts);
+  expect(linkedParts()).toBe(2);
+});
+
+test.each(DIALECTS)("a plain reply from %s needs only that part", async (dialect) => {
+  const { agent } = setUp([turn.text("Hello", { reasoning: "Hmm." }), turn.error(500)], {
+    dialect,
+  });
+  const { messages } = await agent.send("Hi");
+  expect((await failure(agent.send("Again", { messages }))).code).toBe("server_error");
   expect(linkedParts()).toBe(1);
+});
+
+describe("the extended part is loaded in time for", () => {
+  const question = { id: "question", role: "user", parts: [{ type: "text", text: "Hi" }] };
+  const check = { name: "check", check: () => undefined };
+  const called = [turn.toolCall("look"), turn.text("Hello")];
+
+  test.each([
+    ["a tool", called, { tools: { look: simpleTool(() => "A cat") } }],
+    ["a call of a tool that was never offered", called, {}],
+    ["an input guardrail", [turn.text("Hello")], { guardrails: { input: [check] } }],
+    ["an output guardrail", [turn.text("Hello")], { guardrails: { output: [check] } }],
+  ])("%s", async (_, turns, options) => {
+    expect((await setUp(turns, options).agent.send("Hi")).text).toBe("Hello");
+    expect(linkedParts()).toBe(2);
+  });
+
+  test("structured output", async () => {
+    const { agent } = setUp([turn.text("[1]")]);
+    const { output } = await agent.send("Hi", { output: { schema: { type: "array" } } });
+    expect(output).toEqual([1]);
+  });
+
+  test("a resumed message", async () => {
+    const metadata = { millrace: { midStep: true } };
+    const cut = { id: "cut", role: "assistant", status: "incomplete", parts: [], metadata };
+    const { text } = await setUp([turn.text("Hello")]).agent.resume([question, cut]).result;
+    expect(text).toBe("Hello");
+  });
+
+  test("a message that an AI SDK route goes on with", async () => {
+    const call = { type: "tool-look", toolCallId: "call", input: {} };
+    const parts = [{ ...call, state: "approval-requested", approval: { id: "approval" } }];
+    const records = [
+      { type: "tool-output-available", toolCallId: "call", output: "A cat" },
+      { type: "finish" },
+    ];
+    const fetch = async () => new Response(records.map(record).join(""));
+    const history = [question, { id: "reply", role: "assistant", parts }];
+    const { messages } = await connect({ protocol: "ai-sdk", url: "/api/chat", fetch }).resume(
+      history,
+      { replies: [{ toolCallId: "call", approved: true }] },
+    ).result;
+    expect(messages[1].parts).toMatchObject([{ state: "output-available", output: "A cat" }]);
+  });
 });
 
 test("a fallback on another dialect loads that one in the middle of the run", async () => {
@@ -71,7 +126,9 @@ test("a model that the core sends to Responses loads that part, and not Chat's",
     tools: { look: simpleTool(() => "A cat") },
   });
   expect((await agent.send("Hi")).text).toBe("Hello");
-  expect([requests[0].dialect, linkedParts()]).toEqual(["openai-responses", 1]);
+  // The other one is for the tool.
+  await vi.waitUntil(() => linkedParts() > 1);
+  expect([requests[0].dialect, linkedParts()]).toEqual(["openai-responses", 2]);
 });
 
 test("a run that is stopped while its part loads sends nothing", async () => {

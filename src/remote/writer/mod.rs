@@ -61,14 +61,13 @@ impl Writer {
 
     /// Opens a run. Returns whether it has anything to read.
     pub fn begin(&mut self, setup: &RunSetup) -> bool {
-        let resumed = setup.resumed.as_ref().map(|it| json::parse_as::<StoredMessage>(it.text()));
-        let stored = resumed.as_ref().and_then(|resumed| resumed.as_ref().ok());
-        self.begin_message(&setup.message_id, stored);
+        self.begin_message(&setup.message_id);
+        let is_readable = setup.resumed.as_ref().is_none_or(|message| self.resume(message));
         self.run.marked = setup.marked.clone().unwrap_or_default();
         self.run.page_tools = setup.page_tools.clone().unwrap_or_default();
         self.notices = setup.notices.map_or(self.notices, |count| count as usize);
         self.is_blocked = setup.is_blocked == Some(true);
-        if let Some(Err(_)) = resumed {
+        if !is_readable {
             let message = "A field of the last message has the wrong type.";
             self.fail(Failure::fatal(ErrorCode::InvalidOptions, message));
         } else if setup.is_waiting == Some(true) {
@@ -77,9 +76,18 @@ impl Writer {
         self.run.is_open
     }
 
-    pub fn begin_message(&mut self, id: &str, resumed: Option<&StoredMessage>) {
-        self.outbox.restart(resumed);
-        self.run = RunLog::new(id, resumed);
+    pub fn begin_message(&mut self, id: &str) {
+        self.outbox.restart(None);
+        self.run = RunLog::new(id);
+    }
+
+    /// Goes on with a message that is on show. Returns whether it could be read.
+    #[inline(never)]
+    fn resume(&mut self, message: &Json) -> bool {
+        let Ok(message) = json::parse_as::<StoredMessage>(message.text()) else { return false };
+        self.outbox.restart(Some(&message));
+        self.run.take_over(&message);
+        true
     }
 
     /// The message of the last run is no longer on show.

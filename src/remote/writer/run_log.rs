@@ -76,22 +76,25 @@ pub struct StoredCall {
 }
 
 impl RunLog {
-    pub fn new(message_id: &str, resumed: Option<&StoredMessage>) -> Self {
-        let mut log = Self { message_id: message_id.to_owned(), is_open: true, ..Self::default() };
-        for (index, part) in resumed.iter().flat_map(|message| &message.parts).enumerate() {
+    pub fn new(message_id: &str) -> Self {
+        Self { message_id: message_id.to_owned(), is_open: true, ..Self::default() }
+    }
+
+    /// Logs the texts and calls that a resumed message holds already.
+    pub fn take_over(&mut self, message: &StoredMessage) {
+        for (index, part) in message.parts.iter().enumerate() {
             let id = part.part_id(index);
             if let Some(name) = part.tool_name() {
-                let call = log.add_call(id, name.into(), part.provider_executed == Some(true));
+                let call = self.add_call(id, name.into(), part.provider_executed == Some(true));
                 call.state = CallState::of(part, None);
                 call.input = part.input.clone().unwrap_or_default();
                 call.stored = Some(StoredCall::of(part));
             } else if let Some(kind) = TextKind::named(&part.kind) {
-                let text = log.text(kind, &id);
+                let text = self.text(kind, &id);
                 text.close(part.text.as_deref().unwrap_or_default());
                 text.metadata = part.provider_metadata.as_ref().map(Json::to_value).into();
             }
         }
-        log
     }
 
     pub fn find_text(&mut self, id: &str) -> Option<&mut LoggedText> {

@@ -1,10 +1,16 @@
 import { agentOver } from "../run/agent.js";
 import type { Agent } from "../run/types.js";
+import { sources } from "../wasm/configure.js";
 import { importLazily } from "../wasm/lazy.js";
 import type { AgentOptions } from "./options.js";
 import { checkAgentOptions } from "./validate.js";
 
-const loadLoop = importLazily(() => import("../local/run.js"), "drive");
+const loadLoop = importLazily(() => {
+  const loop = import("../local/run.js");
+  // Asked for now, the wasm downloads beside its driver. The driver reports a failure.
+  if (!sources.agent) import("../../../generated/agent-primary.js").catch(() => {});
+  return loop;
+}, "drive");
 
 /**
  * An agent whose loop runs here. Nothing is loaded or sent until it is used.

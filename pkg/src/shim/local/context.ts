@@ -8,6 +8,7 @@ import type { Span } from "../message.js";
 import { isObject } from "../run/input.js";
 import type { OutputOptions } from "../run/options.js";
 import type { Lineage, Turn } from "../run/turn.js";
+import { copyAsJson } from "./copy-json.js";
 
 type StepOrToolHook = Exclude<keyof Hooks, "transformMessages">;
 
@@ -96,14 +97,4 @@ export abstract class RunContext {
 /** The core counts in 32 bits. */
 function isSpan({ start, end }: Span): boolean {
   return start === start >>> 0 && end === end >>> 0 && start <= end;
-}
-
-/** Throws for a value that JSON would lose or garble. `undefined` becomes `null`. */
-export function copyAsJson(value: unknown): unknown {
-  const text = JSON.stringify(value ?? null, (_, field: unknown) => {
-    if (field instanceof Map || field instanceof Set) throw new TypeError("it holds a Map or Set");
-    return field;
-  });
-  if (text === undefined) throw new TypeError(`it is a ${typeof value}`);
-  return JSON.parse(text);
 }

@@ -2,7 +2,6 @@ import type { Message, MessagePart } from "../message.js";
 import { isToolPart, notesOf, toolNotesOf, withToolNotes } from "../message.js";
 import { randomId } from "../random.js";
 import { endOfSlice } from "../run/pace.js";
-import { PlainRuns } from "./plain-runs.js";
 
 /** About twice the length of a stand-in. */
 const LONG_TEXT = 64;
@@ -21,7 +20,6 @@ export class Payloads {
   protected readonly payloads: string[] = [];
   /** The payloads as they go into a JSON string, where that has been worked out ahead. */
   protected readonly escaped: string[] = [];
-  readonly #plainRuns = new PlainRuns(this.#mark);
   /** Keyed by a file's URL. */
   readonly #fileStandIns = new Map<string, string>();
   /** How much of a text the core needs to read itself. */
@@ -35,7 +33,7 @@ export class Payloads {
 
   /** The messages as the core should see them. */
   withhold(messages: readonly Message[]): Message[] {
-    return (this.readLength ? messages : this.#plainRuns.fold(messages)).map((message) =>
+    return messages.map((message) =>
       this.withParts(
         message,
         message.parts.map((part) => this.withholdPart(part, message)),
@@ -44,19 +42,15 @@ export class Payloads {
   }
 
   restore(body: string): string {
-    if (this.payloads.length === 0) return this.#plainRuns.unfold(body);
+    if (this.payloads.length === 0) return body;
     const standIn = `${this.#mark}(\\d+)x`;
     // An input's stand-in is an object, which some dialects send as a string of JSON.
     const pattern = new RegExp(`{"${standIn}i":0}|{\\\\"${standIn}i\\\\":0}|${standIn}`, "g");
-    const filled = body.replace(
-      pattern,
-      (_, input?: string, quotedInput?: string, text?: string) => {
-        const index = Number(input ?? quotedInput ?? text);
-        const payload = this.payloads[index] as string;
-        return input ? payload : (this.escaped[index] ?? JSON.stringify(payload).slice(1, -1));
-      },
-    );
-    return this.#plainRuns.unfold(filled);
+    return body.replace(pattern, (_, input?: string, quotedInput?: string, text?: string) => {
+      const index = Number(input ?? quotedInput ?? text);
+      const payload = this.payloads[index] as string;
+      return input ? payload : (this.escaped[index] ?? JSON.stringify(payload).slice(1, -1));
+    });
   }
 
   /** What a body from the core holds if, and only if, it sends the file at this URL. */

@@ -1,7 +1,7 @@
 // The lazily loaded half of `createAgent`: it feeds the core, and carries out what comes back.
 
-import inlined from "../../../generated/agent-binary.js";
 import createBindings from "../../../generated/agent-bindings.js";
+import parts from "../../../generated/agent-parts.js";
 import type { Dialect, Effect, Input } from "../../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import { fatal, messageOf, toFailure } from "../error.js";
@@ -17,15 +17,15 @@ import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
 import { importLazily } from "../wasm/lazy.js";
 import { configFor } from "./config.js";
-import { copyAsJson, RunContext } from "./context.js";
-import { checkInput, checkText, checkUserParts } from "./guardrails.js";
+import { RunContext } from "./context.js";
+import { copyAsJson } from "./copy-json.js";
+import type * as Extended from "./extended.js";
 import { validate } from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
 import { modelFor } from "./model.js";
 import { shareRepairs } from "./repairs.js";
 import { Requests } from "./requests.js";
 import type * as Title from "./title.js";
-import { ToolRunner } from "./tools.js";
 
 type Exports = ReturnType<typeof createBindings>;
 type Core = InstanceType<Exports["AgentRun"]>;
@@ -35,23 +35,44 @@ export const loadTitle: () => Promise<typeof Title> = importLazily(
   "writeTitle",
 );
 const loadSummarize = importLazily(() => import("./summarize.js"), "summarize");
+const loadExtended = importLazily(() => import("./extended.js"), "ToolRunner");
 
-const loadInstance = instanceLoader("agent", createBindings, inlined);
+const loadInstance = instanceLoader("agent", createBindings, {
+  primary: () => import("../../../generated/agent-primary.js"),
+  parts,
+});
 
-function loadCore({ compaction }: AgentOptions, ...parts: string[]): Promise<Instance<Exports>> {
-  return loadInstance(compaction ? [...parts, "compaction"] : parts);
+/**
+ * Whether a run needs the `extended` part from its start. Tools need it only once one is called,
+ * so it downloads while the model answers.
+ */
+function needsExtended({ guardrails, output }: AgentOptions, turn?: Turn): boolean {
+  return !!(guardrails || output || turn?.request.output || turn?.resumed);
 }
 
-/** Loads the core, and the dialect that the first request is likely to have. */
-export function warm(agent: AgentOptions): Promise<unknown> {
+async function loadCore(
+  agent: AgentOptions,
+  { turn, dialect }: { turn?: Turn; dialect?: Dialect },
+): Promise<Instance<Exports>> {
+  const isExtended = needsExtended(agent, turn);
+  const needed = [dialect, agent.compaction && "compaction", isExtended && "extended"];
+  const loading = loadInstance(needed.filter((part) => typeof part === "string"));
+  const [instance] = await Promise.all([loading, isExtended && loadExtended()]);
+  return instance;
+}
+
+/** Loads the core, the dialect that the first request is likely to have, and then what tools need. */
+export async function warm(agent: AgentOptions): Promise<void> {
   const { dialect, model } = modelFor(agent, Object.values(agent.modes ?? {})[0]?.model);
-  return loadCore(agent, dialect ?? (model.startsWith("claude") ? "anthropic" : "openai-chat"));
+  const likely = dialect ?? (model.startsWith("claude") ? "anthropic" : "openai-chat");
+  const instance = await loadCore(agent, { dialect: likely });
+  if (agent.tools) await Promise.all([loadExtended(), instance.load("extended")]);
 }
 
 /** `owner` is the agent for whose side task, such as a summary, these options were made. */
 export async function drive(turn: Turn, agent: AgentOptions, owner?: AgentOptions): Promise<void> {
   if (owner) shareRepairs(owner, agent);
-  const instance = await loadCore(agent);
+  const instance = await loadCore(agent, { turn });
   await turn.request.pace?.();
   if (!turn.result) await new LocalRun(turn, agent, instance).start();
 }
@@ -76,7 +97,7 @@ function readEffects(text: string): Effect[] {
 
 class LocalRun extends RunContext implements Engine {
   readonly #requests = new Requests(this);
-  readonly #tools = new ToolRunner(this, this.#requests);
+  #tools: Extended.ToolRunner | undefined;
   #pump: EffectPump<Core, Effect> | undefined;
   /** The core has ended the run, though listeners may not have heard yet. */
   #hasEnded = false;
@@ -133,12 +154,13 @@ class LocalRun extends RunContext implements Engine {
 
   relisten(): void {
     const { listening } = this.turn;
-    const isForTools = listening !== "raw" && this.#tools.inputs.isListening;
+    const isForTools = listening !== "raw" && this.#tools?.inputs.isListening;
     this.input({ listen: isForTools ? "events" : listening });
   }
 
   async steer({ id, parts }: Message): Promise<boolean | "blocked"> {
     if (this.agent.guardrails?.input?.length) {
+      const { checkUserParts } = await this.#extend();
       const { blocks, rewrites } = await checkUserParts(parts, this);
       if (blocks[0]) {
         this.input({ steerBlocked: blocks[0] });
@@ -166,7 +188,7 @@ class LocalRun extends RunContext implements Engine {
     const { turn } = this;
     switch (effect.effect) {
       case "emit":
-        this.#tools.inputs.hear(effect.event as BareEvent);
+        this.#tools?.inputs.hear(effect.event as BareEvent);
         if (effect.event.type !== "run.done") return turn.emit(effect.event as BareEvent);
         if (effect.event.result.output !== undefined && this.#validated !== undefined)
           effect.event.result.output = this.#validated;
@@ -204,7 +226,8 @@ class LocalRun extends RunContext implements Engine {
       case "prepare":
         return void this.#prepare(effect).catch(this.#fail);
       case "runTool":
-        return void this.#tools
+        // The core runs only calls that have been checked.
+        return void (this.#tools as Extended.ToolRunner)
           .execute(effect)
           .then((json) => this.inputJson(json))
           .catch(this.#fail);
@@ -218,8 +241,7 @@ class LocalRun extends RunContext implements Engine {
   /** The core chooses the request's dialect, whose code may have yet to be downloaded. */
   async #prepare(effect: Extract<Effect, { effect: "prepare" }>): Promise<void> {
     const prepared = await this.#requests.prepare(effect);
-    this.#tools.inputs.offer(await this.#requests.tools());
-    if (this.#tools.inputs.isListening) this.relisten();
+    await this.#offerTools();
     const text = JSON.stringify(prepared);
     const dialect = this.#call((core) => core.hold(text));
     const loading = dialect && this.instance.load(JSON.parse(dialect) as Dialect);
@@ -228,15 +250,40 @@ class LocalRun extends RunContext implements Engine {
     this.#perform(this.#call((core) => core.handleHeld()));
   }
 
+  /** The request waits for the tools' code only if a tool is to hear of its input as it streams. */
+  async #offerTools(): Promise<void> {
+    const tools = await this.#requests.tools();
+    if ([...tools.values()].some((tool) => tool.onInputStart || tool.onInputDelta)) {
+      await this.#extend();
+    } else if (tools.size > 0) {
+      // If this fails, the first call tries again.
+      this.#extend().catch(() => {});
+    }
+    this.#tools?.inputs.offer(tools);
+    if (this.#tools?.inputs.isListening) this.relisten();
+  }
+
+  /** Every input that the `extended` part reads comes from what this returns. */
+  async #extend(): Promise<typeof Extended & { tools: Extended.ToolRunner }> {
+    const [extended] = await Promise.all([loadExtended(), this.instance.load("extended")]);
+    this.#tools ??= new extended.ToolRunner(this, this.#requests, validate);
+    return { ...extended, tools: this.#tools };
+  }
+
   async #answer(effect: Effect): Promise<Input> {
     const { output } = this;
     switch (effect.effect) {
-      case "checkTool":
-        return { toolChecked: await this.#tools.check(effect) };
+      case "checkTool": {
+        const { tools } = await this.#extend();
+        this.turn.signal.throwIfAborted();
+        return { toolChecked: await tools.check(effect) };
+      }
       case "checkInput":
-        return checkInput(this);
-      case "checkOutput":
+        return (await this.#extend()).checkInput(this);
+      case "checkOutput": {
+        const { checkText } = await this.#extend();
         return { outputChecked: await checkText(this.agent.guardrails?.output, effect.text, this) };
+      }
       case "summarize":
         return (await loadSummarize()).summarize(effect, this, this.#requests.model, drive);
       case "validate": {

@@ -18,9 +18,10 @@ import {
 import { check, messageOf, MillraceError, toFailure, ToolError } from "../error.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import { grantsIn } from "../run/grants.js";
-import { copyAsJson, type RunContext } from "./context.js";
+import type { RunContext } from "./context.js";
+import { copyAsJson } from "./copy-json.js";
 import { applyGuardrails } from "./guardrails.js";
-import { validate } from "./json-schema/index.js";
+import type { validate as Validate } from "./json-schema/index.js";
 import type { Requests } from "./requests.js";
 import { callContext, InputCallbacks } from "./tool-input.js";
 
@@ -49,6 +50,8 @@ export class ToolRunner {
   constructor(
     private readonly run: RunContext,
     private readonly requests: Requests,
+    /** Passed in, since importing it would split the loop's chunk in two. */
+    private readonly validate: typeof Validate,
   ) {
     this.inputs = new InputCallbacks(run.turn);
     const { signal } = run.turn;
@@ -152,7 +155,7 @@ export class ToolRunner {
     input: unknown,
   ): Promise<{ value: unknown } | { errorText: string }> {
     try {
-      const parsed = await validate(tool.inputSchema, input, `tools.${name}.inputSchema`);
+      const parsed = await this.validate(tool.inputSchema, input, `tools.${name}.inputSchema`);
       if (parsed.problem === undefined) return parsed;
       return { errorText: `Invalid input for "${name}": ${parsed.problem}` };
     } catch (error) {

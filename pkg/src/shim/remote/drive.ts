@@ -1,8 +1,10 @@
 // The lazily loaded half of `connect`.
 
-import inlined from "../../../generated/remote-binary.js";
 import createBindings from "../../../generated/remote-bindings.js";
+import parts from "../../../generated/remote-parts.js";
 import { holdsFiles } from "../files/holds.js";
+import { isToolPart } from "../message.js";
+import type { Result } from "../result.js";
 import { pendingOf } from "../run/pending.js";
 import type { DriverHost } from "../run/host.js";
 import type { Turn } from "../run/turn.js";
@@ -19,11 +21,14 @@ const loadProtocols = importLazily(() => import("./protocols.js"), "planners");
 
 type Protocols = Awaited<ReturnType<typeof loadProtocols>>;
 
-const loadInstance = instanceLoader("remote", createBindings, inlined);
+const loadInstance = instanceLoader("remote", createBindings, {
+  primary: () => import("../../../generated/remote-primary.js"),
+  parts,
+});
 
-/** The primary module reads the AI SDK's protocol, and one part holds the others. */
+/** The primary module reads the AI SDK's protocol, and two parts hold the rest. */
 export function loadCore({ protocol }: ConnectOptions): Promise<RemoteInstance> {
-  return loadInstance(protocol === "ai-sdk" ? [] : ["protocols"]);
+  return loadInstance(protocol === "ai-sdk" ? [] : ["protocols", "extended"]);
 }
 
 /** Loads all that a protocol needs. */
@@ -35,12 +40,21 @@ export function warm(options: ConnectOptions): Promise<[RemoteInstance, Protocol
 /** Carries out a turn of a protocol in which each is one request. */
 export async function post(turn: Turn, options: ConnectOptions): Promise<void> {
   const [instance, protocols] = await warm(options);
+  if (turn.resumed) await instance.load("extended");
+  // The part is fetched before it is needed, so that an approval or a retry does not wait for it.
+  void turn.done
+    .then((result) => mayBeResumed(result) && instance.load("extended"))
+    .catch(() => {});
   if (!protocols && turn.display.read().messages.some(holdsFiles)) await turn.followFiles();
   const body = await bodyOf(options, turn.request);
   const planner = protocols?.planners[options.protocol] ?? aiSdk;
   if (turn.result) return;
   const plan = pendingOf(turn.resumed).length > 0 ? undefined : planner(turn, options, body);
   await new PostedRun(turn, options, instance, plan).start();
+}
+
+function mayBeResumed({ status, messages }: Result): boolean {
+  return status !== "complete" || !!messages.at(-1)?.parts.some(isToolPart);
 }
 
 export async function converse(options: ConnectOptions, host?: DriverHost): Promise<Conversation> {

@@ -9,9 +9,11 @@ const RETIREMENT_BYTES = 64 * 2 ** 20;
 
 /** A build as the package carries it: a primary module, and parts that add functions to it. */
 export interface Inlined {
-  primary: string;
-  parts: Record<string, () => Promise<{ default: string }>>;
+  primary: Download;
+  parts: Record<string, Download>;
 }
+
+type Download = () => Promise<{ default: string }>;
 
 interface Bindings {
   initSync(options: { module: WebAssembly.Module }): { memory: WebAssembly.Memory };
@@ -23,6 +25,7 @@ export class Instance<Exports> {
   /** One for each run in progress. */
   readonly trapListeners = new Set<(error: MillraceError) => void>();
   readonly #linked = new Set<string>();
+  readonly #linking = new Map<string, Promise<unknown>>();
 
   constructor(
     readonly exports: Exports,
@@ -33,9 +36,14 @@ export class Instance<Exports> {
 
   /** Adds a part's functions. Calling one before that traps. `undefined` if they are there. */
   load(part: string): Promise<unknown> | undefined {
-    return this.#linked.has(part)
-      ? undefined
-      : this.link?.(part).then(() => this.#linked.add(part));
+    if (!this.link || this.#linked.has(part)) return undefined;
+    const linking =
+      this.#linking.get(part) ??
+      this.link(part)
+        .then(() => this.#linked.add(part))
+        .finally(() => this.#linking.delete(part));
+    this.#linking.set(part, linking);
+    return linking;
   }
 
   get isUsable(): boolean {
@@ -67,12 +75,16 @@ export function instanceLoader<Exports extends Bindings>(
   const compiled = new Map<string, Promise<WebAssembly.Module>>();
 
   const downloads = new Map(
-    Object.entries(parts).map(([part, load]) => [part, importLazily(load, "default")]),
+    Object.entries({ ...parts, "": primary }).map(([part, load]) => [
+      part,
+      importLazily(load, "default"),
+    ]),
   );
 
   async function binaryOf(part: string): Promise<WasmSource> {
-    const download = downloads.get(part);
-    return download ? unpack((await download()).default) : source || unpack(primary);
+    if (source && !part) return source;
+    const download = downloads.get(part) as Download;
+    return unpack((await download()).default);
   }
 
   function compileOnce(part: string): Promise<WebAssembly.Module> {
@@ -104,7 +116,7 @@ export function instanceLoader<Exports extends Bindings>(
       }
     } catch (error) {
       compiled.delete("");
-      throw explain(error, from, build);
+      throw error instanceof MillraceError ? error : explain(error, from, build);
     }
     const { instance } = current;
     for (const part of needed) await instance.load(part);
