@@ -2,17 +2,10 @@
 import { ScriptError } from "./commands.mjs";
 import { readJson } from "./packages.mjs";
 
-/**
- * A page with no bundler maps only our entries, and could not import these by name. Their versions
- * are exact, so that `npm audit` reports on the copy that ships.
- */
-const BUNDLED = ["@cfworker/json-schema", "@exodus/bytes", "file-type", "idb"];
-
 /** The packages that are left for the app to resolve. */
 export function externalPackages() {
   const { dependencies, peerDependencies } = readJson("package.json");
-  const names = Object.keys({ ...dependencies, ...peerDependencies });
-  return names.filter((name) => !BUNDLED.includes(name));
+  return Object.keys({ ...dependencies, ...peerDependencies });
 }
 
 /**

@@ -239,6 +239,47 @@ test("one's own server keeps its threads, settings and recording, but not its to
   expect(model.requests).toHaveLength(asked);
 });
 
+test("a recording holds only the chat on show, and a deleted chat's is erased", async () => {
+  const url = await serveModel(mockModel(() => turn.text("Noted.")));
+  const { page } = await openSite("", [url]);
+  const act = (name) =>
+    page.evaluate((name) => {
+      const { chat } = document.querySelector("millrace-chat");
+      return chat[name](name === "deleteThread" ? chat.getState().threadId : undefined);
+    }, name);
+  const stored = () =>
+    page.evaluate(async () => {
+      const done = (request) => new Promise((resolve) => (request.onsuccess = resolve));
+      const { target } = await done(indexedDB.open("millrace-demo-recording"));
+      const all = target.result.transaction("exchanges").objectStore("exchanges").getAll();
+      return JSON.stringify((await done(all)).target.result);
+    });
+  await page.getByText("Use your own server").click();
+  await page.getByLabel("Base URL").fill(`${url}/v1`);
+  await page.getByRole("textbox", { name: "Model" }).fill("mine");
+  await button(page, "Connect").click();
+  await page.getByLabel("Base URL").waitFor({ state: "hidden" });
+  for (const [text, next] of [
+    ["Another", "newThread"],
+    ["Shown", "newThread"],
+    ["Deleted", "deleteThread"],
+  ]) {
+    await say(page, text);
+    await shows(page.locator("[part~=assistant] > [part=markdown]"), "Noted.");
+    await settled(page);
+    await act(next);
+  }
+  await shows(part(page, "bubble"), "Shown");
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    button(page, "Save a recording").click(),
+  ]);
+
+  const saved = await readFile(await download.path(), "utf8");
+  expect(saved.match(/Another|Shown|Deleted/g)).toEqual(["Shown"]);
+  expect((await stored()).match(/Another|Shown|Deleted/g).sort()).toEqual(["Another", "Shown"]);
+});
+
 test("the form says what is wrong with an address, and stays open", async () => {
   const vacant = await vacantUrl();
   const { page } = await openSite("", [vacant]);

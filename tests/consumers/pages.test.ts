@@ -1,5 +1,4 @@
 import { pathToFileURL } from "node:url";
-import { build } from "esbuild";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { useBrowser } from "../support/browser.js";
 import { serve } from "../support/server.js";
@@ -89,43 +88,6 @@ test("a backend's client also asks for its core under a new URL", async ({ task,
 
   expect(await page.evaluate(() => window.ask())).toContain("could not be downloaded");
   expect(await page.evaluate(() => window.ask())).toBe("No.");
-});
-
-describe("an import map of our entries alone", () => {
-  test("is enough for files, a tool's JSON Schema and IndexedDB", async () => {
-    const { page } = await visit("mapped.html");
-
-    const parts = await page.evaluate(() => window.converse());
-
-    expect(parts).toEqual(
-      expect.arrayContaining(
-        [
-          { type: "file", mediaType: "application/pdf" },
-          { type: "tool-double", state: "output-error" },
-          { type: "tool-double", output: 4 },
-          { type: "text", text: "Four." },
-        ].map((part) => expect.objectContaining(part)),
-      ),
-    );
-  });
-
-  test("leaves no chunk importing a package by name", async () => {
-    const entries = ["", "remote/", "server/", "storage/", "testing/", "tools/"];
-    const { metafile } = await build({
-      absWorkingDir: project.path("node_modules/millrace/pkg/dist"),
-      entryPoints: entries.map((entry) => `./${entry}index.js`),
-      outdir: "unused",
-      format: "esm",
-      packages: "external",
-      bundle: true,
-      splitting: true,
-      metafile: true,
-      write: false,
-    });
-
-    const imports = Object.values(metafile.inputs).flatMap((input) => input.imports);
-    expect(imports.filter(({ external, path }) => external && path !== "<runtime>")).toEqual([]);
-  });
 });
 
 describe("esbuild's single file", () => {

@@ -31,7 +31,12 @@ function through(surface, agent, options = {}) {
   if (surface === "the loop") return agent;
   const isStored = surface === "a handler with a store";
   const stored = isStored && { store: memoryStore(), authorize: () => "user" };
-  const handler = createHandler(agent, { secret: "a secret for tests", ...stored, ...options });
+  const handler = createHandler(agent, {
+    secret: "a secret that is long enough to sign with",
+    authorize: () => "user",
+    ...stored,
+    ...options,
+  });
   onTestFinished(handler.close);
   const fetch = fetchOf(handler);
   const threads = isStored ? "server" : undefined;
@@ -361,7 +366,10 @@ describe("limits", () => {
   });
 
   test("of a handler stop endless file data", async () => {
-    const handler = createHandler(setUp([]).agent, { secret: "a secret for tests" });
+    const handler = createHandler(setUp([]).agent, {
+      secret: "a secret that is long enough to sign with",
+      authorize: () => "user",
+    });
     const body = new ReadableStream({
       start: (controller) => controller.enqueue(Buffer.from('{"a":";base64,')),
       pull: (controller) => controller.enqueue(Buffer.alloc(2 ** 20, "A")),

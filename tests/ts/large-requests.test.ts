@@ -36,7 +36,7 @@ test.each([
 
 test("a large output has the signature of its JSON, with the keys in order", async () => {
   const output = { b: longText, a: times(9_000, () => ({ y: "\ud83d", x: 1 })) };
-  const [{ parts }] = await signHistory([reply([call(0, { output })])], { secret });
+  const [{ parts }] = await signHistory([reply([call(0, { output })])], { secret, userId: "user" });
   const ordered = { a: times(9_000, () => ({ x: 1, y: "\uFFFD" })), b: longText };
   const claim = ["call", "call0", "weather", {}, null, "output", ordered, null];
   const mac = createHmac("sha256", secret).update(JSON.stringify(["millrace 1", "", 0, claim]));
@@ -61,7 +61,7 @@ test.each(DIALECTS)("%s is sent the same by a handler as by a local run", async 
     user(longText, "long"),
     reply([text("Yes")], "yes"),
   ];
-  const messages = await signHistory(history, { secret });
+  const messages = await signHistory(history, { secret, userId: "user" });
   const options = { dialect, tools: { weather } };
   const local = setUp([turn.text("Done")], options);
   await local.agent.send("Go", { messages });
@@ -99,6 +99,7 @@ describe.each(DIALECTS)("runs of plain messages, to %s", (dialect) => {
       );
       const messages = await signHistory([...history, ...times(length, (at) => plain(999 + at))], {
         secret,
+        userId: "user",
       });
       const options = { dialect, model, promptCache: true, tools: { weather } };
       const local = setUp([turn.text("Done")], options);

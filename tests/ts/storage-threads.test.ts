@@ -248,7 +248,7 @@ describe("version 1", () => {
   test("the records hold every kind of part, state and note that the types name", () => {
     const read = (path) => readFileSync(new URL(`../../pkg/${path}`, import.meta.url), "utf8");
     const source =
-      read("src/message.ts") + read("generated/types.ts").match(/type ContentPart .*/)[0];
+      read("src/shim/message.ts") + read("generated/types.ts").match(/type ContentPart .*/)[0];
     const notes = source.match(/interface (Message|Tool)Notes \{[^]*?\n\}/g).join();
     const names = [
       ...source.matchAll(/(?:type|state)"?: "([a-z-]+)"/g),
@@ -278,5 +278,15 @@ describe("version 1", () => {
     delete part("weather").toolMetadata.millrace.always;
     Object.assign(part("mail"), { state: "approval-requested", approval: { id: "mail" } });
     expect(JSON.parse(await (await openChat(storage)).chat.exportThread())).toEqual(safe);
+  });
+});
+
+test("an import past the limit is refused unread", async () => {
+  const { chat } = await openChat(memoryStorage(), []);
+  const file = { size: 256 * 2 ** 20 + 1, arrayBuffer: () => expect.unreachable() };
+
+  await expect(chat.importThread(file)).rejects.toMatchObject({
+    code: "limit",
+    message: expect.stringContaining("256 MiB"),
   });
 });

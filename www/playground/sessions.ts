@@ -26,8 +26,8 @@ export function mockSession(): Session {
 export function serverSession(settings: Settings, token?: string): Session {
   const { baseURL, model, dialect, thinkTags } = settings;
   const server = { baseURL, model, dialect, token, compat: { thinkTags } };
-  const recording = new KeptRecording();
-  const chat = chatWith(
+  const recording = new KeptRecording(() => chat.getState().threadId ?? "", token);
+  const chat: Chat = chatWith(
     { ...server, fetch: recording.fetch },
     {
       id: "server",
@@ -37,6 +37,13 @@ export function serverSession(settings: Settings, token?: string): Session {
       onEvent: ({ type }) => (type === "step.done" || type === "run.done") && recording.keep(),
     },
   );
+  let listed = chat.getState().threads;
+  chat.subscribe(({ threads }) => {
+    if (threads === listed) return;
+    const kept = new Set(threads.map(({ id }) => id));
+    for (const { id } of listed) if (!kept.has(id)) void recording.discard(id);
+    listed = threads;
+  });
   return { chat, description: `${model} at ${baseURL}`, recording };
 }
 

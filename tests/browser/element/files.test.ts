@@ -276,7 +276,12 @@ test.for([
 ])("what a backend of %s cannot read is told before sending", async ([protocol, told], context) => {
   skipInFirefox(context);
   const { agent, requests } = setUp([]);
-  const page = await open({ backend: createHandler(agent, { secret: "a secret for tests" }) });
+  const page = await open({
+    backend: createHandler(agent, {
+      secret: "a secret that is long enough to sign with",
+      authorize: () => "user",
+    }),
+  });
   await page.evaluate(
     (protocol) => mount([], { chat: { agent: connect({ protocol, url: "/chat" }) } }),
     protocol,
@@ -294,7 +299,12 @@ test("a refused file is marked in its message, and the editor removes it", async
     turn.error(400, { message: "Could not process image" }),
     turn.text("Fine"),
   ]);
-  const page = await open({ backend: createHandler(agent, { secret: "a secret for tests" }) });
+  const page = await open({
+    backend: createHandler(agent, {
+      secret: "a secret that is long enough to sign with",
+      authorize: () => "user",
+    }),
+  });
   await page.evaluate(() =>
     mount([], { chat: { agent: connect({ protocol: "millrace", url: "/chat" }) } }),
   );

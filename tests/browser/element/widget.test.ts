@@ -163,3 +163,25 @@ test("the same script makes a <millrace-chat> work, also one that is added later
 
   await shows(page.locator("strong"), "Two");
 });
+
+test.each([
+  ["millrace-chat", 1],
+  ["millrace-widget", 0],
+])("<%s storage> asks the browser %i times to keep its chats", async (tag, times) => {
+  const { page } = await openShop(`<${tag} base-url="/v1" model="m" storage open></${tag}>`, {
+    turns: () => turn.text("Yes"),
+  });
+  let asked = 0;
+  await page.exposeFunction("onAsked", () => ++asked);
+  await page.addInitScript(() => void (navigator.storage.persist = () => window.onAsked()));
+  for (const text of ["One", "Two"]) {
+    await page.reload();
+    await composer(page).waitFor();
+    if (text === "One") expect(asked).toBe(0);
+    await say(page, text);
+    await part(page, "bubble").getByText(text).waitFor();
+    await page.locator(tag).evaluate(({ chat }) => chat.settled());
+  }
+
+  expect(asked).toBe(times);
+});

@@ -15,6 +15,7 @@ interface Schema extends DBSchema {
 const SCHEMA_VERSION = 1;
 /** An `open` that waits behind another tab's blocked upgrade or deletion gets no event at all. */
 const BLOCKED_MS = 5000;
+const ASKED_KEY = "millrace:asked-to-persist";
 
 /**
  * Keeps threads in the browser's IndexedDB. Nothing is opened until a chat starts.
@@ -22,9 +23,17 @@ const BLOCKED_MS = 5000;
  * @example
  * const chat = createChat({ agent, id: userId, storage: indexedDBStorage() });
  */
-export function indexedDBStorage({ name = "millrace" }: { name?: string } = {}): ChatStorage {
+export function indexedDBStorage({
+  name = "millrace",
+  persist = true,
+}: {
+  name?: string;
+  /** Asks the browser not to evict the site's data, once a chat is saved. Firefox prompts for that. */
+  persist?: boolean;
+} = {}): ChatStorage {
   check(name && typeof name === "string", "name", "the name of a database");
   const begin = transactions(name);
+  let isToAsk = persist;
   return {
     tabs: shareTabs(name),
 
@@ -49,34 +58,52 @@ export function indexedDBStorage({ name = "millrace" }: { name?: string } = {}):
       }),
 
     write: (chatId, thread, items, expected) =>
-      begin("readwrite", async (transaction) => {
-        const threadId = thread.id;
-        const [threads, store] = [
-          transaction.objectStore("threads"),
-          transaction.objectStore("items"),
-        ];
-        async function put(): Promise<boolean> {
-          const found = await threads.get([chatId, threadId]);
-          if ((found?.revision ?? 0) !== expected) return false;
-          const requests: Promise<unknown>[] = [];
-          try {
-            requests.push(threads.put(thread, [chatId, threadId]));
-            for (const item of items) {
-              requests.push(store.put({ chatId, threadId, item }, [chatId, threadId, item.id]));
+      begin(
+        "readwrite",
+        async (transaction) => {
+          const threadId = thread.id;
+          const [threads, store] = [
+            transaction.objectStore("threads"),
+            transaction.objectStore("items"),
+          ];
+          async function put(): Promise<boolean> {
+            const found = await threads.get([chatId, threadId]);
+            if ((found?.revision ?? 0) !== expected) return false;
+            const requests: Promise<unknown>[] = [];
+            try {
+              requests.push(threads.put(thread, [chatId, threadId]));
+              for (const item of items) {
+                requests.push(store.put({ chatId, threadId, item }, [chatId, threadId, item.id]));
+              }
+              if (thread.deleted) requests.push(store.delete(startingWith(chatId, threadId)));
+            } catch (error) {
+              // A `put` that throws leaves the transaction free to commit what came before it.
+              void Promise.allSettled(requests);
+              transaction.abort();
+              throw error;
             }
-            if (thread.deleted) requests.push(store.delete(startingWith(chatId, threadId)));
-          } catch (error) {
-            // A `put` that throws leaves the transaction free to commit what came before it.
-            void Promise.allSettled(requests);
-            transaction.abort();
-            throw error;
+            await Promise.all(requests);
+            return true;
           }
-          await Promise.all(requests);
-          return true;
-        }
-        return (await Promise.all([put(), transaction.done]))[0];
-      }),
+          const [isWritten] = await Promise.all([put(), transaction.done]);
+          if (isToAsk && items.length > 0) {
+            isToAsk = false;
+            // A refusal changes nothing here, and a prompt may never be answered.
+            askToPersist().catch(() => {});
+          }
+          return isWritten;
+        },
+        // Waiting for the disk is too dear for each delta. A run's last write flushes those too.
+        { durability: thread.run ? "default" : "strict" },
+      ),
   };
+}
+
+/** Once in a tab's life, so that a reload does not bring back a prompt that was dismissed. */
+async function askToPersist(): Promise<void> {
+  if (sessionStorage.getItem(ASKED_KEY)) return;
+  sessionStorage.setItem(ASKED_KEY, "true");
+  await navigator.storage.persist();
 }
 
 /** Arrays sort after every string. */
@@ -87,6 +114,7 @@ function startingWith(...prefix: string[]): IDBKeyRange {
 type Begin = <Mode extends "readonly" | "readwrite", Value>(
   mode: Mode,
   use: (transaction: IDBPTransaction<Schema, ["threads", "items"], Mode>) => Promise<Value>,
+  options?: IDBTransactionOptions,
 ) => Promise<Value>;
 
 /** Shares one connection, and opens another after it is lost. */
@@ -132,11 +160,11 @@ function transactions(name: string): Begin {
         .finally(() => clearTimeout(timer));
     }));
 
-  return async (mode, use) => {
+  return async (mode, use, options) => {
     for (let isRetry = false; ; isRetry = true) {
       const database = await connect();
       try {
-        return await use(database.transaction(["threads", "items"], mode));
+        return await use(database.transaction(["threads", "items"], mode, options));
       } catch (error) {
         // Safari can end a connection in the background, with no `close` event. A write that is
         // made again is safe, since it checks the revision.

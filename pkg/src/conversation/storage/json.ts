@@ -6,12 +6,18 @@ const loadText = /* @__PURE__ */ importLazily(
   "decodeText",
 );
 
+/** Reading takes about three times the file's size, and V8 has no string of twice this length. */
+const MAX_MIB = 256;
+
 /** The tokens that a text begins with, up to a stray word, an open string or a trailing comma. */
 const TOKENS =
   /[ \t\r\n[\]{}:]|,(?!\s*[\]}])|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|-?\d[\d.eE+-]*|true|false|null/gy;
 
 export async function readJson(source: string | Blob): Promise<unknown> {
   check(typeof source === "string" || source?.arrayBuffer, "json", "a string or a file");
+  if ((typeof source === "string" ? source.length : source.size) > MAX_MIB * 2 ** 20) {
+    throw fatal("limit", `The import is over the limit of ${MAX_MIB} MiB.`);
+  }
   const text = typeof source === "string" ? source.replace(/^\uFEFF/, "") : await decode(source);
   try {
     return JSON.parse(text);

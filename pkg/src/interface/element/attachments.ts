@@ -5,7 +5,8 @@ import { type Attachment, blocksSending } from "../controllers/attachments.js";
 import type { FilePart, LeftOut } from "../../shim/message.js";
 import { icon, iconButton } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
-import { revealed, toText } from "./text.js";
+import { revealed } from "./revealed.js";
+import { toText } from "./text.js";
 
 const ICONS = { working: "busy", ready: "file", failed: "alert" } as const;
 

@@ -19,7 +19,9 @@ export async function chatFrom(element: Element): Promise<Chat | undefined> {
   const titles = element.hasAttribute("titles") || undefined;
   if (!agent || id === undefined) return agent && createChat({ agent, titles });
   const { indexedDBStorage } = await import("../../conversation/storage/indexed-db.js");
-  return createChat({ agent, titles, id: id || undefined, storage: indexedDBStorage() });
+  // A visitor who tries a site's widget should not meet the prompt that Firefox shows.
+  const persist = (element.getRootNode() as ShadowRoot).host?.localName !== "millrace-widget";
+  return createChat({ agent, titles, id: id || undefined, storage: indexedDBStorage({ persist }) });
 }
 
 /** `connect` and `createAgent` check the values, and name any that is missing. */

@@ -5,7 +5,8 @@ import type { Pending } from "../../../generated/types.js";
 import { linkTarget } from "../markdown/urls.js";
 import { submitted } from "./controls.js";
 import { fill } from "./labels.js";
-import { revealed, toText } from "./text.js";
+import { revealed } from "./revealed.js";
+import { toText } from "./text.js";
 import { own, type View } from "./view.js";
 
 type Schema = Record<string, unknown>;

@@ -5,7 +5,8 @@ import type { FilePart } from "../../shim/message.js";
 import { fileProblem } from "./attachments.js";
 import { icon } from "./controls.js";
 import { fill } from "./labels.js";
-import { revealed, toText } from "./text.js";
+import { revealed } from "./revealed.js";
+import { toText } from "./text.js";
 import { downloadTarget, imageSource, linkTarget } from "../markdown/urls.js";
 import type { View } from "./view.js";
 

@@ -9,7 +9,8 @@ import type { ChatState } from "../../shim/run/state.js";
 import { submitOnEnter, submitted } from "./controls.js";
 import { elicitation, isElicitation } from "./elicitation.js";
 import { fill, type Labels } from "./labels.js";
-import { revealed, toText, valueBlock } from "./text.js";
+import { revealed } from "./revealed.js";
+import { toText, valueBlock } from "./text.js";
 import { drawCustom } from "./tools.js";
 import { can, askRenderer, own, type View } from "./view.js";
 

@@ -4,8 +4,6 @@ import { isObject } from "../../shim/run/input.js";
 import { fill, type Labels } from "./labels.js";
 import { revealed } from "./revealed.js";
 
-export { revealed };
-
 const LONGEST_VALUE = 20_000;
 const LONGEST_PREVIEW = 200;
 

@@ -5,7 +5,8 @@ import { callStateOf, closeReasonOf } from "../../shim/run/call-state.js";
 import { icon, type Icon } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import { markdown } from "./markdown.js";
-import { growing, preview, revealed, toText, valueBlock } from "./text.js";
+import { revealed } from "./revealed.js";
+import { growing, preview, toText, valueBlock } from "./text.js";
 import { toolView } from "./tool-view.js";
 import { askRenderer, own, type View } from "./view.js";
 

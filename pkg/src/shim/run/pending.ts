@@ -17,8 +17,6 @@ import {
 import { callStateOf, closeCall, isOpen, waitsForUser } from "./call-state.js";
 import type { Reply } from "./types.js";
 
-export { isOpen };
-
 export function pendingOf(message: Message | undefined): Pending[] {
   return (message?.parts ?? []).flatMap((part): Pending[] => {
     if (!isToolPart(part) || !isOpen(part)) return [];
