@@ -21,7 +21,12 @@ test.each([
     "A missing thread's revision is 0",
     (store) => ({ write: (...all) => store.write(...all).then(() => true) }),
   ],
-  ["Only what changed is read", (store) => ({ read: (user, id) => store.read(user, id, 0) })],
+  [
+    "Only what changed is read",
+    (store) => ({ read: (user, id, since, ids) => store.read(user, id, ids ? since : 0, ids) }),
+  ],
+  ["Only the named items", (store) => ({ read: (user, id, since) => store.read(user, id, since) })],
+  ["the method now", () => ({ now: undefined })],
   [
     "The list goes on after a position",
     (store) => ({ list: (user, limit) => store.list(user, limit) }),

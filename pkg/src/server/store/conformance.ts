@@ -4,6 +4,7 @@ import type { OutputChunk, ThreadRow, ThreadStore, ThreadWrite } from "./types.j
 
 const TEXT = '{"text":"Ünïcode 🌊 \\u0000 \\"quoted\\" \\\\ {a,b}"}\nNULL';
 const LONG_MS = 600_000;
+const DAY_MS = 86_400_000;
 
 /**
  * Tests a store against its contract, and rejects with the first rule that it breaks.
@@ -13,10 +14,18 @@ const LONG_MS = 600_000;
  * test("our store keeps the contract", () => checkStore(store));
  */
 export async function checkStore(store: ThreadStore): Promise<void> {
+  await checkClock(store);
   await checkThreads(store, randomId());
   await checkList(store, randomId());
   await checkLeases(store, randomId());
   if (store.increment) await checkCounters(store.increment.bind(store));
+}
+
+async function checkClock(store: ThreadStore): Promise<void> {
+  same("A store has the method now", typeof store.now, "function");
+  const now = await store.now();
+  const isNear = Number.isInteger(now) && Math.abs(now - Date.now()) < DAY_MS;
+  same("The clock gives whole milliseconds since 1970", isNear, true);
 }
 
 async function checkCounters(increment: NonNullable<ThreadStore["increment"]>): Promise<void> {
@@ -32,8 +41,8 @@ async function checkCounters(increment: NonNullable<ThreadStore["increment"]>): 
 
 async function checkThreads(store: ThreadStore, user: string): Promise<void> {
   const write = writer(store, user);
-  const read = async (since = 0, userId = user): Promise<unknown> => {
-    const found = await store.read(userId, "t", since);
+  const read = async (since = 0, userId = user, itemIds?: string[]): Promise<unknown> => {
+    const found = await store.read(userId, "t", since, itemIds);
     const items = found?.items.map(({ id, revision, data }) => [id, revision, data]);
     return found && [found.thread, items?.sort()];
   };
@@ -53,6 +62,10 @@ async function checkThreads(store: ThreadStore, user: string): Promise<void> {
     ],
   ];
   same("What was written comes back", await read(), first);
+  const named = await read(0, user, ["a", "a", "unknown"]);
+  same("Only the named items are read", named, [row("t", 1), [["a", 1, TEXT]]]);
+  same("With no names, no item is read", await read(0, user, []), [row("t", 1), []]);
+  same("A named item is read only if it changed", await read(1, user, ["a"]), [row("t", 1), []]);
   same("Another user has no such thread", await read(0, randomId()), undefined);
   same("Ids differ by case", await store.read(user, "T", 0), undefined);
 

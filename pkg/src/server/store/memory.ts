@@ -34,10 +34,11 @@ export function memoryStore(): ThreadStore {
         .slice(0, limit);
     },
 
-    async read(userId, threadId, since) {
+    async read(userId, threadId, since, itemIds) {
       const kept = users.get(userId)?.get(threadId);
       if (!kept) return undefined;
-      const items = [...kept.items.values()].filter(({ revision }) => revision > since);
+      const named = itemIds && [...new Set(itemIds)].flatMap((id) => kept.items.get(id) ?? []);
+      const items = (named ?? [...kept.items.values()]).filter(({ revision }) => revision > since);
       return { thread: { ...kept.row }, isLapsed: isLapsed(kept), items };
     },
 
@@ -77,6 +78,8 @@ export function memoryStore(): ThreadStore {
         return { revision, lease: kept.row.lease, isLapsed: isLapsed(kept), output };
       });
     },
+
+    now: async () => Date.now(),
 
     async countLeases(userId) {
       return threadsOf(userId).filter((kept) => kept.row.lease && !isLapsed(kept)).length;

@@ -24,6 +24,10 @@ const READ = `
   SELECT id, revision, NULL, NULL, NULL, data, NULL FROM millrace_items
   WHERE user_id = $1 AND thread_id = $2 AND revision > $3`;
 
+const READ_NAMED = `${READ} AND id = ANY ($4::text[])`;
+
+const NOW = "SELECT floor(extract(epoch FROM now()) * 1000)::float8 AS now";
+
 const WRITES = `
   WITH written AS (
     INSERT INTO millrace_threads AS t
@@ -121,6 +125,7 @@ interface Row {
   lapsed: boolean;
   n: number;
   count: number;
+  now: number;
 }
 
 /**
@@ -162,8 +167,10 @@ export function postgresStore(client: PostgresClient): ThreadStore {
       return (await query(LIST, userId, limit, updatedAt, id)).map(threadOf);
     },
 
-    async read(userId, threadId, since) {
-      const rows = await query(READ, userId, threadId, since);
+    async read(userId, threadId, since, itemIds) {
+      const rows = itemIds
+        ? await query(READ_NAMED, userId, threadId, since, itemIds)
+        : await query(READ, userId, threadId, since);
       const row = rows.find((one) => one.updated_at !== null);
       if (!row) return undefined;
       const items = rows
@@ -204,6 +211,8 @@ export function postgresStore(client: PostgresClient): ThreadStore {
       }
       return news;
     },
+
+    now: async () => Number((await query(NOW))[0]?.now),
 
     countLeases: async (userId) => (await query(COUNT_LEASES, userId))[0]?.count ?? 0,
 

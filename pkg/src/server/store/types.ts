@@ -6,8 +6,16 @@
 export interface ThreadStore {
   /** The user's threads that are not deleted, by `updatedAt` and then `id`, both descending. */
   list(userId: string, limit: number, before?: ListPosition): Promise<ThreadRow[]>;
-  /** A thread and, from the same moment, its items whose `revision` is above `since`. */
-  read(userId: string, threadId: string, since: number): Promise<ThreadContents | undefined>;
+  /**
+   * A thread and, from the same moment, its items whose `revision` is above `since`. With
+   * `itemIds`, only those of them that it names.
+   */
+  read(
+    userId: string,
+    threadId: string,
+    since: number,
+    itemIds?: string[],
+  ): Promise<ThreadContents | undefined>;
   /**
    * Writes all or nothing, and only if the stored `revision` is one below the new one (0 if there
    * is no such thread). Resolves to whether it was. A deleted thread loses its items and output.
@@ -22,6 +30,8 @@ export interface ThreadStore {
   poll(cursors: OutputCursor[], limit: number): Promise<(ThreadNews | undefined)[]>;
   /** How many of the user's threads have a lease that has not lapsed. */
   countLeases(userId: string): Promise<number>;
+  /** The store's clock, in whole milliseconds since 1970. Every process orders threads by it. */
+  now(): Promise<number>;
   /**
    * Adds one to a counter, and resolves to its new value. One that is absent or whose time is up
    * starts again at 1, and lasts `lifetimeMs` from then.
