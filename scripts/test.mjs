@@ -41,7 +41,8 @@ async function runTogether(suites) {
   /** @type {Record<string, string>} */
   const lines = {};
   const outcomes = await runSideBySide(suites, async (name) => {
-    const [start, log] = [Date.now(), join(logs, `${name}.log`)];
+    const start = Date.now();
+    const log = join(logs, `${name}.log`);
     announce(`Started ${name}, with its output in ${relative(root, log)}`);
     const passed = await runLogged(["scripts/test.mjs", AS_STEP, name], log);
     lines[name] = `${passed ? "pass" : "FAIL"}  ${name} (${secondsSince(start)} s)`;

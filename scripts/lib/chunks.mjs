@@ -15,12 +15,12 @@ const files = [
 /** Patterns for paths in pkg/src. A group imports only from itself and from those before it. */
 const GROUPS = {
   "first-load": [
-    /^shim\/(error|message|random|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool)\.ts$/,
+    /^shim\/(error|message|random|sequence|unique|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool)\.ts$/,
     /^shim\/run\/(?!continuation|effect-pump|estimate|pace|patches|thread-protocol).*\.ts$/,
     /^conversation\/(thread\/.*|chat\/(?!extras).*)\.ts$/,
   ],
   drivers: [
-    /^shim\/(http\/.*|wasm\/(instance|unpack)|files\/holds)\.ts$/,
+    /^shim\/(http\/(?!backoff|refusal|sse).*|wasm\/(instance|unpack)|files\/holds)\.ts$/,
     /^shim\/run\/(continuation|effect-pump|pace|patches)\.ts$/,
     /^\.\.\/generated\/types\.ts$/,
   ],

@@ -125,7 +125,8 @@ function select<M extends AnyMessage, Value>(
   function watch(chat: Chat<M>, onChange: (value: Value) => void): () => void {
     let last: { value: Value } | undefined;
     return chat.subscribe((state) => {
-      const [before, value] = [last, untrack(() => selector(state))];
+      const before = last;
+      const value = untrack(() => selector(state));
       last = { value };
       if (before && !Object.is(before.value, value)) onChange(value);
     });

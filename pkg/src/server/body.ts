@@ -18,7 +18,8 @@ const PARTS_PER_MESSAGE = 4;
 const MIN_PARTS = 100_000;
 export const MAX_ANSWERS = 1_000;
 const MESSAGES_PER_FILE = 5;
-const [MIN_CALLS, MIN_FILES] = [25_000, 5_000];
+const MIN_CALLS = 25_000;
+const MIN_FILES = 5_000;
 
 export type Body = Record<string, unknown>;
 
@@ -135,8 +136,10 @@ async function readText(request: Request, settings: Settings): Promise<string> {
     throw new Refusal(413, "limit", message, undefined, { bytes: maxBytes });
   }
   checkSize(Number(request.headers.get("content-length")), maxBodyBytes + fileAllowance);
-  const [decoder, files] = [new TextDecoder(), new FileDataCounter()];
-  let [size, text] = [0, ""];
+  const decoder = new TextDecoder();
+  const files = new FileDataCounter();
+  let size = 0;
+  let text = "";
   await request.body?.pipeTo(
     new WritableStream({
       write(bytes) {

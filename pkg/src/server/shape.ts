@@ -10,8 +10,14 @@ const VALUES_PER_MESSAGE = 32;
 const MIN_VALUES = 800_000;
 const PIECE = 2 ** 18;
 
-const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
-const [OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = [0x7b, 0x7d, 0x5b, 0x5d];
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const COMMA = 0x2c;
+const COLON = 0x3a;
+const OPEN_BRACE = 0x7b;
+const CLOSE_BRACE = 0x7d;
+const OPEN_BRACKET = 0x5b;
+const CLOSE_BRACKET = 0x5d;
 
 /** Comes before parsing, which cannot be interrupted and takes a second for millions of values. */
 export async function checkShape(json: string, maxMessages: number): Promise<void> {
@@ -19,7 +25,8 @@ export async function checkShape(json: string, maxMessages: number): Promise<voi
   const pace = pacer();
   /** The number of fields so far, in each open object or array. */
   const open: number[] = [];
-  let [values, isInString] = [0, false];
+  let values = 0;
+  let isInString = false;
   for (let at = 0; at < json.length; await pace()) {
     for (const end = Math.min(at + PIECE, json.length); at < end; at++) {
       const code = json.charCodeAt(at);

@@ -1,3 +1,5 @@
+import { fromBase64, toBase64 } from "@exodus/bytes/base64.js";
+import { fromHex, toHex } from "@exodus/bytes/hex.js";
 import { check } from "../shim/error.js";
 import { pacer } from "../shim/run/pace.js";
 import { jsonPieces } from "../shim/run/paced-json.js";
@@ -54,10 +56,7 @@ export function signerFactory(
           keys[0] as CryptoKey,
           await bytesOf(claim, expiry),
         );
-        const digits = Array.from(new Uint8Array(mac), (byte) =>
-          byte.toString(16).padStart(2, "0"),
-        );
-        const signature = `${expiry}.${digits.join("")}`;
+        const signature = `${expiry}.${toHex(new Uint8Array(mac))}`;
         if (!hidden) return signature;
         const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES));
         const encrypted = await crypto.subtle.encrypt(
@@ -86,7 +85,7 @@ export function signerFactory(
       async verify(claim, signature) {
         const [, stamp, hex] = (typeof signature === "string" && SIGNATURE.exec(signature)) || [];
         if (!hex) return "invalid";
-        const mac = Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+        const mac = fromHex(hex);
         const expiry = Number(stamp);
         const bytes = await bytesOf(claim, expiry);
         for (const key of keys) {
@@ -108,17 +107,6 @@ async function deriveCipherKey(secret: Uint8Array<ArrayBuffer>): Promise<CryptoK
     false,
     ["encrypt", "decrypt"],
   );
-}
-
-function toBase64(bytes: Uint8Array): string {
-  let binary = "";
-  for (const byte of bytes) binary += String.fromCharCode(byte);
-  return btoa(binary);
-}
-
-function fromBase64(text: string): Uint8Array<ArrayBuffer> {
-  const binary = atob(text);
-  return new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at));
 }
 
 /** Evens out what a database or the core may change: the order of keys, and half an emoji. */

@@ -65,7 +65,8 @@ export class EventStream {
   async #pull(): Promise<void> {
     if (this.#waiting.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
     this.#wake = undefined;
-    const [events, isLast] = [this.#take(), this.#isComplete];
+    const events = this.#take();
+    const isLast = this.#isComplete;
     let records = events.length > 0 ? "" : HEARTBEAT;
     for (const { text } of events) {
       // JSON has no raw line breaks, so no text in an event can end its record.

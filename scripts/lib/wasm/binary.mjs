@@ -1,7 +1,8 @@
 // Reads and writes wasm's binary format.
 
 export const SECTION = { custom: 0, export: 7, code: 10, data: 11, dataCount: 12 };
-const [I32_CONST, END] = [0x41, 0x0b];
+const I32_CONST = 0x41;
+const END = 0x0b;
 
 export class Cursor {
   /**
@@ -15,7 +16,8 @@ export class Cursor {
 
   /** Unsigned LEB128. A signed one has the same length, so this also skips it. */
   number() {
-    let [value, scale] = [0, 1 / 128];
+    let value = 0;
+    let scale = 1 / 128;
     do value += (this.bytes[this.at] & 0x7f) * (scale *= 128);
     while (this.bytes[this.at++] >= 0x80);
     return value;

@@ -11,7 +11,9 @@ const STREAMS = 8;
 /** A state's stream is the state modulo `STREAMS`, so the last three write among the opcodes. */
 const [OPCODE, GET, SET, CONSTANT, OFFSET, LONG_OFFSET, LABEL, LONG_CONSTANT] =
   Array(STREAMS).keys();
-const [INDEX, ALIGNMENT, VECTOR_OPCODE] = [STREAMS, 2 * STREAMS, 3 * STREAMS];
+const INDEX = STREAMS;
+const ALIGNMENT = 2 * STREAMS;
+const VECTOR_OPCODE = 3 * STREAMS;
 const STATES = 4 * STREAMS;
 
 /** @type {[firstOpcode: number, lastOpcode: number, operand: number][]} */

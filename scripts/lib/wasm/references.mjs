@@ -2,10 +2,16 @@
 // The format is in Linking.md of WebAssembly's tool conventions.
 import { Cursor, SECTION, sectionsOf, segmentsOf } from "./binary.mjs";
 
-const [FUNCTION_NAMES, SYMBOL_TABLE] = [1, 8];
-const [FUNCTION, DATA, SECTION_SYMBOL] = [0, 1, 3];
-const [UNDEFINED, EXPLICIT_NAME] = [0x10, 0x40];
-const [TABLE_INDEX_IN_CODE, TABLE_INDEX_IN_DATA, TYPE_INDEX] = [1, 2, 6];
+const FUNCTION_NAMES = 1;
+const SYMBOL_TABLE = 8;
+const FUNCTION = 0;
+const DATA = 1;
+const SECTION_SYMBOL = 3;
+const UNDEFINED = 0x10;
+const EXPLICIT_NAME = 0x40;
+const TABLE_INDEX_IN_CODE = 1;
+const TABLE_INDEX_IN_DATA = 2;
+const TYPE_INDEX = 6;
 const WITH_ADDEND = [3, 4, 5, 8, 9, 11];
 
 /**
@@ -36,7 +42,9 @@ export function readReferences(binary) {
     const cursor = new Cursor(binary, sections.get(name).start);
     cursor.number();
     cursor.list(() => {
-      const [type, offset, index] = [cursor.number(), cursor.number(), cursor.number()];
+      const type = cursor.number();
+      const offset = cursor.number();
+      const index = cursor.number();
       if (WITH_ADDEND.includes(type)) cursor.number();
       if (type === TYPE_INDEX || !symbols[index]) return;
       const at = sections.get(id).start + offset;
@@ -63,7 +71,8 @@ function readSymbols(binary, sections) {
   const linking = sections.get("linking");
   const cursor = subsection(binary, { ...linking, start: linking.start + 1 }, SYMBOL_TABLE);
   return cursor.list(() => {
-    const [kind, flags] = [cursor.number(), cursor.number()];
+    const kind = cursor.number();
+    const flags = cursor.number();
     if (kind !== DATA) {
       const index = cursor.number();
       if (kind !== SECTION_SYMBOL && (!(flags & UNDEFINED) || flags & EXPLICIT_NAME)) cursor.text();
@@ -71,7 +80,9 @@ function readSymbols(binary, sections) {
     }
     const name = cursor.text();
     if (flags & UNDEFINED) return undefined;
-    const [index, offset, size] = [cursor.number(), cursor.number(), cursor.number()];
+    const index = cursor.number();
+    const offset = cursor.number();
+    const size = cursor.number();
     // Zeroed data has no segment.
     if (!segments[index]) return undefined;
     const start = segments[index].start + offset;
@@ -101,7 +112,8 @@ function readFunctions(binary, sections) {
       .list(() => code.range())
       .map((range, at) => {
         const index = first + at;
-        const [name, isExported] = [nameOf.get(index) ?? "", exported.includes(index)];
+        const name = nameOf.get(index) ?? "";
+        const isExported = exported.includes(index);
         return [index, { name, ...range, isExported, uses: [], slots: [] }];
       }),
   );

@@ -3,7 +3,7 @@
 import { report } from "../../shim/error.js";
 import type { Message } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
-import { type Change, Display, type StateChannel } from "../../shim/run/display.js";
+import { type StateChange, Display, type StateChannel } from "../../shim/run/display.js";
 import type { Draft } from "../../shim/run/input.js";
 import type { ChatPort as Port } from "../thread/backend.js";
 import type { ChatState } from "../../shim/run/state.js";
@@ -37,7 +37,7 @@ export class Runtime {
   /** Resolves when no attachment is being read. */
   #reads: Promise<void> = Promise.resolve();
   /** A driver's change, and the same change passed through the machine. */
-  #expected: [Change, Change] | undefined;
+  #expected: [StateChange, StateChange] | undefined;
   #leaseRequest: AbortController | undefined;
   /** Resolves the task that stands for the deferred commands. */
   #endDeferral: (() => void) | undefined;

@@ -7,7 +7,7 @@ import type { Turn } from "../../shim/run/turn.js";
 import { handlerPort, type OpenStores } from "./handler-port.js";
 import { followSettings } from "./latest.js";
 import { loadDriver } from "../../shim/remote/load-driver.js";
-import type { Conversation } from "../../shim/remote/mastra/conversation.js";
+import type { MastraConversation } from "../../shim/remote/mastra/conversation.js";
 import {
   checkConnectOptions,
   type ConnectOptions,
@@ -20,7 +20,7 @@ interface Connections extends OpenStores {
   turns: Set<Turn>;
   /** Each chat has one with Mastra, under its display. Calls outside any chat share another. */
   hosts: Map<StateChannel, ThreadHost>;
-  conversations: Map<ThreadHost | undefined, Promise<Conversation>>;
+  conversations: Map<ThreadHost | undefined, Promise<MastraConversation>>;
   isDisposed?: boolean;
 }
 
@@ -70,7 +70,7 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
     if (shared.isDisposed) throw fatal("invalid_options", "The agent has been disposed of.");
   }
 
-  async function conversationOf(host?: ThreadHost): Promise<Conversation> {
+  async function conversationOf(host?: ThreadHost): Promise<MastraConversation> {
     checkUsable();
     const opening =
       conversations.get(host) ?? loadDriver().then((driver) => driver.converse(options, host));
@@ -92,7 +92,7 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
 
   function openThreads(host: ThreadHost): ThreadStore {
     hosts.set(host.display, host);
-    const open = (): Promise<Conversation> => conversationOf(host);
+    const open = (): Promise<MastraConversation> => conversationOf(host);
     return {
       ready: open().then((conversation) => conversation.load()),
       close() {

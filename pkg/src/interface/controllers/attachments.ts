@@ -29,7 +29,7 @@ export function blocksSending({ problem }: Attachment): boolean {
   return problem?.cause === "unreadable" || problem?.cause === "unprepared";
 }
 
-export class Attachments {
+export class AttachmentList {
   /** A file keeps its job while its thread's draft is not on show. */
   #jobs = new WeakMap<File, Job>();
   #chat: Chat | undefined;
@@ -45,8 +45,10 @@ export class Attachments {
   /** Follows a chat's options, and its choice of model. */
   use(chat: Chat, files: readonly File[]): void {
     const { model, mode } = chat.getState();
-    const [chatBefore, modelBefore] = [this.#chat, this.#model];
-    [this.#chat, this.#model] = [chat, `${mode} ${model}`];
+    const chatBefore = this.#chat;
+    const modelBefore = this.#model;
+    this.#chat = chat;
+    this.#model = `${mode} ${model}`;
     if (!chatBefore || internalsOf(chat) !== internalsOf(chatBefore)) {
       for (const file of files) this.forget(file);
       this.#jobs = new WeakMap();

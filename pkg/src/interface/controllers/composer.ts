@@ -1,20 +1,20 @@
 import type { Pending } from "../../../generated/types.js";
 import type { Chat } from "../../conversation/chat/types.js";
 import { fatal } from "../../shim/error.js";
-import { type Attachment, Attachments, blocksSending } from "./attachments.js";
-import { type Draft, type Drafts, EMPTY_DRAFT, joinDrafts } from "./drafts.js";
+import { type Attachment, AttachmentList, blocksSending } from "./attachments.js";
+import { type ComposerDraft, type Drafts, EMPTY_DRAFT, joinDrafts } from "./drafts.js";
 import { isSubmitKey } from "./keys.js";
 import { Observable } from "./observable.js";
 import { outputFor, questionOf } from "./questions.js";
 
-export interface ComposerState extends Draft {
+export interface ComposerState extends ComposerDraft {
   /** How each of the `files` stands. */
   attachments: readonly Attachment[];
   /** Files are being held over the drop zone. */
   isDropping: boolean;
 }
 
-export function isBlank({ text, files }: Draft): boolean {
+export function isBlank({ text, files }: ComposerDraft): boolean {
   return !text.trim() && files.length === 0;
 }
 
@@ -27,7 +27,7 @@ export function openQuestion(pending: readonly Pending[]): Pending | undefined {
 export class ComposerController extends Observable<ComposerState> {
   /** Where the draft is kept, if each thread has its own. */
   #place: { drafts: Drafts; threadId: string } | undefined;
-  readonly #attachments = new Attachments(() => this.#edit({}));
+  readonly #attachments = new AttachmentList(() => this.#edit({}));
   /** A send is waiting for `prepareFile`. */
   #isWaiting = false;
 
@@ -159,14 +159,15 @@ export class ComposerController extends Observable<ComposerState> {
   /** The draft stays on show meanwhile, where an upload can be cancelled. That calls the send off. */
   async #waitForFiles(chat: Chat): Promise<boolean> {
     if (this.#isWaiting) return false;
-    const [{ files }, { threadId }] = [this.getState(), chat.getState()];
+    const { files } = this.getState();
+    const { threadId } = chat.getState();
     this.#isWaiting = true;
     await this.#attachments.settled(files);
     this.#isWaiting = false;
     return files === this.getState().files && isStillOn(chat, threadId) && !this.#isWorking();
   }
 
-  async #sendMessage(chat: Chat, { text, files }: Draft): Promise<void> {
+  async #sendMessage(chat: Chat, { text, files }: ComposerDraft): Promise<void> {
     if (files.length > 0) {
       const { threadId } = chat.getState();
       await this.#attachments.checkUnchanged(files);
@@ -179,7 +180,10 @@ export class ComposerController extends Observable<ComposerState> {
     return chat.sendMessage({ text, files: this.#attachments.toSend(files) });
   }
 
-  #edit({ text = this.getState().text, files = this.getState().files }: Partial<Draft>): void {
+  #edit({
+    text = this.getState().text,
+    files = this.getState().files,
+  }: Partial<ComposerDraft>): void {
     const before = this.getState().attachments;
     const now = this.#attachments.list(files);
     const isSame = now.length === before.length && now.every((one, at) => one === before[at]);

@@ -1,18 +1,18 @@
 import { randomId } from "../../shim/random.js";
 
 /** A message that has not been sent. */
-export interface Draft {
+export interface ComposerDraft {
   text: string;
   files: readonly File[];
 }
 
-export const EMPTY_DRAFT: Draft = { text: "", files: [] };
+export const EMPTY_DRAFT: ComposerDraft = { text: "", files: [] };
 
 /** Written to a record just before it is removed, to tell other tabs that its text was sent. */
 const SENT = "";
 
 /** A draft that this page shows or has shown, and the record in `localStorage` that has its text. */
-interface Entry extends Draft {
+interface Entry extends ComposerDraft {
   key?: string;
   /** It was typed in this tab. Otherwise this tab only shows what it found. */
   isOwn?: boolean;
@@ -20,7 +20,7 @@ interface Entry extends Draft {
   editedKey?: string;
 }
 
-export function joinDrafts(first: Draft, second: Draft): Draft {
+export function joinDrafts(first: ComposerDraft, second: ComposerDraft): ComposerDraft {
   const text = [...new Set([first.text, second.text])].filter(Boolean).join("\n");
   return { text, files: [...first.files, ...second.files] };
 }
@@ -38,12 +38,12 @@ export class Drafts {
 
   constructor(readonly scope?: string) {}
 
-  get(threadId: string): Draft {
+  get(threadId: string): ComposerDraft {
     const { text, files } = this.#entryOf(threadId);
     return { text, files };
   }
 
-  set(threadId: string, { text, files }: Draft): void {
+  set(threadId: string, { text, files }: ComposerDraft): void {
     const before = this.#entryOf(threadId);
     const entry = { ...before, text, files };
     this.#entries.set(threadId, entry);

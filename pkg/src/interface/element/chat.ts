@@ -189,7 +189,9 @@ export class MillraceChat extends LitElement {
   }
 
   protected override render(): unknown {
-    const [view, state, follower] = [this.#view, this.#state, this.#follower];
+    const view = this.#view;
+    const state = this.#state;
+    const follower = this.#follower;
     if (!view || !state) return this.#refusalBox(this.#labels());
     const { labels } = view;
     const { messages } = state;
@@ -240,7 +242,8 @@ export class MillraceChat extends LitElement {
   }
 
   protected override updated(): void {
-    const [view, state] = [this.#view, this.#state];
+    const view = this.#view;
+    const state = this.#state;
     if (!view || !state) return;
     const { labels } = view;
     const news = this.#wasDeleted ? labels.deletedElsewhere : this.#activity.news(state, labels);

@@ -91,7 +91,8 @@ function output(content: unknown, { labels }: View): TemplateResult {
 
 function data(part: DataPart, view: View): unknown {
   const { labels } = view;
-  const [name, value] = [part.type.slice("data-".length), part.data];
+  const name = part.type.slice("data-".length);
+  const value = part.data;
   const custom = askRenderer(own(view.dataRenderers, name), part, view);
   if (custom !== undefined) return html`<div part="data">${custom}</div>`;
   if (name === "output") return output(value, view);

@@ -27,7 +27,10 @@ export class ThreadSearch {
   /** The threads that have every word of the query. */
   filter(threads: Thread[], chat: Chat): Thread[] {
     const words = fold(this.query).split(/\s+/).filter(Boolean);
-    if (words.length === 0 || chat !== this.#chat) [this.#chat, this.#texts] = [chat, new Map()];
+    if (words.length === 0 || chat !== this.#chat) {
+      this.#chat = chat;
+      this.#texts = new Map();
+    }
     if (words.length === 0) return threads;
     const unread = threads.find(({ id }) => !this.#texts.has(id));
     if (unread && !this.#isReading) void this.#read(unread.id, chat);

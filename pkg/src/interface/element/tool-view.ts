@@ -11,7 +11,8 @@ class ToolView extends AsyncDirective {
   #unmount: (() => void) | undefined;
 
   render(...inputs: Inputs): unknown {
-    const [[oldId, old], [id, view]] = [this.#inputs ?? [], (this.#inputs = inputs)];
+    const [oldId, old] = this.#inputs ?? [];
+    const [id, view] = (this.#inputs = inputs);
     if (id !== oldId || view.apps !== old?.apps || view.chat !== old?.chat) {
       this.disconnected();
       if (this.isConnected) this.reconnected();

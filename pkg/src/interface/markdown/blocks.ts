@@ -22,7 +22,7 @@ export interface Block {
   isOpen: boolean;
 }
 
-export interface Context {
+export interface BlockContext {
   /** For each line that was parsed, its number in the whole text. */
   numbers: number[];
   /** By a block's key, the children after its first whose lines were not parsed again. */
@@ -39,7 +39,7 @@ export function isSame<Item>(some: readonly Item[], others: readonly Item[]): bo
   return some.length === others.length && some.every((item, index) => item === others[index]);
 }
 
-export function toBlocks(tokens: Token[], context: Context): Block[] {
+export function toBlocks(tokens: Token[], context: BlockContext): Block[] {
   const { numbers, settled, before, after } = context;
   let next = 0;
 

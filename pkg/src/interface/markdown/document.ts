@@ -89,7 +89,8 @@ export class Document {
       if (token.hidden) token.content = lines[start]?.text ?? last;
     }
     for (const label of new Set([...earlier.keys(), ...this.#recent.keys()])) {
-      const [was, is] = [earlier.get(label), this.#recent.get(label)];
+      const was = earlier.get(label);
+      const is = this.#recent.get(label);
       if (was?.href !== is?.href || was?.title !== is?.title) this.onDefine(label);
     }
 
@@ -117,7 +118,8 @@ export class Document {
       const { children } = block;
       const end = canThin(block, lines) ? lastCertain(children) : 0;
       if (end > 1 && children[end - 1]!.type !== "reference_definition") {
-        const [from, to] = [children[1]!.line, children[end]!.line];
+        const from = children[1]!.line;
+        const to = children[end]!.line;
         lines = lines.filter(({ number }) => number < from || number >= to);
         settled.set(block.key, children.slice(1, end));
       }

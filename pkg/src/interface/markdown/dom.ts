@@ -1,11 +1,11 @@
 import { type CodeBlock, type MarkdownElement, type MarkdownNode, namespaceOf } from "./nodes.js";
-import type { MarkdownOptions } from "./options.js";
+import type { RenderOptions } from "./options.js";
 import { Renderer } from "./renderer.js";
 
 /** Draws a block of code in place of the usual one. A string is shown as text, and `undefined` keeps the usual one. */
 export type CodeRenderer = (block: CodeBlock) => Node | string | undefined;
 
-export interface DomOptions extends MarkdownOptions {
+export interface DomOptions extends RenderOptions {
   /** By a fence's language. */
   codeRenderers?: Readonly<Record<string, CodeRenderer>>;
 }
@@ -32,7 +32,8 @@ export class DomView {
 
   update(text: string, options: DomOptions): void {
     this.#isThorough = options.codeRenderers !== this.#options.codeRenderers;
-    [this.#text, this.#options] = [text, options];
+    this.#text = text;
+    this.#options = options;
     this.#patch(this.root, this.#mounted, this.#renderer.render(text, options));
   }
 
@@ -43,7 +44,8 @@ export class DomView {
 
   #patch(parent: Element, mounted: Mounted[], nodes: MarkdownNode[]): void {
     for (let index = 0; index < nodes.length; index++) {
-      const [before, node] = [mounted[index], nodes[index]!];
+      const before = mounted[index];
+      const node = nodes[index]!;
       if (before?.node === node && !this.#isThorough) continue;
       const now = (mounted[index] = this.#draw(parent, before, node));
       if (!before) parent.append(now.dom);

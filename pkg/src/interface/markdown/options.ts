@@ -19,7 +19,7 @@ export interface Citation {
   title?: string;
 }
 
-export interface MarkdownOptions {
+export interface RenderOptions {
   /** More text may come, so a mark that is still open at the end is not shown. */
   streaming?: boolean;
   /** Origins whose images load without a click. `self` is the page's own. */

@@ -1,14 +1,14 @@
 import { type Block, isSame } from "./blocks.js";
 import { Document } from "./document.js";
 import { drawBlocks, type Remembered } from "./draw/blocks.js";
-import { type Context, SETTINGS, STREAMING } from "./draw/context.js";
+import { type DrawContext, SETTINGS, STREAMING } from "./draw/context.js";
 import { type Mark, markOf } from "./marks.js";
 import type { MarkdownElement } from "./nodes.js";
 import {
   type Citation,
   defaultLabels,
   type MarkdownLabels,
-  type MarkdownOptions,
+  type RenderOptions,
 } from "./options.js";
 
 /** What references may copy from links' definitions, in characters, unless the text is longer. */
@@ -50,7 +50,7 @@ export class Renderer {
   /** What is left of the allowance, at the block that is being drawn. */
   #room = 0;
 
-  readonly #context: Context = {
+  readonly #context: DrawContext = {
     labels: defaultLabels,
     imageOrigins: [],
     isStreaming: false,
@@ -78,7 +78,7 @@ export class Renderer {
   };
 
   /** `isStatic` is for a server and for hydration, whose nodes must be the same. */
-  render(text: string, options: MarkdownOptions, isStatic = false): MarkdownElement[] {
+  render(text: string, options: RenderOptions, isStatic = false): MarkdownElement[] {
     const context = this.#context;
     const { streaming: isStreaming = false, imageOrigins = [], onCitationClick } = options;
     const labels = { ...defaultLabels };

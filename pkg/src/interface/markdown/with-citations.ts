@@ -54,7 +54,8 @@ function afterDelta(
   result: Cited<MessagePart>,
   now: readonly MessagePart[],
 ): Cited<MessagePart> | undefined {
-  const [was, is] = [before.at(-1), now.at(-1)];
+  const was = before.at(-1);
+  const is = now.at(-1);
   if (was?.type !== "text" || is?.type !== "text" || is.state !== "streaming") return undefined;
   // Whether it joins the text before it depends on its first character.
   if (was.text[0] !== is.text[0] || !isSame(before.slice(0, -1), now.slice(0, -1)))
@@ -123,7 +124,8 @@ function spansOf({ providerMetadata }: SourcePart): Span[] {
 /** Numbers each source that is new to `cited`, and adds it there. */
 function citeStep(step: MessagePart[], supports: Support[], cited: Source[]): MessagePart[] {
   supports.sort((one, other) => one.span.end - other.span.end);
-  let [offset, next] = [0, 0];
+  let offset = 0;
+  let next = 0;
   return withPiecesGathered(step, supports).map((pieces) => {
     if (!Array.isArray(pieces)) return pieces;
     const from = offset;

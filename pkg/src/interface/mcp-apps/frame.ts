@@ -26,7 +26,7 @@ function make<Name extends keyof HTMLElementTagNameMap>(
   return element;
 }
 
-export class Frame {
+export class SandboxFrame {
   readonly iframe: HTMLIFrameElement;
   /** Told when `context` may have changed. */
   onChange = (): void => {};

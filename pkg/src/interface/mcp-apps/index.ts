@@ -4,11 +4,11 @@ import { isToolPart, type Message, toolNameOf } from "../../shim/message.js";
 import { type Origin, originOf, viewUriOf } from "../../tools/mcp/origin.js";
 import { importLazily } from "../../shim/wasm/lazy.js";
 import type { McpApps, McpAppsOptions, MountOptions } from "./types.js";
-import type { ViewedCall, View } from "./view.js";
+import type { ViewedCall, McpView } from "./view.js";
 
 export type { McpApps, McpAppsOptions } from "./types.js";
 
-const loadView = /* @__PURE__ */ importLazily(() => import("./view.js"), "View");
+const loadView = /* @__PURE__ */ importLazily(() => import("./view.js"), "McpView");
 
 /**
  * Tells a server that its views can be drawn.
@@ -45,15 +45,15 @@ export function mcpApps(options: McpAppsOptions): McpApps {
     const { chat, toolCallId } = mounting;
     let call: ViewedCall | undefined;
     /** Stands for one call's view, from before it has loaded. */
-    let slot: { view?: View } = {};
+    let slot: { view?: McpView } = {};
     const fail = (error: Error): void => callSafely(onError, error, toolCallId);
 
     async function open(own: typeof slot, name: string): Promise<void> {
       const origin = viewOriginOf(await listTools(), name);
       if (!origin) return;
-      const { View } = await loadView();
+      const { McpView } = await loadView();
       if (own !== slot || !call) return;
-      own.view = new View(
+      own.view = new McpView(
         { ...mounting, container, origin, proxy, timeoutMs, listTools, fail },
         call,
       );

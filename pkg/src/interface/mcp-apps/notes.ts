@@ -3,6 +3,7 @@
 import type { Chat } from "../../conversation/chat/types.js";
 import { internalsOf } from "../../conversation/chat/internals.js";
 import { notesOf, type ViewNotes } from "../../shim/message.js";
+import { sequence } from "../../shim/sequence.js";
 import { viewNotesOf } from "../../tools/mcp/views.js";
 
 /** For the state, and for the model context, as UTF-8 JSON. */
@@ -11,7 +12,7 @@ export const MAX_NOTE_BYTES: number = 64 * 1024;
 /** Saves one view's notes, one write at a time. Changes that come meanwhile share the next. */
 export class NoteWriter {
   #next: { change: ViewNotes; done: Promise<void> } | undefined;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = sequence();
 
   constructor(
     private readonly chat: Chat,
@@ -25,9 +26,8 @@ export class NoteWriter {
     if (new TextEncoder().encode(json).length > MAX_NOTE_BYTES) {
       throw new Error(`A view may keep ${MAX_NOTE_BYTES} bytes.`);
     }
-    this.#next ??= { change: {}, done: this.#last.then(() => this.#write()) };
+    this.#next ??= { change: {}, done: this.#inTurn(() => this.#write()) };
     Object.assign(this.#next.change, change);
-    this.#last = this.#next.done.catch(() => {});
     return this.#next.done;
   }
 

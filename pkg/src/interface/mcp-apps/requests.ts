@@ -14,13 +14,13 @@ import { inSession } from "../../tools/mcp/session.js";
 import type { McpContent } from "../../tools/mcp/types.js";
 import { randomId } from "../../shim/random.js";
 import type { Handlers, Params } from "./channel.js";
-import type { Frame } from "./frame.js";
+import type { SandboxFrame } from "./frame.js";
 import type { ViewLabels } from "./types.js";
 
 export interface Host {
   chat: Chat;
   origin: Origin;
-  frame: Frame;
+  frame: SandboxFrame;
   title: string;
   labels: ViewLabels;
   signal: AbortSignal;

@@ -11,7 +11,7 @@ import { isObject } from "../../shim/run/input.js";
 import type { Origin } from "../../tools/mcp/origin.js";
 import { viewNotesOf } from "../../tools/mcp/views.js";
 import { Channel, type Handlers, type Params } from "./channel.js";
-import { Frame } from "./frame.js";
+import { SandboxFrame } from "./frame.js";
 import { MAX_NOTE_BYTES, NoteWriter } from "./notes.js";
 import { requestHandlers } from "./requests.js";
 import { readView, type Resource } from "./resource.js";
@@ -36,9 +36,9 @@ export interface Setting extends MountOptions {
   fail(error: Error): void;
 }
 
-export class View {
+export class McpView {
   readonly #controller = new AbortController();
-  readonly #frame: Frame;
+  readonly #frame: SandboxFrame;
   readonly #channel: Channel;
   readonly #timer: ReturnType<typeof setTimeout>;
   #phase: "loading" | "starting" | "greeted" | "shown" | "closing" = "loading";
@@ -62,7 +62,7 @@ export class View {
     const labels = { ...defaultLabels, ...setting.labels };
     const title = origin.info.title ?? origin.info.name;
     this.#call = call;
-    const frame = (this.#frame = new Frame(container, title, labels, signal));
+    const frame = (this.#frame = new SandboxFrame(container, title, labels, signal));
     frame.onChange = () => this.#tellContext();
 
     const writer = new NoteWriter(chat, call.message.id, toolCallId);
@@ -200,7 +200,8 @@ export class View {
 
   #tellContext(): void {
     if (this.#phase !== "shown") return;
-    const [before, now] = [this.#sent.context, this.#frame.context];
+    const before = this.#sent.context;
+    const now = this.#frame.context;
     const changed = Object.entries(now).filter(
       ([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]),
     );

@@ -157,7 +157,8 @@ export class MillraceWidget extends Base {
 
   /** Beside a page that stays in use, or modal where it fills the screen. */
   #show(): void {
-    const [dialog, isOpen] = [this.#dialog, this.open];
+    const dialog = this.#dialog;
+    const isOpen = this.open;
     this.#launcher.ariaExpanded = `${isOpen}`;
     if (!this.isConnected || isOpen === dialog.open) return;
     if (isOpen) {

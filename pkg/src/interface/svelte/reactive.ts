@@ -27,7 +27,8 @@ export function withFields<Target extends object, State extends object>(
   setters: { [Field in keyof State]?: (value: State[Field]) => void } = {},
 ): Target & State {
   for (const name of Object.keys(state()) as (keyof State)[]) {
-    const [get, set] = [() => state()[name], setters[name]];
+    const get = () => state()[name];
+    const set = setters[name];
     Object.defineProperty(target, name, { enumerable: true, get, set });
   }
   return target as Target & State;

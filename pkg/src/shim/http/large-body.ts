@@ -1,5 +1,5 @@
 import type { Connection } from "../run/options.js";
-import { endOfSlice } from "../run/pace.js";
+import { endOfSlice, pacer } from "../run/pace.js";
 
 type Fetch = NonNullable<Connection["fetch"]>;
 
@@ -22,10 +22,10 @@ export function platformFetch(send: Fetch = fetch): Fetch {
 }
 
 async function toBlob(text: string): Promise<Blob> {
+  const pace = pacer();
   const slices: Blob[] = [];
   for (let start = 0, end; start < text.length; start = end) {
-    // Reading a blob ends the task, and needs no timer, which a hidden tab would slow.
-    await new Blob(["-"]).text();
+    await pace();
     end = endOfSlice(text, start + SLICE);
     slices.push(new Blob([text.slice(start, end)]));
   }

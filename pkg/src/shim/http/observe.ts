@@ -17,7 +17,8 @@ export function observed(
 ): Fetch {
   if (!listener) return fetch;
   return async (url, init) => {
-    const [requestId, mask] = [randomId(), masker(secrets)];
+    const requestId = randomId();
+    const mask = masker(secrets);
     const { method = "GET", body } = init;
     listener({
       type: "request",

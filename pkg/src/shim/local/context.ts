@@ -82,7 +82,8 @@ export abstract class RunContext {
 
   hookContext(): HookContext {
     const { runId, signal, display, request } = this.turn;
-    const [{ messages }, resumed] = [display.read(), request.trigger === "resume"];
+    const { messages } = display.read();
+    const resumed = request.trigger === "resume";
     return { runId, signal, step: this.step, messages, resumed, ...this.replyWriter() };
   }
 

@@ -17,11 +17,13 @@ export async function sendAhead(
   pace: Pace,
 ): Promise<Message[]> {
   let kind: "messages" | "parts" = "messages";
-  let [waiting, weight]: [unknown[], number] = [[], 0];
+  let waiting: unknown[] = [];
+  let weight: number = 0;
 
   async function flush(): Promise<void> {
     const input = { [kind]: waiting };
-    [waiting, weight] = [[], 0];
+    waiting = [];
+    weight = 0;
     const pieces = await jsonPieces(input, pace);
     run.inputJson(pieces.join(""));
     await pace();

@@ -26,7 +26,8 @@ export function modelFor(agent: AgentOptions, choice: string | ModelSettings | u
 export function isSameOrigin(first: string, second: string): boolean {
   const page = globalThis.document?.baseURI ?? globalThis.location?.href ?? "http://page.invalid";
   try {
-    const [one, other] = [new URL(first, page), new URL(second, page)];
+    const one = new URL(first, page);
+    const other = new URL(second, page);
     return one.protocol === other.protocol && one.host === other.host;
   } catch {
     return first === second;

@@ -30,7 +30,7 @@ import { isSameOrigin, type Model, modelFor } from "./model.js";
 import { Payloads } from "./payloads.js";
 import { addRepairs, repairsFor } from "./repairs.js";
 import { checkSchema } from "./schema.js";
-import { select, type Selection, toolsFor } from "./selection.js";
+import { select, type StepSelection, toolsFor } from "./selection.js";
 
 type EffectNamed<Name> = Extract<Effect, { effect: Name }>;
 
@@ -42,7 +42,7 @@ export class Requests {
   sent: Message[] = [];
   model: Model | undefined;
   exchange: Exchange | undefined;
-  #selection: Selection | undefined;
+  #selection: StepSelection | undefined;
   #tools: Promise<Map<string, Tool>> | undefined;
   #credentials: Credentials = { headers: {}, secrets: [] };
   #payloads: Payloads | undefined;
@@ -121,7 +121,9 @@ export class Requests {
       timeouts,
     );
     const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
-    const [exchange, payloads, files] = [this.exchange, this.#payloads, this.#files];
+    const exchange = this.exchange;
+    const payloads = this.#payloads;
+    const files = this.#files;
     this.#payloads = this.#files = undefined;
     const { pace } = run.turn.request;
     const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody();

@@ -11,13 +11,13 @@ import type { ModelSettings } from "../run/options.js";
 import type { Turn } from "../run/turn.js";
 import { checkChoice } from "../run/validate.js";
 
-export interface Selection {
+export interface StepSelection {
   modeId: string | undefined;
   mode: Mode;
   model: string | ModelSettings | undefined;
 }
 
-export function select(agent: AgentOptions, turn: Turn): Selection {
+export function select(agent: AgentOptions, turn: Turn): StepSelection {
   const chosen = turn.request.selection?.() ?? turn.request;
   const ids = Object.keys(agent.modes ?? {});
   // A paused call belongs to the mode that it was made in.

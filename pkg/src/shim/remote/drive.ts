@@ -12,7 +12,7 @@ import { instanceLoader } from "../wasm/instance.js";
 import { importLazily } from "../wasm/lazy.js";
 import { aiSdk } from "./ai-sdk.js";
 import type { RemoteInstance } from "./core.js";
-import type { Conversation } from "./mastra/conversation.js";
+import type { MastraConversation } from "./mastra/conversation.js";
 import type { ConnectOptions } from "./options.js";
 import { PostedRun } from "./posted-run.js";
 import { bodyOf } from "./turns.js";
@@ -57,7 +57,10 @@ function mayBeResumed({ status, messages }: Result): boolean {
   return status !== "complete" || !!messages.at(-1)?.parts.some(isToolPart);
 }
 
-export async function converse(options: ConnectOptions, host?: DriverHost): Promise<Conversation> {
+export async function converse(
+  options: ConnectOptions,
+  host?: DriverHost,
+): Promise<MastraConversation> {
   const [instance, protocols] = await Promise.all([loadCore(options), loadProtocols()]);
   return protocols.conversationFor(options, instance, host);
 }

@@ -6,6 +6,7 @@ import { isOpen } from "../run/call-state.js";
 import { applyPatches } from "../run/patches.js";
 import { emptyState } from "../run/state.js";
 import type { Turn } from "../run/turn.js";
+import { uniqueBy } from "../unique.js";
 
 /**
  * Shows a backend's stored conversation, followed by the reply `openId` if that is on show.
@@ -19,10 +20,10 @@ export function showHistory(
   const { messages: shown } = display.read();
   const stored = applyPatches(emptyState(""), patches).messages;
   if (stored.length === 0) return;
-  const ids = new Set([openId]);
-  const merged = stored
-    .map((message, index) => (isSame(shown[index], message) ? (shown[index] as Message) : message))
-    .filter(({ id }) => ids.size < ids.add(id).size);
+  const kept = stored.map((message, index) =>
+    isSame(shown[index], message) ? (shown[index] as Message) : message,
+  );
+  const merged = uniqueBy(kept, ({ id }) => id).filter(({ id }) => id !== openId);
   display.update({ messages: [...merged, ...shown.filter(({ id }) => id === openId)] });
   if (usage) addUsage(display, usage);
 }

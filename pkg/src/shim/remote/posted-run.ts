@@ -10,7 +10,7 @@ import { type CoreHost, RemoteCore, type RemoteInstance } from "./core.js";
 import { markStarted, replaceMessage, withoutApprovals } from "./messages.js";
 import type { ConnectOptions } from "./options.js";
 import { BackendRequest } from "./request.js";
-import type { Plan } from "./turns.js";
+import type { PostPlan } from "./turns.js";
 
 const NO_CONTENT = 204;
 /** What a route that cannot resume answers. */
@@ -29,7 +29,7 @@ export class PostedRun implements Engine, CoreHost {
     private readonly options: ConnectOptions,
     private readonly instance: RemoteInstance,
     /** `undefined` if there is nothing to send. */
-    private readonly plan: Plan | undefined,
+    private readonly plan: PostPlan | undefined,
   ) {}
 
   async start(): Promise<void> {
@@ -114,7 +114,7 @@ export class PostedRun implements Engine, CoreHost {
     this.turn.end("error", failure);
   }
 
-  #begin(setup: Plan["setup"]): RemoteCore {
+  #begin(setup: PostPlan["setup"]): RemoteCore {
     const core = (this.#core = new RemoteCore(this.instance, this.options, this));
     this.turn.engine = this;
     this.relisten();
@@ -123,7 +123,7 @@ export class PostedRun implements Engine, CoreHost {
   }
 
   /** There is no stream to join. The core has emitted nothing yet. */
-  #giveWay(plan: Plan | undefined): void {
+  #giveWay(plan: PostPlan | undefined): void {
     const { turn, options, instance } = this;
     this.#request?.close();
     this.#core?.free();

@@ -3,7 +3,7 @@
 import type { DriverHost } from "../run/host.js";
 import { agUi } from "./ag-ui.js";
 import type { RemoteInstance } from "./core.js";
-import type { Conversation } from "./mastra/conversation.js";
+import type { MastraConversation } from "./mastra/conversation.js";
 import { SessionStyle } from "./mastra/session-style.js";
 import { TurnStyle } from "./mastra/turn-style.js";
 import { millrace } from "./millrace.js";
@@ -17,7 +17,7 @@ export function conversationFor(
   options: ConnectOptions,
   instance: RemoteInstance,
   host?: DriverHost,
-): Conversation {
+): MastraConversation {
   const Style = options.protocol === "mastra" ? SessionStyle : TurnStyle;
   return new Style(options, instance, host);
 }

@@ -8,11 +8,11 @@ import type { Turn } from "../run/turn.js";
 import type { ConnectOptions } from "./options.js";
 import type { RequestPlan } from "./request.js";
 
-export interface Plan extends Partial<RequestPlan> {
+export interface PostPlan extends Partial<RequestPlan> {
   /** What the protocol's reader needs to know. */
   setup?: Partial<RunSetup>;
   /** For a request that joins a stream: what to send if there is none. */
-  otherwise?: Plan;
+  otherwise?: PostPlan;
   /** `warn` shows a notice. */
   onStatus?(status: number, warn: (text: string) => void): void;
   /** What a handler says that it allows. */
@@ -22,7 +22,7 @@ export interface Plan extends Partial<RequestPlan> {
 }
 
 /** Says what to send for a turn, if anything. `body` holds the app's own fields. */
-export type Planner = (turn: Turn, options: ConnectOptions, body: object) => Plan | undefined;
+export type Planner = (turn: Turn, options: ConnectOptions, body: object) => PostPlan | undefined;
 
 /** The app's own fields: the agent's, and those given to one action. */
 export async function bodyOf(

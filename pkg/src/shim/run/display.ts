@@ -4,7 +4,7 @@ import { pendingOf } from "./pending.js";
 import type { ChatState } from "./state.js";
 
 /** Makes a new state of the old one. The code that applies patches loads with the core. */
-export type Change = (state: ChatState) => ChatState;
+export type StateChange = (state: ChatState) => ChatState;
 
 /** All that a driver or a thread store has of a chat: it reads the state, and reports changes. */
 export type StateChannel = Pick<Display, "read" | "expect" | "update" | "onWithdraw">;
@@ -16,7 +16,7 @@ export class Display {
   /** Given a reply as it stood just before parts were taken back. It must not read the state. */
   onWithdraw?: (reply: Message) => void;
   #state: ChatState;
-  #change: Change | undefined;
+  #change: StateChange | undefined;
   #derivedFrom: readonly Message[] | undefined;
   /** As last derived. A field that a backend sets itself stands until the messages say otherwise. */
   #derived: Record<string, string> = { pending: "", usage: "{}", todos: "[]" };
@@ -36,7 +36,7 @@ export class Display {
   }
 
   /** Notes that a change is waiting. */
-  expect(change: Change, isUrgent = false): void {
+  expect(change: StateChange, isUrgent = false): void {
     if (this.#change && this.#change !== change) this.read();
     this.#change = change;
     if (isUrgent) this.read();

@@ -6,7 +6,8 @@ const FILE_OPENING = /[",][\w+/]{1024}/g;
 
 /** Roughly the tokens in a request's JSON, for when its provider does not say. */
 export function estimateTokens(json: string): number {
-  let [characters, files] = [json.length, 0];
+  let characters = json.length;
+  let files = 0;
   FILE_OPENING.lastIndex = 0;
   for (let match; (match = FILE_OPENING.exec(json)); files++) {
     const end = json.indexOf('"', FILE_OPENING.lastIndex);

@@ -76,7 +76,8 @@ export function checkHistory(messages: unknown, field = "messages"): Message[] {
 export function checkMessages(messages: unknown, field = "messages"): Message[] {
   const ids = new Set([""]);
   checkHistory(messages, field).forEach(({ id }, index) => {
-    check(ids.size < ids.add(id).size, `${field}[${index}].id`, "unique, and not empty");
+    check(!ids.has(id), `${field}[${index}].id`, "unique, and not empty");
+    ids.add(id);
   });
   return messages as Message[];
 }

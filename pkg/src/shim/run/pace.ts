@@ -17,7 +17,8 @@ export function pacer(): Pace {
       const { port1, port2 } = new MessageChannel();
       port1.onmessage = () => {
         port1.close();
-        [since, pause] = [performance.now(), undefined];
+        since = performance.now();
+        pause = undefined;
         resolve();
       };
       port2.postMessage(null);

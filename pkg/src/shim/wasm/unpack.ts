@@ -20,8 +20,10 @@ export async function unpack(text: string): Promise<Uint8Array<ArrayBuffer>> {
 function mergeStreams(sorted: ArrayBuffer): Uint8Array<ArrayBuffer> {
   const { exports } = new WebAssembly.Instance(new WebAssembly.Module(decodeBase64(merger)));
   const { memory, merge } = exports as unknown as Merger;
-  const [places, length] = [new DataView(sorted), sorted.byteLength];
-  const [start, end] = [places.getUint32(0, true), places.getUint32(4 * STREAMS, true)];
+  const places = new DataView(sorted);
+  const length = sorted.byteLength;
+  const start = places.getUint32(0, true);
+  const end = places.getUint32(4 * STREAMS, true);
   memory.grow(Math.ceil((2 * length) / PAGE_BYTES));
   // The second copy's streams are overwritten, and what follows them stays.
   const bytes = new Uint8Array(memory.buffer);
@@ -31,8 +33,6 @@ function mergeStreams(sorted: ArrayBuffer): Uint8Array<ArrayBuffer> {
 }
 
 function decodeBase64(text: string): Uint8Array<ArrayBuffer> {
-  const { fromBase64 } = Uint8Array as { fromBase64?: typeof decodeBase64 };
-  if (fromBase64) return fromBase64(text);
   const binary = atob(text);
   const bytes = new Uint8Array(binary.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);

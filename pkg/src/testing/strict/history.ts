@@ -1,7 +1,7 @@
 // What providers demand of a history.
 
 import type { Json, MockRequest } from "../request.js";
-import type { Model } from "./models.js";
+import type { ModelRules } from "./models.js";
 import { refuseIf } from "./refusal.js";
 
 interface Item {
@@ -70,12 +70,13 @@ const turnsIn: Record<MockRequest["dialect"], (body: Json) => HistoryTurn[]> = {
     })),
 };
 
-export function checkHistory({ dialect, body }: MockRequest, model: Model | undefined): void {
+export function checkHistory({ dialect, body }: MockRequest, model: ModelRules | undefined): void {
   const turns = turnsIn[dialect](body);
   const isOpenAi = dialect.startsWith("openai");
   const usualId = dialect === "openai-chat" ? /^.{1,40}$/ : /^[\w-]{1,64}$/;
   const idPattern = model?.maker === "Mistral" ? /^[a-z\d]{9}$/i : usualId;
-  const [unanswered, ids] = [[] as string[], new Set<string>()];
+  const unanswered = [] as string[];
+  const ids = new Set<string>();
   let isAnswering = false;
   // OpenAI takes a history that opens with the assistant's greeting.
   refuseIf(

@@ -3,12 +3,12 @@
 import type { MockRequest } from "../request.js";
 import { checkBinding, checkHistory, prefixOf } from "./history.js";
 import { modelOf } from "./models.js";
-import { Refusal } from "./refusal.js";
+import { ProviderRefusal } from "./refusal.js";
 import { checkSchemas } from "./schemas.js";
 import { checkSettings } from "./settings.js";
 
 /** What the provider of the request's model would refuse it with, if anything. */
-export function refusalOf(request: MockRequest): Refusal | undefined {
+export function refusalOf(request: MockRequest): ProviderRefusal | undefined {
   const model = modelOf(request);
   try {
     checkSettings(request, model);
@@ -17,7 +17,7 @@ export function refusalOf(request: MockRequest): Refusal | undefined {
     if (model?.bindsThinking) checkBinding(request);
     return undefined;
   } catch (error) {
-    if (error instanceof Refusal) return error;
+    if (error instanceof ProviderRefusal) return error;
     throw error;
   }
 }

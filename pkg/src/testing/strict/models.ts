@@ -8,10 +8,10 @@ const NEWEST = 2 ** 16 - 1;
 
 type Row = (typeof table)[number];
 
-export type Model = Omit<Row["takes"], "efforts"> & { efforts: string[] };
+export type ModelRules = Omit<Row["takes"], "efforts"> & { efforts: string[] };
 
 /** `undefined` for an id of no known family, of which nothing is refused. */
-export function modelOf(request: MockRequest): Model | undefined {
+export function modelOf(request: MockRequest): ModelRules | undefined {
   const id = idOf(request).toLowerCase();
   const row = table.find(({ scope, family, variant, until }) => {
     const end = endOfWord(id, family);

@@ -1,5 +1,5 @@
 /** What a provider would answer in place of a reply. */
-export class Refusal extends Error {
+export class ProviderRefusal extends Error {
   constructor(
     message: string,
     readonly status: number = 400,
@@ -9,5 +9,5 @@ export class Refusal extends Error {
 }
 
 export function refuseIf(isRefused: unknown, message: string, status?: number): void {
-  if (isRefused) throw new Refusal(message, status);
+  if (isRefused) throw new ProviderRefusal(message, status);
 }

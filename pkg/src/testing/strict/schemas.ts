@@ -1,7 +1,7 @@
 // The schemas that providers refuse.
 
 import type { Json, MockRequest } from "../request.js";
-import type { Model } from "./models.js";
+import type { ModelRules } from "./models.js";
 import { refuseIf } from "./refusal.js";
 
 const CLAUDE_FORMAT = /^(date-time|time|date|duration|email|hostname|uri|ipv4|ipv6|uuid)$/;
@@ -9,7 +9,7 @@ const CLAUDE_REFUSES =
   /^(m(in|ax)(imum|Length|Properties)|maxItems|exclusive\w+|multipleOf|oneOf|not)$/;
 const CLAUDE_MAX_OPTIONAL_FIELDS = 24;
 
-export function checkSchemas(request: MockRequest, model: Model | undefined): void {
+export function checkSchemas(request: MockRequest, model: ModelRules | undefined): void {
   const { dialect, body } = request;
   toolsIn(request).forEach(({ name, schema }, index) => {
     const where = `tools.${index}: Invalid schema for function '${name}'`;

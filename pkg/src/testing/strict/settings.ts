@@ -1,7 +1,7 @@
 // The settings that a model refuses.
 
 import type { MockRequest } from "../request.js";
-import { idOf, isAt, type Model } from "./models.js";
+import { idOf, isAt, type ModelRules } from "./models.js";
 import { refuseIf } from "./refusal.js";
 
 /** A request's settings, whatever its dialect calls them. */
@@ -18,7 +18,7 @@ interface Asked {
   hasSchema: boolean;
 }
 
-export function checkSettings(request: MockRequest, model: Model | undefined): void {
+export function checkSettings(request: MockRequest, model: ModelRules | undefined): void {
   const { dialect, body } = request;
   const asked = settingsIn(request);
   refuseIf(dialect === "anthropic" && !asked.cap, "max_tokens: Field required");
@@ -70,7 +70,7 @@ function isOwn(request: MockRequest): boolean {
   return request.dialect === "openai-chat" && !/[/:]/.test(idOf(request));
 }
 
-function checkEndpoint(request: MockRequest, { endpoint }: Model, asked: Asked): void {
+function checkEndpoint(request: MockRequest, { endpoint }: ModelRules, asked: Asked): void {
   if (!isOwn(request)) return;
   refuseIf(
     endpoint === "Responses",
@@ -85,7 +85,7 @@ function checkEndpoint(request: MockRequest, { endpoint }: Model, asked: Asked):
   );
 }
 
-function checkReasoning({ dialect }: MockRequest, model: Model, asked: Asked): void {
+function checkReasoning({ dialect }: MockRequest, model: ModelRules, asked: Asked): void {
   const { effort, budget, thinking, cap = Infinity } = asked;
   const lacksMax = dialect === "openai-chat" && model.maker === "OpenAi";
   const efforts = model.efforts.filter((name) => name !== "max" || !lacksMax);
@@ -121,7 +121,7 @@ function checkReasoning({ dialect }: MockRequest, model: Model, asked: Asked): v
   refuseIf(asked.isForced, "Thinking may not be enabled when tool_choice forces tool use.");
 }
 
-function takesTemperature({ dialect }: MockRequest, model: Model, asked: Asked): boolean {
+function takesTemperature({ dialect }: MockRequest, model: ModelRules, asked: Asked): boolean {
   const { effort, budget } = asked;
   const isOffered = dialect !== "bedrock";
   return {

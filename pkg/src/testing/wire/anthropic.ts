@@ -1,5 +1,5 @@
 import type { FinishReason } from "../../../generated/types.js";
-import { serverSentEvents, type Frame } from "./framing.js";
+import { serverSentEvents, type WireFrame } from "./framing.js";
 import { inputOf, without, type MockReply, type Wire } from "./wire.js";
 
 const stopReasons: Record<FinishReason, string> = {
@@ -26,7 +26,7 @@ export const anthropic: Wire = {
   isStreamed: (_, body) => body.stream === true,
 
   frames(reply, split) {
-    const frames: Frame[] = [];
+    const frames: WireFrame[] = [];
     let index = 0;
     function send(type: string, fields?: object): void {
       frames.push({

@@ -1,5 +1,5 @@
 import type { FinishReason } from "../../../generated/types.js";
-import { awsEventStream, type Frame } from "./framing.js";
+import { awsEventStream, type WireFrame } from "./framing.js";
 import { inputOf, totalTokens, without, type MockReply, type Wire } from "./wire.js";
 
 const stopReasons: Record<FinishReason, string> = {
@@ -18,7 +18,7 @@ export const bedrock: Wire = {
   isStreamed: (path) => path.endsWith("-stream"),
 
   frames(reply, split) {
-    const frames: Frame[] = [];
+    const frames: WireFrame[] = [];
     let contentBlockIndex = 0;
     function send(event: string, data: object): void {
       frames.push({ event, data, isDelta: event === "contentBlockDelta" });

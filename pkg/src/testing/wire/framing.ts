@@ -1,4 +1,4 @@
-export interface Frame {
+export interface WireFrame {
   event?: string;
   /** A string is sent as it is, and anything else as JSON. */
   data: unknown;
@@ -8,7 +8,7 @@ export interface Frame {
 
 export interface Framing {
   contentType: string;
-  encode: (frame: Frame) => Uint8Array;
+  encode: (frame: WireFrame) => Uint8Array;
 }
 
 export const serverSentEvents: Framing = {

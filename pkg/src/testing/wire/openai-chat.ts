@@ -1,5 +1,5 @@
 import type { FinishReason } from "../../../generated/types.js";
-import { serverSentEvents, type Frame } from "./framing.js";
+import { serverSentEvents, type WireFrame } from "./framing.js";
 import { totalTokens, type MockCall, type MockReply, type Wire } from "./wire.js";
 
 const finishReasons: Record<FinishReason, string> = {
@@ -19,7 +19,7 @@ export const openaiChat: Wire = {
 
   frames(reply, split) {
     const envelope = envelopeOf(reply, "chat.completion.chunk");
-    const chunk = (delta: object, finish_reason: string | null = null): Frame => ({
+    const chunk = (delta: object, finish_reason: string | null = null): WireFrame => ({
       data: { ...envelope, choices: [{ index: 0, delta, finish_reason }] },
     });
     const deltas = [

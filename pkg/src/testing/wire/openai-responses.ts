@@ -1,5 +1,5 @@
 import type { FinishReason } from "../../../generated/types.js";
-import { serverSentEvents, type Frame } from "./framing.js";
+import { serverSentEvents, type WireFrame } from "./framing.js";
 import { openaiError } from "./openai-chat.js";
 import { totalTokens, type MockCall, type MockReply, type Wire } from "./wire.js";
 
@@ -41,7 +41,7 @@ export const openaiResponses: Wire = {
   isStreamed: (_, body) => body.stream === true,
 
   frames(reply, split) {
-    const frames: Frame[] = [];
+    const frames: WireFrame[] = [];
     function send(name: string, fields: object): void {
       const type = `response.${name}`;
       const data = { type, sequence_number: frames.length, ...fields };

@@ -1,5 +1,5 @@
 import type { FinishReason, Usage } from "../../../generated/types.js";
-import type { Frame, Framing } from "./framing.js";
+import type { WireFrame, Framing } from "./framing.js";
 
 /** How one dialect's server writes its answers. */
 export interface Wire {
@@ -8,7 +8,7 @@ export interface Wire {
   framing: Framing;
   isStreamed(path: string, body: { stream?: unknown }): boolean;
   /** `split` cuts a text into its deltas. */
-  frames(reply: MockReply, split: (text: string) => string[]): Frame[];
+  frames(reply: MockReply, split: (text: string) => string[]): WireFrame[];
   whole(reply: MockReply): unknown;
   error(status: number, message: string): unknown;
 }

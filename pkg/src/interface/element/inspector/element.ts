@@ -8,7 +8,7 @@ import { button, iconButton } from "../controls.js";
 import { base } from "../styles/base.js";
 import { inspector } from "../styles/inspector.js";
 import { Subscription } from "../subscription.js";
-import { opensRun, type SentRequest, Trace } from "./trace.js";
+import { opensRun, type TracedRequest, Trace } from "./trace.js";
 import { eventList, requestList, stateList, timeline } from "./views.js";
 
 const TABS = ["timeline", "events", "requests", "state"] as const;
@@ -41,7 +41,7 @@ export class MillraceInspector extends LitElement {
   #traced: Chat | undefined;
   readonly #filters = { events: "", requests: "" };
   /** The one request to which the events or the requests are narrowed. */
-  #chosen: SentRequest | undefined;
+  #chosen: TracedRequest | undefined;
   #tick: ReturnType<typeof setTimeout> | undefined;
   #isDrawDue = false;
 
@@ -52,8 +52,11 @@ export class MillraceInspector extends LitElement {
       this,
       () => this.chat as Chat | undefined,
       (chat) => {
-        if (chat !== this.#traced)
-          [this.#traced, this.#trace, this.#chosen] = [chat, new Trace(), undefined];
+        if (chat !== this.#traced) {
+          this.#traced = chat;
+          this.#trace = new Trace();
+          this.#chosen = undefined;
+        }
         const stopListening = chat.listen(
           (event) => {
             this.#trace.add(event, performance.now(), opensRun(event) ? promptOf(chat) : "");
@@ -69,7 +72,8 @@ export class MillraceInspector extends LitElement {
   protected override render(): unknown {
     const follower = this.#follower;
     const clear = (): void => {
-      [this.#trace, this.#chosen] = [new Trace(), undefined];
+      this.#trace = new Trace();
+      this.#chosen = undefined;
       this.requestUpdate();
     };
     return html`<div class="frame" dir="ltr">
@@ -162,8 +166,9 @@ export class MillraceInspector extends LitElement {
     this.renderRoot.querySelector<HTMLElement>(`#${tab}`)?.focus();
   };
 
-  #select(tab: (typeof TABS)[number], chosen?: SentRequest): void {
-    [this.tab, this.#chosen] = [tab, chosen];
+  #select(tab: (typeof TABS)[number], chosen?: TracedRequest): void {
+    this.tab = tab;
+    this.#chosen = chosen;
     if (chosen) this.#filters[tab as "events" | "requests"] = "";
     this.requestUpdate();
     this.#follower.follow();

@@ -6,7 +6,7 @@ const MOST_KEPT = 5000;
 /** Each holds the whole conversation. */
 const MOST_REQUESTS = 100;
 
-export interface SentRequest {
+export interface TracedRequest {
   id: string;
   /** Counts from 1. */
   number: number;
@@ -26,15 +26,15 @@ export interface Entry {
   raw?: { data: unknown; previous: unknown };
   events: AgentEvent[];
   /** The request that this sends or answers, or whose response had this frame. */
-  request?: Pick<SentRequest, "id" | "number">;
+  request?: Pick<TracedRequest, "id" | "number">;
 }
 
-export interface Span {
+export interface TraceSpan {
   kind: "run" | "step" | "tool";
   name: string;
   /** Sub-agents' spans are deeper. */
   depth: number;
-  run?: Span;
+  run?: TraceSpan;
   start: number;
   end?: number;
   firstTokenMs?: number;
@@ -50,20 +50,20 @@ export function opensRun({ type, runId }: AgentEvent): boolean {
 }
 
 /** An entry outlives its request, and must not keep the body alive. */
-function linkTo(request: SentRequest | undefined): Entry["request"] {
+function linkTo(request: TracedRequest | undefined): Entry["request"] {
   return request && { id: request.id, number: request.number };
 }
 
 /** What has happened in a chat, with the times at which it was heard. */
 export class Trace {
   readonly entries: Entry[] = [];
-  readonly spans: Span[] = [];
-  readonly requests: SentRequest[] = [];
+  readonly spans: TraceSpan[] = [];
+  readonly requests: TracedRequest[] = [];
   /** The request whose response is being read. */
-  #answered: SentRequest | undefined;
+  #answered: TracedRequest | undefined;
   #prompt = "";
   /** By run, and then the kind or the call's id. */
-  readonly #open = new Map<string, Span>();
+  readonly #open = new Map<string, TraceSpan>();
   #frame: Entry | undefined;
   #lastRaw: unknown;
   #origin: number | undefined;
@@ -101,7 +101,7 @@ export class Trace {
     for (const list of [this.entries, this.spans]) if (list.length > MOST_KEPT) list.shift();
   }
 
-  #noteRequest(event: Extract<AgentEvent, { requestId: string }>): SentRequest | undefined {
+  #noteRequest(event: Extract<AgentEvent, { requestId: string }>): TracedRequest | undefined {
     const { requests } = this;
     if (event.type === "response") {
       const request = requests.find(({ id }) => id === event.requestId);
@@ -118,8 +118,8 @@ export class Trace {
   #time(event: AgentEvent, now: number, depth: number): void {
     const keyOf = (name: string): string => `${event.runId} ${name}`;
     const run = this.#open.get(keyOf("run"));
-    const begin = (key: string, kind: Span["kind"], name: string): void => {
-      const span: Span = { kind, name, depth: depth + Number(kind !== "run"), start: now };
+    const begin = (key: string, kind: TraceSpan["kind"], name: string): void => {
+      const span: TraceSpan = { kind, name, depth: depth + Number(kind !== "run"), start: now };
       span.run = run?.run ?? (depth > 0 ? this.spans.at(-1)?.run : span);
       this.#open.set(keyOf(key), span);
       this.spans.push(span);

@@ -6,7 +6,7 @@ import { parseIfJson } from "../../controllers/questions.js";
 import { button, icon } from "../controls.js";
 import { defaultLabels } from "../labels.js";
 import { preview, toText, valueBlock } from "../text.js";
-import type { Entry, SentRequest, Span } from "./trace.js";
+import type { Entry, TracedRequest, TraceSpan } from "./trace.js";
 
 const MOST_ROWS = 300;
 
@@ -15,14 +15,14 @@ const duration = (ms: number): string =>
 
 const hint = (text: string): TemplateResult => html`<p class="hint muted">${text}</p>`;
 
-export function timeline(spans: Span[], now: number): TemplateResult {
+export function timeline(spans: TraceSpan[], now: number): TemplateResult {
   if (spans.length === 0) return hint("Runs, steps and tools appear here as they happen.");
   return html`<ol>
     ${spans.slice(-MOST_ROWS).map((span) => spanRow(span, now))}
   </ol>`;
 }
 
-function spanRow(span: Span, now: number): TemplateResult {
+function spanRow(span: TraceSpan, now: number): TemplateResult {
   const { run = span, start, end = now, firstTokenMs, usage, outcome } = span;
   const share = (ms: number): number => (100 * ms) / ((run.end ?? now) - run.start || 1);
   const { inputTokens, outputTokens = 0 } = usage ?? {};
@@ -84,9 +84,9 @@ export function eventList(
 }
 
 export function requestList(
-  requests: SentRequest[],
+  requests: TracedRequest[],
   filter: string,
-  showFrames: (request: SentRequest) => void,
+  showFrames: (request: TracedRequest) => void,
 ): TemplateResult {
   const wanted = filter.trim().toLowerCase();
   const has = (text: unknown): boolean => `${text ?? ""}`.toLowerCase().includes(wanted);
@@ -94,7 +94,7 @@ export function requestList(
     ? requests.filter((one) => [one.url, one.status, one.body].some(has))
     : requests;
   if (matches.length === 0) return hint(wanted ? "No request matches." : "No requests yet.");
-  const row = (request: SentRequest): TemplateResult => {
+  const row = (request: TracedRequest): TemplateResult => {
     const { number, method, url, status, isOver, frames } = request;
     return html`<li class="request" part="request">
       <div class="row">
@@ -112,7 +112,7 @@ export function requestList(
   </ol>`;
 }
 
-function bodyOf({ body }: SentRequest): unknown {
+function bodyOf({ body }: TracedRequest): unknown {
   if (!body) return nothing;
   return folded(
     "body",
@@ -124,7 +124,8 @@ function bodyOf({ body }: SentRequest): unknown {
 
 /** A provider's frames all begin alike, so this starts at the first field that differs. */
 function news({ data, previous }: NonNullable<Entry["raw"]>): string {
-  const [text, before] = [toText(data), toText(previous)];
+  const text = toText(data);
+  const before = toText(previous);
   let same = 0;
   while (same < text.length && text[same] === before[same]) same++;
   const field = text.lastIndexOf('"', text.lastIndexOf('":', same) - 1);

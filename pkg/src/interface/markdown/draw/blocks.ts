@@ -2,7 +2,7 @@ import type { Block } from "../blocks.js";
 import { h, type MarkdownElement, type MarkdownNode } from "../nodes.js";
 import { marksIn } from "./citations.js";
 import { drawCode } from "./code.js";
-import { type Context, SETTINGS } from "./context.js";
+import { type DrawContext, SETTINGS } from "./context.js";
 import { grouped } from "./groups.js";
 import { drawText, verbatim } from "./spans.js";
 import { drawTable } from "./table.js";
@@ -15,7 +15,7 @@ export type Remembered = (block: Block, draw: () => MarkdownElement) => Markdown
 
 export function drawBlocks(
   blocks: Block[],
-  context: Context,
+  context: DrawContext,
   remembered: Remembered,
 ): MarkdownElement[] {
   return blocks
@@ -28,7 +28,7 @@ function isShown({ type, text }: Block): boolean {
   return type !== "reference_definition" || /\]:\s*[^\s/#:<@.]+\.*(\s|$)/.test(text);
 }
 
-function drawBlock(block: Block, context: Context, remembered: Remembered): MarkdownElement {
+function drawBlock(block: Block, context: DrawContext, remembered: Remembered): MarkdownElement {
   const { type, text, info, children, isOpen } = block;
   const inner = (): MarkdownElement[] => drawBlocks(children, context, remembered);
   const spans = (): MarkdownNode[] => drawText(text, isOpen, context, marksIn(block, context));
@@ -88,7 +88,7 @@ function undirected(element: MarkdownElement, index: number): MarkdownElement {
   return index === 0 && dir === "auto" ? { ...element, attributes } : element;
 }
 
-function checkbox(isChecked: boolean, context: Context): MarkdownElement {
+function checkbox(isChecked: boolean, context: DrawContext): MarkdownElement {
   context.depend(SETTINGS);
   const label = context.labels[isChecked ? "completed" : "pending"];
   const attributes = { type: "checkbox", disabled: true, "aria-label": label } as const;

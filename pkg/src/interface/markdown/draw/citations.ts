@@ -1,11 +1,11 @@
 import type { Block } from "../blocks.js";
 import { h, type MarkdownElement } from "../nodes.js";
 import type { Citation } from "../options.js";
-import { type Context, SETTINGS } from "./context.js";
+import { type DrawContext, SETTINGS } from "./context.js";
 import { type Insert, link } from "./spans.js";
 
 /** The marks of a block, in order, each with its place in the block's text. */
-export function marksIn({ line: first, text }: Block, context: Context): Insert[] {
+export function marksIn({ line: first, text }: Block, context: DrawContext): Insert[] {
   const marks: Insert[] = [];
   let lines;
   for (const { citation, line, lead: whole } of context.marks.values()) {
@@ -26,7 +26,7 @@ export function marksIn({ line: first, text }: Block, context: Context): Insert[
   return marks.sort((one, other) => one.at - other.at);
 }
 
-function drawMark(citation: Citation, context: Context): MarkdownElement {
+function drawMark(citation: Citation, context: DrawContext): MarkdownElement {
   context.depend(SETTINGS);
   const { number, url = "", title = url } = citation;
   const [anchor] = link(url, [], context, citation.title) as MarkdownElement[];

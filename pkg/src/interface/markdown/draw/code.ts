@@ -1,6 +1,6 @@
 import type { Block } from "../blocks.js";
 import { h, icon, type MarkdownElement, type MarkdownNode } from "../nodes.js";
-import { type Context, SETTINGS } from "./context.js";
+import { type DrawContext, SETTINGS } from "./context.js";
 import { grouped } from "./groups.js";
 import { highlighter, spend } from "./engines.js";
 
@@ -22,7 +22,7 @@ const broken = new WeakMap<MarkdownElement, MarkdownElement>();
 /** The first pieces of the blocks that have a job in the queue. */
 const waiting = new WeakSet<Block>();
 
-export function drawCode(block: Block, context: Context): MarkdownElement {
+export function drawCode(block: Block, context: DrawContext): MarkdownElement {
   const { children, info, key, isOpen } = block;
   const language = info.split(/\s/, 1)[0]!;
   context.depend(SETTINGS);
@@ -65,7 +65,7 @@ function withBreak(node: MarkdownElement): MarkdownElement {
 }
 
 /** Colours as many pieces as this task has time for, and leaves the rest for later. */
-function colour(block: Block, language: string, context: Context, isJob = false): void {
+function colour(block: Block, language: string, context: DrawContext, isJob = false): void {
   const { children, key, isOpen } = block;
   const engine = highlighter.module;
   if (engine && !engine.knows(language)) return;
@@ -91,7 +91,7 @@ function colour(block: Block, language: string, context: Context, isJob = false)
   }, isJob);
 }
 
-function copyButton(code: string, key: string, context: Context): MarkdownElement {
+function copyButton(code: string, key: string, context: DrawContext): MarkdownElement {
   const { copies, labels } = context;
   const state = copies.get(key)?.outcome ?? "copyCode";
   const onClick = async (): Promise<void> => {

@@ -1,16 +1,16 @@
 import type { Mark } from "../marks.js";
 import type { MarkdownElement } from "../nodes.js";
-import type { MarkdownLabels, MarkdownOptions } from "../options.js";
+import type { MarkdownLabels, RenderOptions } from "../options.js";
 import type { Definition } from "../syntax/state.js";
 
 /** What drawing needs besides the blocks. */
-export interface Context {
+export interface DrawContext {
   labels: MarkdownLabels;
   imageOrigins: readonly string[];
   isStreaming: boolean;
   /** By their citations, as JSON. */
   marks: Map<string, Mark>;
-  onCitationClick?: MarkdownOptions["onCitationClick"];
+  onCitationClick?: RenderOptions["onCitationClick"];
   /** On a server, or hydrating: nothing is loaded, and the page's address is not known. */
   isStatic: boolean;
   /** Nothing shows the text any more, so work that waits can be dropped. */

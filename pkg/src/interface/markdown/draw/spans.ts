@@ -3,7 +3,7 @@ import { append, h, icon, type MarkdownElement, type MarkdownNode } from "../nod
 import { parse } from "../syntax/parser.js";
 import { type Env, LONGEST_TEXT } from "../syntax/state.js";
 import { imageSource, linkTarget, staticImageSource, staticLinkTarget } from "../urls.js";
-import { type Context, SETTINGS, STREAMING } from "./context.js";
+import { type DrawContext, SETTINGS, STREAMING } from "./context.js";
 import { spend, typesetter } from "./engines.js";
 
 /** Marks that are nested more deeply are shown as they were written. */
@@ -26,7 +26,7 @@ export function verbatim(tag: string, text: string): MarkdownElement {
 export function drawText(
   text: string,
   isOpen: boolean,
-  context: Context,
+  context: DrawContext,
   inserts: Insert[],
 ): MarkdownNode[] {
   const rest = (): MarkdownNode[] => inserts.map(({ node }) => node);
@@ -49,7 +49,7 @@ export function drawText(
   return drawTokens(parse("inline", text, env), context).concat(rest());
 }
 
-function drawTokens(tokens: Token[], context: Context): MarkdownNode[] {
+function drawTokens(tokens: Token[], context: DrawContext): MarkdownNode[] {
   const open: { token?: Token; nodes: MarkdownNode[] }[] = [{ nodes: [] }];
   let links = 0;
   tokens.forEach((token, index) => {
@@ -70,7 +70,7 @@ function wrap(
   token: Token,
   nodes: MarkdownNode[],
   depth: number,
-  context: Context,
+  context: DrawContext,
 ): MarkdownNode[] {
   const { tag, markup } = token;
   if (tag === "a")
@@ -78,7 +78,7 @@ function wrap(
   return depth > DEEPEST ? [markup, ...nodes, markup] : [h(tag === "s" ? "del" : tag, {}, nodes)];
 }
 
-function drawLeaf(token: Token, isInLink: boolean, context: Context): MarkdownNode[] {
+function drawLeaf(token: Token, isInLink: boolean, context: DrawContext): MarkdownNode[] {
   const { type, content, markup } = token;
   switch (type) {
     case "softbreak":
@@ -113,7 +113,7 @@ function drawLeaf(token: Token, isInLink: boolean, context: Context): MarkdownNo
 export function link(
   url: string,
   nodes: MarkdownNode[],
-  context: Context,
+  context: DrawContext,
   name?: string,
 ): MarkdownNode[] {
   if (!/^https?:\/\//.test(url)) context.depend(SETTINGS);
@@ -125,7 +125,7 @@ export function link(
 }
 
 /** An image's URL can carry the conversation away, or act as the user, so it waits for a click. */
-function image(token: Token, context: Context): MarkdownNode {
+function image(token: Token, context: DrawContext): MarkdownNode {
   const url = token.attrGet("src") as string;
   const alt = altOf(token);
   context.depend(SETTINGS);
@@ -157,7 +157,7 @@ function altOf({ type, tag, content, markup, children }: Token): string {
   return /^(maths|verbatim|bare_link|footnote)$/.test(type) ? markup : content;
 }
 
-function formula({ content, markup, info }: Token, context: Context): MarkdownElement {
+function formula({ content, markup, info }: Token, context: DrawContext): MarkdownElement {
   const { formulas } = context;
   context.depend(SETTINGS);
   context.depend(`formula ${markup}`);

@@ -2,7 +2,7 @@ import type { Block } from "../blocks.js";
 import { h, type MarkdownElement, type MarkdownNode, textOf } from "../nodes.js";
 import { cellsOf } from "../syntax/table.js";
 import { marksIn } from "./citations.js";
-import type { Context } from "./context.js";
+import type { DrawContext } from "./context.js";
 import { grouped } from "./groups.js";
 import { drawText, verbatim } from "./spans.js";
 
@@ -17,7 +17,11 @@ const widths = new WeakMap<MarkdownElement, Record<string, string>>();
 
 type DrawRow = (row: Block, draw: () => MarkdownElement) => MarkdownElement;
 
-export function drawTable(block: Block, context: Context, remembered: DrawRow): MarkdownElement {
+export function drawTable(
+  block: Block,
+  context: DrawContext,
+  remembered: DrawRow,
+): MarkdownElement {
   const { text: dashes, children } = block;
   const header = children[0]!;
   const alignments = dashes

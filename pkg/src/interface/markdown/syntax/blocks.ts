@@ -60,14 +60,20 @@ export function footnote(
   if (isSilent) return true;
 
   const { blkIndent, bMarks, tShift, sCount } = state;
-  const [begin, shift, count] = [bMarks[start]!, tShift[start]!, sCount[start]!];
+  const begin = bMarks[start]!;
+  const shift = tShift[start]!;
+  const count = sCount[start]!;
   const meta = { label: label.toLowerCase() };
   envOf(state).references[meta.label] = { href: "", title: "" };
   Object.assign(state.push("footnote", "", 1), { info: label, meta, map: [start, start] });
-  [bMarks[start], tShift[start]] = [begin + shift + marker.length, 0];
+  bMarks[start] = begin + shift + marker.length;
+  tShift[start] = 0;
   sCount[start] = state.blkIndent = count + 2;
   state.md.block.tokenize(state, start, end);
-  [state.blkIndent, bMarks[start], tShift[start], sCount[start]] = [blkIndent, begin, shift, count];
+  state.blkIndent = blkIndent;
+  bMarks[start] = begin;
+  tShift[start] = shift;
+  sCount[start] = count;
   state.push("footnote", "", -1);
   return true;
 }

@@ -83,18 +83,24 @@ export function maths(state: StateInline, isSilent: boolean): boolean {
 
 /** A paragraph with a formula of several lines, none of which starts a list or a heading. */
 export function paragraphWithFormula(state: StateBlock, start: number, end: number): boolean {
-  let [line, opening, closer, hasFormula] = [start, start, "", false];
+  let line = start;
+  let opening = start;
+  let closer = "";
+  let hasFormula = false;
   for (;;) {
     for (const mark of lineAt(state, line).match(MARKS) ?? []) {
       if (mark === closer) closer = "";
-      else if (!closer && matchAt(OPENER, mark, 0)?.[0] === mark)
-        [opening, closer] = [line, closerOf(mark)];
+      else if (!closer && matchAt(OPENER, mark, 0)?.[0] === mark) {
+        opening = line;
+        closer = closerOf(mark);
+      }
     }
     const next = closer ? state.skipEmptyLines(line + 1) : end;
     if (next < end && indentAt(state, next) >= Math.min(0, indentAt(state, opening))) {
       const isCertain = next === line + 1 && closerOf(lineAt(state, opening).trim()) === closer;
       if (isCertain || isTex(lineAt(state, next).split(closer, 1)[0]!)) {
-        [line, hasFormula] = [next, true];
+        line = next;
+        hasFormula = true;
         continue;
       }
     }

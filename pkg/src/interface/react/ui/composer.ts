@@ -43,7 +43,8 @@ export function useComposer<M extends AnyMessage>(
   chat: Chat<M>,
   options: ComposerOptions = {},
 ): UseComposer {
-  const [latestChat, latestOptions] = [useLatest(chat), useLatest(options)];
+  const latestChat = useLatest(chat);
+  const latestOptions = useLatest(options);
   const [binding] = useState(() => new ComposerBinding(latestChat, latestOptions));
   const state = useSyncExternalStore(binding.subscribe, binding.getState, binding.getState);
   useEffect(() => binding.release, [binding]);

@@ -22,7 +22,7 @@ import {
   type MarkdownElement,
   type MarkdownNode,
 } from "../../markdown/nodes.js";
-import type { MarkdownOptions } from "../../markdown/options.js";
+import type { RenderOptions } from "../../markdown/options.js";
 import { Renderer } from "../../markdown/renderer.js";
 import { holdSelection } from "../../markdown/selection.js";
 import { adoptStyles, ROOT } from "../../markdown/styles.js";
@@ -32,7 +32,7 @@ export type MarkdownComponents = {
   [Name in ComponentName]?: ComponentType<ComponentProps[Name] & { children?: ReactNode }>;
 };
 
-export interface MarkdownProps extends MarkdownOptions {
+export interface MarkdownProps extends RenderOptions {
   text: string;
   /** The app's own links, blocks of code, images and tables. */
   components?: MarkdownComponents;

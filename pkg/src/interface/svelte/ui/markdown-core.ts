@@ -2,7 +2,7 @@
 
 import type { Component, Snippet } from "svelte";
 import type { ComponentName, ComponentProps } from "../../markdown/nodes.js";
-import type { MarkdownOptions } from "../../markdown/options.js";
+import type { RenderOptions } from "../../markdown/options.js";
 
 export { componentName, componentProps, namespaceOf } from "../../markdown/nodes.js";
 export { Renderer } from "../../markdown/renderer.js";
@@ -14,7 +14,7 @@ export type MarkdownComponents = {
   [Name in ComponentName]?: Component<ComponentProps[Name] & { children: Snippet }>;
 };
 
-export interface MarkdownProps extends MarkdownOptions {
+export interface MarkdownProps extends RenderOptions {
   text: string;
   /** The app's own links, blocks of code, images and tables. */
   components?: MarkdownComponents;

@@ -17,7 +17,7 @@ import {
   type MarkdownElement,
   type MarkdownNode,
 } from "../../markdown/nodes.js";
-import type { MarkdownOptions } from "../../markdown/options.js";
+import type { RenderOptions } from "../../markdown/options.js";
 import { Renderer } from "../../markdown/renderer.js";
 import { holdSelection } from "../../markdown/selection.js";
 import { adoptStyles, ROOT } from "../../markdown/styles.js";
@@ -25,7 +25,7 @@ import { adoptStyles, ROOT } from "../../markdown/styles.js";
 /** The default slot of `code` is the usual drawing, for the languages that it leaves alone. */
 export type MarkdownComponents = { [Name in ComponentName]?: Component };
 
-export interface MarkdownProps extends MarkdownOptions {
+export interface MarkdownProps extends RenderOptions {
   text: string;
   /** The app's own links, blocks of code, images and tables. */
   components?: MarkdownComponents;

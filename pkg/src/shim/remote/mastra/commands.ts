@@ -3,13 +3,13 @@
 import type { Failure } from "../../../../generated/types.js";
 import { fatal, MillraceError } from "../../error.js";
 import type { Receiver } from "../../http/exchange.js";
+import { gatherRefusal, isPage } from "../../http/refusal.js";
 import { isObject } from "../../run/input.js";
 import type { RemoteCore } from "../core.js";
 import type { ConnectOptions } from "../options.js";
 import { BackendRequest, type RequestPlan } from "../request.js";
 
 const MAX_REPLY_LENGTH = 64 * 2 ** 20;
-const MAX_ERROR_LENGTH = 64 * 2 ** 10;
 
 /** How the server says that it did not take a command. */
 export interface Acknowledgement {
@@ -46,33 +46,44 @@ export class Commands {
     const { options, core } = this;
     return new Promise((resolve, reject) => {
       const decoder = new TextDecoder();
-      let [status, body, isStreaming] = [0, "", false];
-      const end = (failure?: Failure): void => {
+      let status = 0;
+      let body = "";
+      let isStreaming = false;
+      const close = (): void => {
         sent.close();
         this.#cancels.delete(cancel);
-        if (isStreaming) return stream?.end(failure);
-        const reply = !failure && !stream && status < 300 && parse(body || "{}");
-        if (reply && !("error" in reply)) resolve(reply);
-        else reject(new MillraceError(failure ? core.clean(failure) : core.explain(status, body)));
       };
-      const cancel = (): void => end(fatal("network", "The connection was closed."));
-      const sent = new BackendRequest(options, core, request, {
-        head: (response) => {
+      const fail = (failure: Failure): void => {
+        close();
+        reject(new MillraceError(failure));
+      };
+      const cancel = (): void => fail(fatal("network", "The connection was closed."));
+      const receiver = gatherRefusal({
+        accepts: (response) => {
           status = response.status;
-          const isPage = /html/.test(response.headers.get("content-type") ?? "");
-          if (!stream || status >= 300 || isPage) return;
+          if (!response.ok) return false;
+          if (!stream) return true;
+          if (isPage(response)) return false;
           isStreaming = this.#cancels.delete(cancel);
           stream.head(response);
           resolve(sent);
+          return true;
         },
+        refused: (_, text) => fail(core.explain(status, text)),
         bytes(bytes) {
           if (isStreaming) return stream?.bytes(bytes);
           body += decoder.decode(bytes, { stream: true });
-          if ((stream || status >= 300) && body.length > MAX_ERROR_LENGTH) end();
-          else if (body.length > MAX_REPLY_LENGTH) end(fatal("limit", "The reply is over 64 MiB."));
+          if (body.length > MAX_REPLY_LENGTH) fail(fatal("limit", "The reply is over 64 MiB."));
         },
-        end,
+        end(failure) {
+          close();
+          if (isStreaming) return stream?.end(failure);
+          const reply = !failure && parse(body || "{}");
+          if (reply && !("error" in reply)) resolve(reply);
+          else fail(failure ? core.clean(failure) : core.explain(status, body));
+        },
       });
+      const sent = new BackendRequest(options, core, request, receiver);
       this.#cancels.add(cancel);
     });
   }

@@ -27,14 +27,14 @@ const MAX_TITLE_LENGTH = 60;
 export type ActionOptions = Pick<TurnRequest, "body" | "headers">;
 
 /** What a person decided about a call. */
-export type Answer = { toolCallId: string } & (
+export type CallDecision = { toolCallId: string } & (
   { approved: boolean; always: boolean } | { resumeData: unknown; runId?: string }
 );
 
 /** `paused`: the server waits for a person. */
 type Phase = { name: "idle" | "paused" | "closed" } | { name: "running"; turn: Turn };
 
-export abstract class Conversation implements CoreHost {
+export abstract class MastraConversation implements CoreHost {
   protected readonly core: RemoteCore;
   protected readonly commands: Commands;
   protected phase: Phase = { name: "idle" };
@@ -72,7 +72,7 @@ export abstract class Conversation implements CoreHost {
 
   protected abstract url(path: string[]): string;
   protected abstract send(turn: Turn, prompt: Message, body: object): Promise<void>;
-  protected abstract answer(turn: Turn, answers: Answer[], body: object): Promise<void>;
+  protected abstract answer(turn: Turn, answers: CallDecision[], body: object): Promise<void>;
   /** Returns whether the server has a run to join. */
   protected abstract rejoin(turn: Turn): Promise<boolean>;
   /** Stops the server's run, and ends ours. */
@@ -197,7 +197,8 @@ export abstract class Conversation implements CoreHost {
     if (turn.result) return false;
     this.#display?.read();
     this.setPaused(false);
-    [this.phase, this.#display] = [{ name: "running", turn }, turn.display];
+    this.phase = { name: "running", turn };
+    this.#display = turn.display;
     turn.engine = {
       abort: () => this.abort(),
       detach: () => this.detach(),
@@ -212,14 +213,15 @@ export abstract class Conversation implements CoreHost {
   /** Posts each answer once. Frames wait for an approval's, which the server acknowledges at once. */
   protected async postAnswers(
     turn: Turn,
-    answers: Answer[],
-    post: (answer: Answer) => Promise<Acknowledgement>,
+    answers: CallDecision[],
+    post: (answer: CallDecision) => Promise<Acknowledgement>,
   ): Promise<void> {
     if (turn.result) return;
     const isBlocked = answers.every((answer) => "approved" in answer);
     if (!this.begin(turn, { isPosted: true, isBlocked, marked: markStarted(turn) })) return;
     for (const answer of answers) {
-      const [{ ok }, id] = [await post(answer), answer.toolCallId];
+      const { ok } = await post(answer);
+      const id = answer.toolCallId;
       if (isBlocked && this.turn === turn)
         this.tell(ok === false ? { overruled: id } : { answered: id });
     }
@@ -252,7 +254,8 @@ export abstract class Conversation implements CoreHost {
 
   /** Until the server names the open thread, its first message does. That is not posted. */
   protected nameThread(): void {
-    const [id, title] = [this.#untitledId(), this.#firstWords()];
+    const id = this.#untitledId();
+    const title = this.#firstWords();
     if (id && title) this.tell({ provisionalTitle: { id, title } });
   }
 
@@ -317,7 +320,7 @@ export function filesOf({ parts }: Message, field: string): { files?: object[] }
   };
 }
 
-function answerOf(part: ToolPart): Answer[] {
+function answerOf(part: ToolPart): CallDecision[] {
   const { toolCallId, approval } = part;
   const { always = false, suspension } = toolNotesOf(part);
   const runId = suspension?.id;

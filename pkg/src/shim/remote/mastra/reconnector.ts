@@ -1,4 +1,5 @@
-const FIRST_DELAY_MS = 250;
+import { backoffMs } from "../../http/backoff.js";
+
 const LONGEST_DELAY_MS = 15_000;
 
 /** Waits ever longer between attempts, but not once the tab is back in view. */
@@ -11,9 +12,7 @@ export class Reconnector {
 
   schedule(): void {
     this.cancel();
-    const delay = Math.min(FIRST_DELAY_MS * 2 ** this.attempts++, LONGEST_DELAY_MS);
-    // Clients that lost the same server should not all come back at once.
-    this.#timer = setTimeout(this.#fire, delay * (0.75 + Math.random() / 4));
+    this.#timer = setTimeout(this.#fire, backoffMs(this.attempts++, LONGEST_DELAY_MS));
     globalThis.document?.addEventListener("visibilitychange", this.#onVisibility);
   }
 

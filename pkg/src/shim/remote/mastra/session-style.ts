@@ -7,10 +7,16 @@ import { type Message, textOf } from "../../message.js";
 import type { ModelSettings } from "../../run/options.js";
 import type { ChatState } from "../../run/state.js";
 import type { Turn } from "../../run/turn.js";
+import { sequence } from "../../sequence.js";
 import { showAbility } from "../messages.js";
 import { below, bodyOf, modelIdOf, selectionOf } from "../turns.js";
 import { type Acknowledgement, listOf, orNothing } from "./commands.js";
-import { type ActionOptions, type Answer, Conversation, filesOf } from "./conversation.js";
+import {
+  type ActionOptions,
+  type CallDecision,
+  MastraConversation,
+  filesOf,
+} from "./conversation.js";
 import { Reconnector } from "./reconnector.js";
 
 /** After about a minute of them, a run that waits for the stream fails. */
@@ -29,7 +35,7 @@ interface Session {
 /** `retrying` is `reconnecting`, for a stream that has never been open. */
 type StreamPhase = ChatState["connection"] | "retrying";
 
-export class SessionStyle extends Conversation {
+export class SessionStyle extends MastraConversation {
   readonly #reconnector = new Reconnector(() => void this.#connect().catch(() => {}));
   #streamPhase: StreamPhase = "idle";
   /** The attempt in progress, or the one that opened the stream. */
@@ -143,7 +149,7 @@ export class SessionStyle extends Conversation {
     await this.#afterPosts(() => this.commands.send(request));
   }
 
-  protected async answer(turn: Turn, answers: Answer[], fields: object): Promise<void> {
+  protected async answer(turn: Turn, answers: CallDecision[], fields: object): Promise<void> {
     await this.#connect();
     let isOverruled = false;
     await this.postAnswers(turn, answers, async (answer) => {
@@ -343,14 +349,4 @@ export class SessionStyle extends Conversation {
       await this.#sync();
     }).catch(() => (this.#isStale = true));
   }
-}
-
-/** Returns a function that runs the tasks it is given one after another. */
-function sequence(): <Value>(task: () => Promise<Value>) => Promise<Value> {
-  let last: Promise<unknown> = Promise.resolve();
-  return (task) => {
-    const done = last.then(task);
-    last = done.catch(() => {});
-    return done;
-  };
 }

@@ -6,9 +6,9 @@ import { type Message, textOf } from "../../message.js";
 import type { Turn } from "../../run/turn.js";
 import { BackendRequest } from "../request.js";
 import { below, selectionOf } from "../turns.js";
-import { type Answer, Conversation, filesOf } from "./conversation.js";
+import { type CallDecision, MastraConversation, filesOf } from "./conversation.js";
 
-export class TurnStyle extends Conversation {
+export class TurnStyle extends MastraConversation {
   #threadId: string | undefined;
 
   load(): Promise<void> {
@@ -81,7 +81,7 @@ export class TurnStyle extends Conversation {
     });
   }
 
-  protected async answer(turn: Turn, answers: Answer[]): Promise<void> {
+  protected async answer(turn: Turn, answers: CallDecision[]): Promise<void> {
     await this.postAnswers(turn, answers, (answer) => {
       const { toolCallId } = answer;
       if ("resumeData" in answer)
