@@ -36,7 +36,7 @@ test.each([
 
 test("a large output has the signature of its JSON, with the keys in order", async () => {
   const output = { b: longText, a: times(9_000, () => ({ y: "\ud83d", x: 1 })) };
-  const [{ parts }] = await signHistory([reply([call(0, { output })])], { secret, userId: "user" });
+  const [{ parts }] = await signHistory([reply([call(0, { output })])], { secret });
   const ordered = { a: times(9_000, () => ({ x: 1, y: "\uFFFD" })), b: longText };
   const claim = ["call", "call0", "weather", {}, null, "output", ordered, null];
   const mac = createHmac("sha256", secret).update(JSON.stringify(["millrace 1", "", 0, claim]));
