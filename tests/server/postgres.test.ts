@@ -121,6 +121,20 @@ test("several processes create the tables at once, and the store keeps the contr
   await checkStore(store);
 });
 
+test("a pool whose connections have gone silent, as at a failover, gets new ones", async () => {
+  const failing = new pg.Pool({ connectionString: database.url, max: 3 });
+  const connections = [];
+  failing.on("connect", ({ connection }) => connections.push(connection.stream));
+  onTestFinished(() => failing.end());
+  const own = postgresStore(failing);
+  const round = async () =>
+    (await Promise.allSettled([1, 2, 3].map(() => own.list("u", 1)))).map(({ status }) => status);
+  await round();
+  for (const socket of connections) socket.pause();
+  expect(await round()).toEqual(["rejected", "rejected", "rejected"]);
+  expect(await round()).toEqual(["fulfilled", "fulfilled", "fulfilled"]);
+}, 60_000);
+
 test.each(["SIGKILL", "SIGSTOP"])(
   "after %s at each point of a run, another process finishes it",
   { timeout: 180_000 },

@@ -1,7 +1,8 @@
 import { PGlite } from "@electric-sql/pglite";
-import { checkStore, memoryStore, postgresStore } from "millrace/server";
-import { afterAll, expect, test } from "vitest";
+import { checkStore, memoryStore, postgresStore, threadsOf } from "millrace/server";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { migrate } from "../../pkg/src/server/store/schema.js";
+import { said } from "./support.js";
 
 const pglite = new PGlite();
 afterAll(() => pglite.close());
@@ -26,7 +27,17 @@ test.each([
     (store) => ({ read: (user, id, since, ids) => store.read(user, id, ids ? since : 0, ids) }),
   ],
   ["Only the named items", (store) => ({ read: (user, id, since) => store.read(user, id, since) })],
-  ["the method now", () => ({ now: undefined })],
+  ["lacks these methods: erase, now", () => ({ now: undefined, erase: undefined })],
+  [
+    "maxLeases are given",
+    (store) => ({ write: (user, write) => store.write(user, { ...write, maxLeases: undefined }) }),
+  ],
+  [
+    "A search finds nothing else",
+    (store) => ({ list: (...all) => store.list(...all.slice(0, 3)) }),
+  ],
+  ["one gets each thread", (store) => ({ claimThreads: (limit) => store.claimThreads(limit, 0) })],
+  ["Erasing leaves no thread", () => ({ erase: async () => {} })],
   [
     "The list goes on after a position",
     (store) => ({ list: (user, limit) => store.list(user, limit) }),
@@ -35,6 +46,45 @@ test.each([
 ])("checkStore finds a store that breaks the rule: %s", async (rule, breaking) => {
   const store = memoryStore();
   await expect(checkStore({ ...store, ...breaking(store) })).rejects.toThrow(rule);
+});
+
+test("a client may resolve to the rows themselves, as Neon's does, or is told what is needed", async () => {
+  const rows = async (text, values) => (await pglite.query(text, values)).rows;
+  await checkStore(postgresStore({ query: rows }));
+  const list = (query) => postgresStore({ query }).list("u", 1);
+  await expect(list(async () => ({}))).rejects.toThrow("must resolve to the rows");
+  await expect(list(async () => [[2]])).rejects.toThrow("array mode");
+});
+
+test("a first statement that hangs holds up no later call", async () => {
+  let calls = 0;
+  const query = (...given) => (calls++ === 0 ? new Promise(() => {}) : pglite.query(...given));
+  const store = postgresStore({ query });
+  void store.list("u", 1);
+  expect(await store.list("u", 1)).toEqual([]);
+});
+
+test("Supabase's public roles reach no table, even with a new grant, and other roles do", async () => {
+  await pglite.exec(`CREATE ROLE anon; CREATE ROLE authenticated; CREATE ROLE app;
+    CREATE SCHEMA api; GRANT USAGE ON SCHEMA api TO PUBLIC; SET search_path = api;
+    ALTER DEFAULT PRIVILEGES IN SCHEMA api GRANT ALL ON TABLES TO anon, authenticated, app`);
+  onTestFinished(() => pglite.exec("RESET ROLE; RESET search_path"));
+  await threadsOf(postgresStore(pglite), "u").import([said("Private")]);
+  const { rows: tables } = await pglite.query(
+    "SELECT tablename FROM pg_tables WHERE schemaname = 'api'",
+  );
+  expect(tables).toHaveLength(7);
+  for (const role of ["anon", "authenticated"]) {
+    for (const { tablename } of tables) {
+      const read = () => pglite.query(`SELECT * FROM ${tablename}`);
+      await pglite.exec(`SET ROLE ${role}`);
+      await expect(read()).rejects.toThrow("permission denied");
+      await pglite.exec(`RESET ROLE; GRANT ALL ON ${tablename} TO ${role}; SET ROLE ${role}`);
+      expect((await read()).rows).toEqual([]);
+    }
+  }
+  await pglite.exec("SET ROLE app");
+  await checkStore(postgresStore(pglite));
 });
 
 test("output is dropped a minute after its run, and never before", async () => {

@@ -1,28 +1,47 @@
 import { fatal } from "../../shim/error.js";
 import { randomId } from "../../shim/random.js";
-import type { OutputChunk, ThreadRow, ThreadStore, ThreadWrite } from "./types.js";
-
-const TEXT = '{"text":"Ünïcode 🌊 \\u0000 \\"quoted\\" \\\\ {a,b}"}\nNULL';
-const LONG_MS = 600_000;
-const DAY_MS = 86_400_000;
+import { DAY_MS, LONG_MS, row, same, TEXT, writer } from "./conformance-support.js";
+import {
+  checkClaims,
+  checkJobs,
+  checkMaxLeases,
+  checkRemoval,
+  checkSearch,
+  checkWaiting,
+} from "./conformance-work.js";
+import { missingMethods, type OutputChunk, type ThreadRow, type ThreadStore } from "./types.js";
 
 /**
  * Tests a store against its contract, and rejects with the first rule that it breaks.
- * It writes under random user ids, so give it a scratch database.
+ * It writes under random user ids, and claims anyone's due threads, so give it a scratch
+ * database.
  *
  * @example
  * test("our store keeps the contract", () => checkStore(store));
  */
 export async function checkStore(store: ThreadStore): Promise<void> {
+  const missing = missingMethods(store).join(", ");
+  if (missing) throw fatal("storage", `The store lacks these methods: ${missing}.`);
   await checkClock(store);
-  await checkThreads(store, randomId());
-  await checkList(store, randomId());
-  await checkLeases(store, randomId());
+  for (const check of [
+    checkThreads,
+    checkList,
+    checkLeases,
+    checkMaxLeases,
+    checkSearch,
+    checkWaiting,
+    checkClaims,
+    checkJobs,
+    checkRemoval,
+  ]) {
+    const userId = randomId();
+    await check(store, userId);
+    await store.erase(userId);
+  }
   if (store.increment) await checkCounters(store.increment.bind(store));
 }
 
 async function checkClock(store: ThreadStore): Promise<void> {
-  same("A store has the method now", typeof store.now, "function");
   const now = await store.now();
   const isNear = Number.isInteger(now) && Math.abs(now - Date.now()) < DAY_MS;
   same("The clock gives whole milliseconds since 1970", isNear, true);
@@ -99,6 +118,16 @@ async function checkList(store: ThreadStore, user: string): Promise<void> {
   const rest = await store.list(user, 9, { updatedAt: 5, id: "b" });
   same("The list goes on after a position", rest, rows.slice(2));
   same("Another user's list is empty", await store.list(randomId(), 9), []);
+
+  const users = [randomId(), user];
+  let before = await store.fingerprints(users, 9);
+  for (const changed of [row("a", 2), at("new", 3), row("c", 2, { deleted: true })]) {
+    await write(changed);
+    const after = await store.fingerprints(users, 9);
+    const differences = users.map((_, index) => after[index] !== before[index]);
+    same("A fingerprint changes with its user's list", differences, [false, true]);
+    before = after;
+  }
 }
 
 async function checkLeases(store: ThreadStore, userId: string): Promise<void> {
@@ -170,24 +199,4 @@ async function checkLeases(store: ThreadStore, userId: string): Promise<void> {
   same("A thread without a lease is neither live nor lapsed", await isLapsed(), [false, false, 0]);
   await write(row("t", 5, { deleted: true }));
   same("A deleted thread loses its output", await poll(second), { ...none, revision: 5 });
-}
-
-function row(id: string, revision: number, fields?: Partial<ThreadRow>): ThreadRow {
-  return { id, revision, updatedAt: 1, deleted: false, data: TEXT, ...fields };
-}
-
-function writer(
-  store: ThreadStore,
-  userId: string,
-): (thread: ThreadRow, rest?: Partial<ThreadWrite>) => Promise<boolean> {
-  return (thread, rest) => store.write(userId, { thread, items: [], chunks: [], ...rest });
-}
-
-function same(rule: string, got: unknown, expected: unknown): void {
-  const sorted = (_: string, value: unknown): unknown =>
-    typeof value === "object" && value && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value;
-  const [actual, wanted] = [got, expected].map((value) => JSON.stringify(value, sorted));
-  if (actual !== wanted) throw fatal("storage", `${rule}: expected ${wanted}, but got ${actual}.`);
 }
