@@ -19,11 +19,13 @@ await main(async () => {
   const { drawChart } = await import("./lib/chart.mjs");
   const { PEERS } = await import("./lib/compare.mjs");
   const { endurance } = await import("./lib/endurance.mjs");
+  const { measureEveryday } = await import("./everyday/measure.mjs");
   const { installHarness } = await import("./lib/harness.mjs");
   const { printTable } = await import("./lib/report.mjs");
   const { measureServer } = await import("./lib/server.mjs");
   const { PROVIDERS, timings } = await import("./lib/timings.mjs");
   const suites = [
+    "everyday",
     ...Object.keys(timings),
     ...Object.keys(endurance),
     "storage",
@@ -45,6 +47,7 @@ await main(async () => {
     announce(`Suite: ${name}`);
     if (name in timings) rows.push(...(await timings[name](session)));
     else if (name in endurance) checks.push(...(await endurance[name]()));
+    else if (name === "everyday") await measureEveryday(only, Number(values.runs));
     else if (name === "server") checks.push(...(await measureServer()));
     // These two import the package, which has only now been built and installed.
     else if (name === "stalls")

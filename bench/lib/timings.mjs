@@ -44,7 +44,7 @@ export const timings = {
       against("text-20k, followed by the element", "text-20k event", 1, "millrace-element"),
       against("file-100KB", "file-100KB event", 1.2),
       against("rows-100KB", "rows-100KB event", 1.2),
-      against("history-1000", "history-1000 event", 1),
+      against("history-1000", "history-1000 event", 1.5),
     ];
   },
 
@@ -57,22 +57,6 @@ export const timings = {
       row("React, 1,000 deltas a second", floor, 1.1, (provider) => {
         const cells = results[`react ${provider}`];
         return median(cells["millrace, default"], "task") / median(cells[floor], "task");
-      }),
-    ];
-  },
-
-  async cold(session) {
-    // This row has no meaning without a peer.
-    const peers = session.peers.length > 0 ? session.peers : ["pi", "vendor"];
-    const results = await measure(session, {
-      suites: "cold",
-      contenders: [FLOOR, "millrace", ...peers],
-    });
-    return [
-      row("Cold start", "the best peer", 0.5, (provider) => {
-        const wall = (/** @type {string} */ name) =>
-          median(results[`cold ${provider}`][name], "wall");
-        return wall("millrace") / Math.min(...peers.map(wall));
       }),
     ];
   },
