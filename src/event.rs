@@ -85,7 +85,13 @@ pub enum Event {
         closed: Option<CloseReason>,
     },
     #[serde(rename = "tool.denied")]
-    ToolDenied { tool_call_id: Id, tool_name: Id, reason: Option<String> },
+    ToolDenied {
+        tool_call_id: Id,
+        tool_name: Id,
+        reason: Option<String>,
+        /// A guardrail denied it, and no person.
+        blocked: Option<bool>,
+    },
     #[serde(rename = "shell.output")]
     ShellOutput { tool_call_id: Id, tool_name: Id, stream: ShellStream, text: String },
     #[serde(rename = "approval.requested")]

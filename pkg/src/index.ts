@@ -13,7 +13,13 @@ export type {
   Todo,
   Usage,
 } from "../generated/types.js";
-export type { Guardrail, Guardrails, HookContext, Hooks } from "./shim/agent/checks.js";
+export type {
+  Guardrail,
+  GuardrailContext,
+  Guardrails,
+  HookContext,
+  Hooks,
+} from "./shim/agent/checks.js";
 export type { AgentOptions } from "./shim/agent/options.js";
 export type { ModelSettings, OutputOptions } from "./shim/run/options.js";
 export type { InferTools, Tool, ToolContext } from "./shim/agent/tool.js";

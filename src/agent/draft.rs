@@ -5,37 +5,53 @@ use std::mem;
 use super::outbox::Outbox;
 use super::reply::StepReply;
 use crate::event::Event;
-use crate::message::Id;
+use crate::message::{Id, ProviderMetadata, TextKind};
+
+/// Past this many, deltas are joined as they wait, since they all leave in one call.
+const MAX_HELD_EVENTS: usize = 4_096;
 
 #[derive(Default)]
 pub struct Draft {
     pub reply: StepReply,
     pub has_shown: bool,
     flow: Flow,
+    guard: Guard,
     held: Vec<Event>,
-    /// What a guardrail made of the text.
-    rewritten: Option<String>,
+    /// What a guardrail made of the text, and of the reasoning.
+    rewritten: [Option<String>; 2],
 }
 
+/// What structured output lets through.
 #[derive(Default, Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
     #[default]
     Open,
-    /// Deltas flow, but `text.done` and citations wait for the guardrails.
-    Guarded,
-    /// The first text and all that follows it waits for the guardrails, which keeps the order.
-    Held,
     WithoutText,
     Silent,
 }
 
+/// What waits for the output guardrails.
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+pub enum Guard {
+    #[default]
+    None,
+    /// Deltas flow, and only the events that finish a part wait.
+    Streamed,
+    /// The first text or reasoning and all that follows it waits, which keeps the order.
+    Held,
+}
+
 impl Draft {
-    pub fn new(reply: StepReply, flow: Flow) -> Self {
-        Self { reply, flow, ..Self::default() }
+    pub fn new(reply: StepReply, flow: Flow, guard: Guard) -> Self {
+        Self { reply, flow, guard, ..Self::default() }
     }
 
     pub fn text(&self) -> String {
-        self.rewritten.clone().unwrap_or_else(|| self.reply.text())
+        self.text_of(TextKind::Text)
+    }
+
+    pub fn text_of(&self, kind: TextKind) -> String {
+        self.rewritten[kind as usize].clone().unwrap_or_else(|| self.reply.text_of(kind))
     }
 
     /// Whether any of the events that wait in the reply is content.
@@ -44,22 +60,29 @@ impl Draft {
     }
 
     pub fn forward(&mut self, out: &mut Outbox) {
-        for event in self.reply.events.drain(..) {
-            let is_done = matches!(event, Event::TextDone { .. } | Event::Citation { .. });
-            let is_text = is_about_text(&event);
+        for mut event in self.reply.events.drain(..) {
+            if matches!(event, Event::Raw { .. }) {
+                out.emit(event);
+                continue;
+            }
             // A reply resets only its text, when that turns out to have been thinking.
             let is_reset = matches!(event, Event::StepReset { .. });
-            if is_reset && self.flow == Flow::Guarded {
-                self.held.clear();
+            if is_reset {
+                self.held.retain(|held| kind_in(held) != Some(TextKind::Text));
             }
-            match self.flow {
-                _ if matches!(event, Event::Raw { .. }) => out.emit(event),
-                Flow::Silent => {}
-                Flow::WithoutText if is_text || is_reset => {}
+            let kind = kind_in(&event);
+            let is_delta = delta_in(&mut event).is_some();
+            match (self.flow, self.guard) {
+                (Flow::Silent, _) => {}
+                (Flow::WithoutText, _) if is_reset || kind == Some(TextKind::Text) => {}
                 // The text that it takes back has only been held, and need never be shown.
-                Flow::Held if is_reset => self.held.retain(|held| !is_about_text(held)),
-                Flow::Guarded if is_done => self.held.push(event),
-                Flow::Held if is_text || !self.held.is_empty() => self.held.push(event),
+                (_, Guard::Held) if is_reset => {}
+                (_, Guard::Held) if kind.is_some() || !self.held.is_empty() => {
+                    hold(&mut self.held, event);
+                }
+                (_, Guard::Streamed) if kind.is_some() && !is_delta => {
+                    self.held.push(event);
+                }
                 _ => {
                     self.has_shown = true;
                     out.emit(event);
@@ -71,10 +94,9 @@ impl Draft {
     /// Text that was hidden as structured output turns out to be the answer. It waits for the
     /// guardrails like any other.
     pub fn reveal_text(&mut self) {
-        let first = self.reply.text_ids().into_iter().next();
+        let first = self.reply.ids_of(TextKind::Text).into_iter().next();
         let (Flow::WithoutText, Some(part_id)) = (self.flow, first) else { return };
         let text = self.text();
-        self.flow = Flow::Held;
         self.held.push(Event::TextDelta { part_id: part_id.clone(), text: text.clone() });
         self.held.push(Event::TextDone { part_id, text, provider_metadata: None });
     }
@@ -87,33 +109,47 @@ impl Draft {
         }
     }
 
-    /// Puts `new_text` in the first text part, and empties the others. Citations no longer fit.
-    pub fn rewrite(&mut self, new_text: String) {
-        let first = self.reply.text_ids().into_iter().next();
-        let (mut delta, is_held) = (Some(new_text.clone()), self.flow == Flow::Held);
-        self.held.retain_mut(|event| match event {
-            Event::TextDelta { part_id, text } if Some(&*part_id) == first.as_ref() => {
-                delta.take().map(|delta| *text = delta).is_some()
+    /// Puts `new_text` in the first part of its kind, and empties the others. Citations no longer
+    /// fit, and a provider's record of the reasoning may repeat what was taken out.
+    pub fn rewrite(&mut self, kind: TextKind, new_text: String) {
+        let first = self.reply.ids_of(kind).into_iter().next();
+        let mut delta = Some(new_text.clone());
+        let is_streamed = self.guard == Guard::Streamed;
+        self.held.retain_mut(|event| {
+            if kind_in(event) != Some(kind) {
+                return true;
             }
-            Event::TextDone { part_id, text, .. } if Some(&*part_id) == first.as_ref() => {
-                text.clone_from(&new_text);
-                true
+            let is_first = event.part_id() == first.as_ref();
+            if let Event::ReasoningDone { provider_metadata, .. } = event {
+                provider_metadata.take_if(|metadata| !names_only_its_field(metadata));
             }
-            Event::TextDelta { .. } | Event::Citation { .. } => false,
-            Event::TextDone { text, .. } => {
-                text.clear();
-                !is_held
+            match event {
+                Event::TextDelta { text, .. } | Event::ReasoningDelta { text, .. } if is_first => {
+                    delta.take().map(|delta| *text = delta).is_some()
+                }
+                Event::TextDone { text, .. } | Event::ReasoningDone { text, .. } => {
+                    *text = if is_first { new_text.clone() } else { String::new() };
+                    is_first || is_streamed
+                }
+                _ => false,
             }
-            _ => true,
         });
-        self.rewritten = Some(new_text);
+        self.rewritten[kind as usize] = Some(new_text);
     }
 
-    /// Forgets the text, and returns the parts of it that were shown.
-    pub fn drop_text(&mut self) -> Vec<Id> {
-        self.held.retain(|event| !is_about_text(event));
-        self.rewritten = Some(String::new());
-        if self.flow == Flow::Guarded { self.reply.text_ids() } else { Vec::new() }
+    /// Forgets the text of this kind, and returns the parts of it that were shown.
+    pub fn drop_text(&mut self, kind: TextKind) -> Vec<Id> {
+        self.held.retain(|event| kind_in(event) != Some(kind));
+        self.rewritten[kind as usize] = Some(String::new());
+        let has_flowed = match self.flow {
+            Flow::Open => true,
+            Flow::WithoutText => kind == TextKind::Reasoning,
+            Flow::Silent => false,
+        };
+        match has_flowed && self.guard == Guard::Streamed {
+            true => self.reply.ids_of(kind),
+            false => Vec::new(),
+        }
     }
 
     /// Forgets what waits, and returns the parts that must be taken back.
@@ -123,6 +159,45 @@ impl Draft {
     }
 }
 
-fn is_about_text(event: &Event) -> bool {
-    matches!(event, Event::TextDelta { .. } | Event::TextDone { .. } | Event::Citation { .. })
+fn hold(held: &mut Vec<Event>, mut event: Event) {
+    if held.len() > MAX_HELD_EVENTS
+        && let Some((last_id, last_text)) = held.last_mut().and_then(delta_in)
+        && let Some((id, text)) = delta_in(&mut event)
+        && id == last_id
+    {
+        return last_text.push_str(text);
+    }
+    held.push(event);
+}
+
+fn delta_in(event: &mut Event) -> Option<(&Id, &mut String)> {
+    match event {
+        Event::TextDelta { part_id: id, text }
+        | Event::ReasoningDelta { part_id: id, text }
+        | Event::ToolInputDelta { tool_call_id: id, text, .. } => Some((id, text)),
+        _ => None,
+    }
+}
+
+/// The kind of text that an event holds, or depends on.
+fn kind_in(event: &Event) -> Option<TextKind> {
+    match event {
+        Event::TextDelta { .. } | Event::TextDone { .. } | Event::Citation { .. } => {
+            Some(TextKind::Text)
+        }
+        // Without text it is only a signature, which must keep its place among the parts.
+        Event::ReasoningDelta { text, .. } | Event::ReasoningDone { text, .. } => {
+            (!text.is_empty()).then_some(TextKind::Reasoning)
+        }
+        // OpenRouter repeats the reasoning in a block of its own.
+        Event::Custom { provider_metadata: Some(metadata), .. } => {
+            metadata.0.text().contains("\"reasoning_details\":").then_some(TextKind::Reasoning)
+        }
+        _ => None,
+    }
+}
+
+/// Chat Completions signs nothing, and some of its models refuse a call without its reasoning.
+fn names_only_its_field(metadata: &ProviderMetadata) -> bool {
+    metadata.0.text().contains("{\"field\":")
 }

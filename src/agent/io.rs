@@ -9,7 +9,7 @@ use crate::error::Failure;
 use crate::event::{Event, Pending, RunStatus, ShellStream, Step};
 use crate::json::Json;
 use crate::limits::Limits;
-use crate::message::Id;
+use crate::message::{Id, TextKind};
 use crate::outbox::{HostEffect, Listening};
 use crate::stored::{StoredMessage, StoredPart};
 
@@ -33,7 +33,7 @@ pub struct Config {
     /// The resumed message still has calls that wait for an answer.
     pub is_waiting: bool,
     pub checks_input: bool,
-    /// Which steps output guardrails see, if there are any.
+    /// The steps whose text output guardrails see, if there are any. They see all reasoning.
     pub checks_output: Option<CheckedSteps>,
     pub holds_output: bool,
     pub reports_steps: bool,
@@ -144,6 +144,7 @@ pub enum Effect {
     },
     /// Run the output guardrails.
     CheckOutput {
+        kind: TextKind,
         text: String,
     },
     Validate {
@@ -222,7 +223,10 @@ pub enum Input {
         error_text: Option<String>,
     },
     OutputChecked(Verdict),
-    Valid(Json),
+    /// The output fits its schema, which left it as it was.
+    Valid,
+    /// It fits, and the schema has made this of it.
+    Transformed(Json),
     Invalid(String),
     Finalize(bool),
     ToolChecked(ToolCheck),

@@ -7,7 +7,6 @@ mod compaction;
 mod draft;
 mod frames;
 mod ids;
-mod integers;
 mod io;
 mod outbox;
 mod reply;
@@ -28,7 +27,7 @@ use crate::display::{Patch, Reducer};
 use crate::error::{ErrorCode, Failure, Secrets};
 use crate::event::{Event, GuardrailKind, Outcome, RunStatus, Step};
 use crate::json::Json;
-use crate::message::{FinishReason, Id};
+use crate::message::{FinishReason, Id, TextKind};
 pub use crate::outbox::Listening;
 use crate::stored::StoredMessage;
 use compaction::Plan;
@@ -74,8 +73,8 @@ enum Phase {
     Summarizing(Plan),
     Reading(Box<Response>),
     BackingOff,
-    CheckingOutput,
-    Validating,
+    CheckingOutput(TextKind),
+    Validating(Json),
     AskingToFinalize,
     AfterStep(Next),
     RunningTools,
@@ -96,7 +95,8 @@ struct OpenStep {
     overflow: Option<Failure>,
     has_overflowed: bool,
     has_compacted: bool,
-    is_checked: bool,
+    /// Whether the guardrails have ruled on the text, and on the reasoning.
+    is_checked: [bool; 2],
     /// Decided already, while the guardrails have their say.
     next: Option<Next>,
 }
@@ -175,9 +175,17 @@ impl Run {
                 self.end_body(Some(failure));
             }
             (Input::Proceed, Phase::BackingOff) => self.prepare(false, false),
-            (Input::OutputChecked(verdict), Phase::CheckingOutput) => self.output_checked(verdict),
-            (Input::Valid(output), Phase::Validating) => self.decided(Next::Output(output)),
-            (Input::Invalid(problem), Phase::Validating) => self.missed_schema(problem),
+            (Input::OutputChecked(verdict), &mut Phase::CheckingOutput(kind)) => {
+                self.output_checked(kind, verdict);
+            }
+            (Input::Valid, Phase::Validating(output)) => {
+                let output = output.clone();
+                self.decided(Next::Output(output));
+            }
+            (Input::Transformed(output), Phase::Validating(_)) => {
+                self.decided(Next::Output(output))
+            }
+            (Input::Invalid(problem), Phase::Validating(_)) => self.missed_schema(problem),
             (Input::Finalize(wanted), Phase::AskingToFinalize) => self.finalize(wanted),
             (Input::Proceed, Phase::AfterStep(next)) => {
                 let next = mem::replace(next, Next::Complete);
@@ -356,7 +364,8 @@ impl Run {
         self.phase = Phase::Done;
         let steps = mem::take(&mut self.steps);
         // The text of a step that was not the final reply may have gone unchecked.
-        let is_passed = self.config.checks_output.is_none() || self.step.is_checked;
+        let is_passed =
+            self.config.checks_output.is_none() || self.step.is_checked[TextKind::Text as usize];
         let last = steps.last().map(|step| {
             (if is_passed { step.text.clone() } else { String::new() }, step.finish_reason)
         });

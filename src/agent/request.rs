@@ -5,7 +5,7 @@ use std::mem;
 use serde_json::Value;
 
 use super::compaction::{self, Plan};
-use super::draft::{Draft, Flow};
+use super::draft::{Draft, Guard};
 use super::frames::Sink;
 use super::reply::StepReply;
 use super::response::Response;
@@ -59,8 +59,9 @@ impl Run {
         self.structured.extend_prompt(&mut prompt);
 
         let request = settings.dialect().request(&mut settings, &mut prompt);
-        let reply = StepReply::new(&settings, self.step_number(), limits.max_tool_calls);
-        self.step.draft = Draft::new(reply, self.flow());
+        let reply = StepReply::new(&settings, self.step_number(), limits);
+        self.step.draft =
+            Draft::new(reply, self.structured_flow().unwrap_or_default(), self.guard());
         self.phase = Phase::Reading(Box::new(Response::new(&settings, request.sent, limits)));
         for Notice { subject, text } in request.notices {
             self.out.ask_once(&subject, Effect::Notice { text });
@@ -128,12 +129,11 @@ impl Run {
         }
     }
 
-    fn flow(&self) -> Flow {
-        match (self.structured_flow(), self.config.checks_output) {
-            (Some(flow), _) => flow,
-            (None, None) => Flow::Open,
-            (None, Some(_)) if self.config.holds_output => Flow::Held,
-            (None, Some(_)) => Flow::Guarded,
+    fn guard(&self) -> Guard {
+        match self.config.checks_output {
+            None => Guard::None,
+            Some(_) if self.config.holds_output => Guard::Held,
+            Some(_) => Guard::Streamed,
         }
     }
 

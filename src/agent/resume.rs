@@ -100,6 +100,7 @@ impl Run {
                     tool_call_id: id,
                     tool_name: name,
                     reason,
+                    blocked: None,
                 });
             }
             CallState::Running => Past::Started,

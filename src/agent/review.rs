@@ -5,7 +5,7 @@ use super::{Effect, Phase, Run, Verdict, tools};
 use crate::error::{ErrorCode, Failure};
 use crate::event::{Event, GuardrailKind, Step, ToolCall};
 use crate::json::{Json, ValueExt};
-use crate::message::FinishReason;
+use crate::message::{FinishReason, TextKind};
 
 /// What follows a step.
 pub enum Next {
@@ -23,7 +23,9 @@ pub enum Next {
 
 impl Run {
     pub(super) fn review(&mut self) {
-        if self.config.checks_output == Some(CheckedSteps::Each) && self.check_output() {
+        if self.config.checks_output == Some(CheckedSteps::Each)
+            && self.check_output(TextKind::Text)
+        {
             return;
         }
         let reply = &self.step.draft.reply;
@@ -46,7 +48,8 @@ impl Run {
             Next::Synthesis | Next::Correction => false,
             _ => true,
         };
-        if is_last && self.config.checks_output.is_some() && self.check_output() {
+        if (is_last && self.check_output(TextKind::Text)) || self.check_output(TextKind::Reasoning)
+        {
             self.step.next = Some(next);
             return;
         }
@@ -54,18 +57,19 @@ impl Run {
     }
 
     #[inline(never)]
-    pub(super) fn output_checked(&mut self, verdict: Verdict) {
+    pub(super) fn output_checked(&mut self, kind: TextKind, verdict: Verdict) {
+        self.step.is_checked[kind as usize] = true;
         if verdict.announce(GuardrailKind::Output, None, &mut self.out) {
             return self.close_step(Next::Blocked);
         }
         let mut next = self.step.next.take();
         if let Some(text) = verdict.last_value() {
-            self.step.draft.rewrite(text.to_value().to_text());
+            self.step.draft.rewrite(kind, text.to_value().to_text());
             // The new text has yet to be validated.
-            next.take_if(|next| matches!(next, Next::Output(_)));
+            next.take_if(|next| kind == TextKind::Text && matches!(next, Next::Output(_)));
         }
         match next {
-            Some(next) => self.close_step(next),
+            Some(next) => self.decided(next),
             None => self.review(),
         }
     }
@@ -79,25 +83,32 @@ impl Run {
             self.out.ask(Effect::Disconnect);
         }
         self.salvage();
-        let has_passed = self.step.is_checked && !matches!(self.phase, Phase::CheckingOutput);
-        if self.config.checks_output.is_some() && !has_passed {
-            // Otherwise stopping at the right moment would get text past the guardrails.
-            let part_ids = self.step.draft.drop_text();
-            self.take_back(part_ids);
+        for kind in [TextKind::Text, TextKind::Reasoning] {
+            if self.is_unchecked(kind) {
+                // Otherwise stopping at the right moment would get text past the guardrails.
+                let part_ids = self.step.draft.drop_text(kind);
+                self.take_back(part_ids);
+            }
         }
         self.step.draft.release(&mut self.out);
         self.record_step(reason, true, false);
     }
 
+    fn is_unchecked(&self, kind: TextKind) -> bool {
+        self.config.checks_output.is_some() && !self.step.is_checked[kind as usize]
+    }
+
     /// Returns whether there was anything left to check.
-    fn check_output(&mut self) -> bool {
-        let text = self.step.draft.text();
-        if self.step.is_checked || text.is_empty() {
+    fn check_output(&mut self, kind: TextKind) -> bool {
+        if !self.is_unchecked(kind) {
             return false;
         }
-        self.step.is_checked = true;
-        self.phase = Phase::CheckingOutput;
-        self.out.ask(Effect::CheckOutput { text });
+        let text = self.step.draft.text_of(kind);
+        if text.is_empty() {
+            return false;
+        }
+        self.phase = Phase::CheckingOutput(kind);
+        self.out.ask(Effect::CheckOutput { kind, text });
         true
     }
 
@@ -148,7 +159,7 @@ impl Run {
             }
         }
         let usage = draft.reply.usage;
-        let (text, reasoning) = (draft.text(), draft.reply.reasoning());
+        let (text, reasoning) = (draft.text(), draft.text_of(TextKind::Reasoning));
         self.out.emit(Event::StepDone {
             step: self.step_number(),
             finish_reason,

@@ -8,7 +8,8 @@ use super::{Effect, OutputMode, Phase, Run};
 use crate::dialect::{AssistantItem, Entry, Prompt, Settings, Turn, UserItem};
 use crate::error::{ErrorCode, Failure};
 use crate::event::{Event, RunStatus};
-use crate::json::Json;
+use crate::json::{Json, first_inexact};
+use crate::message::TextKind;
 
 const SYNTHESIS_REQUEST: &str = "Now give your final answer as one JSON value that follows the required schema, and nothing else.";
 
@@ -81,7 +82,13 @@ impl Run {
         }
         match Json::parse(unfenced(&self.step.draft.text())) {
             Ok(value) => {
-                self.phase = Phase::Validating;
+                if let Some(number) = first_inexact(value.text()) {
+                    return self.missed_schema(format!(
+                        "{number:.100} cannot be read exactly as a number. Write it as a string, \
+                         if the schema allows one."
+                    ));
+                }
+                self.phase = Phase::Validating(value.clone());
                 self.out.ask(Effect::Validate { value });
             }
             Err(_) => self.missed_schema("the reply is not valid JSON.".to_owned()),
@@ -129,7 +136,9 @@ impl Run {
 
     pub(super) fn deliver(&mut self, output: Json) {
         if self.is_prose_turn() {
-            self.out.emit(Event::StructuredReuse { part_ids: self.step.draft.reply.text_ids() });
+            self.out.emit(Event::StructuredReuse {
+                part_ids: self.step.draft.reply.ids_of(TextKind::Text),
+            });
         }
         self.out.emit(Event::StructuredDone { output: output.clone() });
         self.wind_up(RunStatus::Complete);

@@ -2,12 +2,11 @@
 
 use serde_json::Value;
 
-use super::integers::first_inexact;
 use super::io::{Effect, Report, ToolCheck, ToolOutcome};
 use super::outbox::Outbox;
 use super::reply::ClientCall;
 use crate::event::{CloseReason, Event, GuardrailKind, Pending, PendingKind};
-use crate::json::Json;
+use crate::json::{Json, first_inexact};
 use crate::limits::{self, MAX_JSON_DEPTH};
 use crate::message::Id;
 
@@ -112,7 +111,7 @@ impl Batch {
                 if let Some(number) = first_inexact(input.text()) {
                     self.has_had_calls = true;
                     let text = format!(
-                        "The tool was not run: {number:.100} is too large to be passed exactly as a \
+                        "The tool was not run: {number:.100} cannot be passed exactly as a \
                          number. Pass it as a string, if the tool takes one."
                     );
                     return out.emit(error(&call.id, &call.name, &text));
@@ -169,7 +168,12 @@ impl Batch {
                 let reason = block.reason.clone();
                 let reason = reason.or_else(|| Some(format!("Blocked by \"{}\".", block.name)));
                 let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
-                return out.emit(Event::ToolDenied { tool_call_id, tool_name, reason });
+                return out.emit(Event::ToolDenied {
+                    tool_call_id,
+                    tool_name,
+                    reason,
+                    blocked: Some(true),
+                });
             }
         }
         if let Some(text) = &check.error_text {

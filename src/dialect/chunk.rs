@@ -109,7 +109,7 @@ pub enum Chunk<'a> {
     /// `Stop` and `ToolCalls` are told apart later, by whether there are calls to run.
     /// A failure is not a finish reason here, but a [`Chunk::Error`].
     Finish(FinishReason),
-    /// The server stopped the reply early, for a reason that is neither a limit nor an error.
+    /// The server stopped the reply for a reason that is unknown, or neither a limit nor an error.
     Cut,
     Error(Failure),
     /// The marker that ends a stream, such as `[DONE]`.

@@ -203,10 +203,16 @@ fn outcome(part: &StoredPart) -> (String, Vec<File<'static>>, bool) {
             let text = part.error_text.as_deref().filter(|text| !is_blank(text));
             text.unwrap_or("The tool failed.").to_owned()
         }
-        "output-denied" => match part.approval()["reason"].filled() {
-            Some(reason) => format!("The user declined this call. Reason: {reason}"),
-            None => "The user declined this call.".to_owned(),
-        },
+        "output-denied" => {
+            let denial = match notes["blocked"] == true {
+                true => "A guardrail blocked this call, and the tool was not run.",
+                false => "The user declined this call.",
+            };
+            match part.approval()["reason"].filled() {
+                Some(reason) => format!("{denial} Reason: {reason}"),
+                None => denial.to_owned(),
+            }
+        }
         _ if matches!(CallState::of(part, None), CallState::Running | CallState::Paused) => {
             "The call was interrupted, and its outcome is unknown.".to_owned()
         }

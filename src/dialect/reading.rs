@@ -13,8 +13,11 @@ use crate::message::{FinishReason, Usage, sum};
 /// One table serves all dialects: no word has two meanings, and gateways let foreign ones through.
 pub fn finish(reason: &str) -> Chunk<'static> {
     Chunk::Finish(match reason.to_ascii_lowercase().as_str() {
-        "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" => FinishReason::Stop,
-        "tool_calls" | "function_call" | "tool_use" => FinishReason::ToolCalls,
+        "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "end" | "complete"
+        | "completed" | "done" | "finished" | "normal" => FinishReason::Stop,
+        "tool_calls" | "tool_call" | "tool-calls" | "function_call" | "tool_use" => {
+            FinishReason::ToolCalls
+        }
         "length"
         | "model_length"
         | "max_tokens"
@@ -55,9 +58,8 @@ pub fn finish(reason: &str) -> Chunk<'static> {
         | "malformed_model_output"
         | "malformed_tool_use" => return failed(reason, true),
         "missing_thought_signature" | "too_many_tool_calls" => return failed(reason, false),
-        "abort" | "aborted" | "cancelled" | "canceled" | "timeout" | "repetition" | "no_image"
-        | "image_other" => return Chunk::Cut,
-        _ => FinishReason::Other,
+        // Only a reason that is known to be the model's own end shows that a reply is whole.
+        _ => return Chunk::Cut,
     })
 }
 

@@ -88,8 +88,8 @@ impl Reducer {
             }
             Event::StepDone { finish_reason, usage, model, mode, cut, .. } => {
                 self.message.owes_step_start = false;
-                self.is_last_step_cut = *cut == Some(true);
-                if !self.is_last_step_cut {
+                self.is_last_step_cut = *cut == Some(true) || *finish_reason == FinishReason::Other;
+                if *cut != Some(true) {
                     self.step_done(*finish_reason, usage);
                 }
                 // Also for a step that was cut, which resumes in the mode that it began in.

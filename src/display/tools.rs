@@ -98,8 +98,11 @@ pub fn apply(event: &Event, message: &mut OpenMessage) -> Option<()> {
                 part.set_note("closed", reason);
             }
         }
-        Event::ToolDenied { tool_call_id, reason, .. } => {
+        Event::ToolDenied { tool_call_id, reason, blocked, .. } => {
             let mut part = ToolPart::find(message, tool_call_id)?;
+            if *blocked == Some(true) {
+                part.set_note("blocked", &true);
+            }
             let approval = part.address.key("approval");
             if part.approval() == Approval::None {
                 part.message.patches.set(approval.key("id"), &**tool_call_id);

@@ -2,6 +2,7 @@
 
 mod de;
 mod nesting;
+mod numbers;
 mod pieces;
 mod reader;
 mod ser;
@@ -18,6 +19,7 @@ use serde_json::{Map, Value};
 
 use crate::limits::MAX_JSON_DEPTH;
 pub use nesting::Nesting;
+pub use numbers::first_inexact;
 pub use pieces::Pieces;
 use reader::Reader;
 pub use surrogates::{Halves, SurrogateJoiner, replace_lone_halves};

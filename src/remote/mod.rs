@@ -21,7 +21,7 @@ use crate::display::Patch;
 use crate::error::{ErrorCode, Failure};
 use crate::event::RunStatus;
 use crate::json::{self, SurrogateJoiner, replace_lone_halves};
-use crate::limits::MAX_JSON_DEPTH;
+use crate::limits::{MAX_BACKEND_TEXT_BYTES, MAX_JSON_DEPTH};
 use crate::message::Usage;
 use body::Body;
 use io::RunSetup;
@@ -200,6 +200,11 @@ impl Reader {
                     }
                     if frame.is_object() {
                         self.protocol.frame(&frame, out);
+                    }
+                    let max_bytes = self.max_frame_bytes.max(MAX_BACKEND_TEXT_BYTES);
+                    if out.run.is_open && out.run.written_bytes > max_bytes {
+                        out.ask(Effect::Disconnect);
+                        out.fail(Failure::limit("The reply's text", max_bytes, "bytes"));
                     }
                 }
             }

@@ -129,9 +129,12 @@ fn call_event(kind: &str, tool_call_id: Id, fields: Fields<'_>) -> Option<Event>
             interrupted: fields.flag("interrupted"),
             closed: CloseReason::named(event["closed"].text()),
         },
-        "tool.denied" => {
-            Event::ToolDenied { tool_call_id, tool_name, reason: fields.string("reason") }
-        }
+        "tool.denied" => Event::ToolDenied {
+            tool_call_id,
+            tool_name,
+            reason: fields.string("reason"),
+            blocked: fields.flag("blocked"),
+        },
         "shell.output" => {
             let is_error = event["stream"] == "stderr";
             let stream = if is_error { ShellStream::Stderr } else { ShellStream::Stdout };

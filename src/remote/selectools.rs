@@ -69,9 +69,10 @@ impl Selectools {
         let streamed =
             out.run.find_text(STREAMED).map(|text| text.text.clone()).unwrap_or_default();
         let is_signalled = self.is_synthesizing || self.is_reusing;
+        let is_exact = json::first_inexact(answer).is_none();
         let output = match is_signalled {
             true => json::parse(answer).ok().or_else(|| object_within(answer)),
-            false => json::parse(answer).ok().filter(Value::is_object),
+            false => json::parse(answer).ok().filter(|value| value.is_object() && is_exact),
         };
         out.begin_step();
         out.reducer().omit_step_start();
@@ -84,6 +85,10 @@ impl Selectools {
         out.end_step(None, usage);
         out.reducer().set_note("sessionId", &frame["session_id"]);
         match output {
+            Some(_) if !is_exact => {
+                let message = format!("A number in the output cannot be read exactly: {answer}");
+                return out.fail(Failure::fatal(ErrorCode::InvalidOutput, message));
+            }
             Some(output) => out.emit(Event::StructuredDone { output: Json::of(&output) }),
             None if is_signalled => {
                 let message = format!("The structured output is not JSON: {answer}");

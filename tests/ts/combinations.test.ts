@@ -68,7 +68,7 @@ describe("guardrails", () => {
   });
 
   test("keep a stopped sub-agent's unchecked text out of the messages", async () => {
-    const child = setUp([turn.hold("BAD word")], { guardrails: { output: block } });
+    const child = setUp([turn.hold("BAD word")], { guardrails: { output: block, hold: false } });
     const onEvent = ({ event }) => event?.type === "text.delta" && run.abort();
     const run = delegating(child).agent.stream("Go", { onEvent });
     expect(JSON.stringify(await run.result)).not.toContain("BAD");

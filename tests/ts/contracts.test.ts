@@ -109,10 +109,10 @@ const CLAUSES = {
     if (surface !== "handler") expect(execute).not.toHaveBeenCalled();
   },
 
-  async "Input guardrails"({ play }) {
+  async "Input guardrails"({ play, surface }) {
     const blocked = await play([], { guardrails: { input: noSecrets } }, undefined, "My SECRET");
     expect(ofType(blocked.events, "guardrail.tripped")).toMatchObject([
-      { name: "no-secrets", kind: "input", reason: "Leak" },
+      { name: "no-secrets", kind: "input", ...(surface !== "handler" && { reason: "Leak" }) },
     ]);
     expect(blocked.result).toMatchObject({ status: "blocked", messages: [] });
     expect(blocked.requests).toEqual([]);
@@ -154,13 +154,13 @@ const CLAUSES = {
     expect(check.mock.calls.map(([text]) => text)).toEqual([...expected, "It is 4 degrees."]);
   },
 
-  async Holding({ play, surface }) {
+  async Holding({ play }) {
     const shown = async (hold, output = noSecrets) =>
       joined((await play([turn.text("The SECRET")], { guardrails: { output, hold } })).events);
     expect(await shown(true)).toBe("");
     expect(await shown(true, redact)).toBe("The ***");
     expect(await shown(false)).toBe("The SECRET");
-    expect(await shown(undefined)).toBe(surface === "handler" ? "" : "The SECRET");
+    expect(await shown(undefined)).toBe("");
   },
 
   async "Unchecked text is never kept"({ play }) {

@@ -13,7 +13,7 @@ describe("under a memory cap, endless input is refused and the request cancelled
     ["brackets", 100_100, "128 levels"],
     ["arguments", 2 * READ, "128 levels"],
     ["frame", 12, "33554432 bytes"],
-    ["response", 256 * MiB + READ, "268435456 bytes"],
+    ["response", 128 * MiB + READ, "134217728 bytes"],
   ])("%s", (name, mostBytes, limit) => {
     // 1,800 pages are 118 MB.
     const caps = ["--max-old-space-size=64", "--wasm-max-mem-pages=1800"];
@@ -24,6 +24,16 @@ describe("under a memory cap, endless input is refused and the request cancelled
     expect(outcome.bytes).toBeLessThanOrEqual(mostBytes);
   });
 });
+
+test.each(["text", "held", "parts", "backend"])(
+  "an endless reply fits a heap of 512 MB: %s",
+  (name) => {
+    const script = fileURLToPath(new URL("../support/endless-reply.mjs", import.meta.url));
+    const printed = execFileSync(process.execPath, ["--max-old-space-size=512", script, name]);
+    expect(String(printed).trim()).toBe("limit");
+  },
+  60_000,
+);
 
 test.each([
   [128, "complete"],

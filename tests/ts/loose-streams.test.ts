@@ -168,13 +168,13 @@ describe("a </think> that nothing opened", () => {
     },
   );
 
-  test.each([true, false])("is kept from an output guardrail (hold: %s)", async (hold) => {
+  test.each([true, false])("reaches an output guardrail as reasoning (hold: %s)", async (hold) => {
     const seen = [];
     const guardrails = { hold, output: [{ name: "spy", check: (text) => void seen.push(text) }] };
     const { result } = await collect(
       setUp([turn.text(text)], { compat, guardrails }).agent.stream("Hi"),
     );
-    expect(seen).toEqual([parts[1].text]);
+    expect(seen).toEqual([parts[1].text, parts[0].text]);
     expect(partsOf(result)).toMatchObject(parts);
   });
 

@@ -136,6 +136,7 @@ describe("saving", () => {
   test("what a guardrail blocks, or has yet to pass, is not kept", async () => {
     const storage = watchedStorage();
     const guardrails = {
+      hold: false,
       input: [{ name: "in", check: (text) => text !== "rude" }],
       output: [{ name: "out", check: () => true }],
     };

@@ -34,7 +34,8 @@ export type Stage =
   | ["approval" | "question" | "started" | "unsigned"]
   | ["child", Message[]]
   | ["output", unknown, unknown]
-  | ["error", string];
+  | ["error", string]
+  | ["blocked", string | undefined];
 
 export function callOf(part: ToolPart): SignedCall {
   const { toolCallId, input } = part;
@@ -44,7 +45,7 @@ export function callOf(part: ToolPart): SignedCall {
 
 /** Leaves out only what the client is meant to add: its answers. */
 export function stageOf(part: ToolPart): Stage {
-  const { started, messages, modelOutput } = toolNotesOf(part);
+  const { started, messages, modelOutput, blocked } = toolNotesOf(part);
   const state = callStateOf(part);
   if (isOpen(part)) {
     if (started) return ["started"];
@@ -56,12 +57,15 @@ export function stageOf(part: ToolPart): Stage {
   if (state === "answered") return ["question"];
   if (state === "interrupted") return ["started"];
   if (state === "succeeded") return ["output", part.output, modelOutput];
+  if (state === "denied" && blocked) return ["blocked", part.approval?.reason];
   return part.state === "output-error" ? ["error", part.errorText] : ["unsigned"];
 }
 
 /** A result is valid for ever. */
 export function lifetimeOf([name]: Stage): number | undefined {
-  return name === "output" || name === "error" ? undefined : PENDING_LIFETIME_MS;
+  return name === "output" || name === "error" || name === "blocked"
+    ? undefined
+    : PENDING_LIFETIME_MS;
 }
 
 export function callClaim(

@@ -3,6 +3,7 @@ import { MillraceError, report, toFailure, ToolError } from "../shim/error.js";
 import {
   mapToolParts,
   type Message,
+  type ToolNotes,
   toolNotesOf,
   type ToolPart,
   withToolNotes,
@@ -10,14 +11,25 @@ import {
 import { CLOSE_TEXTS } from "../shim/run/call-state.js";
 import type { Lineage } from "../shim/run/turn.js";
 import type { AgentEvent } from "../shim/run/types.js";
-import type { HandlerOptions } from "./options.js";
+import type { HandlerOptions, Permission } from "./options.js";
 
 const MASKED = "An error occurred.";
 
-/** By `toolCallId`, the errors that the model reads and the page must not. */
+/**
+ * By `toolCallId`, what the model reads and the page must not. By the call's state that is its
+ * error, the reason why it was blocked, or the JSON of its private `modelOutput`.
+ */
 export type HiddenErrors = Record<string, string>;
 
-/** Keeps the details of provider and tool errors on the server. */
+/** The fields of a call's result that may be kept from the page, as its event has them. */
+interface Result {
+  errorText?: string;
+  blocked?: boolean;
+  reason?: string;
+  modelOutput?: unknown;
+}
+
+/** Keeps the details of errors, guardrails' reasons and tools' private output on the server. */
 export class Masker {
   /** One error shows up in several places, but `onError` hears of it once. */
   readonly #shown = new Map<string, string>();
@@ -25,7 +37,10 @@ export class Masker {
   readonly #public = new Set([MASKED, ...Object.values(CLOSE_TEXTS)]);
   readonly #parts = new WeakMap<ToolPart, ToolPart>();
 
-  constructor(private readonly onError: HandlerOptions["onError"]) {}
+  constructor(
+    private readonly onError: HandlerOptions["onError"],
+    private readonly allow: readonly Permission[] = [],
+  ) {}
 
   /** For the run whose errors this masks. Its tools report each `ToolError` through it. */
   lineage(): Lineage {
@@ -38,11 +53,12 @@ export class Masker {
     };
   }
 
-  /** The errors of these calls that are shown as something else. */
-  hidden(calls: { toolCallId: string; errorText?: string }[]): HiddenErrors | undefined {
-    const entries = calls.flatMap(({ toolCallId, errorText = "" }) =>
-      (this.#shown.get(errorText) ?? errorText) === errorText ? [] : [[toolCallId, errorText]],
-    );
+  /** What the page is not shown of these calls, each a part or the event of its result. */
+  hidden(calls: (ToolPart | (Result & { toolCallId: string }))[]): HiddenErrors | undefined {
+    const entries = calls.flatMap((call) => {
+      const text = this.#hiddenText("state" in call ? resultOf(call) : call);
+      return text === undefined ? [] : [[call.toolCallId, text]];
+    });
     return entries.length > 0 ? (Object.fromEntries(entries) as HiddenErrors) : undefined;
   }
 
@@ -59,6 +75,12 @@ export class Masker {
         return { ...event, error: this.failure(event.error) };
       case "tool.error":
         return event.interrupted ? event : { ...event, errorText: this.#text(event.errorText) };
+      case "tool.done":
+        return isPrivate(event.modelOutput) ? { ...event, modelOutput: undefined } : event;
+      case "tool.denied":
+        return event.blocked && this.#hidesReasons ? { ...event, reason: undefined } : event;
+      case "guardrail.tripped":
+        return this.#hidesReasons ? { ...event, reason: undefined } : event;
       case "compaction.done":
         return event.errorText ? { ...event, errorText: this.#text(event.errorText) } : event;
       case "subagent.event":
@@ -96,6 +118,17 @@ export class Masker {
     return failure;
   }
 
+  get #hidesReasons(): boolean {
+    return !this.allow.includes("reasons");
+  }
+
+  #hiddenText({ errorText, blocked, reason, modelOutput }: Result): string | undefined {
+    if (isPrivate(modelOutput)) return JSON.stringify(modelOutput);
+    if (blocked) return this.#hidesReasons ? reason : undefined;
+    const isShown = (this.#shown.get(errorText ?? "") ?? errorText) === errorText;
+    return isShown ? undefined : errorText;
+  }
+
   #transcript(messages: Message[] | undefined): Message[] | undefined {
     return messages?.map((message) => this.message(message));
   }
@@ -103,8 +136,10 @@ export class Masker {
   #part(part: ToolPart): ToolPart {
     const maskText = <Failed extends { errorText?: string }>(call: Failed): Failed =>
       call.errorText ? { ...call, errorText: this.#text(call.errorText) } : call;
-    const { messages, subagent, interrupted } = toolNotesOf(part);
-    const masked = interrupted ? part : maskText(part);
+    const { messages, subagent, interrupted, blocked, modelOutput } = toolNotesOf(part);
+    let masked = interrupted ? part : maskText(part);
+    if (blocked && this.#hidesReasons) masked = withReason(masked, undefined);
+    if (isPrivate(modelOutput)) masked = withToolNotes(masked, { modelOutput: undefined });
     if (!subagent) return masked;
     return withToolNotes(masked, {
       messages: this.#transcript(messages),
@@ -133,10 +168,30 @@ export class Masker {
   }
 }
 
-/** Puts the real errors back, in a sub-agent's transcript too. */
+function resultOf(part: ToolPart): Result {
+  const { blocked, modelOutput } = toolNotesOf(part);
+  return { errorText: part.errorText, blocked, reason: part.approval?.reason, modelOutput };
+}
+
+function isPrivate(modelOutput: unknown): boolean {
+  return !!(modelOutput as ToolNotes["modelOutput"])?.isPrivate;
+}
+
+function withReason(part: ToolPart, reason: string | undefined): ToolPart {
+  return { ...part, approval: { ...part.approval, reason } } as ToolPart;
+}
+
+function withHiddenText(part: ToolPart, text: string): ToolPart {
+  if (part.state === "output-error") return { ...part, errorText: text };
+  if (part.state === "output-denied") return withReason(part, text);
+  if (part.state !== "output-available") return part;
+  return withToolNotes(part, { modelOutput: JSON.parse(text) as ToolNotes["modelOutput"] });
+}
+
+/** Puts back what was hidden, in a sub-agent's transcript too. */
 export function revealErrors(part: ToolPart, hidden: HiddenErrors): ToolPart {
-  const isHidden = part.state === "output-error" && Object.hasOwn(hidden, part.toolCallId);
-  const revealed = isHidden ? { ...part, errorText: hidden[part.toolCallId] as string } : part;
+  const isHidden = Object.hasOwn(hidden, part.toolCallId);
+  const revealed = isHidden ? withHiddenText(part, hidden[part.toolCallId] as string) : part;
   const messages = toolNotesOf(part).messages?.map((message) =>
     mapToolParts(message, (inner) => revealErrors(inner, hidden)),
   );

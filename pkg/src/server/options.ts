@@ -18,6 +18,7 @@ const PERMISSIONS = [
   "requests",
   "always",
   "history",
+  "reasons",
 ] as const;
 
 export type Permission = (typeof PERMISSIONS)[number];

@@ -74,7 +74,7 @@ export class EventSealer {
     // A sub-agent's own calls are not in this map: its transcript is signed as a whole.
     const call = stage && this.#calls.get((event as SignedCall).toolCallId);
     if (!stage || !call) return undefined;
-    // A page hands a signature back unread, so the real errors travel inside it, encrypted.
+    // A page hands a signature back unread, so what is hidden travels inside it, encrypted.
     const hidden = event === unmasked ? undefined : this.#hiddenIn(unmasked);
     return signer
       .sign(callClaim(call, stage), lifetimeOf(stage), hidden)
@@ -82,7 +82,9 @@ export class EventSealer {
   }
 
   #hiddenIn(event: AgentEvent): HiddenErrors | undefined {
-    if (event.type === "tool.error") return this.masker.hidden([event]);
+    if (event.type === "tool.error" || event.type === "tool.denied" || event.type === "tool.done") {
+      return this.masker.hidden([event]);
+    }
     const transcript = event.type === "subagent.done" ? (event.messages as Message[]) : [];
     return this.masker.hidden(allToolParts(transcript));
   }
@@ -107,6 +109,8 @@ function stageAfter(event: AgentEvent): Stage | undefined {
       return ["output", event.output, event.modelOutput];
     case "tool.error":
       return event.interrupted ? undefined : ["error", event.errorText];
+    case "tool.denied":
+      return event.blocked ? ["blocked", event.reason] : undefined;
     case "subagent.done":
       return event.status === "paused" ? ["child", event.messages as Message[]] : undefined;
     default:

@@ -34,7 +34,7 @@ export async function runStateless(
   if (post.trigger === "resume") checkResumed(history.at(-1));
   const messages = post.trigger === "resume" ? history : withoutPending(history);
 
-  const masker = new Masker(settings.onError);
+  const masker = new Masker(settings.onError, settings.allow);
   const sealer = new EventSealer(messages, signer, masker);
   const stream = new EventStream(() => turn.abort());
   let model: string | undefined;

@@ -204,9 +204,12 @@ export interface ToolNotes {
   wasApproved?: boolean;
   /** The answer is in, and no run has taken it up yet. */
   replied?: boolean;
+  /** A guardrail denied the call, and no person. */
+  blocked?: boolean;
   /** The approval covers this tool from here on. */
   always?: boolean;
-  modelOutput?: { text: string; files?: { mediaType: string; url: string }[] };
+  /** A handler keeps one that `isPrivate` from the page. */
+  modelOutput?: { text: string; files?: { mediaType: string; url: string }[]; isPrivate?: boolean };
   /** For each of those files, why the model is no longer shown it. */
   leftOut?: (LeftOut | null)[];
   /** A sub-agent's transcript, and what is shown of it. */

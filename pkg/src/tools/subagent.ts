@@ -1,11 +1,13 @@
 import { internalsOf, type Tool } from "../shim/agent/tool.js";
 import { check } from "../shim/error.js";
 import { isToolPart, type Message, toolNotesOf } from "../shim/message.js";
+import { cutReasonOf, type Result } from "../shim/result.js";
 import { startTurn } from "../shim/run/agent.js";
 import { grantsIn } from "../shim/run/grants.js";
 import { draftMessage } from "../shim/run/input.js";
 import { portOf } from "../shim/run/port.js";
-import type { Agent } from "../shim/run/types.js";
+import type { Agent, AgentEvent } from "../shim/run/types.js";
+import { RemoteGuard } from "./remote-guard.js";
 
 export interface SubagentOptions {
   agent: Agent;
@@ -40,7 +42,7 @@ export function subagent({
       required: ["task"],
     },
     async execute({ task }, context) {
-      const { turn: lead, lineage, report, pause } = internalsOf(context);
+      const { turn: lead, lineage, guard, report, pause } = internalsOf(context);
       if (lineage.depth >= maxDepth) {
         throw new Error(`Sub-agents may nest only ${maxDepth} deep. Do this task yourself.`);
       }
@@ -55,6 +57,15 @@ export function subagent({
       const transcript = transcriptOf(call);
       const messages = transcript.length > 0 ? transcript : [draftMessage(task).message];
 
+      const isRemote = port.baseURL === undefined;
+      const remoteGuard = guard && isRemote ? new RemoteGuard(guard) : undefined;
+      let ending: (AgentEvent & { type: "run.done" }) | undefined;
+      const reportEnd = (result: Result): void => {
+        // The transcript comes with `subagent.done`, and need not cross twice.
+        report({ childEvent: { ...ending, result: { ...result, messages: [] } } });
+        report({ childDone: { status: result.status, messages: result.messages } });
+      };
+
       report({ childStart: task });
       const child = startTurn(
         port,
@@ -68,22 +79,33 @@ export function subagent({
           checkpoint: lead.request.surface === "handler" ? lead.request.checkpoint : undefined,
           backPressure: lead.request.backPressure,
           parent: lead,
+          purpose: "subagent",
+          outputRules: guard?.rules,
           lineage: { ...lineage, depth: lineage.depth + 1, grants },
         },
         // Reported as they happen, so that even a stopped lead has them before it ends.
         (event) => {
-          if (event.type !== "run.done") return report({ childEvent: event });
-          // The transcript comes with `subagent.done`, and need not cross twice.
-          report({ childEvent: { ...event, result: { ...event.result, messages: [] } } });
-          report({ childDone: { status: event.result.status, messages: event.result.messages } });
+          if (event.type !== "run.done") {
+            if (!remoteGuard || remoteGuard.passes(event)) report({ childEvent: event });
+            return;
+          }
+          ending = event;
+          if (!remoteGuard) reportEnd(event.result);
+          else if (context.signal.aborted) reportEnd(remoteGuard.withoutText(event.result));
         },
       );
-      const { status, pending, output, text, finishReason } = await child.done;
-      if (status === "paused") return pause(pending);
-      if (status === "complete" && finishReason !== "length" && finishReason !== "content-filter") {
-        return output === undefined ? text : output;
+      let result = await child.done;
+      if (remoteGuard) {
+        context.signal.throwIfAborted();
+        result = await remoteGuard.check(result);
+        for (const childEvent of remoteGuard.eventsOf(result)) report({ childEvent });
+        reportEnd(result);
       }
-      const why = child.failure?.message ?? (status === "complete" ? finishReason : status);
+      const { status, pending, output, text } = result;
+      if (status === "paused") return pause(pending);
+      const cut = cutReasonOf(result);
+      if (status === "complete" && !cut) return output === undefined ? text : output;
+      const why = child.failure?.message ?? (status === "complete" ? cut : status);
       throw new Error(
         `The sub-agent did not finish (${why}).${text && ` It had written: ${text}`}`,
       );

@@ -57,8 +57,8 @@ impl StepReply {
         ids: &mut Ids,
     ) -> Result<(), Failure> {
         self.close(Slot::call(index));
-        if self.call_count == self.max_calls {
-            return Err(Failure::limit("The step", self.max_calls, "tool calls"));
+        if self.call_count == self.limits.max_tool_calls {
+            return Err(Failure::limit("The step", self.limits.max_tool_calls, "tool calls"));
         }
         self.call_count += 1;
         let id = ids.claim_call(wire_id);

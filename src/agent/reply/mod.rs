@@ -11,8 +11,8 @@ use crate::dialect::{Chunk, PREFIX_FIELD, Settings, Slot, SlotKind};
 use crate::error::Failure;
 use crate::event::Event;
 use crate::json::{Halves, Json, SurrogateJoiner, ValueExt};
-use crate::limits::MAX_OPEN_BLOCKS;
-use crate::message::{FinishReason, Id, ProviderMetadata, Usage};
+use crate::limits::{Limits, MAX_OPEN_BLOCKS, MAX_PARTS};
+use crate::message::{FinishReason, Id, ProviderMetadata, TextKind, Usage};
 pub use calls::ClientCall;
 use calls::StreamingCall;
 use sources::Sources;
@@ -40,7 +40,9 @@ pub struct StepReply {
     /// What the model's thinking is bound to, if it binds it.
     prefix: Option<u32>,
     step: u32,
-    max_calls: usize,
+    limits: Limits,
+    /// Of text, reasoning and tool input.
+    written_bytes: usize,
     call_count: usize,
     parts: Vec<Part>,
     open: Vec<(Slot, usize)>,
@@ -66,13 +68,13 @@ enum PartKind {
 }
 
 impl StepReply {
-    pub fn new(settings: &Settings, step: u32, max_calls: usize) -> Self {
+    pub fn new(settings: &Settings, step: u32, limits: Limits) -> Self {
         Self {
             namespace: settings.dialect().namespace(),
             model: settings.model.clone(),
             prefix: settings.prefix,
             step,
-            max_calls,
+            limits,
             think_tags: (settings.compat.think_tags == Some(true)).then(ThinkTags::default),
             ..Self::default()
         }
@@ -127,6 +129,9 @@ impl StepReply {
             Chunk::Error(failure) => (self.failure, self.has_ended) = (Some(failure), true),
             Chunk::End => self.has_ended = true,
         }
+        if self.parts.len() > MAX_PARTS {
+            return Err(Failure::limit("The reply", MAX_PARTS, "parts"));
+        }
         Ok(())
     }
 
@@ -153,25 +158,24 @@ impl StepReply {
         self.parts.is_empty()
     }
 
-    pub fn text(&self) -> String {
-        self.text_parts().map(|part| part.text.as_str()).collect()
-    }
-
-    pub fn reasoning(&self) -> String {
-        let parts = self.parts.iter().filter(|part| matches!(part.kind, PartKind::Reasoning));
-        parts.map(|part| part.text.as_str()).collect()
+    pub fn text_of(&self, kind: TextKind) -> String {
+        self.parts_of(kind).map(|part| part.text.as_str()).collect()
     }
 
     pub fn part_ids(&self) -> Vec<Id> {
         self.parts.iter().map(|part| part.id.clone()).collect()
     }
 
-    pub fn text_ids(&self) -> Vec<Id> {
-        self.text_parts().map(|part| part.id.clone()).collect()
+    pub fn ids_of(&self, kind: TextKind) -> Vec<Id> {
+        self.parts_of(kind).map(|part| part.id.clone()).collect()
     }
 
-    fn text_parts(&self) -> impl Iterator<Item = &Part> {
-        self.parts.iter().filter(|part| matches!(part.kind, PartKind::Text))
+    fn parts_of(&self, kind: TextKind) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(move |part| match part.kind {
+            PartKind::Text => kind == TextKind::Text,
+            PartKind::Reasoning => kind == TextKind::Reasoning,
+            _ => false,
+        })
     }
 
     fn delta(&mut self, slot: Slot, text: &str, ids: &mut Ids) -> Result<(), Failure> {
@@ -205,7 +209,7 @@ impl StepReply {
     /// Withdraws the text parts, and returns what they said.
     #[inline(never)]
     fn take_text_back(&mut self) -> String {
-        let (text, part_ids) = (self.text(), self.text_ids());
+        let (text, part_ids) = (self.text_of(TextKind::Text), self.ids_of(TextKind::Text));
         self.open.retain(|open| open.0.kind != SlotKind::Text);
         for part in self.parts.iter_mut().filter(|part| matches!(part.kind, PartKind::Text)) {
             (part.kind, part.text) = (PartKind::Other, String::new());
@@ -227,6 +231,10 @@ impl StepReply {
     fn write(&mut self, slot: Slot, text: &str, ids: &mut Ids) -> Result<(), Failure> {
         if text.is_empty() {
             return Ok(());
+        }
+        self.written_bytes = self.written_bytes.saturating_add(text.len());
+        if self.written_bytes > self.limits.max_reply_bytes {
+            return Err(Failure::limit("The reply's text", self.limits.max_reply_bytes, "bytes"));
         }
         let Some(index) = self.find_or_open(slot, ids)? else { return Ok(()) };
         let part = &mut self.parts[index];

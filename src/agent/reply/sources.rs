@@ -13,6 +13,7 @@ use crate::dialect::{Citation, Extent, Slot};
 use crate::event::Event;
 use crate::json::ValueExt;
 use crate::limits::MAX_CITATIONS;
+use crate::message::TextKind;
 use crate::seen::Seen;
 
 #[derive(Default)]
@@ -63,7 +64,7 @@ impl StepReply {
         }
         let (before, text) = self.cited_text(slot);
         // The provider's offsets count the thinking, which has been taken out of the text.
-        let is_shifted = self.think_tags.is_some() && !self.reasoning().is_empty();
+        let is_shifted = self.think_tags.is_some() && !self.text_of(TextKind::Reasoning).is_empty();
         for citation in mem::take(&mut self.sources.waiting) {
             if !is_due(&citation) {
                 self.sources.waiting.push(citation);
@@ -81,7 +82,7 @@ impl StepReply {
 
     /// The length of the text that comes before it, and the text itself.
     fn cited_text(&self, slot: Option<Slot>) -> (u32, String) {
-        let Some(slot) = slot else { return (0, self.text()) };
+        let Some(slot) = slot else { return (0, self.text_of(TextKind::Text)) };
         // Nova puts citations in a block of their own, after the text that they support.
         let last = self.find(slot).unwrap_or(usize::MAX);
         let (mut before, mut text) = (0, "");

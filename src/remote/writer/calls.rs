@@ -122,6 +122,7 @@ impl Writer {
             tool_call_id,
             tool_name,
             reason: reason.filled().map(str::to_owned),
+            blocked: None,
         });
     }
 

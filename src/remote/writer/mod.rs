@@ -8,7 +8,7 @@ use std::mem;
 
 use serde_json::Value;
 
-pub use run_log::{LoggedCall, RunLog, TextKind};
+pub use run_log::{LoggedCall, RunLog};
 
 use super::io::{BackendEvent, Effect, ResourceEvent, RunSetup};
 use crate::call_state::CallState;
@@ -16,6 +16,7 @@ use crate::display::{Patch, Reducer};
 use crate::error::{ErrorCode, Failure, Secrets};
 use crate::event::{Event, Outcome, RunStatus};
 use crate::json::{self, Json, ValueExt};
+pub use crate::message::TextKind;
 use crate::message::{FinishReason, Usage};
 use crate::outbox::{Listening, Outbox};
 use crate::stored::StoredMessage;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::call_state::CallState;
 use crate::event::{CloseReason, Event, Outcome, RunStatus, Step, ToolCall};
 use crate::json::Json;
-use crate::message::{FinishReason, Id, Usage};
+use crate::message::{FinishReason, Id, TextKind, Usage};
 use crate::stored::{StoredMessage, StoredPart};
 
 #[derive(Default)]
@@ -27,12 +27,8 @@ pub struct RunLog {
     /// The final reply, where the backend names one.
     pub reply: Option<String>,
     pub output: Option<Json>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum TextKind {
-    Text,
-    Reasoning,
+    /// Of the text, reasoning and tool input that the run has streamed.
+    pub written_bytes: usize,
 }
 
 pub struct LoggedText {
@@ -127,6 +123,12 @@ impl RunLog {
 
     pub fn record(&mut self, event: &Event) {
         use TextKind::{Reasoning, Text};
+        if let Event::TextDelta { text, .. }
+        | Event::ReasoningDelta { text, .. }
+        | Event::ToolInputDelta { text, .. } = event
+        {
+            self.written_bytes = self.written_bytes.saturating_add(text.len());
+        }
         match event {
             Event::TextDelta { part_id, text } => self.text(Text, part_id).extend(text),
             Event::ReasoningDelta { part_id, text } => self.text(Reasoning, part_id).extend(text),

@@ -79,7 +79,7 @@ impl Writer {
     }
 
     pub fn end_texts(&mut self) {
-        for id in self.open_texts(|_| true) {
+        for id in self.open_texts() {
             self.end_text(&id);
         }
     }
@@ -98,14 +98,14 @@ impl Writer {
 
     /// Text that a guardrail has yet to pass does not outlive its run.
     pub(super) fn withdraw_unchecked(&mut self) {
-        let ids = self.open_texts(|kind| kind == TextKind::Text);
+        let ids = self.open_texts();
         if self.run.is_guarded && !ids.is_empty() {
             self.withdraw(ids);
         }
     }
 
-    fn open_texts(&self, is_wanted: fn(TextKind) -> bool) -> Vec<Id> {
-        let open = self.run.texts.iter().filter(|text| text.is_open && is_wanted(text.kind));
+    fn open_texts(&self) -> Vec<Id> {
+        let open = self.run.texts.iter().filter(|text| text.is_open);
         open.map(|text| text.id.clone()).collect()
     }
 }

@@ -2,19 +2,19 @@
 
 import { fatal, type MillraceError } from "../../shim/error.js";
 import { gatherCredentials } from "../../shim/http/credentials.js";
-import type { Result } from "../../shim/result.js";
+import { cutReasonOf, type Result } from "../../shim/result.js";
 import type { OutputOptions } from "../../shim/run/options.js";
 import { portOf } from "../../shim/run/port.js";
 import type { Agent, AgentEvent, RunOptions, UserInput } from "../../shim/run/types.js";
 import { JsonReply } from "./json-reply.js";
-import type { Sent } from "./route.js";
+import { cutShort, type Sent } from "./route.js";
 import type { TextSink } from "./types.js";
 
 export function isLocal(agent: Agent): boolean {
   return portOf(agent).baseURL !== undefined;
 }
 
-/** Rejects unless the run is complete. */
+/** Rejects unless the run is complete, and its reply whole. */
 export async function askAgent(
   agent: Agent,
   input: UserInput,
@@ -29,6 +29,8 @@ export async function askAgent(
   for await (const event of run) hear(event);
   const result = await run.result;
   if (result.status !== "complete") throw unfinished(result);
+  const cut = cutReasonOf(result);
+  if (cut) throw cutShort(cut);
   return result;
 }
 

@@ -69,7 +69,10 @@ export async function generateObject(
     const result = await askAgent(agent, toUserInput(input), { ...sent, output }, reply);
     return output ? { result: result.output } : await checked(reply, schema);
   } catch (error) {
-    if (!(error instanceof MillraceError) || error.code !== "invalid_output") throw error;
+    if (!(error instanceof MillraceError)) throw error;
+    // A connection that broke is a failed request, and may be tried again.
+    const isCut = error.code === "truncated" && !error.retryable;
+    if (error.code !== "invalid_output" && !isCut) throw error;
     return { result: undefined, error };
   }
 }
@@ -81,7 +84,7 @@ async function checked(
   const refuse = (error: MillraceError) => ({ result: undefined, error });
   json.end();
   if (json.problem)
-    return refuse(fatal("invalid_output", `The reply is not JSON: ${json.problem}.`));
+    return refuse(fatal("invalid_output", `The reply cannot be read as JSON: ${json.problem}.`));
   if (!json.isComplete) {
     // A route's plain text has no way to say that the model failed, so it only ends.
     const message = "The reply ended before its JSON did. The server's log may say why.";

@@ -1,3 +1,5 @@
+import { isInexact } from "./numbers.js";
+
 type Container = Record<string, unknown> | unknown[];
 
 /** An object or array whose end has not arrived. `items` holds its finished members only. */
@@ -12,6 +14,8 @@ type Expected = "value" | "key" | "colon" | "comma" | "string" | "literal" | "no
 
 /** A snapshot copies each open container, so depth is bounded to keep it cheap. */
 const MAX_DEPTH = 512;
+/** An unfinished number is read again for each snapshot. */
+const MAX_LITERAL = 2_000;
 const STRING_STOP = /["\\]/g;
 const LITERAL_STOP = /[\s,\]}]/g;
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?/;
@@ -22,7 +26,7 @@ const WORDS = [true, false, null];
  * later value shares with it every object and array that is still the same.
  */
 export class PartialJson {
-  /** Why the text is not JSON. The value stays as it was before the fault. */
+  /** Why the text cannot be read. The value stays as it was before the fault. */
   problem: string | undefined;
   readonly #open: Open[] = [];
   #expected: Expected = "value";
@@ -68,7 +72,8 @@ export class PartialJson {
     if (this.#expected === "string") return this.#isKey ? undefined : token;
     if (this.#expected !== "literal" || !token) return undefined;
     const digits = NUMBER.exec(token)?.[0];
-    return digits ? Number(digits) : WORDS.find((word) => `${word}`.startsWith(token));
+    if (!digits) return WORDS.find((word) => `${word}`.startsWith(token));
+    return isInexact(digits) ? undefined : Number(digits);
   }
 
   /** Returns how many characters it took. */
@@ -123,7 +128,14 @@ export class PartialJson {
   #readLiteral(text: string, from: number): number {
     const at = indexOf(LITERAL_STOP, text, from);
     this.#token += text.slice(from, at);
-    if (at < text.length) this.#add(JSON.parse(this.#token));
+    if (this.#token.length > MAX_LITERAL)
+      throw new Error(`A number has over ${MAX_LITERAL} digits`);
+    if (at === text.length) return at;
+    const value: unknown = JSON.parse(this.#token);
+    if (typeof value === "number" && isInexact(this.#token)) {
+      throw new Error(`${this.#token} cannot be read exactly as a number. Declare it as a string`);
+    }
+    this.#add(value);
     return at;
   }
 

@@ -16,8 +16,12 @@ export interface Sent {
 
 const MAX_ERROR_CHARACTERS = 10_000;
 const MAX_RECORD_CHARACTERS = 32 * 2 ** 20;
+/** As `limits.maxReplyBytes` and `limits.maxResponseBytes` are for an agent. */
+const MAX_TEXT_CHARACTERS = 16 * 2 ** 20;
+const MAX_BODY_BYTES = 128 * 2 ** 20;
 /** A shorter header value, such as `1`, would match ordinary words. */
 const SHORTEST_SECRET = 8;
+const WHOLE: unknown[] = ["stop", "tool-calls"];
 const CODES: Record<number, ErrorCode> = {
   401: "unauthorized",
   403: "forbidden",
@@ -26,8 +30,27 @@ const CODES: Record<number, ErrorCode> = {
   429: "rate_limited",
 };
 
+export function cutShort(reason: string): MillraceError {
+  return fatal("truncated", `The reply was cut short (${reason.slice(0, 80)}).`);
+}
+
+function checkLength(characters: number): void {
+  if (characters > MAX_TEXT_CHARACTERS)
+    throw fatal("limit", "The reply is over the limit of 16 MiB.");
+}
+
 /** For `toTextStreamResponse()`. */
-export async function postForText(
+export function postForText(url: string, body: unknown, sent: Sent, sink: TextSink): Promise<void> {
+  let length = 0;
+  function append(text: string): void {
+    length += text.length;
+    checkLength(length);
+    sink.append(text);
+  }
+  return post(url, body, sent, { append });
+}
+
+async function post(
   url: string,
   body: unknown,
   sent: Sent,
@@ -48,7 +71,7 @@ export async function postForText(
   } catch (error) {
     const failure = toFailure(error, "invalid_response");
     if (failure.status === 401 && !refresh && typeof connection.token === "function") {
-      return postForText(url, body, sent, sink, true);
+      return post(url, body, sent, sink, true);
     }
     for (const secret of secrets.filter(({ length }) => length >= SHORTEST_SECRET)) {
       failure.message = failure.message.replaceAll(secret, "[redacted]");
@@ -65,20 +88,32 @@ export async function postForUiStream(
   sink: TextSink,
 ): Promise<void> {
   let [line, hasRecords, isFinished] = ["", false, false];
+  let text = "";
+  let beforeStep = "";
   function readLine(): void {
     if (!line.startsWith("data:")) return;
     const data = line.slice("data:".length).trim();
     hasRecords = true;
     if (data === "[DONE]") isFinished = true;
     if (data === "[DONE]" || !data) return;
-    const { type, delta, errorText } = parseRecord(data);
-    if (type === "text-delta" && typeof delta === "string") sink.append(delta);
-    else if (type === "finish") isFinished = true;
-    else if (type === "error") throw fatal("provider_error", String(errorText));
+    const { type, delta, errorText, finishReason } = parseRecord(data);
+    if (type === "text-delta" && typeof delta === "string") {
+      checkLength(text.length + delta.length);
+      text += delta;
+      sink.append(delta);
+    } else if (type === "start-step") beforeStep = text;
+    else if (type === "reset-step") {
+      text = beforeStep;
+      sink.replace(text);
+    } else if (type === "finish") {
+      // Older routes give no reason.
+      if (finishReason && !WHOLE.includes(finishReason)) throw cutShort(String(finishReason));
+      isFinished = true;
+    } else if (type === "error") throw fatal("provider_error", String(errorText));
     else if (type === "abort") throw fatal("truncated", "The route stopped the reply.");
   }
-  function append(text: string): void {
-    const [first, ...others] = text.split(/[\r\n]/);
+  function append(piece: string): void {
+    const [first, ...others] = piece.split(/[\r\n]/);
     line += first;
     if (line.length > MAX_RECORD_CHARACTERS) throw fatal("limit", "A record is over 32 MiB.");
     for (const next of others) {
@@ -86,7 +121,7 @@ export async function postForUiStream(
       line = next;
     }
   }
-  await postForText(url, body, sent, { append });
+  await post(url, body, sent, { append });
   if (isFinished || /^data: ?\[DONE\]/.test(line)) return;
   if (!hasRecords && !line.startsWith("data:")) {
     const advice = 'If the route answers with plain text, set `streamProtocol: "text"`.';
@@ -113,6 +148,7 @@ function readBody(
   const decoder = new TextDecoder();
   let refusal: Response | undefined;
   let reason = "";
+  let received = 0;
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void => (exchange.close(), reject(error));
     function take(text: string): void {
@@ -126,7 +162,11 @@ function readBody(
     }
     const exchange = new Exchange({
       head: (response) => void (refusal = response.ok ? undefined : response),
-      bytes: (bytes) => take(decoder.decode(bytes, { stream: true })),
+      bytes(bytes) {
+        received += bytes.length;
+        if (received <= MAX_BODY_BYTES) take(decoder.decode(bytes, { stream: true }));
+        else fail(fatal("limit", "The response is over the limit of 128 MiB."));
+      },
       end(failure) {
         if (refusal) reject(errorFor(refusal, reason));
         else if (failure) reject(new MillraceError(failure));

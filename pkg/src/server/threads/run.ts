@@ -68,7 +68,7 @@ export class StoredRun implements LeaseHolder {
     this.done = new Promise((resolve) => (this.#resolve = resolve));
     this.#record = thread.record.run as RunRecord;
     this.#model = header.earlier?.model;
-    this.#masker = new Masker(settings.onError);
+    this.#masker = new Masker(settings.onError, settings.allow);
     this.#checkpoints = new Checkpoints(thread, this.#masker);
     const { body, choices } = thread.request(header.requestId) as RequestItem;
     this.#lease = new Lease(thread, JSON.stringify(header), services, this);

@@ -15,22 +15,28 @@ export interface HookContext extends ReplyWriter {
   resumed?: boolean;
 }
 
+export interface GuardrailContext extends HookContext {
+  /** For an output guardrail, what the text is. `subagent` is a sub-agent's reply. */
+  source?: "reply" | "reasoning" | "subagent" | "title" | "summary";
+}
+
 export interface Guardrail<Subject = string, Rewritten = Subject> {
   name: string;
   /** Return nothing or `true` to pass, and `false` or `{block: reason}` to block. Throwing blocks. */
   check(
     subject: Subject,
-    context: HookContext,
+    context: GuardrailContext,
   ): Awaitable<void | boolean | { block: string | boolean } | { rewrite: Rewritten }>;
 }
 
 export interface Guardrails {
   /** Sees the text of each new user message. */
   input?: readonly Guardrail[];
+  /** Sees replies and reasoning, those of sub-agents too, and titles and summaries. */
   output?: readonly Guardrail[];
   /** Sees each call before it runs. A rewrite replaces its input. */
   tool?: readonly Guardrail<ToolCall, unknown>[];
-  /** Keep a step's deltas back until its text has passed. The default only through a handler. */
+  /** `false` shows a step's deltas before the output guardrails have passed its text. */
   hold?: boolean;
 }
 

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Pending, Report } from "../../../generated/types.js";
 import type { Message, Span } from "../message.js";
 import type { Awaitable, JsonSchema, Schema } from "../run/options.js";
-import type { Lineage, Turn } from "../run/turn.js";
+import type { Lineage, OutputRules, Turn } from "../run/turn.js";
 
 /** What the AI SDK's `jsonSchema()`, `zodSchema()` and `lazySchema()` return. */
 export type ForeignSchema<Value = unknown> = Wrapped<Value> | (() => Wrapped<Value>);
@@ -83,6 +83,8 @@ export interface Tool<Input = unknown, Output = unknown> {
   timeoutMs?: number;
   /** What the model reads, if that is not the whole output. */
   toModelOutput?(output: Output): Awaitable<ModelOutput>;
+  /** Behind a handler, what the page gets of the output and of progress. The model's share is unchanged. */
+  toPageOutput?(output: Output): unknown;
 }
 
 export type ModelOutput = string | { text?: string; files?: { mediaType: string; url: string }[] };
@@ -107,7 +109,10 @@ type ZodCore<Value> = { _zod: { output: Value } };
 
 /** The AI SDK's tool, with any of our own settings added. */
 type AdaptedTool<Input, Output> = Omit<ForeignTool<Input, Output>, "execute" | "toModelOutput"> &
-  Pick<Tool<Input, Output>, "jsonSchema" | "sequential" | "idempotent" | "timeoutMs"> & {
+  Pick<
+    Tool<Input, Output>,
+    "jsonSchema" | "sequential" | "idempotent" | "timeoutMs" | "toPageOutput"
+  > & {
     execute?: (input: Input, context: never) => Awaitable<Output> | AsyncIterable<Output>;
     toModelOutput?: (output: Output) => Awaitable<ModelOutput>;
   };
@@ -153,12 +158,21 @@ export const INTERNALS: unique symbol = Symbol.for("millrace.tool");
 export interface ToolInternals {
   turn: Turn;
   lineage: Lineage;
+  /** Set if a sub-agent's text must pass output guardrails. */
+  guard: OutputGuard | undefined;
   report(report: Report): void;
   /** Makes the call wait instead of finishing. */
   pause(pending: Pending[]): void;
   /** Ends the call with an unknown outcome, whatever the tool then returns. */
   interrupt(text: string): void;
   timeoutMs: number | undefined;
+}
+
+export interface OutputGuard {
+  /** The run's own guardrails, and those of the leads above it. */
+  rules: OutputRules;
+  /** Gives the text as the guardrails leave it, or nothing if one of them blocks it. */
+  check(text: string, source: "subagent" | "reasoning"): Promise<string | undefined>;
 }
 
 export function internalsOf(context: ToolContext): ToolInternals {

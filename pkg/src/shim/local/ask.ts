@@ -21,6 +21,9 @@ const MODEL_FIELDS = [
   "timeouts",
 ] as const;
 
+/** Providers refuse these fields of an `extraBody` in a request that has no tools. */
+const ABOUT_TOOLS = /^(tools|tool_choice|toolConfig|parallel_tool_calls)$/;
+
 interface Question extends Partial<TurnRequest> {
   system: string;
   text: string;
@@ -31,10 +34,21 @@ export function ask(
   agent: AgentOptions,
   model: Model,
   drive: LocalDrive,
-  { system, text, ...request }: Question,
+  { system, text, body, ...request }: Question,
 ): Turn {
   const settings = Object.fromEntries(MODEL_FIELDS.map((field) => [field, model[field]]));
-  const options = { ...settings, system, retry: agent.retry, maxSteps: 1 } as AgentOptions;
+  const fields = Object.entries({ ...model.extraBody, ...body });
+  const extraBody = Object.fromEntries(fields.filter(([name]) => !ABOUT_TOOLS.test(name)));
+  const output = agent.guardrails?.output;
+  const guardrails = output && { output };
+  const options = {
+    ...settings,
+    extraBody,
+    guardrails,
+    system,
+    retry: agent.retry,
+    maxSteps: 1,
+  } as AgentOptions;
   const port: Port = { drive: (inner) => drive(inner, options, agent), warm: async () => {} };
   return startTurn(port, [draftMessage(text).message], {
     trigger: "send",

@@ -20,7 +20,7 @@ export function thresholdOf({
 }
 
 /** The agent's options, with their defaults, as the core takes them. */
-export function configFor({ agent, turn, output, lineage }: RunContext): Config {
+export function configFor({ agent, turn, output, outputRules, lineage }: RunContext): Config {
   const { surface, canReset = false } = turn.request;
   const { guardrails, compaction } = agent;
   const retry = agent.retry === false ? { maxRetries: 0 } : (agent.retry ?? {});
@@ -43,8 +43,8 @@ export function configFor({ agent, turn, output, lineage }: RunContext): Config 
     listening: turn.listening,
     isWaiting: pendingOf(turn.resumed).length > 0,
     checksInput: !!guardrails?.input?.length,
-    checksOutput: guardrails?.output?.length ? (surface === "send" ? "last" : "each") : undefined,
-    holdsOutput: guardrails?.hold ?? surface === "handler",
+    checksOutput: outputRules && (surface === "send" ? "last" : "each"),
+    holdsOutput: !!outputRules?.hold,
     reportsSteps: !!agent.hooks?.afterStep,
     output: output && {
       mode: output.mode ?? "final-turn",

@@ -7,7 +7,7 @@ import { callNamed } from "../http/credentials.js";
 import type { Span } from "../message.js";
 import { isObject } from "../run/input.js";
 import type { OutputOptions } from "../run/options.js";
-import type { Lineage, Turn } from "../run/turn.js";
+import type { Lineage, OutputRules, Turn } from "../run/turn.js";
 import { copyAsJson } from "./copy-json.js";
 
 type StepOrToolHook = Exclude<keyof Hooks, "transformMessages">;
@@ -16,6 +16,7 @@ type StepOrToolHook = Exclude<keyof Hooks, "transformMessages">;
 export abstract class RunContext {
   step = 0;
   readonly output: OutputOptions | undefined;
+  readonly outputRules: OutputRules | undefined;
   readonly lineage: Lineage;
   readonly #notices = new Set<string>();
 
@@ -24,6 +25,7 @@ export abstract class RunContext {
     readonly agent: AgentOptions,
   ) {
     this.output = turn.request.output ?? agent.output;
+    this.outputRules = outputRulesOf(agent, turn.request.outputRules);
     this.lineage = turn.request.lineage ?? {
       depth: 0,
       callIds: new Set(),
@@ -93,6 +95,17 @@ export abstract class RunContext {
     const context = { ...this.hookContext(), ...details };
     await callNamed(`hooks.${name}`, () => hooks[name]?.(context as never));
   }
+}
+
+/** A run's own output guardrails come before those that it inherits. Either can ask to hold. */
+function outputRulesOf(
+  { guardrails }: AgentOptions,
+  inherited?: OutputRules,
+): OutputRules | undefined {
+  const { output = [], hold = true } = guardrails ?? {};
+  if (output.length === 0) return inherited;
+  const all = new Set([...output, ...(inherited?.guardrails ?? [])]);
+  return { guardrails: [...all], hold: hold || !!inherited?.hold };
 }
 
 /** The core counts in 32 bits. */

@@ -1,4 +1,4 @@
 // What a plain reply never runs, as a chunk of its own. It goes with the wasm part of the same name.
 
-export { checkInput, checkText, checkUserParts } from "./guardrails.js";
+export { checkInput, checkOutput, checkUserParts } from "./guardrails.js";
 export { ToolRunner } from "./tools.js";

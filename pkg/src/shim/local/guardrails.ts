@@ -1,5 +1,6 @@
-import type { Input, Ruling, Verdict } from "../../../generated/types.js";
-import type { Guardrail } from "../agent/checks.js";
+import type { Input, Ruling, TextKind, Verdict } from "../../../generated/types.js";
+import type { Guardrail, GuardrailContext } from "../agent/checks.js";
+import type { OutputGuard } from "../agent/tool.js";
 import { report } from "../error.js";
 import { type Message, type MessagePart, textOf } from "../message.js";
 import type { RunContext } from "./context.js";
@@ -11,13 +12,17 @@ export async function applyGuardrails<Subject, Value>(
   value: Value,
   toSubject: (value: Value) => Subject,
   run: RunContext,
+  source?: GuardrailContext["source"],
 ): Promise<Verdict> {
   const rewrites: Ruling[] = [];
   for (const guardrail of guardrails) {
     const { name } = guardrail;
     const blocked = (reason?: string): Verdict => ({ rewrites: [], blocks: [{ name, reason }] });
     try {
-      const answer = await guardrail.check(toSubject(value), run.hookContext());
+      const answer = await guardrail.check(toSubject(value), {
+        ...run.hookContext(),
+        ...(source && { source }),
+      });
       if (answer === false) return blocked();
       if (answer === undefined || answer === null || answer === true) continue;
       if ("rewrite" in answer) {
@@ -37,18 +42,29 @@ export async function applyGuardrails<Subject, Value>(
   return { rewrites, blocks: [] };
 }
 
-export function checkText(
-  guardrails: readonly Guardrail[] | undefined,
+export function checkOutput(
   text: string,
+  kind: TextKind | "subagent",
   run: RunContext,
 ): Promise<Verdict> {
-  return applyGuardrails(guardrails, text, (current) => current, run);
+  const guardrails = run.outputRules?.guardrails as Guardrail[];
+  const source = kind === "text" ? (run.turn.request.purpose ?? "reply") : kind;
+  return applyGuardrails(guardrails, text, (current) => current, run, source);
+}
+
+export function outputGuardOf(run: RunContext): OutputGuard | undefined {
+  const rules = run.outputRules;
+  const check: OutputGuard["check"] = async (text, source) => {
+    const { blocks, rewrites } = await checkOutput(text, source, run);
+    return blocks.length > 0 ? undefined : String(rewrites.at(-1)?.value ?? text);
+  };
+  return rules && { rules, check };
 }
 
 /** Checks all that the model would read as the user's words. A rewrite's value is the new parts. */
 export async function checkUserParts(parts: MessagePart[], run: RunContext): Promise<Verdict> {
   const check = (text: string): Promise<Verdict> =>
-    checkText(run.agent.guardrails?.input, text, run);
+    applyGuardrails(run.agent.guardrails?.input, text, (current) => current, run);
   const typed = await check(textOf({ parts }));
   if (typed.blocks.length > 0) return typed;
   const last = typed.rewrites.at(-1);

@@ -47,7 +47,8 @@ const loadInstance = instanceLoader("agent", createBindings, {
  * so it downloads while the model answers.
  */
 function needsExtended({ guardrails, output }: AgentOptions, turn?: Turn): boolean {
-  return !!(guardrails || output || turn?.request.output || turn?.resumed);
+  const { output: ownOutput, outputRules } = turn?.request ?? {};
+  return !!(guardrails || output || ownOutput || outputRules || turn?.resumed);
 }
 
 async function loadCore(
@@ -281,19 +282,21 @@ class LocalRun extends RunContext implements Engine {
       case "checkInput":
         return (await this.#extend()).checkInput(this);
       case "checkOutput": {
-        const { checkText } = await this.#extend();
-        return { outputChecked: await checkText(this.agent.guardrails?.output, effect.text, this) };
+        const { checkOutput } = await this.#extend();
+        return { outputChecked: await checkOutput(effect.text, effect.kind, this) };
       }
       case "summarize":
         return (await loadSummarize()).summarize(effect, this, this.#requests.model, drive);
       case "validate": {
+        const before = JSON.stringify(effect.value);
         const validation = await validate(output?.schema ?? {}, effect.value, "output.schema");
         if (validation.problem !== undefined) return { invalid: validation.problem };
         this.#validated = validation.value;
         try {
-          return { valid: copyAsJson(validation.value) };
+          const transformed = copyAsJson(validation.value);
+          return JSON.stringify(transformed) === before ? "valid" : { transformed };
         } catch {
-          return { valid: effect.value };
+          return "valid";
         }
       }
       case "askFinalize": {

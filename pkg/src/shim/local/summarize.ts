@@ -18,12 +18,16 @@ export async function summarize(
     text,
     signal: turn.signal,
     parent: turn,
+    purpose: "summary",
+    outputRules: turn.request.outputRules,
     // Notices come at any level of listening.
     onEvent: (event) => event.type === "notice" && run.notify(event.text),
     headers: isSameOrigin(model.baseURL, agent.baseURL) ? turn.request.headers : undefined,
+    body: model.baseURL === (modelInUse ?? agent).baseURL ? turn.request.body : undefined,
   });
   const result = await inner.done;
   const isWhole = result.status === "complete" && result.finishReason === "stop";
-  const errorText = isWhole ? undefined : (inner.failure?.message ?? "The summary was cut short.");
+  const problem = `The summary was ${result.status === "blocked" ? "blocked" : "cut short"}.`;
+  const errorText = isWhole ? undefined : (inner.failure?.message ?? problem);
   return { summarized: { text: result.text, usage: result.usage, errorText } };
 }

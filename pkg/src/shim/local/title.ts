@@ -24,7 +24,13 @@ export async function writeTitle(
     .filter(({ role }) => role !== "system")
     .slice(0, MOST_MESSAGES)
     .map((message) => `${message.role}: ${textOf(message).slice(0, MOST_READ)}`);
-  const question = { system: SYSTEM, text: lines.join("\n\n"), signal, maxOutputTokens };
+  const question = {
+    system: SYSTEM,
+    text: lines.join("\n\n"),
+    signal,
+    maxOutputTokens,
+    purpose: "title" as const,
+  };
   const { status, finishReason, text } = await ask(agent, modelFor(agent, model), drive, question)
     .done;
   return status === "complete" && finishReason === "stop" ? titleIn(text) : undefined;

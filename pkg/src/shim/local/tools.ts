@@ -18,9 +18,10 @@ import {
 import { check, messageOf, MillraceError, toFailure, ToolError } from "../error.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import { grantsIn } from "../run/grants.js";
+import { withAdded, withoutAdded } from "./added-input.js";
 import type { RunContext } from "./context.js";
 import { copyAsJson } from "./copy-json.js";
-import { applyGuardrails } from "./guardrails.js";
+import { applyGuardrails, outputGuardOf } from "./guardrails.js";
 import type { validate as Validate } from "./json-schema/index.js";
 import type { Requests } from "./requests.js";
 import { callContext, InputCallbacks } from "./tool-input.js";
@@ -31,8 +32,13 @@ const FOREIGN =
 const ALREADY_RUN =
   "This call was started before, and was not run again. Its outcome is unknown: it may have taken effect.";
 
+/** For `afterTool`, the output of each result that holds only the page's share of it. */
+const wholeOutputs = new WeakMap<object, unknown>();
+
 interface CheckedCall {
   call: ToolCall;
+  /** The input as the messages have it, without what is only for the tool. */
+  shownInput: unknown;
   tool: Tool;
   /** The input as the schema returned it, with its defaults and transforms. */
   value: unknown;
@@ -72,17 +78,27 @@ export class ToolRunner {
         tools.size > 0 ? `The tools are: ${[...tools.keys()].join(", ")}.` : "There are none.";
       return { toolCallId, errorText: `Unknown tool "${toolName}". ${known}` };
     }
-    let { input } = effect;
+    // A guardrail or a schema may change the input in place.
+    let input: unknown = structuredClone(effect.input);
+    let shownInput = effect.input;
     let parsed = await this.#parse(tool, toolName, input);
     if ("errorText" in parsed) return { toolCallId, ...parsed };
 
     const toCall = (current: unknown): ToolCall => ({ toolCallId, toolName, input: current });
     const verdict = await applyGuardrails(this.run.agent.guardrails?.tool, input, toCall, this.run);
     if (verdict.blocks.length > 0) return { toolCallId, verdict };
-    // An approved call runs with the input that was shown, or not at all.
-    if (isApproved) verdict.rewrites = [];
-    if (verdict.rewrites.length > 0) {
-      input = verdict.rewrites.at(-1)?.value;
+    const rewrite = verdict.rewrites.at(-1);
+    const isServed = this.run.turn.request.surface === "handler";
+    if (isApproved) {
+      // An approved call runs with the values that were shown, or not at all.
+      verdict.rewrites = [];
+      input = rewrite && isServed ? withAdded(rewrite.value, shownInput) : shownInput;
+    } else if (rewrite) {
+      input = rewrite.value;
+      shownInput = isServed ? withoutAdded(input, shownInput) : input;
+      rewrite.value = shownInput;
+    }
+    if (rewrite) {
       parsed = await this.#parse(tool, toolName, input);
       if ("errorText" in parsed) return { toolCallId, ...parsed };
     }
@@ -95,7 +111,7 @@ export class ToolRunner {
     } catch (error) {
       return { toolCallId, errorText: `The tool was not run: ${messageOf(error)}` };
     }
-    this.#checked.set(toolCallId, { call: toCall(input), tool, value, isApproved });
+    this.#checked.set(toolCallId, { call: toCall(input), shownInput, tool, value, isApproved });
     const [sequential, idempotent] = [!!tool.sequential, !!tool.idempotent];
     return {
       toolCallId,
@@ -125,7 +141,9 @@ export class ToolRunner {
     if (claim === "used") return finished({ interrupted: ALREADY_RUN });
     if (claim === "unknown") {
       // After a reload the stored call would still be pending, and could be run again.
-      const paused: Pending[] = [{ kind: "approval", id: toolCallId, ...call }];
+      const paused: Pending[] = [
+        { kind: "approval", id: toolCallId, ...call, input: checked.shownInput },
+      ];
       return finished({ paused });
     }
     let outcome: ToolOutcome = { error: "The tool was not run, because the run ended first." };
@@ -195,6 +213,7 @@ export class ToolRunner {
       [INTERNALS]: {
         turn: run.turn,
         lineage: run.lineage,
+        guard: outputGuardOf(run),
         report,
         pause: (paused) => (imposed = { paused }),
         interrupt: (interrupted) => (imposed = { interrupted }),
@@ -210,7 +229,10 @@ export class ToolRunner {
       const reason = new DOMException("The tool timed out.", "TimeoutError");
       timer = setTimeout(() => controller.abort(reason), tool.timeoutMs);
     });
-    const outcome = await Promise.race([interruption, outcomeOf(tool, value, context, report)]);
+    const isServed = run.turn.request.surface === "handler";
+    const toPage = isServed ? tool.toPageOutput?.bind(tool) : undefined;
+    const running = outcomeOf(tool, value, context, report, toPage);
+    const outcome = await Promise.race([interruption, running]);
     clearTimeout(timer);
     this.#running.delete(controller);
     if (isForeignOutput(outcome)) run.notify(`tools.${call.toolName}.toModelOutput ${FOREIGN}`);
@@ -223,16 +245,26 @@ async function outcomeOf(
   input: unknown,
   context: ToolContext,
   report: (report: Report) => void,
+  toPage: Tool["toPageOutput"],
 ): Promise<ToolOutcome> {
   try {
     let returned: unknown = await tool.execute?.(input, context);
     if (Symbol.asyncIterator in Object(returned)) {
-      returned = await drain(returned as AsyncIterable<unknown>, context.signal, report);
+      const onProgress = async (value: unknown): Promise<void> =>
+        report({ update: copyOutput(toPage ? await toPage(value) : value) });
+      returned = await drain(returned as AsyncIterable<unknown>, context.signal, onProgress);
     }
     const output = copyOutput(returned);
-    if (!tool.toModelOutput) return { done: { output } };
-    const shown = await tool.toModelOutput(returned);
-    return { done: { output, modelOutput: toModelOutput(shown) } };
+    const modelOutput = tool.toModelOutput && toModelOutput(await tool.toModelOutput(returned));
+    if (!toPage) return { done: { output, modelOutput } };
+    // The messages get the page's share. The model's is marked, for the handler to keep back.
+    const text = typeof output === "string" ? output : JSON.stringify(output);
+    const done = {
+      output: copyOutput(await toPage(returned)),
+      modelOutput: { ...(modelOutput ?? { text }), isPrivate: true },
+    };
+    wholeOutputs.set(done, output);
+    return { done };
   } catch (error) {
     if (error instanceof ToolError) internalsOf(context).lineage.publicErrors?.add(error.message);
     return { error: messageOf(error) };
@@ -243,7 +275,7 @@ async function outcomeOf(
 async function drain(
   values: AsyncIterable<unknown>,
   signal: AbortSignal,
-  report: (report: Report) => void,
+  onProgress: (value: unknown) => Promise<void>,
 ): Promise<unknown> {
   const iterator = values[Symbol.asyncIterator]();
   for (let last: unknown; ;) {
@@ -252,7 +284,7 @@ async function drain(
     try {
       signal.throwIfAborted();
       last = step.value;
-      report({ update: copyOutput(last) });
+      await onProgress(last);
     } catch (error) {
       await iterator.return?.();
       throw error;
@@ -289,6 +321,6 @@ function isForeignOutput(outcome: ToolOutcome): boolean {
 }
 
 function resultOf(outcome: Exclude<ToolOutcome, { paused: unknown }>): object {
-  if ("done" in outcome) return { output: outcome.done.output };
+  if ("done" in outcome) return { output: wholeOutputs.get(outcome.done) ?? outcome.done.output };
   return { errorText: "error" in outcome ? outcome.error : outcome.interrupted };
 }

@@ -78,8 +78,18 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   threadId?: string;
   /** Caps the models' own setting, in this run and those that work for it. */
   maxOutputTokens?: number;
+  /** Set for a run that works for another, or outside the conversation. */
+  purpose?: "subagent" | "summary" | "title";
+  /** The output guardrails of the agent that this run works for. */
+  outputRules?: OutputRules;
   /** Set for a sub-agent's run, and by a handler. */
   lineage?: Lineage;
+}
+
+export interface OutputRules {
+  /** Each is a `Guardrail`, whose type belongs to a later layer. */
+  guardrails: readonly object[];
+  hold: boolean;
 }
 
 /** What a lead and its sub-agents share. */

@@ -13,6 +13,8 @@ const MAX_ROUNDS = 10;
 /** The wait before such a call, if the server asked for nothing at all. */
 const ROUND_DELAY_MS = 250;
 
+const MAX_RESULT_SIZE = 32 * 2 ** 20;
+
 /** Yields the server's progress, then returns its result, or nothing if the call has paused. */
 export async function* call(
   client: McpClient,
@@ -71,7 +73,7 @@ export async function* call(
       } else if ("notice" in update) {
         internals?.turn.emit({ type: "notice", text: update.notice });
       } else if ("progress" in update) {
-        yield update.progress;
+        if (!isOverSize(update.progress, MAX_RESULT_SIZE)) yield update.progress;
       } else if ("question" in update) {
         if (!internals) throw new Error("The server asked a question, which only a run can put.");
         const { method, params: asked } = update.question;
@@ -82,6 +84,11 @@ export async function* call(
         "resultType" in update.result && update.result.resultType === "input_required"
       )) {
         const result = update.result as McpResult;
+        if (isOverSize(result, MAX_RESULT_SIZE)) {
+          throw new Error(
+            "The tool ran, but its result is over the limit of 32 MiB. Ask for less.",
+          );
+        }
         if (result.isError) throw new Error(toModelOutput(result).text || "The tool failed.");
         return result;
       } else {
@@ -96,4 +103,19 @@ export async function* call(
     signal?.removeEventListener("abort", cancel);
     if (!request.isHeld) request.cancel();
   }
+}
+
+/** Measures about what the value's JSON would take, without making it. */
+function isOverSize(value: unknown, limit: number): boolean {
+  const waiting = [value];
+  let size = 0;
+  while (waiting.length > 0 && size <= limit) {
+    const next = waiting.pop();
+    size += typeof next === "string" ? next.length : 4;
+    if (typeof next !== "object" || next === null) continue;
+    if (Array.isArray(next) && next.length > limit / 4) return true;
+    if (!Array.isArray(next)) for (const name in next) size += name.length;
+    for (const member of Array.isArray(next) ? next : Object.values(next)) waiting.push(member);
+  }
+  return size > limit;
 }
