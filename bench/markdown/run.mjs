@@ -11,7 +11,7 @@ import { textOf, texts } from "./texts.mjs";
 
 /** @typedef {import("playwright-core").Page} Page */
 
-const TARGETS = { mixed: 2.5, code: 3, list: 3, table: 4 };
+const TARGETS = { mixed: 2.5, code: 3, list: 3, table: 3 };
 const DEFINITION = "See [1].\n\n[1]: https://example.org\n\n";
 
 const { values, positionals } = parseArgs({
@@ -26,7 +26,7 @@ const { values, positionals } = parseArgs({
 const runs = Number(values.runs);
 const browser = await chromium.launch({
   executablePath: ensureBrowser().browser,
-  args: [...quietFlags, "--disable-frame-rate-limit", "--disable-gpu"],
+  args: [...quietFlags, "--disable-gpu"],
 });
 try {
   for (const name of positionals.length > 0 ? positionals : ["stream", "history"])

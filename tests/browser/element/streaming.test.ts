@@ -104,6 +104,7 @@ test("1,000 messages are drawn from the end, and a delta touches only its own bl
       attributes: true,
     });
     for (const delta of [" a", " b", " c"]) await write(delta);
+    while (!all(".message").at(-1).textContent.includes("a b c")) await nextFrames();
     const isLaidOut = (message) =>
       message.firstElementChild.checkVisibility({ contentVisibilityAuto: true });
     const [{ scrollHeight, scrollTop, clientHeight }] = all(".scroller");

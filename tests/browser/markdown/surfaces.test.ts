@@ -258,7 +258,7 @@ describe.each(["element.ts", "dom.ts", "react.tsx", "vue.ts", "svelte.ts"])("%s"
 
     await show(`${start}\n\`\`\`\n`, { isCustom: true, streaming: true });
 
-    expect(await texts("figure[data-open=false]")).toEqual(["a --> b"]);
+    await eventually(() => texts("figure[data-open=false]")).toEqual(["a --> b"]);
     expect(await texts("pre")).toEqual(["let a;"]);
   });
 

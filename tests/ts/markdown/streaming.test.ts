@@ -12,6 +12,8 @@ const pieces = [
   ...["word ", "more words\n", "**", "*", "_", "~~", "`", "|", "水：", "2*3", "https://a.com/b "],
   ...["$", "$$", "$$\n", "\\[\n", "\\]\n", "\\(", "\\)", "x^2\n", "- 2ab\n"],
   ...["[a]", "[b](/u)", "![c][a]", "[a]: /one\n", "[a]: /two\n", '"title"\n', "[^n]", "[^n]: "],
+  ...["<details>\n", "<summary>", "</summary>\n", "</details>\n", "<sub>", "</sub>", "مرحبا "],
+  ...["> [!NOTE]\n", "1. step\n- bullet\n\n", "C:\\a"],
   ...["| a | b |\n|---|--:|\n", "| 1 | 2 |\n"],
   ...["- item [a]\n", "  - child\n", "1. item\n", "| 3 | `4|` |\n", "> quote\n>\n", "line\n"].map(
     (line) => line.repeat(14),

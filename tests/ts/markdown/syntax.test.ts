@@ -124,9 +124,82 @@ cases("models' habits", [
   ["\ufeff# A\r\nb\rc\r\n", "<h1>A</h1><p>b<br>c</p>"],
 ]);
 
+cases("a dollar as a unit", [
+  "Price ($) and Cost ($)",
+  "$–$$$",
+  "$5/$10 or 5$-10$",
+  "售价（$）减去成本（$）",
+  "Preis [$] mal Menge = Umsatz [$]",
+  "in $/kg or $/lb",
+  "от $5 до 10$",
+  ...["$(n + 1)^2$", "$n log n$", "$AB$", "$[0, 1)$", "$f'(x)$", "$x = -1$", "$=$", "$α$"].map(tex),
+]);
+
+cases("tags", [
+  ["H<sub>2</sub>O<sup>*a*</sup>", "H<sub>2</sub>O<sup><em>a</em></sup>"],
+  "<kbd>Ctrl</kbd>+<kbd>C</kbd>",
+  ["List<String>, the <sub> tag", "List&lt;String&gt;, the &lt;sub&gt; tag"],
+  ['<sub onclick="a">2</sub>', '&lt;sub onclick="a"&gt;2&lt;/sub&gt;'],
+  ["*a<sub>b* c</sub>", "<em>a&lt;sub&gt;b</em> c&lt;/sub&gt;"],
+  table("| <ul><li>a</li><li>b</li></ul> | c |", "<ul><li>a</li><li>b</li></ul>", "c"),
+  ...[
+    "<details>\n<summary>Why</summary>\n\nSo\n\n</details>\n\nEnd",
+    "<details><summary>Why</summary>So</details>\nEnd",
+    "<details>\n    <summary>\n    Why\n    </summary>\nSo\n</details>\nEnd",
+  ].map((text) => [text, "<details><summary>Why</summary><p>So</p></details><p>End</p>"]),
+  [
+    `<details>\n<summary><b>A</b></summary>\n\n${fence}\n</details>\n${fence}\n<details>\nb\n</details>\n</details>`,
+    "<details><summary><strong>A</strong></summary><pre>&lt;/details&gt;</pre><details><p>b</p></details></details>",
+  ],
+]);
+
+cases("alerts and steps", [
+  ["> [!WARNING]\n> Hot", "<blockquote><p><strong>Warning</strong><br>Hot</p></blockquote>"],
+  ["> [!OTHER]", "<blockquote><p>[!OTHER]</p></blockquote>"],
+  [
+    `1. a\n- x\n\n1. b\n${fence}\ny\n${fence}\n1. c`,
+    "<ol><li>a</li></ol><ul><li>x</li></ul><ol 2><li>b</li></ol><pre>y</pre><ol 3><li>c</li></ol>",
+  ],
+  [
+    "1. a\n2. b\n- x\n\n1. c",
+    "<ol><li>a</li><li>b</li></ol><ul><li>x</li></ul><ol><li>c</li></ol>",
+  ],
+]);
+
+cases("addresses and names", [
+  ["[a](https://a.com/b c (1).pdf).", "<a https://a.com/b%20c%20(1).pdf>a</a>."],
+  ['[a](https://a.com/b c "d")', "<a https://a.com/b%20c>a</a>"],
+  ["[a](/My File.pdf)", "<a /My File.pdf>a</a>"],
+  "f[1](see above)",
+  ["见https://a.com/docs了解更多", "见<a https://a.com/docs>https://a.com/docs</a>了解更多"],
+  ["https://a.com/1年.pdf", "<a https://a.com/1%E5%B9%B4.pdf>https://a.com/1年.pdf</a>"],
+  "__init__.py, pkg/__about__ and x.__eq__(y), if __name__ is __main__",
+  ["__bold__.", "<strong>bold</strong>."],
+  raw`C:\Users\_me\.config\(old)\*.txt or \\server\share\#1`,
+  raw`C:\Program Files\__x__\.a, .\.venv and %APPDATA%\.b`,
+  ["C:\\temp\\\nNext", "C:\\temp\\<br>Next"],
+  [raw`C:\\Users and a\_b`, raw`C:\Users and a_b`],
+]);
+
+test.each([
+  ["Python هي لغة برمجة", "rtl"],
+  ["`npm install react` ثم [شغّل](https://example.com/a/b) App", "rtl"],
+  ["# React היא ספרייה", "rtl"],
+  ["مرحبا is a friendly greeting", "ltr"],
+  ["1. React\n2. هذه خطوة عربية", "rtl"],
+  ["| API | الوصف |\n|-|-|\n| GET | يجلب البيانات |", "rtl"],
+  ["Hello", "auto"],
+])("%j is laid out in the direction %s", (text, direction) => {
+  expect(draw(text)[0].attributes.dir).toBe(direction);
+});
+
 cases(
   "while it streams",
   [
+    ["H<sub>2</su", "H<sub>2</sub>"],
+    ["A\n\n> [!WARN", "A"],
+    ["<details>\n<summary>Wh", "<details><summary>Wh</summary></details>"],
+    ["See [it](https://a.com/b c", "See it"],
     ...["It is **bol", "It is **bol*", "It is **bol**"].map((text) => [
       text,
       "It is <strong>bol</strong>",

@@ -7,6 +7,12 @@ import { LONGEST_TEXT } from "./syntax/state.js";
 /** Code is coloured and laid out in pieces of this many lines. */
 const PIECE_LINES = 8;
 
+/** By the type of its parent, the mark that a first paragraph may start with: a task's, or an alert's. */
+const FIRST_MARKS: Record<string, RegExp> = {
+  list_item: /^\[([ xX])\]\s+/,
+  blockquote: /^\[!(note|tip|important|warning|caution)\]/i,
+};
+
 export interface Block {
   /** A token's type without `_open`, or `piece` of code, or `lines` of a very long paragraph. */
   type: string;
@@ -15,7 +21,7 @@ export interface Block {
   /** The line on which it starts. */
   line: number;
   text: string;
-  /** A heading's tag, an item's number, a task's mark, a fence's language or a footnote's label. */
+  /** A heading's tag, an item's number, the mark of a task or an alert, a fence's language or a footnote's label. */
   info: string;
   children: Block[];
   /** More of its text may come. */
@@ -60,7 +66,7 @@ export function toBlocks(tokens: Token[], context: BlockContext): Block[] {
     return block;
   }
 
-  function read(token: Token, isItemStart: boolean): Block {
+  function read(token: Token, startOf?: string): Block {
     const { level, info } = token;
     const [start, end] = token.map!;
     const type = token.type.replace("_open", "");
@@ -79,8 +85,8 @@ export function toBlocks(tokens: Token[], context: BlockContext): Block[] {
       return make("code", start, level, { info: unescape(info).trim(), children, isOpen });
     }
     if (type !== "paragraph" && type !== "heading") {
-      const children = token.nesting > 0 ? readChildren(type === "list_item") : [];
-      const isOpen = type === "row" && isLast && context.isLineOpen;
+      const children = token.nesting > 0 ? readChildren(type) : [];
+      const isOpen = (type === "row" || type === "summary") && isLast && context.isLineOpen;
       return make(type, start, level, { text, info, children, isOpen });
     }
 
@@ -100,16 +106,16 @@ export function toBlocks(tokens: Token[], context: BlockContext): Block[] {
         info: token.tag,
         isOpen: isLast && context.isLineOpen,
       });
-    const [box = "", mark] = (isItemStart && /^\[([ xX])\]\s+/.exec(text)) || [];
+    const [box = "", mark] = FIRST_MARKS[startOf!]?.exec(text) ?? [];
     return make(type, start, level, { text: text.slice(box.length), info: mark, isOpen: isLast });
   }
 
-  function readChildren(isItem: boolean): Block[] {
+  function readChildren(parent?: string): Block[] {
     const children: Block[] = [];
     for (let token; (token = tokens[next++]) && token.nesting >= 0;)
-      children.push(read(token, isItem && children.length === 0));
+      children.push(read(token, children.length === 0 ? parent : undefined));
     return children;
   }
 
-  return readChildren(false);
+  return readChildren();
 }

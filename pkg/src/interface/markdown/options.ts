@@ -5,6 +5,11 @@ export const defaultLabels = {
   loadImage: "Load image from {host}",
   completed: "Completed",
   pending: "Not started",
+  note: "Note",
+  tip: "Tip",
+  important: "Important",
+  warning: "Warning",
+  caution: "Caution",
 };
 
 export type MarkdownLabels = typeof defaultLabels;
@@ -28,6 +33,6 @@ export interface RenderOptions {
   citations?: readonly Citation[];
   /** Hears of a click on a mark. With it, a mark that has no link is a button. */
   onCitationClick?: (citation: Citation, event: Event) => void;
-  /** Replaces the words on buttons and checkboxes. */
+  /** Replaces the words on buttons, checkboxes and alerts. */
   labels?: Partial<MarkdownLabels>;
 }

@@ -10,6 +10,7 @@ import {
   type MarkdownLabels,
   type RenderOptions,
 } from "./options.js";
+import { Pacer } from "./pacer.js";
 
 /** What references may copy from links' definitions, in characters, unless the text is longer. */
 const COPY_ALLOWANCE = 2 ** 20;
@@ -42,6 +43,7 @@ export class Renderer {
   #listener: (() => void) | undefined;
   #isDue = false;
 
+  readonly #pacer = new Pacer(() => this.#notify());
   readonly #drawings = new WeakMap<Block, Drawing>();
   #current: Pick<Drawing, "topics" | "parts"> | undefined;
   /** By topic, the round in which it last changed. A round ends with each change. */
@@ -70,17 +72,15 @@ export class Renderer {
     depend: (topic) => void this.#current?.topics.push(topic),
     change: (topic) => {
       this.#outdate(topic);
-      this.version++;
-      if (this.#isDue) return;
-      this.#isDue = true;
-      queueMicrotask(() => ((this.#isDue = false), this.#listener?.()));
+      this.#notify();
     },
   };
 
   /** `isStatic` is for a server and for hydration, whose nodes must be the same. */
-  render(text: string, options: RenderOptions, isStatic = false): MarkdownElement[] {
+  render(whole: string, options: RenderOptions, isStatic = false): MarkdownElement[] {
     const context = this.#context;
     const { streaming: isStreaming = false, imageOrigins = [], onCitationClick } = options;
+    const text = this.#pacer.show(whole, isStreaming && !!this.#listener);
     const labels = { ...defaultLabels };
     for (const name of Object.keys(labels) as (keyof MarkdownLabels)[])
       labels[name] = options.labels?.[name] ?? labels[name];
@@ -139,6 +139,16 @@ export class Renderer {
       )
         this.#drawings.delete(block);
     }
+  }
+
+  #notify(): void {
+    this.version++;
+    if (this.#isDue) return;
+    this.#isDue = true;
+    queueMicrotask(() => {
+      this.#isDue = false;
+      this.#listener?.();
+    });
   }
 
   #newDocument(): Document {

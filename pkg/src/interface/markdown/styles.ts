@@ -10,22 +10,25 @@ export const ROOT = { class: "millrace-markdown", part: "markdown" };
 export const rules: string = /* css */ `
   overflow-wrap: break-word;
   p, pre, ul, ol, blockquote { margin: 0; }
-  :is(&, blockquote) > :not(:first-child) { margin-top: 0.7em; }
+  :is(&, blockquote, details) > :not(:first-child) { margin-top: 0.7em; }
   li > :not(:first-child), li + li, .md-group > li, .md-footnote p + p { margin-top: 0.25em; }
   [role="heading"] { font-weight: 650; line-height: 1.3; }
   [role="heading"]:not(:first-child) { padding-top: 0.4em; }
   [aria-level="2"] { font-size: 1.35em; }
   [aria-level="3"] { font-size: 1.15em; }
   ul, ol { padding-inline-start: 1.6em; list-style: revert; }
+  ol { padding-inline-start: 3.5ch; }
   a { color: var(--_accent); text-decoration: underline; }
   img { max-width: 100%; }
   blockquote { padding-inline-start: 0.9em; border-inline-start: 3px solid var(--_border); color: var(--_muted); }
+  .md-alert { --_tone: var(--_accent); border-color: var(--_tone); color: inherit; }
+  .md-warning, .md-caution { --_tone: color-mix(in srgb, #e50 70%, currentColor); }
+  summary { display: list-item; min-height: 0; list-style: revert; cursor: pointer; }
   hr { border: 0; border-top: 1px solid var(--_border); }
-  code { padding: 0.1em 0.3em; border-radius: 4px; background: var(--_surface); font-family: var(--_mono); font-size: 0.9em; }
+  code, kbd { padding: 0.1em 0.3em; border-radius: 4px; background: var(--_surface); font-family: var(--_mono); font-size: 0.9em; }
   :is(& > :is(p, ul, ol, blockquote, .md-code, .md-table):not(:last-child), .md-group, .md-long tbody):not(:hover, :focus-within), .md-long .md-pieces { contain: paint; }
   .md-group { display: flow-root; margin-inline-start: -4em; padding-inline-start: 4em; }
   .md-pieces { display: block; width: max-content; }
-  ol:has(> .md-group) { padding-inline-start: 3em; }
   .md-verbatim { white-space: pre-wrap; }
   .md-task { list-style: none; }
   .md-task input { width: 1em; margin: 0; margin-inline: -1.4em 0.4em; font: inherit; vertical-align: -0.1em; }
@@ -33,16 +36,18 @@ export const rules: string = /* css */ `
   .md-copy, .md-image, .md-reference { padding: 0; border: 0; border-radius: 6px; background: none; color: inherit; font: inherit; cursor: pointer; }
   .md-image { display: inline-flex; gap: 0.4em; align-items: center; max-width: 100%; padding: 0.2em 0.6em; border: 1px solid var(--_border); font-size: 0.875em; }
   .md-image bdi, .md-language, .md-footnote { color: var(--_muted); }
-  sup { line-height: 0; }
+  sub, sup { line-height: 0; }
   .md-reference { min-height: 0; padding: 0 0.15em; color: var(--_accent); line-height: 1; }
   .md-citation > * { min-height: 0; margin-inline: 0.2em 0; padding: 0 0.35em; border: 0; border-radius: 6px; background: var(--_border); color: inherit; font: inherit; font-size: 0.85em; line-height: 1.2; text-decoration: none; user-select: none; }
   .md-citation { vertical-align: 0.25em; }
+  @media (pointer: coarse) { .md-citation > * { display: inline-block; min-width: 24px; line-height: 24px; text-align: center; } }
   .md-citation > button { cursor: pointer; }
   .md-footnote { display: flex; gap: 0.5em; align-items: baseline; font-size: 0.875em; }
   .md-footnote > div { min-width: 0; }
   .md-table { overflow-x: auto; }
   table { min-width: 100%; border-collapse: collapse; font-size: 0.9375em; }
-  th, td { padding: 0.35em 0.75em; border-bottom: 1px solid var(--_border); text-align: start; }
+  th, td { padding: 0.35em 0.75em; border-bottom: 1px solid var(--_border); text-align: start; word-break: keep-all; }
+  [data-wide] { min-width: 8em; word-break: normal; }
   :is(th, td):first-child { padding-inline-start: 0; }
   :is(th, td):last-child { padding-inline-end: 0; }
   .md-center { text-align: center; }

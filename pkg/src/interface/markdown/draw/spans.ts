@@ -10,6 +10,9 @@ import { spend, typesetter } from "./engines.js";
 const DEEPEST = 24;
 /** A text with more marks than this was made to be slow. */
 const MOST_MARKS = 1000;
+/** The tags that are drawn, if they have no attributes and are closed. A paragraph cannot hold a list. */
+const TAGS = /^<(\/?)(su[bp]|kbd)>$/;
+const CELL_TAGS = /^<(\/?)(su[bp]|kbd|[uo]l|li|details|summary)>$/;
 const EMAIL = /(?<![\w.+/:-])([\w.+-]+@[\w-]+(?:\.[\w-]*[a-z])+)(?![\w-])/i;
 
 /** A node that goes at an offset of a text, or after the code, formula or link that is there. */
@@ -28,6 +31,7 @@ export function drawText(
   isOpen: boolean,
   context: DrawContext,
   inserts: Insert[],
+  isCell = false,
 ): MarkdownNode[] {
   const rest = (): MarkdownNode[] => inserts.map(({ node }) => node);
   if (text.length > LONGEST_TEXT || text.split(/[[*`<]/).length > MOST_MARKS)
@@ -46,7 +50,31 @@ export function drawText(
       return inserts[0]?.at;
     },
   };
-  return drawTokens(parse("inline", text, env), context).concat(rest());
+  const tokens = parse("inline", text, env);
+  pairTags(tokens, isCell ? CELL_TAGS : TAGS, isOpen);
+  return drawTokens(tokens, context).concat(rest());
+}
+
+/** Makes tags that pair up open and close an element, as emphasis does. The others stay text. */
+function pairTags(tokens: Token[], tags: RegExp, isOpen: boolean): void {
+  const open: Token[] = [];
+  for (const token of tokens) {
+    if (token.nesting > 0) open.push(token);
+    // A tag that is still open where its emphasis or link ends has no partner.
+    if (token.nesting < 0) open.length = open.findLastIndex(({ nesting }) => nesting > 0);
+    const [, slash, tag] = (token.type === "html_inline" && tags.exec(token.content)) || [];
+    if (!tag) continue;
+    token.tag = tag;
+    if (!slash) open.push(token);
+    else if (open.at(-1)?.tag === tag) {
+      open.pop()!.nesting = 1;
+      token.nesting = -1;
+    }
+  }
+  for (const token of isOpen ? open : []) {
+    token.nesting = 1;
+    tokens.push({ ...token, nesting: -1 } as Token);
+  }
 }
 
 function drawTokens(tokens: Token[], context: DrawContext): MarkdownNode[] {
@@ -92,7 +120,7 @@ function drawLeaf(token: Token, isInLink: boolean, context: DrawContext): Markdo
     case "verbatim":
       return [markup.includes("\n") ? verbatim("span", markup) : markup];
     case "bare_link":
-      return link(content, [markup], context);
+      return link(content, [token.info || markup], context);
     case "image":
       return [image(token, context)];
     case "maths":

@@ -1,5 +1,7 @@
 import type { Block } from "../blocks.js";
+import { directionOf } from "../direction.js";
 import { h, type MarkdownElement, type MarkdownNode, textOf } from "../nodes.js";
+import { CJK } from "../syntax/spans.js";
 import { cellsOf } from "../syntax/table.js";
 import { marksIn } from "./citations.js";
 import type { DrawContext } from "./context.js";
@@ -19,6 +21,7 @@ type DrawRow = (row: Block, draw: () => MarkdownElement) => MarkdownElement;
 
 export function drawTable(
   block: Block,
+  dir: string,
   context: DrawContext,
   remembered: DrawRow,
 ): MarkdownElement {
@@ -46,17 +49,17 @@ export function drawTable(
     }));
     const cells = cellsOf(text, alignments.length, isOpen);
     const isCellOpen = isOpen && !text.trimEnd().endsWith("|");
-    const drawCell = (alignment: string, column: number): MarkdownNode =>
-      h(
-        tag,
-        { ...(tag === "th" && { scope: "col" }), ...(alignment && { class: `md-${alignment}` }) },
-        drawText(
-          cells[column] ?? "",
-          isCellOpen && column === cells.length - 1,
-          context,
-          marks.filter((mark) => mark.column === column),
-        ),
-      );
+    const drawCell = (alignment: string, column: number): MarkdownNode => {
+      const cell = cells[column] ?? "";
+      const attributes: Record<string, string> = tag === "th" ? { scope: "col" } : {};
+      if (alignment) attributes.class = `md-${alignment}`;
+      if (directionOf(cell) === "rtl") attributes.dir = "rtl";
+      // These scripts can break after any character, so a short text is kept whole and a long one wide.
+      if (cell.length > 8 && CJK.test(cell)) attributes["data-wide"] = "";
+      const inserts = marks.filter((mark) => mark.column === column);
+      const isLast = isCellOpen && column === cells.length - 1;
+      return h(tag, attributes, drawText(cell, isLast, context, inserts, true));
+    };
     return h("tr", {}, alignments.map(drawCell));
   };
   // The header is there before the alignments are, so it is always drawn again.
@@ -72,7 +75,7 @@ export function drawTable(
   const attributes = {
     class: isLong ? "md-table md-long" : "md-table",
     tabindex: "0",
-    dir: "auto",
+    dir,
   };
   const element = h("div", attributes, [h("table", {}, sections)]);
   if (!isLong) return element;
@@ -81,10 +84,16 @@ export function drawTable(
   return { ...element, style: widths.get(last) };
 }
 
+/** In `ch`, of which a Chinese, Japanese or Korean character takes two. */
+function widthOf(cell: MarkdownNode): number {
+  const text = textOf(cell);
+  return text.length + text.split(CJK).length - 1;
+}
+
 /** Shares the width by the longest text of each column, and gives each room for a word or two. */
 function measure(rows: MarkdownElement[]): Record<string, string> {
   const lengths = rows[0]!.children.map((_, column) =>
-    Math.min(60, Math.max(...rows.map(({ children }) => textOf(children[column]!).length)) + 5),
+    Math.min(60, Math.max(...rows.map(({ children }) => widthOf(children[column]!))) + 5),
   );
   const least = lengths.map((length) => Math.min(length, 18));
   return {

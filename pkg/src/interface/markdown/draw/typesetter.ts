@@ -18,11 +18,18 @@ const FONTS = `"Cambria Math", "STIX Two Math", STIXTwoMath-Regular, "Latin Mode
 
 export const styles: string = /* css */ `.md-math {
   position: relative;
-  display: inline-block;
+  /* Unlike an inline block, this keeps its baseline when it scrolls. The padding has room for overhangs. */
+  display: inline-flex;
+  box-sizing: border-box;
   max-width: 100%;
+  margin-block: -0.3em;
+  padding: 0.3em 0.1em;
+  overflow: auto hidden;
+  scrollbar-width: thin;
   ${temmlStyles}
-  &.md-display { display: block; overflow: auto hidden; }
-  > math { font-family: ${FONTS}; font-size: 1.1em; -webkit-user-select: none; user-select: none; }
+  &.md-display { display: block; margin-block: 0; padding: 0.6em 0; }
+  > math { flex: none; font-family: ${FONTS}; font-size: 1.1em; -webkit-user-select: none; user-select: none; }
+  &[data-copying]:not(.md-display) { display: inline-block; overflow: clip; }
   &[data-copying] > math { display: none; }
   &:not([data-copying]) > .md-source { position: absolute; inset: 0; overflow: clip; color: transparent; white-space: pre; font: 40rem/0 monospace; -webkit-user-select: all; user-select: all; }
   .md-source::selection { background: #38f5; color: transparent; }

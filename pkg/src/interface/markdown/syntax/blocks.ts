@@ -1,7 +1,7 @@
 // Blocks as models write them, where CommonMark reads them otherwise or not at all.
 
 import type { StateBlock } from "markdown-it";
-import { envOf, indentAt, lineAt, pushLeaf } from "./state.js";
+import { envOf, indentAt, lineAt, pushLeaf, skipMark } from "./state.js";
 
 const DEEPEST = 48;
 
@@ -59,21 +59,15 @@ export function footnote(
   if (!marker || !label || indentAt(state, start) > 3) return false;
   if (isSilent) return true;
 
-  const { blkIndent, bMarks, tShift, sCount } = state;
-  const begin = bMarks[start]!;
-  const shift = tShift[start]!;
-  const count = sCount[start]!;
+  const { blkIndent, sCount } = state;
   const meta = { label: label.toLowerCase() };
   envOf(state).references[meta.label] = { href: "", title: "" };
   Object.assign(state.push("footnote", "", 1), { info: label, meta, map: [start, start] });
-  bMarks[start] = begin + shift + marker.length;
-  tShift[start] = 0;
-  sCount[start] = state.blkIndent = count + 2;
+  skipMark(state, start, marker.length);
+  sCount[start]! += 2;
+  state.blkIndent = sCount[start]!;
   state.md.block.tokenize(state, start, end);
   state.blkIndent = blkIndent;
-  bMarks[start] = begin;
-  tShift[start] = shift;
-  sCount[start] = count;
   state.push("footnote", "", -1);
   return true;
 }

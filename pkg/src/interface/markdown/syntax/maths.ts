@@ -16,6 +16,11 @@ const MARKS = /`[^`]*`|\\\[[^\\[\]]*\]|\\[\\$()[\]]|\$\$+|\\(?:begin|end)\{[a-zA
 /** Pandoc's rule, but that a letter may not follow either, as in `$HOME/$USER`. */
 const DOLLARS = /\$((?:\\.|[^\\$\n`])+)\$(?:(?!\w)|(?=(?:th|s)\b))/y;
 const OPERATOR = /[\\^_=+{<>]/;
+/** No formula starts with what ends a phrase, or ends with what starts one. */
+const FRAGMENT = /^[\p{Pe},.;:/]|[\p{Ps}/~]$|^[^\p{L}\p{N}\p{Sm}]+$/u;
+/** A word beside another word or a number, or a letter of a script that formulas are not written in. */
+const PROSE = /\p{L}{2} +[\p{L}\d]|[\p{L}\d] +\p{L}{2}|\p{Lo}|\p{sc=Cyrl}/u;
+const FUNCTIONS = /\b(?:sin|cos|tan|log|ln|exp|mod|max|min|d[a-z])\b/g;
 
 function closerOf(opener: string): string {
   return opener.replace("(", ")").replace("[", "]").replace("begin", "end");
@@ -24,6 +29,13 @@ function closerOf(opener: string): string {
 /** Whether text could be part of a formula: it has no words or marks, but in TeX's commands. */
 function isTex(text: string): boolean {
   return !/\p{L}{4}|\p{sc=Han}|\*\*|`|^#/u.test(text.replace(/\\[a-z]+|\{[^{}]*\}?/gi, " "));
+}
+
+/** A dollar is also a currency's sign, so what is between two must be plainly a formula. */
+function readsAsTex(tex: string): boolean {
+  if (/\\\S/.test(tex)) return true;
+  const isProse = !/[\^_]/.test(tex) && PROSE.test(tex.replace(FUNCTIONS, "+"));
+  return !isProse && !FRAGMENT.test(tex);
 }
 
 /** The formula that starts at `start`, if one does. */
@@ -62,7 +74,8 @@ function betweenDollars(text: string, start: number): Formula | undefined {
     const end = start + whole.length;
     const isShell = /[({]/.test(tex[0]!) && text[end] === tex[0];
     const isPadded = /^ .* $/.test(tex) && /\\[a-z]|\^|^ [a-z](_|\S* ?=| $)/i.test(tex);
-    return !isShell && (isPadded || tex === tex.trim()) ? { end, tex } : undefined;
+    const isFormula = !isShell && (isPadded || tex === tex.trim()) && readsAsTex(tex);
+    return isFormula ? { end, tex } : undefined;
   }
   // A formula that is cut off keeps its stars and backslashes. A price or a variable is not one.
   const rest = text.slice(start + 1);

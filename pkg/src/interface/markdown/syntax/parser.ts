@@ -2,8 +2,18 @@
 
 import MarkdownIt, { type MarkdownIt as Parser, type Token } from "markdown-it";
 import { footnote, innerFences, shallowChildren, tooDeep } from "./blocks.js";
+import { details, htmlBlock, htmlSpan } from "./html.js";
 import { maths, paragraphWithFormula } from "./maths.js";
-import { adjustRun, bareLink, footnoteReference, plainText } from "./spans.js";
+import {
+  adjustRun,
+  bareLink,
+  bracketedLink,
+  characterReference,
+  footnoteReference,
+  literalName,
+  plainText,
+  spacedAddress,
+} from "./spans.js";
 import type { Env } from "./state.js";
 import { table } from "./table.js";
 import { closeEmphasis, openCode, openLink } from "./unfinished.js";
@@ -23,12 +33,15 @@ export function unescape(text: string): string {
 }
 
 function createParser(): Parser {
-  // HTML is recognised only so that it can be shown as it was written.
-  const parser = new MarkdownIt({ html: true, maxNesting: 100 });
+  const parser = new MarkdownIt({ maxNesting: 100 });
   const { block, inline } = parser;
   // A URL is judged when it is drawn.
   parser.validateLink = () => true;
-  parser.normalizeLink = parser.normalizeLinkText = (url) => url;
+  parser.normalizeLink = (url) => url;
+
+  const { parseLinkDestination } = parser.helpers;
+  parser.helpers.parseLinkDestination = (text, start, end) =>
+    spacedAddress(text, start) ?? parseLinkDestination(text, start, end);
 
   const interrupting = { alt: ["paragraph", "reference"] };
   block.ruler.at("table", table, interrupting);
@@ -36,10 +49,17 @@ function createParser(): Parser {
   block.ruler.before("table", "shallow_children", shallowChildren);
   block.ruler.before("fence", "inner_fences", innerFences);
   block.ruler.before("reference", "footnote", footnote, interrupting);
+  const endingQuotes = { alt: [...interrupting.alt, "blockquote"] };
+  block.ruler.at("html_block", htmlBlock, endingQuotes);
+  block.ruler.before("html_block", "details", details, endingQuotes);
   block.ruler.before("lheading", "formula", paragraphWithFormula);
 
   inline.ruler.at("text", plainText);
   inline.ruler.at("linkify", bareLink);
+  inline.ruler.at("autolink", bracketedLink);
+  inline.ruler.at("entity", characterReference);
+  inline.ruler.at("html_inline", htmlSpan);
+  inline.ruler.before("escape", "name", literalName);
   inline.ruler.before("escape", "maths", maths);
   inline.ruler.before("link", "footnote", footnoteReference);
   inline.ruler.before("backticks", "open_code", openCode);

@@ -46,6 +46,12 @@ export function interrupts(
   return isStart;
 }
 
+/** Makes a line start after its first `length` characters. */
+export function skipMark(state: StateBlock, line: number, length: number): void {
+  state.bMarks[line]! += state.tShift[line]! + length;
+  state.tShift[line] = 0;
+}
+
 /** Adds a block that holds no others, and moves on to the line `end`. */
 export function pushLeaf(
   state: StateBlock,

@@ -4,11 +4,11 @@ import type { Delimiter, StateInline } from "markdown-it";
 import { envOf, matchAt, pushSpan } from "./state.js";
 
 /** A line that so far has only the marks of a block, such as `##`, `|--` or `- [x`. */
-export const ONLY_MARKS = /^[\s>*+_=#`~|:-]*(?:\[[ xX]?\]? ?|\[[^\]]+\]:\s*)?$/;
+export const ONLY_MARKS = /^[\s>*+_=#`~|:-]*(?:\[[ xX]?\]? ?|\[[^\]]+\]:\s*|\[!\w*)?$/;
 
 /** A link or an image up to its target, or a footnote's label. `[0, 1)` and `a[i` are none. */
 const OPEN_LINK =
-  /!?\[((?:[^[\]\n]|\[[^[\]\n]*\])*)\]\((?:[^()\s]|\([^()\s]*(?:\)|$))*(?: "[^"\n]*"?| )?$|(?<!\w)!?\[((?:[\p{L}*`][^[\]\n]{0,100})?)\]?$|\[\^[^\s\]]*$/uy;
+  /!?\[((?:[^[\]\n]|\[[^[\]\n]*\])*)\]\((?:[^()\s]| (?<=:\/\/[^\n]{1,200})|\([^()\s]*(?:\)|$))*(?: "[^"\n]*"?| )?$|(?<!\w)!?\[((?:[\p{L}*`][^[\]\n]{0,100})?)\]?$|\[\^[^\s\]]*$/uy;
 /** How far a lone `*` or `_` is followed in the hope of its partner. */
 const LONGEST_EMPHASIS = 120;
 
