@@ -53,8 +53,9 @@ describe.each([
     let isDown = true;
     const alter = async (response, url) => {
       const code = await response.clone().text();
-      // Binaries are base64 that begins as gzip does. The core's is in the chunk that compiles it.
-      const isAffected = code.includes("H4sI") && code.includes("WebAssembly") === isCoreDown;
+      // Binaries are base64 that begins as gzip does. The core's is by far the largest.
+      const isCore = code.length > 60_000;
+      const isAffected = code.includes("H4sI") && isCore === isCoreDown;
       const fails = isDown || (staysFailed && !url.includes("?"));
       return isAffected && fails ? new Response(null, { status: 503 }) : response;
     };

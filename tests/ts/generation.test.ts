@@ -6,7 +6,7 @@ import { createHandler } from "millrace/server";
 import { turn } from "millrace/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { DIALECTS, setUp, simpleTool } from "../support/agent.js";
+import { DIALECTS, failure, setUp, simpleTool } from "../support/agent.js";
 import { fetchOf } from "../support/handler.js";
 import { renderHook } from "../support/hooks.js";
 
@@ -126,6 +126,18 @@ describe("useObject", () => {
       [[hook.current.error]],
     ]);
   });
+
+  test.each([400, 401, 402, 403, 404, 408, 409, 413, 422, 429, 500, 503])(
+    "status %i has the code that it has in a chat",
+    async (status) => {
+      const fetch = async () => new Response("No", { status });
+      const agent = connect({ protocol: "ai-sdk", url: "/trip", fetch });
+      const { code, retryable } = await failure(agent.send("Go"));
+      const hook = mount(useObject, { api: "/trip", schema, fetch });
+      await hook.current.submit("Go");
+      await hook.shows({ error: { code, retryable, status } });
+    },
+  );
 
   test("hooks with one id share their state, and another id has its own", async () => {
     const options = { api: "/trip", schema, id: "shared", fetch: answering(JSON.stringify(trip)) };

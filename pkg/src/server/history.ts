@@ -46,8 +46,12 @@ export async function distrust(
 ): Promise<Message[]> {
   const pace = pacer();
   const seen = new Set<string>();
-  const isFirst = (part: MessagePart): boolean =>
-    !isToolPart(part) || seen.size < seen.add(part.toolCallId).size;
+  function isFirst(part: MessagePart): boolean {
+    if (!isToolPart(part)) return true;
+    if (seen.has(part.toolCallId)) return false;
+    seen.add(part.toolCallId);
+    return true;
+  }
 
   async function clean(message: Message): Promise<Message> {
     if (message.role !== "assistant") {

@@ -32,7 +32,8 @@ export function objectActions<Input>(
 ): ObjectActions<Input> {
   return {
     async submit(input) {
-      const [generation, options] = [current(), latest()];
+      const generation = current();
+      const options = latest();
       generation.stop();
       const ending = await generation.run(undefined, async (job) =>
         (await loadDriver()).generateObject(options, input, job),

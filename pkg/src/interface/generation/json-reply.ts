@@ -17,13 +17,15 @@ export class JsonReply implements TextSink {
       const head = (this.#head + text).trimStart();
       if (/^(`{0,2}|```\w*)$/.test(head)) return void (this.#head = head);
       text = head.replace(/^```\w*/, "");
-      [this.#head, this.#isFenced] = [undefined, text !== head];
+      this.#head = undefined;
+      this.#isFenced = text !== head;
     }
     if (this.#isFenced) {
       const all = this.#tail + text;
       let end = all.length;
       while (end > 0 && "` \r\n".includes(all[end - 1] as string)) end--;
-      [text, this.#tail] = [all.slice(0, end), all.slice(end)];
+      text = all.slice(0, end);
+      this.#tail = all.slice(end);
     }
     this.json.push(text);
     this.show(this.#read);
@@ -31,7 +33,9 @@ export class JsonReply implements TextSink {
 
   replace(text: string): void {
     const before = this.#read();
-    [this.json, this.#head, this.#tail] = [new PartialJson(), "", ""];
+    this.json = new PartialJson();
+    this.#head = "";
+    this.#tail = "";
     this.append(text);
     const value = shareUnchanged(before, this.#read());
     this.show(() => value);

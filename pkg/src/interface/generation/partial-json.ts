@@ -79,7 +79,8 @@ export class PartialJson {
   /** Returns how many characters it took. */
   #readMark(mark: string): 0 | 1 {
     if (mark === " " || mark === "\n" || mark === "\t" || mark === "\r") return 1;
-    const [expected, mayEnd] = [this.#expected, this.#isEmpty || this.#expected === "comma"];
+    const expected = this.#expected;
+    const mayEnd = this.#isEmpty || this.#expected === "comma";
     const open = this.#open.at(-1);
     const isArray = Array.isArray(open?.items);
     this.#isEmpty = false;
@@ -91,13 +92,17 @@ export class PartialJson {
     } else if (expected === "colon" && mark === ":") {
       this.#expected = "value";
     } else if (mark === '"' && (expected === "key" || expected === "value")) {
-      [this.#expected, this.#isKey, this.#token] = ["string", expected === "key", ""];
+      this.#expected = "string";
+      this.#isKey = expected === "key";
+      this.#token = "";
     } else if (expected === "value" && (mark === "{" || mark === "[")) {
       if (this.#open.length === MAX_DEPTH) throw new Error(`It is over ${MAX_DEPTH} levels deep`);
       this.#open.push({ items: mark === "[" ? [] : {}, key: "" });
-      [this.#expected, this.#isEmpty] = [mark === "[" ? "value" : "key", true];
+      this.#expected = mark === "[" ? "value" : "key";
+      this.#isEmpty = true;
     } else if (expected === "value" && /[-\dtfn]/.test(mark)) {
-      [this.#expected, this.#token] = ["literal", ""];
+      this.#expected = "literal";
+      this.#token = "";
       return 0;
     } else {
       throw new Error(`Unexpected ${JSON.stringify(mark)}`);
@@ -111,7 +116,10 @@ export class PartialJson {
     if (at === text.length) return at;
     if (text[at] === '"') {
       if (!this.#isKey) this.#add(this.#token);
-      else [(this.#open.at(-1) as Open).key, this.#expected] = [this.#token, "colon"];
+      else {
+        (this.#open.at(-1) as Open).key = this.#token;
+        this.#expected = "colon";
+      }
       return at + 1;
     }
     // The first half of an emoji waits for the second, or it would be drawn as a box.

@@ -4,6 +4,9 @@ import type { ErrorCode } from "../../../generated/types.js";
 import { fatal, MillraceError, toFailure } from "../../shim/error.js";
 import { gatherCredentials } from "../../shim/http/credentials.js";
 import { Exchange, retryAfterMs } from "../../shim/http/exchange.js";
+import { masker } from "../../shim/http/mask.js";
+import { gatherRefusal } from "../../shim/http/refusal.js";
+import { SseReader } from "../../shim/http/sse.js";
 import type { Connection } from "../../shim/run/options.js";
 import type { TextSink } from "./types.js";
 
@@ -15,15 +18,14 @@ export interface Sent {
 }
 
 const MAX_ERROR_CHARACTERS = 10_000;
-const MAX_RECORD_CHARACTERS = 32 * 2 ** 20;
 /** As `limits.maxReplyBytes` and `limits.maxResponseBytes` are for an agent. */
 const MAX_TEXT_CHARACTERS = 16 * 2 ** 20;
 const MAX_BODY_BYTES = 128 * 2 ** 20;
-/** A shorter header value, such as `1`, would match ordinary words. */
-const SHORTEST_SECRET = 8;
 const WHOLE: unknown[] = ["stop", "tool-calls"];
+/** As in src/error/classify.rs. A test holds the two alike. */
 const CODES: Record<number, ErrorCode> = {
   401: "unauthorized",
+  402: "quota_exceeded",
   403: "forbidden",
   404: "not_found",
   408: "timeout",
@@ -73,9 +75,7 @@ async function post(
     if (failure.status === 401 && !refresh && typeof connection.token === "function") {
       return post(url, body, sent, sink, true);
     }
-    for (const secret of secrets.filter(({ length }) => length >= SHORTEST_SECRET)) {
-      failure.message = failure.message.replaceAll(secret, "[redacted]");
-    }
+    failure.message = masker(secrets, () => "[redacted]")(failure.message);
     throw new MillraceError(failure);
   }
 }
@@ -87,12 +87,11 @@ export async function postForUiStream(
   sent: Sent,
   sink: TextSink,
 ): Promise<void> {
-  let [line, hasRecords, isFinished] = ["", false, false];
+  let hasRecords = false;
+  let isFinished = false;
   let text = "";
   let beforeStep = "";
-  function readLine(): void {
-    if (!line.startsWith("data:")) return;
-    const data = line.slice("data:".length).trim();
+  function readData(data: string): void {
     hasRecords = true;
     if (data === "[DONE]") isFinished = true;
     if (data === "[DONE]" || !data) return;
@@ -112,23 +111,27 @@ export async function postForUiStream(
     } else if (type === "error") throw fatal("provider_error", String(errorText));
     else if (type === "abort") throw fatal("truncated", "The route stopped the reply.");
   }
-  function append(piece: string): void {
-    const [first, ...others] = piece.split(/[\r\n]/);
-    line += first;
-    if (line.length > MAX_RECORD_CHARACTERS) throw fatal("limit", "A record is over 32 MiB.");
-    for (const next of others) {
-      readLine();
-      line = next;
-    }
-  }
-  await post(url, body, sent, { append });
-  if (isFinished || /^data: ?\[DONE\]/.test(line)) return;
-  if (!hasRecords && !line.startsWith("data:")) {
+  const reader = new SseReader(({ data }) => readData(data.trim()));
+  await post(url, body, sent, { append: (piece) => reader.read(piece) });
+  const last = reader.end()?.trim();
+  // The last record counts without its blank line, unless it was cut.
+  if (last === "[DONE]" || (last && isJson(last))) readData(last);
+  if (isFinished) return;
+  if (!hasRecords && last === undefined) {
     const advice = 'If the route answers with plain text, set `streamProtocol: "text"`.';
     throw fatal("invalid_response", `The response is not a UI message stream. ${advice}`);
   }
   const message = "The stream ended before the reply was finished.";
   throw new MillraceError({ code: "truncated", message, retryable: true });
+}
+
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 function parseRecord(data: string): Record<string, unknown> {
@@ -146,33 +149,29 @@ function readBody(
   sink: Pick<TextSink, "append">,
 ): Promise<void> {
   const decoder = new TextDecoder();
-  let refusal: Response | undefined;
-  let reason = "";
   let received = 0;
   return new Promise((resolve, reject) => {
-    const fail = (error: unknown): void => (exchange.close(), reject(error));
-    function take(text: string): void {
-      try {
-        if (!refusal) return sink.append(text);
-        reason += text;
-        if (reason.length > MAX_ERROR_CHARACTERS) fail(errorFor(refusal, reason));
-      } catch (error) {
-        fail(error);
-      }
+    function fail(error: unknown): void {
+      exchange.close();
+      reject(error);
     }
-    const exchange = new Exchange({
-      head: (response) => void (refusal = response.ok ? undefined : response),
+    const receiver = gatherRefusal({
+      accepts: (response) => response.ok,
+      refused: (response, body) => fail(errorFor(response, body)),
       bytes(bytes) {
         received += bytes.length;
-        if (received <= MAX_BODY_BYTES) take(decoder.decode(bytes, { stream: true }));
-        else fail(fatal("limit", "The response is over the limit of 128 MiB."));
+        if (received > MAX_BODY_BYTES) {
+          return fail(fatal("limit", "The response is over the limit of 128 MiB."));
+        }
+        try {
+          sink.append(decoder.decode(bytes, { stream: true }));
+        } catch (error) {
+          fail(error);
+        }
       },
-      end(failure) {
-        if (refusal) reject(errorFor(refusal, reason));
-        else if (failure) reject(new MillraceError(failure));
-        else resolve();
-      },
+      end: (failure) => (failure ? reject(new MillraceError(failure)) : resolve()),
     });
+    const exchange = new Exchange(receiver);
     signal.addEventListener("abort", () => fail(signal.reason));
     void exchange.open(connection.fetch ?? fetch, url, init);
   });
@@ -184,7 +183,7 @@ function errorFor({ status, headers }: Response, body: string): MillraceError {
     code: CODES[status] ?? (status >= 500 ? "server_error" : "bad_request"),
     message: body.slice(0, MAX_ERROR_CHARACTERS) || `The route answered with status ${status}.`,
     status,
-    retryable: status === 408 || status === 429 || status >= 500,
+    retryable: [408, 409, 429].includes(status) || status >= 500,
     retryAfterMs: retryAfterMs(headers),
   });
 }

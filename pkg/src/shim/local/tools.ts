@@ -178,7 +178,7 @@ export class ToolRunner {
       return { errorText: `Invalid input for "${name}": ${parsed.problem}` };
     } catch (error) {
       // The validator could not be downloaded, which is no fault of the tool's.
-      if (error instanceof MillraceError && error.code === "wasm") throw error;
+      if (error instanceof MillraceError && error.code === "network") throw error;
       this.run.notify(messageOf(error));
       return { errorText: `The tool "${name}" is not available, as its own schema is faulty.` };
     }

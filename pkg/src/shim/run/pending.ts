@@ -14,6 +14,7 @@ import {
   withNotes,
   withToolNotes,
 } from "../message.js";
+import { uniqueBy } from "../unique.js";
 import { callStateOf, closeCall, isOpen, waitsForUser } from "./call-state.js";
 import type { Reply } from "./types.js";
 
@@ -47,8 +48,7 @@ export function applyReplies(messages: Message[], replies: readonly Reply[]): Me
     parts: places.map((at) => parts[at] as MessagePart),
   });
 
-  const seen = new Set<string>();
-  const firsts = replies.filter((reply) => seen.size < seen.add(reply?.toolCallId).size);
+  const firsts = uniqueBy(replies, (reply) => reply?.toolCallId);
   // `always` answers the tool's other calls too, but must not overrule an answer given to one.
   const rank = (reply: Reply): number => Number(!!(reply as { always?: boolean })?.always);
   for (const reply of firsts.sort((a, b) => rank(a) - rank(b))) {

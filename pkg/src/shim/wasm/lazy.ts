@@ -30,6 +30,6 @@ export function importLazily<Module extends object>(
         loading = undefined;
         failures++;
         const message = `Part of Millrace could not be downloaded: ${messageOf(error)}`;
-        throw new MillraceError({ code: "wasm", message, retryable: true });
+        throw new MillraceError({ code: "network", message, retryable: true });
       }));
 }

@@ -6,7 +6,7 @@ import { toModelOutput } from "./content.js";
 import { ask, questionsIn, type Round, takeAnswers } from "./questions.js";
 import { CallRequest } from "./request.js";
 import { askApp, ELICIT, isUnanswered, requiredVisitsIn, serverNameOf, SILENCE_MS } from "./sdk.js";
-import type { Answer, CallParams, McpClient, McpResult } from "./types.js";
+import type { ElicitationAnswer, CallParams, McpClient, McpResult } from "./types.js";
 
 /** How often a server may have a call made again without asking the person anything. */
 const MAX_ROUNDS = 10;
@@ -28,7 +28,10 @@ export async function* call(
     internals?.interrupt(CLOSE_TEXTS.interrupted);
     return new Error(CLOSE_TEXTS.interrupted);
   };
-  const retry = async (round: Round, answers: Record<string, Answer>): Promise<CallRequest> => {
+  const retry = async (
+    round: Round,
+    answers: Record<string, ElicitationAnswer>,
+  ): Promise<CallRequest> => {
     if (round.isPrecondition) {
       if (Object.values(answers).some(({ action }) => action !== "accept")) {
         throw new Error("The call was not run: the user declined to visit the server's page.");
@@ -54,7 +57,7 @@ export async function* call(
   let request: CallRequest | undefined;
   if (!taken) request = new CallRequest(client, params);
   else if (!taken.round.isHeld) request = await retry(taken.round, taken.answers);
-  else request = CallRequest.takeUp(idempotencyKey, taken.answers.question as Answer);
+  else request = CallRequest.takeUp(idempotencyKey, taken.answers.question as ElicitationAnswer);
   if (!request) throw unknownOutcome();
 
   const server = serverNameOf(client);

@@ -8,7 +8,7 @@ import type { JsonSchema } from "../../shim/run/options.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import { importLazily } from "../../shim/wasm/lazy.js";
 import { ELICIT } from "./sdk.js";
-import type { Answer, InputRequest } from "./types.js";
+import type { ElicitationAnswer, InputRequest } from "./types.js";
 
 const loadValidator = /* @__PURE__ */ importLazily(
   () => import("../../shim/local/json-schema/index.js"),
@@ -53,12 +53,14 @@ export function ask(context: ToolContext, round: Round, problem?: string): void 
 /** The round that the call was paused for, if it was, with the answers by their keys. */
 export async function takeAnswers(
   context: ToolContext,
-): Promise<{ round: Round; answers: Record<string, Answer>; problem?: string } | undefined> {
+): Promise<
+  { round: Round; answers: Record<string, ElicitationAnswer>; problem?: string } | undefined
+> {
   const last = transcriptOf(context).at(-1);
   if (last?.status !== "waiting") return undefined;
   const { round } = last.metadata as { round: Round };
   const parts = last.parts.filter(isToolPart);
-  const answers: [string, Answer][] = [];
+  const answers: [string, ElicitationAnswer][] = [];
   let problem: string | undefined;
   for (const [index, [key, request]] of questionsIn(round).entries()) {
     const answer = await answerIn(parts[index] as ToolPart, request);
@@ -71,9 +73,12 @@ export async function takeAnswers(
 }
 
 /** The answer, or what is wrong with it. */
-async function answerIn(part: ToolPart, { params }: InputRequest): Promise<Answer | string> {
+async function answerIn(
+  part: ToolPart,
+  { params }: InputRequest,
+): Promise<ElicitationAnswer | string> {
   if (part.state !== "output-available") return { action: "cancel" };
-  const { action, content = {} } = Object(part.output) as Partial<Answer>;
+  const { action, content = {} } = Object(part.output) as Partial<ElicitationAnswer>;
   if (action === "decline" || action === "cancel") return { action };
   if (action !== "accept")
     return 'The answer must have an `action`: "accept", "decline" or "cancel".';

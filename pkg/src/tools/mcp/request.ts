@@ -2,7 +2,7 @@
 
 import { callTool, hearQuestions } from "./sdk.js";
 import type {
-  Answer,
+  ElicitationAnswer,
   CallParams,
   InputRequest,
   InputRequired,
@@ -16,7 +16,7 @@ const HOLD_MS = 60 * 60 * 1000;
 export type Update =
   | { progress: unknown }
   | { notice: string }
-  | { question: InputRequest; answer(answer: Answer): void }
+  | { question: InputRequest; answer(answer: ElicitationAnswer): void }
   | { result: McpResult | InputRequired }
   | { error: unknown };
 
@@ -40,9 +40,9 @@ export function routeQuestions(client: McpClient): boolean {
 export class CallRequest {
   readonly #controller = new AbortController();
   readonly #updates: Update[] = [];
-  readonly #unanswered = new Set<(answer: Answer) => void>();
+  readonly #unanswered = new Set<(answer: ElicitationAnswer) => void>();
   #wake = (): void => {};
-  #hold: { key: string; answer(answer: Answer): void; stop(): void } | undefined;
+  #hold: { key: string; answer(answer: ElicitationAnswer): void; stop(): void } | undefined;
   #hasEnded = false;
 
   constructor(client: McpClient, params: CallParams) {
@@ -63,7 +63,7 @@ export class CallRequest {
   }
 
   /** Answers the request that was held under `key`, unless this process does not have it. */
-  static takeUp(key: string, answer: Answer): CallRequest | undefined {
+  static takeUp(key: string, answer: ElicitationAnswer): CallRequest | undefined {
     const request = held.get(key);
     if (request) request.#release(answer);
     return request;
@@ -90,7 +90,7 @@ export class CallRequest {
     return this.#updates.shift();
   }
 
-  ask(question: InputRequest): Promise<Answer> {
+  ask(question: InputRequest): Promise<ElicitationAnswer> {
     return new Promise((answer) => {
       this.#unanswered.add(answer);
       this.#push({ question, answer });
@@ -98,7 +98,7 @@ export class CallRequest {
   }
 
   /** Keeps the request open while its run is paused. It is cancelled if that run is stopped first. */
-  hold(key: string, answer: (answer: Answer) => void, run: AbortSignal): void {
+  hold(key: string, answer: (answer: ElicitationAnswer) => void, run: AbortSignal): void {
     const timer = setTimeout(this.cancel, HOLD_MS);
     // It must not keep a Node process alive.
     (timer as { unref?(): void }).unref?.();
@@ -117,7 +117,7 @@ export class CallRequest {
     if (!this.#hasEnded) this.#controller.abort();
   };
 
-  #release(answer: Answer): void {
+  #release(answer: ElicitationAnswer): void {
     if (!this.#hold) return;
     held.delete(this.#hold.key);
     this.#hold.stop();

@@ -80,7 +80,7 @@ export interface CallParams {
 }
 
 /** The person's answer to a server's question. */
-export interface Answer {
+export interface ElicitationAnswer {
   action: "accept" | "decline" | "cancel";
   content?: Record<string, unknown>;
 }
