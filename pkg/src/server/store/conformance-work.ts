@@ -95,6 +95,10 @@ export async function checkJobs(store: ThreadStore, userId: string): Promise<voi
   await store.addJob({ ...job, data: "again" }, 0);
   await store.addJob({ ...job, id: randomId() }, LONG_MS);
   await store.addJob({ ...job, id: randomId(), kind: randomId() }, 0);
+  const read = await Promise.all(
+    [job.id.slice(0, -1), job.id.slice(1), "_%\\"].map((start) => store.readJobs(start)),
+  );
+  same("Jobs are read by the start of their id", read, [[{ ...job, version: 0 }], [], []]);
   const claims = await Promise.all([claim(), claim(), claim()]);
   same("A due job is claimed once, as it was first added", claims.flat(), [{ ...job, version: 1 }]);
   same("A stale change of a job is refused", await store.updateJob(job.id, 0, null), false);

@@ -199,6 +199,12 @@ export function memoryStore(): ThreadStore {
       return true;
     },
 
+    async readJobs(idPrefix) {
+      return [...jobs.values()]
+        .filter(({ job }) => job.id.startsWith(idPrefix))
+        .map(({ job }) => ({ ...job }));
+    },
+
     async claimJobs(kinds, limit, delayMs) {
       const now = Date.now();
       const due = [...jobs.values()]

@@ -2,7 +2,7 @@ import { check } from "../../shim/error.js";
 import { type PostgresClient, rowsOf } from "./client.js";
 import { migrate } from "./schema.js";
 import * as sql from "./statements.js";
-import type { OutputChunk, ThreadNews, ThreadRow, ThreadStore } from "./types.js";
+import type { Job, OutputChunk, ThreadNews, ThreadRow, ThreadStore } from "./types.js";
 
 const TIDY_EVERY_MS = 30_000;
 
@@ -162,10 +162,11 @@ export function postgresStore(client: PostgresClient): ThreadStore {
     },
 
     async claimJobs(kinds, limit, delayMs) {
-      const rows = await query(sql.CLAIM_JOBS, kinds, limit, delayMs);
-      return rows.map(({ id, kind, user_id, version, data }) => {
-        return { id, kind, userId: user_id, version, data: data as string };
-      });
+      return (await query(sql.CLAIM_JOBS, kinds, limit, delayMs)).map(jobOf);
+    },
+
+    async readJobs(idPrefix) {
+      return (await query(sql.READ_JOBS, idPrefix.replace(/[\\%_]/g, "\\$&"))).map(jobOf);
     },
 
     async increment(key, lifetimeMs) {
@@ -179,6 +180,10 @@ export function postgresStore(client: PostgresClient): ThreadStore {
 function threadOf({ id, revision, updated_at, deleted, lease, data }: Row): ThreadRow {
   const updatedAt = Number(updated_at);
   return { id, revision, updatedAt, deleted, lease: lease ?? undefined, data: data as string };
+}
+
+function jobOf({ id, kind, user_id, version, data }: Row): Job {
+  return { id, kind, userId: user_id, version, data: data as string };
 }
 
 /** One array for each field, as `unnest` takes them. */

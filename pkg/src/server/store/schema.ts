@@ -60,6 +60,7 @@ const MIGRATIONS = [
     WHERE approvers IS NOT NULL;
   CREATE INDEX millrace_threads_unindexed ON millrace_threads (user_id)
     WHERE NOT indexed AND NOT deleted;
+  ANALYZE millrace_threads (due_at, approvers, indexed);
   CREATE TABLE millrace_words (
     user_id text COLLATE "C" NOT NULL,
     thread_id text COLLATE "C" NOT NULL,

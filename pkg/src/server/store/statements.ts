@@ -184,6 +184,9 @@ export const UPDATE_JOB = `
 
 export const REMOVE_JOB = "DELETE FROM millrace_jobs WHERE id = $1 AND version = $2 RETURNING id";
 
+export const READ_JOBS = `
+  SELECT id, kind, user_id, version, data FROM millrace_jobs WHERE id LIKE $1 || '%'`;
+
 export const CLAIM_JOBS = `
   WITH due AS MATERIALIZED (
     SELECT id, due_at FROM millrace_jobs WHERE due_at <= now() AND kind = ANY ($1::text[])

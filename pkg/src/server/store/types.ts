@@ -75,6 +75,8 @@ export interface ThreadStore {
    * is due again in `delayMs`.
    */
   claimJobs(kinds: string[], limit: number, delayMs: number): Promise<Job[]>;
+  /** The jobs whose id begins with this, due or not, in any order. */
+  readJobs(idPrefix: string): Promise<Job[]>;
   /** The store's clock, in whole milliseconds since 1970. Every process orders threads by it. */
   now(): Promise<number>;
   /**
@@ -213,6 +215,7 @@ const METHODS: (keyof ThreadStore)[] = [
   "addJob",
   "updateJob",
   "claimJobs",
+  "readJobs",
   "now",
 ];
 
