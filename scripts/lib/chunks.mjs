@@ -16,12 +16,12 @@ const files = [
 const GROUPS = {
   "first-load": [
     /^shim\/(error|message|random|sequence|unique|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool)\.ts$/,
-    /^shim\/run\/(?!continuation|effect-pump|estimate|pace|patches|thread-protocol).*\.ts$/,
-    /^conversation\/(thread\/.*|chat\/(?!extras).*)\.ts$/,
+    /^shim\/run\/(?!effect-pump|estimate|pace|patches).*\.ts$/,
+    /^conversation\/(thread\/(?!protocol|title).*|chat\/(?!extras).*)\.ts$/,
   ],
   drivers: [
     /^shim\/(http\/(?!backoff|refusal|sse).*|wasm\/(instance|unpack)|files\/holds)\.ts$/,
-    /^shim\/run\/(continuation|effect-pump|pace|patches)\.ts$/,
+    /^shim\/run\/(effect-pump|pace|patches)\.ts$/,
     /^\.\.\/generated\/types\.ts$/,
   ],
   remote: [/^shim\/remote\/(core|messages|request|turns)\.ts$/],
@@ -34,7 +34,7 @@ const GROUPS = {
  */
 const COPIED = {
   modules:
-    /^shim\/(run\/(continuation|pace|patches)|http\/deadline|local\/(copy-json|load-files|model|payloads))\.ts$/,
+    /^shim\/(run\/(pace|patches)|http\/deadline|local\/(copy-json|load-files|model|payloads))\.ts$/,
   into: /^(conversation\/(chat|storage)|interface\/element)\/|^shim\/(local|run)\/(summarize|title|files|paced-|tool|guardrails)|\?copy$/,
 };
 

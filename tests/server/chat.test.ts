@@ -154,7 +154,7 @@ test("an open device sees a reply begin, and stops it for all", async () => {
   expect(shown(c)[3]).toBe("So far");
 });
 
-test("a stop while offline ends the reply on the page, and on the server once it is reached", async () => {
+test("a stop while offline is shown as unsent, and ends the reply once the server is reached", async () => {
   const { device, finished } = world([turn.hold("So far")]);
   const chat = device();
   void chat.sendMessage("Go");
@@ -162,11 +162,13 @@ test("a stop while offline ends the reply on the page, and on the server once it
   chat.net.isOffline = true;
   chat.net.cut();
   await chat.stop();
-  expect([chat.getState().status, finished]).toEqual(["ready", []]);
+  expect(chat.getState()).toMatchObject({ status: "streaming", unsent: [{ type: "stop" }] });
+  expect(finished).toEqual([]);
   expect(shown(chat)).toEqual(["Go", "So far"]);
   chat.net.isOffline = false;
   await poll(() => finished[0]?.result.status).toBe("aborted");
-  expect([chat.getState().status, shown(chat)]).toEqual(["ready", ["Go", "So far"]]);
+  await isReady(chat);
+  expect([chat.getState().unsent, shown(chat)]).toEqual([[], ["Go", "So far"]]);
 });
 
 test("Continue keeps a stopped reply's text", async () => {
@@ -264,8 +266,8 @@ describe("while a reply is being written", () => {
   test("messages queue in order, on every device, and are sent though the page has gone", async () => {
     const { chat, go, opened } = held();
     for (const text of ["A", "B", "C", "D"]) void chat.sendMessage(text);
-    await poll(() => chat.net.posts.filter(({ millrace }) => millrace.op === "queue").length).toBe(
-      3,
+    await poll(() => chat.net.posts.filter(({ millrace }) => millrace.op === "send").length).toBe(
+      4,
     );
     const other = await opened();
     await poll(() => other.getState().queue.map(textOf)).toEqual(["B", "C", "D"]);
@@ -291,7 +293,7 @@ describe("while a reply is being written", () => {
     const { chat, requests, threads } = held();
     void chat.sendMessage("A");
     void chat.sendMessage("B");
-    await poll(() => chat.net.received).toMatch(/"queue":\["/);
+    await poll(() => chat.net.received).toMatch(/"queue":\[\{/);
     await poll(() => requests.length).toBe(1);
     await chat.stop();
     await chat.settled();
@@ -448,7 +450,11 @@ test("the models, the modes and a choice of them are on every device", async () 
 describe("a message that the server did not take", () => {
   test.each([
     ["regenerate", (chat) => chat.regenerate(), ["A", "Re: A", "B", "Re: B"]],
-    ["the next message", (chat) => chat.sendMessage("C"), ["A", "Re: A", "B", "C", "Re: C"]],
+    [
+      "the next message",
+      (chat) => chat.sendMessage("C"),
+      ["A", "Re: A", "B", "Re: B", "C", "Re: C"],
+    ],
   ])("stays on show with the database down, and goes with %s", async (_, retry, texts) => {
     const { device, requests, opened } = world(echo);
     const chat = device();

@@ -16,7 +16,8 @@ test("a thread of version 1 opens, and goes on from its pause", async () => {
   const turns = [turn.text("Paid"), turn.text("Yes")];
   const { userId, stored, process, requests, factoryCalls } = cluster(turns, { tools }, { store });
   await store.write(userId, { thread: { ...thread, revision: 1 }, items, chunks: [] });
-  expect(await stored()).toEqual(expected);
+  const { queue, ...opened } = await stored();
+  expect([opened, textsOf({ messages: queue })]).toEqual([expected, ["Queued"]]);
 
   await (
     await process().stream(approving("a2", "p"))
@@ -27,14 +28,19 @@ test("a thread of version 1 opens, and goes on from its pause", async () => {
   );
   expect(sent(requests[0])).toMatch(/long long.*The real error.*paid/);
   expect(factoryCalls[0].body).toEqual({ order: 7 });
+  // Version 1 kept each turn's body in the clear, for ever.
+  await vi.waitFor(async () => {
+    const { items: left } = await store.read(userId, "t", 0);
+    expect(left.filter(({ id, data }) => id.startsWith("request:") && data)).toEqual([]);
+  }, 30_000);
 });
 
 test("a thread of a later version is refused, and left as it is", async () => {
   const store = memoryStore();
   const { userId, stored, process } = cluster([], {}, { store });
-  const row = { ...thread, revision: 1, data: '{"version":2}' };
+  const row = { ...thread, revision: 1, data: '{"version":3}' };
   await store.write(userId, { thread: row, items: [], chunks: [] });
-  await expect(stored()).rejects.toThrow("format version 2");
+  await expect(stored()).rejects.toThrow("format version 3");
   expect((await process().post({ op: "rename", title: "New" })).status).toBe(500);
   expect((await store.read(userId, "t", 0)).thread).toEqual(row);
 });

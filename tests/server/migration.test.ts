@@ -18,7 +18,8 @@ afterAll(() => pglite.close());
 test("every thread reads as it did", async () => {
   for (const [userId, thread] of Object.entries(threads)) {
     expect((await threadsOf(store, userId).list()).threads).toMatchObject([{ id: thread.id }]);
-    expect(await threadsOf(store, userId).read(thread.id)).toEqual(thread);
+    const { queue, ...read } = await threadsOf(store, userId).read(thread.id);
+    expect([read, queue.length]).toEqual([thread, userId === "queued" ? 1 : 0]);
   }
 });
 

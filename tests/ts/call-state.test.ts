@@ -6,7 +6,6 @@ import {
   closeCall,
   closeReasonOf,
   isOpen,
-  withoutCloseReasons,
 } from "../../pkg/src/shim/run/call-state.js";
 
 // The Rust tests read the same table. Only open calls have `mayHaveActed`.
@@ -44,9 +43,7 @@ describe.each(table.cases)("$name", (row) => {
   });
 });
 
-test("a call of format 1 that is closed on opening gains no note, and keeps its reason", () => {
+test("a closed call of format 1 has no note, and its reason is read from its text", () => {
   const part = closeCall({ type: "tool-pay", toolCallId: "c", state: "input-available", input: 1 });
-  const { parts } = withoutCloseReasons({ id: "m", role: "assistant", parts: [part] });
-  expect(parts[0].toolMetadata).toEqual({ millrace: {} });
-  expect(closeReasonOf(parts[0])).toBe("cancelled");
+  expect(closeReasonOf({ ...part, toolMetadata: undefined })).toBe("cancelled");
 });

@@ -148,16 +148,18 @@ describe("a chat with an old copy of its thread", () => {
   });
 });
 
-test("a chat's first thread has the chat's id, and no later one does", async () => {
+test("a stored thread's id is random, and only a chat that keeps none goes by its own id", async () => {
   const storage = memoryStorage();
   const one = await openChat(storage, yes, { id: "u" });
   const two = await openChat(storage, yes, { id: "u" });
   await Promise.all([one.chat.sendMessage("a"), two.chat.sendMessage("b")]);
-  const { chat, state } = await openChat(storage, yes, { id: "u" });
-  expect(state().threads).toMatchObject([{ id: "u" }]);
-  expect(state().branches[state().messages[0].id].count).toBe(2);
-  await chat.deleteThread("u");
-  expect(state().threadId).not.toBe("u");
+  const { state } = await openChat(storage, yes, { id: "u" });
+  expect(
+    state()
+      .threads.map(({ title }) => title)
+      .sort(),
+  ).toEqual(["a", "b"]);
+  expect(state().threads.map(({ id }) => id)).not.toContain("u");
   expect((await openChat(undefined, [], { id: "u" })).state().threadId).toBe("u");
 });
 

@@ -1,6 +1,7 @@
 // What every request passes before anything is done for it: the check of its version,
 // `authorize`, the limits on its body, and a visitor's id.
 
+import { checksum } from "../conversation/thread/protocol.js";
 import { check } from "../shim/error.js";
 import {
   OUTDATED,
@@ -100,6 +101,8 @@ export class Admission {
     const { userId, author, context } = identity;
     return {
       ...identity,
+      // Two people who act on one user's stored threads do not share what they have yet to send.
+      userKey: keyOf(userId, (this.settings.store && author?.id) ?? userId),
       request,
       async portFor(body, threadId) {
         if (typeof agent !== "function") return portOf(agent);
@@ -107,6 +110,16 @@ export class Admission {
       },
     };
   }
+}
+
+/**
+ * It grants nothing, and only has to differ among the people who share a browser. It does not
+ * depend on the secret, so what pages have stored outlives a change of that.
+ */
+function keyOf(userId: string, actorId: string): string {
+  const text = JSON.stringify([userId, actorId]);
+  const reversed = [...text].reverse().join("");
+  return `${checksum(text).toString(36)}.${checksum(reversed).toString(36)}`;
 }
 
 /** Adapters for Node replace the global `Response`, so `instanceof` would miss some. */

@@ -6,7 +6,7 @@ import { allToolParts, type Message, toolNotesOf } from "../shim/message.js";
 import { isOpen } from "../shim/run/call-state.js";
 import { checkHistory, isObject } from "../shim/run/input.js";
 import { pacer } from "../shim/run/pace.js";
-import type { Choices } from "../shim/run/thread-protocol.js";
+import type { Choices } from "../shim/run/offer.js";
 import type { TurnRequest } from "../shim/run/turn.js";
 import { checkChoice } from "../shim/run/validate.js";
 import { FileDataCounter } from "./files.js";

@@ -47,6 +47,7 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
   async function serve(admitted: Admitted): Promise<Response> {
     const { body, caller, settings } = admitted;
     const { millrace: command, ...rest } = body as { millrace?: { op?: unknown; mode?: string } };
+    if (command?.op === "user") return Response.json({ user: caller.userKey });
     if (command?.op === "checkFile") {
       const type = checked(() => checkFileType(command));
       const choices = checked(() => permittedChoices(command, settings));

@@ -1,12 +1,14 @@
 import type { Offer } from "../shim/run/offer.js";
 import type { Port } from "../shim/run/port.js";
+import type { Caller } from "./caller.js";
 import type { Settings } from "./options.js";
 
 /** `port` is the agent's, if one has been made. */
-export function offerOf(settings: Settings, port: Port | undefined): Offer {
+export function offerOf(settings: Settings, port: Port | undefined, { userKey }: Caller): Offer {
   const { allow, models, maxBodyBytes, maxMessages } = settings;
   const { model, mode, modes } = port?.initial ?? {};
   return {
+    user: userKey,
     ...(allow.includes("model") && { model, models: models && [...models] }),
     ...(allow.includes("mode") && { mode, modes }),
     always: allow.includes("always"),

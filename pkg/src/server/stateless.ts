@@ -43,7 +43,7 @@ export async function runStateless(
 
   function forward(event: AgentEvent): void {
     if (event.type === "step.done") model = event.model ?? model;
-    const offer = event.type === "run.start" && offerOf(settings, port);
+    const offer = event.type === "run.start" && offerOf(settings, port, caller);
     const sealed = sealer.seal(offer ? Object.assign({ offer }, event) : event);
     if (event.type !== "run.done") return stream.write(sealed, false);
     // A host may freeze the process once the response is over, so the end waits for the app.

@@ -1,4 +1,4 @@
-// Checks each action's arguments, and turns it into a command for the machine or the thread store.
+// Checks each action's arguments, and turns it into a command for the machine or the thread backend.
 
 import { check, fatal } from "../../shim/error.js";
 import { allToolParts, type Message } from "../../shim/message.js";
@@ -11,13 +11,17 @@ import {
 } from "../../shim/run/input.js";
 import { applyReplies } from "../../shim/run/pending.js";
 import type { Abilities } from "../../shim/run/state.js";
-import type { Selection, ThreadActions, ThreadStore } from "../thread/backend.js";
+import type { Selection } from "../../shim/run/port.js";
+import type { ThreadActions, ThreadBackend } from "../thread/backend.js";
+import { queuedIn } from "../thread/queue.js";
+import { randomId } from "../../shim/random.js";
 import type { Reply } from "../../shim/run/types.js";
 import { checkChoice, checkModel } from "../../shim/run/validate.js";
 import { siblingOf } from "../thread/tree.js";
 import { importLazily } from "../../shim/wasm/lazy.js";
-import { wasCut } from "./machine/plan.js";
-import { idOf, visibleTree } from "./machine/selectors.js";
+import { carryOut, change } from "./commands.js";
+import { cutBy } from "./machine/plan.js";
+import { senderOf, visibleThread } from "./machine/selectors.js";
 import type { Runtime } from "./runtime.js";
 import type { ChatActions, RequestOptions } from "./types.js";
 
@@ -26,10 +30,13 @@ export const loadExtras: () => Promise<typeof import("./extras.js")> = /* @__PUR
   "rate",
 );
 
-/** `loadStore` gives the store of a chat that keeps its own threads. */
+/** These leave the open thread open, so other actions need not wait for them. */
+const STAYING: readonly (keyof ThreadActions)[] = ["renameThread", "exportThread"];
+
+/** `loadBackend` gives the backend of a chat that keeps its own threads. */
 export function createActions(
   runtime: Runtime,
-  loadStore: () => Promise<ThreadStore>,
+  loadBackend: () => Promise<ThreadBackend>,
 ): ChatActions {
   const { port, options, tasks, listeners } = runtime;
   const messages = (): Message[] => runtime.read().messages;
@@ -47,7 +54,7 @@ export function createActions(
 
   /** The chat can always change its own part of the queue. */
   function isQueuedHere(id: string | undefined): id is string {
-    if (runtime.state.unsent.some((one) => idOf(one) === id)) return true;
+    if (id !== undefined && queuedIn(runtime.state.thread, id)) return true;
     if (runtime.read().queue.some((message) => message.id === id))
       need("changeQueue", "change its queue");
     return false;
@@ -56,33 +63,41 @@ export function createActions(
   function reply(given: Reply, request: RequestOptions | undefined): Promise<void> {
     // This throws for a call that does not exist, or for the wrong kind of answer.
     applyReplies(messages(), [given]);
-    return runtime.command({ type: "reply", reply: given, options: request });
+    return carryOut(runtime, { type: "reply", reply: given, options: request });
   }
 
-  function select(selection: Selection): void {
+  function resume(fields: { options?: RequestOptions; rejoin?: boolean }): Promise<void> {
+    return carryOut(runtime, {
+      type: "resume",
+      when: "unfinished",
+      spareId: randomId(),
+      ...fields,
+    });
+  }
+
+  function select(selection: Selection): Promise<void> | void {
     const before = runtime.read();
-    runtime.dispatch({ type: "select", selection });
+    const changed = change(runtime, { op: "select", ...selection });
     const { mode, model } = runtime.read();
     if (mode && mode !== before.mode) listeners.emit({ type: "mode.changed", mode });
     if (model && model !== before.model) listeners.emit({ type: "model.changed", model });
+    return changed;
   }
 
   function threadAction<Name extends keyof ThreadActions>(name: Name): ThreadActions[Name] {
     return (async (...values: unknown[]) => {
-      const call = (store: ThreadStore | undefined): Promise<unknown> => {
-        const action = store?.[name] as ((...values: unknown[]) => Promise<unknown>) | undefined;
+      const call = (backend: ThreadBackend | undefined): Promise<unknown> => {
+        const action = backend?.[name] as ((...values: unknown[]) => Promise<unknown>) | undefined;
         if (!action) throw fatal("unsupported", `This backend has no ${name}.`);
-        return action.apply(store, values);
+        return action.apply(backend, values);
       };
-      const mayLeave = !/^(rename|export)/.test(name);
-      if (!port.openThreads) return tasks[mayLeave ? "load" : "track"](loadStore().then(call));
-      const done = call(runtime.store);
-      if (
-        mayLeave &&
-        !port.ownsHistory &&
-        (name !== "deleteThread" || values[0] === runtime.read().threadId)
-      ) {
-        runtime.dispatch({ type: "removeQueued", ids: runtime.state.unsent.map(idOf) });
+      const mayLeave = !STAYING.includes(name);
+      if (!port.openThreads) return tasks[mayLeave ? "load" : "track"](loadBackend().then(call));
+      const done = call(runtime.backend);
+      const leaves = mayLeave && (name !== "deleteThread" || values[0] === runtime.read().threadId);
+      // Mastra's threads have no place for what this page has queued.
+      for (const { message } of leaves && !port.ownsHistory ? runtime.state.thread.queue : []) {
+        runtime.change({ op: "unqueue", messageId: message.id });
       }
       return tasks.track(done);
     }) as ThreadActions[Name];
@@ -91,7 +106,7 @@ export function createActions(
   const actions: ChatActions = {
     async sendMessage(input, request) {
       if (input === undefined || input === null) {
-        return runtime.command({ type: "resume", when: "unfinished", options: request });
+        return resume({ options: request });
       }
       if (typeof input === "object" && input.messageId !== undefined) {
         return actions.editMessage(input.messageId, input, request);
@@ -100,27 +115,27 @@ export function createActions(
       const { id, parts } = draft.message;
       if (parts.some((part) => part.type === "file")) need("files", "take files");
       const { queue } = runtime.read();
-      const { state, store, turn } = runtime;
-      const isUnsent = queue.some((one) => one.id === id) || state.unsent.map(idOf).includes(id);
-      check(!isUnsent && !state.tree.nodes.has(id), "input.id", "unique");
+      const { state, backend, turn } = runtime;
+      const isUnsent = queue.some((one) => one.id === id) || senderOf(state, id);
+      check(!isUnsent && !state.thread.tree.nodes.has(id), "input.id", "unique");
       const { whenBusy = "queue" } = options;
-      if (store?.followUp && turn && !turn.signal.aborted && whenBusy === "queue") {
-        if ((await store.followUp(draft, request)) !== false) return;
+      if (backend?.followUp && turn && !turn.signal.aborted && whenBusy === "queue") {
+        if ((await backend.followUp(draft, request)) !== false) return;
       }
-      return runtime.command({ type: "send", id, whenBusy, options: request }, draft);
+      return carryOut(runtime, { type: "send", id, whenBusy, options: request }, draft);
     },
 
     async stop() {
-      const { store, turn } = runtime;
-      if (port.openThreads && store?.stop && !turn) return store.stop();
-      return runtime.command({ type: "stop" });
+      const { backend, turn } = runtime;
+      if (port.openThreads && backend?.stop && !turn) return backend.stop();
+      return carryOut(runtime, { type: "stop" });
     },
 
     async regenerate({ messageId, ...request } = {}) {
       const replaced = messages().slice(messageId === undefined ? -1 : indexOf(messageId));
       if (replaced.some(({ role }) => role === "assistant"))
         need("regenerate", "regenerate a reply");
-      return runtime.command({ type: "regenerate", messageId, options: request });
+      return carryOut(runtime, { type: "regenerate", messageId, options: request });
     },
 
     async editMessage(replacedId, input, request) {
@@ -133,7 +148,7 @@ export function createActions(
       const files = fields.parts ? [] : original.parts.filter((part) => part.type === "file");
       const draft = draftMessage({ files, ...fields, id: undefined }, options);
       const { id } = draft.message;
-      return runtime.command({ type: "edit", id, replacedId, options: request }, draft);
+      return carryOut(runtime, { type: "edit", id, replacedId, options: request }, draft);
     },
 
     setMessages(update) {
@@ -147,15 +162,18 @@ export function createActions(
       const { continue: keepsText, ...options } = given ?? {};
       if (keepsText) return (await tasks.track(loadExtras())).continueReply(runtime, options);
       const last = messages().at(-1);
-      await runtime.command({ type: "resume", when: "unfinished", rejoin: true, options });
+      await resume({ rejoin: true, options });
       // Such a backend may still have had a run to join.
-      if (wasCut(last) && runtime.wasSkipped) need("retry", "go on with a run that has ended");
+      if (cutBy(last) && runtime.wasSkipped) need("retry", "go on with a run that has ended");
     },
 
     rateMessage: (id, rating) =>
       tasks.track(loadExtras().then(({ rate }) => rate(runtime, id, rating))),
 
-    clearError: () => runtime.dispatch({ type: "error" }),
+    clearError() {
+      runtime.dispatch({ type: "error" });
+      void change(runtime, { op: "clearError" });
+    },
 
     async addToolApprovalResponse({ id, options: request, ...answer }) {
       if (answer.always && answer.approved && !runtime.read().abilities.always) {
@@ -179,44 +197,38 @@ export function createActions(
 
     switchBranch(id, index) {
       const shown = messages();
-      const sibling = siblingOf(visibleTree(runtime.state), id, index);
+      const sibling = siblingOf(visibleThread(runtime.state).tree, id, index);
       check(sibling, "switchBranch", "given a message and a sibling of it");
       if (shown.some((message) => message.id === sibling)) return;
-      runtime.dispatch({ type: "command", command: { type: "switchBranch", id: sibling } });
-      runtime.store?.branchSwitched?.();
+      void carryOut(runtime, { type: "switchBranch", id: sibling });
     },
 
     removeQueued(id) {
       const isQueued = runtime.read().queue.some((message) => message.id === id);
       if (isQueued) runtime.reading.get(id)?.cancel?.();
-      if (!isQueued || !isQueuedHere(id) || runtime.store?.changeQueued?.("unqueue", id)) return;
-      runtime.dispatch({ type: "removeQueued", ids: [id] });
+      if (isQueued && isQueuedHere(id)) void change(runtime, { op: "unqueue", messageId: id });
     },
 
     async sendQueued(id = runtime.read().queue[0]?.id) {
-      if (!isQueuedHere(id)) return;
-      return (
-        runtime.store?.changeQueued?.("sendQueued", id) ??
-        runtime.command({ type: "sendQueued", id })
-      );
+      if (isQueuedHere(id)) return carryOut(runtime, { type: "sendQueued", id });
     },
 
     async setMode(mode) {
       need("setMode", "change the mode");
-      if (runtime.store?.setMode) return runtime.store.setMode(mode);
+      if (runtime.backend?.setMode) return runtime.backend.setMode(mode);
       const ids = runtime.read().modes.map(({ id }) => id);
       if (port.initial || ids.length > 0) checkChoice(mode ?? null, "mode", ids);
-      select({ mode });
+      return select({ mode });
     },
 
     async setModel(model) {
       need("setModel", "change the model");
       checkModel(model, "");
-      if (runtime.store?.setModel) return runtime.store.setModel(model);
-      select({ model });
+      if (runtime.backend?.setModel) return runtime.backend.setModel(model);
+      return select({ model });
     },
 
-    loadMoreThreads: async () => runtime.store?.loadMoreThreads?.(),
+    loadMoreThreads: async () => runtime.backend?.loadMoreThreads?.(),
     newThread: threadAction("newThread"),
     switchThread: threadAction("switchThread"),
     renameThread: threadAction("renameThread"),

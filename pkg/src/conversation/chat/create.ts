@@ -3,23 +3,27 @@ import type { AnyMessage, Message } from "../../shim/message.js";
 import { checkJson, checkMessages } from "../../shim/run/input.js";
 import { portOf } from "../../shim/run/port.js";
 import { abilitiesWithout, emptyState } from "../../shim/run/state.js";
-import { type ChatPort, firstThreadId, type ThreadStore } from "../thread/backend.js";
+import { randomId } from "../../shim/random.js";
+import type { ChatPort, ThreadBackend } from "../thread/backend.js";
+import { closeIfRunning } from "../thread/changes.js";
 import { checkChoice, checkFileOptions } from "../../shim/run/validate.js";
 import { nodeOf } from "../thread/tree.js";
 import { importLazily } from "../../shim/wasm/lazy.js";
 import { createActions, loadExtras } from "./actions.js";
 import { type ChatInternals, INTERNALS } from "./internals.js";
-import { closeIfRunning } from "./machine/commands.js";
+import { carryOut } from "./commands.js";
 import { Runtime } from "./runtime.js";
 import type { Chat, ChatActions, ChatOptions } from "./types.js";
 
 const loadThreads = /* @__PURE__ */ importLazily(
-  () => import("../storage/threads.js"),
-  "StoredThreads",
+  () => import("../storage/open.js"),
+  "openStoredThreads",
 );
 
 /** These return nothing that could carry an error, or are fine to call on the way out. */
-const QUIET_WHEN_DISPOSED = /^(stop|setMessages|clearError|switchBranch|removeQueued)$/;
+const QUIET_WHEN_DISPOSED = ["stop", "setMessages", "clearError", "switchBranch", "removeQueued"];
+/** These hold what the user typed. */
+const KEPT_WHEN_DISPOSED = ["sendMessage", "editMessage"];
 
 /**
  * A chat's state and actions. Its I/O begins with the first action or `settled()` and, in a page,
@@ -46,19 +50,31 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   const { channel, tasks, listeners, subscribers } = runtime;
   let hasStarted = false;
 
+  /** With our handler and no `id`, what is stored belongs to the user whom the handler confirms. */
+  const isPerUser = port.ownsHistory || (!!port.confirmUser && options.id === undefined);
+
   /** Without a storage, threads are kept in memory from the first thread action on. */
-  async function loadStore(): Promise<ThreadStore> {
-    const { StoredThreads } = await loadThreads();
-    const store = (runtime.store ??= new StoredThreads(runtime.host, port, storage));
-    await store.ready;
-    return store;
+  async function loadBackend(): Promise<ThreadBackend> {
+    const { openStoredThreads } = await loadThreads();
+    const keep = (backend: ThreadBackend): unknown => (runtime.backend = backend);
+    if (!runtime.backend) openStoredThreads({ host: runtime.host, port, storage, isPerUser, keep });
+    await runtime.backend?.ready;
+    return runtime.backend as ThreadBackend;
+  }
+
+  async function openRemoteThreads(): Promise<void> {
+    const opened = port.openThreads?.(runtime.host);
+    runtime.backend = opened instanceof Promise ? await opened : opened;
+    await runtime.backend?.ready;
   }
 
   function nameThread(messages: Message[]): void {
     const { threadId } = runtime.read();
     // A backend that keeps the threads names them itself.
     if (!(options.titles ?? port.offer?.()?.titles) || !threadId || port.openThreads) return;
-    const naming = loadExtras().then((it) => it.nameThread(runtime, threadId, messages, loadStore));
+    const naming = loadExtras().then((it) =>
+      it.nameThread(runtime, threadId, messages, loadBackend),
+    );
     void tasks.track(naming.catch(() => {}));
   }
 
@@ -69,28 +85,29 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       runtime.dispatch({ type: "error", error: toFailure(error, "network") });
     };
     const goOnUnstored = (error: unknown): void => {
-      channel.update({ storageError: toFailure(error, "storage"), threadId: firstThreadId(id) });
+      channel.update({ storageError: toFailure(error, "storage"), threadId: randomId() });
     };
     if (port.openThreads) {
-      runtime.store = port.openThreads(runtime.host);
-      void tasks.load(Promise.resolve(runtime.store.ready).catch(fail));
+      void tasks.load(openRemoteThreads().catch(fail));
     } else if (storage) {
-      void tasks.load(loadStore().catch(goOnUnstored));
+      void tasks.load(loadBackend().catch(goOnUnstored));
     } else {
-      channel.update({ threadId: firstThreadId(id) });
+      // The app that gives an id and keeps no threads means that id for its backend's conversation.
+      channel.update({ threadId: id && id !== "default" ? id : randomId() });
     }
     // To a backend that cannot be joined, resuming is a new turn, which a stopped reply must not get.
     const isJoined = port.reattaches || (port.openThreads && !port.ownsHistory);
     const when = isJoined ? "unfinished" : "cut-off";
-    if (options.resume)
-      void tasks.whenLoaded(() => runtime.command({ type: "resume", when, rejoin: true }));
+    if (!options.resume) return;
+    const resume = { type: "resume", when, rejoin: true, spareId: randomId() } as const;
+    void tasks.whenLoaded(() => carryOut(runtime, resume));
   }
 
   /** Actions start the chat's I/O, and wait for it to load. */
   function guard(name: string, action: (...values: unknown[]) => unknown): typeof action {
     return (...values) => {
       if (runtime.state.isClosed) {
-        if (QUIET_WHEN_DISPOSED.test(name)) return Promise.resolve();
+        if (QUIET_WHEN_DISPOSED.includes(name)) return Promise.resolve();
         return Promise.reject(fatal("invalid_options", `${name} was called on a disposed chat.`));
       }
       if (name === "setMessages" && port.ownsHistory) {
@@ -98,21 +115,29 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       }
       start();
       // It was called in good time, so a `dispose` in the meantime is no error. A message is queued.
-      const isDropped = (): unknown => runtime.state.isClosed && !/^(send|edit)Message$/.test(name);
+      const isDropped = (): unknown => runtime.state.isClosed && !KEPT_WHEN_DISPOSED.includes(name);
       return tasks.whenLoaded(() => (isDropped() ? undefined : action(...values)));
     };
   }
 
-  const actions = Object.entries(createActions(runtime, loadStore));
+  const actions = Object.entries(createActions(runtime, loadBackend));
   const chat: Chat & { [INTERNALS]: ChatInternals } = {
     [INTERNALS]: {
       fileOptions: options,
-      checkFile: (type) => port.checkFile?.(type, runtime.state.selection),
-      storageScope: storage || port.openThreads ? `${storage?.tabs?.name ?? ""}/${id}` : undefined,
+      checkFile: (type) => port.checkFile?.(type, runtime.state.thread.selection),
+      get storageScope() {
+        const user = runtime.backend?.user;
+        if (!(storage ?? port.openThreads) || (isPerUser && !user)) return undefined;
+        return `${storage?.tabs?.name ?? ""}/${id}${user ? `/${user}` : ""}`;
+      },
       sentId: () => runtime.turn?.request.draft?.message.id,
-      note: (id, notes) => runtime.dispatch({ type: "note", id, notes }),
-      message: (id) => (runtime.read(), nodeOf(runtime.state.tree, id)?.message),
-      store: () => runtime.store,
+      note(messageId, notes) {
+        runtime.read();
+        if (runtime.state.thread.tree.nodes.has(messageId))
+          runtime.change({ op: "note", messageId, notes });
+      },
+      message: (id) => (runtime.read(), nodeOf(runtime.state.thread.tree, id)?.message),
+      backend: () => runtime.backend,
       isFollowing: () => runtime.state.phase.name === "following",
     },
     ...(Object.fromEntries(
@@ -149,8 +174,9 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     dispose() {
       if (runtime.state.isClosed) return;
       runtime.dispatch({ type: "leave", isClosing: true });
-      if (port.openThreads) runtime.store?.close();
-      else void tasks.whenLoaded(() => runtime.store?.close());
+      // What was typed while the threads loaded is first handed to whatever keeps them.
+      if (port.openThreads && !port.ownsHistory) runtime.backend?.close();
+      else void tasks.whenLoaded(() => runtime.backend?.close());
       subscribers.clear();
       listeners.entries.clear();
     },

@@ -2,10 +2,13 @@
 
 import { check, MillraceError, toFailure } from "../../shim/error.js";
 import { type Message, notesOf, type Rating } from "../../shim/message.js";
-import { CONTINUE, hasTextToContinue, withContinuation } from "../../shim/run/continuation.js";
+import { CONTINUE, hasTextToContinue } from "../../shim/run/continuation.js";
 import { draftMessage } from "../../shim/run/input.js";
-import type { ThreadStore } from "../thread/backend.js";
+import { randomId } from "../../shim/random.js";
+import type { ThreadBackend } from "../thread/backend.js";
+import { messagesToName } from "../thread/title.js";
 import { nodeOf } from "../thread/tree.js";
+import { carryOut } from "./commands.js";
 import type { Runtime } from "./runtime.js";
 import type { RequestOptions } from "./types.js";
 
@@ -14,36 +17,34 @@ const TITLE_MS = 30_000;
 export async function rate(runtime: Runtime, id: string, rating: Rating | null): Promise<void> {
   check(rating === null || rating === "up" || rating === "down", "rating", '"up", "down" or null');
   const { threadId } = runtime.read();
-  const find = (): Message | undefined => nodeOf(runtime.state.tree, id)?.message;
+  const find = (): Message | undefined => nodeOf(runtime.state.thread.tree, id)?.message;
   const before = find();
   const isReply = before?.role === "assistant" && before.status !== "running";
   check(isReply, "messageId", `the id of a finished reply, not "${id}"`);
-  const known = notesOf(before).rating;
-  if ((known ?? null) === rating) return;
-  runtime.dispatch({ type: "note", id, notes: { rating: rating ?? undefined } });
+  const known = notesOf(before).rating ?? null;
+  if (known === rating) return;
+  const request = { op: "rate", messageId: id, rating } as const;
+  runtime.change(request);
   const message = find() as Message;
+  const { backend, port } = runtime;
   try {
-    await Promise.all([
-      runtime.store?.save?.(),
-      runtime.port.rate?.({ threadId, message, rating }),
-    ]);
+    await (backend?.submit?.(request) ??
+      Promise.all([backend?.save?.(), port.rate?.({ threadId, message, rating })]));
   } catch (error) {
     // A rating that the server never got must not look given.
-    if ((notesOf(find()).rating ?? null) === rating)
-      runtime.dispatch({ type: "note", id, notes: { rating: known } });
+    const now = find();
+    if (now && (notesOf(now).rating ?? null) === rating)
+      runtime.change({ ...request, rating: known });
     throw new MillraceError(toFailure(error, "network"));
   }
 }
 
 export function continueReply(runtime: Runtime, options: RequestOptions): Promise<void> {
   const last = runtime.read().messages.at(-1);
-  const resume = { type: "resume", when: "unfinished", rejoin: true } as const;
-  if (runtime.port.continues) {
-    const request = { ...options, continue: true };
-    return runtime.command({ ...resume, amend: withContinuation, options: request });
-  }
+  const resume = { type: "resume", when: "unfinished", rejoin: true, spareId: randomId() } as const;
+  if (runtime.port.continues) return carryOut(runtime, { ...resume, continue: true, options });
   // After a reload, the backend may still be writing the reply.
-  const isEnded = /^(aborted|length)$/.test(notesOf(last).reason ?? "");
+  const isEnded = ["aborted", "length"].includes(notesOf(last).reason ?? "");
   if (!isEnded || !hasTextToContinue(last)) return runtime.command({ ...resume, options });
   // Another library's backend goes on only for a message, which would otherwise be a prefill.
   const draft = draftMessage({ text: CONTINUE, metadata: { millrace: { asksToContinue: true } } });
@@ -55,21 +56,19 @@ export async function nameThread(
   { port, options, state }: Runtime,
   threadId: string,
   messages: Message[],
-  loadStore: () => Promise<ThreadStore>,
+  loadBackend: () => Promise<ThreadBackend>,
 ): Promise<void> {
-  const asked = messages.findIndex(({ role }) => role === "user");
-  const isReply = ({ role, status = "complete" }: Message): boolean =>
-    role === "assistant" && status === "complete";
-  if (asked < 0 || messages.slice(asked, -1).some(isReply)) return;
+  const asked = messagesToName(messages);
+  if (!asked) return;
   try {
-    const store = await loadStore();
-    if (!store.suggestTitle || store.isNamed?.(threadId)) return;
+    const backend = await loadBackend();
+    if (!backend.suggestTitle || backend.isNamed?.(threadId)) return;
     const chosen = typeof options.titles === "object" ? options.titles.model : undefined;
-    const title = await port.title?.(messages.slice(asked), {
-      model: chosen ?? state.selection.model,
+    const title = await port.title?.(asked, {
+      model: chosen ?? state.thread.selection.model,
       signal: AbortSignal.timeout(TITLE_MS),
     });
-    if (title) await store.suggestTitle(threadId, title);
+    if (title) await backend.suggestTitle(threadId, title);
   } catch {
     // The thread keeps the start of its first message as its title.
   }

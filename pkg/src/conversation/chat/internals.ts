@@ -1,6 +1,6 @@
 import type { FileOptions, FileType, FileVerdict } from "../../shim/files/options.js";
 import type { Message, MessageNotes } from "../../shim/message.js";
-import type { ThreadStore } from "../thread/backend.js";
+import type { ThreadBackend } from "../thread/backend.js";
 
 export const INTERNALS: unique symbol = Symbol.for("millrace.chat");
 
@@ -9,15 +9,18 @@ export interface ChatInternals {
   fileOptions: FileOptions;
   /** Whether the chosen model would be shown such a file. */
   checkFile(type: FileType): Promise<FileVerdict> | undefined;
-  /** Tells this chat's stored threads from every other's. Absent if a reload loses them. */
-  storageScope?: string;
+  /**
+   * Tells this chat's stored threads from every other's, and every other user's. It is `undefined`
+   * if a reload loses them, and until our handler has confirmed who the user is.
+   */
+  readonly storageScope: string | undefined;
   /** The id of the user's message that the current run sends, if it sends one. */
   sentId(): string | undefined;
   /** Adds notes to a message, without disturbing a run. */
   note(id: string, notes: MessageNotes): void;
   /** A message of the open thread, in any branch. */
   message(id: string): Message | undefined;
-  store(): ThreadStore | undefined;
+  backend(): ThreadBackend | undefined;
   /** Whether another tab is running the thread. */
   isFollowing(): boolean;
 }

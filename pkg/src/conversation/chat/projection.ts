@@ -5,7 +5,7 @@ import { shellsOf, subagentsOf } from "../../shim/run/derive.js";
 import type { Port } from "../../shim/run/port.js";
 import type { ChatState } from "../../shim/run/state.js";
 import { branchesOf } from "../thread/tree.js";
-import { errorOf, statusOf, visibleQueue, visibleTree } from "./machine/selectors.js";
+import { errorOf, statusOf, visibleQueue, visibleThread } from "./machine/selectors.js";
 import type { Conversation } from "./machine/state.js";
 
 type Fields = Partial<ChatState>;
@@ -24,17 +24,18 @@ export function project(
   after: Conversation,
   { offer, initial = offer?.(), modelOf }: Port,
 ): Fields {
-  const tree = visibleTree(after);
-  const error = errorOf(after.phase);
-  const fields: Fields = { status: statusOf(after), error, messages: tree.path };
-  if (tree.nodes !== visibleTree(before).nodes) fields.branches = branchesOf(tree, shown.branches);
-  if (before.unsent.length + after.unsent.length > 0) {
-    const [old, queue] = [visibleQueue(before), visibleQueue(after)];
+  const { tree, selection } = visibleThread(after);
+  const fields: Fields = { status: statusOf(after), error: errorOf(after), messages: tree.path };
+  const { nodes } = visibleThread(before).tree;
+  if (tree.nodes !== nodes) fields.branches = branchesOf(tree, shown.branches);
+  if (before.thread.queue.length + after.thread.queue.length > 0) {
+    const old = visibleQueue(before);
+    const queue = visibleQueue(after);
     const isSame = old.length === queue.length && old.every((one, at) => one === queue[at]);
     if (!isSame) fields.queue = queue;
   }
-  if (after.selection !== before.selection) {
-    const { mode = initial?.mode, model: choice } = after.selection;
+  if (selection !== before.thread.selection) {
+    const { mode = initial?.mode, model: choice } = selection;
     const model = typeof choice === "object" ? choice.model : choice;
     Object.assign(fields, { mode, model: model ?? (mode && modelOf?.(mode)) ?? initial?.model });
   }

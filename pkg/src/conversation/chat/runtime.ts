@@ -5,20 +5,23 @@ import type { Message } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
 import { type StateChange, Display, type StateChannel } from "../../shim/run/display.js";
 import type { Draft } from "../../shim/run/input.js";
-import type { ChatPort as Port } from "../thread/backend.js";
 import type { ChatState } from "../../shim/run/state.js";
-import type { ThreadHost, ThreadStore } from "../thread/backend.js";
 import { Turn } from "../../shim/run/turn.js";
 import type { AgentEvent } from "../../shim/run/types.js";
-import { branchesOf, treeOf } from "../thread/tree.js";
+import type { ChatPort, LeaseRequest, ThreadBackend, ThreadHost } from "../thread/backend.js";
+import { newThread, type Operation } from "../thread/state.js";
+import { branchesOf, headOf } from "../thread/tree.js";
+import { longerOf } from "../thread/versions.js";
 import { Listeners } from "./listeners.js";
-import { isBusy, probeOf, snapshotOf, visibleTree } from "./machine/selectors.js";
+import { isBusy, probeOf, snapshotOf, visibleThread } from "./machine/selectors.js";
 import type { Command, Conversation, Effect, Input } from "./machine/state.js";
 import { step } from "./machine/step.js";
 import { blankFields, callFields, project } from "./projection.js";
 import { Subscribers } from "./subscribers.js";
 import { Tasks } from "./tasks.js";
 import type { ChatOptions } from "./types.js";
+
+const OVERTAKEN = "This was answered elsewhere first, so your answer was not used.";
 
 type EffectOf<Type> = Extract<Effect, { type: Type }>;
 
@@ -27,7 +30,7 @@ export class Runtime {
   turn: Turn | undefined;
   /** The last run found nothing to resume. */
   wasSkipped = false;
-  store: ThreadStore | undefined;
+  backend: ThreadBackend | undefined;
   readonly listeners: Listeners;
   readonly subscribers: Subscribers<ChatState> = new Subscribers(() => this.read());
   readonly tasks: Tasks = new Tasks((loading) => this.#display.update({ loading }));
@@ -41,25 +44,28 @@ export class Runtime {
   #leaseRequest: AbortController | undefined;
   /** Resolves the task that stands for the deferred commands. */
   #endDeferral: (() => void) | undefined;
+  /** The longest version of the run's reply that a retry took back. */
+  #withdrawn: Message | undefined;
+  /** A run asks for its first checkpoint once its input guardrails have passed. */
+  #hasCheckpoint = false;
 
   constructor(
     initial: ChatState,
-    readonly port: Port,
+    readonly port: ChatPort,
     readonly options: ChatOptions,
     /** Told of each run that completes, before the app is. */
     private readonly onReply: (messages: Message[]) => void,
   ) {
-    const tree = treeOf(initial.messages);
+    const thread = newThread(initial.messages);
+    const { tree } = thread;
     const { reattaches, keepsHistory, forgetsGrants } = port;
     this.state = {
       traits: { isRemote: !port.initial, reattaches, keepsHistory, forgetsGrants },
       phase: { name: "idle" },
-      tree,
-      unsent: [],
-      isHeld: false,
+      thread,
+      senders: [],
       deferred: [],
       replies: [],
-      selection: {},
     };
     const calls = callFields({ ...initial, messages: [] }, tree.path);
     const branches = branchesOf(tree, {});
@@ -70,7 +76,7 @@ export class Runtime {
 
   readonly read = (): ChatState => this.#display.read();
 
-  /** Whatever a driver or a store reports passes through the machine before it is visible. */
+  /** Whatever a driver or a backend reports passes through the machine before it is visible. */
   readonly channel: StateChannel = {
     read: this.read,
     expect: (change, isUrgent = false) => {
@@ -78,21 +84,28 @@ export class Runtime {
         this.#expected = [change, (state) => this.#accept(change(state))];
       }
       this.#display.expect(this.#expected[1], isUrgent);
-      this.store?.changed?.(isUrgent);
+      this.backend?.scheduleSave?.(isUrgent);
     },
     update: (fields) => {
       this.subscribers.batch(() => {
         this.#display.update({ error: undefined, ...this.#accept({ ...this.read(), ...fields }) });
         if (fields.status) this.dispatch({ type: "error", error: fields.error });
       });
-      if (fields.messages) this.store?.changed?.(true);
+      if (fields.messages) this.backend?.scheduleSave?.(true);
     },
+    onWithdraw: (reply) => (this.#withdrawn = longerOf(this.#withdrawn, reply)),
   };
 
   readonly host: ThreadHost = {
     display: this.channel,
     snapshot: () => (this.read(), snapshotOf(this.state)),
-    report: (news) => this.dispatch({ type: "news", news }),
+    report: (merge) => this.dispatch({ ...merge, type: "merge" }),
+    show: (thread, openedId) => this.dispatch({ type: "show", thread, openedId }),
+    tellOvertaken: () => {
+      const notice = { text: OVERTAKEN, level: "warning" } as const;
+      this.#display.update({ notices: [...this.read().notices, notice] });
+      this.listeners.emit({ type: "notice", ...notice });
+    },
     emit: (event) => this.listeners.emit(event),
     wantsRaw: () => this.listeners.listening === "raw",
     requestListener: () => (this.listeners.wantsRequests ? this.listeners.emit : undefined),
@@ -125,6 +138,11 @@ export class Runtime {
     });
   }
 
+  /** Applies an operation that need not wait for a run. */
+  change(operation: Operation): void {
+    this.dispatch({ type: "change", operation });
+  }
+
   /**
    * The app's code runs only once the step is over and its state is published. So it may call
    * back in, and that input is dealt with in full before it returns.
@@ -136,17 +154,30 @@ export class Runtime {
     this.state = after;
     const fields = project(shown, before, after, this.port);
     const signals = this.subscribers.batch(() => {
-      const openedId = input.type === "news" ? input.news.openedId : undefined;
+      const openedId = "openedId" in input ? input.openedId : undefined;
       if (openedId !== undefined) this.#display.update(blankFields(openedId));
-      this.#display.update({ ...fields, ...callFields(this.read(), visibleTree(after).path) });
+      const calls = callFields(this.read(), visibleThread(after).tree.path);
+      this.#display.update({ ...fields, ...calls });
       this.#trackDeferred();
       const made = effects.map((effect) => this.#carryOut(effect));
-      this.store?.changed?.(true);
+      this.backend?.scheduleSave?.(true);
       return made;
     });
     for (const signal of signals) signal?.();
     if (fields.queue)
       this.listeners.emit({ type: "queue.updated", count: this.read().queue.length });
+  }
+
+  /** Asks `sendAutomaticallyWhen`. An error there is a no. */
+  mayGoOn(): boolean | Promise<boolean> {
+    const refuse = (error: unknown): false => (report(error), false);
+    try {
+      const answer =
+        this.options.sendAutomaticallyWhen?.({ messages: this.read().messages }) ?? true;
+      return typeof answer === "boolean" ? answer : Promise.resolve(answer).catch(refuse);
+    } catch (error) {
+      return refuse(error);
+    }
   }
 
   /** `settled` waits for a command that waits for another tab's run. */
@@ -159,12 +190,14 @@ export class Runtime {
     }
   }
 
-  /** This runs while the state is being read, so it tells nobody. Progress has no effects. */
+  /** This runs while the state is being read, so it tells nobody but the backend. */
   #accept(changed: ChatState): ChatState {
     const { messages, status, error } = changed;
     const before = this.state;
     const isStreaming = status === "streaming";
-    [this.state] = step(before, { type: "progress", messages, isStreaming, error });
+    const [after, effects] = step(before, { type: "progress", messages, isStreaming, error });
+    this.state = after;
+    for (const effect of effects) this.#carryOut(effect);
     const accepted = { ...changed, ...project(changed, before, this.state, this.port) };
     if (!accepted.error) delete accepted.error;
     return accepted;
@@ -172,13 +205,17 @@ export class Runtime {
 
   /** Returns what must wait until subscribers have been told, since it makes the run emit events. */
   #carryOut(effect: Effect): (() => unknown) | void {
-    const { turn, store } = this;
+    const { turn, backend } = this;
     switch (effect.type) {
+      case "commit":
+        return backend?.commit?.(effect.operation, effect.changed);
+      case "tellOvertaken":
+        return this.host.tellOvertaken;
       case "acquire":
         return this.#acquire(effect);
       case "release":
         this.#leaseRequest?.abort();
-        return store?.release?.(!!effect.isDetached);
+        return backend?.release?.(!!effect.isDetached);
       case "start":
         this.#leaseRequest?.abort();
         return this.#start(effect);
@@ -187,37 +224,47 @@ export class Runtime {
       case "detach":
         return () => turn?.detach();
       case "stopOtherRun":
-        return void store?.stop?.();
+        return void backend?.stop?.();
       case "steer":
         return () => this.tasks.track(this.#steer(turn as Turn, effect.draft));
       case "decide":
         return this.#decide(effect);
       case "settle":
-        for (const ticket of effect.tickets) ticket?.(store?.save?.().then(() => {}));
+        for (const ticket of effect.tickets) ticket?.(backend?.save?.().then(() => {}));
     }
   }
 
   #acquire({ intent, kind }: EffectOf<"acquire">): void {
-    const { store, state } = this;
+    const { backend, state } = this;
     if (state.phase.name !== "acquiring" || state.phase.intent !== intent) return;
-    const grant = (): void => this.dispatch({ type: "acquired", intent, spareId: randomId() });
-    if (!store?.acquire) return grant();
+    const grant = (): void => this.dispatch({ type: "acquired", intent });
+    if (!backend?.acquire) return grant();
     const { signal } = (this.#leaseRequest = new AbortController());
-    void store.acquire({ kind, signal, grant, proposal: () => snapshotOf(this.state, true) });
+    const proposal: LeaseRequest["proposal"] = () => {
+      const { phase } = this.state;
+      const changed = phase.name === "acquiring" ? phase.plan.changed : new Set<string>();
+      return { snapshot: snapshotOf(this.state, true), changed };
+    };
+    void backend.acquire({ kind, signal, grant, proposal });
   }
 
   #start({ request, drive = this.port.drive }: EffectOf<"start">): void {
+    this.#withdrawn = undefined;
+    this.#hasCheckpoint = false;
     const turn: Turn = new Turn(
       { drive, onEvent: this.port.onEvent },
       this.channel,
       {
         ...request,
         // A retry must not go ahead of the files that its message is still waiting for.
-        draft: request.draft ?? this.reading.get(this.state.tree.path.at(-1)?.id ?? ""),
+        draft: request.draft ?? this.reading.get(headOf(this.state.thread.tree)),
         surface: "chat",
         canReset: true,
-        selection: () => this.state.selection,
-        checkpoint: async () => (await this.store?.save?.()) ?? true,
+        selection: () => this.state.thread.selection,
+        checkpoint: async () => {
+          this.#hasCheckpoint = true;
+          return (await this.backend?.save?.()) ?? true;
+        },
         listening: () => this.listeners.listening,
         wantsRequests: () => this.listeners.wantsRequests,
       },
@@ -231,16 +278,23 @@ export class Runtime {
     if (event.type === "run.start" && probeOf(this.state.phase)) this.dispatch({ type: "started" });
     if (event.type !== "run.done") return this.listeners.announce(event, turn);
     const { status, steps } = event.result;
-    const error = status === "error" ? turn.failure : undefined;
+    const operation: Operation = {
+      op: "finish",
+      status,
+      failure: status === "error" ? turn.failure : undefined,
+      withdrawn: this.#withdrawn && { ...this.#withdrawn, id: randomId() },
+      isReplay: this.port.reattaches,
+      isInputUnchecked: this.port.checksInput && !this.#hasCheckpoint,
+    };
     this.turn = undefined;
     this.wasSkipped = turn.isSkipped;
-    this.dispatch({ type: "finished", status, error, isStored: !!this.store?.save });
+    this.dispatch({ type: "finished", operation, isStored: !!this.backend?.save });
     if (turn.isSkipped) return this.dispatch({ type: "proceed" });
     if (status === "complete") this.onReply(event.result.messages);
     this.listeners.announce(event, turn);
     this.listeners.announceEnd(turn, event.result);
-    const mayGoOn =
-      status === "complete" && steps.length > 0 && !!this.options.sendAutomaticallyWhen;
+    const isAsked = !!this.options.sendAutomaticallyWhen && !this.port.ownsHistory;
+    const mayGoOn = isAsked && status === "complete" && steps.length > 0;
     this.dispatch({ type: "proceed", mayGoOn });
   }
 
@@ -254,22 +308,16 @@ export class Runtime {
     const decide = (isWanted: boolean): void => {
       this.dispatch({ type: "decided", phase, isWanted, resume });
     };
-    const refuse = (error: unknown): false => (report(error), false);
-    let answer: boolean | PromiseLike<boolean>;
-    try {
-      answer = this.options.sendAutomaticallyWhen?.({ messages: this.read().messages }) ?? true;
-    } catch (error) {
-      answer = refuse(error);
-    }
+    const answer = this.mayGoOn();
     if (typeof answer === "boolean") decide(answer);
-    else void this.tasks.track(Promise.resolve(answer).catch(refuse).then(decide));
+    else void this.tasks.track(answer.then(decide));
   }
 
   #attach(draft: Draft, whole: Promise<Message>): void {
     this.reading.set(draft.message.id, draft);
     const read = whole.then((message) => {
       this.reading.delete(message.id);
-      this.dispatch({ type: "attached", message });
+      this.change({ op: "attach", message });
     });
     this.#reads = this.tasks.track(this.#reads.then(() => read));
   }

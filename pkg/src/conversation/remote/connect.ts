@@ -2,9 +2,9 @@ import { fatal } from "../../shim/error.js";
 import { agentOver } from "../../shim/run/agent.js";
 import type { StateChannel } from "../../shim/run/display.js";
 import type { Abilities } from "../../shim/run/state.js";
-import type { ThreadHost, ThreadStore } from "../thread/backend.js";
+import type { ThreadBackend, ThreadHost } from "../thread/backend.js";
 import type { Turn } from "../../shim/run/turn.js";
-import { handlerPort, type OpenStores } from "./handler-port.js";
+import { driveAlone, handlerPort } from "./handler-port.js";
 import { followSettings } from "./latest.js";
 import { loadDriver } from "../../shim/remote/load-driver.js";
 import type { MastraConversation } from "../../shim/remote/mastra/conversation.js";
@@ -16,7 +16,9 @@ import {
 } from "../../shim/remote/options.js";
 
 /** What an agent has open. It shares this with the copies that follow a component's settings. */
-interface Connections extends OpenStores {
+interface Connections {
+  /** Of the chats whose threads our handler keeps. */
+  backends: Set<ThreadBackend>;
   turns: Set<Turn>;
   /** Each chat has one with Mastra, under its display. Calls outside any chat share another. */
   hosts: Map<StateChannel, ThreadHost>;
@@ -55,15 +57,14 @@ export function connect<Output = unknown>(options: ConnectOptions): RemoteAgent<
     turns: new Set(),
     hosts: new Map(),
     conversations: new Map(),
-    openers: new Map(),
-    stores: new Set(),
+    backends: new Set(),
   });
 }
 
 function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteAgent<Output> {
   const { protocol } = options;
   const isMastra = protocol.startsWith("mastra");
-  const handler = protocol === "millrace" ? handlerPort(options, shared) : undefined;
+  const handler = protocol === "millrace" ? handlerPort(options, shared.backends) : undefined;
   const { turns, hosts, conversations } = shared;
 
   function checkUsable(): void {
@@ -90,7 +91,7 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
     conversations.delete(host);
   }
 
-  function openThreads(host: ThreadHost): ThreadStore {
+  function openThreads(host: ThreadHost): ThreadBackend {
     hosts.set(host.display, host);
     const open = (): Promise<MastraConversation> => conversationOf(host);
     return {
@@ -122,7 +123,7 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
       }
       turns.add(turn);
       void turn.done.then(() => turns.delete(turn));
-      if (options.threads) return handler?.drive(turn);
+      if (options.threads) return driveAlone(turn, options);
       if (!isMastra) return (await loadDriver()).post(turn, options);
       return (await conversationOf(hosts.get(turn.display))).drive(turn);
     },
@@ -135,13 +136,13 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
     lacks: options.threads ? ["always", "import"] : LACKS[protocol],
     forgetsGrants: protocol !== "millrace",
     ...(protocol === "selectools" && { checkFile: async () => "no-files" as const }),
-    ...(isMastra ? { openThreads } : handler?.port),
+    ...(isMastra ? { openThreads } : handler),
   });
   return Object.assign(agent, {
     dispose(): void {
       shared.isDisposed = true;
       for (const turn of turns) turn.detach();
-      handler?.close();
+      for (const backend of shared.backends) backend.close();
       for (const host of [...conversations.keys()]) close(host);
     },
   });

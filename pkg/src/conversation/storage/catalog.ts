@@ -1,7 +1,7 @@
 import type { Failure } from "../../../generated/types.js";
 import type { Thread } from "../../shim/run/state.js";
 import { storageFailure } from "./failure.js";
-import { newerThanThis, readThread } from "./format.js";
+import { newerThanThis, readThread, VERSION } from "./format.js";
 import type { ChatStorage, ThreadRecord } from "./types.js";
 
 /** The records of a chat's threads, without their messages. */
@@ -22,11 +22,6 @@ export class Catalog {
   get isEmpty(): boolean {
     const hasDeleted = [...this.#records.values()].some(({ deleted }) => deleted);
     return this.threads.length === 0 && this.damage.length === 0 && !hasDeleted;
-  }
-
-  /** The list was read, and holds no record of any kind. */
-  get isUnused(): boolean {
-    return !this.failure && this.#records.size === 0 && this.damage.length === 0;
   }
 
   /** The newest thread or, with none listed, a blank one. */
@@ -58,7 +53,7 @@ export class Catalog {
   async shareBlank(id: string): Promise<ThreadRecord | undefined> {
     await this.load();
     if (this.newest) return this.newest;
-    const record = { version: 1, id, revision: 1 };
+    const record = { version: VERSION, id, revision: 1 };
     try {
       return (await this.storage.write(this.chatId, record, [], 0)) ? record : undefined;
     } catch {

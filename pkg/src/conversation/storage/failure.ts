@@ -10,3 +10,8 @@ export function storageFailure(error: unknown): Failure {
   const text = `The conversation could not be stored or read. ${cause || messageOf(error)}`;
   return { code: "storage", message: text, retryable: true };
 }
+
+/** A run's failure as a thread keeps it: without a provider's words, which may repeat a key. */
+export function storedFailure(failure: Failure | undefined): Failure | undefined {
+  return failure && { ...failure, message: "The reply failed." };
+}

@@ -4,15 +4,10 @@ import { check, fatal } from "../../shim/error.js";
 import type { Message } from "../../shim/message.js";
 import { checkMessages, isObject } from "../../shim/run/input.js";
 import { checkFields } from "./fields.js";
-import type { Item, ItemRecord, ThreadRecord } from "./types.js";
+import type { ItemRecord, ThreadRecord } from "./types.js";
 
-/** The newest version that this release reads. */
-const VERSION = 2;
-
-/** A record has the lowest version that can hold it, so that earlier releases read what they can. */
-export function versionOf({ type }: Item): number {
-  return type === "edit" ? 2 : 1;
-}
+/** What this release writes. It reads every version up to this. */
+export const VERSION = 2;
 
 const THREAD_FIELDS = {
   updatedAt: "number",
@@ -45,6 +40,7 @@ export function readThread(record: ThreadRecord): ThreadRecord | undefined {
   for (const [name, type] of Object.entries(THREAD_FIELDS)) {
     if (typeof thread[name] !== type) delete thread[name];
   }
+  if (typeof record.failure?.message !== "string") delete thread.failure;
   // Only a blank thread may go unlisted.
   if (record.head || record.updatedAt) thread.updatedAt ??= 0;
   return thread as object as ThreadRecord;
@@ -60,7 +56,7 @@ export function damagedFields(record: ThreadRecord): string[] {
 
 export function checkItem(item: ItemRecord): void {
   check(isObject(item) && typeof item.id === "string", "id", "a string");
-  check(item.version >= versionOf(item), "version", "a format version");
+  check(item.version >= 1, "version", "a format version");
   if (item.type === "removed") return;
   if (item.type === "file") return check(typeof item.url === "string", "url", "a string");
   check(Array.isArray(item.files ?? []), "files", "an array");

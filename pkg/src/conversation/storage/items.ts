@@ -7,7 +7,7 @@ import { applyPatches } from "../../shim/run/patches.js";
 import type { ChatState } from "../../shim/run/state.js";
 import { inOrder, nextOrder } from "../thread/tree.js";
 import { diff, erasesText, isSameJson } from "./edits.js";
-import { checkItem, checkStored, pack, unpack, versionOf, withoutUnchecked } from "./format.js";
+import { checkItem, checkStored, pack, unpack, VERSION, withoutUnchecked } from "./format.js";
 import { isNode, isSamePlace, type Placed } from "./merge.js";
 import type { Item, ItemRecord } from "./types.js";
 
@@ -137,7 +137,7 @@ export class StoredItems {
 
     const { writer } = this;
     const records = Array.from(items, ([id, item]) => ({
-      version: versionOf(item),
+      version: VERSION,
       id,
       revision,
       writer,

@@ -3,7 +3,7 @@
 import { randomId } from "../../shim/random.js";
 import type { Release, Tabs } from "./types.js";
 
-export class Lease {
+export class TabLease {
   /** The mark of this tab's run, from the lock until the run's last save. */
   id: string | undefined;
   /** A run has begun under it. */
@@ -69,9 +69,10 @@ export class Lease {
   }
 
   /** Where there are no locks, a run that was slow to answer has been taken for dead. */
-  revive(run: string | undefined): boolean {
+  markAlive(run: string | undefined): boolean {
     if (!run || run !== this.#deadRun || this.isOwn(run)) return false;
-    [this.otherRun, this.#deadRun] = [run, undefined];
+    this.otherRun = run;
+    this.#deadRun = undefined;
     return true;
   }
 

@@ -149,7 +149,7 @@ export function reattach(nodes: Map<string, Placed>): string[] {
   return moved;
 }
 
-export function placedIn({ tree, queue }: ThreadSnapshot): Map<string, Placed> {
+function placedIn({ tree, queue }: ThreadSnapshot): Map<string, Placed> {
   const placed: Map<string, Placed> = nodesOf(tree);
   for (const message of queue) placed.set(message.id, { message, order: 0 });
   return placed;

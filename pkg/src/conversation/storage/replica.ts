@@ -4,10 +4,12 @@ import type { Failure } from "../../../generated/types.js";
 import { fatal } from "../../shim/error.js";
 import { randomId } from "../../shim/random.js";
 import type { Port } from "../../shim/run/port.js";
-import type { LeaseRequest, Selection, ThreadHost, ThreadSnapshot } from "../thread/backend.js";
-import { treeOf } from "../thread/tree.js";
-import { storageFailure } from "./failure.js";
-import { Lease } from "./lease.js";
+import type { LeaseRequest, ThreadHost, ThreadSnapshot } from "../thread/backend.js";
+import type { Operation } from "../thread/state.js";
+import { type Changed, treeOf } from "../thread/tree.js";
+import { isSameJson } from "./edits.js";
+import { storageFailure, storedFailure } from "./failure.js";
+import { TabLease } from "./lease.js";
 import { clashes, merge } from "./merge.js";
 import { keyOf, restoreSelection, storedSelection } from "./selection.js";
 import { ThreadCopy } from "./thread-copy.js";
@@ -30,11 +32,13 @@ export class Replica {
   readonly copy: ThreadCopy;
   /** The thread while it is not the open one, which the chat holds. */
   #parked: ThreadSnapshot | undefined;
-  readonly #lease: Lease;
+  readonly #lease: TabLease;
   #writeFailure: Failure | undefined;
   #readFailure: Failure | undefined;
-  /** As last seen, so that only what is chosen here is written over another tab's choice. */
-  #selection: Selection | undefined;
+  /** Only a mode or a model that was chosen here is written over another tab's choice. */
+  #hasChosen = false;
+  /** The thread's `failure` as last seen, for the same reason. */
+  #runFailure: Failure | undefined;
   #storedSelection: string | undefined;
   #watch: AbortController | undefined;
   #chain: Promise<unknown> = Promise.resolve();
@@ -46,13 +50,14 @@ export class Replica {
   ) {
     this.id = known.id;
     this.copy = new ThreadCopy(context.storage, context.chatId, known);
-    this.#lease = new Lease(context.tabs, known.id);
+    this.#lease = new TabLease(context.tabs, known.id);
     this.fill({ tree: treeOf([]), queue: [] });
   }
 
   /** Gives a thread that is not open its messages. */
   fill({ tree, queue }: Pick<ThreadSnapshot, "tree" | "queue">): void {
     this.#parked = { tree, queue, head: tree.path.at(-1)?.id, selection: {} };
+    this.copy.rebase(this.copy.base);
   }
 
   /** Why the last write or read failed. */
@@ -77,13 +82,18 @@ export class Replica {
     const content = { ...this.snapshot, selection };
     this.#parked = this.#storedSelection = undefined;
     // A new thread goes on with what was chosen before it.
-    this.#selection = this.copy.stored.revision > 0 ? selection : undefined;
+    this.#hasChosen = this.copy.stored.revision === 0;
     if (!isInChat) this.#report(content, { openedId: this.id });
+  }
+
+  commit(operation: Operation, changed: Changed): void {
+    this.#hasChosen ||= operation.op === "select";
+    this.copy.commit(changed);
   }
 
   /** Takes the thread back from the chat. */
   park(): void {
-    this.#noteSelection();
+    this.#noteFields();
     this.#parked = { ...this.snapshot, replies: [] };
     this.#follow();
   }
@@ -116,9 +126,10 @@ export class Replica {
     return this.save();
   }
 
-  revive(): void {
+  /** Another tab has said that it is still running the thread. */
+  markAlive(): void {
     void this.#inOrder(async () => {
-      if (this.#lease.revive(this.copy.stored.run)) await this.#merge(await this.#read());
+      if (this.#lease.markAlive(this.copy.stored.run)) await this.#merge(await this.#read());
     });
   }
 
@@ -132,7 +143,11 @@ export class Replica {
       // Without locks, rival messages become siblings. But a call must never be taken up twice.
       const isChecked = kind === "resume" || (kind === "append" && this.context.tabs.hasLocks);
       try {
-        while (isChecked && isWanted() && !(await this.#write(proposal()))) await this.#catchUp();
+        while (isChecked && isWanted()) {
+          const { snapshot, changed } = proposal();
+          if (await this.#write(snapshot, changed)) break;
+          await this.#catchUp();
+        }
       } finally {
         // While the storage fails, the chat goes on in memory.
         lease.isInUse = isWanted();
@@ -168,15 +183,20 @@ export class Replica {
   }
 
   /** Resolves to `false` if another tab wrote first. */
-  async #write(snapshot: ThreadSnapshot): Promise<boolean> {
+  async #write(snapshot: ThreadSnapshot, proposed?: Changed): Promise<boolean> {
     const { copy, context } = this;
-    this.#noteSelection();
+    this.#noteFields(snapshot);
     const stored = copy.stored.run;
     const run = this.#lease.markOver(stored);
     // Without locks two runs can overlap, and would otherwise take the mark from each other for ever.
     const isMarking =
       run !== stored && (!this.#lease.isInUse || !stored || this.#lease.isOwn(stored));
-    const outcome = await copy.write(snapshot, { run, isMarking, now: () => context.now() });
+    const outcome = await copy.write(snapshot, {
+      run,
+      isMarking,
+      proposed,
+      now: () => context.now(),
+    });
     if (outcome === "conflict") return false;
     this.#writeFailure = undefined;
     if (outcome === "written") context.tabs.post({ type: "saved", thread: copy.stored });
@@ -210,7 +230,7 @@ export class Replica {
     const { copy, context } = this;
     const { run } = found?.thread ?? copy.stored;
     const isDead = run && !this.#lease.isOwn(run) ? "dead" : "none";
-    this.#noteSelection();
+    this.#noteFields();
     const theirs = copy.absorb(found, this.#lease.otherRun === undefined ? isDead : "live");
     if (copy.stored.deleted) return void (this.#parked || (await context.host.stopRun()));
     // Two runs cannot write one message, and the other has written first.
@@ -219,10 +239,10 @@ export class Replica {
     const ours = this.snapshot;
     const { hasLostReplies, ...content } = merge(copy.base, ours, theirs, randomId);
     const head = ours.isRunning ? ours.head : content.tree.path.at(-1)?.id;
-    // Keeping a run's branch, or standing in for a head that is lost, is no reason to write.
+    // The head is not saved if only a live run, or the loss of the stored head, made it differ.
     const isUnmoved = ours.head === copy.base.head;
-    const isExcused = isUnmoved && (ours.isRunning || !theirs.messages.has(theirs.head ?? ""));
-    copy.base = { ...theirs, head: isExcused ? head : theirs.head };
+    const countsAsSaved = isUnmoved && (ours.isRunning || !theirs.messages.has(theirs.head ?? ""));
+    copy.rebase({ ...theirs, head: countsAsSaved ? head : theirs.head });
     if (this.#parked) this.#parked = { ...ours, ...content, head };
     else this.#report({ ...ours, ...content }, { hasLostReplies });
   }
@@ -232,19 +252,27 @@ export class Replica {
     const { record, stored } = this.copy;
     const { host, port } = this.context;
     if (keyOf(record) !== this.#storedSelection && stored.revision > 0) {
-      this.#selection = selection = restoreSelection(record, selection, port);
+      selection = restoreSelection(record, selection, port);
+      this.#hasChosen = false;
     }
     this.#storedSelection = keyOf(record);
     const { otherRun } = this.#lease;
     const hasOrphanRun = !this.#lease.id && this.#lease.claimOrphan(stored.run);
-    host.report({ tree, queue, selection, otherRun, hasOrphanRun, ...extras });
+    if (!isSameJson(record.failure, storedFailure(this.#runFailure)))
+      this.#runFailure = record.failure;
+    const failure = this.#runFailure;
+    host.report({ tree, queue, selection, failure, otherRun, hasOrphanRun, ...extras });
     this.#follow();
   }
 
-  #noteSelection(): void {
-    const { selection } = this.snapshot;
-    if (this.#parked || selection === this.#selection) return;
-    this.copy.edit(storedSelection((this.#selection = selection), this.context.port));
+  /** Puts in the thread's record what this tab has changed besides messages. */
+  #noteFields({ selection, failure }: ThreadSnapshot = this.snapshot): void {
+    if (this.#parked) return;
+    if (failure !== this.#runFailure) this.copy.edit({ failure: storedFailure(failure) });
+    this.#runFailure = failure;
+    if (!this.#hasChosen) return;
+    this.#hasChosen = false;
+    this.copy.edit(storedSelection(selection, this.context.port));
     this.#storedSelection = keyOf(this.copy.record);
   }
 

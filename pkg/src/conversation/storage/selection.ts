@@ -1,7 +1,6 @@
 // A thread keeps its mode and the id of its model, and never a model's settings or credentials.
 
-import type { Port } from "../../shim/run/port.js";
-import type { Selection } from "../thread/backend.js";
+import type { Port, Selection } from "../../shim/run/port.js";
 import type { ThreadRecord } from "./types.js";
 
 type StoredSelection = Pick<ThreadRecord, "mode" | "model" | "modelOrigin">;

@@ -1,18 +1,27 @@
-// What storage has of one thread, as far as this tab knows, and how a snapshot differs from that.
+// What storage has of one thread, as far as this tab knows, and what has yet to be written.
 
 import { fatal } from "../../shim/error.js";
 import type { Message } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
-import { withoutCloseReasons } from "../../shim/run/call-state.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import type { ThreadSnapshot } from "../thread/backend.js";
-import { nodeOf, type Nodes } from "../thread/tree.js";
-import { damagedFields, readThread, refuseNewer } from "./format.js";
+import { firstWordsOf } from "../thread/title.js";
+import { type Changed, nodeOf } from "../thread/tree.js";
+import { isSameJson } from "./edits.js";
+import { damagedFields, readThread, refuseNewer, VERSION } from "./format.js";
 import { type Changes, StoredItems } from "./items.js";
-import { isNode, isSamePlaced, type Placed, placedIn, reattach, type Version } from "./merge.js";
+import { isNode, isSamePlaced, type Placed, reattach, type Version } from "./merge.js";
 import { recover } from "./recover.js";
-import { titleOf } from "./title.js";
 import type { ChatStorage, StoredThread, ThreadRecord } from "./types.js";
+
+interface WriteOptions {
+  /** The run's mark to store. With `isMarking`, that is reason enough to write. */
+  run: string | undefined;
+  isMarking: boolean;
+  /** For a proposal: what its operation, which is not committed yet, changes. */
+  proposed?: Changed;
+  now(): number;
+}
 
 export class ThreadCopy {
   /** What counts as saved. The messages of a dead run are here as they are shown, recovered. */
@@ -24,12 +33,15 @@ export class ThreadCopy {
   readonly #writer = randomId();
   #items = new StoredItems(this.#writer);
   #edits: Partial<ThreadRecord> = {};
-  /** The nodes that were last found to be saved, and the queue then. Deltas change neither. */
-  #compared: { nodes: Nodes; queue: readonly Message[] } | undefined;
+  /** The messages that committed operations have changed. After a merge, any may need writing. */
+  #changed: Changed | "any" = "any";
   /** The unsaved message that `updatedAt` was set for. A retried save keeps its first timestamp. */
   #datedId: string | undefined;
   readonly #recovered = new WeakMap<Message, Message>();
-  /** An answered message whose run died. Only the run's mark says so, and the next run replaces that. */
+  /**
+   * A message that had its answers when its run died. It is shown as interrupted only because of the
+   * dead run's mark, so it must be written as interrupted when that mark is replaced.
+   */
   #answeredId: string | undefined;
 
   constructor(
@@ -37,7 +49,7 @@ export class ThreadCopy {
     private readonly chatId: string,
     known: { id: string } | ThreadRecord,
   ) {
-    this.stored = { version: 1, revision: 0, ...known };
+    this.stored = { version: VERSION, revision: 0, ...known };
   }
 
   /** The thread's record, with what has yet to be saved. */
@@ -52,46 +64,48 @@ export class ThreadCopy {
   edit(fields: Partial<ThreadRecord>): void {
     const edits = Object.entries({ ...this.#edits, ...fields });
     const differs = ([name, value]: [string, unknown]): boolean =>
-      this.stored[name as keyof ThreadRecord] !== value;
+      !isSameJson(this.stored[name as keyof ThreadRecord], value);
     this.#edits = Object.fromEntries(edits.filter(differs));
   }
 
-  isDirty(ours: ThreadSnapshot, changes = this.changesIn(ours)): boolean {
+  commit(changed: Iterable<string>): void {
+    if (this.#changed !== "any") for (const id of changed) this.#changed.add(id);
+  }
+
+  /** Takes another version as what is saved. */
+  rebase(base: Version): void {
+    this.base = base;
+    this.#changed = "any";
+  }
+
+  isDirty(ours: ThreadSnapshot, changes = this.unsavedIn(ours)): boolean {
     const isEdited = Object.keys(this.#edits).length > 0 || ours.head !== this.base.head;
     return !this.stored.deleted && (isEdited || changes.size > 0);
   }
 
-  changesIn(ours: ThreadSnapshot): Changes {
-    const { tree, queue } = ours;
-    let placed: Map<string, Placed | undefined>;
-    let saved: Iterable<string> = this.base.messages.keys();
-    if (tree.nodes === this.#compared?.nodes) {
-      placed = new Map(queue.map((message) => [message.id, { message, order: 0 }]));
-      for (const { id } of tree.path.slice(-1)) placed.set(id, nodeOf(tree, id));
-      saved = this.#compared.queue.map(({ id }) => id);
-    } else {
-      placed = placedIn(ours);
+  /** The changed messages that storage does not have as they now are. */
+  unsavedIn({ tree, queue }: ThreadSnapshot, proposed?: Changed): Changes {
+    const queued = new Map(queue.map((message) => [message.id, { message, order: 0 }]));
+    const saved = this.base.messages;
+    const changed =
+      this.#changed === "any" ? [...tree.nodes.keys(), ...saved.keys()] : this.#changed;
+    const changes: Changes = new Map();
+    // A message that waits for a run to end is stored as queued, before any operation names it.
+    for (const id of [...queued.keys(), ...changed, ...(proposed ?? [])]) {
+      const placed = queued.get(id) ?? nodeOf(tree, id);
+      if (!isSamePlaced(placed, saved.get(id))) changes.set(id, placed);
     }
-    for (const id of saved) if (!placed.has(id)) placed.set(id, undefined);
-    return new Map(
-      [...placed].filter(([id, one]) => !isSamePlaced(one, this.base.messages.get(id))),
-    );
+    if (!proposed) this.#changed = new Set(changes.keys());
+    return changes;
   }
 
-  /**
-   * Writes what has changed. `run` is the mark to store, and `isMarking` makes that reason enough.
-   * Resolves to `conflict` if somebody else wrote first.
-   */
+  /** Writes what is unsaved. Resolves to `conflict` if somebody else wrote first. */
   async write(
     ours: ThreadSnapshot,
-    { run, isMarking, now }: { run: string | undefined; isMarking: boolean; now(): number },
+    { run, isMarking, proposed, now }: WriteOptions,
   ): Promise<"written" | "unchanged" | "conflict"> {
-    const changes = this.changesIn(ours);
-    const compared = { nodes: ours.tree.nodes, queue: ours.queue };
-    if (!this.isDirty(ours, changes) && (!isMarking || this.stored.deleted)) {
-      if (changes.size === 0) this.#compared = compared;
-      return "unchanged";
-    }
+    const changes = this.unsavedIn(ours, proposed);
+    if (!this.isDirty(ours, changes) && (!isMarking || this.stored.deleted)) return "unchanged";
     refuseNewer(this.stored, `The thread "${this.stored.id}"`);
     const answered = run !== this.stored.run && nodeOf(ours.tree, this.#answeredId ?? "");
     if (answered) changes.set(answered.message.id, answered);
@@ -102,15 +116,15 @@ export class ThreadCopy {
     this.#datedId = newest;
     // A thread that has only a queue must be listed too.
     if (ours.queue.length > 0) this.edit({ updatedAt: this.record.updatedAt ?? now() });
-    if (!this.record.named) this.edit({ title: titleOf(ours.tree.path) });
+    if (!this.record.named) this.edit({ title: firstWordsOf(ours.tree.path) });
 
-    const { id, deleted, version } = this.record;
+    const { id, deleted } = this.record;
     const revision = this.stored.revision + 1;
     const [items, commit] = this.#items.write(deleted ? new Map() : changes, revision);
     const thread = JSON.parse(
       JSON.stringify({
         ...(deleted ? { id, deleted } : { ...this.record, head: ours.head, run }),
-        version: items.reduce((highest, item) => Math.max(highest, item.version), version),
+        version: VERSION,
         revision,
       }),
     ) as ThreadRecord;
@@ -121,7 +135,8 @@ export class ThreadCopy {
     for (const [id, placed] of changes) this.#accept(id, placed);
     if (answered) this.#answeredId = undefined;
     this.base.head = ours.head;
-    this.#compared = compared;
+    // One of these may have changed back during the write, or have been only proposed.
+    this.commit(changes.keys());
     // Edits made during the write are measured against what it stored.
     const wanted = this.record;
     this.#take(thread);
@@ -144,9 +159,8 @@ export class ThreadCopy {
     if ((thread?.revision ?? 0) >= this.revision) return found && thread && { ...found, thread };
 
     this.revision = 0;
-    this.base = { messages: new Map(), head: undefined };
+    this.rebase({ messages: new Map(), head: undefined });
     this.#items = new StoredItems(this.#writer);
-    this.#compared = undefined;
     onWipe();
     return found && this.fetch(onWipe);
   }
@@ -177,12 +191,12 @@ export class ThreadCopy {
     reattach(messages);
     // What this tab wrote, and never saw confirmed, is no newer than what it holds.
     for (const id of ownIds) this.#accept(id, messages.get(id));
-    this.#compared = undefined;
+    this.#changed = "any";
     return { messages, head };
   }
 
   #recover(message: Message): Message {
-    const recovered = this.#recovered.get(message) ?? withoutCloseReasons(recover(message));
+    const recovered = this.#recovered.get(message) ?? recover(message);
     this.#recovered.set(message, recovered);
     return recovered;
   }

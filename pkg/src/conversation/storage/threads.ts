@@ -1,23 +1,20 @@
-// The thread store of a chat that keeps its own threads: which there are, and which one is open.
+// The backend of a chat that keeps its own threads: which there are, and which one is open.
 
 import type { Failure } from "../../../generated/types.js";
 import { check, fatal } from "../../shim/error.js";
 import { randomId } from "../../shim/random.js";
 import type { Port } from "../../shim/run/port.js";
-import {
-  firstThreadId,
-  type LeaseRequest,
-  type ThreadHost,
-  type ThreadSnapshot,
-  type ThreadStore,
-} from "../thread/backend.js";
-import { treeOf } from "../thread/tree.js";
+import { apply } from "../thread/apply.js";
+import type { LeaseRequest, ThreadBackend, ThreadHost, ThreadSnapshot } from "../thread/backend.js";
+import { newThread, type Operation, type OperationOf } from "../thread/state.js";
+import { firstWordsOf } from "../thread/title.js";
+import { type Changed, treeOf } from "../thread/tree.js";
 import { Catalog } from "./catalog.js";
 import { announceClosing, awaitClosing } from "./closing.js";
 import { lastThread } from "./last-thread.js";
 import { memoryStorage } from "./memory.js";
 import { Replica, type ReplicaContext } from "./replica.js";
-import { titleOf } from "./title.js";
+import type { UserStorage } from "./user-storage.js";
 import { exportJson, importJson } from "./transfer.js";
 import type { ChatStorage, Note, Tabs, ThreadRecord } from "./types.js";
 
@@ -37,11 +34,13 @@ const noTabs = (): Tabs => ({
   close() {},
 });
 
-export class StoredThreads implements ThreadStore, ReplicaContext {
+export class StoredThreads implements ThreadBackend, ReplicaContext {
   readonly ready: Promise<void>;
   readonly storage: ChatStorage;
   readonly chatId: string;
   readonly tabs: Tabs;
+  /** As the app gave it, and so the same for a chat that is made again. */
+  readonly #shared: ChatStorage;
   /** Where this tab notes the thread that it has open. */
   readonly #tabKey: string | undefined;
   readonly #catalog: Catalog;
@@ -60,18 +59,25 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     readonly host: ThreadHost,
     readonly port: Port,
     storage: ChatStorage | undefined,
+    /** The part of `storage` to use, where it is kept apart by user. */
+    private readonly userStorage?: UserStorage,
   ) {
-    this.storage = storage ?? memoryStorage();
+    this.#shared = storage ?? memoryStorage();
+    this.storage = userStorage ?? this.#shared;
     this.chatId = host.display.read().id;
     this.#catalog = new Catalog(this.storage, this.chatId);
     this.tabs = this.storage.tabs?.join(this.chatId, (note) => this.#hear(note)) ?? noTabs();
     this.#tabKey = storage && `millrace:${JSON.stringify([storage.tabs?.name ?? "", this.chatId])}`;
-    this.ready = this.#start();
+    this.ready = this.#start(!storage);
+  }
+
+  get user(): string | undefined {
+    return this.userStorage?.user;
   }
 
   async acquire(request: LeaseRequest): Promise<unknown> {
     if (!this.#current) return request.grant();
-    // A thread that could not be read a moment ago is old news once the user goes on with this one.
+    // The user goes on with this thread, so the error of another that would not open is cleared.
     if (this.#refusal?.retryable) this.#refusal = undefined;
     this.#keepPlaceholder();
     return this.#current.acquire(request);
@@ -79,9 +85,14 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
 
   release(isDetached: boolean): void {
     void this.#current?.release(isDetached);
+    this.userStorage?.compare(this.port.offer?.()?.user);
   }
 
-  changed(isUrgent: boolean): void {
+  commit(operation: Operation, changed: Changed): void {
+    this.#current?.commit(operation, changed);
+  }
+
+  scheduleSave(isUrgent: boolean): void {
     if (this.#failure) this.#saveLater(RETRY_MS);
     else if (isUrgent) void this.save();
     else this.#saveLater(SAVE_MS);
@@ -95,8 +106,10 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     this.tabs.post({ type: "stop", threadId: this.#open.id });
   }
 
-  close(): void {
+  /** Resolves once the chat's thread is no longer needed. Saving it may take longer. */
+  close(): Promise<void> {
     this.#isClosed = true;
+    this.userStorage?.close();
     globalThis.document?.removeEventListener("visibilitychange", this.#onVisibility);
     globalThis.removeEventListener?.("pagehide", this.#onVisibility);
     const left = this.host.leave().then(() => {
@@ -104,7 +117,8 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
       this.#current?.park();
       this.#current = this.#placeholder = undefined;
     });
-    announceClosing(this.storage, () => this.host.track(left.then(() => this.#retry())));
+    announceClosing(this.#shared, () => this.host.track(left.then(() => this.#retry())));
+    return left;
   }
 
   async newThread(): Promise<void> {
@@ -122,10 +136,12 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
   }
 
   async renameThread(id: string, title: string): Promise<void> {
-    check(typeof title === "string" && title.trim(), "title", "some text");
+    const rename = { op: "rename", title } as const;
+    // A wrong title is refused before anything is read.
+    apply(newThread(), rename);
     const record = await this.#find(id);
     const updatedAt = record.updatedAt ?? this.now();
-    if (!(await this.#amend(record, { title, named: true, updatedAt }))) return;
+    if (!(await this.#amend(record, (now) => ({ ...renamed(now, rename), updatedAt })))) return;
     this.host.emit({ type: "thread.renamed", threadId: id, title });
   }
 
@@ -138,8 +154,8 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     if (!record || this.#isClosed) return;
     // Another tab's rename may not have been heard of yet.
     await this.#replicas.get(id)?.sync();
-    const isFree = ({ named, deleted }: ThreadRecord): boolean => !named && !deleted;
-    if (!(await this.#amend(record, { title, named: true }, isFree))) return;
+    const rename = { op: "rename", title, by: "model" } as const;
+    if (!(await this.#amend(record, (now) => renamed(now, rename)))) return;
     this.host.emit({ type: "thread.renamed", threadId: id, title });
   }
 
@@ -148,7 +164,7 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     const isOpen = id === this.#current?.id;
     this.#isReplacing ||= isOpen;
     if (isOpen) await this.host.leave();
-    if (!(await this.#amend(record, { deleted: true }))) return;
+    if (!(await this.#amend(record, () => ({ deleted: true })))) return;
     this.host.emit({ type: "thread.deleted", threadId: id });
     if (isOpen) await this.#replaceDeleted();
   }
@@ -166,7 +182,8 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     const { title, ...content } = await importJson(json);
     const replica = new Replica(this, { id: randomId() });
     replica.fill(content);
-    if (title && title !== titleOf(content.tree.path)) replica.copy.edit({ title, named: true });
+    if (title && title !== firstWordsOf(content.tree.path))
+      replica.copy.edit({ title, named: true });
     await this.#create(replica);
   }
 
@@ -192,14 +209,14 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     return this.#current as Replica;
   }
 
-  async #start(): Promise<void> {
+  async #start(isInMemory: boolean): Promise<void> {
     const { threadId } = this.host.display.read();
-    if (threadId) {
+    if (isInMemory && threadId) {
       // A chat with no storage has had a thread from the start.
       this.#show(new Replica(this, { id: threadId }), true);
     } else {
       const preferredId = lastThread(this.#tabKey);
-      await awaitClosing(this.storage);
+      await awaitClosing(this.#shared);
       const replica = await this.#firstThread(preferredId);
       const seed = this.host.snapshot();
       const isBlank = this.#catalog.isEmpty && replica.snapshot.tree.nodes.size === 0;
@@ -237,15 +254,14 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
   /** The preferred thread, or the newest, or an empty one that the chat's other tabs share. */
   async #firstThread(preferredId?: string): Promise<Replica> {
     const catalog = this.#catalog;
-    const freshId = (): string => (catalog.isUnused ? firstThreadId(this.chatId) : randomId());
     await catalog.load();
     let record = catalog.get(preferredId) ?? catalog.newest;
     if (!record && !catalog.failure && this.storage.tabs) {
       const release = await this.tabs.lock("", {});
-      record = await catalog.shareBlank(freshId());
+      record = await catalog.shareBlank(randomId());
       await release?.();
     }
-    return (record && (await this.#read(record))) ?? new Replica(this, { id: freshId() });
+    return (record && (await this.#read(record))) ?? new Replica(this, { id: randomId() });
   }
 
   async #create(replica: Replica): Promise<void> {
@@ -259,8 +275,7 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
 
   async #amend(
     record: ThreadRecord,
-    fields: Partial<ThreadRecord>,
-    applies: (current: ThreadRecord) => boolean = () => true,
+    edit: (current: ThreadRecord) => Partial<ThreadRecord> | undefined,
   ): Promise<boolean> {
     if (record.id === this.#current?.id) this.#keepPlaceholder();
     let replica = this.#replicas.get(record.id);
@@ -274,7 +289,8 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
       }
       replica = this.#replicas.get(record.id) ?? replica;
     }
-    if (!applies(replica.copy.record)) return false;
+    const fields = edit(replica.copy.record);
+    if (!fields) return false;
     replica.copy.edit(fields);
     this.#replicas.set(record.id, replica);
     await replica.save();
@@ -312,7 +328,7 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
 
   async #replaceDeletedElsewhere(deleted: Replica): Promise<void> {
     await this.host.leave();
-    const changes = [...deleted.copy.changesIn(deleted.snapshot)];
+    const changes = [...deleted.copy.unsavedIn(deleted.snapshot)];
     const isLost = changes.some(
       ([id, placed]) => placed?.message.role === "user" && !deleted.copy.base.messages.has(id),
     );
@@ -409,7 +425,7 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
       void current?.sync();
     } else if (note.threadId === current?.id) {
       if (note.type === "stop") void this.host.stopRun();
-      if (note.type === "alive") current.revive();
+      if (note.type === "alive") current.markAlive();
     }
   }
 
@@ -418,4 +434,15 @@ export class StoredThreads implements ThreadStore, ReplicaContext {
     // A page that was frozen, or another device, has told this one nothing.
     void this.host.track(this.#catalog.load().then(() => this.#current?.sync()));
   };
+}
+
+/** The fields that a rename changes, or `undefined` if it changes none. */
+function renamed(
+  { title, named, deleted }: ThreadRecord,
+  rename: OperationOf<"rename">,
+): Partial<ThreadRecord> | undefined {
+  if (deleted) return undefined;
+  const before = { ...newThread(), title, namedBy: named ? ("user" as const) : undefined };
+  const { thread } = apply(before, rename);
+  return thread === before ? undefined : { title: thread.title, named: true };
 }

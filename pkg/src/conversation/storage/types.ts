@@ -1,4 +1,4 @@
-import type { Patch } from "../../../generated/types.js";
+import type { Failure, Patch } from "../../../generated/types.js";
 import type { Message } from "../../shim/message.js";
 
 /** Where a chat keeps its threads. Records are plain JSON, and come back as they were written. */
@@ -45,7 +45,8 @@ export type Release = () => Promise<void>;
 
 /** Other releases may be open in other tabs, so unknown notes are ignored. */
 export type Note =
-  { type: "saved"; thread: ThreadRecord } | { type: "stop" | "ping" | "alive"; threadId: string };
+  | { type: "saved"; thread: ThreadRecord; user?: string }
+  | { type: "stop" | "ping" | "alive"; threadId: string };
 
 export interface StoredThread {
   thread: ThreadRecord;
@@ -66,6 +67,8 @@ export interface ThreadRecord {
   head?: string;
   /** A random id, set while a tab runs the thread. A crash leaves it behind. */
   run?: string;
+  /** Why the last run failed. */
+  failure?: Failure;
   mode?: string;
   model?: string;
   /** The only host on which `model` may be used. */

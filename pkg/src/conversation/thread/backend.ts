@@ -1,28 +1,38 @@
 // The private interface between a chat and whatever keeps its threads: memory, a `ChatStorage` or
-// a backend. A store is given data and reports data. It never holds the chat's machine.
+// a server. A backend is given operations and reports data. It never holds the chat's machine.
 
-import type { Message, ViewNotes } from "../../shim/message.js";
-import { randomId } from "../../shim/random.js";
+import type { Message } from "../../shim/message.js";
 import type { DriverHost } from "../../shim/run/host.js";
 import type { Draft } from "../../shim/run/input.js";
 import type { ModelSettings } from "../../shim/run/options.js";
-import type { Port, Selection } from "../../shim/run/port.js";
+import type { Port } from "../../shim/run/port.js";
 import type { TurnRequest } from "../../shim/run/turn.js";
 import type { Reply } from "../../shim/run/types.js";
-import type { Tree } from "./tree.js";
-
-export type { Selection };
+import type { Operation, ThreadRequest, ThreadState } from "./state.js";
+import type { Changed } from "./tree.js";
 
 export interface ChatPort extends Port {
   /** For a backend that keeps the threads. Called at a chat's first subscriber or action. */
-  openThreads?(host: ThreadHost): ThreadStore;
+  openThreads?(host: ThreadHost): ThreadBackend | Promise<ThreadBackend>;
+  /** For our own handler: asks who the user is. Absent where the app's `id` says so. */
+  confirmUser?(): Promise<string>;
 }
 
-export interface ThreadContent {
-  tree: Tree;
+/** What one action adds to its requests. It is never stored, since it may hold credentials. */
+export type Extras = Pick<TurnRequest, "headers" | "body">;
+
+export interface SubmitOptions {
+  extras?: Extras;
+  /** Of the message that the operation adds, whose files may still be being read. */
+  draft?: Draft;
+  /** Stops the live run first, if there is one. */
+  interrupts?: boolean;
+}
+
+/** What a storage keeps of a thread. */
+export interface ThreadContent extends Pick<ThreadState, "tree" | "selection" | "failure"> {
   /** Every message that has yet to be sent, oldest first. */
   queue: readonly Message[];
-  selection: Selection;
 }
 
 /** The open thread as it is now. */
@@ -37,8 +47,8 @@ export interface ThreadSnapshot extends ThreadContent {
   isClosed?: boolean;
 }
 
-/** The open thread, with what others wrote merged in. */
-export interface ThreadNews extends ThreadContent {
+/** The open thread of a storage, with what other tabs wrote merged in. */
+export interface Merge extends ThreadContent {
   /** Set when this is another thread than before. */
   openedId?: string;
   /** The id of a run that another tab has going. */
@@ -58,15 +68,20 @@ export interface LeaseRequest {
   /** Aborted once the chat no longer waits. `release` is called all the same. */
   signal: AbortSignal;
   /** The thread as it will be when the run starts, so that one write can store it and lease it. */
-  proposal(): ThreadSnapshot;
+  proposal(): { snapshot: ThreadSnapshot; changed: Changed };
   /** Starts the run. */
   grant(): void;
 }
 
-/** What a chat offers to its store. */
+/** What a chat offers to its backend. */
 export interface ThreadHost extends DriverHost {
   snapshot(): ThreadSnapshot;
-  report(news: ThreadNews): void;
+  /** From a storage. */
+  report(merge: Merge): void;
+  /** From a server: its thread, with the operations that it has yet to confirm applied. */
+  show(thread: ThreadState, openedId?: string): void;
+  /** Tells the user that a call had been answered elsewhere before their own answer came. */
+  tellOvertaken(): void;
   /** Stops this chat's run, and resolves when it has ended. */
   stopRun(): Promise<unknown>;
   /** Lets go of the run, and queues all unsent input. The snapshot is final when this resolves. */
@@ -89,38 +104,43 @@ export interface ThreadActions {
 }
 
 /** A thread action that is absent is `unsupported`. The chat does without the other members. */
-export interface ThreadStore extends Partial<ThreadActions> {
+export interface ThreadBackend extends Partial<ThreadActions> {
   /** Resolves once the first thread is open. Actions wait for it. */
   ready?: Promise<void>;
-  /** Ends in `grant`, in news of another tab's run, or with the signal. */
+  /** Whose threads these are, where a server has confirmed that. */
+  readonly user?: string;
+  loadMoreThreads?(): Promise<void>;
+  /** Ends what goes on elsewhere: another tab's run, or Mastra's wait for an answer. */
+  stop?(): Promise<void> | void;
+  close(): unknown;
+
+  // A storage, whose threads the chat runs itself.
+
+  /** The chat has applied an operation. This must not read the chat's state before it returns. */
+  commit?(operation: Operation, changed: Changed): void;
+  /** There is, or the next `snapshot` will commit, something to store. A delta is not urgent. */
+  scheduleSave?(isUrgent: boolean): void;
+  /** Resolves to whether all that was committed is now stored. */
+  save?(): Promise<boolean>;
+  /** Ends in `grant`, in a report of another tab's run, or with the signal. */
   acquire?(request: LeaseRequest): Promise<unknown>;
   /** The run has ended. `isDetached` says that a backend goes on with it. */
   release?(isDetached: boolean): void;
-  /** The snapshot may have changed. A change that is not urgent is a delta. */
-  changed?(isUrgent: boolean): void;
-  /** Resolves to whether the snapshot is now stored. */
-  save?(): Promise<boolean>;
-  /** Ends what goes on elsewhere: another tab's run, or a backend's wait for an answer. */
-  stop?(): Promise<void> | void;
-  /** Puts a message in a backend's own queue, in place of the chat's. `false` hands it back. */
-  followUp?(draft: Draft, options?: Pick<TurnRequest, "headers" | "body">): Promise<boolean | void>;
-  /** For a message in a backend's own queue. `undefined` for one that only the chat has. */
-  changeQueued?(change: "unqueue" | "sendQueued", id: string): Promise<void> | undefined;
-  /** The chat shows another branch, or will once its run has stopped. */
-  branchSwitched?(): void;
-  /** For a backend that holds the messages: has it keep what a tool's view has saved. */
-  keepView?(view: { messageId: string; toolCallId: string; notes: ViewNotes }): Promise<void>;
-  loadMoreThreads?(): Promise<void>;
   /** Whether the user or a model has given the thread its title. */
   isNamed?(id: string): boolean;
   /** Gives the thread a model's title, unless it has been named or deleted meanwhile. */
   suggestTitle?(id: string, title: string): Promise<void>;
+
+  // Our own server, which applies the operations and runs the thread.
+
+  /** Resolves when the operation has had its effect, or has been left in the outbox for later. */
+  submit?(request: ThreadRequest, options?: SubmitOptions): Promise<void>;
+  /** Sends again what the server did not take. `undefined` if there is no such thing. */
+  retry?(): Promise<void> | undefined;
+
+  // Mastra, which has its own queue, mode and model.
+
+  followUp?(draft: Draft, extras?: Extras): Promise<unknown>;
   setMode?(mode: string): Promise<void>;
   setModel?(model: string | ModelSettings): Promise<void>;
-  close(): void;
-}
-
-/** A backend knows a chat's first thread by the chat's own id, if it was given one. */
-export function firstThreadId(chatId: string): string {
-  return chatId && chatId !== "default" ? chatId : randomId();
 }

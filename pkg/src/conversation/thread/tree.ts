@@ -26,8 +26,14 @@ export interface Tree {
 
 export type Branches = Record<string, { index: number; count: number }>;
 
-/** What becomes of messages that leave the path. `prune` deletes their other versions too. */
+/**
+ * What becomes of messages that leave the path. `delete` moves what followed them on other branches
+ * up to their parent. `prune` deletes that too, and their other versions.
+ */
 export type Leaving = "keep" | "delete" | "prune";
+
+/** Collects the ids of the messages that a change adds, replaces, moves or deletes. */
+export type Changed = Set<string>;
 
 const knownChildren = /* @__PURE__ */ new WeakMap<Nodes, Map<string, string[]>>();
 
@@ -36,7 +42,8 @@ export function treeOf(path: Message[]): Tree {
 }
 
 export function nodeOf({ nodes, path }: Tree, id: string): TreeNode | undefined {
-  const [node, last] = [nodes.get(id), path.at(-1)];
+  const node = nodes.get(id);
+  const last = path.at(-1);
   return node && last?.id === id ? { ...node, message: last } : node;
 }
 
@@ -54,13 +61,22 @@ export function nextOrder(nodes: ReadonlyMap<string, { order: number }>): number
 }
 
 /** Makes these messages the visible branch, adding and replacing nodes as needed. */
-export function withPath(tree: Tree, path: Message[], leaving: Leaving = "keep"): Tree {
+export function withPath(
+  tree: Tree,
+  path: Message[],
+  leaving: Leaving = "keep",
+  changed?: Changed,
+): Tree {
   const before = tree.path;
   let same = 0;
   while (same < path.length && path[same] === before[same]) same++;
   if (path.length === before.length) {
-    if (same === path.length) return tree;
-    if (same === path.length - 1 && path[same]?.id === before[same]?.id) return { ...tree, path };
+    const last = path[same];
+    if (!last) return tree;
+    if (same === path.length - 1 && last.id === before[same]?.id) {
+      changed?.add(last.id);
+      return { ...tree, path };
+    }
   }
 
   const nodes = nodesOf(tree);
@@ -68,8 +84,13 @@ export function withPath(tree: Tree, path: Message[], leaving: Leaving = "keep")
   let order = nextOrder(nodes);
   let parentId = path[same - 1]?.id ?? "";
   for (const message of path.slice(same)) {
-    nodes.set(message.id, { message, parentId, order: nodes.get(message.id)?.order ?? order++ });
-    kept.add((parentId = message.id));
+    const old = nodes.get(message.id);
+    if (old?.message !== message || old.parentId !== parentId) {
+      nodes.set(message.id, { message, parentId, order: old?.order ?? order++ });
+      changed?.add(message.id);
+    }
+    kept.add(message.id);
+    parentId = message.id;
   }
   const left = new Set(before.slice(same).flatMap(({ id }) => (kept.has(id) ? [] : id)));
   const parentOf = (id: string): string => nodes.get(id)?.parentId ?? id;
@@ -83,19 +104,22 @@ export function withPath(tree: Tree, path: Message[], leaving: Leaving = "keep")
   for (const id of left) {
     const versions = (leaving === "prune" && children.get(parentOf(id))) || [];
     for (const other of [...versions, ...(children.get(id) ?? [])]) {
-      if (!kept.has(other)) left.add(other);
+      if (kept.has(other)) continue;
+      changed?.add(other);
+      if (leaving === "prune") left.add(other);
+      else nodes.set(other, { ...(nodes.get(other) as TreeNode), parentId: parentOf(id) });
     }
     nodes.delete(id);
+    changed?.add(id);
   }
   return { ...tree, path, nodes };
 }
 
-/** Changes one message, visible or not. */
-export function withMessage(tree: Tree, id: string, change: (message: Message) => Message): Tree {
-  const node = nodeOf(tree, id);
-  if (!node) return tree;
-  const message = change(node.message);
-  const nodes = nodesOf(tree).set(id, { ...node, message });
+/** Replaces the message that has this one's id, visible or not. */
+export function withMessage(tree: Tree, message: Message): Tree {
+  const { id } = message;
+  const nodes = nodesOf(tree);
+  nodes.set(id, { ...(nodes.get(id) as TreeNode), message });
   return { ...tree, nodes, path: tree.path.map((one) => (one.id === id ? message : one)) };
 }
 
@@ -110,7 +134,16 @@ export function withEarlierVersion(tree: Tree, id: string, message: Message): Tr
 /** Deletes a hidden message that has no children. */
 export function withoutVersion(tree: Tree, id: string): Tree {
   const nodes = nodesOf(tree);
-  return !childrenOf(tree.nodes).has(id) && nodes.delete(id) ? { ...tree, nodes } : tree;
+  return !hasChildren(tree, id) && nodes.delete(id) ? { ...tree, nodes } : tree;
+}
+
+export function hasChildren({ nodes }: Tree, id: string): boolean {
+  return childrenOf(nodes).has(id);
+}
+
+/** The id of the last visible message, or `""`. */
+export function headOf({ path }: Tree): string {
+  return path.at(-1)?.id ?? "";
 }
 
 /** The messages that lead to this one, itself included. */

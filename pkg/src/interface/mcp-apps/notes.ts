@@ -34,10 +34,10 @@ export class NoteWriter {
   async #write(): Promise<void> {
     const { chat, messageId, toolCallId } = this;
     const internals = internalsOf(chat);
-    const store = internals?.store();
+    const backend = internals?.backend();
     // A change to the message that another tab or a server is writing would clash with that run.
     const isWrittenElsewhere = (): unknown =>
-      store?.keepView
+      backend?.submit
         ? internals?.message(messageId)?.status === "running"
         : internals?.isFollowing();
     while (isWrittenElsewhere()) await nextChange(chat);
@@ -51,10 +51,10 @@ export class NoteWriter {
     const json = JSON.stringify({ ...before, ...change });
     if (json !== JSON.stringify(before)) {
       const notes = JSON.parse(json) as ViewNotes;
-      if (store?.keepView) return store.keepView({ messageId, toolCallId, notes });
+      await backend?.submit?.({ op: "view", messageId, toolCallId, notes });
       internals.note(messageId, { views: { ...notesOf(message).views, [toolCallId]: notes } });
     }
-    if ((await store?.save?.()) === false)
+    if ((await backend?.save?.()) === false)
       throw new Error("The chat's storage could not be written.");
   }
 }

@@ -1,20 +1,25 @@
+import type { Failure } from "../../../generated/types.js";
 import { check } from "../../shim/error.js";
 import type { AnyMessage, Message } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
 import type { Thread } from "../../shim/run/state.js";
-import type { ThreadPage } from "../../shim/run/thread-protocol.js";
+import { PAGE_SIZE, type ThreadPage } from "../../conversation/thread/protocol.js";
 import { importJson } from "../../conversation/storage/transfer.js";
-import { inOrder } from "../../conversation/thread/tree.js";
+import { inOrder, nodesOf } from "../../conversation/thread/tree.js";
 import type { ThreadStore } from "../store/types.js";
 import { Database, RECORD_ONLY } from "./database.js";
-import { checkId, checkTitle } from "./format.js";
-import { listThreads, PAGE_SIZE } from "./listing.js";
+import { checkId } from "./format.js";
+import { listThreads } from "./listing.js";
 
 export interface StoredThread extends Thread {
   /** The visible branch, as its user sees it. */
   messages: Message[];
   /** The messages of every branch, oldest first. `parentId` is `""` for a first message. */
   all: (Message & { parentId: string })[];
+  /** The messages that wait for their turn. */
+  queue: Message[];
+  /** Why the last run failed, as its user was told. */
+  error?: Failure;
 }
 
 export interface UserThreads {
@@ -52,17 +57,22 @@ export function threadsOf(store: ThreadStore, userId: string): UserThreads {
       checkId(id, "threadId");
       const thread = await database.read(userId, id);
       if (!thread.exists) return undefined;
-      const all = thread.nodes().flatMap(({ message, parentId }) => {
-        return parentId === undefined ? [] : { ...thread.message(message.id), parentId };
-      });
-      const { title, head } = thread.record;
-      return { id, title, updatedAt: thread.updatedAt, messages: thread.pathTo(head), all };
+      const { tree, queue, failure, title } = thread.state;
+      return {
+        id,
+        title,
+        updatedAt: thread.updatedAt,
+        messages: tree.path,
+        all: inOrder(nodesOf(tree)).map(({ message, parentId }) => ({ ...message, parentId })),
+        queue: queue.map(({ message }) => message),
+        ...(failure && { error: failure }),
+      };
     },
 
-    async import(messages, { id = randomId(), title, updatedAt = Date.now() } = {}) {
+    async import(messages, { id = randomId(), title, updatedAt } = {}) {
       checkId(id, "id");
       check(
-        Number.isSafeInteger(updatedAt) && updatedAt >= 0,
+        updatedAt === undefined || (Number.isSafeInteger(updatedAt) && updatedAt >= 0),
         "updatedAt",
         "a time in milliseconds",
       );
@@ -70,20 +80,18 @@ export function threadsOf(store: ThreadStore, userId: string): UserThreads {
         typeof messages === "string" ? messages : JSON.stringify(messages),
       );
       title ??= imported.title;
-      checkTitle(title ?? "");
-      const thread = await database.read(userId, id, RECORD_ONLY);
+      const { tree } = imported;
+      const queue = imported.queue.map((message) => ({ message, requestId: randomId() }));
+      const ids = [...tree.nodes.keys(), ...imported.queue.map((message) => message.id)];
+      for (const messageId of ids) checkId(messageId, "A message's id");
+      const thread = await database.read(userId, id);
       await database.update(thread, (change) => {
         check(thread.revision === 0, "id", `new, but the user has or had a thread "${id}"`);
-        for (const { message, parentId } of inOrder(imported.tree.nodes)) {
-          checkId(message.id, "A message's id");
-          change.putMessage(message, { parentId });
-        }
-        change.updatedAt = updatedAt;
-        return Object.assign(
-          change.record,
-          { head: imported.tree.path.at(-1)?.id },
-          title && { title, namedBy: "user" },
-        );
+        // Nothing that was imported is sent until the user says so.
+        change.fill({ ...change.state, tree, queue, heldBy: queue[0] && "stop" }, ids);
+        if (title) change.apply({ op: "rename", title });
+        change.updatedAt = updatedAt ?? change.updatedAt;
+        return true;
       });
       return id;
     },
@@ -92,7 +100,7 @@ export function threadsOf(store: ThreadStore, userId: string): UserThreads {
       checkId(id, "threadId");
       const thread = await database.read(userId, id, RECORD_ONLY);
       return !!(await database.update(thread, (change) =>
-        thread.exists ? (change.delete(), true) : undefined,
+        thread.exists ? change.apply({ op: "delete" }) : undefined,
       ));
     },
   };

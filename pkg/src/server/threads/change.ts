@@ -1,137 +1,131 @@
-import type { Message } from "../../shim/message.js";
-import { titleOf } from "../../conversation/storage/title.js";
+import { apply } from "../../conversation/thread/apply.js";
+import { isPaused, queuedIn, waitsForAnswer } from "../../conversation/thread/queue.js";
+import type { Operation, ThreadState } from "../../conversation/thread/state.js";
+import { titleOf } from "../../conversation/thread/title.js";
+import { headOf, nodeOf } from "../../conversation/thread/tree.js";
+import { randomId } from "../../shim/random.js";
 import type { OutputChunk, ThreadWrite } from "../store/types.js";
-import {
-  emptyRecord,
-  type MessageItem,
-  messageKey,
-  partKey,
-  type RequestItem,
-  requestKey,
-  type ThreadRecord,
-} from "./format.js";
-import type { Item, Thread } from "./thread.js";
+import { emptyData, type MessageItem, type RequestItem, type ThreadData } from "./format.js";
+import { StagedItems } from "./items.js";
+import { dropUnneededRequests, keepRequest, listOldRequests } from "./requests.js";
+import type { LoadedThread } from "./thread.js";
 
-/** Parts beyond this much of a message are items of their own, so a save writes only what changed. */
-const INLINE_SIZE = 1024;
+export interface ApplyOptions {
+  /** The id of the reply, if the operation begins a run that writes a new one. */
+  replyId?: string;
+  /** By message, what is kept from pages. A message that is not named keeps what it has. */
+  hidden?: ReadonlyMap<string, MessageItem["errors"]>;
+}
 
-/** One write to a thread. The thread itself changes only once the store has taken it. */
-export class Change {
-  record: ThreadRecord;
+/** One write to a thread, made of operations. The thread changes only once the store has taken it. */
+export class ThreadChange {
+  /** The thread after the operations so far. */
+  state: ThreadState;
+  data: ThreadData;
   updatedAt: number;
-  isDeleted = false;
   lease: string | undefined;
   leaseMs: number | undefined;
   chunks: OutputChunk[] = [];
-  readonly #staged = new Map<string, { value: unknown; data: string | null }>();
+  /** An operation has begun a run, which `data.run` describes. */
+  hasBegunRun = false;
+  readonly #items: StagedItems;
 
-  constructor(readonly thread: Thread) {
-    this.record = JSON.parse(JSON.stringify(thread.record)) as ThreadRecord;
-    this.updatedAt = thread.updatedAt;
+  constructor(
+    readonly thread: LoadedThread,
+    /** By the store's clock. */
+    private readonly now: number,
+  ) {
+    this.state = thread.state;
+    this.data = JSON.parse(JSON.stringify(thread.data)) as ThreadData;
+    this.data.instance ??= randomId();
+    this.updatedAt = thread.revision === 0 ? now : thread.updatedAt;
     this.lease = thread.lease;
+    this.#items = new StagedItems(thread, this.data);
+    if (!this.data.requests && thread.isWhole) listOldRequests(this.data, thread);
   }
 
-  /** Adds or replaces a message. The `fields` that are left out stay as they are. */
-  putMessage(message: Message, fields: Omit<Partial<MessageItem>, "message"> = {}): void {
-    const { id } = message;
-    const before = this.#value(messageKey(id)) as MessageItem | undefined;
-    let [inlineSize, hasChanged] = [0, false];
-    const parts = message.parts.map((part, index) => {
-      const key = partKey(id, index);
-      if (this.#value(key) === part) return null;
-      const data = JSON.stringify(part);
-      const isInline = part.type === "step-start" || inlineSize + data.length <= INLINE_SIZE;
-      if (isInline && part.type !== "step-start") inlineSize += data.length;
-      hasChanged = (isInline ? this.#remove(key) : this.#put(key, part, data)) || hasChanged;
-      return isInline ? part : null;
+  /** Returns whether the operation changed anything. It throws what `apply` throws. */
+  apply(operation: Operation, options: ApplyOptions = {}): boolean {
+    const { thread: state, changed } = apply(this.state, operation);
+    if (state === this.state) return false;
+    if (state.run && !this.state.run) this.#beginRun(state, operation, options.replyId);
+    this.fill(state, changed, options.hidden);
+    return true;
+  }
+
+  /** Stages a state, of which these messages are not stored as they are. */
+  fill(state: ThreadState, changed: Iterable<string>, hidden?: ApplyOptions["hidden"]): void {
+    this.state = state;
+    if (state.isDeleted) {
+      // Only the thread's id is left, so that no page that has it open brings it back.
+      this.data = emptyData();
+      this.lease = undefined;
+      return;
+    }
+    for (const id of changed) this.#stageMessage(id, hidden);
+    const { data } = this;
+    const { namedBy, heldBy, failure, retryId, applied, selection, run, tree } = state;
+    Object.assign(data, { namedBy, heldBy, failure, retryId, applied }, selection);
+    data.run = run && data.run && { ...data.run, ...run, requestId: data.run.requestId };
+    data.queue = state.queue.map(({ message, requestId = message.id, steer }) => {
+      return { messageId: message.id, requestId, ...(steer && { steer }) };
     });
-    this.#removeParts(id, parts.length, before);
-
-    const isPlaced = fields.parentId !== undefined && before?.parentId === undefined;
-    const order = fields.order ?? (!before || isPlaced ? ++this.record.order : before.order);
-    const item: MessageItem = { ...before, ...fields, order, message: { ...message, parts } };
-    // A reader finds a changed part through its message.
-    this.#put(messageKey(id), item, JSON.stringify(item), hasChanged);
-    if (!before) this.record.count++;
-    // Never backwards, since the clocks of two processes differ.
-    if (!before || isPlaced) this.updatedAt = Math.max(Date.now(), this.updatedAt);
-    const isOpening = item.parentId === "" || (item.parentId !== undefined && !this.record.title);
-    if (isOpening && !this.record.namedBy) this.record.title = titleOf([message]);
+    if (namedBy || this.thread.isWhole) data.title = titleOf(state);
+    if (!this.thread.isWhole) return;
+    data.head = headOf(tree) || undefined;
+    data.isPaused = isPaused(state) || undefined;
   }
 
-  removeMessage(id: string): void {
-    const before = this.#value(messageKey(id)) as MessageItem | undefined;
-    this.record.queue = this.record.queue.filter(({ messageId }) => messageId !== id);
-    if (this.record.queue.length === 0) delete this.record.isHeld;
-    if (!before) return;
-    this.#removeParts(id, 0, before);
-    this.#remove(messageKey(id));
-    this.record.count--;
-    if (before.parentId === "" && !this.record.namedBy) delete this.record.title;
-  }
-
-  /** The end of the newest branch through this message, as staged. */
-  leafOf(id: string): string | undefined {
-    const nodes = this.thread
-      .nodes()
-      .map(({ message }) => this.#value(messageKey(message.id)) as MessageItem | undefined);
-    const newest = new Map(nodes.map((node) => [node?.parentId, node?.message.id]));
-    for (let next; (next = newest.get(id));) id = next;
-    return id || undefined;
-  }
-
-  putRequest(id: string, request: RequestItem): void {
-    this.#put(requestKey(id), request, JSON.stringify(request));
-  }
-
-  /** Leaves only the thread's id, so that no page that has it open brings it back. */
-  delete(): void {
-    [this.record, this.lease, this.isDeleted] = [emptyRecord(), undefined, true];
+  /** Stores the request for each run and queued message that has none yet. */
+  keepRequest(request: RequestItem): void {
+    keepRequest(this.data, this.#items, request);
   }
 
   toWrite(): ThreadWrite {
+    dropUnneededRequests(this.data, this.#items);
     const { thread, updatedAt, lease, leaseMs, chunks } = this;
     const row = { id: thread.id, revision: thread.revision + 1, updatedAt, lease };
     return {
-      thread: { ...row, deleted: this.isDeleted, data: JSON.stringify(this.record) },
-      items: Array.from(this.#staged, ([id, { data }]) => ({ id, data })),
+      thread: { ...row, deleted: !!this.state.isDeleted, data: JSON.stringify(this.data) },
+      items: this.#items.rows,
       chunks,
       leaseMs,
     };
   }
 
   /** The store has taken `write`. */
-  confirm(write: ThreadWrite): void {
-    const { revision } = write.thread;
-    const items = new Map<string, Item>();
-    for (const [key, { value, data }] of this.#staged) {
-      items.set(key, { value, size: data?.length ?? 0, revision });
-    }
-    this.thread.apply(write.thread, this.record, items);
+  confirm({ thread: row }: ThreadWrite): void {
+    // Which version was last visible is not stored, so no process may go by it.
+    const state = { ...this.state, tree: { ...this.state.tree, chosen: new Map() } };
+    this.thread.take(row, this.data, this.#items.loadedAt(row.revision), state);
   }
 
-  #value(key: string): unknown {
-    return (this.#staged.get(key) ?? this.thread.items.get(key))?.value ?? undefined;
+  #beginRun({ run, tree }: ThreadState, { op }: Operation, replyId = randomId()): void {
+    const last = tree.path.at(-1);
+    const messageId = op === "resume" && last?.role === "assistant" ? last.id : replyId;
+    const requestId = run?.requestId ?? randomId();
+    this.data.run = { id: randomId(), requestId, messageId, takeovers: 0 };
+    this.hasBegunRun = true;
   }
 
-  /** Returns whether the item changed. */
-  #put(key: string, value: unknown, data: string | null, isForced = false): boolean {
-    const [staged, stored] = [this.#staged.get(key), this.thread.items.get(key)];
-    const size = staged ? (staged.data?.length ?? 0) : (stored?.size ?? 0);
-    if (!isForced && size === data?.length && data === JSON.stringify(this.#value(key)))
-      return false;
-    this.record.size += (data?.length ?? 0) - size;
-    this.#staged.set(key, { value, data });
-    return true;
-  }
+  #stageMessage(id: string, hidden: ApplyOptions["hidden"]): void {
+    const { data, state } = this;
+    const items = this.#items;
+    const node = nodeOf(state.tree, id);
+    const message = node?.message ?? queuedIn(state, id)?.message;
+    const pause = data.paused.find(({ messageId }) => messageId === id);
+    data.paused = data.paused.filter((other) => other !== pause);
+    if (!message) return items.removeMessage(id);
+    const requestId = data.run?.messageId === id ? data.run.requestId : pause?.requestId;
+    if (requestId && waitsForAnswer(message)) data.paused.push({ messageId: id, requestId });
 
-  #remove(key: string): boolean {
-    return this.#value(key) !== undefined && this.#put(key, null, null);
-  }
-
-  #removeParts(id: string, start: number, before: MessageItem | undefined): void {
-    for (let index = start; index < (before?.message.parts.length ?? 0); index++) {
-      this.#remove(partKey(id, index));
-    }
+    const before = items.message(id);
+    // An earlier version of a reply hides what the reply hid.
+    const source =
+      before ?? (message.role === "assistant" ? items.message(headOf(state.tree)) : undefined);
+    const errors = hidden?.has(id) ? hidden.get(id) : source?.errors;
+    items.putMessage(message, { parentId: node?.parentId, order: node?.order ?? 0, errors });
+    const isNew = !before || (node && before.parentId === undefined);
+    if (isNew) this.updatedAt = Math.max(this.now, this.updatedAt);
   }
 }

@@ -1,3 +1,5 @@
+import { withoutUnchecked } from "../../conversation/storage/format.js";
+import { nodeOf } from "../../conversation/thread/tree.js";
 import {
   allToolParts,
   mapToolParts,
@@ -5,82 +7,62 @@ import {
   notesOf,
   withNotes,
 } from "../../shim/message.js";
-import { withoutUnchecked } from "../../conversation/storage/format.js";
 import { type Masker, revealErrors } from "../mask.js";
-import type { Change } from "./change.js";
-import type { RunRecord } from "./format.js";
-import type { Thread } from "./thread.js";
+import type { ThreadChange } from "./change.js";
+import type { MessageItem } from "./format.js";
+import type { LoadedThread } from "./thread.js";
 
-/** Keeps a thread level with the messages of its run, which hold errors unmasked. */
+/** Reports a run's messages to its thread. The run's hold errors unmasked, and the thread's do not. */
 export class Checkpoints {
   /** What the run starts from. */
   readonly messages: Message[];
-  /** The run's messages that no write has touched. Only those after them are compared. */
-  #untouched: number;
-  /** Each message after those that may be stored. */
-  readonly #touched = new Set<string>();
+  readonly #untouched: Set<Message>;
   readonly #startedAt = Date.now();
 
   constructor(
-    private readonly thread: Thread,
+    private readonly thread: LoadedThread,
     private readonly masker: Masker,
   ) {
-    const stored = thread.pathTo(thread.record.head);
+    const stored = thread.state.tree.path;
     this.messages = stored.map((message) => {
       const errors = thread.node(message.id)?.errors;
       return errors ? mapToolParts(message, (part) => revealErrors(part, errors)) : message;
     });
-    this.#untouched = stored.length;
-    const errors = thread.node(stored.at(-1)?.id ?? "")?.errors ?? {};
-    for (const { toolCallId, errorText } of allToolParts(stored.slice(-1))) {
-      if (errorText === undefined) continue;
-      masker.remember(
-        Object.hasOwn(errors, toolCallId) ? errors[toolCallId] : undefined,
-        errorText,
-      );
-    }
+    this.#untouched = new Set(this.messages);
+    const last = stored.at(-1);
+    if (last) this.#rememberErrors(last);
   }
 
-  stage(change: Change, messages: readonly Message[]): void {
-    const { messageId, requestId } = change.record.run as RunRecord;
-    let same = 0;
-    while (same < this.#untouched && messages[same] === this.messages[same]) same++;
-    for (const { id } of this.messages.slice(same, this.#untouched)) this.#touched.add(id);
-    this.#untouched = same;
-
-    const gone = new Set(this.#touched);
-    let parentId = messages[same - 1]?.id ?? "";
-    for (const message of messages.slice(same)) {
-      const { id } = message;
-      gone.delete(id);
-      this.#touched.add(id);
-      if (id === messageId) {
-        const { createdAt = this.#startedAt } = notesOf(message);
-        const masked = withNotes(this.masker.message(withoutUnchecked(message)), { createdAt });
-        const errors = this.masker.hidden(allToolParts([message]));
-        change.putMessage(masked, { parentId, requestId, errors });
-      } else {
-        // Only a guardrail changes another message, and only a user's.
-        change.putMessage(message.role === "user" ? message : this.thread.message(id), {
-          parentId,
-        });
-      }
-      parentId = id;
-    }
-    change.record.head = parentId || undefined;
-    for (const id of gone) this.#remove(change, id, gone, messages);
+  stage(change: ThreadChange, messages: readonly Message[]): void {
+    const { tree } = change.state;
+    const hidden = new Map<string, MessageItem["errors"]>();
+    const path = messages.map((message) => {
+      const stored = nodeOf(tree, message.id)?.message;
+      if (stored && this.#untouched.has(message)) return stored;
+      if (message.role !== "assistant") return message;
+      const isReply = message.id === change.data.run?.messageId;
+      if (stored && !isReply) this.#rememberErrors(stored);
+      // The user may have rated the message, or used its views, since the run read it.
+      const { rating, views } = notesOf(stored);
+      const { createdAt = isReply ? this.#startedAt : undefined } = notesOf(message);
+      const masked = withNotes(this.mask(message), { createdAt, rating, views });
+      hidden.set(message.id, this.masker.hidden(allToolParts([message])));
+      return masked;
+    });
+    change.apply({ op: "progress", messages: path }, { hidden });
   }
 
-  /** For a message that a guardrail blocked, or a reply that ended empty. Its other branches move up. */
-  #remove(change: Change, id: string, gone: Set<string>, shown: readonly Message[]): void {
-    let parentId = this.thread.node(id)?.parentId;
-    if (parentId === undefined) return;
-    while (gone.has(parentId)) parentId = this.thread.node(parentId)?.parentId ?? "";
-    change.removeMessage(id);
-    for (const { message, parentId: above } of this.thread.nodes()) {
-      const isStray =
-        above === id && !gone.has(message.id) && !shown.some((one) => one.id === message.id);
-      if (isStray) change.putMessage(this.thread.message(message.id), { parentId });
+  /** A reply as a page may see it. */
+  mask(message: Message): Message {
+    return this.masker.message(withoutUnchecked(message));
+  }
+
+  /** Earlier runs have told `onError` of these. */
+  #rememberErrors(stored: Message): void {
+    const errors = this.thread.node(stored.id)?.errors ?? {};
+    for (const { toolCallId, errorText } of allToolParts([stored])) {
+      const real = Object.hasOwn(errors, toolCallId) ? errors[toolCallId] : undefined;
+      if (errorText !== undefined) this.masker.remember(real, errorText);
     }
   }
 }

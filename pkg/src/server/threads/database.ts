@@ -1,14 +1,18 @@
 import { fatal, messageOf, type MillraceError } from "../../shim/error.js";
 import { Refusal } from "../refusal.js";
 import type { ThreadStore } from "../store/types.js";
-import { Change } from "./change.js";
-import { Thread } from "./thread.js";
+import { ThreadCache } from "./cache.js";
+import { ThreadChange } from "./change.js";
+import { messageKey, partKey, readData } from "./format.js";
+import { LoadedThread } from "./thread.js";
 
 /** As `since`: read the thread's record, and none of its items. */
 export const RECORD_ONLY: number = 2 ** 31 - 1;
 /** A store that takes longer than this counts as down. */
 const TIMEOUT_MS = 10_000;
 const MAX_CONFLICTS = 50;
+/** How often the store's clock is asked for. */
+const CLOCK_MS = 60_000;
 
 /** The store cannot be reached. Whether the call took effect is unknown. */
 export class Unavailable extends Refusal {
@@ -23,13 +27,16 @@ export class Database {
   failedAt = -Infinity;
   /** Whether the latest call failed. */
   isDown = false;
+  readonly #cache = new ThreadCache();
+  /** The store's time, and the process's monotonic time when that was read. */
+  #clock: { time: number; readAt: number } | undefined;
 
   constructor(
     private readonly store: ThreadStore,
     private readonly listeners: {
       /** Told once for each outage, whose cause a page must not see. Without it, calls throw the cause. */
       onError?(error: MillraceError): void;
-      onWrite?(thread: Thread): void;
+      onWrite?(thread: LoadedThread): void;
     } = {},
   ) {}
 
@@ -46,7 +53,8 @@ export class Database {
       const error = fatal("storage", `The store failed: ${messageOf(cause)}`);
       if (!this.listeners.onError) throw error;
       if (!this.isDown) this.listeners.onError(error);
-      [this.isDown, this.failedAt] = [true, Date.now()];
+      this.isDown = true;
+      this.failedAt = Date.now();
       throw new Unavailable();
     } finally {
       clearTimeout(timer);
@@ -54,24 +62,56 @@ export class Database {
   }
 
   /** A thread that does not exist comes back with revision 0. */
-  async read(userId: string, threadId: string, since = 0): Promise<Thread> {
-    const thread = new Thread(userId, threadId);
-    await this.refresh(thread, since);
+  async read(userId: string, threadId: string, since = 0): Promise<LoadedThread> {
+    let thread = since === 0 ? this.#cache.get(userId, threadId) : undefined;
+    if (thread) await this.refresh(thread);
+    if (!thread?.exists) {
+      thread = new LoadedThread(userId, threadId, since);
+      await this.refresh(thread);
+    }
     return thread;
   }
 
-  async refresh(thread: Thread, since: number = thread.revision): Promise<void> {
-    const contents = await this.call((store) => store.read(thread.userId, thread.id, since));
-    if (contents) await thread.merge(contents);
-    // Its rows were deleted by hand.
-    else if (thread.revision > 0) [thread.isDeleted, thread.lease] = [true, undefined];
+  async refresh(thread: LoadedThread): Promise<void> {
+    const { userId, id, revision, data: known } = thread;
+    const contents = await this.call((store) => store.read(userId, id, revision || thread.since));
+    const data = contents && readData(contents.thread.data);
+    const isOther = known.instance && data?.instance && known.instance !== data.instance;
+    if (contents && data && !isOther) await thread.merge(contents, data);
+    else if (revision > 0) thread.markErased();
+    this.#cache.put(thread);
+  }
+
+  /** Adds a message, with all its parts, to a copy that is not whole. */
+  async load(thread: LoadedThread, messageId: string): Promise<void> {
+    thread.loadedIds.add(messageId);
+    const readMissing = async (keys: string[]): Promise<void> => {
+      const missing = keys.filter((key) => !thread.items.has(key));
+      if (missing.length === 0) return;
+      const contents = await this.call((store) => store.read(thread.userId, thread.id, 0, missing));
+      await thread.add(contents?.items ?? []);
+      if (contents?.thread.revision !== thread.revision) await this.refresh(thread);
+    };
+    await readMissing([messageKey(messageId)]);
+    const parts = thread.node(messageId)?.message.parts ?? [];
+    await readMissing(parts.flatMap((part, index) => (part ? [] : partKey(messageId, index))));
+  }
+
+  /** Threads are ordered by the store's clock, since those of two processes differ. */
+  async change(thread: LoadedThread): Promise<ThreadChange> {
+    if (!this.#clock || performance.now() - this.#clock.readAt > CLOCK_MS) {
+      this.#clock = { time: await this.call((store) => store.now()), readAt: performance.now() };
+    }
+    const { time, readAt } = this.#clock;
+    return new ThreadChange(thread, Math.round(time + performance.now() - readAt));
   }
 
   /** Resolves to `false` if another write came first. */
-  async write(change: Change): Promise<boolean> {
+  async write(change: ThreadChange): Promise<boolean> {
     const write = change.toWrite();
     if (!(await this.call((store) => store.write(change.thread.userId, write)))) return false;
     change.confirm(write);
+    this.#cache.put(change.thread);
     this.listeners.onWrite?.(change.thread);
     return true;
   }
@@ -81,11 +121,11 @@ export class Database {
    * `undefined` to write nothing. Resolves to what it returned last.
    */
   async update<Value>(
-    thread: Thread,
-    edit: (change: Change) => Value | undefined | Promise<Value | undefined>,
+    thread: LoadedThread,
+    edit: (change: ThreadChange) => Value | undefined | Promise<Value | undefined>,
   ): Promise<Value | undefined> {
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-      const change = new Change(thread);
+      const change = await this.change(thread);
       const value = await edit(change);
       if (value === undefined || (await this.write(change))) return value;
       await this.refresh(thread);

@@ -3,25 +3,35 @@
 
 import { pacer } from "../../shim/run/pace.js";
 import { jsonPieces } from "../../shim/run/paced-json.js";
-import type { Cursor, ThreadUpdate } from "../../shim/run/thread-protocol.js";
+import {
+  type Cursor,
+  listChecksum,
+  type ThreadUpdate,
+} from "../../conversation/thread/protocol.js";
 import { HEARTBEAT, HEARTBEAT_MS, SSE_HEADERS } from "../stream.js";
 import type { Database } from "./database.js";
-import type { Thread } from "./thread.js";
-import { POLL_LIMIT, type Position, type Watcher } from "./watcher.js";
+import type { ListWatcher } from "./list-watcher.js";
+import type { LoadedThread } from "./thread.js";
+import { type News, POLL_LIMIT, type Position, type Watcher } from "./watcher.js";
 
 /** An idle stream ends after this long, so that its reader is authorised again. */
 const MAX_IDLE_MS = 300_000;
+/** How long a brief stream waits for news. */
+const BRIEF_MS = 300;
+const STALE = "event: stale\ndata:\n\n";
 
 const encoder = new TextEncoder();
 
 export interface Following {
-  thread: Thread;
+  thread: LoadedThread;
   /** What the reader is told first. */
   update: ThreadUpdate;
   /** Where its output begins. By default, at the start of the live run. */
   cursor?: Cursor;
   /** Stay open on an idle thread, until a run has come and gone. */
   wait?: boolean;
+  brief?: boolean;
+  list?: boolean;
   /** Takes over a dead run, or sends a message that is due, with this reader's credentials. */
   revive(): Promise<unknown>;
 }
@@ -39,19 +49,43 @@ export class Follower {
   #isUrgent = true;
   #isClosed = false;
   #cancelWait: (() => void) | undefined;
+  /**
+   * The reader was authorised before the thread's latest operation, and its sign-in may have ended
+   * since. It is told to connect again, and gets no more than the rest of the run that it follows.
+   */
+  #isStale = false;
+  /** A brief stream ends early only during a run, since an end between runs says that all was sent. */
+  #isOutOfTime = false;
+  #isLive: boolean;
+  #listChecksum: number | undefined;
+  readonly #epoch: number;
   readonly #revive: Following["revive"];
   readonly #heartbeat = setInterval(() => this.#cancelWait?.(), HEARTBEAT_MS);
+  readonly #briefTimer: ReturnType<typeof setTimeout> | undefined;
+  readonly #unwatchList: (() => void) | undefined;
+  /** A `list` record that goes out with whatever is sent next. */
+  #listRecord = "";
 
   constructor(
-    { thread, update, cursor, wait = false, revive }: Following,
-    private readonly services: { database: Database; watcher: Watcher },
+    { thread, update, cursor, wait = false, brief, list, revive }: Following,
+    private readonly services: { database: Database; watcher: Watcher; lists: ListWatcher },
     private readonly onClose: () => void,
   ) {
     const { userId, id: threadId, lease } = thread;
     cursor ??= lease ? { lease, position: 0 } : undefined;
     this.#position = { userId, threadId, revision: update.revision, cursor };
-    [this.#isQueueDue, this.#isWaiting, this.#revive] = [thread.isQueueDue, wait, revive];
-    this.#lastLease = thread.record.last?.lease;
+    this.#isQueueDue = thread.isQueueDue;
+    this.#isWaiting = wait && !brief;
+    this.#isLive = !!lease;
+    this.#revive = revive;
+    this.#epoch = thread.data.epoch;
+    this.#lastLease = thread.data.last?.lease;
+    if (brief) this.#briefTimer = setTimeout(() => this.#runOutOfTime(), BRIEF_MS);
+    if (list) {
+      this.#unwatchList = services.lists.watch(userId, (threads) =>
+        this.#noteList(listChecksum(threads, threadId)),
+      );
+    }
     const source: UnderlyingDefaultSource<Uint8Array> = {
       start: (controller) => {
         this.#controller = controller;
@@ -83,7 +117,7 @@ export class Follower {
   }
 
   #send(text: string): void {
-    if (!this.#isClosed) this.#controller.enqueue(encoder.encode(text));
+    if (text && !this.#isClosed) this.#controller.enqueue(encoder.encode(text));
   }
 
   /** Sends a large update piece by piece. Gives the end of its record, which is yet to be sent. */
@@ -103,6 +137,8 @@ export class Follower {
   async #next(): Promise<string | undefined> {
     const position = this.#position;
     const { cursor } = position;
+    if (this.#isStale && !cursor) return undefined;
+    if (this.#isOutOfTime && this.#isLive) return undefined;
     if (!cursor && this.#isQueueDue) {
       await this.#revive();
       this.#isUrgent = true;
@@ -113,28 +149,28 @@ export class Follower {
     this.#cancelWait = wait.cancel;
     const news = await wait.news;
     // A process that cannot reach the store lets its readers go, as another may be able to.
-    if (!news) return this.services.database.isDown ? undefined : HEARTBEAT;
+    if (!news && this.services.database.isDown) return undefined;
+    let records = this.#listRecord;
+    this.#listRecord = "";
+    if (!news) return records || HEARTBEAT;
 
     // The thread comes first, so that a page has the final messages when it hears a run end.
-    let records = "";
+    const lastLease = this.#lastLease;
     if (news.revision > position.revision) {
-      const { userId, threadId, revision } = position;
-      const thread = news.thread ?? (await this.services.database.read(userId, threadId, revision));
-      const update = thread.updateSince(revision);
-      [position.revision, this.#isQueueDue] = [thread.revision, thread.isQueueDue];
-      this.#lastLease = thread.record.last?.lease;
-      records = await this.#sendThread(update);
+      this.#send(records);
+      records = await this.#catchUp(news);
     }
     for (const data of news.output) {
       records += outputRecord(cursor as Cursor, data);
       (cursor as Cursor).position++;
     }
     const hasMore = news.output.length >= POLL_LIMIT;
-    const hasMoved = news.lease !== cursor?.lease && !hasMore;
+    const hasMoved =
+      !hasMore && (news.lease !== cursor?.lease || (!cursor && this.#lastLease !== lastLease));
     if (hasMoved) {
       // While the reader was away, another process may have taken the run and finished it.
-      const missed = cursor && this.#lastLease !== cursor.lease ? this.#lastLease : undefined;
-      const lease = news.lease ?? missed;
+      const isMissed = this.#lastLease !== (cursor?.lease ?? lastLease);
+      const lease = this.#isStale ? undefined : (news.lease ?? (isMissed && this.#lastLease));
       position.cursor = lease ? { lease, position: 0 } : undefined;
       this.#isWaiting = false;
     }
@@ -143,8 +179,40 @@ export class Follower {
     return records;
   }
 
+  /** Gives the record that brings the reader up to the thread's revision. */
+  async #catchUp(news: News): Promise<string> {
+    const position = this.#position;
+    const { userId, threadId, revision } = position;
+    if (this.#isStale) {
+      position.revision = news.revision;
+      return "";
+    }
+    const thread = news.thread ?? (await this.services.database.read(userId, threadId, revision));
+    position.revision = thread.revision;
+    this.#isStale = thread.data.epoch > this.#epoch;
+    if (this.#isStale) return STALE;
+    this.#isQueueDue = thread.isQueueDue;
+    this.#isLive = !!thread.lease;
+    this.#lastLease = thread.data.last?.lease;
+    return this.#sendThread(thread.updateSince(revision));
+  }
+
+  #noteList(checksum: number): void {
+    if (checksum === this.#listChecksum) return;
+    this.#listChecksum = checksum;
+    this.#listRecord = `event: list\ndata: ${checksum}\n\n`;
+    this.#cancelWait?.();
+  }
+
+  #runOutOfTime(): void {
+    this.#isOutOfTime = true;
+    this.#cancelWait?.();
+  }
+
   #stop(): void {
     this.#isClosed = true;
+    this.#unwatchList?.();
+    clearTimeout(this.#briefTimer);
     clearInterval(this.#heartbeat);
     this.#cancelWait?.();
     this.onClose();

@@ -1,63 +1,57 @@
 // What the `data` of a thread and its items holds, as docs/server-threads.md describes it.
 // What one release writes, every later one reads.
 
-import type { Failure, Outcome, RunStatus } from "../../../generated/types.js";
+import type { Failure, Outcome } from "../../../generated/types.js";
+import type { EndedRun, NodeUpdate, QueueEntry } from "../../conversation/thread/protocol.js";
+import type { RunState, ThreadState } from "../../conversation/thread/state.js";
 import { check, fatal } from "../../shim/error.js";
-import type { NodeUpdate } from "../../shim/run/thread-protocol.js";
 import type { Body, Permitted } from "../body.js";
 import type { HiddenErrors } from "../mask.js";
 
-export const VERSION = 1;
-const MAX_TITLE_LENGTH = 500;
+export const VERSION = 2;
 
-export interface ThreadRecord {
+export interface ThreadData extends Pick<
+  ThreadState,
+  "title" | "namedBy" | "heldBy" | "failure" | "retryId" | "applied"
+> {
   version: number;
-  title?: string;
-  /** Who gave the title. Without this, it follows the first message. */
-  namedBy?: "user" | "model";
-  /** The last message of the visible branch. */
+  /** A random id. It tells the thread from an erased one that had its id. */
+  instance?: string;
+  /** Counts the operations that a reader may see only once it has been authorised again. */
+  epoch: number;
+  /** The last message of the visible branch, and whether a call in it waits for an answer. */
   head?: string;
+  isPaused?: boolean;
   mode?: string;
   model?: string;
   /** The length of all items' JSON, and the number of messages. */
   size: number;
   count: number;
-  /** The `order` that the latest message was given. */
-  order: number;
   queue: QueueEntry[];
-  /** After a stop or an error, nothing queued is sent until the user says so. */
-  isHeld?: boolean;
   /** Set exactly while the thread has a lease. */
   run?: RunRecord;
-  last?: { requestId: string; lease: string; status: RunStatus };
+  last?: EndedRun;
+  /** The request items that are stored. Version 1 kept no such list. */
+  requests?: { id: string; size: number }[];
+  /** The replies that wait for an answer, each with the request whose agent asked. */
+  paused: { messageId: string; requestId: string }[];
 }
 
-export interface QueueEntry {
-  messageId: string;
-  requestId: string;
-  /** The live run should take it at its next step. */
-  steer?: boolean;
-}
-
-export interface RunRecord {
+export interface RunRecord extends RunState {
   /** Ours. An app may bill by it, so a page must not choose it. */
   id: string;
-  /** The page's name for the command that began the run. */
   requestId: string;
   /** Of the reply, which is stored once it has content. */
   messageId: string;
   /** How often the run was taken from a process that had died. */
   takeovers: number;
-  stop?: boolean;
-  /** It is being stopped to make way for the queue, which must then not be held. */
-  sendsQueued?: boolean;
   /** The run is over, and only `onFinish` and the release of its lease remain. */
   ended?: { outcome: Outcome; failure?: Failure };
 }
 
 /** `message:<id>`. A part that is `null` is the item `part:<index>:<id>`. */
 export interface MessageItem extends NodeUpdate {
-  /** Of the latest run that wrote this reply. */
+  /** In version 1, that of the latest run that wrote this reply. */
   requestId?: string;
   /** The message itself holds these masked. They never go to a page. */
   errors?: HiddenErrors;
@@ -65,33 +59,52 @@ export interface MessageItem extends NodeUpdate {
 
 /** `request:<requestId>`: what the factory and the run are given, by whichever process. */
 export interface RequestItem {
-  body: Body;
   choices: Permitted;
+  /** The page's `body`, encrypted. Absent if that is empty. */
+  sealed?: string;
+  /** In version 1, the page's `body` itself. */
+  body?: Body;
+}
+
+/** Where version 1 differs. */
+interface DataOfVersion1 extends Omit<ThreadData, "run"> {
+  order?: number;
+  isHeld?: boolean;
+  run?: RunRecord & { stop?: boolean; sendsQueued?: boolean };
 }
 
 export const MESSAGE_PREFIX = "message:";
 export const messageKey = (id: string): string => MESSAGE_PREFIX + id;
 export const partKey = (id: string, index: number): string => `part:${index}:${id}`;
-export const requestKey = (id: string): string => `request:${id}`;
+export const REQUEST_PREFIX = "request:";
+export const requestKey = (id: string): string => REQUEST_PREFIX + id;
 
-export function emptyRecord(): ThreadRecord {
-  return { version: VERSION, size: 0, count: 0, order: 0, queue: [] };
+export function emptyData(): ThreadData {
+  const lists = { queue: [], applied: [], requests: [], paused: [] };
+  return { version: VERSION, epoch: 0, size: 0, count: 0, ...lists };
 }
 
-export function readRecord(data: string): ThreadRecord {
-  const record = JSON.parse(data) as ThreadRecord;
-  if (record.version === VERSION) return record;
-  const known = `This Millrace reads version ${VERSION}.`;
-  throw fatal("storage", `The thread has format version ${record.version}. ${known}`);
+export function readData(json: string): ThreadData {
+  const data = JSON.parse(json) as ThreadData;
+  if (data.version === VERSION) return data;
+  if (data.version === 1) return upgraded(data);
+  const known = `This Millrace reads up to version ${VERSION}.`;
+  throw fatal("storage", `The thread has format version ${data.version}. ${known}`);
+}
+
+function upgraded({ isHeld, run, ...kept }: DataOfVersion1): ThreadData {
+  delete kept.order;
+  const data: ThreadData = { ...emptyData(), ...kept, version: VERSION, requests: undefined };
+  data.isPaused = data.last?.status === "paused";
+  if (isHeld) data.heldBy = data.last?.status === "error" ? "error" : "stop";
+  if (!run) return data;
+  const { stop, sendsQueued, ...rest } = run;
+  const stopping = sendsQueued ? "queue" : "stop";
+  return { ...data, run: stop || sendsQueued ? { ...rest, stopping } : rest };
 }
 
 /** A database refuses or alters the other characters, and an index bounds the length. */
 export function checkId(id: unknown, field: string): asserts id is string {
   const isValid = typeof id === "string" && /^[^\p{Cc}\p{Surrogate}]{1,200}$/u.test(id);
   check(isValid, field, "a string of 1 to 200 characters, with no control characters");
-}
-
-export function checkTitle(title: unknown): void {
-  const isValid = typeof title === "string" && title.length <= MAX_TITLE_LENGTH;
-  check(isValid, "title", `a string of at most ${MAX_TITLE_LENGTH} characters`);
 }

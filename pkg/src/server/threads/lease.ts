@@ -1,12 +1,13 @@
-// A process's hold on a thread. Everything that a run writes goes through here, one call at a time.
+// A process's hold on a thread, whose id is a fencing token. Everything that a run writes goes through here, one call at a time.
 
 import { pacer } from "../../shim/run/pace.js";
 import { PIECE } from "../../shim/run/paced-json.js";
 import type { OutputChunk, OutputEntry } from "../store/types.js";
-import { Change } from "./change.js";
+import type { ThreadChange } from "./change.js";
 import { type Database, Unavailable } from "./database.js";
 import type { OutputSource, OutputWriter } from "./output.js";
-import type { Thread } from "./thread.js";
+import type { RequestSealer } from "./requests.js";
+import type { LoadedThread } from "./thread.js";
 import type { Watcher } from "./watcher.js";
 
 /** A silent run still asks this often, which renews its lease and tells it of a stop. */
@@ -19,12 +20,13 @@ export interface LeaseServices {
   database: Database;
   output: OutputWriter;
   watcher: Watcher;
+  sealer: RequestSealer;
   leaseMs: number;
 }
 
 export interface LeaseHolder {
   /** Stages the run's state. Called again for each attempt, and must leave the run as it is. */
-  stage(change: Change): void;
+  stage(change: ThreadChange): void;
   /** The thread has been written or read again. */
   changed(): void;
   /** Another process has the thread, or it was deleted. Nothing more is written. */
@@ -33,11 +35,11 @@ export interface LeaseHolder {
 
 interface Save {
   /** Stages more than the run's state. */
-  edit?(change: Change): void;
+  edit?(change: ThreadChange): void;
   resolve(isSaved: boolean): void;
 }
 
-export class Lease implements OutputSource {
+export class RunLease implements OutputSource {
   readonly id: string;
   /** The length of the output that the store has yet to confirm. */
   unsaved = 0;
@@ -56,7 +58,7 @@ export class Lease implements OutputSource {
   readonly #pace = pacer();
 
   constructor(
-    readonly thread: Thread,
+    readonly thread: LoadedThread,
     header: string,
     private readonly services: LeaseServices,
     private readonly holder: LeaseHolder,
@@ -101,7 +103,7 @@ export class Lease implements OutputSource {
     if (this.#isOver) return;
     this.#isOver = true;
     this.services.output.remove(this);
-    this.services.watcher.unpublish(this.id);
+    this.services.watcher.unpublish(this.thread, this.id);
     for (const { resolve } of this.#saves.splice(0)) resolve(false);
     for (const resolve of this.#drained.splice(0)) resolve();
   }
@@ -157,14 +159,15 @@ export class Lease implements OutputSource {
     if (this.#isOver) return;
     if (thread.lease === this.id) return this.holder.changed();
     // Only this process ends a run under this lease, so that was a write whose answer got lost.
-    if (thread.record.last?.lease !== this.id) return this.#lose();
+    if (thread.data.last?.lease !== this.id) return this.#lose();
     for (const { resolve } of this.#saves.splice(0)) resolve(true);
     this.drop();
   }
 
   async #write(): Promise<void> {
+    const change = await this.services.database.change(this.thread);
+    if (this.#isOver) return;
     const saves = [...this.#saves];
-    const change = new Change(this.thread);
     change.leaseMs = this.services.leaseMs;
     this.holder.stage(change);
     for (const { edit } of saves) edit?.(change);
@@ -201,7 +204,7 @@ export class Lease implements OutputSource {
 
   #lose(): void {
     if (this.#isOver) return;
-    // The run stops first, so that no tool takes a failed checkpoint as leave to start.
+    // Stop the run before its checkpoints fail, or a tool that waits for one might still start.
     this.holder.lost();
     this.drop();
   }

@@ -1,9 +1,7 @@
 import { check } from "../../shim/error.js";
-import type { ThreadPage } from "../../shim/run/thread-protocol.js";
+import { PAGE_SIZE, type ThreadPage } from "../../conversation/thread/protocol.js";
 import type { Database } from "./database.js";
-import { checkId, type ThreadRecord } from "./format.js";
-
-export const PAGE_SIZE = 50;
+import { checkId, type ThreadData } from "./format.js";
 
 /** `before` is the `next` of the page before. */
 export async function listThreads(
@@ -18,7 +16,7 @@ export async function listThreads(
   const position = id ? { updatedAt: Number(time), id } : undefined;
   const rows = await database.call((store) => store.list(userId, limit + 1, position));
   const threads = rows.slice(0, limit).map(({ id, updatedAt, data }) => {
-    const { title } = JSON.parse(data) as ThreadRecord;
+    const { title } = JSON.parse(data) as ThreadData;
     return { id, ...(title !== undefined && { title }), updatedAt };
   });
   const last = rows.length > limit && threads.at(-1);

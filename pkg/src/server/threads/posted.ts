@@ -4,15 +4,21 @@ import { check } from "../../shim/error.js";
 import { leftOutOf, withLeftOut } from "../../shim/files/left-out.js";
 import type { Message, MessagePart } from "../../shim/message.js";
 import { checkMessages, isObject } from "../../shim/run/input.js";
-import type { Command, FileReference } from "../../shim/run/thread-protocol.js";
+import type { Operation } from "../../conversation/thread/state.js";
+import { randomId } from "../../shim/random.js";
+import type {
+  FileReference,
+  PostedOperation,
+  ThreadCommand,
+} from "../../conversation/thread/protocol.js";
 import type { Reply } from "../../shim/run/types.js";
 import { checkChoice } from "../../shim/run/validate.js";
-import { checkCount, MAX_ANSWERS } from "../body.js";
+import { checkCount, MAX_ANSWERS, permittedChoices } from "../body.js";
 import { checkRating } from "../extras.js";
 import type { Permission, Settings } from "../options.js";
 import { Refusal } from "../refusal.js";
-import { checkId, checkTitle, type ThreadRecord } from "./format.js";
-import type { Thread } from "./thread.js";
+import { checkId, type ThreadData } from "./format.js";
+import type { LoadedThread } from "./thread.js";
 
 const MAX_ADDED = 100;
 const MAX_PARTS = 1_000;
@@ -20,12 +26,12 @@ const MAX_PARTS = 1_000;
 const MAX_VIEW_LENGTH = 160 * 1024;
 
 /** By `op`, the ids that it must have. */
-const IDS: Record<Command["op"], string[]> = {
+const IDS: Record<ThreadCommand["op"], string[]> = {
   open: [],
   list: [],
   read: ["threadId"],
   watch: ["threadId"],
-  send: ["threadId", "requestId", "replyId"],
+  send: ["threadId", "requestId"],
   resume: ["threadId", "requestId", "messageId"],
   queue: ["threadId", "requestId"],
   answer: ["threadId", "messageId"],
@@ -37,15 +43,22 @@ const IDS: Record<Command["op"], string[]> = {
   rename: ["threadId"],
   rate: ["threadId", "messageId"],
   view: ["threadId", "messageId"],
+  clearError: ["threadId"],
   delete: ["threadId"],
 };
 
-export function checkCommand(posted: unknown): Command {
+/** The operations that ask for a run, and so carry a request. */
+export const STARTING: readonly string[] = ["send", "resume", "queue"];
+
+export function checkCommand(posted: unknown): ThreadCommand {
   check(isObject(posted), "millrace", "a command");
-  const [command, fields] = [posted as Command, posted as Record<string, unknown>];
+  const command = posted as ThreadCommand;
+  const fields = posted as Record<string, unknown>;
   checkChoice(command.op ?? null, "op", Object.keys(IDS));
   for (const name of IDS[command.op]) checkId(fields[name], name);
-  if (fields.threadId !== undefined) checkId(fields.threadId, "threadId");
+  for (const name of ["threadId", "requestId", "replyId", "messageId"]) {
+    if (fields[name] !== undefined) checkId(fields[name], name);
+  }
   check(isCount(fields.since ?? 0), "since", "a revision");
   if (command.op === "send") {
     if (command.parentId !== "") checkId(command.parentId, "parentId");
@@ -59,8 +72,6 @@ export function checkCommand(posted: unknown): Command {
     const isValid =
       Array.isArray(replies) && replies.length <= MAX_ANSWERS && replies.every(isObject);
     check(isValid, "replies", "an array of at most 1,000 answers");
-  } else if (command.op === "rename") {
-    checkTitle(command.title);
   } else if (command.op === "rate") {
     checkRating(command.rating);
   } else if (command.op === "view") {
@@ -71,8 +82,48 @@ export function checkCommand(posted: unknown): Command {
   return command;
 }
 
+/** The operation that a command asks for, with only the fields that are a page's to set. */
+export function operationOf(
+  command: PostedOperation,
+  thread: LoadedThread,
+  settings: Settings,
+): Operation {
+  const { requestId: id } = command;
+  switch (command.op) {
+    case "send": {
+      const { parentId, replyId = "" } = command;
+      const add = userMessages(command.add, thread, settings);
+      const isTaken = thread.node(replyId) && !thread.data.applied.includes(id as string);
+      check(!isTaken && !add.some((message) => message.id === replyId), "replyId", "new");
+      return { id, op: "send", parentId, add, branch: command.branch === true };
+    }
+    case "queue": {
+      const [message] = userMessages([command.message], thread, settings) as [Message];
+      return { id, op: "queue", message, steer: command.steer === true };
+    }
+    case "answer":
+    case "resume": {
+      const { op, messageId } = command;
+      const replies = permittedReplies(command.replies, settings.allow);
+      const keepsText = command.op === "resume" && command.continue === true;
+      return { id, op, messageId, replies, continue: keepsText, spareId: randomId() } as Operation;
+    }
+    case "select": {
+      const { mode, model } = permittedChoices(command, settings);
+      return { id, op: "select", mode, model };
+    }
+    case "rename":
+      return { id, op: "rename", title: command.title };
+    case "stop":
+      return { op: "stop", requestId: id };
+    default:
+      // `checkCommand` has checked all that these have.
+      return { ...command, id };
+  }
+}
+
 /** The messages as they will be stored, with only the fields that are the user's to set. */
-export function userMessages(posted: Message[], thread: Thread, settings: Settings): Message[] {
+function userMessages(posted: Message[], thread: LoadedThread, settings: Settings): Message[] {
   const { allow } = settings;
   const resolved = posted.map((message) => {
     const parts =
@@ -103,7 +154,7 @@ export function userMessages(posted: Message[], thread: Thread, settings: Settin
 }
 
 export function checkSize(
-  { count, size }: Pick<ThreadRecord, "count" | "size">,
+  { count, size }: Pick<ThreadData, "count" | "size">,
   settings: Settings,
 ): void {
   checkCount(count, settings);
@@ -112,10 +163,7 @@ export function checkSize(
   throw new Refusal(413, "limit", message);
 }
 
-export function permittedReplies(
-  replies: readonly Reply[] = [],
-  allow: readonly Permission[],
-): Reply[] {
+function permittedReplies(replies: readonly Reply[] = [], allow: readonly Permission[]): Reply[] {
   return replies.map((reply) =>
     allow.includes("always") ? reply : { ...reply, always: undefined },
   );
@@ -145,7 +193,7 @@ function userPart(part: MessagePart, field: string): MessagePart {
   return { type: part.type, data: part.data, ...(typeof part.id === "string" && { id: part.id }) };
 }
 
-function fileFor(part: MessagePart | FileReference, thread: Thread): MessagePart {
+function fileFor(part: MessagePart | FileReference, thread: LoadedThread): MessagePart {
   if (!isObject(part) || !("sameAs" in part)) return part;
   const [id = "", index = 0] = Array.isArray(part.sameAs) ? part.sameAs : [];
   const file = thread.node(String(id)) && thread.message(String(id)).parts[Number(index)];

@@ -1,13 +1,15 @@
 // A run on a stored thread. It belongs to no request: readers follow it through the store.
 
 import type { Failure, Outcome } from "../../../generated/types.js";
+import { longerOf } from "../../conversation/thread/versions.js";
+import { randomId } from "../../shim/random.js";
 import { mapToolParts, type Message, withToolNotes } from "../../shim/message.js";
 import type { Result } from "../../shim/result.js";
 import { startTurn } from "../../shim/run/agent.js";
 import { addUsage } from "../../shim/run/derive.js";
 import { pacer } from "../../shim/run/pace.js";
 import type { Port } from "../../shim/run/port.js";
-import type { OutputHeader } from "../../shim/run/thread-protocol.js";
+import type { OutputHeader } from "../../conversation/thread/protocol.js";
 import type { Turn } from "../../shim/run/turn.js";
 import type { AgentEvent } from "../../shim/run/types.js";
 import type { Caller } from "../caller.js";
@@ -16,14 +18,15 @@ import { Masker } from "../mask.js";
 import { offerOf } from "../offer.js";
 import type { Settings } from "../options.js";
 import { MAX_SIZE, PAUSE_SIZE } from "../stream.js";
-import type { Change } from "./change.js";
+import type { ThreadChange } from "./change.js";
 import { Checkpoints } from "./checkpoint.js";
 import type { RequestItem, RunRecord } from "./format.js";
-import { Lease, type LeaseHolder, type LeaseServices } from "./lease.js";
-import type { Thread } from "./thread.js";
+import { RunLease, type LeaseHolder, type LeaseServices } from "./lease.js";
+import type { LoadedThread } from "./thread.js";
 
 /** A run that kills every process that takes it must not go round for ever. */
 const MAX_TAKEOVERS = 3;
+const FACTORY_WAIT_MS = 300;
 /** All the events of one run, which the store keeps while it lasts. */
 const MAX_OUTPUT = 64 * 2 ** 20;
 /** No reader sees one of these before the messages that hold it are stored. */
@@ -38,7 +41,7 @@ export class StoredRun implements LeaseHolder {
   readonly #record: RunRecord;
   readonly #masker: Masker;
   readonly #checkpoints: Checkpoints;
-  readonly #lease: Lease;
+  readonly #lease: RunLease;
   readonly #turn: Turn;
   #phase: "running" | "ending" | "handed-over" | "lost" = "running";
   #resolve!: (hasEnded: boolean | Promise<boolean>) => void;
@@ -49,35 +52,43 @@ export class StoredRun implements LeaseHolder {
   /** Calls that wait for their checkpoint, and calls that were let go and have no result. */
   readonly #starting = new Set<string>();
   readonly #running = new Set<string>();
-  /** Queued messages that were offered to the run, and whether it has dealt with each. */
-  readonly #steers = new Map<string, boolean>();
-  /** The write that took the lease still holds all that there is, and is the first checkpoint. */
-  #isAsClaimed = true;
+  /** Queued messages that were offered to the run, and those of them that a guardrail blocked. */
+  readonly #offeredIds = new Set<string>();
+  readonly #blockedIds = new Set<string>();
+  /** The messages differ from those written with the lease, so the first checkpoint must write. */
+  #hasChanged = false;
+  /** A run asks for its first checkpoint once its input guardrails have passed. */
+  #hasCheckpoint = false;
+  /** The longest version of the reply that a retry took back. */
+  #withdrawn: Message | undefined;
+  #making: Promise<Port> | undefined;
+  readonly #request: RequestItem;
   #isLeaving = false;
   /** The messages to store, once the run's own no longer count. */
   #frozen: Message[] | undefined;
 
   /** `thread` has just been given its lease, and `header` was written with it. */
   constructor(
-    private readonly thread: Thread,
+    private readonly thread: LoadedThread,
     private readonly header: OutputHeader,
     private readonly caller: Caller,
     private readonly settings: Settings,
-    services: LeaseServices,
+    private readonly services: LeaseServices,
   ) {
     this.done = new Promise((resolve) => (this.#resolve = resolve));
-    this.#record = thread.record.run as RunRecord;
+    this.#record = thread.data.run as RunRecord;
     this.#model = header.earlier?.model;
     this.#masker = new Masker(settings.onError, settings.allow);
     this.#checkpoints = new Checkpoints(thread, this.#masker);
-    const { body, choices } = thread.request(header.requestId) as RequestItem;
-    this.#lease = new Lease(thread, JSON.stringify(header), services, this);
-    const port: Port = { drive: (turn) => this.#drive(turn, port, body), warm: async () => {} };
+    // An imported message was queued by no request.
+    this.#request = thread.request(header.requestId) ?? { choices: { canReset: true } };
+    this.#lease = new RunLease(thread, JSON.stringify(header), services, this);
+    const port: Port = { drive: (turn) => this.#drive(turn, port), warm: async () => {} };
     this.#turn = startTurn(
       port,
       this.#checkpoints.messages,
       {
-        ...choices,
+        ...this.#request.choices,
         trigger: header.resumed || header.earlier ? "resume" : "send",
         surface: "handler",
         threadId: thread.id,
@@ -91,6 +102,7 @@ export class StoredRun implements LeaseHolder {
       (event) => this.#hear(event),
     );
     Object.assign(this.#turn, { runId: header.runId, messageId: header.messageId });
+    this.#turn.display.onWithdraw = (reply) => (this.#withdrawn = longerOf(this.#withdrawn, reply));
   }
 
   /** Leaves the run for another process, once no tool is in flight or `waitMs` have passed. */
@@ -107,25 +119,25 @@ export class StoredRun implements LeaseHolder {
   }
 
   /** A copy of the thread has just been written by this process. */
-  notice(copy: Thread): void {
+  notice(copy: LoadedThread): void {
     if (copy !== this.thread) this.#lease.refreshSoon();
   }
 
-  stage(change: Change): void {
+  stage(change: ThreadChange): void {
     this.#checkpoints.stage(change, this.#frozen ?? this.#turn.display.read().messages);
-    for (const [id, isDealtWith] of this.#steers) if (isDealtWith) change.removeMessage(id);
+    for (const messageId of this.#blockedIds) change.apply({ op: "unqueue", messageId });
   }
 
   changed(): void {
-    const { run, queue } = this.thread.record;
+    const { run, queue } = this.thread.state;
     if (this.#phase !== "running") return;
-    if (run?.stop) return this.#turn.abort();
-    for (const { messageId, steer } of queue) {
-      if (!steer || this.#steers.has(messageId)) continue;
-      this.#steers.set(messageId, false);
+    if (run?.stopping) return this.#turn.abort();
+    for (const { message, steer } of queue) {
+      if (!steer || this.#offeredIds.has(message.id)) continue;
+      this.#offeredIds.add(message.id);
       // One that comes too late stays in the queue.
-      this.#turn.steer({ message: this.thread.message(messageId) }).then(
-        (taken) => taken === "blocked" && (this.#steers.set(messageId, true), this.#lease.save()),
+      this.#turn.steer({ message }).then(
+        (taken) => taken === "blocked" && this.#blockedIds.add(message.id) && this.#lease.save(),
         () => {},
       );
     }
@@ -141,14 +153,14 @@ export class StoredRun implements LeaseHolder {
     this.#turn.abort();
   }
 
-  async #drive(turn: Turn, port: Port, body: RequestItem["body"]): Promise<void> {
-    const { stop, ended, takeovers } = this.#record;
+  async #drive(turn: Turn, port: Port): Promise<void> {
+    const { stopping, ended, takeovers } = this.#record;
     if (ended) {
       turn.emit({ type: "run.start", messageId: turn.messageId });
       if (ended.failure) turn.emit({ type: "error", error: this.#masker.unmasked(ended.failure) });
       return turn.emit({ type: "run.done", result: { ...ended.outcome, usage: {}, steps: [] } });
     }
-    if (stop) return turn.end("aborted");
+    if (stopping) return turn.end("aborted");
     if (takeovers > MAX_TAKEOVERS) {
       const message = `The reply was given up, after the server failed ${takeovers} times during it.`;
       return turn.end(
@@ -157,7 +169,7 @@ export class StoredRun implements LeaseHolder {
       );
     }
     try {
-      this.port = await this.caller.portFor(body, this.thread.id);
+      this.port = await this.#makePort();
     } catch (error) {
       const message = this.#masker.thrown(error);
       return turn.end(
@@ -171,9 +183,28 @@ export class StoredRun implements LeaseHolder {
     this.changed();
   }
 
+  #makePort(): Promise<Port> {
+    const { thread, caller, services } = this;
+    return (this.#making ??= services.sealer
+      .bodyOf(thread, this.#request)
+      .then((body) => caller.portFor(body, thread.id)));
+  }
+
+  /** Whether the run was stopped before the agent's input guardrails had passed its messages. */
+  async #isInputUnchecked(status: Result["status"]): Promise<boolean> {
+    const { addedIds = [] } = this.#record;
+    const hasBegun = this.#hasCheckpoint || this.header.resumed;
+    if (status !== "aborted" || hasBegun || addedIds.length === 0) return false;
+    // A factory that fails or hangs must not keep the run from ending.
+    const timeout = new Promise<undefined>((resolve) => setTimeout(resolve, FACTORY_WAIT_MS));
+    const port = await Promise.race([this.#makePort(), timeout]).catch(() => undefined);
+    return !!port?.checksInput;
+  }
+
   async #checkpoint(): Promise<boolean> {
-    const isSaved = this.#isAsClaimed || (await this.#lease.save());
-    this.#isAsClaimed = false;
+    const needsWrite = this.#hasCheckpoint || this.#hasChanged;
+    this.#hasCheckpoint = true;
+    const isSaved = !needsWrite || (await this.#lease.save());
     if (!isSaved || this.#phase !== "running") {
       this.#turn.abort();
       return false;
@@ -192,13 +223,15 @@ export class StoredRun implements LeaseHolder {
     this.#track(event);
     const isSaved = SAVED_WITH_MESSAGES.test(event.type);
     if (this.#overflow && !isSaved) return;
-    const offer = event.type === "run.start" && { offer: offerOf(this.settings, this.port) };
+    const offer = event.type === "run.start" && {
+      offer: offerOf(this.settings, this.port, this.caller),
+    };
     const line = JSON.stringify(offer ? { ...event, ...offer } : this.#masker.event(event));
     this.#lease.add(line);
     // A checkpoint or the run's end follows a step at once, and can share its write.
     if (event.type === "step.done") this.#lease.saveSoon();
     else if (isSaved) void this.#lease.save();
-    this.#isAsClaimed &&= !isSaved;
+    this.#hasChanged ||= isSaved;
 
     const isTooLong = (this.#outputSize += line.length) > MAX_OUTPUT;
     if (this.#overflow || (!isTooLong && this.#lease.unsaved - line.length <= MAX_SIZE)) return;
@@ -211,7 +244,6 @@ export class StoredRun implements LeaseHolder {
 
   #track(event: AgentEvent): void {
     if (event.type === "step.done") this.#model = event.model ?? this.#model;
-    else if (event.type === "input.steered") this.#steers.set(event.id, true);
     else if (event.type === "tool.start") this.#starting.add(event.toolCallId);
     else if (/^(tool\.(done|error)|subagent\.done)/.test(event.type)) {
       this.#running.delete((event as { toolCallId: string }).toolCallId);
@@ -230,13 +262,20 @@ export class StoredRun implements LeaseHolder {
     const masked = this.#masker.event({ ...event, result }) as typeof event;
     const { userId, id: threadId } = this.thread;
 
+    const { status } = result;
+    const failure =
+      this.#overflow ?? (this.#turn.failure && this.#masker.failure(this.#turn.failure));
+    const withdrawn = this.#withdrawn && {
+      ...this.#checkpoints.mask(this.#withdrawn),
+      id: randomId(),
+    };
+    const isInputUnchecked = await this.#isInputUnchecked(status);
+
     if (this.settings.onFinish) {
       // The lease is kept until the app has been told, so that a crash cannot lose that.
-      const failure =
-        this.#overflow ?? (this.#turn.failure && this.#masker.failure(this.#turn.failure));
       const outcome: Outcome = { ...masked.result, steps: [] };
-      const isSaved = await this.#lease.save(({ record }) => {
-        (record.run as RunRecord).ended = { outcome, failure };
+      const isSaved = await this.#lease.save(({ data }) => {
+        (data.run as RunRecord).ended = { outcome, failure };
       });
       if (!isSaved && !this.thread.isDeleted) return false;
       await finishRun(this.settings, { runId, userId, threadId, model: this.#model, result });
@@ -248,14 +287,18 @@ export class StoredRun implements LeaseHolder {
         this.#lease.add(JSON.stringify({ type: "error", error: this.#overflow }));
       if (!isTold) this.#lease.add(JSON.stringify(masked));
       isTold = true;
-      const { record } = change;
-      const isCut = result.status === "aborted" || result.status === "error";
-      if (isCut && record.queue.length > 0 && !record.run?.sendsQueued) record.isHeld = true;
-      for (const entry of record.queue) delete entry.steer;
-      record.last = { requestId, lease: this.#lease.id, status: result.status };
-      change.lease = record.run = undefined;
-      // A new answer or an edit that came to nothing must not hide the earlier one.
-      if (record.head !== this.header.messageId) record.head = change.leafOf(record.head ?? "");
+      const reported = { status, withdrawn, isInputUnchecked };
+      change.apply({
+        op: "finish",
+        ...reported,
+        failure: status === "error" ? failure : undefined,
+      });
+      const returned = change.state.queue.filter(({ isUnchecked }) => isUnchecked);
+      const returnedIds = returned.map(({ message }) => message.id);
+      for (const messageId of returnedIds) change.apply({ op: "unqueue", messageId });
+      const returning = returnedIds.length > 0 && { returnedIds };
+      change.data.last = { requestId, lease: this.#lease.id, status, ...returning };
+      change.lease = undefined;
     });
   }
 
@@ -267,7 +310,7 @@ export class StoredRun implements LeaseHolder {
     if (this.#phase !== "running") return;
     this.#phase = "handed-over";
     const { messages } = this.#turn.display.read();
-    // These were never let go, so the next process may run them.
+    // These tools had yet to start, so the next process may run them.
     this.#frozen = messages.map((message) =>
       mapToolParts(message, (part) =>
         this.#starting.has(part.toolCallId) ? withToolNotes(part, { started: undefined }) : part,
@@ -276,7 +319,7 @@ export class StoredRun implements LeaseHolder {
     this.#turn.abort();
     const saving = this.#lease.save((change) => {
       change.leaseMs = 0;
-      (change.record.run as RunRecord).takeovers = this.#record.takeovers - 1;
+      (change.data.run as RunRecord).takeovers = this.#record.takeovers - 1;
     });
     this.#resolve(saving.then(() => false));
   }

@@ -2,22 +2,22 @@
 
 import { callSafely } from "../../shim/error.js";
 import { randomId } from "../../shim/random.js";
-import { withoutPending } from "../../shim/run/pending.js";
-import type { OutputHeader } from "../../shim/run/thread-protocol.js";
+import { isQueueDue } from "../../conversation/thread/queue.js";
+import { headOf, nodeOf } from "../../conversation/thread/tree.js";
+import type { OutputHeader } from "../../conversation/thread/protocol.js";
 import type { Caller } from "../caller.js";
 import type { Settings } from "../options.js";
 import { Refusal } from "../refusal.js";
-import type { Change } from "./change.js";
+import type { ThreadChange } from "./change.js";
 import { Unavailable } from "./database.js";
-import type { QueueEntry, RunRecord } from "./format.js";
+import type { RunRecord } from "./format.js";
 import type { LeaseServices } from "./lease.js";
 import { StoredRun } from "./run.js";
 import { recoverRun } from "./takeover.js";
-import type { Thread } from "./thread.js";
+import type { LoadedThread } from "./thread.js";
 
-/** The header of the run that a change begins, `no-run` if it begins none, or nothing to write. */
-export type Staged = OutputHeader | "no-run" | undefined;
-type Plan = (change: Change) => Promise<Staged>;
+/** Stages a change. It gives `undefined` to write nothing, and a header if it takes over a run. */
+type Stage = (change: ThreadChange) => Promise<OutputHeader | true | undefined>;
 
 export class Runs {
   isClosing = false;
@@ -29,16 +29,17 @@ export class Runs {
   constructor(
     private readonly settings: Settings,
     private readonly services: LeaseServices,
-    private readonly onEnd: (run: StoredRun, thread: Thread) => Promise<unknown>,
+    private readonly onEnd: (run: StoredRun, thread: LoadedThread) => Promise<unknown>,
   ) {}
 
-  /** Writes what `plan` stages and, if that is a run, starts it. A user's plans take turns. */
-  begin(caller: Caller, thread: Thread, plan: Plan): Promise<boolean> {
+  /** Writes what is staged and, if that begins a run, starts it. A user's calls take turns. */
+  begin(caller: Caller, thread: LoadedThread, stage: Stage): Promise<boolean> {
     const { userId } = caller;
     const begin = async (): Promise<boolean> => {
       if (this.isClosing) throw new Unavailable("The server is shutting down. Try again.");
       const header = await this.services.database.update(thread, async (change) => {
-        const planned = await plan(change);
+        const staged = await stage(change);
+        const planned = staged && change.hasBegunRun ? headerOf(change) : staged;
         if (typeof planned !== "object") return planned;
         const lease = (change.lease = randomId());
         change.leaseMs = this.services.leaseMs;
@@ -56,7 +57,7 @@ export class Runs {
     return turn;
   }
 
-  /** Call it inside a plan. Processes that ask at the same moment may each admit one more. */
+  /** Call it while staging. Processes that ask at the same moment may each admit one more. */
   async admit(userId: string): Promise<void> {
     const { maxRuns } = this.settings;
     if ((await this.services.database.call((store) => store.countLeases(userId))) < maxRuns) return;
@@ -72,24 +73,22 @@ export class Runs {
     const { database, watcher } = this.services;
     const thread = await database.read(caller.userId, threadId);
     await this.begin(caller, thread, async (change) => {
-      if (thread.isQueueDue) return stageQueued(change);
+      if (thread.isQueueDue) return sendNextQueued(change) || undefined;
       const isDead = thread.isLapsed || (!!overruled && thread.lease === overruled);
-      if (!isDead || watcher.isOwn(thread.lease)) return undefined;
+      if (!isDead || watcher.isOwn(thread.userId, thread.id, thread.lease)) return undefined;
       const { reply, earlier } = await recoverRun(database, thread);
-      const run = change.record.run as RunRecord;
+      const run = change.data.run as RunRecord;
       const { id: runId, requestId, messageId } = run;
-      const parentId = thread.node(messageId)?.parentId ?? thread.record.head ?? "";
+      const parentId = thread.node(messageId)?.parentId ?? thread.data.head ?? "";
       run.takeovers++;
-      if (reply) {
-        change.putMessage(reply, { parentId, requestId });
-        change.record.head = messageId;
-      }
+      const earlierMessages = thread.state.tree.path.filter(({ id }) => id !== messageId);
+      if (reply) change.apply({ op: "progress", messages: [...earlierMessages, reply] });
       return { runId, requestId, messageId, parentId, resumed: reply, earlier };
     });
   }
 
   /** This process has written the thread. */
-  notice(thread: Thread): void {
+  notice(thread: LoadedThread): void {
     this.#live.get(thread.lease)?.notice(thread);
   }
 
@@ -101,7 +100,7 @@ export class Runs {
     );
   }
 
-  #start(caller: Caller, thread: Thread, header: OutputHeader): void {
+  #start(caller: Caller, thread: LoadedThread, header: OutputHeader): void {
     const run = new StoredRun(thread, header, caller, this.settings, this.services);
     const { lease } = thread;
     this.#live.set(lease, run);
@@ -116,27 +115,17 @@ export class Runs {
   }
 }
 
-/** Stages a run that writes the reply `messageId`, which is new unless it is the head. */
-export function stageRun(change: Change, requestId: string, messageId: string): OutputHeader {
-  const { record } = change;
-  const runId = randomId();
-  record.run = { id: runId, requestId, messageId, takeovers: 0 };
-  return { runId, requestId, messageId, parentId: record.head ?? "" };
+/** Begins the run of the first queued message if that is due, and returns whether it was. */
+export function sendNextQueued(change: ThreadChange): boolean {
+  const { queue, tree } = change.state;
+  if (!isQueueDue(change.state)) return false;
+  const add = queue.slice(0, 1).map(({ message }) => message);
+  return change.apply({ op: "send", parentId: headOf(tree), add, skipsQueue: true });
 }
 
-/** Closes what waits for an answer in this message, as the user has moved on. */
-export function stageCancel(change: Change, messageId: string | undefined): void {
-  if (!messageId || !change.thread.node(messageId)) return;
-  const before = change.thread.message(messageId);
-  const [after] = withoutPending([before]);
-  if (after && after !== before) change.putMessage(after);
-}
-
-function stageQueued(change: Change): OutputHeader {
-  const { record, thread } = change;
-  const { messageId, requestId } = record.queue.shift() as QueueEntry;
-  stageCancel(change, record.head);
-  change.putMessage(thread.message(messageId), { parentId: record.head ?? "" });
-  record.head = messageId;
-  return stageRun(change, requestId, randomId());
+function headerOf({ data, state }: ThreadChange): OutputHeader {
+  const { id: runId, requestId, messageId } = data.run as RunRecord;
+  const resumed = nodeOf(state.tree, messageId);
+  const parentId = resumed?.parentId ?? headOf(state.tree);
+  return { runId, requestId, messageId, parentId, resumed: resumed?.message };
 }

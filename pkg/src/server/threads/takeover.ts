@@ -13,11 +13,11 @@ import { addUsage } from "../../shim/run/derive.js";
 import { estimateTokens } from "../../shim/run/estimate.js";
 import { pacer } from "../../shim/run/pace.js";
 import { pendingOf } from "../../shim/run/pending.js";
-import type { OutputHeader } from "../../shim/run/thread-protocol.js";
+import type { OutputHeader } from "../../conversation/thread/protocol.js";
 import type { AgentEvent } from "../../shim/run/types.js";
 import type { Database } from "./database.js";
 import type { RunRecord } from "./format.js";
-import type { Thread } from "./thread.js";
+import type { LoadedThread } from "./thread.js";
 
 type Earlier = NonNullable<OutputHeader["earlier"]>;
 
@@ -33,15 +33,15 @@ interface OpenStep {
 /** The reply to go on with, if it has begun, and what the run has cost so far. */
 export async function recoverRun(
   database: Database,
-  thread: Thread,
+  thread: LoadedThread,
 ): Promise<{ reply: Message | undefined; earlier: Earlier }> {
-  const { messageId, ended } = thread.record.run as RunRecord;
+  const { messageId, ended } = thread.data.run as RunRecord;
   const { earlier, open } = await readOutput(database, thread);
   let reply = thread.node(messageId) && thread.message(messageId);
   if (ended) return { reply, earlier };
 
   if (open?.written) {
-    const history = thread.pathTo(thread.record.head).map(({ parts }) => parts);
+    const history = thread.state.tree.path.map(({ parts }) => parts);
     const inputTokens = estimateTokens(JSON.stringify(history));
     const usage = { inputTokens, outputTokens: Math.ceil(open.written / 4), estimated: true };
     earlier.steps.push(stepOf(open, "other", usage));
@@ -60,7 +60,7 @@ export async function recoverRun(
 
 async function readOutput(
   database: Database,
-  { userId, id: threadId, lease }: Thread,
+  { userId, id: threadId, lease }: LoadedThread,
 ): Promise<{ earlier: Earlier; open: OpenStep | undefined }> {
   const pace = pacer();
   let earlier: Earlier = { steps: [], usage: {} };

@@ -1,71 +1,113 @@
-import { type Message, type MessagePart } from "../../shim/message.js";
+import type { NodeUpdate, ThreadUpdate } from "../../conversation/thread/protocol.js";
+import type { ThreadState } from "../../conversation/thread/state.js";
+import { pathTo, type Tree, type TreeNode } from "../../conversation/thread/tree.js";
+import type { Message, MessagePart } from "../../shim/message.js";
 import { pacer } from "../../shim/run/pace.js";
-import type { NodeUpdate, ThreadUpdate } from "../../shim/run/thread-protocol.js";
 import type { ThreadContents, ThreadRow } from "../store/types.js";
 import {
-  emptyRecord,
+  emptyData,
   MESSAGE_PREFIX,
   type MessageItem,
   messageKey,
   partKey,
-  readRecord,
   type RequestItem,
   requestKey,
-  type ThreadRecord,
+  type ThreadData,
 } from "./format.js";
 
-export interface Item {
+export interface LoadedItem {
   /** `null` if it was removed. */
   value: unknown;
   size: number;
   revision: number;
 }
 
+/** Each item's message with all its parts, so that a message keeps its identity until it changes. */
+export const wholeMessages: WeakMap<MessageItem, Message> = new WeakMap();
+
 /**
  * A copy of a stored thread, with the items that were read. It holds only what the store has
- * confirmed: a `Change` stages what is to be written.
+ * confirmed: a `ThreadChange` stages what is to be written.
  */
-export class Thread {
+export class LoadedThread {
   revision = 0;
   updatedAt = 0;
   isDeleted = false;
   lease: string | undefined;
   isLapsed = false;
-  record: ThreadRecord = emptyRecord();
-  readonly items = new Map<string, Item>();
+  data: ThreadData = emptyData();
+  items = new Map<string, LoadedItem>();
+  /** In a copy that is not whole, the messages that were read with all their parts. */
+  readonly loadedIds = new Set<string>();
+  #state: ThreadState | undefined;
 
   constructor(
     readonly userId: string,
     readonly id: string,
+    /** Every item that was written after this revision is here. */
+    readonly since: number,
   ) {}
 
   get exists(): boolean {
     return this.revision > 0 && !this.isDeleted;
   }
 
-  /** Whether the first queued message should be sent. */
-  get isQueueDue(): boolean {
-    const { queue, run, isHeld, last } = this.record;
-    return queue.length > 0 && !run && !isHeld && last?.status !== "paused";
+  get isWhole(): boolean {
+    return this.since === 0;
   }
 
-  async merge({ thread, isLapsed, items }: ThreadContents): Promise<void> {
-    const record = readRecord(thread.data);
-    const pace = pacer();
-    const parsed = new Map<string, Item>();
-    for (const { id, revision, data } of items) {
-      parsed.set(id, { value: JSON.parse(data ?? "null"), size: data?.length ?? 0, revision });
-      await pace();
-    }
-    this.apply(thread, record, parsed);
+  /** As `isQueueDue` says of the state, for a copy that may lack the last message. */
+  get isQueueDue(): boolean {
+    const { queue, run, heldBy, isPaused } = this.data;
+    return queue.length > 0 && !run && !heldBy && !isPaused;
+  }
+
+  /** For `apply`. Unless the copy is whole, it has no visible branch, and only the loaded messages. */
+  get state(): ThreadState {
+    return (this.#state ??= this.#buildState());
+  }
+
+  clone(): LoadedThread {
+    const copy = Object.assign(new LoadedThread(this.userId, this.id, this.since), this);
+    copy.items = new Map(this.items);
+    copy.#state = this.#state;
+    return copy;
+  }
+
+  async merge({ thread, isLapsed, items }: ThreadContents, data: ThreadData): Promise<void> {
+    const state = thread.revision === this.revision ? this.#state : undefined;
+    this.take(thread, data, await parsed(items), state);
     this.isLapsed = isLapsed;
   }
 
-  apply(row: ThreadRow, record: ThreadRecord, items: Map<string, Item>): void {
-    [this.revision, this.updatedAt, this.isDeleted] = [row.revision, row.updatedAt, row.deleted];
-    [this.lease, this.record, this.isLapsed] = [row.lease, record, false];
+  /** Takes in items that were asked for by name. */
+  async add(items: ThreadContents["items"]): Promise<void> {
+    for (const [key, item] of await parsed(items)) this.items.set(key, item);
+    this.#state = undefined;
+  }
+
+  /** `state` spares building it again, where it is known. */
+  take(
+    row: ThreadRow,
+    data: ThreadData,
+    items: Map<string, LoadedItem>,
+    state?: ThreadState,
+  ): void {
+    this.revision = row.revision;
+    this.updatedAt = row.updatedAt;
+    this.isDeleted = row.deleted;
+    this.lease = row.lease;
+    this.isLapsed = false;
+    this.data = data;
+    this.#state = state;
     if (row.deleted) this.items.clear();
-    for (const [key, item] of items) this.items.set(key, item);
+    else for (const [key, item] of items) this.items.set(key, item);
+  }
+
+  /** The thread's rows were deleted from the store. */
+  markErased(): void {
+    this.isDeleted = true;
+    this.lease = this.#state = undefined;
   }
 
   node(id: string): MessageItem | undefined {
@@ -73,47 +115,17 @@ export class Thread {
   }
 
   request(id: string): RequestItem | undefined {
-    return this.items.get(requestKey(id))?.value as RequestItem | undefined;
-  }
-
-  /** Whether the message is in the tree, which a queued one is not. */
-  isPlaced(id: string): boolean {
-    return this.node(id)?.parentId !== undefined;
+    return (this.items.get(requestKey(id))?.value as RequestItem | null) ?? undefined;
   }
 
   message(id: string): Message {
     return this.#withParts(this.node(id) as MessageItem);
   }
 
-  /** Oldest first. */
-  nodes(): MessageItem[] {
-    const nodes: MessageItem[] = [];
-    for (const [key, { value }] of this.items) {
-      if (value && key.startsWith(MESSAGE_PREFIX)) nodes.push(value as MessageItem);
-    }
-    return nodes.sort((a, b) => a.order - b.order);
-  }
-
-  /** The messages that lead to this one, itself included. */
-  pathTo(id = ""): Message[] {
-    return this.#nodesUpFrom(id)
-      .reverse()
-      .map((node) => this.#withParts(node));
-  }
-
-  /** The end of the visible branch if this message is on it, or else of its newest one. */
-  leafOf(id: string): string {
-    const { head } = this.record;
-    const isIt = ({ message }: MessageItem): boolean => message.id === id;
-    if (head && (!id || id === head || this.#nodesUpFrom(head).some(isIt))) id = head;
-    const newest = new Map(this.nodes().map((node) => [node.parentId, node.message.id]));
-    for (let next; (next = newest.get(id));) id = next;
-    return id;
-  }
-
   /** For a page that has revision `since`, and the parts of the messages that it has just `posted`. */
   updateSince(since: number, posted: readonly string[] = []): ThreadUpdate {
-    const [nodes, removed]: [NodeUpdate[], string[]] = [[], []];
+    const nodes: NodeUpdate[] = [];
+    const removed: string[] = [];
     for (const [key, { value, revision }] of this.items) {
       if (revision <= since || !key.startsWith(MESSAGE_PREFIX)) continue;
       const id = key.slice(MESSAGE_PREFIX.length);
@@ -128,27 +140,62 @@ export class Thread {
       });
       nodes.push({ parentId, order, message: { ...message, parts } });
     }
-    const { id, revision, updatedAt, record } = this;
-    const { title, head, mode, model, last } = record;
+    const { id, revision, updatedAt, lease, data } = this;
+    const { title, namedBy, head, mode, model, queue, heldBy, failure, retryId, applied } = data;
     return {
-      ...{ id, revision, updatedAt, title, head, mode, model, nodes, removed },
+      ...{ id, revision, updatedAt, title, namedBy, head, mode, model, nodes, removed },
+      ...{ queue, heldBy, failure, retryId, applied, lease },
       deleted: this.isDeleted || undefined,
-      queue: record.queue.map(({ messageId }) => messageId),
-      running: record.run?.requestId,
-      ended: last && { requestId: last.requestId, status: last.status },
+      running: data.run?.requestId,
+      stopping: data.run?.stopping,
+      ended: data.last,
     };
   }
 
-  #withParts({ message }: MessageItem): Message {
-    const parts = message.parts.map(
-      (part, index) => part ?? (this.items.get(partKey(message.id, index))?.value as MessagePart),
-    );
-    return { ...message, parts };
+  #buildState(): ThreadState {
+    const { head = "", mode, model, title, namedBy, heldBy, failure, retryId, applied } = this.data;
+    const isLoaded = (id: string): boolean => this.isWhole || this.loadedIds.has(id);
+    const nodes = new Map<string, TreeNode>();
+    for (const [key, { value }] of this.items) {
+      if (!value || !key.startsWith(MESSAGE_PREFIX)) continue;
+      const { parentId, order, message } = value as MessageItem;
+      if (parentId === undefined || !isLoaded(message.id)) continue;
+      nodes.set(message.id, { parentId, order, message: this.#withParts(value as MessageItem) });
+    }
+    const tree: Tree = { nodes, path: [], chosen: new Map() };
+    if (this.isWhole) tree.path = pathTo(tree, head);
+    const queue = this.data.queue.map(({ messageId: id, ...entry }) => {
+      const message: Message = isLoaded(id) ? this.message(id) : { id, role: "user", parts: [] };
+      return { ...entry, message };
+    });
+    const { requestId, stopping, headBefore, addedIds, earlierId } = this.data.run ?? {};
+    return {
+      ...{ tree, queue, title, namedBy, heldBy, failure, retryId, applied },
+      selection: { mode, model },
+      run: this.data.run && { requestId, stopping, headBefore, addedIds, earlierId },
+      isDeleted: this.isDeleted,
+    };
   }
 
-  #nodesUpFrom(id: string): MessageItem[] {
-    const nodes: MessageItem[] = [];
-    for (let node = this.node(id); node; node = this.node(node.parentId ?? "")) nodes.push(node);
-    return nodes;
+  #withParts(item: MessageItem): Message {
+    const known = wholeMessages.get(item);
+    if (known) return known;
+    const { id } = item.message;
+    const parts = item.message.parts.map(
+      (part, index) => part ?? (this.items.get(partKey(id, index))?.value as MessagePart),
+    );
+    const message = { ...item.message, parts };
+    wholeMessages.set(item, message);
+    return message;
   }
+}
+
+async function parsed(items: ThreadContents["items"]): Promise<Map<string, LoadedItem>> {
+  const pace = pacer();
+  const loaded = new Map<string, LoadedItem>();
+  for (const { id, revision, data } of items) {
+    loaded.set(id, { value: JSON.parse(data ?? "null"), size: data?.length ?? 0, revision });
+    await pace();
+  }
+  return loaded;
 }

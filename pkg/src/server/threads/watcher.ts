@@ -1,10 +1,11 @@
 // Tells a process's readers what is new. Output of its own runs comes straight from them, once it
 // is stored. The rest is polled, for all readers in one call.
 
-import type { Cursor } from "../../shim/run/thread-protocol.js";
+import type { Cursor } from "../../conversation/thread/protocol.js";
 import type { ThreadNews } from "../store/types.js";
+import { threadKey } from "./cache.js";
 import type { Database } from "./database.js";
-import type { Thread } from "./thread.js";
+import type { LoadedThread } from "./thread.js";
 
 /** The most chunks that one reader gets from one poll. */
 export const POLL_LIMIT = 64;
@@ -23,7 +24,7 @@ export interface Position {
 
 export interface News extends ThreadNews {
   /** A current copy, which spares the reader a read. */
-  thread?: Thread;
+  thread?: LoadedThread;
 }
 
 interface Waiter extends Position {
@@ -34,8 +35,8 @@ interface Waiter extends Position {
 export class Watcher {
   /** By user and thread. */
   readonly #waiters = new Map<string, Set<Waiter>>();
-  /** By lease, this process's runs: the position of their next chunk, and their latest ones. */
-  readonly #own = new Map<string, News & { thread: Thread; next: number }>();
+  /** By user, thread and lease, this process's runs: the position of their next chunk, and their latest ones. */
+  readonly #own = new Map<string, News & { thread: LoadedThread; next: number }>();
   #timer: ReturnType<typeof setInterval> | undefined;
   #isPolling = false;
 
@@ -43,8 +44,8 @@ export class Watcher {
 
   /** `news` resolves when there is any, or to `undefined` once `cancel` is called. */
   next(position: Position, isUrgent: boolean): { news: Promise<News | undefined>; cancel(): void } {
-    const { cursor } = position;
-    const own = cursor && this.#own.get(cursor.lease);
+    const { userId, threadId, cursor } = position;
+    const own = cursor && this.#own.get(leaseKey(userId, threadId, cursor.lease));
     if (own?.output.length && cursor?.position === own.next - own.output.length) {
       return { news: Promise.resolve(own), cancel() {} };
     }
@@ -52,7 +53,7 @@ export class Watcher {
     const waitMs = isLevel || (!cursor && !isUrgent) ? IDLE_MS : 0;
     const waiter = { ...position, pollAt: Date.now() + waitMs } as Waiter;
     const news = new Promise<News | undefined>((resolve) => (waiter.resolve = resolve));
-    const key = keyOf(position.userId, position.threadId);
+    const key = threadKey(userId, threadId);
     this.#waiters.set(key, (this.#waiters.get(key) ?? new Set()).add(waiter));
     this.#timer ??= setInterval(() => void this.#poll(), LIVE_MS);
     if (waitMs === 0 && (isUrgent || own)) void this.#poll();
@@ -60,12 +61,12 @@ export class Watcher {
   }
 
   /** A run of this process has stored `output`, and its next chunk will have the position `next`. */
-  publish(thread: Thread, lease: string, next: number, output: string[]): void {
+  publish(thread: LoadedThread, lease: string, next: number, output: string[]): void {
     const { revision } = thread;
     // The thread's lease as it is now: a later write may release it before its output is published.
     const news = { revision, lease: thread.lease, isLapsed: false, output, thread, next };
-    this.#own.set(lease, news);
-    for (const waiter of this.#waiters.get(keyOf(thread.userId, thread.id)) ?? []) {
+    this.#own.set(leaseKey(thread.userId, thread.id, lease), news);
+    for (const waiter of this.#waiters.get(threadKey(thread.userId, thread.id)) ?? []) {
       if (waiter.cursor?.lease !== lease || waiter.cursor.position !== next - output.length)
         continue;
       if (output.length === 0 && revision <= waiter.revision) continue;
@@ -73,22 +74,20 @@ export class Watcher {
     }
   }
 
-  unpublish(lease: string): void {
-    const { thread } = this.#own.get(lease) ?? {};
-    this.#own.delete(lease);
-    if (thread) this.wake(thread);
+  unpublish(thread: LoadedThread, lease: string): void {
+    if (this.#own.delete(leaseKey(thread.userId, thread.id, lease))) this.wake(thread);
   }
 
   /** This process has written the thread. */
-  wake({ userId, id }: Thread): void {
-    const waiters = [...(this.#waiters.get(keyOf(userId, id)) ?? [])];
-    const polled = waiters.filter(({ cursor }) => !this.isOwn(cursor?.lease));
+  wake({ userId, id }: LoadedThread): void {
+    const waiters = [...(this.#waiters.get(threadKey(userId, id)) ?? [])];
+    const polled = waiters.filter(({ cursor }) => !this.isOwn(userId, id, cursor?.lease));
     for (const waiter of polled) waiter.pollAt = 0;
     if (polled.length > 0) void this.#poll();
   }
 
-  isOwn(lease: string | undefined): boolean {
-    return this.#own.has(lease ?? "");
+  isOwn(userId: string, threadId: string, lease: string | undefined): boolean {
+    return this.#own.has(leaseKey(userId, threadId, lease));
   }
 
   async #poll(): Promise<void> {
@@ -104,7 +103,8 @@ export class Watcher {
     }
     if (due.length === 0) return;
     for (const waiter of due) {
-      waiter.pollAt = waiter.cursor && !this.isOwn(waiter.cursor.lease) ? now : now + IDLE_MS;
+      const { userId, threadId, cursor } = waiter;
+      waiter.pollAt = cursor && !this.isOwn(userId, threadId, cursor.lease) ? now : now + IDLE_MS;
     }
     const cursors = due.map(({ userId, threadId, cursor }) => {
       return { userId, threadId, lease: cursor?.lease, position: cursor?.position ?? 0 };
@@ -121,15 +121,15 @@ export class Watcher {
   }
 
   #consider(waiter: Waiter, news: ThreadNews): void {
-    const isLapsed =
-      news.isLapsed && !this.isOwn(news.lease) && Date.now() - this.database.failedAt > GRACE_MS;
+    const isOwn = this.isOwn(waiter.userId, waiter.threadId, news.lease);
+    const isLapsed = news.isLapsed && !isOwn && Date.now() - this.database.failedAt > GRACE_MS;
     const hasChanged = news.revision > waiter.revision || news.lease !== waiter.cursor?.lease;
     if (isLapsed || hasChanged || news.output.length > 0)
       this.#answer(waiter, { ...news, isLapsed });
   }
 
   #answer(waiter: Waiter, news: News | undefined): void {
-    const key = keyOf(waiter.userId, waiter.threadId);
+    const key = threadKey(waiter.userId, waiter.threadId);
     const waiters = this.#waiters.get(key);
     if (!waiters?.delete(waiter)) return;
     if (waiters.size === 0) this.#waiters.delete(key);
@@ -137,7 +137,6 @@ export class Watcher {
   }
 }
 
-/** Neither id can hold a line break. */
-function keyOf(userId: string, threadId: string): string {
-  return `${userId}\n${threadId}`;
+function leaseKey(userId: string, threadId: string, lease = ""): string {
+  return `${threadKey(userId, threadId)}\n${lease}`;
 }

@@ -1,8 +1,7 @@
 // What a page and our own handler tell each other of models, modes and the like.
 
 import type { StateChannel } from "../run/display.js";
-import type { Offer } from "../run/offer.js";
-import type { Choices } from "../run/thread-protocol.js";
+import type { Choices, Offer } from "../run/offer.js";
 import type { Turn } from "../run/turn.js";
 import { offers } from "./offers.js";
 import type { ConnectOptions } from "./options.js";

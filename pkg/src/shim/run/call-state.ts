@@ -3,7 +3,6 @@
 
 import type { CloseReason } from "../../../generated/types.js";
 import {
-  mapToolParts,
   type Message,
   notesOf,
   type Subagent,
@@ -128,11 +127,6 @@ export function withdrawApproval(part: ToolPart): ToolPart {
   delete approval.approved;
   delete approval.reason;
   return withoutToolNote({ ...part, state: "approval-requested", approval } as ToolPart, "always");
-}
-
-/** For a message of format 1 that is closed as it is opened: it must gain no field by that. */
-export function withoutCloseReasons(message: Message): Message {
-  return mapToolParts(message, (part) => withoutToolNote(part, "closed"));
 }
 
 function stopSubagent(subagent: Subagent): Subagent {

@@ -18,3 +18,14 @@ export interface Offer {
   maxBodyBytes: number | null;
   maxMessages: number | null;
 }
+
+/** What a page may ask of any run. */
+export interface Choices {
+  surface?: string;
+  canReset?: boolean;
+  streamModelCalls?: boolean;
+  includeRaw?: boolean;
+  includeRequests?: boolean;
+  model?: string;
+  mode?: string;
+}

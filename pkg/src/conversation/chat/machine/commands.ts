@@ -1,12 +1,13 @@
 // What each of the app's commands does, in each phase.
 
-import type { Message } from "../../../shim/message.js";
-import { abandon, applyReplies, pendingOf } from "../../../shim/run/pending.js";
+import { pendingOf } from "../../../shim/run/pending.js";
 import type { Reply } from "../../../shim/run/types.js";
-import { withBranch, withPath } from "../../thread/tree.js";
-import { begin, changeUnsent, commit, end, replan, settle } from "./runs.js";
-import { idOf, isBusy, probeOf, visibleTree } from "./selectors.js";
-import type { Command, Transition, Unsent } from "./state.js";
+import { isQueueDue, queuedIn } from "../../thread/queue.js";
+import { headOf } from "../../thread/tree.js";
+import { change, enqueue, join, removeSender, settle } from "./changes.js";
+import { begin, commit, end, replan } from "./runs.js";
+import { idOf, isBusy, probeOf, senderOf, visibleThread } from "./selectors.js";
+import type { Command, Sender, Transition } from "./state.js";
 
 export function command(next: Transition, given: Command): void {
   const { phase } = next;
@@ -24,58 +25,51 @@ export function proceed(next: Transition, mayGoOn = false): void {
   const { deferred } = next;
   next.deferred = [];
   for (const waiting of deferred) command(next, waiting);
-  const last = next.tree.path.at(-1);
   if (next.phase.name !== "idle" || next.isClosed) return;
-  if (mayGoOn) return decide(next, {});
-  // A new message would cancel the calls that wait.
-  if (next.isHeld || last?.status === "waiting" || pendingOf(last).length > 0) return;
-  const entry = next.unsent.find(({ place, isForeign }) => place === "queued" && !isForeign);
-  if (entry) begin(next, { type: "send", id: idOf(entry) });
-}
-
-/** A message that says `running` while no run writes it would spin for ever. */
-export function closeIfRunning(message: Message): Message {
-  return message.status === "running" ? abandon(message, "interrupted") : message;
+  if (mayGoOn) decide(next, {});
+  else sendNextQueued(next);
 }
 
 /** Applies an answer, unless its call no longer waits for one of its kind. */
 export function answer(next: Transition, reply: Reply): boolean {
-  const { path } = next.tree;
-  const call = pendingOf(path.at(-1)).find(({ toolCallId }) => toolCallId === reply.toolCallId);
+  const { tree } = next.thread;
+  const call = pendingOf(tree.path.at(-1)).find(
+    ({ toolCallId }) => toolCallId === reply.toolCallId,
+  );
   const isDecision = "approved" in reply && typeof reply.approved === "boolean";
   if (!call || (call.kind === "approval" ? !isDecision : "approved" in reply)) return false;
-  next.tree = withPath(next.tree, applyReplies(path, [reply]));
+  change(next, { op: "answer", messageId: headOf(tree), replies: [reply] });
   next.replies = [...next.replies, reply];
   return true;
-}
-
-export function place(next: Transition, id: string, where: Unsent["place"]): void {
-  changeUnsent(next, (entry) => (idOf(entry) === id ? { ...entry, place: where } : entry));
 }
 
 export function defer(next: Transition, given: Command): void {
   next.deferred = [...next.deferred, given];
 }
 
+function sendNextQueued(next: Transition): void {
+  const sender = next.senders.find(({ place }) => place === "queued");
+  if (sender && isQueueDue(next.thread)) begin(next, { type: "send", id: idOf(sender) });
+}
+
 function perform(next: Transition, given: Command): void {
   switch (given.type) {
     case "reply":
-      if (answer(next, given.reply) && pendingOf(next.tree.path.at(-1)).length === 0) {
+      if (answer(next, given.reply) && pendingOf(next.thread.tree.path.at(-1)).length === 0) {
         return decide(next, given);
       }
       break;
     case "sendQueued":
-      if (!next.unsent.some((entry) => idOf(entry) === given.id)) break;
+      if (!queuedIn(next.thread, given.id)) break;
       // The rest follow, whoever queued them.
-      changeUnsent(next, (entry) => ({ ...entry, isForeign: false }));
-      next.isHeld = false;
+      next.senders = [...foreignSenders(next), ...next.senders];
       return begin(next, { ...given, type: "send" });
     case "setMessages":
-      next.tree = withPath(next.tree, given.messages.map(closeIfRunning), "prune");
+      change(next, { op: "setMessages", messages: given.messages });
       next.replies = [];
       break;
     case "switchBranch":
-      if (next.tree.nodes.has(given.id)) next.tree = withBranch(next.tree, given.id);
+      if (next.thread.tree.nodes.has(given.id)) change(next, { op: "head", messageId: given.id });
       next.replies = [];
       break;
     case "stop":
@@ -84,9 +78,18 @@ function perform(next: Transition, given: Command): void {
     case "stopped":
       break;
     default:
-      return begin(next, given);
+      begin(next, given);
+      // A new message that had to join the queue has released it.
+      if (given.type === "send" && next.phase.name === "idle") sendNextQueued(next);
+      return;
   }
   settle(next, given.ticket);
+}
+
+function foreignSenders(next: Transition): Sender[] {
+  return next.thread.queue
+    .filter(({ message }) => !senderOf(next, message.id))
+    .map(({ message }) => ({ draft: { message }, place: "queued", tickets: [] }));
 }
 
 function commandWhileBusy(next: Transition, given: Command): void {
@@ -94,24 +97,25 @@ function commandWhileBusy(next: Transition, given: Command): void {
   switch (given.type) {
     case "send":
       // The chat looks idle, so the message only waits for the backend's answer.
-      if (probeOf(phase)) return place(next, given.id, "queued");
+      if (probeOf(phase)) return sendWhileBusy(next, { ...given, whenBusy: "queue" });
       if (given.whenBusy === "interrupt") break;
       return sendWhileBusy(next, given);
     case "reply":
       // The call may not be pending yet: `onToolCall` comes before the pause.
       return defer(next, given);
     case "resume":
-      if (phase.name === "running") return join(next, given);
+      if (phase.name === "running") return join(next, given.ticket);
       return defer(next, given.when === "unfinished" ? { ...given, when: "cut-off" } : given);
     case "adopt":
     case "stopped":
       return settle(next, given.ticket);
     case "setMessages": {
       // A run can go on as long as the message that it is writing, or answering, stays as it is.
-      const [last, current] = [given.messages.at(-1), visibleTree(next).path.at(-1)];
+      const last = given.messages.at(-1);
+      const current = visibleThread(next).tree.path.at(-1);
       if (!last || last.id !== current?.id || last.parts !== current.parts) break;
       commit(next);
-      next.tree = withPath(next.tree, given.messages, "prune");
+      change(next, { op: "setMessages", messages: given.messages });
       return replan(next);
     }
   }
@@ -121,22 +125,16 @@ function commandWhileBusy(next: Transition, given: Command): void {
 
 function sendWhileBusy(next: Transition, { id, whenBusy }: Command & { type: "send" }): void {
   const { name } = next.phase;
-  if (whenBusy === "drop") return changeUnsent(next, (one) => (idOf(one) === id ? undefined : one));
+  if (whenBusy === "drop") return settle(next, ...removeSender(next, id));
   const isSteer = whenBusy === "steer" && name !== "following";
-  place(next, id, isSteer ? "steering" : "queued");
-  const draft = next.unsent.find((entry) => idOf(entry) === id)?.draft;
+  enqueue(next, id, isSteer ? "steering" : "queued");
+  replan(next);
+  const draft = senderOf(next, id)?.draft;
   if (draft && isSteer && name === "running") next.effects.push({ type: "steer", draft });
 }
 
-/** The command's promise resolves with the run's. */
-export function join(next: Transition, { ticket }: Pick<Command, "ticket">): void {
-  const { phase } = next;
-  if (phase.name !== "running" || !ticket) return settle(next, ticket);
-  next.phase = { ...phase, tickets: [...phase.tickets, ticket] };
-}
-
 function decide(next: Transition, { options, ticket }: Pick<Command, "options" | "ticket">): void {
-  const after = next.tree.path.at(-1);
+  const after = next.thread.tree.path.at(-1);
   const phase = (next.phase = { name: "deciding" });
   const resume = { type: "resume", when: "answered", after, options, ticket } as const;
   next.effects.push({ type: "decide", phase, resume });

@@ -1,65 +1,87 @@
-// What a run would start with. It is worked out again when other tabs' changes arrive.
+// The operation that a command stands for. It is worked out again when other tabs' changes arrive.
 
 import { type Message, notesOf } from "../../../shim/message.js";
-import { pendingOf, withoutPending } from "../../../shim/run/pending.js";
-import { nodeOf, pathTo, withPath } from "../../thread/tree.js";
-import { idOf } from "./selectors.js";
-import type { Conversation, Intent, Plan } from "./state.js";
+import { apply } from "../../thread/apply.js";
+import type { OperationOf, ThreadState } from "../../thread/state.js";
+import { headOf, nodeOf } from "../../thread/tree.js";
+import { senderOf } from "./selectors.js";
+import type { Conversation, Intent, RunPlan } from "./state.js";
 
-/** `undefined` if there is nothing to do, or no longer is. */
-export function planOf(state: Conversation, intent: Intent): Plan | undefined {
-  const { tree, retry, replies } = state;
-  const { options } = intent;
-  const isRetry = retry && retry.last === tree.path.at(-1);
-  const retried = isRetry ? tree.path.slice(0, retry.length) : tree.path;
-  if (intent.type === "adopt") return { tree, request: { trigger: intent.trigger } };
+/** `undefined` if the intent starts no run, or no longer does. */
+export function planOf(state: Conversation, intent: Intent): RunPlan | undefined {
+  const sender = "id" in intent ? senderOf(state, intent.id) : undefined;
+  const operation = operationOf(state, intent, sender?.draft.message);
+  if (!operation) return undefined;
+  if (sender && operation.op === "send") {
+    // A message waits only behind earlier ones that this chat would send by itself.
+    const earlier = state.senders.slice(0, state.senders.indexOf(sender));
+    operation.skipsQueue =
+      sender.place !== "next" || earlier.every(({ place }) => place !== "queued");
+  }
+  const applied = apply(state.thread, operation);
+  if (!applied.thread.run) return undefined;
+  return { ...applied, operation, request: requestOf(state, intent) };
+}
+
+/** `message` is the one that a `send` or an `edit` adds. */
+export function operationOf(
+  { thread, traits }: Conversation,
+  intent: Intent,
+  message?: Message,
+): OperationOf<"send" | "resume"> | undefined {
+  const { tree } = thread;
+  const lastId = thread.retryId ?? headOf(tree);
+  if (intent.type === "adopt") return { op: "resume", messageId: headOf(tree), isForced: true };
   if (intent.type === "resume") {
-    if (!mayResume(state, intent, retried.at(-1))) return undefined;
-    const request = { ...options, rejoin: intent.rejoin, trigger: "resume", replies } as const;
-    const last = retried.at(-1);
-    const path = last && intent.amend ? [...retried.slice(0, -1), intent.amend(last)] : retried;
-    return { tree: withPath(tree, path), request };
+    const { when, after, rejoin, spareId } = intent;
+    const last = nodeOf(tree, lastId)?.message;
+    const asksBackend =
+      when === "unfinished" && rejoin && (traits.reattaches || traits.keepsHistory);
+    const isForced = (last && last === after) || asksBackend;
+    if (!isForced && !isAsRequired(last, when)) return undefined;
+    const copy = !traits.keepsHistory && { spareId };
+    return { op: "resume", messageId: lastId, continue: intent.continue, isForced, ...copy };
   }
-
-  const closed = withPath(tree, withoutPending(tree.path));
   if (intent.type === "regenerate") {
-    const target = nodeOf(closed, intent.messageId ?? retried.at(-1)?.id ?? "");
-    const prompt = target?.message.role === "assistant" ? target.parentId : target?.message.id;
-    if (!prompt) return undefined;
-    const request = { ...options, trigger: "regenerate", replacedId: intent.messageId } as const;
-    return { tree: withPath(closed, pathTo(closed, prompt)), request };
+    const target = nodeOf(tree, intent.messageId ?? lastId);
+    const parentId = target?.message.role === "assistant" ? target.parentId : target?.message.id;
+    return parentId ? { op: "send", parentId, add: [], branch: true } : undefined;
   }
-
-  const entry = state.unsent.find((one) => idOf(one) === intent.id);
-  if (!entry || tree.nodes.has(intent.id)) return undefined;
-  const { draft } = entry;
+  if (!message) return undefined;
   // If another tab has deleted the original, the edit goes at the end.
-  const original = intent.type === "edit" ? closed.nodes.get(intent.replacedId) : undefined;
-  const kept = original ? pathTo(closed, original.parentId) : closed.path;
-  return {
-    tree: withPath(closed, [...kept, draft.message]),
-    request: { ...entry.options, trigger: "send", draft, replacedId: original?.message.id },
-  };
+  const original = intent.type === "edit" ? tree.nodes.get(intent.replacedId) : undefined;
+  const parentId = original?.parentId ?? headOf(tree);
+  return { op: "send", parentId, add: [message], branch: !!original };
 }
 
-/** Whether the run that ended with this message was stopped, failed or died. */
-export function wasCut(last: Message | undefined): boolean {
-  return last?.role === "user" || /^(aborted|error|interrupted)$/.test(notesOf(last).reason ?? "");
+/** What ended the run of this last message before its time, if anything did. */
+export function cutBy(last: Message | undefined): ThreadState["heldBy"] {
+  const { reason } = notesOf(last);
+  if (reason === "error" || reason === "interrupted") return "error";
+  return reason === "aborted" || last?.role === "user" ? "stop" : undefined;
 }
 
-function mayResume(
-  { traits }: Conversation,
-  { when, after, rejoin }: Intent & { type: "resume" },
-  last: Message | undefined,
-): boolean {
-  if (last && last === after) return true;
-  if (when === "unfinished" && rejoin && (traits.reattaches || traits.keepsHistory)) return true;
-  if (last?.role !== "assistant") return last?.role === "user" && when !== "answered";
-  if (pendingOf(last).length > 0) return false;
-  if (when === "answered") return last.status === "waiting";
+function requestOf(state: Conversation, intent: Intent): RunPlan["request"] {
+  const { options } = intent;
+  switch (intent.type) {
+    case "adopt":
+      return { trigger: intent.trigger };
+    case "resume": {
+      const { rejoin, continue: keepsText } = intent;
+      return { ...options, trigger: "resume", rejoin, continue: keepsText, replies: state.replies };
+    }
+    case "regenerate":
+      return { ...options, trigger: "regenerate", replacedId: intent.messageId };
+  }
+  const sender = senderOf(state, intent.id);
+  const isEdit = intent.type === "edit" && state.thread.tree.nodes.has(intent.replacedId);
+  const replacedId = isEdit ? intent.replacedId : undefined;
+  return { ...sender?.options, trigger: "send", draft: sender?.draft, replacedId };
+}
+
+function isAsRequired(last: Message | undefined, when: string): boolean {
+  if (when === "answered") return last?.status === "waiting";
+  const { reason = "error" } = notesOf(last);
   // Somebody chose to end a reply that was stopped, or is at its limit.
-  if (when === "cut-off" && !/^(interrupted|error|)$/.test(notesOf(last).reason ?? ""))
-    return false;
-  // A message from elsewhere has no status, but may end with results that the model has yet to read.
-  return last.status ? last.status !== "complete" : last.parts.at(-1)?.type !== "text";
+  return when !== "cut-off" || reason === "error" || reason === "interrupted";
 }

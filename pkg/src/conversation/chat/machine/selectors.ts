@@ -4,15 +4,19 @@ import type { Failure } from "../../../../generated/types.js";
 import type { Message } from "../../../shim/message.js";
 import type { ChatState } from "../../../shim/run/state.js";
 import type { ThreadSnapshot } from "../../thread/backend.js";
-import { leafBelow, type Tree } from "../../thread/tree.js";
-import type { Conversation, Phase, Probe, Unsent } from "./state.js";
+import { isInTree, queuedIn } from "../../thread/queue.js";
+import type { ThreadState } from "../../thread/state.js";
+import { leafBelow } from "../../thread/tree.js";
+import type { Conversation, Phase, Probe, Sender } from "./state.js";
 
-export function statusOf({ phase, tree }: Conversation): ChatState["status"] {
-  const probe = probeOf(phase);
-  if (probe) return probe.error ? "error" : "ready";
+export function statusOf(state: Conversation): ChatState["status"] {
+  const { phase, thread } = state;
+  if (phase.name === "idle" || probeOf(phase)) {
+    // A server has begun a run whose output has yet to come.
+    if (phase.name === "idle" && thread.run) return "submitted";
+    return errorOf(state) ? "error" : "ready";
+  }
   switch (phase.name) {
-    case "idle":
-      return phase.error ? "error" : "ready";
     case "deciding":
       return "ready";
     case "acquiring":
@@ -20,11 +24,12 @@ export function statusOf({ phase, tree }: Conversation): ChatState["status"] {
     case "running":
       return phase.isStreaming ? "streaming" : "submitted";
     case "following":
-      return tree.path.at(-1)?.role === "assistant" ? "streaming" : "submitted";
+      return thread.tree.path.at(-1)?.role === "assistant" ? "streaming" : "submitted";
   }
 }
 
-export function errorOf(phase: Phase): Failure | undefined {
+export function errorOf({ phase, thread }: Conversation): Failure | undefined {
+  if (phase.name === "idle") return phase.error ?? thread.failure;
   return (probeOf(phase) ?? (phase as Probe)).error;
 }
 
@@ -36,40 +41,44 @@ export function isBusy({ phase }: Conversation): boolean {
   return phase.name !== "idle" && phase.name !== "deciding";
 }
 
-/** A message shows at once, before its run may start. */
-export function visibleTree({ phase, tree }: Conversation): Tree {
-  return phase.name === "acquiring" ? phase.plan.tree : tree;
+/** An optimistic update: a message shows at once, before its run may start. */
+export function visibleThread({ phase, thread }: Conversation): ThreadState {
+  return phase.name === "acquiring" ? phase.plan.thread : thread;
 }
 
 export function visibleQueue(state: Conversation): Message[] {
-  return messagesOutside(
-    visibleTree(state),
-    state.unsent.filter(({ place }) => place === "queued"),
-  );
+  const isWaiting = ({ id }: Message): boolean =>
+    (senderOf(state, id)?.place ?? "queued") === "queued";
+  return visibleThread(state)
+    .queue.map(({ message }) => message)
+    .filter(isWaiting);
 }
 
 /** What storage should hold. With `isProposal`, as if the awaited run had started. */
 export function snapshotOf(state: Conversation, isProposal = false): ThreadSnapshot {
-  const { phase, selection, replies, traits, isClosed } = state;
-  const tree = isProposal ? visibleTree(state) : state.tree;
+  const { phase, senders, replies, traits, isClosed } = state;
+  const thread = isProposal ? visibleThread(state) : state.thread;
+  const { tree, selection, failure } = thread;
   const isRunning = isProposal || phase.name === "running";
   const last = tree.path.at(-1)?.id;
   // If the page dies before a regeneration has a reply, the thread reopens on the old one.
   const head = last && isRunning && !traits.reattaches ? leafBelow(tree, last) : last;
-  const queue = messagesOutside(tree, state.unsent);
-  return { tree, head, queue, selection, isRunning, replies, isClosed };
+  const nextId = phase.name === "acquiring" && "id" in phase.intent && phase.intent.id;
+  const unqueued = senders
+    .map(({ draft }) => draft.message)
+    .filter(({ id }) => !queuedIn(thread, id));
+  const queue = [
+    ...unqueued.filter(({ id }) => id === nextId),
+    ...thread.queue.flatMap(({ message, isUnchecked }) => (isUnchecked ? [] : message)),
+    ...unqueued.filter(({ id }) => id !== nextId),
+  ].filter(({ id }) => !isInTree(tree, id));
+  return { tree, head, queue, selection, failure, isRunning, replies, isClosed };
 }
 
-export function idOf({ draft }: Unsent): string {
+export function idOf({ draft }: Sender): string {
   return draft.message.id;
 }
 
-/** Whether the message is a node, or a steer within the last reply. */
-export function isInTree({ nodes, path }: Tree, id: string): boolean {
-  const parts = path.at(-1)?.parts ?? [];
-  return nodes.has(id) || parts.some((part) => part.type === "steering-message" && part.id === id);
-}
-
-function messagesOutside(tree: Tree, unsent: readonly Unsent[]): Message[] {
-  return unsent.flatMap((entry) => (isInTree(tree, idOf(entry)) ? [] : entry.draft.message));
+export function senderOf({ senders }: Conversation, id: string): Sender | undefined {
+  return senders.find((sender) => idOf(sender) === id);
 }

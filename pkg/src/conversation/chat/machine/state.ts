@@ -1,35 +1,32 @@
 // The state, inputs and effects of the conversation machine. docs/architecture.md has its diagram.
 
-import type { Failure, RunStatus } from "../../../../generated/types.js";
-import type { Message, MessageNotes } from "../../../shim/message.js";
+import type { Failure } from "../../../../generated/types.js";
+import type { Message } from "../../../shim/message.js";
 import type { Draft } from "../../../shim/run/input.js";
-import type { LeaseRequest, Selection, ThreadNews } from "../../thread/backend.js";
 import type { Drive, TurnRequest } from "../../../shim/run/turn.js";
 import type { Reply } from "../../../shim/run/types.js";
-import type { Tree } from "../../thread/tree.js";
+import type { LeaseRequest, Merge } from "../../thread/backend.js";
+import type { Applied, Operation, OperationOf, ThreadState } from "../../thread/state.js";
+import type { Changed } from "../../thread/tree.js";
 import type { RequestOptions, WhenBusy } from "../types.js";
 
-/** What happens between runs. Immutable: `step` returns a new one. */
+/** A thread, and what this chat is doing with it. Immutable: `step` returns a new one. */
 export interface Conversation {
   traits: Traits;
   phase: Phase;
-  tree: Tree;
-  /** Every message that was accepted and is not in the tree yet, oldest first. */
-  unsent: readonly Unsent[];
-  /** After a stop or an error, nothing queued is sent until the user says so. */
-  isHeld: boolean;
+  /** Only `apply` changes it, unless a backend gives another. */
+  thread: ThreadState;
+  /**
+   * The messages that this chat has accepted and has yet to send, oldest first. A queued message
+   * with no sender is from another tab or an earlier visit, and only `sendQueued` sends it.
+   */
+  senders: readonly Sender[];
   /** Commands that wait for a run to end, oldest first. */
   deferred: readonly Command[];
   /** Answers given since the pause. A backend is told of them together. */
   replies: readonly Reply[];
-  selection: Selection;
   /** The id of a run that another tab has going. */
   otherRun?: string;
-  /**
-   * A regeneration left no reply, so the old branch is visible again, ending in `last`. Until that
-   * changes, trying again means answering its first `length` messages.
-   */
-  retry?: { last: Message | undefined; length: number };
   isClosed?: boolean;
 }
 
@@ -46,11 +43,12 @@ export interface Traits {
 }
 
 export type Phase =
+  /** `error` is one that no run caused. A run's is the thread's `failure`. */
   | { name: "idle"; error?: Failure }
   /** `sendAutomaticallyWhen` is being asked whether to go on. */
   | { name: "deciding" }
-  /** The plan is visible, but not in the tree until the thread's lease is held. */
-  | { name: "acquiring"; intent: Intent; plan: Plan; isCommitted?: boolean; probe?: Probe }
+  /** The plan is on show, but is not committed to the thread until its lease is held. */
+  | { name: "acquiring"; intent: Intent; plan: RunPlan; isCommitted?: boolean; probe?: Probe }
   | {
       name: "running";
       tickets: Ticket[];
@@ -59,8 +57,6 @@ export type Phase =
       error?: Failure;
       /** Why it has been told to end. */
       ending?: "stop" | "leave" | "close";
-      /** The copy of the resumed message, which keeps the text that the run replaces. */
-      earlier?: Message;
       probe?: Probe;
     }
   /** Another tab runs the thread. */
@@ -77,17 +73,18 @@ export interface Probe {
 /** Resolves an action's promise. The machine never calls one: it only passes it on. */
 export type Ticket = (value?: PromiseLike<void>) => void;
 
-export interface Unsent {
+export interface Sender {
   draft: Draft;
-  /** `next` has a command of its own. `steering` is offered to the run, and `steered` taken by it. */
-  place: "queued" | "next" | "steering" | "steered";
+  /**
+   * `next` has a command of its own, and is not in the thread's queue. The others are:
+   * `steering` has been offered to the run, and `steered` has been taken by it.
+   */
+  place: "next" | "queued" | "steering" | "steered";
   options?: RequestOptions;
   tickets: Ticket[];
-  /** Queued in another tab or an earlier visit, so that only `sendQueued` sends it. */
-  isForeign?: boolean;
 }
 
-/** A command that leads to a run. `id` names an unsent message. */
+/** A command that leads to a run. `id` names a sender's message. */
 export type Intent = { options?: RequestOptions; ticket?: Ticket } & (
   | { type: "send"; id: string; whenBusy?: WhenBusy }
   | { type: "edit"; id: string; replacedId: string }
@@ -99,8 +96,8 @@ export type Intent = { options?: RequestOptions; ticket?: Ticket } & (
       /** With this last message, the run starts whatever `when` says. */
       after?: Message;
       rejoin?: boolean;
-      /** Changes the reply before the run takes it up. It must be pure. */
-      amend?(reply: Message): Message;
+      continue?: boolean;
+      spareId?: string;
     }
   | { type: "adopt"; drive: Drive; trigger: TurnRequest["trigger"] }
 );
@@ -117,42 +114,40 @@ export type Command =
       | { type: "stopped" }
     ));
 
-/** What a run starts with. */
-export interface Plan {
-  tree: Tree;
+/** The operation that starts a run, the thread after it, and what the run is asked to do. */
+export interface RunPlan extends Applied {
+  operation: Operation;
   request: Omit<TurnRequest, "surface">;
 }
 
 export type Input =
   // From the app.
   | { type: "command"; command: Command; draft?: Draft }
-  | { type: "removeQueued"; ids: string[] }
-  /** Changes a message's notes, on any branch, whatever is running. `undefined` removes one. */
-  | { type: "note"; id: string; notes: MessageNotes }
-  | { type: "select"; selection: Selection }
+  /** An operation that need not wait for a run. */
+  | { type: "change"; operation: Operation }
   /** Sets or clears the error of a chat that has no run. */
   | { type: "error"; error?: Failure }
   | { type: "decided"; phase: Phase; isWanted: boolean; resume: Intent }
-  /** The attachments of this message have been read. */
-  | { type: "attached"; message: Message }
   // From the run or the backend.
   | { type: "progress"; messages: Message[]; isStreaming: boolean; error?: Failure }
   /** The run has emitted `run.start`. */
   | { type: "started" }
   | { type: "steered"; id: string; outcome: "taken" | "blocked" | "refused" }
-  | { type: "finished"; status: RunStatus; error?: Failure; isStored: boolean }
+  | { type: "finished"; operation: OperationOf<"finish">; isStored: boolean }
   /** The app has heard of the run's end. With `mayGoOn`, it is asked whether to run again. */
   | { type: "proceed"; mayGoOn?: boolean }
-  // From the thread store.
-  | { type: "acquired"; intent: Intent; spareId: string }
-  | { type: "news"; news: ThreadNews }
+  // From what keeps the threads.
+  | { type: "acquired"; intent: Intent }
+  | ({ type: "merge" } & Merge)
+  | { type: "show"; thread: ThreadState; openedId?: string }
   | { type: "leave"; isClosing?: boolean };
 
 export type Effect =
+  | { type: "commit"; operation: Operation; changed: Changed }
   | { type: "acquire"; intent: Intent; kind: LeaseRequest["kind"] }
   | { type: "release"; isDetached?: boolean }
-  | { type: "start"; request: Plan["request"]; drive?: Drive }
-  | { type: "abort" | "detach" | "stopOtherRun" }
+  | { type: "start"; request: RunPlan["request"]; drive?: Drive }
+  | { type: "abort" | "detach" | "stopOtherRun" | "tellOvertaken" }
   | { type: "steer"; draft: Draft }
   | { type: "decide"; phase: Phase; resume: Intent }
   /** Resolves the tickets once the thread is saved. */

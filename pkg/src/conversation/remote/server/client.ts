@@ -3,12 +3,8 @@
 import type { Failure } from "../../../../generated/types.js";
 import { MillraceError, toFailure } from "../../../shim/error.js";
 import { type Receiver, retryAfterMs } from "../../../shim/http/exchange.js";
-import type {
-  Answer,
-  Command,
-  JsonCommand,
-  StatelessCommand,
-} from "../../../shim/run/thread-protocol.js";
+import type { Extras } from "../../thread/backend.js";
+import type { CommandResult, StatelessCommand, ThreadCommand } from "../../thread/protocol.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "../../../shim/remote/core.js";
 import { loadDriver } from "../../../shim/remote/load-driver.js";
 import type { ConnectOptions } from "../../../shim/remote/options.js";
@@ -18,17 +14,14 @@ import { bodyOf } from "../../../shim/remote/turns.js";
 /** The handler sends something every 15 seconds, so a longer silence is a dead connection. */
 const TIMEOUTS = { firstByteMs: 60_000, idleMs: 40_000 };
 const MAX_REFUSAL_LENGTH = 65_536;
+const STREAMED = ["watch", "send", "resume"];
 const NO_DISPLAY = { display: () => undefined, carryOut() {}, crash() {} };
 /** Every command is safe to repeat, and another process or a new connection may take it. */
 export const RETRY_DELAYS_MS: readonly number[] = [100, 400, 1_000];
 
 export type RequestFailure = Failure & { retryAfterMs?: number };
 
-/** What one action adds to its request. */
-export interface Extras {
-  headers?: HeadersInit;
-  body?: object;
-}
+type AnyCommand = ThreadCommand | StatelessCommand;
 
 export interface Reader {
   text(text: string): void;
@@ -39,6 +32,8 @@ export interface Reader {
 export class Client {
   /** The core as of the latest request. One that has trapped is replaced at the next. */
   instance!: RemoteInstance;
+  /** Once the handler has confirmed a user, it refuses this client's commands for any other. */
+  user: string | undefined;
 
   constructor(
     readonly options: ConnectOptions,
@@ -46,12 +41,9 @@ export class Client {
   ) {}
 
   /** Returns what closes the request. */
-  open(
-    command: Command | StatelessCommand,
-    extras: Extras | undefined,
-    reader: Reader,
-  ): () => void {
+  open(command: AnyCommand, extras: Extras | undefined, reader: Reader): () => void {
     const options = { ...this.options, timeouts: { ...TIMEOUTS, ...this.options.timeouts } };
+    const millrace = { ...command, user: this.user };
     const decoder = new TextDecoder();
     /** It reads no events. It learns the credentials, and words a refusal without them. */
     let core: RemoteCore | undefined;
@@ -99,12 +91,12 @@ export class Client {
           ...NO_DISPLAY,
           requestListener: this.requestListener,
         });
-        const isStream = /^(watch|send|resume)$/.test(command.op);
+        const isStream = STREAMED.includes(command.op) && !("stream" in command);
         const plan = { url: options.url, headers: extras?.headers, isStream };
         request = new BackendRequest(
           options,
           core,
-          { ...plan, body: { ...body, millrace: command } },
+          { ...plan, body: { ...body, millrace } },
           receiver,
         );
       },
@@ -113,18 +105,45 @@ export class Client {
     return close;
   }
 
-  async ask(command: JsonCommand | StatelessCommand, extras?: Extras): Promise<Answer> {
-    for (let attempt = 0; ; attempt++) {
-      let text = "";
-      const failure = await new Promise<RequestFailure | undefined>((end) => {
-        this.open(command, extras, { text: (more) => (text += more), end });
-      });
-      if (!failure) return readAnswer(text);
-      const delay = RETRY_DELAYS_MS[attempt];
-      if (delay === undefined || !isPassing(failure)) throw new MillraceError(failure);
-      await new Promise((resolve) => setTimeout(resolve, delay));
-    }
+  ask(command: AnyCommand, extras?: Extras): Promise<CommandResult> {
+    return withRetries(() => this.askOnce(command, extras));
   }
+
+  async askOnce(command: AnyCommand, extras?: Extras): Promise<CommandResult> {
+    let text = "";
+    const failure = await new Promise<RequestFailure | undefined>((end) => {
+      this.open(command, extras, { text: (more) => (text += more), end });
+    });
+    if (failure) throw new RequestError(failure);
+    return readResult(text);
+  }
+}
+
+export class RequestError extends MillraceError {
+  constructor(readonly failure: RequestFailure) {
+    super(failure);
+  }
+}
+
+export function failureOf(error: unknown): RequestFailure {
+  return error instanceof RequestError ? error.failure : toFailure(error, "network");
+}
+
+export async function withRetries<Value>(post: () => Promise<Value>): Promise<Value> {
+  for (const delay of RETRY_DELAYS_MS) {
+    try {
+      return await post();
+    } catch (error) {
+      if (!isPassing(failureOf(error))) throw error;
+    }
+    await new Promise((resolve) => setTimeout(resolve, delay));
+  }
+  return post();
+}
+
+/** The command named one user, and `authorize` now gives another. */
+export function isOtherUser({ status, code }: Failure): boolean {
+  return status === 409 && code === "unauthorized";
 }
 
 /** Whether the server was not reached, or is one that is going away. */
@@ -138,9 +157,9 @@ export const UNREADABLE: Failure = {
   retryable: false,
 };
 
-function readAnswer(text: string): Answer {
+function readResult(text: string): CommandResult {
   try {
-    return { ...(JSON.parse(text) as Answer) };
+    return { ...(JSON.parse(text) as CommandResult) };
   } catch {
     throw new MillraceError(UNREADABLE);
   }

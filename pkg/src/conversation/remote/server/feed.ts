@@ -1,21 +1,21 @@
 // The one stream that a page has open for a thread. It connects again by itself, from where it was.
 
-import type { Cursor, StreamCommand, ThreadUpdate } from "../../../shim/run/thread-protocol.js";
+import { backoffMs } from "../../../shim/http/backoff.js";
 import type { ChatState } from "../../../shim/run/state.js";
-import {
-  type Client,
-  type Extras,
-  isPassing,
-  type RequestFailure,
-  RETRY_DELAYS_MS,
-  UNREADABLE,
-} from "./client.js";
-import type { ThreadCopy } from "./copy.js";
+import type { Extras } from "../../thread/backend.js";
+import type { Cursor, PostedOperation, ThreadUpdate } from "../../thread/protocol.js";
+import { type Client, RequestError, type RequestFailure, UNREADABLE } from "./client.js";
+import type { ConfirmedThread } from "./confirmed.js";
+import { StreamSlot } from "./slot.js";
 
-const FIRST_DELAY_MS = 250;
+const SHORT_DELAY_MS = 250;
 const MAX_DELAY_MS = 5_000;
+/** Between the brief streams of a page that has no slot, while no run is live. */
+const POLL_MS = 2_000;
 const OUTPUT = /^event: output\nid: (\S+) (\d+)\n/;
 const THREAD = "event: thread\ndata: ";
+const LIST = "event: list\ndata: ";
+const STALE = "event: stale";
 
 export interface FeedListener {
   thread(update: ThreadUpdate): void;
@@ -23,25 +23,35 @@ export interface FeedListener {
   output(position: number, data: string): void;
   /** The server has sent all the output that it has. */
   drained(): void;
-  /** The command that would start a run was not taken, or the thread can no longer be read. */
+  /** The list of threads has this checksum now. Without one, it may have changed unheard. */
+  list?(checksum?: number): void;
+  /** The thread can no longer be read. */
   failed(failure: RequestFailure): void;
   connection(state: ChatState["connection"]): void;
   /** Whether to go on reading. */
   isWanted(): boolean;
-  /** Whether a turn of the page is waiting for output. */
-  hasTurn(): boolean;
+  /** Whether a run's output is awaited. Only the end of a stream can tell that none will come. */
+  awaitsOutput(): boolean;
+}
+
+/** An operation that the server is not yet known to have. */
+interface Posting {
+  command: PostedOperation;
+  extras: Extras | undefined;
+  resolve(): void;
+  reject(error: RequestError): void;
 }
 
 export class Feed {
-  /** A command that the server is not yet known to have. */
-  #starting: [StreamCommand, Extras | undefined] | undefined;
-  #cursor: Cursor | undefined;
+  cursor: Cursor | undefined;
+  #posting: Posting | undefined;
   #failures = 0;
   #close: (() => void) | undefined;
+  readonly #slot = new StreamSlot();
 
   constructor(
     private readonly client: Client,
-    private readonly copy: ThreadCopy,
+    private readonly confirmed: ConfirmedThread,
     private readonly listener: FeedListener,
   ) {}
 
@@ -49,36 +59,50 @@ export class Feed {
     return !!this.#close;
   }
 
-  /** Posts a command, whose response is the stream from here on. */
-  start(command: StreamCommand, extras?: Extras): void {
-    [this.#starting, this.#cursor, this.#failures] = [[command, extras], undefined, 0];
-    this.#connect();
+  /** Posts an operation once. Its response is the stream from here on. */
+  post(command: PostedOperation, extras?: Extras): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#posting = { command, extras, resolve, reject };
+      this.cursor = undefined;
+      this.#connect();
+    });
   }
 
-  /** Connects at once, as a connection may have died unnoticed. A post is left to arrive. */
+  /** Connects at once, or closes if it is not wanted. An operation is left to arrive. */
   refresh(): void {
     this.#failures = 0;
-    if (!this.#starting) this.#connect();
-  }
-
-  /** The next stream begins at the start of the live run. */
-  close(): void {
-    this.#close?.();
-    this.#close = this.#starting = this.#cursor = undefined;
-    this.listener.connection("idle");
+    if (!this.#posting) this.#connect();
   }
 
   #connect(): void {
     this.#close?.();
-    if (!this.#starting && !this.listener.isWanted()) return this.close();
-    const { id: threadId, state } = this.copy;
-    // A turn may have missed its run altogether, which only the end of the stream can tell it.
-    const wait = !this.listener.hasTurn();
-    const watch = { op: "watch", threadId, cursor: this.#cursor, wait } as const;
-    const [command, extras] = this.#starting ?? [watch];
+    if (!this.#posting && !this.listener.isWanted()) return this.#rest("idle");
+    let isCancelled = false;
+    this.#close = () => (isCancelled = true);
+    void this.#slot.take().then((hasSlot) => {
+      if (!isCancelled) this.#open(!hasSlot);
+      else if (!this.isOpen) this.#slot.release();
+    });
+  }
+
+  #rest(connection: "idle" | "closed"): void {
+    this.#close = undefined;
+    this.#slot.release();
+    this.listener.connection(connection);
+  }
+
+  #open(isBrief: boolean): void {
+    const { id: threadId, latest } = this.confirmed;
+    const wait = !this.listener.awaitsOutput();
+    const command = this.#posting?.command ?? { op: "watch", threadId, cursor: this.cursor, wait };
+    const options = {
+      since: latest.revision,
+      brief: isBrief || undefined,
+      list: !!this.listener.list,
+    };
     let rest = "";
     let hasRead = false;
-    const close = this.client.open({ ...command, since: state.revision }, extras, {
+    const close = this.client.open({ ...command, ...options }, this.#posting?.extras, {
       text: (text) => {
         // Only the new text is searched, so a large record costs its size once.
         const isWhole = text.includes("\n\n") || (text[0] === "\n" && rest.endsWith("\n"));
@@ -91,59 +115,80 @@ export class Feed {
           if (this.#close === close) hasRead = this.#read(record) || hasRead;
         }
       },
-      end: (failure) =>
-        this.#ended(failure ?? (hasRead ? undefined : { ...UNREADABLE, retryable: !rest })),
+      end: (failure) => {
+        if (failure || !hasRead) this.#failed(failure ?? { ...UNREADABLE, retryable: !rest });
+        else this.#ended(isBrief);
+      },
     });
     this.#close = close;
   }
 
+  /** Returns whether the record was an update of the thread, as a stream's first is. */
   #read(record: string): boolean {
     const [start, lease, position] = OUTPUT.exec(record) ?? [];
     if (start && lease) {
-      this.#cursor = { lease, position: Number(position) + 1 };
+      this.cursor = { lease, position: Number(position) + 1 };
       this.listener.output(Number(position), record.slice(start.length));
     } else if (record.startsWith(THREAD)) {
-      [this.#starting, this.#failures] = [undefined, 0];
-      this.listener.thread(JSON.parse(record.slice(THREAD.length)) as ThreadUpdate);
-      this.listener.connection("open");
+      this.#takeUpdate(JSON.parse(record.slice(THREAD.length)) as ThreadUpdate);
       return true;
+    } else if (record.startsWith(LIST)) {
+      this.listener.list?.(Number(record.slice(LIST.length)));
+    } else if (record.startsWith(STALE)) {
+      // The server tells what is new only to a request that `authorize` has passed since.
+      this.#connect();
     }
     return false;
   }
 
-  #ended(failure: RequestFailure | undefined): void {
+  #takeUpdate(update: ThreadUpdate): void {
+    const posting = this.#posting;
+    this.#posting = undefined;
+    this.#failures = 0;
+    this.listener.connection("open");
+    this.listener.thread(update);
+    posting?.resolve();
+    if (!this.listener.isWanted()) this.refresh();
+  }
+
+  #ended(wasBrief: boolean): void {
     const close = this.#close;
-    if (!failure) {
-      if (!this.copy.state.running) {
-        this.#cursor = undefined;
-        this.listener.drained();
-      }
-      // A live run's stream ends early only when its process is going away or has lost the store.
-      if (this.#close === close)
-        this.#connectAfter(this.copy.state.running ? FIRST_DELAY_MS * Math.random() : 0);
-      return;
+    const isRunning = !!this.confirmed.latest.running;
+    if (!isRunning) {
+      this.cursor = undefined;
+      this.listener.drained();
     }
+    if (wasBrief) this.listener.list?.();
+    if (this.#close !== close) return;
+    // A live run's stream ends early only when its process is going away or has lost the store.
+    if (isRunning) this.#connectAfter(SHORT_DELAY_MS * Math.random());
+    else if (wasBrief) this.#connectAfter(POLL_MS);
+    else this.#connectAfter(0);
+  }
+
+  #failed(failure: RequestFailure): void {
+    const posting = this.#posting;
     const attempt = this.#failures++;
-    if (this.#starting) {
-      const delay = RETRY_DELAYS_MS[attempt];
-      if (delay !== undefined && isPassing(failure)) return this.#connectAfter(delay);
-      this.#starting = undefined;
-      this.listener.failed(failure);
+    if (posting) {
+      this.#posting = undefined;
+      posting.reject(new RequestError(failure));
       // The server may have taken it after all.
-      if (this.#close === close) this.#connectAfter(FIRST_DELAY_MS);
-    } else if (failure.retryable || (failure.status ?? 0) >= 500) {
-      const backoff =
-        Math.min(FIRST_DELAY_MS * 2 ** attempt, MAX_DELAY_MS) * (0.5 + Math.random() / 2);
-      this.#connectAfter(failure.status === 429 ? (failure.retryAfterMs ?? MAX_DELAY_MS) : backoff);
+      this.#connectAfter(SHORT_DELAY_MS);
+    } else if (failure.status === 429) {
+      this.#connectAfter(failure.retryAfterMs ?? MAX_DELAY_MS);
+      this.listener.connection("reconnecting");
+    } else if (failure.status !== 409 && (failure.retryable || (failure.status ?? 0) >= 500)) {
+      this.#connectAfter(backoffMs(attempt, MAX_DELAY_MS));
       this.listener.connection("reconnecting");
     } else {
-      this.#close = this.#cursor = undefined;
-      this.listener.connection("closed");
+      this.cursor = undefined;
+      this.#rest("closed");
       this.listener.failed(failure);
     }
   }
 
   #connectAfter(ms: number): void {
+    if (!this.listener.isWanted()) return this.#rest("idle");
     const timer = setTimeout(() => this.#connect(), Math.min(ms, 3_600_000));
     this.#close = () => clearTimeout(timer);
   }

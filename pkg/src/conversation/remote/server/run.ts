@@ -2,7 +2,7 @@
 
 import type { Failure, RemoteEffect, RunStatus } from "../../../../generated/types.js";
 import type { Message } from "../../../shim/message.js";
-import type { OutputHeader } from "../../../shim/run/thread-protocol.js";
+import type { OutputHeader } from "../../thread/protocol.js";
 import type { Engine, Turn } from "../../../shim/run/turn.js";
 import type { BareEvent } from "../../../shim/run/types.js";
 import { type CoreHost, RemoteCore } from "../../../shim/remote/core.js";
@@ -14,9 +14,10 @@ const STOP_WAIT_MS = 1_000;
 
 const encoder = new TextEncoder();
 
+/** What a turn can ask of its run. A chat asks through its outbox instead. */
 export interface RunCommands {
-  stop(): void;
-  steer(message: Message): Promise<boolean>;
+  stop?(): void;
+  steer?(message: Message): Promise<boolean>;
 }
 
 export class ServerRun implements Engine, CoreHost {
@@ -79,7 +80,7 @@ export class ServerRun implements Engine, CoreHost {
   }
 
   abort(): void {
-    this.commands.stop();
+    this.commands.stop?.();
     this.#stopTimer = setTimeout(() => this.detach(), STOP_WAIT_MS);
   }
 
@@ -89,8 +90,8 @@ export class ServerRun implements Engine, CoreHost {
     this.turn.end("aborted");
   }
 
-  steer(message: Message): Promise<boolean> {
-    return this.commands.steer(message);
+  async steer(message: Message): Promise<boolean> {
+    return this.commands.steer?.(message) ?? false;
   }
 
   relisten(): void {
@@ -132,7 +133,8 @@ export class ServerRun implements Engine, CoreHost {
 
   /** The new process asks for the step again, so a listener must drop what it has of it. */
   #closeCutStep(): void {
-    const [step, partIds] = [this.#openStep, [...this.#openParts]];
+    const step = this.#openStep;
+    const partIds = [...this.#openParts];
     if (step === undefined) return;
     if (partIds.length > 0) this.#emit({ type: "step.reset", step, partIds });
     this.#emit({ type: "step.done", step, finishReason: "other", usage: {}, cut: true });

@@ -1,222 +1,208 @@
-// One open thread: the copy of it, its stream, and the run that is on show.
+// One open thread: what the server has confirmed of it, its stream, and the run that is on show.
 
-import { type Message, withNotes } from "../../../shim/message.js";
-import { randomId } from "../../../shim/random.js";
-import type { Draft } from "../../../shim/run/input.js";
+import type { Failure } from "../../../../generated/types.js";
+import type { Message } from "../../../shim/message.js";
 import type { ChatState } from "../../../shim/run/state.js";
+import type { Drive, Turn } from "../../../shim/run/turn.js";
+import type { Extras } from "../../thread/backend.js";
 import type {
-  Answer,
-  Choices,
-  JsonCommand,
+  FileReference,
   OutputHeader,
+  PostedOperation,
   ThreadUpdate,
-} from "../../../shim/run/thread-protocol.js";
-import type { Turn } from "../../../shim/run/turn.js";
-import { choicesOf } from "../../../shim/remote/choices.js";
-import { replaceMessage } from "../../../shim/remote/messages.js";
-import type { Client, Extras, RequestFailure } from "./client.js";
-import { commandFor, unsentIn } from "./commands.js";
-import type { ThreadCopy } from "./copy.js";
+} from "../../thread/protocol.js";
+import { messagesIn } from "../../thread/state.js";
+import type { Client, RequestFailure } from "./client.js";
+import type { ConfirmedThread } from "./confirmed.js";
 import { Feed, type FeedListener } from "./feed.js";
-import { ServerRun } from "./run.js";
+import { type RunCommands, ServerRun } from "./run.js";
 
-type WithoutThread<Each> = Each extends { threadId: string } ? Omit<Each, "threadId"> : never;
-
-/** What a chat does for its open thread. A call outside any chat has none. */
-export interface SessionHost {
-  /** The copy has changed, or a run has ended. */
+export interface SessionHost extends RunCommands, Pick<FeedListener, "list"> {
+  /** The confirmed thread or the connection has changed, or a run has ended. */
   updated(): void;
-  /** Begins a turn for a run that the page did not ask for. `undefined` if it cannot now. */
-  adopt(header: OutputHeader): Turn | undefined;
-  connection(state: ChatState["connection"]): void;
-  /** Whether an idle thread should be watched. */
+  /** Begins a turn that shows this run, and is driven by `drive`. `undefined` if it cannot now. */
+  adopt(header: OutputHeader, messages: Message[], drive: Drive): Turn | undefined;
+  failed(failure: RequestFailure): void;
+  /** Whether the stream is wanted even if none of this page's own runs is live. */
   isWatching(): boolean;
 }
 
 export class Session implements FeedListener {
   run: ServerRun | undefined;
-  /** The requests of the messages that this page has posted. */
+  /** As the last run on show told of it. A page may know more than the server stores, such as a file's name. */
+  lastFailure: { requestId: string; failure: Failure } | undefined;
+  connectionState: ChatState["connection"] = "idle";
+  /** The ids of the operations that this page has posted, which name their runs. */
   readonly own = new Set<string>();
   readonly feed: Feed;
-  /** The request whose run the user has stopped. The server is told until that run is over. */
-  #stopped: string | undefined;
-  #isStopping = false;
+  readonly list: FeedListener["list"];
+  /** The runs whose output has been shown to its end, or is no longer to be had. */
+  readonly #played = new Set<string>();
+  /** What the stream has brought while the turn on show was not yet ready for it. */
+  #backlog: (() => void)[] | undefined;
   #isClosed = false;
-  /** Posts that add a message go in order. */
-  #posting: Promise<unknown> = Promise.resolve();
-  #onHeard: (() => void) | undefined;
 
   constructor(
     private readonly client: Client,
-    readonly copy: ThreadCopy,
-    private readonly host?: SessionHost,
+    readonly confirmed: ConfirmedThread,
+    private readonly host: SessionHost,
   ) {
-    this.feed = new Feed(client, copy, this);
+    this.list = host.list;
+    this.feed = new Feed(client, confirmed, this);
+    this.#noteLiveRun();
   }
 
-  /** Whether a run is live that the page should show. */
-  get isRunning(): boolean {
-    const { running } = this.copy.state;
-    return !!running && running !== this.#stopped;
+  /** Whether this run has output that is yet to be shown. */
+  isPlaying(requestId: string | undefined): boolean {
+    const { running } = this.confirmed.latest;
+    return (
+      !!requestId && [running, this.run?.requestId, this.#missed?.requestId].includes(requestId)
+    );
   }
 
-  drive(turn: Turn): void {
-    const command = commandFor(turn, this.copy);
-    const run = this.#show(turn.runId, turn);
-    if (!command) return run.settle("complete");
-    this.own.add(turn.runId);
-    this.feed.start(command, turn.request);
+  /** Posts an operation once. With `isStream`, the response becomes the thread's stream. */
+  async post(
+    command: PostedOperation,
+    extras: Extras | undefined,
+    isStream = false,
+  ): Promise<void> {
+    const { confirmed } = this;
+    if (command.requestId && command.op !== "stop") this.own.add(command.requestId);
+    confirmed.expect(messagesIn(command));
+    if (command.op === "send" && command.branch) {
+      command = {
+        ...command,
+        add: command.add.map((message) => this.#withFileReferences(message)),
+      };
+    }
+    if (isStream) return this.feed.post(command, extras);
+    const aside = { ...command, since: confirmed.latest.revision, stream: false } as const;
+    const { thread } = await this.client.askOnce(aside, extras);
+    if (thread) this.thread(thread);
+    if (!this.feed.isOpen || this.connectionState !== "open") this.feed.refresh();
   }
 
-  /** A turn is about to be posted. Later messages wait until it has arrived, or `stopWaiting`. */
-  expectTurn(): void {
-    const heard = new Promise<void>((resolve) => (this.#onHeard = resolve));
-    this.#posting = Promise.all([this.#posting, heard]);
-  }
-
-  stopWaiting(): void {
-    this.#onHeard?.();
-  }
-
-  /** Posts after the messages that are on their way. */
-  inOrder<Value>(post: () => Promise<Value>): Promise<Value> {
-    const posted = this.#posting.then(post);
-    this.#posting = posted.catch(() => {});
-    return posted;
-  }
-
-  async ask(command: WithoutThread<JsonCommand>, extras?: Extras): Promise<Answer> {
-    const { id: threadId, state } = this.copy;
-    const whole = { ...command, threadId, since: state.revision } as JsonCommand;
-    const answer = await this.client.ask(whole, extras);
-    if (answer.thread) this.#apply(answer.thread);
-    return answer;
-  }
-
-  /** Resolves once the server has the message. */
-  enqueue(
-    draft: Draft,
-    fields: Choices & { requestId: string; steer?: boolean },
-    extras?: Extras,
-  ): Promise<unknown> {
-    this.own.add(fields.requestId);
-    return this.inOrder(async () => {
-      const message = await (draft.whole ?? draft.message);
-      this.copy.expect([message]);
-      return this.ask({ op: "queue", message, ...fields }, extras);
+  /** Makes this turn show the run. */
+  show(requestId: string, turn: Turn): ServerRun {
+    const run = (this.run = new ServerRun(requestId, turn, this.client, this.host));
+    void turn.done.then(() => {
+      if (this.confirmed.latest.running !== requestId) this.#played.add(requestId);
+      if (this.run === run) this.run = undefined;
+      this.lastFailure = turn.failure && { requestId, failure: turn.failure };
+      if (!this.isWanted()) this.feed.refresh();
+      if (!this.#isClosed) this.host.updated();
     });
+    return run;
   }
 
   /** Leaves the run to the server. */
   close(): void {
     this.#isClosed = true;
     this.run?.detach();
-    this.feed.close();
-    this.stopWaiting();
+    this.feed.refresh();
   }
 
   thread(update: ThreadUpdate): void {
-    if (this.run) this.stopWaiting();
-    this.#apply(update);
-    this.#pushStop();
+    const isNews = this.confirmed.take(update);
+    this.#noteLiveRun();
+    if (!isNews || this.#isClosed) return;
+    // A quick run can be over before its stream is open, and its own page must still hear its events.
+    const missed = this.#missed;
+    if (missed && !this.feed.cursor) {
+      this.feed.cursor = { lease: missed.lease, position: 0 };
+      this.feed.refresh();
+    }
+    this.host.updated();
   }
 
   output(position: number, data: string): void {
+    if (this.#backlog) return void this.#backlog.push(() => this.output(position, data));
     if (position > 0) return this.run?.read(data);
     const header = JSON.parse(data.slice("data: ".length)) as OutputHeader;
-    const { requestId } = header;
-    if (this.run?.requestId !== requestId) {
-      this.drained();
-      if (requestId === this.#stopped) return;
-      const turn = this.host?.adopt(header);
-      if (!turn) return this.feed.close();
-      this.#show(requestId, turn);
-    }
-    const run = this.run as ServerRun;
-    run.begin(header, this.messagesFor(header, run.turn.display.read().messages));
+    const { requestId, parentId, resumed } = header;
+    if (this.run?.requestId !== requestId) this.#settle();
+    if (this.#played.has(requestId) || this.#isClosed) return;
+    const history = this.confirmed.historyOf(parentId);
+    const messages = resumed ? [...history, resumed] : history;
+    if (this.run?.requestId === requestId) return this.run.begin(header, messages);
+    const backlog = [(): void => run.begin(header, messages)];
+    const catchUp = async (): Promise<void> => {
+      if (this.#backlog !== backlog) return;
+      this.#backlog = undefined;
+      for (const step of backlog) step();
+    };
+    const turn = this.host.adopt(header, messages, catchUp);
+    // The next stream begins at the start of the run again.
+    if (!turn) return void (this.feed.cursor = undefined);
+    this.#backlog = backlog;
+    const run = this.show(requestId, turn);
+    void turn.done.then(catchUp);
   }
 
-  drained(): void {
+  drained(ended = this.confirmed.latest.ended): void {
+    if (this.#backlog) return void this.#backlog.push(() => this.drained(ended));
+    this.#settle();
+    if (ended) this.#played.add(ended.requestId);
+    if (!this.#isClosed) this.host.updated();
+  }
+
+  failed(failure: RequestFailure): void {
+    this.host.failed(failure);
+    this.run?.fail(failure);
+  }
+
+  connection(state: ChatState["connection"]): void {
+    if (state === this.connectionState || this.#isClosed) return;
+    this.connectionState = state;
+    this.host.updated();
+  }
+
+  awaitsOutput(): boolean {
+    return (!!this.run && !this.run.turn.result) || !!this.#missed;
+  }
+
+  isWanted(): boolean {
+    const { deleted, running = "", queue } = this.confirmed.latest;
+    if (this.#isClosed || deleted) return false;
+    const runIds = [running, this.run?.requestId ?? "", ...queue.map(({ requestId }) => requestId)];
+    return this.host.isWatching() || !!this.#missed || runIds.some((id) => this.own.has(id));
+  }
+
+  /** This page's own run, if it has ended and has not been shown. */
+  get #missed(): ThreadUpdate["ended"] {
+    const { ended } = this.confirmed.latest;
+    return ended && this.own.has(ended.requestId) && !this.#played.has(ended.requestId)
+      ? ended
+      : undefined;
+  }
+
+  /** A run that was seen live is shown, even if it is over by the time that the stream is open. */
+  #noteLiveRun(): void {
+    const { lease } = this.confirmed.latest;
+    if (lease) this.feed.cursor ??= { lease, position: 0 };
+  }
+
+  /** Ends the turn on show, for which no more output will come. */
+  #settle(): void {
     const { run } = this;
-    const { ended, deleted } = this.copy.state;
+    const { ended, deleted } = this.confirmed.latest;
     if (!run || run.turn.result) return;
     const status = ended?.requestId === run.requestId ? ended.status : "complete";
     run.settle(deleted ? "aborted" : status);
   }
 
-  failed(failure: RequestFailure): void {
-    const { run } = this;
-    if (!run) return;
-    const last = unsentIn(run.turn.display.read().messages, this.copy).at(-1);
-    const isRefused = failure.status === 400 || failure.status === 413;
-    if (last && isRefused) replaceMessage(run.turn, withNotes(last, { refused: true }));
-    run.fail(failure);
-  }
-
-  connection(state: ChatState["connection"]): void {
-    if (!this.#isClosed) this.host?.connection(state);
-  }
-
-  hasTurn(): boolean {
-    return !!this.run && !this.run.turn.result;
-  }
-
-  isWanted(): boolean {
-    const { revision, deleted } = this.copy.state;
-    if (this.#isClosed || deleted) return false;
-    const mayExist = revision > 0 || this.own.size > 0;
-    return (
-      !!this.run || this.isRunning || !!this.#stopped || (mayExist && !!this.host?.isWatching())
-    );
-  }
-
-  /** What a lease's output is applied to. The server may have put a message after newer ones. */
-  messagesFor({ parentId, resumed }: OutputHeader, shown: Message[]): Message[] {
-    const end = shown.findLastIndex(({ id }) => id === parentId) + 1;
-    const stored = this.copy.treeTo(parentId).path;
-    const isSame = end > 0 && (stored.length === 0 || stored.length === end);
-    const before = isSame
-      ? shown.slice(0, end)
-      : stored.length > 0
-        ? stored
-        : this.copy.treeTo(this.copy.state.head).path;
-    return resumed ? [...before, resumed] : before;
-  }
-
-  #show(requestId: string, turn: Turn): ServerRun {
-    const run = (this.run = new ServerRun(requestId, turn, this.client, {
-      stop: () => {
-        this.#stopped = requestId;
-        this.#pushStop();
-      },
-      steer: async (message) => {
-        const fields = { ...choicesOf(turn), requestId: randomId(), steer: true };
-        return !!(await this.enqueue({ message }, fields, turn.request));
-      },
-    }));
-    // `done` settles before the chat's own actions do, so they resolve with the server's messages.
-    void turn.done.then(() => {
-      if (this.run === run) this.run = undefined;
-      if (!this.isWanted()) this.feed.close();
-      if (!this.#isClosed) this.host?.updated();
+  /** An edit keeps the files of its original, which need not be uploaded again. */
+  #withFileReferences(message: Message): Message {
+    const parts = message.parts.map((part): typeof part | FileReference => {
+      if (part.type !== "file") return part;
+      for (const [id, node] of this.confirmed.state.tree.nodes) {
+        const index = node.message.parts.findIndex(
+          (one) => one.type === "file" && one.filename === part.filename && one.url === part.url,
+        );
+        if (index >= 0) return { type: "file", sameAs: [id, index] };
+      }
+      return part;
     });
-    return run;
-  }
-
-  #apply(update: ThreadUpdate): void {
-    if (!this.copy.apply(update)) return;
-    const { running, ended } = this.copy.state;
-    if (ended?.requestId === this.#stopped && running !== this.#stopped) this.#stopped = undefined;
-    if (!this.#isClosed) this.host?.updated();
-  }
-
-  #pushStop(): void {
-    const requestId = this.#stopped;
-    if (!requestId || this.#isStopping || this.copy.state.running !== requestId) return;
-    this.#isStopping = true;
-    // One that fails is posted again when the stream is next heard from.
-    void this.ask({ op: "stop", requestId })
-      .catch(() => {})
-      .then(() => (this.#isStopping = false));
+    return { ...message, parts } as Message;
   }
 }

@@ -1,0 +1,101 @@
+import type { Message, MessagePart } from "../../../shim/message.js";
+import type { ThreadUpdate } from "../../thread/protocol.js";
+import { newThread, type ThreadState } from "../../thread/state.js";
+import { pathTo, type Tree, type TreeNode } from "../../thread/tree.js";
+
+/** A thread as the server has last told of it. */
+export class ConfirmedThread {
+  /** Revision 0 is a thread that the server does not have yet. */
+  latest: Omit<ThreadUpdate, "nodes" | "removed">;
+  /** The whole thread while the server has none. It holds the mode and model that were chosen. */
+  blank: ThreadState = newThread();
+  readonly #nodes = new Map<string, TreeNode>();
+  /** A run's output may begin from one of these, such as a message that its guardrail blocked. */
+  readonly #removedNodes = new Map<string, TreeNode>();
+  /** Every message that the server has, queued ones too. */
+  readonly #messages = new Map<string, Message>();
+  /** Messages on their way, whose large parts the server does not send back. */
+  readonly #posted = new Map<string, Message>();
+  /** These are built when they are asked for, and kept until an update outdates them. */
+  #state: ThreadState | undefined;
+  #tree: Tree | undefined;
+  /** The tree that was last on show, which knows the versions that the user last saw. */
+  #lastTree: Tree = this.blank.tree;
+
+  constructor(readonly id: string) {
+    this.latest = { id, revision: 0, queue: [], applied: [] };
+  }
+
+  get exists(): boolean {
+    return this.latest.revision > 0;
+  }
+
+  get state(): ThreadState {
+    if (!this.exists) return this.blank;
+    if (this.#state) return this.#state;
+    const { title, namedBy, heldBy, failure, retryId, applied, mode, model } = this.latest;
+    const { running, stopping } = this.latest;
+    const queue = this.latest.queue.flatMap(({ messageId, ...entry }) => {
+      const message = this.#messages.get(messageId);
+      return message ? { ...entry, message } : [];
+    });
+    return (this.#state = {
+      ...{ title, namedBy, heldBy, failure, retryId, applied, queue },
+      tree: (this.#tree ??= this.#buildTree()),
+      selection: { mode, model },
+      run: running ? { requestId: running, stopping } : undefined,
+    });
+  }
+
+  expect(messages: readonly Message[]): void {
+    for (const message of messages) this.#posted.set(message.id, message);
+  }
+
+  /** Returns whether the update was news. Two requests can bring them out of order. */
+  take({ nodes, removed, ...latest }: ThreadUpdate): boolean {
+    const before = this.latest;
+    if (latest.revision <= before.revision) return false;
+    const isSameFailure = JSON.stringify(latest.failure) === JSON.stringify(before.failure);
+    this.latest = isSameFailure ? { ...latest, failure: before.failure } : latest;
+    this.#state = undefined;
+    if (nodes.length + removed.length > 0 || latest.head !== before.head) this.#tree = undefined;
+    for (const id of removed) {
+      const node = this.#nodes.get(id);
+      if (node) this.#removedNodes.set(id, node);
+      this.#nodes.delete(id);
+      this.#messages.delete(id);
+    }
+    for (const { parentId, order, message: sent } of nodes) {
+      const known = this.#messages.get(sent.id) ?? this.#posted.get(sent.id);
+      const parts = sent.parts.map((part, index) => part ?? (known?.parts[index] as MessagePart));
+      const message = { ...sent, parts };
+      this.#posted.delete(sent.id);
+      this.#messages.set(sent.id, message);
+      if (parentId !== undefined) this.#nodes.set(sent.id, { parentId, order, message });
+    }
+    return true;
+  }
+
+  /** A message that the server has dropped. */
+  removed(id: string): Message | undefined {
+    return this.#removedNodes.get(id)?.message ?? this.#posted.get(id);
+  }
+
+  /** The messages that a reply to `parentId` follows. */
+  historyOf(parentId: string): Message[] {
+    const { tree } = this.state;
+    const removed = this.#removedNodes.get(parentId);
+    if (tree.nodes.has(parentId) || !parentId) return pathTo(tree, parentId);
+    return removed ? [...this.historyOf(removed.parentId), removed.message] : tree.path;
+  }
+
+  #buildTree(): Tree {
+    const chosen = new Map(this.#lastTree.chosen);
+    const tree: Tree = { path: [], nodes: new Map(this.#nodes), chosen };
+    tree.path = pathTo(tree, this.latest.head ?? "");
+    for (const [index, { id }] of this.#lastTree.path.entries()) {
+      if (tree.path[index]?.id !== id) chosen.set(this.#lastTree.path[index - 1]?.id ?? "", id);
+    }
+    return (this.#lastTree = tree);
+  }
+}
