@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::collections::{BTreeMap, HashSet};
 
-use millrace::{agent, display, event, limits, message, remote};
+use millrace::{agent, dialect, display, event, limits, message, remote};
 use ts_rs::{Config, TS, TypeVisitor};
 
 struct Declarations {
@@ -30,6 +30,7 @@ fn main() {
     let config = Config::new().with_large_int("number");
     let mut all = Declarations { config, seen: HashSet::new(), by_name: BTreeMap::new() };
     all.visit::<(agent::Config, agent::Input, agent::Effect)>();
+    all.visit::<(agent::OfferedFile, agent::FileCause, dialect::Access)>();
     all.visit::<(remote::Input, remote::Effect)>();
     all.visit::<(display::Patch, event::Todo, limits::Limits)>();
     all.visit::<(message::ContentPart, message::MessageStatus, message::IncompleteReason)>();

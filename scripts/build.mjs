@@ -10,8 +10,10 @@ await main(async () => {
     return;
   ensurePackages();
   const { buildRust } = await import("./lib/wasm.mjs");
+  const { buildReaders } = await import("./lib/documents.mjs");
   const { bundle, emitDeclarations } = await import("./lib/bundle.mjs");
   await buildRust();
+  await buildReaders();
   await bundle();
   if (!values["no-types"]) emitDeclarations();
 });

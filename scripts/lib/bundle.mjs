@@ -5,6 +5,7 @@ import { chunksPlugin } from "./chunks.mjs";
 import { announce, run } from "./commands.mjs";
 import { config } from "./config.mjs";
 import { checkDeclared, externalPackages } from "./dependencies.mjs";
+import { READERS } from "./documents.mjs";
 import { updateFolder } from "./folder.mjs";
 import { ENTITIES, markdownPlugin, svelteEntries, svelteSources } from "./markdown.mjs";
 import { packageNotices } from "./notices.mjs";
@@ -26,6 +27,7 @@ const common = {
   target: "es2022",
   // It would break `require()` of the package, and has deadlocked bundlers' chunks.
   supported: { "top-level-await": false },
+  alias: { debug: "./scripts/lib/no-debug.mjs" },
   plugins: [markdownPlugin],
   metafile: true,
   write: false,
@@ -64,12 +66,14 @@ export async function bundle() {
   }
   files.set(join(dist, "mcp-apps/proxy.html"), await proxyPage());
   for (const { path, text } of standalone.outputFiles) files.set(path, text);
-  for (const name of Object.keys(config.builds)) {
+  for (const name of [...Object.keys(config.builds), ...READERS]) {
     files.set(join(dist, `${name}.wasm`), fs.readFileSync(join(generated, `${name}.wasm`)));
   }
   files.set(
     join(dist, "THIRD-PARTY-NOTICES.txt"),
-    packageNotices(inputs) + fs.readFileSync(join(generated, "notices.txt")),
+    packageNotices(inputs) +
+      fs.readFileSync(join(generated, "notices.txt")) +
+      fs.readFileSync(join(generated, "documents-notices.txt")),
   );
   updateFolder(dist, files, types);
 }

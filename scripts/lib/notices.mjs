@@ -1,23 +1,29 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { capture, ScriptError } from "./commands.mjs";
-import { config, featureArguments, wasmTarget } from "./config.mjs";
+import { wasmTarget } from "./config.mjs";
 import { root } from "./paths.mjs";
 
 /** @typedef {{ name: string, version: string, license: string }} Package */
 /** @typedef {Package & { authors: string[], manifest_path: string }} Crate */
 
-/** The licence notices of the crates that are linked into the binaries. */
-export function crateNotices() {
-  const tree = ["--target", wasmTarget, "--edges=normal,no-proc-macro", "--prefix=none"];
-  const linked = Object.keys(config.builds)
-    .flatMap((build) => capture(["cargo", "tree", ...tree, ...featureArguments(build)]).split("\n"))
+/**
+ * The licence notices of the crates that are linked into the binaries.
+ * @param {string} manifest
+ * @param {string[][]} selections the cargo arguments of each binary
+ */
+export function crateNotices(manifest, selections) {
+  const project = `--manifest-path=${manifest}`;
+  const tree = [project, "--target", wasmTarget, "--edges=normal,no-proc-macro", "--prefix=none"];
+  const linked = selections
+    .flatMap((selection) => capture(["cargo", "tree", ...tree, ...selection]).split("\n"))
     .map((line) => line.split(" ", 2).join(" "));
   const metadata = ["--format-version=1", "--all-features", "--filter-platform", wasmTarget];
   /** @type {Crate[]} */
-  const crates = JSON.parse(capture(["cargo", "metadata", ...metadata])).packages;
+  const crates = JSON.parse(capture(["cargo", "metadata", project, ...metadata])).packages;
   return crates
-    .filter(({ name, version }) => name !== "millrace" && linked.includes(`${name} v${version}`))
+    .filter(({ name }) => !name.startsWith("millrace"))
+    .filter(({ name, version }) => linked.includes(`${name} v${version}`))
     .map((crate) => notice(crate, crate.authors.join(", "), dirname(crate.manifest_path)))
     .join("");
 }

@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ensureBrowser, quietFlags } from "./browser.mjs";
 import { run, ScriptError } from "./commands.mjs";
+import { MANIFEST } from "./documents.mjs";
 import { config, featureArguments, wasmTarget } from "./config.mjs";
 import { root } from "./paths.mjs";
 import { ensurePostgres } from "./postgres.mjs";
@@ -31,6 +32,7 @@ export const everydaySuites = {
     run() {
       ensureToolchain();
       run(["cargo", "fmt", "--check"]);
+      run(["cargo", "fmt", "--check", "--manifest-path", MANIFEST]);
       run(["rustfmt", "--check", "--edition=2024", "scripts/wasm-bindgen/main.rs"]);
       run(["prettier", "--check", "."]);
     },
@@ -43,6 +45,7 @@ export const everydaySuites = {
       const denyWarnings = ["--", "-D", "warnings"];
       run(["cargo", "clippy", "--all-targets", "--all-features", ...denyWarnings]);
       const selections = [...Object.keys(config.builds).map(featureArguments), ["--test", "web"]];
+      selections.push(["--manifest-path", MANIFEST, "--all-features", "--target-dir=target"]);
       for (const selection of selections) {
         run(["cargo", "clippy", "--target", wasmTarget, ...selection, ...denyWarnings], {
           env: wasmEnvironment(),

@@ -40,14 +40,17 @@ export async function buildRust() {
   write("models.ts", printedBy("models"));
   for (const name of Object.keys(config.builds)) await buildWasm(name);
   writeMerger();
-  write("notices.txt", crateNotices());
+  write(
+    "notices.txt",
+    crateNotices("Cargo.toml", Object.keys(config.builds).map(featureArguments)),
+  );
   fs.writeFileSync(stamp, hash);
 }
 
 /** The environment for any cargo command that targets wasm. */
-export function wasmEnvironment() {
+export function wasmEnvironment(rustc = config.flags.rustc) {
   const flags = [
-    ...config.flags.rustc,
+    ...rustc,
     // Panic locations would otherwise name the builder's folders.
     `--remap-path-prefix=${cargoHome}=cargo`,
     `--remap-path-prefix=${probe(["rustc", "--print", "sysroot"])}=rust`,
@@ -78,7 +81,7 @@ async function buildWasm(name) {
 }
 
 /** @param {string} binary */
-function checkForPaths(binary) {
+export function checkForPaths(binary) {
   const bytes = fs.readFileSync(binary);
   const leaked = [join(cargoHome, "registry"), join(root, "src")].find((path) =>
     bytes.includes(path),
@@ -125,8 +128,9 @@ function writeMerger() {
  * has its own, so an instance that trapped can be replaced.
  * @param {string} name
  * @param {string} folder wasm-pack's output
+ * @param {string} [output] where to write
  */
-function writeBindings(name, folder) {
+export function writeBindings(name, folder, output = generated) {
   const { outputFiles } = buildSync({
     absWorkingDir: root,
     // This leaves out the default export, a loader that is not used.
@@ -138,10 +142,11 @@ function writeBindings(name, folder) {
     logOverride: { "empty-import-meta": "error" },
   });
   const body = withWholeStrings(outputFiles[0].text).replace(/^export (?={)/m, "return ");
-  write(`${name}-bindings.js`, `export default function createBindings() {\n${body}}\n`);
-  fs.copyFileSync(join(folder, `${name}.d.ts`), join(generated, `${name}-glue.d.ts`));
-  write(
-    `${name}-bindings.d.ts`,
+  const wrapped = `export default function createBindings() {\n${body}}\n`;
+  fs.writeFileSync(join(output, `${name}-bindings.js`), wrapped);
+  fs.copyFileSync(join(folder, `${name}.d.ts`), join(output, `${name}-glue.d.ts`));
+  fs.writeFileSync(
+    join(output, `${name}-bindings.d.ts`),
     `import type * as glue from "./${name}-glue.js";
 export type * from "./${name}-glue.js";
 export type Bindings = Omit<typeof glue, "default">;
@@ -156,6 +161,7 @@ export default function createBindings(): Bindings;
  * @param {string} glue
  */
 function withWholeStrings(glue) {
+  if (!glue.includes("passStringToWasm0")) return glue;
   const bothWays = /^ {2}if \(realloc === void 0\) {\n([^]*?)^ {2}}\n[^]*?^}/m;
   if (!bothWays.test(glue)) throw new ScriptError("wasm-bindgen's passStringToWasm0 has changed");
   return glue.replace(bothWays, "$1}").replaceAll(", wasm.__wbindgen_realloc)", ")");

@@ -112,6 +112,17 @@ pub enum Effect {
         /// Which fallback model to use instead of the main one.
         fallback: Option<usize>,
         refresh_token: bool,
+        /// The files that this request is to go without, as a trial.
+        #[cfg_attr(
+            feature = "typescript",
+            ts(type = "[id: number, cause: FileCause][]", optional)
+        )]
+        without: Option<Json>,
+    },
+    /// The evidence is in: the rest of the run goes without these files. Tell the person.
+    LeaveOut {
+        #[cfg_attr(feature = "typescript", ts(type = "[id: number, cause: FileCause][]"))]
+        files: Json,
     },
     Send {
         url: String,
@@ -276,6 +287,9 @@ pub struct Prepared {
     /// Those that have not come ahead.
     #[cfg_attr(feature = "typescript", ts(type = "readonly unknown[]"))]
     pub messages: Vec<StoredMessage>,
+    /// The files that are in the messages, oldest first.
+    #[cfg_attr(feature = "typescript", ts(type = "OfferedFile[]", optional))]
+    pub files: Option<Json>,
     pub can_refresh_token: bool,
     pub mode: Option<String>,
 }

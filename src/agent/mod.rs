@@ -5,6 +5,7 @@
 
 mod compaction;
 mod draft;
+mod files;
 mod frames;
 mod ids;
 mod io;
@@ -21,6 +22,9 @@ mod tools;
 
 use std::mem;
 
+pub use files::Cause as FileCause;
+#[cfg(feature = "typescript")]
+pub use files::OfferedFile;
 pub use io::*;
 
 use crate::display::{Patch, Reducer};
@@ -32,6 +36,7 @@ pub use crate::outbox::Listening;
 use crate::stored::StoredMessage;
 use compaction::Plan;
 use draft::Draft;
+use files::Files;
 use ids::Ids;
 use outbox::Outbox;
 use response::Response;
@@ -52,6 +57,7 @@ pub struct Run {
     ids: Ids,
     secrets: Secrets,
     retries: Retries,
+    files: Files,
     structured: Structured,
     step: OpenStep,
     steps: Vec<Step>,
@@ -110,6 +116,7 @@ impl Run {
             ids: Ids::new(&config.entropy, mem::take(&mut config.call_ids)),
             secrets: Secrets::default(),
             retries: Retries::new(config.retry, config.fallbacks.len(), &config.entropy),
+            files: Files::default(),
             structured: Structured::default(),
             step: OpenStep::default(),
             steps: Vec::new(),

@@ -24,11 +24,12 @@ impl Run {
     pub(super) fn prepare(&mut self, is_first_attempt: bool, refresh_token: bool) {
         self.phase = Phase::Preparing(Vec::new());
         let (step, fallback) = (self.step_number(), self.retries.fallback);
-        self.out.ask(Effect::Prepare { step, is_first_attempt, fallback, refresh_token });
+        let without = self.files.without.clone();
+        self.out.ask(Effect::Prepare { step, is_first_attempt, fallback, refresh_token, without });
     }
 
     pub(super) fn send(&mut self, prepared: Prepared) {
-        let Prepared { mut settings, messages, can_refresh_token, mode } = prepared;
+        let Prepared { mut settings, messages, files, can_refresh_token, mode } = prepared;
         self.step.model = Some(settings.model.clone());
         (self.step.mode, self.step.can_refresh_token) = (mode, can_refresh_token);
 
@@ -51,7 +52,7 @@ impl Run {
                 let plan = Plan::new(config, known, &messages, &prompt, &settings, has_overflowed);
                 match (plan, overflow) {
                     (Some(plan), _) => return self.compact(plan),
-                    (None, Some(failure)) => return self.give_up(failure),
+                    (None, Some(failure)) => return self.refused(failure),
                     (None, None) => {}
                 }
             }
@@ -59,6 +60,10 @@ impl Run {
         self.structured.extend_prompt(&mut prompt);
 
         let request = settings.dialect().request(&mut settings, &mut prompt);
+        match files {
+            Some(offered) => self.files.note_sent(&request.body, &offered),
+            None => self.files.forget(),
+        }
         let reply = StepReply::new(&settings, self.step_number(), limits);
         self.step.draft =
             Draft::new(reply, self.structured_flow().unwrap_or_default(), self.guard());
@@ -147,8 +152,25 @@ impl Run {
             response,
             &mut Sink { reply: &mut self.step.draft.reply, ids: &mut self.ids, secrets, wants_raw },
         );
+        if !self.step.draft.reply.is_empty() && self.ends_probe() {
+            return None;
+        }
         self.forward();
         Some(outcome)
+    }
+
+    /// The request has been accepted. Returns whether that was all that it was made for.
+    fn ends_probe(&mut self) -> bool {
+        let is_probe = self.files.is_probe;
+        if self.files.is_searching() {
+            self.trial_passed();
+        }
+        is_probe
+    }
+
+    pub(super) fn discard_probe(&mut self) {
+        self.set_attempt_aside();
+        self.step.earlier = None;
     }
 
     fn forward(&mut self) {
@@ -165,6 +187,9 @@ impl Run {
     }
 
     fn reply_complete(&mut self) {
+        if self.ends_probe() {
+            return;
+        }
         self.out.ask(Effect::Disconnect);
         self.withdraw_superseded();
         let reply = &mut self.step.draft.reply;
@@ -193,6 +218,9 @@ impl Run {
             return self.prepare(false, false);
         }
         let error = failure.sanitized(&self.secrets);
+        if self.files.is_outcome(&error) {
+            return self.narrow_down(error);
+        }
         let step = &mut self.step;
 
         if error.status == Some(401)
@@ -227,11 +255,21 @@ impl Run {
             Some(Recovery::Fallback(index)) => {
                 self.set_attempt_aside();
                 self.step.has_refreshed_token = false;
+                self.files.forget();
                 let to = self.config.fallbacks[index].clone();
                 self.out.emit(Event::ProviderFallback { from: model, to, error });
                 self.prepare(false, false);
             }
-            None => self.give_up(error),
+            None => self.refused(error),
+        }
+    }
+
+    /// Nothing else has helped. If no attempt got as far as a word, a file may be the cause.
+    fn refused(&mut self, failure: Failure) {
+        let is_unanswered = self.step.draft.reply.is_empty() && self.step.earlier.is_none();
+        match is_unanswered && self.files.may_explain(&failure) {
+            true => self.narrow_down(failure),
+            false => self.give_up(failure),
         }
     }
 
@@ -248,7 +286,7 @@ impl Run {
         self.step.earlier = Some(draft);
     }
 
-    fn give_up(&mut self, failure: Failure) {
+    pub(super) fn give_up(&mut self, failure: Failure) {
         self.salvage();
         self.step.draft.reply.finish_reason = Some(FinishReason::Error);
         self.decided(Next::Fail(failure));

@@ -259,7 +259,7 @@ fn file_from_json(file: &Value) -> File<'static> {
 }
 
 /// The bare type in its registered spelling. A data URL may know better than a vague label.
-fn media_type(label: &str, url: &str) -> String {
+pub(super) fn media_type(label: &str, url: &str) -> String {
     let is_vague = !label.contains('/') || label.ends_with('*');
     let label = url.strip_prefix("data:").filter(|_| is_vague).unwrap_or(label);
     let bare = label.split([';', ',']).next().unwrap_or_default().trim().to_ascii_lowercase();

@@ -8,6 +8,7 @@ mod anthropic;
 mod bedrock;
 mod chunk;
 mod endpoint;
+mod files;
 mod fit;
 mod gemini;
 mod history;
@@ -30,6 +31,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use chunk::{Chunk, Citation, Extent, Slot, SlotKind};
+pub use files::Access;
 pub use fit::Notice;
 pub use models::{JsonMode, ReasoningFormat, ReasoningHistory};
 pub use prompt::{AssistantItem, Entry, File, Prompt, Turn, UserItem};
@@ -37,6 +39,7 @@ pub use repair::Sent;
 pub use repair_set::Repairs;
 pub use replay::PREFIX_FIELD;
 pub use settings::*;
+pub use words::has_word;
 
 use crate::json;
 

@@ -4,6 +4,19 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+/// By their media types, Bedrock's names for the documents that it takes.
+const DOCUMENT_FORMATS: &[(&str, &str)] = &[
+    ("application/pdf", "pdf"),
+    ("text/plain", "txt"),
+    ("text/markdown", "md"),
+    ("text/csv", "csv"),
+    ("text/html", "html"),
+    ("application/msword", "doc"),
+    ("application/vnd.ms-excel", "xls"),
+    ("application/vnd.openxmlformats-officedocument.wordprocessingml.document", "docx"),
+    ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "xlsx"),
+];
+
 #[derive(Debug, Default)]
 pub struct Prompt<'a> {
     /// The `system` setting and any system messages, joined.
@@ -114,6 +127,19 @@ impl File<'_> {
 
     pub(super) fn is_pdf(&self) -> bool {
         self.media_type == "application/pdf"
+    }
+
+    /// Chat Completions' name for it, if it is sound that can be sent there.
+    pub(super) fn audio_format(&self) -> Option<&'static str> {
+        match &*self.media_type {
+            "audio/wav" | "audio/x-wav" => Some("wav"),
+            "audio/mpeg" | "audio/mp3" => Some("mp3"),
+            _ => None,
+        }
+    }
+
+    pub(super) fn document_format(&self) -> Option<&'static str> {
+        DOCUMENT_FORMATS.iter().find(|row| row.0 == self.media_type).map(|row| row.1)
     }
 
     /// What the model reads in place of a file that it cannot be given.

@@ -45,6 +45,11 @@ impl Protocol for Millrace {
             "run.done" => return self.done(&frame["result"], out),
             // It waits for `run.done`, so that a run fails once however its stream ends.
             "error" => return self.failure = Some(read_event::failure(&frame["error"])),
+            // The page marks the file, so it must hear of this even if nobody listens.
+            "notice" if frame["file"].is_object() => {
+                out.announce();
+                return out.ask(Effect::Relay { event: Json::of(frame) });
+            }
             "raw" => event.put("data", out.secrets.raw_frame(&frame["data"].to_text()).to_value()),
             "provider.retry" | "provider.fallback" => {
                 if let Some(error) = event.get_mut("error") {

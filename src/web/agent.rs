@@ -7,9 +7,10 @@ use wasm_bindgen::prelude::*;
 
 use super::to_json;
 use crate::agent::{Effect, Input, Run};
+use crate::dialect::Settings;
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
-use crate::json::{self, Pieces};
+use crate::json::{self, Pieces, ValueExt};
 use crate::stored::StoredMessage;
 
 const PIECE_BYTES: usize = 1 << 18;
@@ -129,6 +130,22 @@ impl AgentRun {
     pub fn take_patches(&mut self) -> Option<String> {
         to_json(&self.run.take_patches())
     }
+}
+
+/// What becomes of each file, given as `[mediaType, url]`, in a request with these settings.
+#[wasm_bindgen(js_name = fileAccess)]
+pub fn file_access(settings: &str, files: &str) -> String {
+    list_access(settings, files)
+}
+
+#[inline(never)]
+fn list_access(settings: &str, files: &str) -> String {
+    // The request itself will say what is wrong with the settings.
+    let mut settings: Settings = json::parse_as(settings).unwrap_or_default();
+    settings.choose_endpoint();
+    let files = json::parse(files).unwrap_or_default();
+    let access = |file: &Value| settings.access(file[0].text(), file[1].text());
+    json::stringify(&files.items().iter().map(access).collect::<Vec<_>>())
 }
 
 /// Grows the memory in one step for the work on this much JSON. The allocator would grow it a page

@@ -3,13 +3,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createChat } from "millrace";
 import { connect } from "millrace/remote";
-import { createHandler, memoryStore } from "millrace/server";
+import { createHandler } from "millrace/server";
 import { memoryStorage } from "millrace/storage";
 import { mockModel, turn } from "millrace/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { FileDataCounter } from "../../pkg/src/server/files.js";
 import { agentOn, collect, deferred, failure, sent, setUp, simpleTool } from "../support/agent.js";
-import { fetchOf } from "../support/handler.js";
 import {
   CSV,
   file,
@@ -19,6 +18,8 @@ import {
   OLD_OFFICE,
   PDF,
   photo,
+  SURFACES,
+  through,
   utf16,
   WEBP,
 } from "../support/files.js";
@@ -26,24 +27,7 @@ import { chatWith } from "./chat-support.js";
 
 const fine = () => turn.text("Fine.");
 
-/** The agent itself, or a page's view of it through a handler. */
-function through(surface, agent, options = {}) {
-  if (surface === "the loop") return agent;
-  const isStored = surface === "a handler with a store";
-  const stored = isStored && { store: memoryStore(), authorize: () => "user" };
-  const handler = createHandler(agent, {
-    secret: "a secret that is long enough to sign with",
-    authorize: () => "user",
-    ...stored,
-    ...options,
-  });
-  onTestFinished(handler.close);
-  const fetch = fetchOf(handler);
-  const threads = isStored ? "server" : undefined;
-  return connect({ protocol: "millrace", url: "http://app.test/chat", fetch, threads });
-}
-
-describe.each(["the loop", "a handler", "a handler with a store"])("through %s", (surface) => {
+describe.each(SURFACES)("through %s", (surface) => {
   function open(script = fine, { agent = {}, handler = {}, ...options } = {}) {
     const model = mockModel(script, { strict: true });
     const chat = createChat({
@@ -54,10 +38,6 @@ describe.each(["the loop", "a handler", "a handler with a store"])("through %s",
     const last = () => sent(model.requests.at(-1));
     return { chat, state: chat.getState, requests: model.requests, last };
   }
-
-  /** Refuses any request that matches. */
-  const refusing = (pattern, status, message) => (request) =>
-    pattern.test(sent(request)) ? turn.error(status, { message }) : fine();
 
   test.each([
     ["App.tsx", "", CSV],
@@ -137,46 +117,6 @@ describe.each(["the loop", "a handler", "a handler with a store"])("through %s",
     },
   );
 
-  test.each([
-    [400, "Could not process image"],
-    [400, "You uploaded an unsupported image. Please make sure your image is below 20 MB in size"],
-    [400, "Invalid content type. image_url is only supported by certain models."],
-    [400, "messages[0].content must be a string"],
-    [400, "Request contains an invalid argument."],
-    [404, "No endpoints found that support image input"],
-    [500, "image input is not supported - hint: you may need to provide the mmproj"],
-    [413, "Request exceeds the maximum allowed number of bytes."],
-  ])("a refusal names the file, and the next turn goes on: %i %s", async (status, message) => {
-    const { chat, state, last } = open(refusing(/base64/, status, message));
-    await chat.sendMessage({ text: "What is this?", files: [photo("a.jpg"), file(CSV, "b.csv")] });
-    expect(state().error.message).toContain("a.jpg");
-    expect(Object.keys(leftOut(state()))).toEqual(["a.jpg"]);
-
-    await chat.sendMessage("Next");
-    expect(state().status).toBe("ready");
-    expect(last()).toMatch(/File not shown[^\]]*a\.jpg.*Tromsø.*What is this\?.*Next/);
-  });
-
-  test("a text that is too long is left out, and an edit can remove it", async () => {
-    const { chat, state, last } = open(
-      refusing(/(row\\n){99}/, 400, "prompt is too long: 250000 tokens > 200000 maximum"),
-    );
-    await chat.sendMessage({
-      text: "Sum",
-      files: [file("row\n".repeat(9e4), "big.csv"), photo("a.jpg")],
-    });
-    expect(state().error).toMatchObject({
-      code: "context_overflow",
-      message: expect.stringContaining("big.csv"),
-    });
-    expect(leftOut(state())).toEqual({ "big.csv": "too-long" });
-
-    await chat.resumeStream();
-    expect(state().status).toBe("ready");
-    await chat.editMessage(state().messages[0].id, { text: "Never mind", files: [] });
-    expect(last()).not.toContain("big.csv");
-  });
-
   test("three photos of 3 MB are answered, with the question before them", async () => {
     const { chat, state, last } = open();
     await chat.sendMessage("An earlier question");
@@ -253,80 +193,6 @@ describe("a file's kind", () => {
     const messages = [{ id: "a", role: "user", parts: [{ type: "text", text: CSV }] }];
     await chat.importThread(file(utf16(JSON.stringify(messages)), "chat.json"));
     expect(state().messages).toMatchObject(messages);
-  });
-});
-
-describe("a refusal", () => {
-  const claude = { agent: { model: "claude-sonnet-4-5" } };
-  const error = (message, status = 400) => turn.error(status, { message });
-
-  test.each([
-    ["its size", "image exceeds 5 MB maximum: 12000 bytes > 9000 bytes"],
-    ["its place", "messages.0.content.1.image.source.base64.data: Image does not match its type"],
-    ["its name", "The file b.jpg could not be read"],
-  ])("singles out a file by %s", async (_, message) => {
-    const { chat, state } = chatWith([error(message)], claude);
-    await chat.sendMessage({ files: [photo("a.jpg"), photo("b.jpg", 9_000), file(PDF, "c.pdf")] });
-    expect(leftOut(state())).toEqual({ "b.jpg": "refused" });
-  });
-
-  test("spares a file that was answered before, unless the model takes none", async () => {
-    const { chat, state } = chatWith([
-      fine(),
-      error("Could not process image"),
-      error("This model does not support image input"),
-    ]);
-    await chat.sendMessage({ files: [photo("old.jpg")] });
-    await chat.sendMessage({ files: [photo("new.jpg")] });
-    expect(leftOut(state())).toEqual({ "new.jpg": "refused" });
-    await chat.sendMessage({ files: [photo("third.jpg")] });
-    expect(Object.keys(leftOut(state()))).toEqual(["old.jpg", "new.jpg", "third.jpg"]);
-  });
-
-  test.each([
-    [400, "Invalid schema for function 'read_file': 'image' is not valid"],
-    [400, "prompt is too long: 250000 tokens > 200000 maximum"],
-    [400, "max_tokens is too large"],
-    [400, "The PDF has too many pages"],
-    [401, "Invalid key for the files API"],
-    [429, "Rate limit reached for images per minute"],
-    [500, "The image service is down"],
-  ])("for something else blames no file: %i %s", async (status, message) => {
-    const { chat, state } = chatWith(() => error(message, status));
-    const text = message.startsWith("prompt") ? "word ".repeat(1e5) : "Look";
-    await chat.sendMessage({ text, files: [photo("a.jpg")] });
-    await chat.sendMessage("Again");
-    expect(leftOut(state())).toEqual({});
-  });
-
-  test("is remembered after a reload, and another model may try the file", async () => {
-    const storage = memoryStorage();
-    await chatWith([error("Could not process image")], { storage }).chat.sendMessage({
-      files: [photo("a.jpg")],
-    });
-    const { chat, state, requests } = chatWith(fine, { storage });
-    await chat.regenerate();
-    expect(sent(requests[0])).toContain("refused a.jpg");
-
-    await chat.setModel("another");
-    await chat.regenerate();
-    expect(sent(requests[1])).toContain("data:image/jpeg");
-    expect(leftOut(state())).toEqual({});
-  });
-
-  test("of a tool's image spoils no later turn", async () => {
-    const toModelOutput = () => ({ text: "Shot", files: [inline(WEBP, "", "image/webp")] });
-    const tools = { shoot: simpleTool(() => 1, { toModelOutput }) };
-    const { chat, state, requests } = chatWith(
-      [turn.toolCall("shoot"), error("Could not process image"), fine()],
-      { agent: { tools } },
-    );
-    await chat.sendMessage({ files: [photo("mine.jpg")] });
-    expect(state().error.message).toMatch(/^The model refused file 1 from shoot/);
-
-    await chat.sendMessage("Next");
-    expect(sent(requests[2])).toMatch(/image\/jpeg.*File not shown/);
-    expect(sent(requests[2])).not.toContain("image/webp");
   });
 });
 
@@ -520,6 +386,22 @@ describe.each(["ai-sdk", "ag-ui"])("a backend of %s", (protocol) => {
     expect(bodies[1]).not.toContain("image/webp");
   });
 
+  test("never loses a file that it has read", async () => {
+    const error = "Filtered. About images and PDF files, read our documentation.";
+    const { chat } = open(() => Response.json({ error }, { status: 400 }));
+    await chat.setMessages([
+      {
+        id: "a",
+        role: "user",
+        parts: [{ type: "file", ...inline(PDF, "a.pdf", "application/pdf") }],
+      },
+      { id: "b", role: "assistant", parts: [{ type: "text", text: "A lease." }] },
+    ]);
+    await chat.sendMessage("One");
+    await chat.sendMessage("Two");
+    expect([chat.getState().status, leftOut(chat.getState())]).toEqual(["error", {}]);
+  });
+
   test("that gives no reason loses a file at its second failure", async () => {
     const message = "An error occurred.";
     const record =
@@ -531,5 +413,7 @@ describe.each(["ai-sdk", "ag-ui"])("a backend of %s", (protocol) => {
     expect(leftOut(chat.getState())).toEqual({});
     await chat.sendMessage("Next");
     expect(leftOut(chat.getState())).toEqual({ "a.jpg": "refused" });
+    await chat.sendMessage("It fails without the file too");
+    expect(leftOut(chat.getState())).toEqual({});
   });
 });

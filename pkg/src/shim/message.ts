@@ -125,14 +125,18 @@ export type LeftOut = {
     | "unsupported"
     | "no-files"
     | "refused"
-    | "too-long";
+    | "too-long"
+    | "unreachable"
+    | "password"
+    | "no-text"
+    | "as-text";
   /** The file's name, the cause and the remedy, in English. */
   text: string;
   /** The limit that it is over, in megabytes or files. */
   limit?: number;
   /** The words of what failed, such as `prepareFile`. The model never reads them. */
   details?: string;
-  /** The model that refused it. */
+  /** The model that could not take it. Another is offered it again. */
   model?: string;
 };
 
@@ -146,7 +150,8 @@ export interface Notice {
 /** The file that a notice is about. `index` counts the files of its message. */
 export interface FileNotice {
   name: string;
-  cause: LeftOut["cause"];
+  /** The last two leave no mark on the file. */
+  cause: LeftOut["cause"] | "text-only" | "crowded";
   messageId: string;
   index: number;
 }

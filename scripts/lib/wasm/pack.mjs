@@ -4,6 +4,7 @@
 // bytes into one stream for each makes it an eighth smaller after gzip. A state machine picks the
 // stream of each byte from the bytes before it. Unpacking runs the same machine, so a byte that it
 // misjudges only compresses worse.
+import { gzipSync } from "node:zlib";
 import { gzipAsync } from "@gfx/zopfli";
 import { SECTION, sectionsOf } from "./binary.mjs";
 
@@ -35,8 +36,9 @@ const OPERANDS = [
  * As 32 bits each, the place of each stream and of the end of the last. Then the machine's table,
  * the streams, and what follows the code. All that is gzipped before base64, since base64 of plain wasm compresses a third worse.
  * @param {Buffer} binary
+ * @param {{ isQuick?: boolean }} [options] for a large binary, on which zopfli would take minutes
  */
-export async function pack(binary) {
+export async function pack(binary, { isQuick } = {}) {
   const table = Uint8Array.from({ length: STATES * 256 }, (_, at) => nextState(at >> 8, at & 255));
   // What follows the code is mostly text, which is best left in order.
   const codeEnd = sectionsOf(binary).get(SECTION.code).end;
@@ -58,6 +60,7 @@ export async function pack(binary) {
     Buffer.from(streams.flat()),
     binary.subarray(codeEnd),
   ]);
+  if (isQuick) return gzipSync(sorted, { level: 9 }).toString("base64");
   // Ordinary gzip, 4% smaller than zlib's best.
   const gzipped = await gzipAsync(sorted, { numiterations: 5, blocksplittingmax: 0 });
   return Buffer.from(gzipped).toString("base64");

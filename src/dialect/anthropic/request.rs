@@ -63,8 +63,8 @@ fn tool_choice(choice: ToolChoice<'_>) -> Value {
     }
 }
 
-struct Writer {
-    reads_files: bool,
+struct Writer<'a> {
+    settings: &'a Settings,
     /// The server's own calls whose result is still to come in the history.
     answered: Seen,
     /// The server's own calls that are in the request so far.
@@ -73,8 +73,8 @@ struct Writer {
     container: Value,
 }
 
-impl Writer {
-    fn new(settings: &Settings, prompt: &Prompt<'_>) -> Self {
+impl<'a> Writer<'a> {
+    fn new(settings: &'a Settings, prompt: &Prompt<'_>) -> Self {
         let mut answered = Seen::default();
         for entry in &prompt.entries {
             let Turn::Assistant(items) = &entry.turn else { continue };
@@ -85,7 +85,7 @@ impl Writer {
             }
         }
         Self {
-            reads_files: settings.reads_files(),
+            settings,
             answered,
             sent: Seen::default(),
             has_search_results: false,
@@ -202,7 +202,7 @@ impl Writer {
     }
 
     fn file_block(&self, file: &File<'_>) -> Value {
-        if !(self.reads_files && file.is_reachable() && (file.is_image() || file.is_pdf())) {
+        if !self.settings.reads(file) {
             return text_block(&file.note());
         }
         let source = match file.base64() {

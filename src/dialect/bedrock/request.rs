@@ -10,18 +10,6 @@ use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, Us
 use crate::json::{ValueExt, stringify};
 use crate::seen::Seen;
 
-const DOCUMENT_FORMATS: &[(&str, &str)] = &[
-    ("application/pdf", "pdf"),
-    ("text/plain", "txt"),
-    ("text/markdown", "md"),
-    ("text/csv", "csv"),
-    ("text/html", "html"),
-    ("application/msword", "doc"),
-    ("application/vnd.ms-excel", "xls"),
-    ("application/vnd.openxmlformats-officedocument.wordprocessingml.document", "docx"),
-    ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "xlsx"),
-];
-
 #[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let Output { system, schema, .. } = Output::plan(settings, prompt);
@@ -29,7 +17,7 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let mut writer = Writer {
         has_tools: tool_config.is_some(),
         has_rich_results: settings.capabilities().rich_results,
-        reads_files: settings.reads_files(),
+        settings,
         document_names: Seen::default(),
         documents: 0,
     };
@@ -102,17 +90,17 @@ fn inference(settings: &Settings) -> (Value, Option<Value>) {
     (object! { "maxTokens": cap, "temperature": settings.temperature.clone() }, fields)
 }
 
-struct Writer {
+struct Writer<'a> {
     /// Without tools, calls and results are refused, so they are told as text.
     has_tools: bool,
     /// Only some models take a status or files in a result.
     has_rich_results: bool,
-    reads_files: bool,
+    settings: &'a Settings,
     document_names: Seen,
     documents: u32,
 }
 
-impl Writer {
+impl Writer<'_> {
     fn transcript(&mut self, prompt: &Prompt<'_>) -> Transcript {
         let mut transcript = Transcript::new(text_block);
         for entry in &prompt.entries {
@@ -209,14 +197,14 @@ impl Writer {
     }
 
     fn file_block(&mut self, file: &File<'_>) -> Option<Value> {
-        let source = object! { "bytes": file.base64().filter(|_| self.reads_files)? };
+        let source = object! { "bytes": file.base64().filter(|_| self.settings.reads(file))? };
         if file.is_image() {
             let format = file.media_type.strip_prefix("image/");
             return Some(object! { "image": object! { "format": format, "source": source } });
         }
-        let (_, format) = DOCUMENT_FORMATS.iter().find(|row| row.0 == file.media_type)?;
+        let format = file.document_format()?;
         let name = self.document_name(file.filename.as_deref().unwrap_or_default());
-        Some(object! { "document": object! { "format": *format, "name": name, "source": source } })
+        Some(object! { "document": object! { "format": format, "name": name, "source": source } })
     }
 
     /// Names must be unique, and made of letters, digits, single spaces and a few marks.

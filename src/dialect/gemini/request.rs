@@ -15,7 +15,7 @@ use crate::json::ValueExt;
 #[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let Output { system, schema, any_object } = Output::plan(settings, prompt);
-    let writer = Writer { takes: settings.capabilities(), reads_files: settings.reads_files() };
+    let writer = Writer { takes: settings.capabilities(), settings };
     let mut transcript = Transcript::new(text_part);
     for entry in &prompt.entries {
         match &entry.turn {
@@ -97,12 +97,12 @@ fn thinking_config(reasoning: &Reasoning, settings: &Settings) -> Value {
     }
 }
 
-struct Writer {
+struct Writer<'a> {
     takes: &'static Capabilities,
-    reads_files: bool,
+    settings: &'a Settings,
 }
 
-impl Writer {
+impl Writer<'_> {
     fn user_parts(&self, items: &[UserItem<'_>]) -> Vec<Value> {
         let (mut parts, mut after_results) = (Vec::new(), Vec::new());
         for item in items {
@@ -190,19 +190,13 @@ impl Writer {
 
     fn file_part(&self, file: &File<'_>) -> Option<Value> {
         let media_type = &*file.media_type;
-        let is_readable = match media_type.split_once('/')? {
-            ("image", format) => matches!(format, "png" | "jpeg" | "webp" | "heic" | "heif"),
-            ("audio" | "video" | "text", format) => format != "*",
-            _ => file.is_pdf(),
-        };
-        (is_readable && self.reads_files).then_some(())?;
+        self.settings.reads(file).then_some(())?;
         if let Some(data) = file.base64() {
             return Some(
                 object! { "inlineData": object! { "mimeType": media_type, "data": data } },
             );
         }
-        let uri = file.web_url().or(file.url.starts_with("gs://").then_some(&file.url))?;
-        Some(object! { "fileData": object! { "mimeType": media_type, "fileUri": uri } })
+        Some(object! { "fileData": object! { "mimeType": media_type, "fileUri": &*file.url } })
     }
 }
 

@@ -18,7 +18,6 @@ pub fn messages(settings: &Settings, prompt: &Prompt<'_>, system: &str) -> Vec<V
     let is_developer = compat.developer_role.unwrap_or(is_openai_reasoner);
     let mut writer = Writer {
         alternates: compat.alternate_roles.unwrap_or(takes.alternate_roles),
-        reads_files: settings.reads_files(),
         pads_reasoning: history == ReasoningHistory::Padded,
         settings,
         messages: Vec::new(),
@@ -46,7 +45,6 @@ pub fn messages(settings: &Settings, prompt: &Prompt<'_>, system: &str) -> Vec<V
 struct Writer<'a> {
     settings: &'a Settings,
     alternates: bool,
-    reads_files: bool,
     pads_reasoning: bool,
     messages: Vec<Value>,
     /// The user message being gathered.
@@ -214,7 +212,7 @@ impl Writer<'_> {
     }
 
     fn file_part(&self, file: &File<'_>) -> Option<Value> {
-        if !self.reads_files || !file.is_reachable() {
+        if !self.settings.reads(file) {
             return None;
         }
         let url = &*file.url;
@@ -224,21 +222,13 @@ impl Writer<'_> {
         if file.is_pdf() && self.settings.capabilities().maker == Maker::Mistral {
             return Some(object! { "type": "document_url", "document_url": url });
         }
-        let data = file.base64()?;
-        let format = match &*file.media_type {
-            "application/pdf" => {
-                let name = file.filename.as_deref().unwrap_or("document.pdf");
-                let file = object! { "filename": name, "file_data": url };
-                return Some(object! { "type": "file", "file": file });
-            }
-            "audio/wav" | "audio/x-wav" => "wav",
-            "audio/mpeg" | "audio/mp3" => "mp3",
-            _ => return None,
-        };
-        self.settings.hears_audio().then(|| {
-            let audio = object! { "data": data, "format": format };
-            object! { "type": "input_audio", "input_audio": audio }
-        })
+        if file.is_pdf() {
+            let name = file.filename.as_deref().unwrap_or("document.pdf");
+            let file = object! { "filename": name, "file_data": url };
+            return Some(object! { "type": "file", "file": file });
+        }
+        let audio = object! { "data": file.base64()?, "format": file.audio_format()? };
+        Some(object! { "type": "input_audio", "input_audio": audio })
     }
 }
 

@@ -61,32 +61,31 @@ fn tool_choice(choice: ToolChoice<'_>) -> Value {
 }
 
 fn input(settings: &Settings, prompt: &Prompt<'_>, is_stored: bool) -> Vec<Value> {
-    let reads_files = settings.reads_files();
     let mut input = Vec::new();
     for entry in &prompt.entries {
         match &entry.turn {
-            Turn::User(items) => add_user(items, reads_files, &mut input),
+            Turn::User(items) => add_user(items, settings, &mut input),
             Turn::Assistant(items) => add_assistant(items, is_stored, &mut input),
         }
     }
     if input.is_empty() {
-        add_user(&[UserItem::Text(FILLER.into())], false, &mut input);
+        add_user(&[UserItem::Text(FILLER.into())], settings, &mut input);
     }
     input
 }
 
-fn add_user(items: &[UserItem<'_>], reads_files: bool, input: &mut Vec<Value>) {
+fn add_user(items: &[UserItem<'_>], settings: &Settings, input: &mut Vec<Value>) {
     let mut content = Vec::new();
     for item in items {
         match item {
             UserItem::Text(text) => content.push(text_part(text)),
-            UserItem::File(file) => content.push(file_part(file, reads_files)),
+            UserItem::File(file) => content.push(file_part(file, settings)),
             UserItem::Result { id, text, files, is_error, .. } => {
                 let text = labelled_result(text, *is_error);
                 let output = if files.is_empty() {
                     Value::from(text)
                 } else {
-                    let files = files.iter().map(|file| file_part(file, reads_files));
+                    let files = files.iter().map(|file| file_part(file, settings));
                     filled(&text).map(text_part).into_iter().chain(files).collect()
                 };
                 input.push(
@@ -185,9 +184,9 @@ fn text_part(text: &str) -> Value {
     object! { "type": "input_text", "text": text }
 }
 
-fn file_part(file: &File<'_>, reads_files: bool) -> Value {
+fn file_part(file: &File<'_>, settings: &Settings) -> Value {
     let url = &*file.url;
-    if !(reads_files && file.is_reachable() && (file.is_image() || file.is_pdf())) {
+    if !settings.reads(file) {
         text_part(&file.note())
     } else if file.is_image() {
         object! { "type": "input_image", "image_url": url, "detail": "auto" }

@@ -155,6 +155,82 @@ test("a pasted picture is sent", async (context) => {
   await eventually(() => part(page, "image").evaluate((image) => image.naturalWidth)).toBe(2_000);
 });
 
+/** A real Ctrl+V of these texts, and a picture beside them. */
+async function pasteWithPicture(page, texts) {
+  await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+  await page.evaluate(async (texts) => {
+    const canvas = new OffscreenCanvas(60, 20);
+    canvas.getContext("2d").fillRect(0, 0, 9, 9);
+    const item = new ClipboardItem({ ...texts, "image/png": canvas.convertToBlob() });
+    await navigator.clipboard.write([item]);
+  }, texts);
+  await page.keyboard.press("ControlOrMeta+V");
+}
+
+test.for(["composer", "conversation"])(
+  "a paste after a click in the %s gives the words, and a picture only if it is no copy of them",
+  async (place, context) => {
+    skipInFirefox(context);
+    const page = await chatPage();
+    await say(page, "Hello");
+    await shows(part(page, "assistant"), "Read");
+    const target = place === "composer" ? composer(page) : part(page, "user");
+
+    await target.click();
+    await pasteWithPicture(page, { "text/plain": "a\t1", "text/html": "<td>a</td><td>1</td>" });
+    await eventually(() => composer(page).inputValue()).toBe("a\t1");
+    await target.click();
+    await pasteWithPicture(page, { "text/plain": "https://a.test/b", "text/html": "<img alt>" });
+    await ready(page, 1);
+    expect(await composer(page).inputValue()).toBe("a\t1");
+  },
+);
+
+test("a file dropped on an open editor joins that message", async () => {
+  const page = await chatPage();
+  await say(page, "Hello");
+  await shows(part(page, "assistant"), "Read");
+  await part(page, "user").hover();
+  await button(page, "Edit").click();
+  const dataTransfer = await page.evaluateHandle(() => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File(["Dropped words"], "a.txt"));
+    return transfer;
+  });
+  await part(page, "editor").locator("textarea").dispatchEvent("drop", { dataTransfer });
+  await part(page, "editor").locator("button.primary").click();
+
+  await eventually(async () => (await bodies(page))[1]).toMatch(/Dropped words.*Hello/);
+  await shows(part(page, "attachments"));
+});
+
+test("a long screenshot goes in pieces, at its own scale", async () => {
+  const page = await chatPage();
+  await pick(page, onDisk({ "orders.jpg": await jpeg(page, 600, 8_000) }));
+  await ready(page, 1);
+  await say(page, "Which is the largest?");
+
+  const sizes = () =>
+    part(page, "image").evaluateAll((images) =>
+      images.map(({ alt, naturalWidth, naturalHeight }) => [alt, naturalWidth, naturalHeight]),
+    );
+  await eventually(sizes).toEqual(
+    [1, 2, 3, 4, 5].map((at) => [`orders (${at} of 5).jpg`, 600, 1_680]),
+  );
+});
+
+test("a document goes as text, and a locked one is named when it is attached", async () => {
+  const page = await chatPage();
+  const folder = join(import.meta.dirname, "../../fixtures/documents");
+  await pick(page, [join(folder, "lease.docx"), join(folder, "locked.xlsx")]);
+  await ready(page, 1);
+  await shows(problems(page), "locked.xlsx is protected by a password");
+  await say(page, "Sum up");
+
+  await shows(part(page, "notices"), "only the text of lease.docx");
+  await eventually(async () => (await bodies(page))[0]).toContain("The rent is 900");
+});
+
 test("several large photos are all shown, in their order", async () => {
   const page = await chatPage();
   const widths = [900, 1_000, 1_100];
@@ -296,7 +372,8 @@ test.for([
 
 test("a refused file is marked in its message, and the editor removes it", async () => {
   const { agent, requests } = setUp([
-    turn.error(400, { message: "Could not process image" }),
+    turn.error(400, { message: "Could not process a.webp" }),
+    turn.text("No picture"),
     turn.text("Fine"),
   ]);
   const page = await open({
@@ -310,7 +387,7 @@ test("a refused file is marked in its message, and the editor removes it", async
   );
   await pick(page, onDisk({ "a.webp": WEBP, "b.txt": "kept words" }));
   await say(page, "Look");
-  await shows(part(page, "error"), "a.webp");
+  await shows(part(page, "assistant"), "No picture");
   await shows(part(page, "file-problem"), "The model refused a.webp");
 
   await button(page, "Edit").click();
@@ -318,8 +395,8 @@ test("a refused file is marked in its message, and the editor removes it", async
   await button(page, "Remove a.webp").click();
   await button(page, "Save").click();
   await shows(part(page, "assistant"), "Fine");
-  expect(JSON.stringify(requests[1].body)).toMatch(/kept words.*Read/);
-  expect(JSON.stringify(requests[1].body)).not.toContain("a.webp");
+  expect(JSON.stringify(requests[2].body)).toMatch(/kept words.*Read/);
+  expect(JSON.stringify(requests[2].body)).not.toContain("a.webp");
 });
 
 test("the libraries that read files load with the first file", async () => {

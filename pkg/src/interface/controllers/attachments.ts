@@ -6,6 +6,7 @@ import { messageOf } from "../../shim/error.js";
 import { leftOutOf, NO_DATA, withLeftOut } from "../../shim/files/left-out.js";
 import { loadFileReader } from "../../shim/files/load.js";
 import type { FilePart, LeftOut } from "../../shim/message.js";
+import { pacer } from "../../shim/run/pace.js";
 
 export interface Attachment {
   file: File;
@@ -18,7 +19,7 @@ export interface Attachment {
 interface Job {
   shown: Attachment;
   /** What is sent, once the file has been read. */
-  part?: FilePart;
+  parts?: FilePart[];
   controller: AbortController;
   /** Never rejects. */
   done?: Promise<void>;
@@ -54,7 +55,7 @@ export class AttachmentList {
       this.#jobs = new WeakMap();
     } else if (this.#model !== modelBefore) {
       for (const job of files.flatMap((file) => this.#jobs.get(file) ?? [])) {
-        if (job.part) job.done = this.#finish(job, job.part);
+        if (job.parts) job.done = this.#finish(job, job.parts);
       }
     }
   }
@@ -89,10 +90,11 @@ export class AttachmentList {
         await file.slice(0, 1).arrayBuffer();
       } catch (error) {
         // What was read is still what the person chose, if the file has only been moved.
-        if (!job || (job.part && (error as Error).name === "NotFoundError")) return;
+        if (!job || (job.parts && (error as Error).name === "NotFoundError")) return;
         job.controller.abort();
-        job.part = unreadable(file, error);
-        job.shown = { file, status: "failed", problem: leftOutOf(job.part) };
+        const part = unreadable(file, error);
+        job.parts = [part];
+        job.shown = { file, status: "failed", problem: leftOutOf(part) };
       }
     };
     await Promise.all(files.map(check));
@@ -100,7 +102,7 @@ export class AttachmentList {
 
   /** A file that is still being read is left to the chat, which keeps it with its thread. */
   toSend(files: readonly File[]): (File | FilePart)[] {
-    return files.map((file) => this.#jobs.get(file)?.part ?? file);
+    return files.flatMap<File | FilePart>((file) => this.#jobs.get(file)?.parts ?? file);
   }
 
   #start(file: File, position: number): Job {
@@ -109,19 +111,21 @@ export class AttachmentList {
     this.#jobs.set(file, job);
     job.done = loadFileReader()
       .then(({ readFile }) => readFile(file, position, options, job.controller.signal))
-      .catch((error: unknown) => unreadable(file, error))
-      .then((part) => this.#finish(job, part));
+      .catch((error: unknown) => [unreadable(file, error)])
+      .then((parts) => this.#finish(job, parts));
     return job;
   }
 
-  async #finish(job: Job, part: FilePart): Promise<void> {
+  async #finish(job: Job, parts: FilePart[]): Promise<void> {
     const { signal } = job.controller;
     if (signal.aborted) return;
-    job.part = part;
+    job.parts = parts;
+    // The pieces of a long image are all of one kind.
+    const part = parts[0] as FilePart;
     const model = this.#model;
     const problem = leftOutOf(part) ?? (await this.#modelProblem(part));
     if (signal.aborted) return;
-    if (model !== this.#model) return this.#finish(job, part);
+    if (model !== this.#model) return this.#finish(job, parts);
     const { file } = job.shown;
     job.shown = problem ? { file, status: "failed", problem } : { file, status: "ready" };
     this.onChange();
@@ -130,10 +134,16 @@ export class AttachmentList {
   async #modelProblem(part: FilePart): Promise<LeftOut | undefined> {
     try {
       const isLink = !/^data:/i.test(part.url);
-      const contents = await (await loadFileReader()).contentsOf(part);
+      const { contentsOf, documentIn } = await loadFileReader();
+      const contents = await contentsOf(part);
       const type = { mediaType: part.mediaType, isLink, isText: "text" in contents };
       const cause = await (this.#chat && internalsOf(this.#chat)?.checkFile(type));
-      return cause && leftOutOf(withLeftOut(part, { cause }));
+      if (cause !== "unsupported" || isLink)
+        return cause && leftOutOf(withLeftOut(part, { cause }));
+      const document = await documentIn(part, pacer());
+      return "text" in document
+        ? undefined
+        : leftOutOf(withLeftOut(part, { cause: document.problem }));
     } catch {
       // It is not known beforehand, then. The run tells of a file that it leaves out.
       return undefined;

@@ -2,6 +2,7 @@ import type { Pending } from "../../../generated/types.js";
 import type { Chat } from "../../conversation/chat/types.js";
 import { fatal } from "../../shim/error.js";
 import { type Attachment, AttachmentList, blocksSending } from "./attachments.js";
+import { pastedIn } from "./clipboard.js";
 import { type ComposerDraft, type Drafts, EMPTY_DRAFT, joinDrafts } from "./drafts.js";
 import { isSubmitKey } from "./keys.js";
 import { Observable } from "./observable.js";
@@ -126,9 +127,19 @@ export class ComposerController extends Observable<ComposerState> {
   };
 
   readonly onPaste = (event: ClipboardEvent): void => {
-    // Office programs put a picture of the copied text beside it.
-    if (event.clipboardData?.types.includes("text/rtf")) return;
-    if (this.attach(event.clipboardData?.files)) event.preventDefault();
+    const { text, files } = pastedIn(event);
+    if (this.attach(files) && !text) event.preventDefault();
+  };
+
+  /** For a paste anywhere around the field. Returns whether it was added to the draft. */
+  readonly takeStrayPaste = (event: ClipboardEvent): boolean => {
+    const [target] = event.composedPath() as HTMLElement[];
+    const isInField = target?.isContentEditable || target?.matches?.("input, textarea");
+    if (isInField || event.defaultPrevented) return false;
+    const { text, files } = pastedIn(event);
+    event.preventDefault();
+    this.setText(this.getState().text + text);
+    return this.attach(files) || text !== "";
   };
 
   /** For the `change` event of a file input. */
@@ -149,7 +160,7 @@ export class ComposerController extends Observable<ComposerState> {
 
   readonly onDrop = (event: DragEvent): void => {
     this.update({ isDropping: false });
-    if (this.attach(event.dataTransfer?.files)) event.preventDefault();
+    if (!event.defaultPrevented && this.attach(event.dataTransfer?.files)) event.preventDefault();
   };
 
   #isWorking(): boolean {

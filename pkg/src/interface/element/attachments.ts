@@ -47,13 +47,13 @@ export function draftFiles(
 }
 
 export function editedFiles(
-  files: readonly FilePart[],
+  files: readonly (FilePart | File)[],
   labels: Labels,
-  remove: (file: FilePart, event: Event) => void,
+  remove: (file: FilePart | File, event: Event) => void,
 ): unknown {
   if (files.length === 0) return nothing;
   const chips = files.map((file) => {
-    const name = revealed(toText(file.filename || labels.file));
+    const name = revealed(toText(("url" in file ? file.filename : file.name) || labels.file));
     return html`<li class="chip">
       ${icon("file")}<bdi>${name}</bdi>
       ${iconButton("close", fill(labels.remove, { name }), (event) => remove(file, event))}

@@ -200,12 +200,16 @@ export class MillraceChat extends LitElement {
       this.#refuse(undefined);
     };
     this.#composer.prepare(state, view);
-    const { onDragOver, onDragLeave, onDrop } = this.#composer.controller;
+    const { onDragOver, onDragLeave, onDrop, takeStrayPaste } = this.#composer.controller;
+    const onPaste = (event: ClipboardEvent): void => {
+      if (takeStrayPaste(event)) view.focusComposer();
+    };
     return html`<div
       class="frame"
       @dragover=${onDragOver}
       @dragleave=${onDragLeave}
       @drop=${onDrop}
+      @paste=${onPaste}
       @keydown=${this.#stopOnEscape}
     >
       ${guard([state.threads, state.threadId, view, this.#threads.version], () => this.#threads.render(state, view))}

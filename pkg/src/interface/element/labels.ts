@@ -36,6 +36,12 @@ export const defaultLabels = {
   "file.no-files": FILE_PROBLEMS["no-files"],
   "file.refused": FILE_PROBLEMS.refused,
   "file.too-long": FILE_PROBLEMS["too-long"],
+  "file.unreachable": FILE_PROBLEMS.unreachable,
+  "file.password": FILE_PROBLEMS.password,
+  "file.no-text": FILE_PROBLEMS["no-text"],
+  "file.as-text": FILE_PROBLEMS["as-text"],
+  "file.text-only": FILE_PROBLEMS["text-only"],
+  "file.crowded": FILE_PROBLEMS.crowded,
 
   copy: "Copy",
   copyCode: "Copy code",

@@ -24,6 +24,7 @@ import {
   submitted,
   takeFocus,
 } from "./controls.js";
+import { pastedIn } from "../controllers/clipboard.js";
 import type { Labels } from "./labels.js";
 import { companionsOf, messageParts } from "./parts.js";
 import { goOn, incomplete } from "./status.js";
@@ -34,8 +35,8 @@ import { can, askRenderer, own, type View } from "./view.js";
 const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps", "length"];
 const UNSEEN = ["step-start", "reasoning", "custom"];
 
-/** The message that is being edited, the text that its editor opens with, and the files taken out. */
-type Editing = { id: string; text: string; removed?: FilePart[] };
+/** The message that is being edited, the text that its editor opens with, and its changed files. */
+type Editing = { id: string; text: string; files?: (FilePart | File)[] };
 
 type Inputs = [message: Message, state: ChatState, view: View];
 
@@ -80,19 +81,31 @@ class MessageView extends AsyncDirective {
   }
 
   #editor(editing: Editing): TemplateResult {
-    const { text: draft, removed = [] } = editing;
+    const { text: draft } = editing;
     const [message, , { labels, chat, act }] = this.#inputs;
-    const files = message.parts
-      .filter((part) => part.type === "file")
-      .filter((file) => !removed.includes(file));
-    const remove = (file: FilePart, { target }: Event): void => {
+    const files = editing.files ?? message.parts.filter((part) => part.type === "file");
+    const attach = (added: File[]): void => {
+      if (added.length > 0) this.#edit({ ...editing, files: [...files, ...added] });
+    };
+    const onDrop = (event: DragEvent): void => {
+      const dropped = Array.from(event.dataTransfer?.files ?? []);
+      // The composer leaves alone a drop that has been dealt with.
+      if (dropped.length > 0) event.preventDefault();
+      attach(dropped);
+    };
+    const onPaste = (event: ClipboardEvent): void => {
+      const pasted = pastedIn(event);
+      if (!pasted.text) event.preventDefault();
+      attach(pasted.files);
+    };
+    const remove = (file: FilePart | File, { target }: Event): void => {
       (target as Element).closest("form")?.querySelector("textarea")?.focus();
-      this.#edit({ ...editing, removed: [...removed, file] });
+      this.#edit({ ...editing, files: files.filter((other) => other !== file) });
     };
     const save = async (event: SubmitEvent): Promise<void> => {
       const text = submitted(event).get("text") as string;
       if (!text.trim() && files.length === 0) return;
-      const input = removed.length > 0 ? { text, files } : text;
+      const input = editing.files ? { text, files } : text;
       this.#edit(undefined);
       if (!(await act(() => chat.editMessage(message.id, input)))) this.#edit({ ...editing, text });
     };
@@ -101,7 +114,13 @@ class MessageView extends AsyncDirective {
       event.preventDefault();
       this.#edit(undefined);
     };
-    return html`<form class="editor box" part="editor" @submit=${save}>
+    return html`<form
+      class="editor box"
+      part="editor"
+      @submit=${save}
+      @drop=${onDrop}
+      @paste=${onPaste}
+    >
       ${editedFiles(files, labels, remove)}
       <textarea
         name="text"

@@ -6,6 +6,8 @@ import type { TurnRequest } from "../../shim/run/turn.js";
 import { button, icon } from "./controls.js";
 import { errorBox, explanation, problemOf } from "./errors.js";
 import { fill } from "./labels.js";
+import { isRemark } from "../../shim/files/left-out.js";
+import { revealed } from "./revealed.js";
 import { can, type View } from "./view.js";
 
 export function isBusy({ status }: ChatState): boolean {
@@ -14,9 +16,14 @@ export function isBusy({ status }: ChatState): boolean {
 
 /** `own` is what the element has to say itself. */
 export function notices(state: ChatState, own: string | undefined, { labels }: View): unknown {
-  // A file's notice is shown beside the file, in its message.
-  const all: (ChatState["notices"][number] & { details?: string })[] = state.notices.filter(
-    ({ file }) => !file,
+  const all: (ChatState["notices"][number] & { details?: string })[] = state.notices.flatMap(
+    (notice) => {
+      const { file } = notice;
+      if (!file) return notice;
+      // A file that is marked has its notice beside it, in its message.
+      if (!isRemark(file.cause)) return [];
+      return { ...notice, text: fill(labels[`file.${file.cause}`], { name: revealed(file.name) }) };
+    },
   );
   if (own) all.push({ text: own, level: "warning" });
   if (state.storageError) {

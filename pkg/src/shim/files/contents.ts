@@ -2,19 +2,30 @@
 
 import { fromBase64, toBase64 } from "@exodus/bytes/base64.js";
 import type { FilePart, LeftOut } from "../message.js";
-import { HEAD_BYTES, kindOf, sureTypeOf } from "./kind.js";
+import { type DocumentText, readDocument } from "./documents.js";
+import { HEAD_BYTES, kindOf, readerFor, sureTypeOf } from "./kind.js";
 
 /** A text, a file with its true type, or why it is neither. */
 export type Contents = { text: string } | { file: FilePart } | { problem: LeftOut["cause"] };
 
 /** So that a file is decoded once, and guardrails and the model get the same text. */
 const known = new WeakMap<FilePart, Promise<Contents>>();
+const documents = new WeakMap<FilePart, Promise<DocumentText>>();
 
 /** `pace` is awaited between the steps that are long for a large file. */
 export function contentsOf(file: FilePart, pace?: () => unknown): Promise<Contents> {
   const contents = known.get(file) ?? inspect(file, pace);
   known.set(file, contents);
   return contents;
+}
+
+/** The text of a file that `contentsOf` gave. */
+export function documentIn(file: FilePart, pace: () => unknown): Promise<DocumentText> {
+  const document = documents.get(file) ?? textOf(file, pace);
+  documents.set(file, document);
+  // A download that failed is tried again.
+  document.catch(() => documents.delete(file));
+  return document;
 }
 
 /** Makes a part of a file that has been identified. A text is held as UTF-8, whatever it came as. */
@@ -47,6 +58,13 @@ async function inspect(file: FilePart, pace?: () => unknown): Promise<Contents> 
   await pace?.();
   if ("problem" in kind) return kind;
   return kind.text === undefined ? relabelled(kind.mediaType) : { text: kind.text };
+}
+
+async function textOf({ mediaType, url }: FilePart, pace: () => unknown): Promise<DocumentText> {
+  const reader = readerFor(mediaType);
+  if (!reader) return { problem: "unsupported" };
+  const bytes = bytesOf(url.slice(url.indexOf(",") + 1));
+  return bytes ? readDocument(bytes, reader, pace) : { problem: "damaged" };
 }
 
 function inspectPercentEncoded(payload: string): Contents {

@@ -1,6 +1,7 @@
 // Tells what a file is from its bytes. A browser takes the type from the name, and is often wrong.
 
 import { fileTypeFromBuffer } from "file-type";
+import type { DocumentReader } from "../wasm/configure.js";
 import { decodeText } from "./text.js";
 
 export type Kind = { mediaType: string; text?: string } | { problem: "empty" | "encoding" };
@@ -15,20 +16,29 @@ const TEXT_TYPE = /^text\/|^application\/(json|xml|x-yaml|yaml|javascript)$/;
 const BINARY_TYPE = /^(image\/(?!svg)|audio\/|video\/(?!mp2t|vnd)|application\/(pdf|zip)$)/;
 /** Signatures that no text begins with by chance, as one does with `BM` or `MZ`. */
 const SURE_TYPE = /^image\/(jpeg|png|webp)$|^application\/pdf$/;
+const CONTAINER = /^application\/(x-cfb|zip)$/;
 /** Office's formats share two containers, which the name tells apart. */
-const IN_CONTAINER: Record<string, string> = {
-  "application/x-cfb .doc": "application/msword",
-  "application/x-cfb .xls": "application/vnd.ms-excel",
-  "application/zip .docx":
-    "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
-  "application/zip .xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+const OFFICE_TYPES: Record<string, string> = {
+  ".doc": "application/msword",
+  ".xls": "application/vnd.ms-excel",
+  ".ppt": "application/vnd.ms-powerpoint",
+  ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+  ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+  ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+  ".odt": "application/vnd.oasis.opendocument.text",
+  ".ods": "application/vnd.oasis.opendocument.spreadsheet",
+  ".odp": "application/vnd.oasis.opendocument.presentation",
 };
+/** Those with macros, and templates, included. */
+const ZIPPED_OFFICE_TYPE =
+  /^application\/vnd\.(openxmlformats|oasis\.opendocument|.*macroenabled)/i;
 
 /** `label` is the type that the file came with. It counts only where the bytes do not tell. */
 export async function kindOf(bytes: Uint8Array, label: string, name = ""): Promise<Kind> {
   if (bytes.length === 0) return { problem: "empty" };
   const given = essenceOf(label);
   const extension = /\.\w+$/.exec(name.toLowerCase())?.[0];
+  const named = OFFICE_TYPES[extension ?? ""];
   const found = await signatureOf(bytes);
   if (found && SURE_TYPE.test(found)) return { mediaType: found };
   if (bytes.length < SIGNATURE_BYTES && BINARY_TYPE.test(given)) return { mediaType: given };
@@ -43,14 +53,22 @@ export async function kindOf(bytes: Uint8Array, label: string, name = ""): Promi
   if (found && (isBinary || found === given) && !TEXT_TYPE.test(found)) {
     // WebM, MP4 and Ogg hold sound or video, under one signature.
     const isSameContainer = BINARY_TYPE.test(given) && given.split("/")[1] === found.split("/")[1];
-    return {
-      mediaType: isSameContainer ? given : (IN_CONTAINER[`${found} ${extension}`] ?? found),
-    };
+    if (isSameContainer && !named) return { mediaType: given };
+    const labelled = ZIPPED_OFFICE_TYPE.test(given) ? given : undefined;
+    return { mediaType: (CONTAINER.test(found) && (named ?? labelled)) || found };
   }
+  // It is damaged, which its reader will say.
+  if (named && readerFor(named)) return { mediaType: named };
   if (BINARY_TYPE.test(given)) return { mediaType: given };
   // Which legacy encoding a text is in can only be guessed, and a wrong guess garbles it.
   if (!isBinary || TEXT_TYPE.test(given)) return { problem: "encoding" };
   return { mediaType: given || "application/octet-stream" };
+}
+
+/** What can read the text of a file of this type. */
+export function readerFor(mediaType: string): DocumentReader | undefined {
+  if (mediaType === "application/pdf") return "pdf";
+  return ZIPPED_OFFICE_TYPE.test(mediaType) ? "office" : undefined;
 }
 
 /** The type of an image or PDF, which a file's first bytes are enough to tell. */

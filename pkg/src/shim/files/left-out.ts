@@ -1,6 +1,12 @@
 // The mark on a file that the model was not shown, and the words that explain it.
 
-import { fieldsOf, type FilePart, type LeftOut, type TextPart } from "../message.js";
+import {
+  fieldsOf,
+  type FileNotice,
+  type FilePart,
+  type LeftOut,
+  type TextPart,
+} from "../message.js";
 
 /** The cause and the remedy. `{name}` and `{limit}` are filled in. */
 export const FILE_PROBLEMS = {
@@ -16,7 +22,17 @@ export const FILE_PROBLEMS = {
   "no-files": "This chat takes no files, so it cannot read {name}. Paste its text instead.",
   refused: "The model refused {name}, so it is left out. Try a smaller file or another format.",
   "too-long": "{name} is too large for this conversation, so it is left out. Attach less of it.",
-} satisfies Record<LeftOut["cause"], string>;
+  unreachable:
+    "The model cannot fetch {name} from its address. The app must send its contents, or a full URL that is public.",
+  password: "{name} is protected by a password. Save a copy without one, then attach that.",
+  "no-text":
+    "{name} has no text that this model can read. If it is a scan, attach its pages as pictures.",
+  "as-text": "The model refused {name}, so it is sent only its text, without any pictures.",
+  "text-only": "The model is sent only the text of {name}, without its pictures or charts.",
+  crowded: "The model takes no more files at once, so this reply goes without the oldest: {name}.",
+} satisfies Record<FileNotice["cause"], string>;
+
+type Problem = { cause: FileNotice["cause"]; limit?: number };
 
 /** Stands for contents that were not kept. */
 export const NO_DATA = "data:,";
@@ -26,7 +42,12 @@ export function nameOf({ filename, mediaType }: Pick<FilePart, "filename" | "med
 }
 
 export function isCause(cause: unknown): cause is LeftOut["cause"] {
-  return typeof cause === "string" && Object.hasOwn(FILE_PROBLEMS, cause);
+  return typeof cause === "string" && Object.hasOwn(FILE_PROBLEMS, cause) && !isRemark(cause);
+}
+
+/** Whether a notice with this cause leaves no mark on its file. */
+export function isRemark(cause: unknown): cause is "text-only" | "crowded" {
+  return cause === "text-only" || cause === "crowded";
 }
 
 /** A mark may come from storage or a client, so one that is malformed counts as none. */
@@ -42,7 +63,7 @@ export function withLeftOut(
   const { millrace, ...others } = fieldsOf(file.providerMetadata);
   const marked = { ...file, providerMetadata: others } as FilePart;
   if (problem) {
-    const leftOut = { ...problem, text: explain(file, problem) };
+    const leftOut = { ...problem, text: explain(nameOf(file), problem) };
     marked.providerMetadata = { ...marked.providerMetadata, millrace: { ...millrace, leftOut } };
   } else if (Object.keys(others).length === 0) {
     delete marked.providerMetadata;
@@ -50,22 +71,23 @@ export function withLeftOut(
   return marked;
 }
 
-/** Whether a note is sent in place of the file. Another model may read an `unsupported` one. */
+/** Whether a note is sent in place of the file. With the other marks, each request looks again. */
 export function isWithheld(file: FilePart): boolean {
-  return (leftOutOf(file)?.cause ?? "unsupported") !== "unsupported";
+  const cause = leftOutOf(file)?.cause ?? "unsupported";
+  return cause !== "unsupported" && cause !== "unreachable" && cause !== "as-text";
 }
 
 export function isRefusal(cause: LeftOut["cause"] | undefined): boolean {
-  return cause === "refused" || cause === "too-long";
+  return cause === "refused" || cause === "too-long" || cause === "as-text";
 }
 
 /** What the model reads in place of a file. Of the mark it uses only the cause and a number. */
-export function noteFor(file: FilePart): TextPart {
-  return { type: "text", text: `[File not shown. ${explain(file, leftOutOf(file) as LeftOut)}]` };
+export function noteFor(file: FilePart, problem = leftOutOf(file) as Problem): TextPart {
+  return { type: "text", text: `[File not shown. ${explain(nameOf(file), problem)}]` };
 }
 
-export function explain(file: FilePart, { cause, limit }: Omit<LeftOut, "text">): string {
+export function explain(name: string, { cause, limit }: Problem): string {
   return FILE_PROBLEMS[cause]
     .replace("{limit}", String(Number(limit)))
-    .replace("{name}", () => nameOf(file));
+    .replace("{name}", () => name);
 }

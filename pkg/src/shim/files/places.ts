@@ -20,6 +20,11 @@ export interface PlacedFile {
   origin: "user" | "model" | "tool";
 }
 
+type ToolFile = Pick<FilePart, "mediaType" | "url">;
+
+/** What has been read of a file is kept by its part, so a tool's file keeps the same one. */
+const toolFileParts = /* @__PURE__ */ new WeakMap<ToolFile, FilePart>();
+
 /** A file that becomes text leaves its place to that text. What does not change keeps its identity. */
 export function mapFiles(message: Message, change: (placed: PlacedFile) => MessagePart): Message {
   let index = 0;
@@ -64,8 +69,7 @@ function mapToolFiles(part: ToolPart, change: (file: FilePart) => MessagePart): 
   const { modelOutput, leftOut } = toolNotesOf(part);
   if (!Array.isArray(modelOutput?.files)) return part;
   const before = modelOutput.files.map((file, at) => {
-    const filename = `file ${at + 1} from ${toolNameOf(part)}`;
-    const named: FilePart = { type: "file", filename, mediaType: file?.mediaType, url: file?.url };
+    const named = toolFilePart(file, `file ${at + 1} from ${toolNameOf(part)}`);
     const mark = leftOutOf({ providerMetadata: { millrace: { leftOut: leftOut?.[at] as never } } });
     return mark ? withLeftOut(named, mark) : named;
   });
@@ -76,7 +80,20 @@ function mapToolFiles(part: ToolPart, change: (file: FilePart) => MessagePart): 
     leftOut: after.flatMap((one) => (one.type === "file" ? [leftOutOf(one) ?? null] : [])),
     modelOutput: {
       text: [modelOutput.text, ...notes].join("\n\n"),
-      files: modelOutput.files.filter((_, at) => after[at]?.type === "file"),
+      files: modelOutput.files.flatMap((file, at) => {
+        const one = after[at];
+        if (one?.type !== "file") return [];
+        const isSame = one.url === file?.url && one.mediaType === file?.mediaType;
+        return [isSame ? file : { ...file, mediaType: one.mediaType, url: one.url }];
+      }),
     },
   });
+}
+
+function toolFilePart(file: ToolFile, filename: string): FilePart {
+  const known = toolFileParts.get(file);
+  if (known?.filename === filename) return known;
+  const part: FilePart = { type: "file", filename, mediaType: file?.mediaType, url: file?.url };
+  if (Object(file) === file) toolFileParts.set(file, part);
+  return part;
 }

@@ -8,7 +8,7 @@ import { NO_DATA, withLeftOut } from "./left-out.js";
 import type { FileOptions, PreparedFile } from "./options.js";
 import { fitPhoto } from "./photo.js";
 
-export { contentsOf } from "./contents.js";
+export { contentsOf, documentIn } from "./contents.js";
 
 const MEGABYTE = 2 ** 20;
 const MAX_FILE_BYTES = 64 * MEGABYTE;
@@ -19,13 +19,16 @@ type Attached = Blob & { name?: string };
 /** Photos are fitted one at a time, since each takes about 50 MB while it is decoded. */
 let lastPhoto: ReturnType<typeof fitPhoto> = Promise.resolve(undefined);
 
-/** `position` is how many files come before this one in its message. */
+/**
+ * Gives one part, or several for a long image.
+ * @param position how many files come before this one in its message
+ */
 export async function readFile(
   file: Attached,
   position: number,
   options: FileOptions,
   signal: AbortSignal,
-): Promise<FilePart> {
+): Promise<FilePart[]> {
   const { maxFiles = MAX_FILES, prepareFile } = options;
   if (position >= maxFiles) return leftOut(file, { cause: "too-many", limit: maxFiles });
   const tooLarge = refuseIfLarge(file, options);
@@ -45,11 +48,11 @@ export async function readFile(
     if (!isReadable) return leftOut(file, { cause: "unreadable" });
     return leftOut(file, { cause: "unprepared", details: messageOf(error) });
   }
-  if ("url" in prepared) return prepared;
+  if ("url" in prepared) return [prepared];
   return refuseIfLarge(prepared, options) ?? readBlob(prepared, options);
 }
 
-async function readBlob(file: Attached, { scaleImages }: FileOptions): Promise<FilePart> {
+async function readBlob(file: Attached, { scaleImages }: FileOptions): Promise<FilePart[]> {
   try {
     const bytes = new Uint8Array(await file.arrayBuffer());
     const kind = await kindOf(bytes, file.type ?? "", file.name);
@@ -59,11 +62,21 @@ async function readBlob(file: Attached, { scaleImages }: FileOptions): Promise<F
     const fitted =
       isPhoto && (await (lastPhoto = lastPhoto.then(() => fitPhoto(bytes, mediaType))));
     if (fitted === "damaged") return leftOut(file, { cause: fitted });
-    if (!fitted) return partOf(text ?? bytes, mediaType, file.name);
-    return partOf(new Uint8Array(await fitted.arrayBuffer()), fitted.type, file.name);
+    if (!fitted) return [partOf(text ?? bytes, mediaType, file.name)];
+    const parts: FilePart[] = [];
+    for (const [at, piece] of fitted.entries()) {
+      const name = fitted.length > 1 ? numbered(file.name, at + 1, fitted.length) : file.name;
+      parts.push(partOf(new Uint8Array(await piece.arrayBuffer()), piece.type, name));
+    }
+    return parts;
   } catch (error) {
     return leftOut(file, { cause: "unreadable", details: messageOf(error) });
   }
+}
+
+/** As in `orders (2 of 9).png`. */
+function numbered(name = "image", number: number, count: number): string {
+  return name.replace(/(\.\w+)?$/, ` (${number} of ${count})$&`);
 }
 
 async function fromAnswer(answer: PreparedFile, file: Attached): Promise<Attached | FilePart> {
@@ -95,7 +108,7 @@ function unlessAborted<Value>(work: () => Value, signal: AbortSignal): Promise<A
   });
 }
 
-function refuseIfLarge(file: Attached, options: FileOptions): FilePart | undefined {
+function refuseIfLarge(file: Attached, options: FileOptions): FilePart[] | undefined {
   const { maxFileBytes = MAX_FILE_BYTES } = options;
   if (!(file.size > maxFileBytes)) return undefined;
   // An app states its limit in either kind of megabyte.
@@ -103,10 +116,10 @@ function refuseIfLarge(file: Attached, options: FileOptions): FilePart | undefin
   return leftOut(file, { cause: "too-large", limit: Number(megabytes.toPrecision(3)) });
 }
 
-function leftOut({ name, type }: Attached, problem: Omit<LeftOut, "text">): FilePart {
+function leftOut({ name, type }: Attached, problem: Omit<LeftOut, "text">): FilePart[] {
   const mediaType = type || "application/octet-stream";
   const file: FilePart = { type: "file", mediaType, url: NO_DATA, ...(name && { filename: name }) };
-  return withLeftOut(file, problem);
+  return [withLeftOut(file, problem)];
 }
 
 function isNamed(file: Blob): file is File {

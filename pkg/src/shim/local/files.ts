@@ -1,146 +1,217 @@
-// Puts a request's files in the form that a model reads, and notes which of them it was shown.
+// Puts the files of a run's requests in the form that its model reads. The core says which form
+// that is, and after a refusal which files to go without.
 
-import type { AgentOptions } from "../agent/options.js";
-import type { SentFile } from "../files/blame.js";
-import { isRefusal, isWithheld, leftOutOf, noteFor, withLeftOut } from "../files/left-out.js";
+import type createBindings from "../../../generated/agent-bindings.js";
+import type { Access, FileCause, OfferedFile, Settings } from "../../../generated/types.js";
+import type { Contents } from "../files/contents.js";
+import type { DocumentText } from "../files/documents.js";
+import { isWithheld, leftOutOf, NO_DATA, noteFor } from "../files/left-out.js";
 import { loadFileReader } from "../files/load.js";
 import { filesIn, mapFiles, type PlacedFile } from "../files/places.js";
 import type { RunFiles } from "../files/run-files.js";
-import type { FilePart, Message, MessagePart } from "../message.js";
-import { randomId } from "../random.js";
-import { startTurn } from "../run/agent.js";
+import { unanswered } from "../files/suspects.js";
+import type { FilePart, LeftOut, Message, MessagePart } from "../message.js";
 import { type Pace, pacer } from "../run/pace.js";
-import type { Selection } from "../run/port.js";
 import type { Turn } from "../run/turn.js";
+import type { Instance } from "../wasm/instance.js";
 import type { Payloads } from "./payloads.js";
-import { modelFor } from "./model.js";
+
+export type CoreInstance = Instance<ReturnType<typeof createBindings>>;
+type Without = readonly (readonly [id: number, cause: FileCause])[];
 
 /** With files of this length in all, a page too builds its request in pieces. */
 const HEAVY = 2 ** 20;
+/** Enough of a URL for the core to tell its kind. */
+const URL_START = 200;
 
-/** The files of one request. */
+/** A file of the last request. */
+interface Entry {
+  placed: PlacedFile;
+  isNew: boolean;
+  /** What the core is given for it, unless that is a note. */
+  offered?: MessagePart;
+  /** Why it has no text to stand in for it. */
+  noText?: LeftOut["cause"];
+}
+
 export class RequestFiles {
-  /** Those that are offered to the core, each as the part that it is offered as. */
-  readonly #offered = new Map<SentFile, MessagePart>();
-  #files: RunFiles | undefined;
+  readonly #ids = new Map<string, number>();
+  /** By id. */
+  readonly #entries = new Map<number, Entry>();
+  /** What the core has decided for the rest of the run. */
+  readonly #decided = new Map<number, FileCause>();
+  #model = "";
 
-  constructor(
+  private constructor(
     private readonly turn: Turn,
-    private readonly model: string,
+    private readonly files: RunFiles,
+    private readonly instance: CoreInstance,
   ) {}
 
-  get hasAny(): boolean {
-    return !!this.#files;
+  /** To be called before the run's messages are read, since it takes marks off them. */
+  static async begin(turn: Turn, instance: CoreInstance): Promise<RequestFiles> {
+    const [files] = await Promise.all([turn.followFiles(), instance.load("files")]);
+    files.tryAgain();
+    return new RequestFiles(turn, files, instance);
   }
 
-  /** Every model reads text, while few dialects take a text file. So one becomes text. */
-  async prepare(messages: readonly Message[]): Promise<readonly Message[]> {
+  /** The messages with each file as itself, as its text or as a note. */
+  async prepare(
+    messages: readonly Message[],
+    settings: Settings,
+    without: Without = [],
+  ): Promise<readonly Message[]> {
+    if (settings.model !== this.#model) this.#decided.clear();
+    this.#model = settings.model ?? "";
+    this.#entries.clear();
     const all = filesIn(messages);
-    if (all.length === 0) return messages;
     const length = all.reduce((sum, { file }) => sum + String(file.url).length, 0);
-    if (length > HEAVY) this.turn.request.pace ??= pacer();
-    const files = (this.#files = await this.turn.followFiles());
-    const describe = files.describe(messages);
-    const promptId = messages.findLast(({ role }) => role === "user")?.id;
+    const { request } = this.turn;
+    if (length > HEAVY) request.pace ??= pacer();
+
+    const contents: Contents[] = [];
+    for (const { file } of all) {
+      await request.pace?.();
+      const cause = this.#markOf(file);
+      const isNote = cause && cause !== "as-text";
+      contents.push(isNote ? { problem: cause } : await contentsOf(file, request.pace));
+    }
+    const binary = contents.flatMap((one) => ("file" in one ? one.file : []));
+    const access = accessTo(binary, settings, this.instance);
+    const causes = new Map([...this.#decided, ...without]);
+    const newIds = new Set(unanswered(messages).map(({ id }) => id));
     const parts: MessagePart[] = [];
-    for (const placed of all) {
-      await this.turn.request.pace?.();
-      const { file, origin, messageId } = placed;
-      const { cause, model = this.model } = leftOutOf(file) ?? {};
-      // Answering a message again with another model is how a person tries its files again.
-      const isRetried = isRefusal(cause) && messageId === promptId && model !== this.model;
-      if (isWithheld(file) && !isRetried) parts.push(noteFor(file));
-      else if (origin === "tool") parts.push(this.#offer(describe(placed), file));
-      else parts.push(await this.#inspect(placed, describe, files));
+    for (const [at, placed] of all.entries()) {
+      const id = this.#idOf(placed);
+      const entry = { placed, isNew: newIds.has(placed.messageId) };
+      if (placed.origin !== "model") this.#entries.set(id, entry);
+      const own = contents[at] as Contents;
+      const reach = "file" in own ? access.shift() : undefined;
+      parts.push(await this.#partFor(entry, own, reach, causes.get(id)));
     }
-    let at = 0;
-    return messages.map((message) => mapFiles(message, () => parts[at++] as MessagePart));
+    return messages.map((message) => mapFiles(message, () => parts.shift() as MessagePart));
   }
 
-  /** The core alone knows what each model reads, and its `body` shows what it decided. */
-  async noteSent(body: string, size: number, payloads: Payloads): Promise<void> {
-    const files = this.#files;
-    if (!files || this.turn.signal.aborted) return;
-    const holds = (json: string, sent: SentFile): boolean => {
-      const part = this.#offered.get(sent);
-      return part?.type === "file" && json.includes(payloads.traceOf(part.url));
-    };
-    const shown: SentFile[] = [];
-    for (const sent of this.#offered.keys()) {
-      const isShown = sent.isText || holds(body, sent);
-      if (isShown && leftOutOf(sent.file)) files.unmark(sent);
-      if (!isShown && sent.origin === "user") files.leaveOut(sent, { cause: "unsupported" });
-      if (isShown) shown.push(sent);
-      await this.turn.request.pace?.();
-    }
-    const filesAt = (path: string[]): SentFile[] => {
-      if (path.length === 0) return [];
-      // The path may go on past the file's own block, in names that are the provider's.
-      const end = path.findLastIndex((key) => /^\d+$/.test(key)) + 1;
-      const get = (value: unknown, key: string): unknown => Object(value)[key];
-      const block = JSON.stringify(path.slice(0, end).reduce(get, JSON.parse(body))) ?? "";
-      return end > 0 ? shown.filter((sent) => holds(block, sent)) : [];
-    };
-    files.sent = { files: shown, size, filesAt };
-    files.model = this.model;
+  /** What the core needs to know of the files that `prepare` gave it. */
+  describe(payloads: Payloads): OfferedFile[] {
+    return [...this.#entries].flatMap(([id, { placed, isNew, offered }]) => {
+      if (!offered) return [];
+      const file = offered.type === "file" ? offered : undefined;
+      const trace = file && payloads.traceOf(file.url);
+      return { id, isNew, name: placed.file.filename, mediaType: file?.mediaType, trace };
+    });
   }
 
-  async #inspect(
-    placed: PlacedFile,
-    describe: (placed: PlacedFile) => SentFile,
-    files: RunFiles,
+  /** The core has its evidence against these files. */
+  leaveOut(found: Without): void {
+    const crowded: PlacedFile[] = [];
+    for (const [id, cause] of found) {
+      const entry = this.#entries.get(id);
+      if (!entry) continue;
+      this.#decided.set(id, cause);
+      if (cause === "crowded") crowded.push(entry.placed);
+      else this.files.leaveOut(entry.placed, { cause: entry.noText ?? cause, model: this.#model });
+    }
+    this.files.remark(crowded, "crowded");
+  }
+
+  async #partFor(
+    entry: Entry,
+    contents: Contents,
+    access: Access | undefined,
+    cause: FileCause | undefined,
   ): Promise<MessagePart> {
+    const { placed } = entry;
     const { file, origin } = placed;
-    const contents = await contentsOf(file, this.turn.request.pace);
-    if ("problem" in contents) {
-      if (origin === "user") files.leaveOut(placed, { cause: contents.problem });
-      return noteFor(withLeftOut(file, { cause: contents.problem }));
+    const marked = this.#markOf(file);
+    if (marked && marked !== "as-text") return noteFor(file);
+    if ("problem" in contents) return this.#withhold(placed, { cause: contents.problem });
+    if (cause && cause !== "as-text") return noteFor(file, { cause });
+    if ("text" in contents) return this.#offer(entry, textPart(file, contents.text));
+    // Each dialect has its own way with a file that a model made.
+    if (origin === "model") return contents.file;
+    if (access === "unreachable") return this.#withhold(placed, { cause: access });
+    const isRefused = (cause ?? marked) === "as-text";
+    if (access === "read" && !isRefused) return this.#offer(entry, contents.file);
+
+    const document = await documentIn(contents.file);
+    if ("problem" in document) {
+      const { problem } = document;
+      // Our reader could not open it, which does not show that a provider's cannot.
+      const isUnopened = problem === "unsupported" || problem === "damaged";
+      if (isRefused) {
+        entry.noText = isUnopened ? "refused" : problem;
+        return noteFor(file, { cause: entry.noText });
+      }
+      if (access === "doubtful" && isUnopened) return this.#offer(entry, contents.file);
+      return this.#withhold(placed, { cause: problem, model: this.#model });
     }
-    const sent = describe(placed);
-    if ("file" in contents) {
-      return this.#offer({ ...sent, mediaType: contents.file.mediaType }, contents.file);
-    }
-    const text = `Attached file ${file.filename ?? file.mediaType}:\n${contents.text}`;
-    return this.#offer({ ...sent, isText: true, size: text.length }, { type: "text", text });
+    const { text, omitted } = document;
+    entry.offered = textPart(file, omitted ? `${text}\n[Not included: its ${omitted}.]` : text);
+    if (isRefused) return entry.offered;
+    this.files.unmark(placed);
+    if (omitted) this.files.remark([placed], "text-only", `Not sent: ${omitted}.`);
+    return entry.offered;
   }
 
-  #offer(sent: SentFile, part: MessagePart): MessagePart {
-    if (sent.origin !== "model") this.#offered.set(sent, part);
-    return part;
+  #offer(entry: Entry, part: MessagePart): MessagePart {
+    if (leftOutOf(entry.placed.file)) this.files.unmark(entry.placed);
+    return (entry.offered = part);
+  }
+
+  #withhold(placed: PlacedFile, problem: Omit<LeftOut, "text">): MessagePart {
+    if (placed.origin !== "model") this.files.leaveOut(placed, problem);
+    return noteFor(placed.file, problem);
+  }
+
+  /** The cause of a mark that holds for this model. What one model could not take, another may. */
+  #markOf(file: FilePart): LeftOut["cause"] | undefined {
+    const { cause, model = this.#model } = leftOutOf(file) ?? {};
+    if (model !== this.#model && file.url !== NO_DATA) return undefined;
+    return cause === "as-text" || isWithheld(file) ? cause : undefined;
+  }
+
+  #idOf({ messageId, index, file }: PlacedFile): number {
+    // The messages that a hook adds all have the empty id.
+    const key = `${messageId} ${index} ${messageId ? "" : file.url.length}`;
+    if (!this.#ids.has(key)) this.#ids.set(key, this.#ids.size);
+    return this.#ids.get(key) as number;
   }
 }
 
-/** The text that a model would read for this file, if it reads one. */
+/** What becomes of each file in a request with these settings. Load the part `files` first. */
+export function accessTo(
+  files: Pick<FilePart, "mediaType" | "url">[],
+  settings: Partial<Settings>,
+  instance: CoreInstance,
+): Access[] {
+  const kinds = files.map(({ mediaType, url }) => [mediaType, String(url).slice(0, URL_START)]);
+  const answer = instance.exports.fileAccess(JSON.stringify(settings), JSON.stringify(kinds));
+  return JSON.parse(answer) as Access[];
+}
+
+/** The text that a model could be sent for this file, if there is one. */
 export async function textIn(file: FilePart, pace?: Pace): Promise<string | undefined> {
   const contents = await contentsOf(file, pace);
-  return "text" in contents ? contents.text : undefined;
+  const read = "file" in contents ? await documentIn(contents.file) : contents;
+  return "text" in read ? read.text : undefined;
 }
 
-/** Whether the chosen model reads a file of this type. It builds a request, and sends nothing. */
-export async function readsFile(
-  agent: AgentOptions,
-  { mediaType, isLink }: { mediaType: string; isLink: boolean },
-  { model: chosen, mode = Object.keys(agent.modes ?? {})[0] ?? "" }: Selection,
-  drive: (turn: Turn, agent: AgentOptions) => Promise<void>,
-): Promise<boolean> {
-  const { model, baseURL, dialect, compat } = modelFor(agent, chosen ?? agent.modes?.[mode]?.model);
-  let body = "";
-  const fetch: AgentOptions["fetch"] = async (_url, init) => {
-    body = init.body as string;
-    return new Response(null, { status: 400 });
-  };
-  // Zeros, which are no text and have no signature, so the type stands.
-  const url = isLink ? "https://files.invalid/a" : `data:${mediaType};base64,${"A".repeat(32)}`;
-  const parts: MessagePart[] = [{ type: "file", mediaType, url, filename: "a" }];
-  const dry: AgentOptions = { model, baseURL, dialect, compat, fetch, retry: false };
-  const port = { drive: (turn: Turn) => drive(turn, dry), warm: async () => {} };
-  const message: Message = { id: randomId(), role: "user", parts };
-  await startTurn(port, [message], { trigger: "send", surface: "send" }).done;
-  return !body || body.includes(url.slice(url.indexOf(",") + 1));
+/** Every model reads text, while few dialects take a text file. */
+function textPart({ filename, mediaType }: FilePart, text: string): MessagePart {
+  return { type: "text", text: `Attached file ${filename ?? mediaType}:\n${text}` };
 }
 
-async function contentsOf(file: FilePart, pace?: Pace): ReturnType<Reader["contentsOf"]> {
-  return /^data:/i.test(file.url) ? (await loadFileReader()).contentsOf(file, pace) : { file };
+async function contentsOf(file: FilePart, pace?: Pace): Promise<Contents> {
+  return isInline(file) ? (await loadFileReader()).contentsOf(file, pace) : { file };
 }
 
-type Reader = Awaited<ReturnType<typeof loadFileReader>>;
+async function documentIn(file: FilePart): Promise<DocumentText> {
+  return isInline(file)
+    ? (await loadFileReader()).documentIn(file, pacer())
+    : { problem: "unsupported" };
+}
+
+function isInline({ url }: FilePart): boolean {
+  return /^data:/i.test(url);
+}

@@ -55,7 +55,7 @@ export class Payloads {
 
   /** What a body from the core holds if, and only if, it sends the file at this URL. */
   traceOf(url: string): string {
-    return this.#fileStandIns.get(url) ?? JSON.stringify(url);
+    return this.#fileStandIns.get(url) ?? url;
   }
 
   protected withParts(message: Message, parts: MessagePart[]): Message {

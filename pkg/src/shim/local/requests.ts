@@ -23,7 +23,7 @@ import { importLazily } from "../wasm/lazy.js";
 import { withoutCompacted } from "./compacted.js";
 import { thresholdOf } from "./config.js";
 import type { RunContext } from "./context.js";
-import type { RequestFiles } from "./files.js";
+import type { CoreInstance, RequestFiles } from "./files.js";
 import { schemaForModel } from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
 import { isSameOrigin, type Model, modelFor } from "./model.js";
@@ -42,11 +42,12 @@ export class Requests {
   sent: Message[] = [];
   model: Model | undefined;
   exchange: Exchange | undefined;
+  /** Set once a request has had a file. */
+  files: RequestFiles | undefined;
   #selection: StepSelection | undefined;
   #tools: Promise<Map<string, Tool>> | undefined;
   #credentials: Credentials = { headers: {}, secrets: [] };
   #payloads: Payloads | undefined;
-  #files: RequestFiles | undefined;
 
   constructor(private readonly run: RunContext) {}
 
@@ -56,7 +57,7 @@ export class Requests {
     return (this.#tools ??= toolsFor(agent, select(agent, turn).mode));
   }
 
-  async prepare(effect: EffectNamed<"prepare">): Promise<Input> {
+  async prepare(effect: EffectNamed<"prepare">, instance: CoreInstance): Promise<Input> {
     const { run } = this;
     const { agent, turn } = run;
     run.step = effect.step;
@@ -80,19 +81,22 @@ export class Requests {
     run.addSecrets(credentials.secrets);
     const system = await resolve("system", mode.system ?? agent.system);
     const tools = await (this.#tools = toolsFor(agent, mode));
+    if (!this.files && turn.display.read().messages.some(holdsFiles))
+      await this.#followFiles(instance);
     this.sent = await this.#transform(
       withContinueRequests(amended(turn.display.read().messages, tools)),
     );
     await turn.request.pace?.();
     const kept = agent.compaction ? withoutCompacted(this.sent) : this.sent;
-    this.#files = kept.some(holdsFiles)
-      ? new (await loadFiles()).RequestFiles(turn, model.model)
-      : undefined;
-    const messages = (await this.#files?.prepare(kept)) ?? kept;
+    // The hook may have added the first.
+    if (!this.files && kept.some(holdsFiles)) await this.#followFiles(instance);
+    const settings = this.#settings(model, system, tools);
+    const messages = (await this.files?.prepare(kept, settings, effect.without)) ?? kept;
 
     const prepared: Prepared = {
-      settings: this.#settings(model, system, tools),
+      settings,
       messages: await this.#withhold(messages),
+      files: this.files?.describe(this.#payloads as Payloads),
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
     };
@@ -123,16 +127,13 @@ export class Requests {
     const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
     const exchange = this.exchange;
     const payloads = this.#payloads;
-    const files = this.#files;
-    this.#payloads = this.#files = undefined;
+    this.#payloads = undefined;
     const { pace } = run.turn.request;
     const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody();
     if (!body) return;
     const whole = payloads?.restore(body) ?? body;
     if (pace) await pace();
     const tokens = estimateTokens(whole);
-    if (payloads && files?.hasAny) await files.noteSent(body, whole.length, payloads);
-    if (pace) await pace();
     // A listener to its notices may have stopped the run.
     if (run.turn.signal.aborted) return;
     run.input({ sent: tokens });
@@ -148,6 +149,10 @@ export class Requests {
   /** Keeps what the last request's refusal taught. */
   remember(repairs: Repairs): void {
     addRepairs(this.run.agent, this.model as Model, repairs);
+  }
+
+  async #followFiles(instance: CoreInstance): Promise<void> {
+    this.files = await (await loadFiles()).RequestFiles.begin(this.run.turn, instance);
   }
 
   /** The messages as the core should see them, less those that it is given ahead. */

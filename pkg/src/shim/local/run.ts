@@ -84,8 +84,13 @@ export async function checkFile(
   selection: Selection,
 ): Promise<FileVerdict> {
   if (type.isText) return undefined;
-  const { readsFile } = await loadFiles();
-  return (await readsFile(agent, type, selection, drive)) ? undefined : "unsupported";
+  const mode = agent.modes?.[selection.mode ?? Object.keys(agent.modes ?? {})[0] ?? ""];
+  const { model, baseURL, dialect, compat = {} } = modelFor(agent, selection.model ?? mode?.model);
+  const [{ accessTo }, instance] = await Promise.all([loadFiles(), loadInstance(["files"])]);
+  // A hook may swap a link for its contents, so only the file's kind counts here.
+  const file = { mediaType: type.mediaType, url: type.isLink ? "https://a" : "data:;base64,A" };
+  const [access] = accessTo([file], { model, baseURL, dialect, compat }, instance);
+  return access === "unsupported" ? access : undefined;
 }
 
 /** A lone text delta is spared the cost of JSON. */
@@ -199,6 +204,8 @@ class LocalRun extends RunContext implements Engine {
         this.lineage.callIds.add(effect.id);
         for (const reserve of this.lineage.runs) if (reserve !== this.#reserve) reserve(effect.id);
         return;
+      case "leaveOut":
+        return this.#requests.files?.leaveOut(effect.files);
       case "disconnect":
         return this.#requests.exchange?.close();
     }
@@ -241,7 +248,7 @@ class LocalRun extends RunContext implements Engine {
 
   /** The core chooses the request's dialect, whose code may have yet to be downloaded. */
   async #prepare(effect: Extract<Effect, { effect: "prepare" }>): Promise<void> {
-    const prepared = await this.#requests.prepare(effect);
+    const prepared = await this.#requests.prepare(effect, this.instance);
     await this.#offerTools();
     const text = JSON.stringify(prepared);
     const dialect = this.#call((core) => core.hold(text));

@@ -39,13 +39,19 @@ export function warm(options: ConnectOptions): Promise<[RemoteInstance, Protocol
 
 /** Carries out a turn of a protocol in which each is one request. */
 export async function post(turn: Turn, options: ConnectOptions): Promise<void> {
-  const [instance, protocols] = await warm(options);
+  // Our handler may tell of a file that a tool has yet to give.
+  const isOurs = options.protocol === "millrace";
+  const mayHaveFiles = isOurs || turn.display.read().messages.some(holdsFiles);
+  const [[instance, protocols], files] = await Promise.all([
+    warm(options),
+    mayHaveFiles && turn.followFiles(),
+  ]);
+  if (files) files.judgesFailures = !isOurs;
   if (turn.resumed) await instance.load("extended");
   // The part is fetched before it is needed, so that an approval or a retry does not wait for it.
   void turn.done
     .then((result) => mayBeResumed(result) && instance.load("extended"))
     .catch(() => {});
-  if (!protocols && turn.display.read().messages.some(holdsFiles)) await turn.followFiles();
   const body = await bodyOf(options, turn.request);
   const planner = protocols?.planners[options.protocol] ?? aiSdk;
   if (turn.result) return;

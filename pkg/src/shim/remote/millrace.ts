@@ -22,6 +22,8 @@ const knownLimits = /* @__PURE__ */ new WeakMap<ConnectOptions, HistoryLimits>()
 
 export const millrace: Planner = (turn, options, appBody) => {
   if (hasNothingToJoin(turn)) return undefined;
+  // A file that was too large may have been so for the handler itself, and would fail the turn again.
+  turn.files?.tryAgain("too-long");
   const { messages: shown, threadId, notices } = turn.display.read();
   const last = shown.at(-1);
   // A refused message goes again only when the user retries that very message.
@@ -70,6 +72,7 @@ export const millrace: Planner = (turn, options, appBody) => {
     onStatus(status, warn) {
       const current = turn.display.read().messages.find(({ id }) => id === last?.id);
       // If its files are what is too large, they are left out when the run fails, and its words stay.
+      if (turn.files) turn.files.judgesFailures = status === TOO_LARGE;
       const isTooLarge = status === TOO_LARGE && !turn.files?.areHeavy();
       if (current && (isTooLarge || (status < 300 && isRefused(current)))) {
         replaceMessage(turn, withNotes(current, { refused: isTooLarge }));

@@ -43,7 +43,7 @@ export function draftMessage(input: string | DraftInput, options: FileOptions = 
   checkJson(message, "input");
 
   const controller = new AbortController();
-  const attachments = files.map((file, index): FilePart | Promise<FilePart> => {
+  const attachments = files.map((file, index): FilePart | Promise<FilePart | FilePart[]> => {
     if (isObject(file) && "arrayBuffer" in file) {
       return loadFileReader().then(
         ({ readFile }) => readFile(file, index, options, controller.signal),
@@ -54,7 +54,10 @@ export function draftMessage(input: string | DraftInput, options: FileOptions = 
     checkPart(part, `input.files[${index}]`);
     return part;
   });
-  const withFiles = (read: FilePart[]): Message => ({ ...message, parts: [...read, ...parts] });
+  const withFiles = (read: (FilePart | FilePart[])[]): Message => ({
+    ...message,
+    parts: [...read.flat(), ...parts],
+  });
   if (!attachments.some((file) => file instanceof Promise)) {
     return { message: withFiles(attachments as FilePart[]) };
   }

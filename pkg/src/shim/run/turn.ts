@@ -168,9 +168,7 @@ export class Turn {
     const { listening, includeRaw, onEvent } = this.request;
     const level =
       listening?.() ?? (onEvent || this.sink ? (includeRaw ? "raw" : "events") : "none");
-    if (this.driver.onEvent && level !== "raw") return "events";
-    // A handler tells of a file that it left out only in an event.
-    return level === "none" && this.files ? "sparse" : level;
+    return this.driver.onEvent && level !== "raw" ? "events" : level;
   }
 
   /** Absent unless someone has asked for request events. */

@@ -10,6 +10,11 @@ export interface WasmSources {
 
 export const sources: WasmSources = {};
 
+export type DocumentReader = "office" | "pdf";
+
+/** Set where the inlined readers of documents cannot be compiled. */
+export const documentReaders: { load?(name: DocumentReader): Promise<WebAssembly.Module> } = {};
+
 /**
  * Uses self-hosted binaries in place of the inlined ones, from the next run on.
  *

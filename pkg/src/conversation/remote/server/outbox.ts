@@ -2,7 +2,7 @@
 // again until the server takes or refuses them. Repeating one is safe, since it has an id.
 
 import type { Failure } from "../../../../generated/types.js";
-import { explain, leftOutOf } from "../../../shim/files/left-out.js";
+import { explain, nameOf, leftOutOf } from "../../../shim/files/left-out.js";
 import { backoffMs } from "../../../shim/http/backoff.js";
 import type { Draft } from "../../../shim/run/input.js";
 import { storageFailure } from "../../storage/failure.js";
@@ -263,7 +263,7 @@ function refuseUnreadFiles({ request }: OutboxRecord): void {
   for (const part of messagesIn(request).flatMap(({ parts }) => parts)) {
     const problem = part.type === "file" && leftOutOf(part);
     if (!problem || problem.cause !== "unreadable") continue;
-    const message = explain(part, problem);
+    const message = explain(nameOf(part), problem);
     throw new RequestError({ code: "invalid_options", message, status: 400, retryable: false });
   }
 }

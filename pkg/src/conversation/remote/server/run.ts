@@ -35,6 +35,8 @@ export class ServerRun implements Engine, CoreHost {
     private readonly commands: RunCommands,
   ) {
     turn.engine = this;
+    // The server may tell of a file that a tool has yet to give.
+    turn.followFiles().catch(() => {});
   }
 
   /** The output of a lease begins, on these messages. After a takeover that happens again. */

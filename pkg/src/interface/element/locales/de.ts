@@ -46,6 +46,16 @@ export const labels: Labels = {
     "Das Modell hat {name} abgelehnt, daher wird die Datei weggelassen. Versuchen Sie eine kleinere Datei oder ein anderes Format.",
   "file.too-long":
     "{name} ist zu groß für diese Unterhaltung und wird weggelassen. Hängen Sie einen Auszug an.",
+  "file.unreachable":
+    "Das Modell kann {name} nicht von dieser Adresse abrufen. Die App muss den Inhalt oder eine vollständige, öffentliche URL senden.",
+  "file.password":
+    "{name} ist mit einem Passwort geschützt. Speichern Sie eine Kopie ohne Passwort und hängen Sie diese an.",
+  "file.no-text":
+    "{name} enthält keinen Text, den dieses Modell lesen kann. Hängen Sie die Seiten eines Scans als Bilder an.",
+  "file.as-text": "Das Modell hat {name} abgelehnt und erhält daher nur den Text, ohne Bilder.",
+  "file.text-only": "Das Modell erhält nur den Text von {name}, ohne Bilder und Diagramme.",
+  "file.crowded":
+    "Das Modell nimmt nicht mehr Dateien auf einmal an, daher fehlen bei dieser Antwort die ältesten: {name}.",
 
   copy: "Kopieren",
   copyCode: "Code kopieren",

@@ -42,6 +42,15 @@ export const labels: Labels = {
     "El modelo rechazó {name}, así que se omite. Prueba con un archivo más pequeño u otro formato.",
   "file.too-long":
     "{name} es demasiado grande para esta conversación, así que se omite. Adjunta solo una parte.",
+  "file.unreachable":
+    "El modelo no puede obtener {name} de su dirección. La aplicación debe enviar su contenido o una URL completa y pública.",
+  "file.password": "{name} está protegido con contraseña. Guarda una copia sin ella y adjúntala.",
+  "file.no-text":
+    "{name} no tiene texto que este modelo pueda leer. Si es un escaneo, adjunta sus páginas como imágenes.",
+  "file.as-text": "El modelo rechazó {name}, así que solo recibe su texto, sin imágenes.",
+  "file.text-only": "El modelo solo recibe el texto de {name}, sin sus imágenes ni gráficos.",
+  "file.crowded":
+    "El modelo no admite más archivos a la vez, así que esta respuesta prescinde de los más antiguos: {name}.",
 
   copy: "Copiar",
   copyCode: "Copiar el código",

@@ -44,6 +44,17 @@ export const labels: Labels = {
     "Le modèle a refusé {name}, qui est donc omis. Essayez un fichier plus petit ou un autre format.",
   "file.too-long":
     "{name} est trop volumineux pour cette conversation et est donc omis. Joignez-en un extrait.",
+  "file.unreachable":
+    "Le modèle ne peut pas récupérer {name} à son adresse. L’application doit envoyer son contenu ou une URL complète et publique.",
+  "file.password":
+    "{name} est protégé par un mot de passe. Enregistrez une copie sans mot de passe, puis joignez-la.",
+  "file.no-text":
+    "{name} ne contient aucun texte lisible par ce modèle. S’il s’agit d’un scan, joignez ses pages sous forme d’images.",
+  "file.as-text": "Le modèle a refusé {name} et n’en reçoit donc que le texte, sans les images.",
+  "file.text-only":
+    "Le modèle ne reçoit que le texte de {name}, sans ses images ni ses graphiques.",
+  "file.crowded":
+    "Le modèle n’accepte pas plus de fichiers à la fois. Cette réponse se passe donc des plus anciens ({name}).",
 
   copy: "Copier",
   copyCode: "Copier le code",

@@ -36,6 +36,12 @@ export const labels: Labels = {
   "file.no-files": "此对话不支持文件，无法读取 {name}。请改为粘贴其文本。",
   "file.refused": "模型拒绝了 {name}，因此已将其略去。请尝试较小的文件或其他格式。",
   "file.too-long": "{name} 对此对话来说太大，因此已将其略去。请只添加其中一部分。",
+  "file.unreachable": "模型无法从该地址获取 {name}。应用需要发送其内容或完整的公开 URL。",
+  "file.password": "{name} 受密码保护。请另存一份无密码的副本后再添加。",
+  "file.no-text": "{name} 中没有此模型能读取的文字。如果是扫描件，请将各页作为图片添加。",
+  "file.as-text": "模型拒绝了 {name}，因此只发送其文字，不含图片。",
+  "file.text-only": "只向模型发送 {name} 的文字，不含图片和图表。",
+  "file.crowded": "模型一次无法接收更多文件，因此本次回复略去了最早的文件：{name}。",
 
   copy: "复制",
   copyCode: "复制代码",

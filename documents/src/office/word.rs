@@ -1,0 +1,217 @@
+//! Word's documents, as they read with every tracked change accepted.
+
+use std::collections::BTreeMap;
+
+use super::numbering::List;
+use super::package::{Node, Package, Tag};
+use super::writer::Writer;
+use crate::Result;
+
+/// Second copies for older programs, what tracked changes replaced, and the places of tab stops.
+const SKIPPED: &[&str] = &["Fallback", "del", "moveFrom", "pPrChange", "tcPrChange", "tabs", "rt"];
+/// The kinds of the parts that follow the body, with their titles.
+const APPENDED: &[(&str, &str)] = &[
+    ("footnotes", "Footnotes"),
+    ("endnotes", "Endnotes"),
+    ("comments", "Comments"),
+    ("header", "Page header"),
+    ("footer", "Page footer"),
+];
+/// A style may be based on itself, by way of others.
+const MAX_BASES: usize = 16;
+/// The outline level of text that is no heading.
+const BODY_TEXT: usize = 9;
+
+/// What a paragraph, or its style, says of its place in the outline and in a list.
+#[derive(Default, Clone)]
+struct Format {
+    /// The style that fills in the rest.
+    base: String,
+    outline_level: Option<usize>,
+    list_id: Option<u32>,
+    list_level: Option<usize>,
+}
+
+#[derive(Default)]
+struct Styles {
+    formats: BTreeMap<String, Format>,
+    /// By the id of a definition. The lists that share one count on from each other.
+    definitions: BTreeMap<u32, List>,
+    /// By the id of a list: its definition.
+    lists: BTreeMap<u32, u32>,
+    /// By the id of a list and a level: the number that it starts again from.
+    restarts: BTreeMap<(u32, usize), u32>,
+}
+
+pub async fn read(package: &mut Package<'_>, path: &str, out: &mut Writer) -> Result {
+    let parts = package.relationships(path).await?;
+    let mut styles = Styles::default();
+    if let Some(path) = parts.of_kind("styles").next() {
+        styles.read_formats(package, path).await?;
+    }
+    if let Some(path) = parts.of_kind("numbering").next() {
+        styles.read_lists(package, path).await?;
+    }
+    styles.read_text(package, path, None, out).await?;
+    for (kind, title) in APPENDED {
+        for path in parts.of_kind(kind) {
+            styles.read_text(package, path, Some(title), out).await?;
+        }
+    }
+    Ok(())
+}
+
+impl Format {
+    fn take_in(&mut self, name: &str, tag: &Tag<'_>) {
+        match name {
+            "pStyle" | "basedOn" => self.base = tag.text("val").into(),
+            "outlineLvl" => self.outline_level = tag.number("val"),
+            "numId" => self.list_id = tag.number("val"),
+            "ilvl" => self.list_level = tag.number("val"),
+            // A built-in style's id is translated, while its name is not.
+            "name" => {
+                let name = tag.text("val").to_ascii_lowercase();
+                let level = name.strip_prefix("heading ").and_then(|it| it.parse::<usize>().ok());
+                let level = level.or((name == "title").then_some(1));
+                self.outline_level = level.and_then(|level| level.checked_sub(1));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Styles {
+    async fn read_formats(&mut self, package: &mut Package<'_>, path: &str) -> Result {
+        let mut id = String::new();
+        package
+            .read(path, &["docDefaults", "latentStyles", "rPr"], &mut |node| {
+                match node {
+                    Node::Open("style", tag) => id = tag.text("styleId").into(),
+                    Node::Open(name, tag) => {
+                        self.formats.entry(id.clone()).or_default().take_in(name, &tag);
+                    }
+                    _ => {}
+                }
+                Ok(())
+            })
+            .await
+    }
+
+    async fn read_lists(&mut self, package: &mut Package<'_>, path: &str) -> Result {
+        let mut id = 0;
+        let mut level = 0;
+        let mut is_definition = false;
+        package
+            .read(path, &["pPr", "rPr", "Choice"], &mut |node| {
+                let Node::Open(name, tag) = node else { return Ok(()) };
+                match name {
+                    "abstractNum" | "num" => {
+                        is_definition = name == "abstractNum";
+                        id = tag.number(&format!("{name}Id")).unwrap_or(0);
+                    }
+                    "lvl" | "lvlOverride" => level = tag.number("ilvl").unwrap_or(0),
+                    "abstractNumId" => drop(self.lists.insert(id, tag.number("val").unwrap_or(0))),
+                    "startOverride" => {
+                        self.restarts.insert((id, level), tag.number("val").unwrap_or(1));
+                    }
+                    "start" | "numFmt" | "lvlText" if is_definition => {
+                        let level = self.definitions.entry(id).or_default().level(level);
+                        match name {
+                            "start" => level.start = tag.number("val"),
+                            "numFmt" => level.format = tag.text("val").into(),
+                            _ => level.pattern = tag.text("val").into(),
+                        }
+                    }
+                    _ => {}
+                }
+                Ok(())
+            })
+            .await
+    }
+
+    /// `title` is written before the first text, if there is any.
+    async fn read_text(
+        &mut self,
+        package: &mut Package<'_>,
+        path: &str,
+        mut title: Option<&str>,
+        out: &mut Writer,
+    ) -> Result {
+        let mut format = Format::default();
+        let mut is_text = false;
+        let mut span = 1;
+        // Of the note whose text comes next.
+        let mut note_mark = String::new();
+        package
+            .read(path, SKIPPED, &mut |node| {
+                if let Node::Open("t" | "tbl", _) = node
+                    && let Some(title) = title.take()
+                {
+                    out.section(title)?;
+                }
+                match node {
+                    // A text box has paragraphs of its own, inside another.
+                    Node::Open("p", _) | Node::Close("p") => out.end_paragraph()?,
+                    Node::Open("pPr", _) => format = Format::default(),
+                    Node::Close("pPr") => self.mark(format.clone(), out),
+                    Node::Open("t", _) => {
+                        is_text = true;
+                        out.add(&note_mark)?;
+                        note_mark.clear();
+                    }
+                    Node::Close("t") => is_text = false,
+                    Node::Text(text) if is_text => out.add(text)?,
+                    Node::Open("tab" | "ptab", _) => out.add("\t")?,
+                    Node::Open("br" | "cr", _) => out.add("\n")?,
+                    Node::Open("noBreakHyphen", _) => out.add("-")?,
+                    Node::Open("tbl", _) => out.begin_table()?,
+                    Node::Open("tc", _) => span = 1,
+                    Node::Open("gridSpan", tag) => span = tag.number("val").unwrap_or(1),
+                    Node::Close("tc") => out.end_cell(span)?,
+                    Node::Close("tr") => out.end_row()?,
+                    Node::Close("tbl") => out.end_table(),
+                    Node::Open(name @ ("footnote" | "endnote" | "comment"), tag) => {
+                        note_mark = format!("[^{name}-{}]: ", tag.text("id"));
+                    }
+                    Node::Open(name, tag) => match name.strip_suffix("Reference") {
+                        Some(kind @ ("footnote" | "endnote" | "comment")) => {
+                            out.add(&format!("[^{kind}-{}]", tag.text("id")))?;
+                        }
+                        _ => format.take_in(name, &tag),
+                    },
+                    _ => {}
+                }
+                Ok(())
+            })
+            .await
+    }
+
+    fn mark(&mut self, mut format: Format, out: &mut Writer) {
+        for _ in 0..MAX_BASES {
+            let Some(base) = self.formats.get(&format.base) else { break };
+            format = Format {
+                base: base.base.clone(),
+                outline_level: format.outline_level.or(base.outline_level),
+                list_id: format.list_id.or(base.list_id),
+                list_level: format.list_level.or(base.list_level),
+            };
+        }
+        let level = format.list_level.unwrap_or(0);
+        // The id 0 takes a paragraph out of its style's list.
+        let label = format.list_id.filter(|id| *id != 0).map(|id| self.next_label(id, level));
+        match (format.outline_level.filter(|level| *level < BODY_TEXT), label) {
+            (Some(outline), label) => out.mark_heading(outline + 1, &label.unwrap_or_default()),
+            (None, Some(label)) => out.mark_item(level, &label),
+            (None, None) => {}
+        }
+    }
+
+    fn next_label(&mut self, list_id: u32, level: usize) -> String {
+        let definition = self.lists.get(&list_id).and_then(|id| self.definitions.get_mut(id));
+        let Some(list) = definition else { return "-".to_owned() };
+        if let Some(number) = self.restarts.remove(&(list_id, level)) {
+            list.restart(level, Some(number));
+        }
+        list.next(level)
+    }
+}
