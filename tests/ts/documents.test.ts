@@ -134,11 +134,27 @@ describe("a document without text names the cause", () => {
   const cut = async (name) => file((await fixture(name).arrayBuffer()).slice(0, 3_000), name);
   const repeated = (cell) =>
     `<t:table-row t:number-rows-repeated="1000000"><t:table-cell t:number-columns-repeated="16384">${cell}</t:table-cell></t:table-row>`;
+  /** A PDF of one page, which draws the first of these forms. Each may draw the next as `/X`. */
+  const pdfOf = (forms, pagesField = "") => {
+    const resources = (at) => `/Resources<</XObject<</X ${at + 5} 0 R>>>>`;
+    const stream = (text, at) =>
+      `<<${resources(at)}/Length ${text.length}>>stream\n${text}\nendstream`;
+    const objects = [
+      "<</Type/Catalog/Pages 2 0 R>>",
+      `<</Type/Pages/Kids[3 0 R]/Count 1${pagesField}>>`,
+      `<</Type/Page/Parent 2 0 R/MediaBox[0 0 9 9]/Contents 4 0 R${resources(0)}>>`,
+      ...["/X Do", ...forms].map(stream),
+    ].map((object, at) => `${at + 1} 0 obj\n${object}\nendobj\n`);
+    return file(`%PDF-1.4\n${objects.join("")}trailer<</Root 1 0 R>>\n%%EOF`, "a.pdf");
+  };
   const small = row(number(1)).repeat(1_000);
 
   test.each([
     ["no-text", "a scan", () => fixture("scan.pdf")],
     ["no-text", "a million empty rows", () => file(openSheet(repeated("")), "a.ods")],
+    ["no-text", "an empty form", () => pdfOf(["q Q"])],
+    ["damaged", "a page that is its own ancestor", () => pdfOf(["q Q"], "/Parent 3 0 R")],
+    ["too-long", "a billion forms", () => pdfOf([...Array(9).fill("/X Do ".repeat(10)), "q Q"])],
     ["password", "a workbook", () => fixture("locked.xlsx")],
     ["password", "a PDF", () => fixture("locked.pdf")],
     ["password", "an OpenDocument", () => file(openSheet("", "<m:encryption-data/>"), "a.ods")],

@@ -1,10 +1,13 @@
 //! A PDF's text, page by page.
 
+mod allowance;
+
 use std::collections::BTreeMap;
 
 use pdf_extract::{Document as Pdf, PlainTextOutput, output_doc_page};
 
 use crate::{Document, Problem, Result, check_length, pause};
+use allowance::Allowance;
 
 /// Readers accept other bytes before the header, up to here.
 const HEADER_BYTES: usize = 1_024;
@@ -18,7 +21,7 @@ pub fn is_pdf(bytes: &[u8]) -> bool {
 
 pub async fn read(mut bytes: Vec<u8>) -> Result<Document> {
     // This opens a file whose password is empty, as that of one which only forbids changes is.
-    let pdf = match Pdf::load_mem(&bytes) {
+    let mut pdf = match Pdf::load_mem(&bytes) {
         Ok(pdf) if pdf.is_encrypted() || pdf.page_iter().next().is_some() => pdf,
         _ => {
             pause().await;
@@ -37,9 +40,14 @@ pub async fn read(mut bytes: Vec<u8>) -> Result<Document> {
     }
 
     let mut document = Document::default();
+    if remove_pictures(&mut pdf) {
+        document.omitted.push_str("pictures");
+    }
+    let mut allowance = Allowance::default();
     let mut has_text = false;
-    for number in pages.into_keys() {
+    for (number, id) in pages {
         pause().await;
+        allowance.spend_on_page(&pdf, id)?;
         let mut page = String::new();
         output_doc_page(&pdf, &mut PlainTextOutput::new(&mut page), number)
             .map_err(|_| Problem::Unsupported)?;
@@ -52,9 +60,6 @@ pub async fn read(mut bytes: Vec<u8>) -> Result<Document> {
     }
     if !has_text {
         return Err(Problem::NoText);
-    }
-    if has_pictures(&pdf) {
-        document.omitted.push_str("pictures");
     }
     Ok(document)
 }
@@ -91,10 +96,15 @@ fn object_number(line: &[u8]) -> Option<u32> {
     rest.starts_with(b" 0 obj").then(|| str::from_utf8(digits).ok()?.parse().ok())?
 }
 
-fn has_pictures(pdf: &Pdf) -> bool {
-    let mut streams = pdf.objects.values().filter_map(|object| object.as_stream().ok());
-    streams.any(|stream| {
+/// Returns whether there were any. The library would unpack each, and read it as instructions.
+fn remove_pictures(pdf: &mut Pdf) -> bool {
+    let mut has_any = false;
+    for stream in pdf.objects.values_mut().filter_map(|object| object.as_stream_mut().ok()) {
         let subtype = stream.dict.get(b"Subtype").and_then(|subtype| subtype.as_name());
-        subtype.is_ok_and(|name| name == b"Image")
-    })
+        if subtype.is_ok_and(|name| name == b"Image") {
+            stream.set_plain_content(Vec::new());
+            has_any = true;
+        }
+    }
+    has_any
 }
