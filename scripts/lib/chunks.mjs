@@ -16,12 +16,13 @@ const files = [
 const GROUPS = {
   "first-load": [
     /^shim\/(error|message|random|sequence|unique|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool)\.ts$/,
-    /^shim\/run\/(?!effect-pump|estimate|pace|patches).*\.ts$/,
-    /^conversation\/(thread\/(?!protocol|title).*|chat\/(?!extras).*)\.ts$/,
+    /^shim\/run\/(?!continu|effect-pump|estimate|pace|patches|stored-calls).*\.ts$/,
+    /^conversation\/(thread\/(?!apply|protocol|resume|title).*|chat\/(?!backends|extras|later).*)\.ts$/,
   ],
+  later: [/^conversation\/(thread\/(apply|resume)|chat\/later\/.*)\.ts$/],
   drivers: [
     /^shim\/(http\/(?!backoff|refusal|sse).*|wasm\/(instance|unpack)|files\/holds)\.ts$/,
-    /^shim\/run\/(effect-pump|pace|patches)\.ts$/,
+    /^shim\/run\/(continuation|continue-request|effect-pump|pace|patches)\.ts$/,
     /^\.\.\/generated\/types\.ts$/,
   ],
   remote: [/^shim\/remote\/(core|messages|request|turns)\.ts$/],
@@ -34,8 +35,8 @@ const GROUPS = {
  */
 const COPIED = {
   modules:
-    /^shim\/(run\/(pace|patches)|http\/deadline|local\/(copy-json|load-files|model|payloads))\.ts$/,
-  into: /^(conversation\/(chat|storage)|interface\/element)\/|^shim\/(local|run)\/(summarize|title|files|paced-|tool|guardrails)|\?copy$/,
+    /^shim\/(run\/(continuation|continue-request|pace|patches)|http\/deadline|local\/(copy-json|load-files|model|payloads))\.ts$/,
+  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^shim\/(local|run)\/(summarize|title|files|paced-|tool|guardrails)|\?copy$/,
 };
 
 /**

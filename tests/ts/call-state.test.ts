@@ -1,12 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import {
-  callStateOf,
-  CLOSE_TEXTS,
-  closeCall,
-  closeReasonOf,
-  isOpen,
-} from "../../pkg/src/shim/run/call-state.js";
+import { callStateOf, CLOSE_TEXTS, closeCall, isOpen } from "../../pkg/src/shim/run/call-state.js";
+import { closeReasonOf } from "../../pkg/src/shim/run/stored-calls.js";
 
 // The Rust tests read the same table. Only open calls have `mayHaveActed`.
 const table = JSON.parse(

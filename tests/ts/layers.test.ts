@@ -64,7 +64,9 @@ test("no imports form a circle", () => {
 
 test("the checks see imports of types, lazy imports and circles", () => {
   expect(graph.get("shim/run/port.ts")).toContain("shim/run/turn.ts");
-  expect(graph.get("conversation/chat/create.ts")).toContain("conversation/storage/open.ts");
+  expect(graph.get("conversation/chat/create.ts")).toContain(
+    "conversation/chat/backends/stored.ts",
+  );
   const circular = new Map([...graph, ["shim/message.ts", ["conversation/thread/tree.ts"]]]);
   expect(circleIn(circular)).toEqual(
     expect.arrayContaining(["shim/message.ts", "conversation/thread/tree.ts"]),

@@ -13,7 +13,8 @@ import {
   withNotes,
   withToolNotes,
 } from "../shim/message.js";
-import { CLOSE_TEXTS, closeReasonOf } from "../shim/run/call-state.js";
+import { CLOSE_TEXTS } from "../shim/run/call-state.js";
+import { closeReasonOf } from "../shim/run/stored-calls.js";
 import { pacer } from "../shim/run/pace.js";
 import {
   callClaim,

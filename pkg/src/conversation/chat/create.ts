@@ -11,14 +11,12 @@ import { nodeOf } from "../thread/tree.js";
 import { importLazily } from "../../shim/wasm/lazy.js";
 import { createActions, loadExtras } from "./actions.js";
 import { type ChatInternals, INTERNALS } from "./internals.js";
-import { carryOut } from "./commands.js";
-import { Runtime } from "./runtime.js";
+import { type Later, Runtime } from "./runtime.js";
 import type { Chat, ChatActions, ChatOptions } from "./types.js";
 
-const loadThreads = /* @__PURE__ */ importLazily(
-  () => import("../storage/open.js"),
-  "openStoredThreads",
-);
+const loadLater = /* @__PURE__ */ importLazily(() => import("./later/index.js"), "steps");
+const loadStored = /* @__PURE__ */ importLazily(() => import("./backends/stored.js"), "openStored");
+const loadRemote = /* @__PURE__ */ importLazily(() => import("./backends/remote.js"), "openRemote");
 
 /** These return nothing that could carry an error, or are fine to call on the way out. */
 const QUIET_WHEN_DISPOSED = ["stop", "setMessages", "clearError", "switchBranch", "removeQueued"];
@@ -46,26 +44,16 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   messages.forEach((message, index) => checkJson(message, `messages[${index}]`));
   const initial = { ...emptyState(id), ...port.initial, messages, loading: !!storage };
   initial.abilities = abilitiesWithout(port.lacks);
-  const runtime = new Runtime(initial, port, options, nameThread);
+  const runtime = new Runtime(initial, port, options, loadLater, nameThread);
   const { channel, tasks, listeners, subscribers } = runtime;
   let hasStarted = false;
 
-  /** With our handler and no `id`, what is stored belongs to the user whom the handler confirms. */
-  const isPerUser = port.ownsHistory || (!!port.confirmUser && options.id === undefined);
-
   /** Without a storage, threads are kept in memory from the first thread action on. */
   async function loadBackend(): Promise<ThreadBackend> {
-    const { openStoredThreads } = await loadThreads();
-    const keep = (backend: ThreadBackend): unknown => (runtime.backend = backend);
-    if (!runtime.backend) openStoredThreads({ host: runtime.host, port, storage, isPerUser, keep });
+    const [{ openStored }] = await Promise.all([loadStored(), runtime.loadLater()]);
+    if (!runtime.backend) openStored(runtime);
     await runtime.backend?.ready;
     return runtime.backend as ThreadBackend;
-  }
-
-  async function openRemoteThreads(): Promise<void> {
-    const opened = port.openThreads?.(runtime.host);
-    runtime.backend = opened instanceof Promise ? await opened : opened;
-    await runtime.backend?.ready;
   }
 
   function nameThread(messages: Message[]): void {
@@ -88,7 +76,11 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       channel.update({ storageError: toFailure(error, "storage"), threadId: randomId() });
     };
     if (port.openThreads) {
-      void tasks.load(openRemoteThreads().catch(fail));
+      void tasks.load(
+        Promise.all([loadRemote(), runtime.loadLater()])
+          .then(([{ openRemote }]) => openRemote(runtime))
+          .catch(fail),
+      );
     } else if (storage) {
       void tasks.load(loadBackend().catch(goOnUnstored));
     } else {
@@ -99,8 +91,8 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     const isJoined = port.reattaches || (port.openThreads && !port.ownsHistory);
     const when = isJoined ? "unfinished" : "cut-off";
     if (!options.resume) return;
-    const resume = { type: "resume", when, rejoin: true, spareId: randomId() } as const;
-    void tasks.whenLoaded(() => carryOut(runtime, resume));
+    const resume = (later: Later): Promise<void> => later.resume(runtime, { when, rejoin: true });
+    void tasks.whenLoaded(async () => runtime.withLater(resume)).catch(fail);
   }
 
   /** Actions start the chat's I/O, and wait for it to load. */
@@ -127,7 +119,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       checkFile: (type) => port.checkFile?.(type, runtime.state.thread.selection),
       get storageScope() {
         const user = runtime.backend?.user;
-        if (!(storage ?? port.openThreads) || (isPerUser && !user)) return undefined;
+        if (!(storage ?? port.openThreads) || (runtime.isPerUser && !user)) return undefined;
         return `${storage?.tabs?.name ?? ""}/${id}${user ? `/${user}` : ""}`;
       },
       sentId: () => runtime.turn?.request.draft?.message.id,
@@ -151,6 +143,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       if (!hasStarted && !runtime.state.isClosed && typeof document !== "undefined") {
         start();
         // A run reports a failure to load, when there is one to fail.
+        runtime.loadLater().catch(() => {});
         port.warm().catch(() => {});
       }
       return unsubscribe;
@@ -175,7 +168,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       if (runtime.state.isClosed) return;
       runtime.dispatch({ type: "leave", isClosing: true });
       // What was typed while the threads loaded is first handed to whatever keeps them.
-      if (port.openThreads && !port.ownsHistory) runtime.backend?.close();
+      if (port.keepsHistory && runtime.backend) runtime.backend.close();
       else void tasks.whenLoaded(() => runtime.backend?.close());
       subscribers.clear();
       listeners.entries.clear();

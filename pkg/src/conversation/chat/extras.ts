@@ -2,13 +2,13 @@
 
 import { check, MillraceError, toFailure } from "../../shim/error.js";
 import { type Message, notesOf, type Rating } from "../../shim/message.js";
-import { CONTINUE, hasTextToContinue } from "../../shim/run/continuation.js";
+import { hasTextToContinue } from "../../shim/run/continuation.js";
+import { CONTINUE } from "../../shim/run/continue-request.js";
 import { draftMessage } from "../../shim/run/input.js";
 import { randomId } from "../../shim/random.js";
 import type { ThreadBackend } from "../thread/backend.js";
 import { messagesToName } from "../thread/title.js";
 import { nodeOf } from "../thread/tree.js";
-import { carryOut } from "./commands.js";
 import type { Runtime } from "./runtime.js";
 import type { RequestOptions } from "./types.js";
 
@@ -24,7 +24,9 @@ export async function rate(runtime: Runtime, id: string, rating: Rating | null):
   const known = notesOf(before).rating ?? null;
   if (known === rating) return;
   const request = { op: "rate", messageId: id, rating } as const;
-  runtime.change(request);
+  const show = (shown: Rating | null): void =>
+    runtime.change({ op: "note", messageId: id, notes: { rating: shown ?? undefined } });
+  show(rating);
   const message = find() as Message;
   const { backend, port } = runtime;
   try {
@@ -33,8 +35,7 @@ export async function rate(runtime: Runtime, id: string, rating: Rating | null):
   } catch (error) {
     // A rating that the server never got must not look given.
     const now = find();
-    if (now && (notesOf(now).rating ?? null) === rating)
-      runtime.change({ ...request, rating: known });
+    if (now && (notesOf(now).rating ?? null) === rating) show(known);
     throw new MillraceError(toFailure(error, "network"));
   }
 }
@@ -42,7 +43,7 @@ export async function rate(runtime: Runtime, id: string, rating: Rating | null):
 export function continueReply(runtime: Runtime, options: RequestOptions): Promise<void> {
   const last = runtime.read().messages.at(-1);
   const resume = { type: "resume", when: "unfinished", rejoin: true, spareId: randomId() } as const;
-  if (runtime.port.continues) return carryOut(runtime, { ...resume, continue: true, options });
+  if (runtime.port.continues) return runtime.command({ ...resume, continue: true, options });
   // After a reload, the backend may still be writing the reply.
   const isEnded = ["aborted", "length"].includes(notesOf(last).reason ?? "");
   if (!isEnded || !hasTextToContinue(last)) return runtime.command({ ...resume, options });

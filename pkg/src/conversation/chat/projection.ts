@@ -11,12 +11,6 @@ import type { Conversation } from "./machine/state.js";
 type Fields = Partial<ChatState>;
 type ByCall<Value> = Record<string, Value>;
 
-/** What a thread leaves behind in the state, and the next one must not inherit. */
-export function blankFields(threadId: string): Fields {
-  const byCall = { messages: [], shell: {}, subagents: {} };
-  return { threadId, goal: undefined, appState: undefined, notices: [], ...byCall };
-}
-
 /** The fields to set after a step. A backend may set the queue, mode and model in between. */
 export function project(
   shown: ChatState,

@@ -1,27 +1,37 @@
 // Feeds the conversation machine, publishes its state, and carries out its effects.
 
-import { report } from "../../shim/error.js";
+import { fatal } from "../../shim/error.js";
 import type { Message } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
 import { type StateChange, Display, type StateChannel } from "../../shim/run/display.js";
 import type { Draft } from "../../shim/run/input.js";
-import type { ChatState } from "../../shim/run/state.js";
+import type { Abilities, ChatState } from "../../shim/run/state.js";
 import { Turn } from "../../shim/run/turn.js";
 import type { AgentEvent } from "../../shim/run/types.js";
-import type { ChatPort, LeaseRequest, ThreadBackend, ThreadHost } from "../thread/backend.js";
-import { newThread, type Operation } from "../thread/state.js";
+import type { ChatPort, ThreadActions, ThreadBackend } from "../thread/backend.js";
+import type { ChatOperation } from "../thread/chat-rules.js";
+import { newThread } from "../thread/state.js";
 import { branchesOf, headOf } from "../thread/tree.js";
 import { longerOf } from "../thread/versions.js";
 import { Listeners } from "./listeners.js";
-import { isBusy, probeOf, snapshotOf, visibleThread } from "./machine/selectors.js";
-import type { Command, Conversation, Effect, Input } from "./machine/state.js";
+import { probeOf, visibleThread } from "./machine/selectors.js";
+import type { Command, Conversation, Effect, Input, Intent, LaterSteps } from "./machine/state.js";
 import { step } from "./machine/step.js";
-import { blankFields, callFields, project } from "./projection.js";
+import { callFields, project } from "./projection.js";
 import { Subscribers } from "./subscribers.js";
 import { Tasks } from "./tasks.js";
-import type { ChatOptions } from "./types.js";
+import type { ChatOptions, LaterActions } from "./types.js";
 
-const OVERTAKEN = "This was answered elsewhere first, so your answer was not used.";
+/** What only a conversation with a reply in it needs. */
+export interface Later {
+  steps: LaterSteps;
+  createActions(runtime: Runtime): LaterActions;
+  resume(runtime: Runtime, fields: Partial<Intent & { type: "resume" }>): Promise<void>;
+  decide(runtime: Runtime, effect: EffectOf<"decide">): void;
+}
+
+/** Once one chat has loaded it, no chat waits for it. */
+let later: Later | undefined;
 
 type EffectOf<Type> = Extract<Effect, { type: Type }>;
 
@@ -31,14 +41,18 @@ export class Runtime {
   /** The last run found nothing to resume. */
   wasSkipped = false;
   backend: ThreadBackend | undefined;
+  /** Set with the backend. */
+  actOnThreads: ((name: keyof ThreadActions, values: unknown[]) => Promise<unknown>) | undefined;
   readonly listeners: Listeners;
   readonly subscribers: Subscribers<ChatState> = new Subscribers(() => this.read());
   readonly tasks: Tasks = new Tasks((loading) => this.#display.update({ loading }));
   /** By id, the drafts whose attachments are being read. */
   readonly reading: Map<string, Draft> = new Map();
+  /** With our handler and no `id`, what is stored belongs to the user whom the handler confirms. */
+  readonly isPerUser: boolean;
   readonly #display: Display;
   /** Resolves when no attachment is being read. */
-  #reads: Promise<void> = Promise.resolve();
+  reads: Promise<void> = Promise.resolve();
   /** A driver's change, and the same change passed through the machine. */
   #expected: [StateChange, StateChange] | undefined;
   #leaseRequest: AbortController | undefined;
@@ -53,6 +67,7 @@ export class Runtime {
     initial: ChatState,
     readonly port: ChatPort,
     readonly options: ChatOptions,
+    private readonly importLater: () => Promise<Later>,
     /** Told of each run that completes, before the app is. */
     private readonly onReply: (messages: Message[]) => void,
   ) {
@@ -71,6 +86,7 @@ export class Runtime {
     const branches = branchesOf(tree, {});
     this.#display = new Display({ ...initial, ...calls, messages: tree.path, branches });
     this.#display.onChange = this.subscribers.notify;
+    this.isPerUser = !!port.ownsHistory || (!!port.confirmUser && options.id === undefined);
     this.listeners = new Listeners(options);
   }
 
@@ -96,88 +112,62 @@ export class Runtime {
     onWithdraw: (reply) => (this.#withdrawn = longerOf(this.#withdrawn, reply)),
   };
 
-  readonly host: ThreadHost = {
-    display: this.channel,
-    snapshot: () => (this.read(), snapshotOf(this.state)),
-    report: (merge) => this.dispatch({ ...merge, type: "merge" }),
-    show: (thread, openedId) => this.dispatch({ type: "show", thread, openedId }),
-    tellOvertaken: () => {
-      const notice = { text: OVERTAKEN, level: "warning" } as const;
-      this.#display.update({ notices: [...this.read().notices, notice] });
-      this.listeners.emit({ type: "notice", ...notice });
-    },
-    emit: (event) => this.listeners.emit(event),
-    wantsRaw: () => this.listeners.listening === "raw",
-    requestListener: () => (this.listeners.wantsRequests ? this.listeners.emit : undefined),
-    adopt: (drive, trigger = "send") => {
-      if (isBusy(this.state) || this.state.deferred.length > 0) return undefined;
-      void this.command({ type: "adopt", drive, trigger });
-      return this.turn;
-    },
-    stopRun: async () => {
-      const { name } = this.state.phase;
-      if (name !== "running" && name !== "acquiring") return;
-      this.dispatch({ type: "command", command: { type: "stop" } });
-      await this.turn?.done;
-    },
-    leave: async () => {
-      do {
-        this.dispatch({ type: "leave" });
-        await Promise.all([this.turn?.done, this.#reads]);
-      } while (this.turn);
-    },
-    track: this.tasks.track,
-    load: this.tasks.load,
-  };
-
   /** Resolves when the command has had its effect, and that is saved. */
   command(command: Command, draft?: Draft): Promise<void> {
     if (draft?.whole) this.#attach(draft, draft.whole);
-    return new Promise((ticket) => {
-      this.dispatch({ type: "command", command: { ...command, ticket }, draft });
-    });
+    return this.carryOut(command, draft);
   }
 
+  /** A server that keeps the thread takes the machine's place here. */
+  carryOut = (command: Command, draft?: Draft): Promise<void> =>
+    new Promise((ticket) =>
+      this.dispatch({ type: "command", command: { ...command, ticket }, draft }),
+    );
+
+  /** All that only a conversation with a reply in it needs. Actions wait while that loads. */
+  withLater<Value>(use: (loaded: Later) => Value): Value | Promise<Value> {
+    if (later) return use(later);
+    const loading = this.tasks.load(this.loadLater());
+    loading.catch(() => {});
+    return this.tasks.whenLoaded(() => (later ? use(later) : loading.then(use))) as Promise<Value>;
+  }
+
+  async loadLater(): Promise<Later> {
+    return (later = await this.importLater());
+  }
+
+  readonly need = (ability: keyof Abilities, action: string): void => {
+    if (!this.read().abilities[ability])
+      throw fatal("unsupported", `This backend cannot ${action}.`);
+  };
+
   /** Applies an operation that need not wait for a run. */
-  change(operation: Operation): void {
+  change(operation: ChatOperation): void {
     this.dispatch({ type: "change", operation });
   }
 
   /**
    * The app's code runs only once the step is over and its state is published. So it may call
-   * back in, and that input is dealt with in full before it returns.
+   * back in, and that input is dealt with in full before it returns. `reset` is for another thread.
    */
-  dispatch(input: Input): void {
+  dispatch(input: Input, reset?: Partial<ChatState>): void {
     const shown = this.read();
     const before = this.state;
-    const [after, effects] = step(before, input);
+    const [after, effects] = step({ ...before, later: later?.steps }, input);
     this.state = after;
     const fields = project(shown, before, after, this.port);
     const signals = this.subscribers.batch(() => {
-      const openedId = "openedId" in input ? input.openedId : undefined;
-      if (openedId !== undefined) this.#display.update(blankFields(openedId));
+      if (reset) this.#display.update(reset);
       const calls = callFields(this.read(), visibleThread(after).tree.path);
       this.#display.update({ ...fields, ...calls });
       this.#trackDeferred();
-      const made = effects.map((effect) => this.#carryOut(effect));
+      const made = effects.map((effect) => this.#perform(effect));
       this.backend?.scheduleSave?.(true);
       return made;
     });
     for (const signal of signals) signal?.();
     if (fields.queue)
       this.listeners.emit({ type: "queue.updated", count: this.read().queue.length });
-  }
-
-  /** Asks `sendAutomaticallyWhen`. An error there is a no. */
-  mayGoOn(): boolean | Promise<boolean> {
-    const refuse = (error: unknown): false => (report(error), false);
-    try {
-      const answer =
-        this.options.sendAutomaticallyWhen?.({ messages: this.read().messages }) ?? true;
-      return typeof answer === "boolean" ? answer : Promise.resolve(answer).catch(refuse);
-    } catch (error) {
-      return refuse(error);
-    }
   }
 
   /** `settled` waits for a command that waits for another tab's run. */
@@ -197,20 +187,18 @@ export class Runtime {
     const isStreaming = status === "streaming";
     const [after, effects] = step(before, { type: "progress", messages, isStreaming, error });
     this.state = after;
-    for (const effect of effects) this.#carryOut(effect);
+    for (const effect of effects) this.#perform(effect);
     const accepted = { ...changed, ...project(changed, before, this.state, this.port) };
     if (!accepted.error) delete accepted.error;
     return accepted;
   }
 
   /** Returns what must wait until subscribers have been told, since it makes the run emit events. */
-  #carryOut(effect: Effect): (() => unknown) | void {
+  #perform(effect: Effect): (() => unknown) | void {
     const { turn, backend } = this;
     switch (effect.type) {
       case "commit":
         return backend?.commit?.(effect.operation, effect.changed);
-      case "tellOvertaken":
-        return this.host.tellOvertaken;
       case "acquire":
         return this.#acquire(effect);
       case "release":
@@ -228,7 +216,7 @@ export class Runtime {
       case "steer":
         return () => this.tasks.track(this.#steer(turn as Turn, effect.draft));
       case "decide":
-        return this.#decide(effect);
+        return later?.decide(this, effect);
       case "settle":
         for (const ticket of effect.tickets) ticket?.(backend?.save?.().then(() => {}));
     }
@@ -240,19 +228,20 @@ export class Runtime {
     const grant = (): void => this.dispatch({ type: "acquired", intent });
     if (!backend?.acquire) return grant();
     const { signal } = (this.#leaseRequest = new AbortController());
-    const proposal: LeaseRequest["proposal"] = () => {
-      const { phase } = this.state;
-      const changed = phase.name === "acquiring" ? phase.plan.changed : new Set<string>();
-      return { snapshot: snapshotOf(this.state, true), changed };
-    };
-    void backend.acquire({ kind, signal, grant, proposal });
+    void backend.acquire({ kind, signal, grant });
   }
 
   #start({ request, drive = this.port.drive }: EffectOf<"start">): void {
     this.#withdrawn = undefined;
     this.#hasCheckpoint = false;
+    const loadAndDrive = async (turn: Turn): Promise<void> => {
+      // The driver downloads meanwhile, and reports its own failure.
+      this.port.warm().catch(() => {});
+      await this.loadLater();
+      if (!turn.result) await drive(turn);
+    };
     const turn: Turn = new Turn(
-      { drive, onEvent: this.port.onEvent },
+      { drive: later ? drive : loadAndDrive, onEvent: this.port.onEvent },
       this.channel,
       {
         ...request,
@@ -278,7 +267,7 @@ export class Runtime {
     if (event.type === "run.start" && probeOf(this.state.phase)) this.dispatch({ type: "started" });
     if (event.type !== "run.done") return this.listeners.announce(event, turn);
     const { status, steps } = event.result;
-    const operation: Operation = {
+    const operation: ChatOperation = {
       op: "finish",
       status,
       failure: status === "error" ? turn.failure : undefined,
@@ -304,21 +293,12 @@ export class Runtime {
     this.dispatch({ type: "steered", id: draft.message.id, outcome });
   }
 
-  #decide({ phase, resume }: EffectOf<"decide">): void {
-    const decide = (isWanted: boolean): void => {
-      this.dispatch({ type: "decided", phase, isWanted, resume });
-    };
-    const answer = this.mayGoOn();
-    if (typeof answer === "boolean") decide(answer);
-    else void this.tasks.track(answer.then(decide));
-  }
-
   #attach(draft: Draft, whole: Promise<Message>): void {
     this.reading.set(draft.message.id, draft);
     const read = whole.then((message) => {
       this.reading.delete(message.id);
       this.change({ op: "attach", message });
     });
-    this.#reads = this.tasks.track(this.#reads.then(() => read));
+    this.reads = this.tasks.track(this.reads.then(() => read));
   }
 }

@@ -150,6 +150,17 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
   setModel(model: string | ModelSettings): Promise<void>;
 }
 
+/** These act on what has been said already, so their code loads with the first run. */
+export type LaterActions = Pick<
+  ChatActions,
+  | "regenerate"
+  | "editMessage"
+  | "resumeStream"
+  | "addToolApprovalResponse"
+  | "addToolOutput"
+  | "switchBranch"
+>;
+
 export interface Chat<M extends AnyMessage = Message> extends ChatActions<M> {
   /** Always current, whatever the batching. */
   getState(): ChatState<M>;

@@ -1,5 +1,6 @@
 import { isToolPart, type Message, type MessagePart, notesOf } from "../../shim/message.js";
-import { callStateOf, outlivesRun } from "../../shim/run/call-state.js";
+import { callStateOf } from "../../shim/run/call-state.js";
+import { outlivesRun } from "../../shim/run/stored-calls.js";
 import { abandon, pendingOf } from "../../shim/run/pending.js";
 
 /** A message whose run has died. Calls that wait for an answer, or have one, stay as they are. */

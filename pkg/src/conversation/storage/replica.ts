@@ -134,7 +134,7 @@ export class Replica {
   }
 
   /** The write that marks the thread also checks its revision, so the run starts on all that is stored. */
-  acquire({ kind, signal, proposal, grant }: LeaseRequest): Promise<boolean> {
+  acquire({ kind, signal, grant }: LeaseRequest): Promise<boolean> {
     return this.#inOrder(async () => {
       const lease = this.#lease;
       const isWanted = (): boolean => !signal.aborted && !this.copy.stored.deleted;
@@ -144,7 +144,7 @@ export class Replica {
       const isChecked = kind === "resume" || (kind === "append" && this.context.tabs.hasLocks);
       try {
         while (isChecked && isWanted()) {
-          const { snapshot, changed } = proposal();
+          const { snapshot, changed } = this.context.host.proposal();
           if (await this.#write(snapshot, changed)) break;
           await this.#catchUp();
         }

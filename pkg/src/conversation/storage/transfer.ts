@@ -10,13 +10,8 @@ import {
   type ToolPart,
 } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
-import {
-  callStateOf,
-  closeCall,
-  isOpen,
-  waitsForUser,
-  withdrawApproval,
-} from "../../shim/run/call-state.js";
+import { callStateOf, closeCall, isOpen, waitsForUser } from "../../shim/run/call-state.js";
+import { withdrawApproval } from "../../shim/run/stored-calls.js";
 import { checkHistory, checkMessages, isObject } from "../../shim/run/input.js";
 import type { ThreadSnapshot } from "../thread/backend.js";
 import { inOrder, nodesOf, pathTo, type Tree, type TreeNode } from "../thread/tree.js";

@@ -67,8 +67,6 @@ export interface LeaseRequest {
   kind: "append" | "resume" | "replace";
   /** Aborted once the chat no longer waits. `release` is called all the same. */
   signal: AbortSignal;
-  /** The thread as it will be when the run starts, so that one write can store it and lease it. */
-  proposal(): { snapshot: ThreadSnapshot; changed: Changed };
   /** Starts the run. */
   grant(): void;
 }
@@ -76,6 +74,8 @@ export interface LeaseRequest {
 /** What a chat offers to its backend. */
 export interface ThreadHost extends DriverHost {
   snapshot(): ThreadSnapshot;
+  /** The thread as it will be when the awaited run starts, so that one write can store and lease it. */
+  proposal(): { snapshot: ThreadSnapshot; changed: Changed };
   /** From a storage. */
   report(merge: Merge): void;
   /** From a server: its thread, with the operations that it has yet to confirm applied. */

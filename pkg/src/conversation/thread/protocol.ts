@@ -142,6 +142,12 @@ export interface OutputHeader {
   earlier?: { steps: Step[]; usage: Usage; model?: string };
 }
 
+/** The messages that an operation adds. */
+export function messagesIn(request: ThreadRequest): Message[] {
+  if (request.op === "send") return request.add;
+  return request.op === "queue" ? [request.message] : [];
+}
+
 /**
  * Of the first page of threads, so that a page knows when its list is out of date. It leaves out
  * the open thread, which the page follows anyway.

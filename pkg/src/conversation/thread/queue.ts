@@ -2,7 +2,6 @@
 
 import type { Message } from "../../shim/message.js";
 import { pendingOf } from "../../shim/run/pending.js";
-import { cancelPending } from "./changes.js";
 import type { NextThread, Queued, ThreadState } from "./state.js";
 import type { Tree } from "./tree.js";
 
@@ -42,14 +41,4 @@ export function unqueue(next: NextThread, id: string): void {
   if (!queuedIn(next, id)) return;
   next.queue = next.queue.filter(({ message }) => message.id !== id);
   next.changed.add(id);
-}
-
-/** Puts the message first, and clears its way: a hold, a live run or a pause. */
-export function sendQueued(next: NextThread, id: string): void {
-  const entry = queuedIn(next, id);
-  if (!entry) return;
-  next.queue = [{ ...entry, steer: undefined }, ...next.queue.filter((other) => other !== entry)];
-  next.heldBy = undefined;
-  if (next.run) next.run = { ...next.run, stopping: "queue" };
-  else cancelPending(next);
 }

@@ -130,9 +130,3 @@ export interface NextThread extends ThreadState {
 export function newThread(messages: Message[] = []): ThreadState {
   return { tree: treeOf(messages), queue: [], selection: {}, applied: [] };
 }
-
-/** The messages that an operation adds. */
-export function messagesIn(request: ThreadRequest): Message[] {
-  if (request.op === "send") return request.add;
-  return request.op === "queue" ? [request.message] : [];
-}

@@ -5,12 +5,6 @@ import { abandon } from "../../shim/run/pending.js";
 import type { NextThread } from "./state.js";
 import { headOf, withEarlierVersion } from "./tree.js";
 
-/** Resuming asks again for a step that was cut. After a reload, its answer is simply the reply. */
-export function losesText(message: Message): boolean {
-  const { midStep, reason } = notesOf(message);
-  return !!midStep && reason !== "interrupted" && writtenIn(message) !== "";
-}
-
 /** Adds `copy` as a sibling just before the last visible message. */
 export function keepVersion(next: NextThread, copy: Message): void {
   const head = headOf(next.tree);

@@ -1,7 +1,8 @@
 import { html, nothing, type TemplateResult } from "lit";
 import type { CloseReason } from "../../../generated/types.js";
 import { type Shell, type Subagent, toolNameOf, type ToolPart } from "../../shim/message.js";
-import { callStateOf, closeReasonOf } from "../../shim/run/call-state.js";
+import { callStateOf } from "../../shim/run/call-state.js";
+import { closeReasonOf } from "../../shim/run/stored-calls.js";
 import { icon, type Icon } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import { markdown } from "./markdown.js";

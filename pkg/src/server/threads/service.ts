@@ -1,13 +1,13 @@
 // Answers a page's commands on the threads of the user who sent them. Every read and write here
 // takes its user from the `Caller`, and never from the command.
 
-import type {
-  CommandResult,
-  PostedOperation,
-  ThreadCommand,
-  Watch,
+import {
+  type CommandResult,
+  type PostedOperation,
+  type ThreadCommand,
+  type Watch,
+  messagesIn,
 } from "../../conversation/thread/protocol.js";
-import { messagesIn } from "../../conversation/thread/state.js";
 import { callSafely, MillraceError } from "../../shim/error.js";
 import { pacer } from "../../shim/run/pace.js";
 import { jsonPieces } from "../../shim/run/paced-json.js";

@@ -15,7 +15,7 @@ import { Exchange, retryAfterMs } from "../http/exchange.js";
 import { platformFetch } from "../http/large-body.js";
 import { observed } from "../http/observe.js";
 import type { Message } from "../message.js";
-import { withContinueRequests } from "../run/continuation.js";
+import { withContinueRequests } from "../run/continue-request.js";
 import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
 import type { Connection } from "../run/options.js";

@@ -9,7 +9,7 @@ import type { FileType, FileVerdict } from "../files/options.js";
 import { callNamed } from "../http/credentials.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import type { Message } from "../message.js";
-import { withContinueRequests } from "../run/continuation.js";
+import { withContinueRequests } from "../run/continue-request.js";
 import { EffectPump } from "../run/effect-pump.js";
 import type { Selection } from "../run/port.js";
 import type { Engine, Turn } from "../run/turn.js";

@@ -8,7 +8,8 @@ import {
   type ToolPart,
   withToolNotes,
 } from "../message.js";
-import { callStateOf, withdrawApproval } from "../run/call-state.js";
+import { callStateOf } from "../run/call-state.js";
+import { withdrawApproval } from "../run/stored-calls.js";
 import { childOf } from "../run/pending.js";
 import type { Abilities } from "../run/state.js";
 import type { Turn } from "../run/turn.js";

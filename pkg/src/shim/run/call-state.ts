@@ -6,7 +6,6 @@ import {
   type Message,
   notesOf,
   type Subagent,
-  type ToolNotes,
   toolNotesOf,
   type ToolPart,
   withToolNotes,
@@ -84,22 +83,6 @@ export function hasUnsentAnswer(state: CallState): boolean {
   return state === "approved" || state === "declined" || state === "answered";
 }
 
-/** Whether an open call stays as it is when its run dies, since a later run can take it up. */
-export function outlivesRun(state: CallState): boolean {
-  return waitsForUser(state) || state === "approved" || state === "declined" || state === "paused";
-}
-
-/** Why Millrace gave the call a result in its tool's place, if it did. */
-export function closeReasonOf(part: ToolPart): CloseReason | undefined {
-  if (part.state !== "output-error") return undefined;
-  const { closed, interrupted } = toolNotesOf(part);
-  if (closed) return closed;
-  if (interrupted) return "interrupted";
-  // Format 1 stored only the sentence.
-  const reasons = Object.keys(CLOSE_TEXTS) as CloseReason[];
-  return reasons.find((reason) => CLOSE_TEXTS[reason] === part.errorText);
-}
-
 /** Gives an open call a result, because no run will. Any other call is returned as it is. */
 export function closeCall(part: ToolPart, message?: Message): ToolPart {
   if (!isOpen(part)) return part;
@@ -121,14 +104,6 @@ export function closeCall(part: ToolPart, message?: Message): ToolPart {
   });
 }
 
-/** Makes an approved call wait for its approval again. */
-export function withdrawApproval(part: ToolPart): ToolPart {
-  const approval: Record<string, unknown> = { ...part.approval };
-  delete approval.approved;
-  delete approval.reason;
-  return withoutToolNote({ ...part, state: "approval-requested", approval } as ToolPart, "always");
-}
-
 function stopSubagent(subagent: Subagent): Subagent {
   const errorText = "The sub-agent ended before this call returned.";
   const tools = subagent.tools?.map((call) =>
@@ -137,10 +112,4 @@ function stopSubagent(subagent: Subagent): Subagent {
       : { ...call, state: "output-error" as const, errorText },
   );
   return { ...subagent, status: "aborted", tools };
-}
-
-function withoutToolNote(part: ToolPart, name: keyof ToolNotes): ToolPart {
-  const { [name]: note, ...millrace } = toolNotesOf(part);
-  if (note === undefined) return part;
-  return { ...part, toolMetadata: { ...part.toolMetadata, millrace } } as object as ToolPart;
 }

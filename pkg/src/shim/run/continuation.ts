@@ -3,10 +3,6 @@
 
 import { type Message, type MessagePart, notesOf, withNotes } from "../message.js";
 
-export const CONTINUE =
-  "Your last message was cut off. Continue it from exactly where it ends, even inside a word or a " +
-  "code block, starting with a space or a line break if one belongs there. Repeat nothing.";
-
 const KIND = "millrace.continue";
 
 export function isContinueMark(part: MessagePart | undefined): boolean {
@@ -32,21 +28,4 @@ export function withContinuation(message: Message): Message {
   const marked = withNotes({ ...message, parts }, {});
   delete notesOf(marked).midStep;
   return marked;
-}
-
-/**
- * The messages as the model reads them. Each mark becomes a steer in the same place, so that parts
- * keep their indexes. One that was never answered, in an earlier reply, asks for nothing.
- */
-export function withContinueRequests(messages: readonly Message[]): Message[] {
-  return messages.map((message, index) => {
-    if (!message.parts.some(isContinueMark)) return message;
-    const isOpen = index === messages.length - 1;
-    const parts = message.parts.map((part, at): MessagePart => {
-      if (!isContinueMark(part) || (!isOpen && at === message.parts.length - 1)) return part;
-      const id = `${message.id}-${at}`;
-      return { type: "steering-message", id, parts: [{ type: "text", text: CONTINUE }] };
-    });
-    return { ...message, parts };
-  });
 }

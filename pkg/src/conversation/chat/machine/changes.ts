@@ -1,13 +1,16 @@
 // The machine's smallest steps: changing the thread, and keeping track of senders.
 
-import { apply } from "../../thread/apply.js";
-import type { Operation } from "../../thread/state.js";
+import { applyInChat, type ChatOperation } from "../../thread/chat-rules.js";
+import type { Applied, Operation } from "../../thread/state.js";
 import { idOf, senderOf } from "./selectors.js";
 import type { Sender, Ticket, Transition } from "./state.js";
 
 /** Applies the operation, and commits it to whatever keeps the thread. */
-export function change(next: Transition, operation: Operation): void {
-  const { thread, changed } = apply(next.thread, operation);
+export function change(next: Transition, operation: ChatOperation): void {
+  take(next, operation, applyInChat(next.thread, operation));
+}
+
+export function take(next: Transition, operation: Operation, { thread, changed }: Applied): void {
   if (thread !== next.thread) next.effects.push({ type: "commit", operation, changed });
   next.thread = thread;
 }

@@ -1,9 +1,6 @@
 // What each of the app's commands does, in each phase.
 
-import { pendingOf } from "../../../shim/run/pending.js";
-import type { Reply } from "../../../shim/run/types.js";
 import { isQueueDue, queuedIn } from "../../thread/queue.js";
-import { headOf } from "../../thread/tree.js";
 import { change, enqueue, join, removeSender, settle } from "./changes.js";
 import { begin, commit, end, replan } from "./runs.js";
 import { idOf, isBusy, probeOf, senderOf, visibleThread } from "./selectors.js";
@@ -26,21 +23,8 @@ export function proceed(next: Transition, mayGoOn = false): void {
   next.deferred = [];
   for (const waiting of deferred) command(next, waiting);
   if (next.phase.name !== "idle" || next.isClosed) return;
-  if (mayGoOn) decide(next, {});
+  if (mayGoOn) next.later?.decide(next);
   else sendNextQueued(next);
-}
-
-/** Applies an answer, unless its call no longer waits for one of its kind. */
-export function answer(next: Transition, reply: Reply): boolean {
-  const { tree } = next.thread;
-  const call = pendingOf(tree.path.at(-1)).find(
-    ({ toolCallId }) => toolCallId === reply.toolCallId,
-  );
-  const isDecision = "approved" in reply && typeof reply.approved === "boolean";
-  if (!call || (call.kind === "approval" ? !isDecision : "approved" in reply)) return false;
-  change(next, { op: "answer", messageId: headOf(tree), replies: [reply] });
-  next.replies = [...next.replies, reply];
-  return true;
 }
 
 export function defer(next: Transition, given: Command): void {
@@ -55,10 +39,8 @@ function sendNextQueued(next: Transition): void {
 function perform(next: Transition, given: Command): void {
   switch (given.type) {
     case "reply":
-      if (answer(next, given.reply) && pendingOf(next.thread.tree.path.at(-1)).length === 0) {
-        return decide(next, given);
-      }
-      break;
+    case "switchBranch":
+      return next.later?.perform(next, given);
     case "sendQueued":
       if (!queuedIn(next.thread, given.id)) break;
       // The rest follow, whoever queued them.
@@ -66,10 +48,6 @@ function perform(next: Transition, given: Command): void {
       return begin(next, { ...given, type: "send" });
     case "setMessages":
       change(next, { op: "setMessages", messages: given.messages });
-      next.replies = [];
-      break;
-    case "switchBranch":
-      if (next.thread.tree.nodes.has(given.id)) change(next, { op: "head", messageId: given.id });
       next.replies = [];
       break;
     case "stop":
@@ -131,11 +109,4 @@ function sendWhileBusy(next: Transition, { id, whenBusy }: Command & { type: "se
   replan(next);
   const draft = senderOf(next, id)?.draft;
   if (draft && isSteer && name === "running") next.effects.push({ type: "steer", draft });
-}
-
-function decide(next: Transition, { options, ticket }: Pick<Command, "options" | "ticket">): void {
-  const after = next.thread.tree.path.at(-1);
-  const phase = (next.phase = { name: "deciding" });
-  const resume = { type: "resume", when: "answered", after, options, ticket } as const;
-  next.effects.push({ type: "decide", phase, resume });
 }

@@ -1,19 +1,17 @@
 // The phases of a run: acquiring the lease, running, stopping and finishing.
 
 import { notesOf, withNotes } from "../../../shim/message.js";
-import { grantsIn } from "../../../shim/run/grants.js";
-import { pendingOf } from "../../../shim/run/pending.js";
 import { isInTree } from "../../thread/queue.js";
 import { change, enqueue, removeSender, settle } from "./changes.js";
 import { planOf } from "./plan.js";
 import { errorOf, idOf } from "./selectors.js";
-import type { Input, Intent, RunPlan, Transition } from "./state.js";
+import type { Input, Intent, Transition } from "./state.js";
 
 /** Shows the intent's plan, and asks for the lease. */
 export function begin(next: Transition, intent: Intent): void {
   const plan = planOf(next, intent);
   if (!plan) return giveUp(next, intent);
-  const probe = isProbe(next, plan) ? { error: errorOf(next) } : undefined;
+  const probe = plan.isProbe ? { error: errorOf(next) } : undefined;
   next.phase = { name: "acquiring", intent, plan, probe };
   const kind = intent.type === "send" ? "append" : intent.type === "resume" ? "resume" : "replace";
   next.effects.push({ type: "acquire", intent, kind });
@@ -103,7 +101,7 @@ export function finish(
     if (isSent || (isSteered && isLeft)) settle(next, ...removeSender(next, messageId));
   }
   change(next, { ...operation, failure: operation.failure ?? phase.probe?.error });
-  if (operation.status === "paused" && traits.forgetsGrants) approveGranted(next);
+  if (operation.status === "paused" && traits.forgetsGrants) next.later?.approveGranted(next);
 
   const isFollowing = next.otherRun !== undefined && !next.isClosed;
   next.phase = { name: isFollowing ? "following" : "idle" };
@@ -117,19 +115,4 @@ function giveUp(next: Transition, intent: Intent): void {
   if (!("id" in intent)) return;
   if (next.thread.tree.nodes.has(intent.id)) settle(next, ...removeSender(next, intent.id));
   else enqueue(next, intent.id);
-}
-
-/** Whether the run may turn out to have nothing to do. One that has answers to post has. */
-function isProbe({ traits }: Transition, { request, thread }: RunPlan): boolean {
-  const mayPost = request.postsIfGone || thread.tree.path.at(-1)?.status === "waiting";
-  return !!request.rejoin && !mayPost && !!(traits.reattaches || traits.keepsHistory);
-}
-
-function approveGranted(next: Transition): void {
-  const { path } = next.thread.tree;
-  const grants = grantsIn(path);
-  for (const { kind, toolName, toolCallId } of pendingOf(path.at(-1))) {
-    if (kind !== "approval" || !grants.includes(toolName)) continue;
-    next.deferred = [...next.deferred, { type: "reply", reply: { toolCallId, approved: true } }];
-  }
 }

@@ -3,10 +3,7 @@
 import type { Failure } from "../../../../generated/types.js";
 import type { Message } from "../../../shim/message.js";
 import type { ChatState } from "../../../shim/run/state.js";
-import type { ThreadSnapshot } from "../../thread/backend.js";
-import { isInTree, queuedIn } from "../../thread/queue.js";
 import type { ThreadState } from "../../thread/state.js";
-import { leafBelow } from "../../thread/tree.js";
 import type { Conversation, Phase, Probe, Sender } from "./state.js";
 
 export function statusOf(state: Conversation): ChatState["status"] {
@@ -52,27 +49,6 @@ export function visibleQueue(state: Conversation): Message[] {
   return visibleThread(state)
     .queue.map(({ message }) => message)
     .filter(isWaiting);
-}
-
-/** What storage should hold. With `isProposal`, as if the awaited run had started. */
-export function snapshotOf(state: Conversation, isProposal = false): ThreadSnapshot {
-  const { phase, senders, replies, traits, isClosed } = state;
-  const thread = isProposal ? visibleThread(state) : state.thread;
-  const { tree, selection, failure } = thread;
-  const isRunning = isProposal || phase.name === "running";
-  const last = tree.path.at(-1)?.id;
-  // If the page dies before a regeneration has a reply, the thread reopens on the old one.
-  const head = last && isRunning && !traits.reattaches ? leafBelow(tree, last) : last;
-  const nextId = phase.name === "acquiring" && "id" in phase.intent && phase.intent.id;
-  const unqueued = senders
-    .map(({ draft }) => draft.message)
-    .filter(({ id }) => !queuedIn(thread, id));
-  const queue = [
-    ...unqueued.filter(({ id }) => id === nextId),
-    ...thread.queue.flatMap(({ message, isUnchecked }) => (isUnchecked ? [] : message)),
-    ...unqueued.filter(({ id }) => id !== nextId),
-  ].filter(({ id }) => !isInTree(tree, id));
-  return { tree, head, queue, selection, failure, isRunning, replies, isClosed };
 }
 
 export function idOf({ draft }: Sender): string {

@@ -5,7 +5,8 @@ import type { Message } from "../../../shim/message.js";
 import type { Draft } from "../../../shim/run/input.js";
 import type { Drive, TurnRequest } from "../../../shim/run/turn.js";
 import type { Reply } from "../../../shim/run/types.js";
-import type { LeaseRequest, Merge } from "../../thread/backend.js";
+import type { LeaseRequest } from "../../thread/backend.js";
+import type { ChatOperation } from "../../thread/chat-rules.js";
 import type { Applied, Operation, OperationOf, ThreadState } from "../../thread/state.js";
 import type { Changed } from "../../thread/tree.js";
 import type { RequestOptions, WhenBusy } from "../types.js";
@@ -13,6 +14,8 @@ import type { RequestOptions, WhenBusy } from "../types.js";
 /** A thread, and what this chat is doing with it. Immutable: `step` returns a new one. */
 export interface Conversation {
   traits: Traits;
+  /** Absent until they have been downloaded, which a command that needs them waits for. */
+  later?: LaterSteps;
   phase: Phase;
   /** Only `apply` changes it, unless a backend gives another. */
   thread: ThreadState;
@@ -28,6 +31,15 @@ export interface Conversation {
   /** The id of a run that another tab has going. */
   otherRun?: string;
   isClosed?: boolean;
+}
+
+/** The steps that only a conversation with a reply in it needs. They load with the first run. */
+export interface LaterSteps {
+  planOf(state: Conversation, intent: LaterIntent): RunPlan | undefined;
+  perform(next: Transition, command: Command & { type: "reply" | "switchBranch" }): void;
+  /** Asks `sendAutomaticallyWhen` whether to go on. */
+  decide(next: Transition): void;
+  approveGranted(next: Transition): void;
 }
 
 /** What the agent is like. */
@@ -102,6 +114,8 @@ export type Intent = { options?: RequestOptions; ticket?: Ticket } & (
   | { type: "adopt"; drive: Drive; trigger: TurnRequest["trigger"] }
 );
 
+export type LaterIntent = Exclude<Intent, { type: "send" }>;
+
 export type Command =
   | Intent
   | ({ options?: RequestOptions; ticket?: Ticket } & (
@@ -118,16 +132,17 @@ export type Command =
 export interface RunPlan extends Applied {
   operation: Operation;
   request: Omit<TurnRequest, "surface">;
+  /** The run may turn out to have nothing to do. */
+  isProbe?: boolean;
 }
 
 export type Input =
   // From the app.
   | { type: "command"; command: Command; draft?: Draft }
   /** An operation that need not wait for a run. */
-  | { type: "change"; operation: Operation }
+  | { type: "change"; operation: ChatOperation }
   /** Sets or clears the error of a chat that has no run. */
   | { type: "error"; error?: Failure }
-  | { type: "decided"; phase: Phase; isWanted: boolean; resume: Intent }
   // From the run or the backend.
   | { type: "progress"; messages: Message[]; isStreaming: boolean; error?: Failure }
   /** The run has emitted `run.start`. */
@@ -138,8 +153,8 @@ export type Input =
   | { type: "proceed"; mayGoOn?: boolean }
   // From what keeps the threads.
   | { type: "acquired"; intent: Intent }
-  | ({ type: "merge" } & Merge)
-  | { type: "show"; thread: ThreadState; openedId?: string }
+  /** A pure step like any other, whose code loads only with what gives it. */
+  | { type: "step"; take(next: Transition): void }
   | { type: "leave"; isClosing?: boolean };
 
 export type Effect =
@@ -147,7 +162,7 @@ export type Effect =
   | { type: "acquire"; intent: Intent; kind: LeaseRequest["kind"] }
   | { type: "release"; isDetached?: boolean }
   | { type: "start"; request: RunPlan["request"]; drive?: Drive }
-  | { type: "abort" | "detach" | "stopOtherRun" | "tellOvertaken" }
+  | { type: "abort" | "detach" | "stopOtherRun" }
   | { type: "steer"; draft: Draft }
   | { type: "decide"; phase: Phase; resume: Intent }
   /** Resolves the tickets once the thread is saved. */

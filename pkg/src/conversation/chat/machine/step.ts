@@ -1,10 +1,9 @@
 // The conversation machine. It decides when a command may act, and `apply` decides what it does.
 
-import type { Operation, ThreadState } from "../../thread/state.js";
+import type { ChatOperation } from "../../thread/chat-rules.js";
 import { change, enqueue, join, removeSender, settle, updateSender } from "./changes.js";
 import { command, proceed } from "./commands.js";
-import { takeMerge } from "./merges.js";
-import { begin, commit, end, finish, replan, start } from "./runs.js";
+import { commit, end, finish, replan, start } from "./runs.js";
 import { idOf, senderOf, visibleThread } from "./selectors.js";
 import type { Conversation, Effect, Input, Sender, Transition } from "./state.js";
 
@@ -33,12 +32,6 @@ function handle(next: Transition, input: Input): void {
     case "error":
       if (phase.name === "idle") next.phase = { name: "idle", error: input.error };
       return;
-    case "decided":
-      if (phase !== input.phase) return settle(next, input.resume.ticket);
-      next.phase = { name: "idle" };
-      if (input.isWanted) begin(next, input.resume);
-      else settle(next, input.resume.ticket);
-      return proceed(next);
     case "progress":
       if (phase.name === "running") {
         const isStreaming = phase.isStreaming || input.isStreaming;
@@ -64,10 +57,8 @@ function handle(next: Transition, input: Input): void {
       next.otherRun = undefined;
       start(next);
       return proceed(next);
-    case "merge":
-      return takeMerge(next, input);
-    case "show":
-      return show(next, input.thread);
+    case "step":
+      return input.take(next);
     case "leave":
       end(next, input.isClosing ? "close" : "leave");
       settle(next, ...next.deferred.map(({ ticket }) => ticket));
@@ -78,7 +69,7 @@ function handle(next: Transition, input: Input): void {
   }
 }
 
-function changeAtOnce(next: Transition, operation: Operation): void {
+function changeAtOnce(next: Transition, operation: ChatOperation): void {
   change(next, operation);
   if (operation.op === "unqueue") settle(next, ...removeSender(next, operation.messageId));
   if (operation.op === "attach") {
@@ -86,14 +77,6 @@ function changeAtOnce(next: Transition, operation: Operation): void {
     updateSender(next, message.id, { draft: { message } });
   }
   replan(next);
-}
-
-/** A server stores a run's messages only now and then, so the run on show keeps its own. */
-function show(next: Transition, thread: ThreadState): void {
-  const { tree, run } = next.thread;
-  const isRunning = next.phase.name === "running";
-  next.thread = isRunning ? { ...thread, tree, run } : thread;
-  if (!isRunning) next.phase = { name: "idle" };
 }
 
 /** Unsent messages stay in their thread's queue, and are not sent until the user says so. */

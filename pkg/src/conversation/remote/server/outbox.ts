@@ -7,8 +7,8 @@ import { backoffMs } from "../../../shim/http/backoff.js";
 import type { Draft } from "../../../shim/run/input.js";
 import { storageFailure } from "../../storage/failure.js";
 import type { Extras } from "../../thread/backend.js";
+import { messagesIn } from "../../thread/protocol.js";
 import { BUSY } from "../../thread/changes.js";
-import { messagesIn } from "../../thread/state.js";
 import {
   failureOf,
   isOtherUser,

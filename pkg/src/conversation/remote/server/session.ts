@@ -5,13 +5,13 @@ import type { Message } from "../../../shim/message.js";
 import type { ChatState } from "../../../shim/run/state.js";
 import type { Drive, Turn } from "../../../shim/run/turn.js";
 import type { Extras } from "../../thread/backend.js";
-import type {
-  FileReference,
-  OutputHeader,
-  PostedOperation,
-  ThreadUpdate,
+import {
+  type FileReference,
+  type OutputHeader,
+  type PostedOperation,
+  type ThreadUpdate,
+  messagesIn,
 } from "../../thread/protocol.js";
-import { messagesIn } from "../../thread/state.js";
 import type { Client, RequestFailure } from "./client.js";
 import type { ConfirmedThread } from "./confirmed.js";
 import { Feed, type FeedListener } from "./feed.js";

@@ -1,8 +1,7 @@
 import type { StateChannel } from "../../../shim/run/display.js";
 import type { Thread } from "../../../shim/run/state.js";
 import { uniqueBy } from "../../../shim/unique.js";
-import { type CommandResult, listChecksum } from "../../thread/protocol.js";
-import { messagesIn } from "../../thread/state.js";
+import { type CommandResult, listChecksum, messagesIn } from "../../thread/protocol.js";
 import { firstWordsOf } from "../../thread/title.js";
 import type { Client } from "./client.js";
 import type { Outbox } from "./outbox.js";

@@ -2,12 +2,8 @@
 
 import type { Unsent } from "../../../shim/run/state.js";
 import { apply } from "../../thread/apply.js";
-import {
-  messagesIn,
-  type Queued,
-  type ThreadRequest,
-  type ThreadState,
-} from "../../thread/state.js";
+import { messagesIn } from "../../thread/protocol.js";
+import type { Queued, ThreadRequest, ThreadState } from "../../thread/state.js";
 import type { OutboxEntry } from "./outbox.js";
 import type { OutboxRecord } from "./outbox-store.js";
 

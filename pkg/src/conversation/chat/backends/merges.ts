@@ -5,14 +5,16 @@ import type { Merge } from "../../thread/backend.js";
 import { queuedIn } from "../../thread/queue.js";
 import type { Queued } from "../../thread/state.js";
 import { headOf, pathTo, withPath } from "../../thread/tree.js";
-import { join, removeSender, settle, updateSender } from "./changes.js";
-import { answer, defer, proceed } from "./commands.js";
-import { cutBy } from "./plan.js";
-import { cancel, replan } from "./runs.js";
-import { idOf, isBusy, senderOf } from "./selectors.js";
-import type { Phase, Transition } from "./state.js";
+import { join, removeSender, settle, updateSender } from "../machine/changes.js";
+import { cutBy } from "../later/plans.js";
+import { answer } from "../later/steps.js";
+import { defer, proceed } from "../machine/commands.js";
+import { cancel, replan } from "../machine/runs.js";
+import { idOf, isBusy, senderOf } from "../machine/selectors.js";
+import type { Phase, Transition } from "../machine/state.js";
 
-export function takeMerge(next: Transition, merge: Merge): void {
+/** Returns whether another tab answered a call before this one did. */
+export function takeMerge(next: Transition, merge: Merge): boolean {
   const { phase, replies, otherRun: runBefore } = next;
   const { otherRun, hasLostReplies, tree } = merge;
   const isOpened = merge.openedId !== undefined;
@@ -35,12 +37,6 @@ export function takeMerge(next: Transition, merge: Merge): void {
       next.thread = { ...next.thread, heldBy: next.thread.heldBy ?? heldBy };
     }
   }
-  if (hasLostReplies) {
-    const waiting = pendingOf(tree.path.at(-1)).map(({ toolCallId }) => toolCallId);
-    if (replies.some(({ toolCallId }) => !waiting.includes(toolCallId))) {
-      next.effects.push({ type: "tellOvertaken" });
-    }
-  }
   // The first answer to a call counts. Ours are given again for the calls that are still open.
   if (hasLostReplies && next.phase.name !== "acquiring") {
     const commands = replies.map((reply) => ({ type: "reply" as const, reply }));
@@ -50,6 +46,8 @@ export function takeMerge(next: Transition, merge: Merge): void {
     defer(next, { type: "resume", when: "unfinished", rejoin: true });
   }
   proceed(next);
+  const waiting = pendingOf(tree.path.at(-1)).map(({ toolCallId }) => toolCallId);
+  return !!hasLostReplies && replies.some(({ toolCallId }) => !waiting.includes(toolCallId));
 }
 
 /** A message that is no longer in the stored queue was sent or removed by another tab. */

@@ -1,37 +1,33 @@
-// Where an action's command goes: to the chat's own machine, or to a server that keeps the thread.
+// Where a server keeps the thread, an action's command is not for the machine. It becomes the same
+// operation, and goes to the backend.
 
-import type { Draft } from "../../shim/run/input.js";
-import type { Reply } from "../../shim/run/types.js";
-import type { SubmitOptions, ThreadBackend } from "../thread/backend.js";
-import type { ThreadRequest } from "../thread/state.js";
-import { headOf, leafBelow } from "../thread/tree.js";
-import { operationOf } from "./machine/plan.js";
-import type { Command } from "./machine/state.js";
-import type { Runtime } from "./runtime.js";
+import type { Draft } from "../../../shim/run/input.js";
+import type { Reply } from "../../../shim/run/types.js";
+import type { SubmitOptions, ThreadBackend } from "../../thread/backend.js";
+import type { ThreadRequest } from "../../thread/state.js";
+import { headOf, leafBelow } from "../../thread/tree.js";
+import { mayGoOn } from "../later/index.js";
+import { operationOf } from "../later/plans.js";
+import type { Command } from "../machine/state.js";
+import type { Runtime } from "../runtime.js";
 
 type Server = Required<ThreadBackend>;
 
 /** Resolves when the command has had its effect. */
-export function carryOut(runtime: Runtime, command: Command, draft?: Draft): Promise<void> {
-  const { backend } = runtime;
-  if (!backend?.submit) return runtime.command(command, draft);
+export function submitCommand(runtime: Runtime, command: Command, draft?: Draft): Promise<void> {
+  const backend = runtime.backend as Server;
   // The machine's thread must hold what a run has written so far.
   runtime.read();
   if (command.type === "reply") return submitAnswer(runtime, command.reply, command.options);
   const isRetry =
     command.type === "resume" || (command.type === "regenerate" && !command.messageId);
-  const retried = isRetry && backend.retry?.();
+  const retried = isRetry && backend.retry();
   if (retried) return retried;
   const request = requestOf(runtime, command, draft);
   const goesAlong = command.type === "send" && command.whenBusy !== "interrupt";
   const interrupts = !goesAlong && ["send", "head"].includes(request?.op ?? "");
   if (!request) return Promise.resolve();
   return backend.submit(request, { extras: command.options, draft, interrupts });
-}
-
-/** An operation that need not wait for a run. */
-export function change(runtime: Runtime, request: ThreadRequest): Promise<void> | void {
-  return runtime.backend?.submit ? runtime.backend.submit(request) : runtime.change(request);
 }
 
 function requestOf({ state }: Runtime, command: Command, draft?: Draft): ThreadRequest | undefined {
@@ -71,7 +67,7 @@ async function submitAnswer(
   await server.submit({ op: "answer", messageId, replies }, { extras });
   const { pending, messages } = runtime.read();
   const isAnswered = pending.length === 0 && messages.at(-1)?.status === "waiting";
-  if (isAnswered && (await runtime.mayGoOn())) {
+  if (isAnswered && (await mayGoOn(runtime))) {
     await server.submit({ op: "resume", messageId }, { extras });
   }
 }
