@@ -10,14 +10,16 @@ use crate::json::Json;
 use crate::message::Id;
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct StoredMessage {
     pub id: String,
     pub role: String,
     pub status: Option<String>,
     pub parts: Vec<StoredPart>,
-    /// Of a user's message: the bytes that the shim has kept back from the end of very long texts.
-    pub withheld: u32,
+    /// Its place in a request's history, if the messages before it are not all given again.
+    pub index: Option<usize>,
+    /// How many parts of the message that had this place come before its own.
+    pub kept_parts: usize,
     metadata: Option<Json>,
 }
 
@@ -29,6 +31,8 @@ pub struct StoredPart {
     pub kind: String,
     id: Option<Json>,
     pub text: Option<String>,
+    /// The bytes that the shim has kept back from the end of a user's very long text.
+    pub withheld: u32,
     pub state: Option<String>,
     pub url: Option<String>,
     pub media_type: Option<String>,

@@ -25,7 +25,7 @@ const GROUPS = {
     /^shim\/run\/(continuation|continue-request|effect-pump|pace|patches)\.ts$/,
     /^\.\.\/generated\/types\.ts$/,
   ],
-  remote: [/^shim\/remote\/(core|messages|request|turns)\.ts$/],
+  remote: [/^shim\/remote\/(body|core|messages|request|turns)\.ts$/],
 };
 
 /**

@@ -203,9 +203,10 @@ fn prune(entry: &mut Entry<'_>) {
 
 fn size(messages: &[StoredMessage], entries: &[Entry<'_>], is_pruned: bool) -> u64 {
     let mut bytes = 0;
-    for message in messages.iter().filter(|message| message.withheld > 0) {
-        if entries.iter().any(|entry| entry.message_id == message.id) {
-            bytes += message.withheld as usize;
+    for message in messages {
+        let withheld: usize = message.parts.iter().map(|part| part.withheld as usize).sum();
+        if withheld > 0 && entries.iter().any(|entry| entry.message_id == message.id) {
+            bytes += withheld;
         }
     }
     for_each_item(entries, &mut |label, text, files| {

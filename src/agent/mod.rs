@@ -7,6 +7,7 @@ mod compaction;
 mod draft;
 mod files;
 mod frames;
+mod history;
 mod ids;
 mod io;
 mod outbox;
@@ -37,6 +38,7 @@ use crate::stored::StoredMessage;
 use compaction::Plan;
 use draft::Draft;
 use files::Files;
+pub use history::History;
 use ids::Ids;
 use outbox::Outbox;
 use response::Response;
@@ -48,9 +50,11 @@ use tools::Batch;
 
 /// One run of the loop, from a user's message to an answer, a pause or a failure.
 ///
-/// The host holds the messages. It keeps them current with [`Run::take_patches`], and hands them
-/// back for each request.
+/// The host holds the messages. It keeps them current with [`Run::take_patches`], and hands
+/// back for each request those that have changed.
 pub struct Run {
+    /// The host may move it to the next run of the conversation.
+    pub history: History,
     config: Config,
     phase: Phase,
     out: Outbox,
@@ -74,8 +78,7 @@ pub struct Run {
 /// What the run is waiting for.
 enum Phase {
     CheckingInput,
-    /// With the messages that have come so far.
-    Preparing(Vec<StoredMessage>),
+    Preparing,
     Summarizing(Plan),
     Reading(Box<Response>),
     BackingOff,
@@ -111,6 +114,7 @@ impl Run {
     /// `resumed` is the assistant message to go on with, if the run does not begin a new one.
     pub fn start(mut config: Config, resumed: Option<&StoredMessage>) -> (Self, Vec<Effect>) {
         let mut run = Self {
+            history: History::default(),
             phase: Phase::CheckingInput,
             out: Outbox::new(Reducer::new(resumed), config.listening),
             ids: Ids::new(&config.entropy, mem::take(&mut config.call_ids)),
@@ -150,16 +154,13 @@ impl Run {
                 verdict.announce(GuardrailKind::Input, None, &mut self.out);
                 if is_last_blocked { self.finish(RunStatus::Blocked) } else { self.begin() }
             }
-            (Input::Messages(mut more), Phase::Preparing(messages)) => messages.append(&mut more),
-            (Input::Parts(mut more), Phase::Preparing(messages)) => {
-                if let Some(last) = messages.last_mut() {
-                    last.parts.append(&mut more);
-                }
-            }
-            (Input::Prepared(mut prepared), Phase::Preparing(messages)) => {
-                messages.append(&mut prepared.messages);
-                prepared.messages = mem::take(messages);
-                self.send(*prepared);
+            (Input::Messages(messages), Phase::Preparing) => self.history.put(messages),
+            (Input::Parts(parts), Phase::Preparing) => self.history.add_parts(parts),
+            (Input::Prepared(mut prepared), Phase::Preparing) => {
+                let mut history = mem::take(&mut self.history);
+                history.put(mem::take(&mut prepared.messages));
+                self.send(*prepared, history.finish());
+                self.history = history;
             }
             (Input::Summarized { text, usage, error_text }, Phase::Summarizing(plan)) => {
                 let done = plan.with_summary(text, &usage, error_text);

@@ -16,20 +16,21 @@ use crate::dialect::{Notice, Prompt};
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
 use crate::message::{FinishReason, Id};
+use crate::stored::StoredMessage;
 
 /// Some servers leave the connection open after their end marker.
 const LINGER_MS: u32 = 500;
 
 impl Run {
     pub(super) fn prepare(&mut self, is_first_attempt: bool, refresh_token: bool) {
-        self.phase = Phase::Preparing(Vec::new());
+        self.phase = Phase::Preparing;
         let (step, fallback) = (self.step_number(), self.retries.fallback);
         let without = self.files.without.clone();
         self.out.ask(Effect::Prepare { step, is_first_attempt, fallback, refresh_token, without });
     }
 
-    pub(super) fn send(&mut self, prepared: Prepared) {
-        let Prepared { mut settings, messages, files, can_refresh_token, mode } = prepared;
+    pub(super) fn send(&mut self, prepared: Prepared, messages: &[StoredMessage]) {
+        let Prepared { mut settings, files, can_refresh_token, mode, .. } = prepared;
         self.step.model = Some(settings.model.clone());
         (self.step.mode, self.step.can_refresh_token) = (mode, can_refresh_token);
 
@@ -43,13 +44,13 @@ impl Run {
 
         let limits = self.config.limits;
         let mut prompt =
-            Prompt::new(&messages, &self.config.message_id, &settings, limits.max_tool_text_bytes);
+            Prompt::new(messages, &self.config.message_id, &settings, limits.max_tool_text_bytes);
         if let Some(config) = self.config.compaction {
-            let known = compaction::apply_stored(&messages, &mut prompt);
+            let known = compaction::apply_stored(messages, &mut prompt);
             let overflow = self.step.overflow.take();
             if overflow.is_some() || !self.step.has_compacted {
                 let has_overflowed = overflow.is_some();
-                let plan = Plan::new(config, known, &messages, &prompt, &settings, has_overflowed);
+                let plan = Plan::new(config, known, messages, &prompt, &settings, has_overflowed);
                 match (plan, overflow) {
                     (Some(plan), _) => return self.compact(plan),
                     (None, Some(failure)) => return self.refused(failure),

@@ -6,7 +6,7 @@ use serde_json::Value;
 use wasm_bindgen::prelude::*;
 
 use super::to_json;
-use crate::agent::{Effect, Input, Run};
+use crate::agent::{Effect, History, Input, Run};
 use crate::dialect::Settings;
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
@@ -26,6 +26,10 @@ pub struct AgentRun {
     body: Value,
     pieces: Pieces,
 }
+
+/// The history of a run that has ended, for the next run of its conversation.
+#[wasm_bindgen]
+pub struct KeptHistory(History);
 
 #[wasm_bindgen]
 impl AgentRun {
@@ -119,6 +123,16 @@ impl AgentRun {
             self.pieces = Pieces::new(self.body.take());
         }
         self.pieces.take(PIECE_BYTES)
+    }
+
+    #[wasm_bindgen(js_name = takeHistory)]
+    pub fn take_history(&mut self) -> KeptHistory {
+        KeptHistory(mem::take(&mut self.run.history))
+    }
+
+    #[wasm_bindgen(js_name = setHistory)]
+    pub fn set_history(&mut self, kept: KeptHistory) {
+        self.run.history = kept.0;
     }
 
     #[wasm_bindgen(js_name = acceptsSteers)]

@@ -2,7 +2,7 @@ import { turn } from "millrace/testing";
 import { expect, test } from "vitest";
 import { DIALECTS, sent, setUp } from "../support/agent.js";
 
-const long = 'He said "$& $1 \\ \u0000 \u2028 😀"\nand went on. '.repeat(5);
+const long = 'He said "$& $1 \\ \u0000 \u2028 😀"\nand went on. '.repeat(500);
 const texts = [
   `${long}end`,
   `${long} \n`,

@@ -95,6 +95,11 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     void tasks.whenLoaded(async () => runtime.withLater(resume)).catch(fail);
   }
 
+  async function warm(): Promise<void> {
+    await port.warm();
+    await tasks.whenLoaded(() => runtime.turn ?? port.warm(runtime.read().messages));
+  }
+
   /** Actions start the chat's I/O, and wait for it to load. */
   function guard(name: string, action: (...values: unknown[]) => unknown): typeof action {
     return (...values) => {
@@ -144,7 +149,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
         start();
         // A run reports a failure to load, when there is one to fail.
         runtime.loadLater().catch(() => {});
-        port.warm().catch(() => {});
+        warm().catch(() => {});
       }
       return unsubscribe;
     },

@@ -127,7 +127,7 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
       if (!isMastra) return (await loadDriver()).post(turn, options);
       return (await conversationOf(hosts.get(turn.display))).drive(turn);
     },
-    warm: async () => (await loadDriver()).warm(options),
+    warm: async (history) => (await loadDriver()).warm(options, history),
     onEvent: options.onEvent,
     settings: options,
     follow: (latest) => agentFor(followSettings(options, latest), shared),

@@ -30,7 +30,7 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
   const window = options.compaction?.contextWindow;
   return agentOver({
     drive: async (turn) => (await loadLoop()).drive(turn, options),
-    warm: async () => (await loadLoop()).warm(options),
+    warm: async (history) => (await loadLoop()).warm(options, history),
     continues: true,
     checksInput: !!options.guardrails?.input?.length,
     async title(messages, given) {

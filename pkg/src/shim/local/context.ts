@@ -9,11 +9,14 @@ import { isObject } from "../run/input.js";
 import type { OutputOptions } from "../run/options.js";
 import type { Lineage, OutputRules, Turn } from "../run/turn.js";
 import { copyAsJson } from "./copy-json.js";
+import type { CoreHistory } from "./history.js";
 
 type StepOrToolHook = Exclude<keyof Hooks, "transformMessages">;
 
 /** What the parts that carry out a run's effects have in common. */
 export abstract class RunContext {
+  /** What the core holds of the messages. */
+  abstract history: CoreHistory;
   step = 0;
   readonly output: OutputOptions | undefined;
   readonly outputRules: OutputRules | undefined;

@@ -3,6 +3,7 @@ import type { Pace } from "../run/pace.js";
 import { jsonPieces, PIECE, weightOf } from "../run/paced-json.js";
 import type { RunContext } from "./context.js";
 import { PacedPayloads } from "./paced-payloads.js";
+import type { MessageChange } from "./payloads.js";
 
 export { PacedPayloads };
 
@@ -11,7 +12,7 @@ export { PacedPayloads };
  * last messages, which are yet to be given: all of them, for a short history.
  */
 export async function sendAhead(
-  messages: readonly Message[],
+  messages: readonly MessageChange[],
   payloads: PacedPayloads,
   run: RunContext,
   pace: Pace,
@@ -24,8 +25,9 @@ export async function sendAhead(
     const input = { [kind]: waiting };
     waiting = [];
     weight = 0;
-    const pieces = await jsonPieces(input, pace);
-    run.inputJson(pieces.join(""));
+    const json = (await jsonPieces(input, pace)).join("");
+    run.history.count(json);
+    run.inputJson(json);
     await pace();
   }
 

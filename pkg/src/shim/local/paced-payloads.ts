@@ -1,8 +1,14 @@
-import { isToolPart, type Message, type MessagePart, type ToolPart } from "../message.js";
+import { isToolPart, type MessagePart, type ToolPart } from "../message.js";
 import { isObject } from "../run/input.js";
 import type { Pace } from "../run/pace.js";
 import { escapedPieces, jsonPieces, weightOf } from "../run/paced-json.js";
-import { bytesIn, isSentAsItIs, Payloads } from "./payloads.js";
+import {
+  bytesIn,
+  isSentAsItIs,
+  type MessageChange,
+  Payloads,
+  SHORTEST_PAYLOAD,
+} from "./payloads.js";
 
 /** The weight of about ten values. */
 const LARGE_VALUE = 400;
@@ -17,11 +23,13 @@ export class PacedPayloads extends Payloads {
     thresholdTokens: number | undefined,
     private readonly maxToolTextBytes: number = MAX_TOOL_TEXT_BYTES,
   ) {
-    super(thresholdTokens);
+    // The core builds a request in one call, which only stand-ins keep short for a long history.
+    super(thresholdTokens, SHORTEST_PAYLOAD);
+    this.rules += ` ${maxToolTextBytes}`;
   }
 
   /** As `withhold`, in pieces. It also keeps out tools' inputs and outputs, which are slow in wasm. */
-  async withholdPaced(message: Message, pace: Pace): Promise<Message> {
+  async withholdPaced(message: MessageChange, pace: Pace): Promise<MessageChange> {
     const parts: MessagePart[] = [];
     for (const whole of message.parts) {
       const part = this.withholdPart(whole, message);

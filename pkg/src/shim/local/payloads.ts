@@ -1,38 +1,56 @@
-import type { Message, MessagePart } from "../message.js";
+import type { Message, MessagePart, TextPart } from "../message.js";
 import { isToolPart, notesOf, toolNotesOf, withToolNotes } from "../message.js";
 import { randomId } from "../random.js";
 import { endOfSlice } from "../run/pace.js";
 
 /** About twice the length of a stand-in. */
-const LONG_TEXT = 64;
+export const SHORTEST_PAYLOAD = 64;
+/** The core reads a shorter text once, which costs less than putting it into each request. */
+const LONG_TEXT = 2 ** 14;
 /** As the core estimates tokens. */
 const BYTES_PER_TOKEN = 4;
 /** Compaction keeps this much of every text for a summary, however small its threshold is. */
 const LEAST_READ = 200;
+
+/** A message that replaces the core's at `index`. Its `parts` follow the first `keptParts` of that. */
+export interface MessageChange extends Message {
+  index: number;
+  keptParts: number;
+}
 
 /**
  * Keeps files and long texts out of wasm, where copies cost time and memory never shrinks. The core
  * sees a short stand-in for each payload, and the real one is put into the finished request body.
  */
 export class Payloads {
+  /** The length of all payloads. */
+  size = 0;
+  /** Two that have the same rules withhold the same of a part. */
+  rules: string;
   /** Random, so that no text in the conversation can pose as a stand-in. */
   readonly #mark = randomId();
   protected readonly payloads: string[] = [];
   /** The payloads as they go into a JSON string, where that has been worked out ahead. */
   protected readonly escaped: string[] = [];
+  /** Keyed by payload, since a file's text is made anew for each request. */
+  readonly #standIns = new Map<string, string>();
   /** Keyed by a file's URL. */
   readonly #fileStandIns = new Map<string, string>();
   /** How much of a text the core needs to read itself. */
   protected readonly readLength: number;
 
   /** Compaction measures and summarises texts, but reads no more of one than its threshold. */
-  constructor(thresholdTokens: number | undefined) {
+  constructor(
+    thresholdTokens: number | undefined,
+    private readonly longText: number = LONG_TEXT,
+  ) {
     this.readLength =
       thresholdTokens === undefined ? 0 : Math.max(thresholdTokens * BYTES_PER_TOKEN, LEAST_READ);
+    this.rules = `${this.readLength} ${longText}`;
   }
 
   /** The messages as the core should see them. */
-  withhold(messages: readonly Message[]): Message[] {
+  withhold(messages: readonly MessageChange[]): MessageChange[] {
     return messages.map((message) =>
       this.withParts(
         message,
@@ -58,29 +76,24 @@ export class Payloads {
     return this.#fileStandIns.get(url) ?? url;
   }
 
-  protected withParts(message: Message, parts: MessagePart[]): Message {
-    const seen: Message & { withheld?: number } = { id: message.id, role: message.role, parts };
+  protected withParts(message: MessageChange, parts: MessagePart[]): MessageChange {
+    const { id, role, index, keptParts } = message;
+    const seen: MessageChange = { id, role, parts, index, keptParts };
     if (message.metadata) {
       // The app's own metadata may be large, and the core builds a request from these notes alone.
       const { midStep, contextTokens, compaction } = notesOf(message);
       seen.metadata = { millrace: { midStep, contextTokens, compaction } };
     }
-    if (!this.readLength) return seen;
-    message.parts.forEach((part, at) => {
-      const kept = parts[at];
-      if (part.type !== "text" || kept?.type !== "text" || kept.text === part.text) return;
-      seen.withheld = (seen.withheld ?? 0) + bytesIn(part.text) - bytesIn(kept.text);
-    });
     return seen;
   }
 
   protected withholdPart(part: MessagePart, message: Message): MessagePart {
     if (part.type === "text") {
-      // The core compares these texts from one request to the next, and stand-ins differ each time.
+      // The core compares these texts from one request to the next, and stand-ins differ between runs.
       const isCompared = message.role === "system" || message.id === "";
       // Compaction may cut a reply between its steps, so it must know the size of each.
       const isMeasured = this.readLength > 0 && message.role !== "user";
-      return isCompared || isMeasured ? part : { ...part, text: this.#withholdText(part.text) };
+      return isCompared || isMeasured ? part : this.#withholdText(part);
     }
     if (part.type === "steering-message") {
       return {
@@ -104,12 +117,18 @@ export class Payloads {
   }
 
   /** White space at the end stays, for the core to trim where a provider needs that. */
-  #withholdText(text: string): string {
-    if (!(text?.length > this.readLength + LONG_TEXT)) return text;
+  #withholdText(part: TextPart): TextPart & { withheld?: number } {
+    const { text } = part;
+    if (!(text?.length > this.readLength + this.longText)) return part;
     const start = endOfSlice(text, this.readLength);
     const rest = text.slice(start).trimEnd();
-    if (!isSentAsItIs(rest)) return text;
-    return text.slice(0, start) + this.standIn(rest) + text.slice(start + rest.length);
+    if (!isSentAsItIs(rest)) return part;
+    const standIn = this.standIn(rest);
+    return {
+      ...part,
+      text: text.slice(0, start) + standIn + text.slice(start + rest.length),
+      withheld: this.readLength && bytesIn(rest) - standIn.length,
+    };
   }
 
   #withholdFile<File extends { url: string }>(file: File): File {
@@ -121,7 +140,13 @@ export class Payloads {
   }
 
   protected standIn(payload: string): string {
-    return `${this.#mark}${this.payloads.push(payload) - 1}x`;
+    const known = this.#standIns.get(payload);
+    if (known) return known;
+    const standIn = `${this.#mark}${this.payloads.length}x`;
+    this.payloads.push(payload);
+    this.#standIns.set(payload, standIn);
+    this.size += payload.length;
+    return standIn;
   }
 }
 
@@ -131,5 +156,7 @@ export function bytesIn(text: string): number {
 
 /** The core trims or drops a text that ends in white space, and mends half an emoji. */
 export function isSentAsItIs(text: string & { isWellFormed?(): boolean }): boolean {
-  return text?.length > LONG_TEXT && !!text.isWellFormed?.() && !/[\s\x85]/.test(text.slice(-1));
+  return (
+    text?.length > SHORTEST_PAYLOAD && !!text.isWellFormed?.() && !/[\s\x85]/.test(text.slice(-1))
+  );
 }

@@ -47,7 +47,6 @@ export class Requests {
   #selection: StepSelection | undefined;
   #tools: Promise<Map<string, Tool>> | undefined;
   #credentials: Credentials = { headers: {}, secrets: [] };
-  #payloads: Payloads | undefined;
 
   constructor(private readonly run: RunContext) {}
 
@@ -96,7 +95,7 @@ export class Requests {
     const prepared: Prepared = {
       settings,
       messages: await this.#withhold(messages),
-      files: this.files?.describe(this.#payloads as Payloads),
+      files: this.files?.describe(run.history.payloads as Payloads),
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
     };
@@ -126,12 +125,11 @@ export class Requests {
     );
     const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
     const exchange = this.exchange;
-    const payloads = this.#payloads;
-    this.#payloads = undefined;
+    run.history.confirm();
     const { pace } = run.turn.request;
     const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody();
     if (!body) return;
-    const whole = payloads?.restore(body) ?? body;
+    const whole = run.history.payloads?.restore(body) ?? body;
     if (pace) await pace();
     const tokens = estimateTokens(whole);
     // A listener to its notices may have stopped the run.
@@ -155,17 +153,19 @@ export class Requests {
     this.files = await (await loadFiles()).RequestFiles.begin(this.run.turn, instance);
   }
 
-  /** The messages as the core should see them, less those that it is given ahead. */
+  /** The messages that the core lacks, as it should see them, less those that it is given ahead. */
   async #withhold(messages: readonly Message[]): Promise<Message[]> {
     const { run } = this;
     const { pace } = run.turn.request;
     const threshold = run.agent.compaction && thresholdOf(run.agent.compaction);
     if (pace) {
       const { PacedPayloads, sendAhead } = await loadPaced();
-      const payloads = new PacedPayloads(threshold, run.agent.limits?.maxToolTextBytes);
-      return sendAhead(messages, (this.#payloads = payloads), run, pace);
+      const fresh = new PacedPayloads(threshold, run.agent.limits?.maxToolTextBytes);
+      const { changes, payloads } = run.history.changesIn(messages, fresh);
+      return sendAhead(changes, payloads, run, pace);
     }
-    return (this.#payloads = new Payloads(threshold)).withhold(messages);
+    const { changes, payloads } = run.history.changesIn(messages, new Payloads(threshold));
+    return payloads.withhold(changes);
   }
 
   /** A tool whose schema cannot be used is left out, unless it is the one that must be called. */

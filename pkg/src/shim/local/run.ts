@@ -20,9 +20,11 @@ import { configFor } from "./config.js";
 import { RunContext } from "./context.js";
 import { copyAsJson } from "./copy-json.js";
 import type * as Extended from "./extended.js";
+import { CoreHistory, historyKeyOf, shelveHistory, takeHistory } from "./history.js";
 import { validate } from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
 import { modelFor } from "./model.js";
+import { rehearse } from "./rehearse.js";
 import { shareRepairs } from "./repairs.js";
 import { Requests } from "./requests.js";
 import type * as Title from "./title.js";
@@ -63,10 +65,11 @@ async function loadCore(
 }
 
 /** Loads the core, the dialect that the first request is likely to have, and then what tools need. */
-export async function warm(agent: AgentOptions): Promise<void> {
-  const { dialect, model } = modelFor(agent, Object.values(agent.modes ?? {})[0]?.model);
+export async function warm(agent: AgentOptions, history: readonly Message[] = []): Promise<void> {
+  const { dialect, model, baseURL } = modelFor(agent, Object.values(agent.modes ?? {})[0]?.model);
   const likely = dialect ?? (model.startsWith("claude") ? "anthropic" : "openai-chat");
   const instance = await loadCore(agent, { dialect: likely });
+  rehearse(history, { model, baseURL, dialect: likely, compaction: agent.compaction }, drive);
   if (agent.tools) await Promise.all([loadExtended(), instance.load("extended")]);
 }
 
@@ -102,6 +105,7 @@ function readEffects(text: string): Effect[] {
 }
 
 class LocalRun extends RunContext implements Engine {
+  history: CoreHistory = new CoreHistory();
   readonly #requests = new Requests(this);
   #tools: Extended.ToolRunner | undefined;
   #pump: EffectPump<Core, Effect> | undefined;
@@ -137,6 +141,8 @@ class LocalRun extends RunContext implements Engine {
         turn.end("error", failure);
       },
     });
+    const key = historyKeyOf(turn);
+    this.history = this.#call((own) => takeHistory(instance, own, key)) ?? this.history;
     // Reading a long resumed message takes a while. No other run shares call ids with this one yet.
     const pause = resumed && this.lineage.depth === 0 && turn.request.pace?.();
     if (pause) await pause;
@@ -251,6 +257,7 @@ class LocalRun extends RunContext implements Engine {
     const prepared = await this.#requests.prepare(effect, this.instance);
     await this.#offerTools();
     const text = JSON.stringify(prepared);
+    this.history.count(text);
     const dialect = this.#call((core) => core.hold(text));
     const loading = dialect && this.instance.load(JSON.parse(dialect) as Dialect);
     if (loading) await loading;
@@ -326,6 +333,7 @@ class LocalRun extends RunContext implements Engine {
     clearTimeout(this.#timer);
     this.#requests.exchange?.close();
     this.lineage.runs.delete(this.#reserve);
+    this.#call((core) => shelveHistory(this.instance, core, this.history));
     this.#pump?.free();
   }
 }

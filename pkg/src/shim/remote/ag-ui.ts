@@ -13,6 +13,7 @@ import {
   type ToolPart,
 } from "../message.js";
 import { isOpen } from "../run/call-state.js";
+import { type HistoryWriter, historyWriter } from "./body.js";
 import { showHistory } from "./history.js";
 import {
   conversationIdOf,
@@ -44,6 +45,10 @@ interface WireMessage {
   [field: string]: unknown;
 }
 
+export const writeAgUiMessages: HistoryWriter = historyWriter((message) =>
+  toWire(withFileNotes(message)),
+);
+
 export const agUi: Planner = (turn, options, body) => {
   if (hasNothingToJoin(turn)) return undefined;
   const { messages, appState } = turn.display.read();
@@ -73,7 +78,7 @@ export const agUi: Planner = (turn, options, body) => {
       ...body,
       runId: turn.runId,
       state,
-      messages: messages.map(withFileNotes).flatMap(toWire),
+      messages: writeAgUiMessages(messages),
       ...(resume.length > 0 && { resume }),
     },
   };

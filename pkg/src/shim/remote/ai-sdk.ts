@@ -4,6 +4,7 @@ import { isToolPart, mapToolParts, type Message, type ToolPart } from "../messag
 import { randomId } from "../random.js";
 import { callStateOf, hasUnsentAnswer } from "../run/call-state.js";
 import { isObject } from "../run/input.js";
+import { type HistoryWriter, historyWriter } from "./body.js";
 import {
   below,
   conversationIdOf,
@@ -13,8 +14,11 @@ import {
   takenIdsOf,
 } from "./turns.js";
 
+export const writeUiMessages: HistoryWriter = historyWriter((message) => [toWire(message)]);
+
 export const aiSdk: Planner = (turn, { url }, body) => {
   const { request, resumed } = turn;
+  const { messages } = turn.display.read();
   const id = conversationIdOf(turn);
   const setup = { takenIds: takenIdsOf(turn), spareId: randomId() };
   const hasAnswers = resumed?.parts
@@ -26,9 +30,7 @@ export const aiSdk: Planner = (turn, { url }, body) => {
       ...selectionOf(turn),
       ...body,
       id,
-      messages: turn.display
-        .read()
-        .messages.map((one) => toWire(turn.files?.withNotes(one) ?? one)),
+      messages: writeUiMessages(messages.map((one) => turn.files?.withNotes(one) ?? one)),
       trigger: request.trigger === "regenerate" ? "regenerate-message" : "submit-message",
       messageId: request.replacedId ?? resumed?.id,
     },

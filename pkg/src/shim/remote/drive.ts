@@ -3,14 +3,14 @@
 import createBindings from "../../../generated/remote-bindings.js";
 import parts from "../../../generated/remote-parts.js";
 import { holdsFiles } from "../files/holds.js";
-import { isToolPart } from "../message.js";
+import { isToolPart, type Message } from "../message.js";
 import type { Result } from "../result.js";
 import { pendingOf } from "../run/pending.js";
 import type { DriverHost } from "../run/host.js";
 import type { Turn } from "../run/turn.js";
 import { instanceLoader } from "../wasm/instance.js";
 import { importLazily } from "../wasm/lazy.js";
-import { aiSdk } from "./ai-sdk.js";
+import { aiSdk, writeUiMessages } from "./ai-sdk.js";
 import type { RemoteInstance } from "./core.js";
 import type { MastraConversation } from "./mastra/conversation.js";
 import type { ConnectOptions } from "./options.js";
@@ -31,32 +31,42 @@ export function loadCore({ protocol }: ConnectOptions): Promise<RemoteInstance> 
   return loadInstance(protocol === "ai-sdk" ? [] : ["protocols", "extended"]);
 }
 
-/** Loads all that a protocol needs. */
-export function warm(options: ConnectOptions): Promise<[RemoteInstance, Protocols?]> {
-  const protocols = options.protocol === "ai-sdk" ? undefined : loadProtocols();
-  return Promise.all([loadCore(options), protocols]);
+/** Loads all that a protocol needs, and writes the history that its next request will hold. */
+export async function warm(
+  options: ConnectOptions,
+  history: readonly Message[] = [],
+): Promise<void> {
+  const [protocols] = await Promise.all([protocolsFor(options), loadCore(options)]);
+  const write = protocols ? protocols.historyWriters[options.protocol] : writeUiMessages;
+  if (!options.threads) write?.(history.filter((message) => !holdsFiles(message)));
+}
+
+function protocolsFor({ protocol }: ConnectOptions): Promise<Protocols> | undefined {
+  return protocol === "ai-sdk" ? undefined : loadProtocols();
 }
 
 /** Carries out a turn of a protocol in which each is one request. */
 export async function post(turn: Turn, options: ConnectOptions): Promise<void> {
+  const loading = loadCore(options);
+  // A run that needs the core reports a failure to load it.
+  loading.catch(() => {});
   // Our handler may tell of a file that a tool has yet to give.
   const isOurs = options.protocol === "millrace";
   const mayHaveFiles = isOurs || turn.display.read().messages.some(holdsFiles);
-  const [[instance, protocols], files] = await Promise.all([
-    warm(options),
+  const [protocols, files] = await Promise.all([
+    protocolsFor(options),
     mayHaveFiles && turn.followFiles(),
   ]);
   if (files) files.judgesFailures = !isOurs;
-  if (turn.resumed) await instance.load("extended");
+  const loadExtended = async (): Promise<unknown> => (await loading).load("extended");
+  if (turn.resumed) await loadExtended();
   // The part is fetched before it is needed, so that an approval or a retry does not wait for it.
-  void turn.done
-    .then((result) => mayBeResumed(result) && instance.load("extended"))
-    .catch(() => {});
+  void turn.done.then((result) => mayBeResumed(result) && loadExtended()).catch(() => {});
   const body = await bodyOf(options, turn.request);
   const planner = protocols?.planners[options.protocol] ?? aiSdk;
   if (turn.result) return;
   const plan = pendingOf(turn.resumed).length > 0 ? undefined : planner(turn, options, body);
-  await new PostedRun(turn, options, instance, plan).start();
+  await new PostedRun(turn, options, loading, plan).start();
 }
 
 function mayBeResumed({ status, messages }: Result): boolean {

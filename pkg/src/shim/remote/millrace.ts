@@ -2,6 +2,7 @@
 
 import { withoutLeftOutData } from "../files/places.js";
 import { type Message, notesOf, withNotes } from "../message.js";
+import { type HistoryWriter, historyWriter, toJson } from "./body.js";
 import { choicesOf, takeOffer } from "./choices.js";
 import { bytesOf, fitHistory, type HistoryLimits } from "./fit.js";
 import { handlerFetch } from "./handler-fetch.js";
@@ -9,7 +10,6 @@ import { VISITOR_BYTES } from "./handshake.js";
 import { replaceMessage, withoutShell } from "./messages.js";
 import { offers } from "./offers.js";
 import type { ConnectOptions } from "./options.js";
-import { toJson } from "./request.js";
 import { hasNothingToJoin, type Planner } from "./turns.js";
 
 const TOO_LARGE = 413;
@@ -19,6 +19,8 @@ const LEFT_OUT =
 
 /** What each agent's handler, or a proxy before it, has refused to go beyond. */
 const knownLimits = /* @__PURE__ */ new WeakMap<ConnectOptions, HistoryLimits>();
+
+export const writeMessages: HistoryWriter = historyWriter((message) => [message]);
 
 export const millrace: Planner = (turn, options, appBody) => {
   if (hasNothingToJoin(turn)) return undefined;
@@ -47,7 +49,7 @@ export const millrace: Planner = (turn, options, appBody) => {
   fit();
 
   return {
-    body: { ...fields, messages },
+    body: { ...fields, messages: writeMessages(messages) },
     // Nothing has run after a 413, so a shorter history can be posted at once.
     async fetch(url, init) {
       const send = handlerFetch(options);
@@ -64,7 +66,10 @@ export const millrace: Planner = (turn, options, appBody) => {
           else knownLimits.delete(options);
           break;
         }
-        response = await send(url, { ...init, body: toJson({ ...fields, messages }) });
+        response = await send(url, {
+          ...init,
+          body: toJson({ ...fields, messages: writeMessages(messages) }),
+        });
       }
       return response;
     },

@@ -1,6 +1,7 @@
-import type { Failure, RemoteEffect } from "../../../generated/types.js";
-import { fatal } from "../error.js";
+import type { Failure, RemoteEffect, RemoteInput } from "../../../generated/types.js";
+import { fatal, toFailure } from "../error.js";
 import { retryAfterMs } from "../http/exchange.js";
+import { platformFetch } from "../http/large-body.js";
 import { applyPatches } from "../run/patches.js";
 import { pendingOf } from "../run/pending.js";
 import { emptyState } from "../run/state.js";
@@ -19,6 +20,9 @@ const NO_ROUTE = [404, 405];
 /** A run that is one request and its response. */
 export class PostedRun implements Engine, CoreHost {
   #core: RemoteCore | undefined;
+  #beginning: Promise<void> | undefined;
+  /** For a core that has yet to begin. */
+  readonly #earlyInputs: RemoteInput[] = [];
   #request: BackendRequest | undefined;
   #retryAfterMs: number | undefined;
   /** Holds `appState` as of the last `state.changed`. The display may be ahead of that. */
@@ -27,7 +31,7 @@ export class PostedRun implements Engine, CoreHost {
   constructor(
     private readonly turn: Turn,
     private readonly options: ConnectOptions,
-    private readonly instance: RemoteInstance,
+    private readonly loading: Promise<RemoteInstance>,
     /** `undefined` if there is nothing to send. */
     private readonly plan: PostPlan | undefined,
   ) {}
@@ -35,7 +39,7 @@ export class PostedRun implements Engine, CoreHost {
   async start(): Promise<void> {
     const { turn, options, plan } = this;
     const { resumed } = turn;
-    if (pendingOf(resumed).length > 0) return void this.#begin({ isWaiting: true });
+    if (pendingOf(resumed).length > 0) return this.#begin({ isWaiting: true });
     if (!plan) return turn.skip();
 
     const marked = plan.body ? markStarted(turn) : [];
@@ -45,25 +49,35 @@ export class PostedRun implements Engine, CoreHost {
       const shown = turn.display.read().messages.find(({ id }) => id === resumed.id);
       const isClosed = turn.result && shown?.status === "incomplete";
       if (!isClosed) replaceMessage(turn, withoutApprovals(resumed));
-      if (!turn.result) this.#begin({ isWaiting: true });
+      await this.#begin({ isWaiting: true });
     }
     if (turn.result) return;
 
-    const core = this.#begin({ ...plan.setup, marked });
+    const begin = (): Promise<void> => this.#begin({ ...plan.setup, marked });
+    if (!this.#postsFirst(plan)) await begin();
     if (turn.result) return;
+    turn.engine = this;
+
+    const send = plan.fetch ?? options.fetch ?? platformFetch();
     const request = { url: options.url, headers: turn.request.headers, isStream: true, ...plan };
-    this.#request = new BackendRequest(options, core, request, {
+    request.fetch = async (url, init) => {
+      const [response] = await Promise.all([send(url, init), begin()]);
+      return response;
+    };
+    const input = (given: RemoteInput): void => this.#input(given);
+    this.#request = new BackendRequest(options, { input, owner: this }, request, {
       head: ({ status, headers }) => {
         const isGone = status === NO_CONTENT || (plan.otherwise && NO_ROUTE.includes(status));
         if (isGone && !plan.body) return this.#giveWay(plan.otherwise);
         if (status >= 400) this.#retryAfterMs = retryAfterMs(headers);
-        plan.onStatus?.(status, (notice) => core.input({ notice }));
-        core.input({ response: status });
+        plan.onStatus?.(status, (notice) => input({ notice }));
+        input({ response: status });
       },
-      bytes: (bytes) => core.read(bytes),
+      bytes: (bytes) => this.#core?.read(bytes),
       end: (failure) => {
-        if (!this.#request?.isSent) core.input("unsent");
-        core.end(failure);
+        if (!this.#request?.isSent) input("unsent");
+        input(failure ? { disconnected: failure } : "bodyEnd");
+        void begin();
       },
     });
   }
@@ -114,28 +128,51 @@ export class PostedRun implements Engine, CoreHost {
     this.turn.end("error", failure);
   }
 
-  #begin(setup: PostPlan["setup"]): RemoteCore {
-    const core = (this.#core = new RemoteCore(this.instance, this.options, this));
-    this.turn.engine = this;
-    this.relisten();
-    core.begin(this.turn, setup);
-    return core;
+  /**
+   * A new message is posted while the core is still loading. That is not so if the app hears every
+   * event, since a core may emit `run.start` before the request, and a listener may stop there.
+   */
+  #postsFirst({ body }: PostPlan): boolean {
+    const { listening, requestListener, resumed } = this.turn;
+    const isHeard = listening === "events" || listening === "raw" || !!requestListener;
+    return !!body && !resumed && !isHeard;
+  }
+
+  /** Opens the run in the core, once. If there is no core, the run ends. */
+  #begin(setup: PostPlan["setup"]): Promise<void> {
+    const { turn } = this;
+    return (this.#beginning ??= this.loading
+      .then((instance) => {
+        if (turn.result) return;
+        const core = (this.#core = new RemoteCore(instance, this.options, this));
+        turn.engine = this;
+        this.relisten();
+        core.begin(turn, setup);
+        for (const input of this.#earlyInputs.splice(0)) core.input(input);
+      })
+      .catch((error: unknown) => this.crash(toFailure(error, "wasm"))));
+  }
+
+  #input(input: RemoteInput): void {
+    if (this.#core) this.#core.input(input);
+    else this.#earlyInputs.push(input);
   }
 
   /** There is no stream to join. The core has emitted nothing yet. */
   #giveWay(plan: PostPlan | undefined): void {
-    const { turn, options, instance } = this;
+    const { turn, options, loading } = this;
     this.#request?.close();
     this.#core?.free();
     turn.engine = undefined;
-    void new PostedRun(turn, options, instance, plan).start();
+    void new PostedRun(turn, options, loading, plan).start();
   }
 
   /** A resumable route ends its generation for a stop, and goes on when the page only leaves. */
   #end(cause: "stop" | "dispose"): void {
     if (!this.#request?.isSent) this.#core?.input("unsent");
     this.#request?.close(new DOMException(cause, "AbortError"));
-    this.#core?.input("abort");
+    if (this.#core) this.#core.input("abort");
+    else this.turn.end("aborted");
   }
 
   #emit(event: BareEvent): void {

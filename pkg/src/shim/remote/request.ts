@@ -4,6 +4,7 @@ import { Exchange, type Receiver } from "../http/exchange.js";
 import { platformFetch } from "../http/large-body.js";
 import { observed } from "../http/observe.js";
 import { importLazily } from "../wasm/lazy.js";
+import { toJson } from "./body.js";
 import type { RemoteCore } from "./core.js";
 import type { ConnectOptions } from "./options.js";
 
@@ -32,7 +33,7 @@ export class BackendRequest {
 
   constructor(
     private readonly options: ConnectOptions,
-    private readonly core: RemoteCore,
+    private readonly core: Pick<RemoteCore, "input" | "owner">,
     private readonly request: RequestPlan,
     private readonly receiver: Receiver,
   ) {
@@ -102,10 +103,4 @@ export class BackendRequest {
 function leadsToSignIn({ redirected, url, status, headers }: Response): boolean {
   const target = redirected ? url : status >= 300 && status < 400 && headers.get("location");
   return /\/(log|sign)[-_]?in\b/i.test(target || "");
-}
-
-/** Half an emoji becomes U+FFFD, since many servers refuse one. Only a lone half is ever escaped. */
-export function toJson(body: object): string {
-  const escapes = /\\(?:\\|ud[89a-f]..)/g;
-  return JSON.stringify(body).replace(escapes, (found) => (found.length > 2 ? "\uFFFD" : found));
 }

@@ -4,7 +4,7 @@ import { platformFetch } from "../http/large-body.js";
 import { fatal } from "../error.js";
 import { type Message, notesOf, textOf } from "../message.js";
 import type { ConnectOptions } from "./options.js";
-import { toJson } from "./request.js";
+import { toJson } from "./body.js";
 import { promptOf } from "./prompt.js";
 import { type Planner, selectionOf } from "./turns.js";
 

@@ -6,6 +6,7 @@ import type { FileOptions } from "../files/options.js";
 import { type FilePart, isToolPart, type Message, type MessagePart } from "../message.js";
 import { randomId } from "../random.js";
 import type { Attachments } from "./types.js";
+import { forgetVersion } from "./versions.js";
 
 export interface Draft {
   message: Message;
@@ -108,6 +109,7 @@ export function isObject(value: unknown): value is object {
 
 function checkMessage(message: Message, field: string): void {
   check(isObject(message), field, "a message: {id, role, parts}");
+  forgetVersion(message);
   const isRole = ["user", "assistant", "system"].includes(message.role);
   check(isRole, `${field}.role`, '"user", "assistant" or "system"');
   check(Array.isArray(message.parts), `${field}.parts`, "an array of parts");
@@ -117,6 +119,7 @@ function checkMessage(message: Message, field: string): void {
 
 function checkPart(part: MessagePart, field: string): void {
   check(isObject(part) && typeof part.type === "string", field, "an object with a `type`");
+  forgetVersion(part);
   let required: string[] = [];
   if (part.type === "text" || part.type === "reasoning") required = ["text"];
   else if (part.type === "file") required = ["url", "mediaType"];

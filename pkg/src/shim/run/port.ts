@@ -27,8 +27,8 @@ export interface TitleOptions {
 }
 
 export interface Port extends Driver {
-  /** Loads ahead of time what `drive` needs. */
-  warm(): Promise<unknown>;
+  /** Loads ahead of time what `drive` needs, and readies the history for the next request. */
+  warm(history?: readonly Message[]): Promise<unknown>;
   /** What a chat shows before anything has run. */
   initial?: Pick<Partial<ChatState>, "mode" | "modes" | "model" | "context">;
   /** Where a local agent's requests go. */
