@@ -27,7 +27,6 @@ const common = {
   target: "es2022",
   // It would break `require()` of the package, and has deadlocked bundlers' chunks.
   supported: { "top-level-await": false },
-  alias: { debug: "./scripts/lib/no-debug.mjs" },
   plugins: [markdownPlugin],
   metafile: true,
   write: false,
