@@ -399,6 +399,24 @@ test("a refused file is marked in its message, and the editor removes it", async
   expect(JSON.stringify(requests[2].body)).not.toContain("a.webp");
 });
 
+test("a tool's file that is refused is named under its call", async () => {
+  const page = await open();
+  await page.evaluate((base64) => {
+    const files = [{ mediaType: "image/webp", url: `data:image/webp;base64,${base64}` }];
+    const { turn } = window;
+    const shoot = {
+      inputSchema: { type: "object" },
+      execute: () => "Done",
+      toModelOutput: () => ({ text: "Shot", files }),
+    };
+    const script = [turn.toolCall("shoot"), turn.error(400, { message: "No" }), turn.text("Fine")];
+    return mount(script, { agent: { tools: { shoot } } });
+  }, WEBP.toString("base64"));
+  await say(page, "Look");
+
+  await shows(part(page, "tool").locator("[part=file-problem]"), "refused file 1 from shoot");
+});
+
 test("the libraries that read files load with the first file", async () => {
   const page = await chatPage();
   const loaded = () =>

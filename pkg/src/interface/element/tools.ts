@@ -1,8 +1,11 @@
 import { html, nothing, type TemplateResult } from "lit";
 import type { CloseReason } from "../../../generated/types.js";
+import { leftOutOf, nameOf } from "../../shim/files/left-out.js";
+import { filesIn } from "../../shim/files/places.js";
 import { type Shell, type Subagent, toolNameOf, type ToolPart } from "../../shim/message.js";
 import { callStateOf } from "../../shim/run/call-state.js";
 import { closeReasonOf } from "../../shim/run/stored-calls.js";
+import { fileProblem } from "./attachments.js";
 import { icon, type Icon } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import { markdown } from "./markdown.js";
@@ -46,7 +49,10 @@ export function toolCall(
   view: View,
 ): TemplateResult {
   const custom = drawCustom(part, view);
-  if (custom !== undefined) return html`<div part="tool" data-state=${part.state}>${custom}</div>`;
+  if (custom !== undefined)
+    return html`<div part="tool" data-state=${part.state}>
+      ${custom}${fileProblems(part, view)}
+    </div>`;
 
   const closed = own(closeLabels, toText(closeReasonOf(part) ?? ""));
   const errorText = closed ? view.labels[closed] : part.errorText;
@@ -57,6 +63,7 @@ export function toolCall(
     reason ? html`<p class="note" dir="auto">${toText(reason)}</p>` : nothing,
     child ? subagent(child, view) : nothing,
     shell ? terminal(shell, view) : nothing,
+    fileProblems(part, view),
   ]);
   if (!view.apps) return usual;
   return html`<div>
@@ -72,6 +79,15 @@ export function drawCustom(part: ToolPart, view: View): unknown {
     customs.set(part, { view, drawn });
   }
   return customs.get(part)?.drawn;
+}
+
+/** Why the model was not shown any of the files that the call gave it. */
+function fileProblems(part: ToolPart, { labels }: View): unknown {
+  const problems = filesIn([{ id: "", role: "assistant", parts: [part] }]).flatMap(({ file }) => {
+    const problem = leftOutOf(file);
+    return problem ? fileProblem(revealed(nameOf(file)), problem, labels) : [];
+  });
+  return problems.length > 0 ? html`<div class="note">${problems}</div>` : nothing;
 }
 
 function badgeOf(part: ToolPart, child: Subagent | undefined): Badge {
