@@ -26,6 +26,7 @@ impl Failure {
             status: Some(status),
             retryable: is_retryable(code, cause),
             retry_after_ms: None,
+            fault: None,
         }
     }
 
@@ -45,7 +46,7 @@ impl Failure {
             ErrorCode::BadRequest | ErrorCode::ServerError => ErrorCode::ProviderError,
             specific => specific,
         };
-        Self { code, message: said.message, status: None, retryable, retry_after_ms: None }
+        Self { retryable, ..Self::fatal(code, said.message) }
     }
 
     /// For a 200 response that is something else altogether, such as an app's index page.

@@ -28,6 +28,19 @@ pub struct Failure {
     pub retryable: bool,
     /// How long a backend that refused the request asks the client to wait.
     pub retry_after_ms: Option<u32>,
+    /// Set by a handler where the code alone would blame the person or their connection.
+    pub fault: Option<Fault>,
+}
+
+/// Whose trouble a failure is, when it is not that of the person who is chatting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// The app's key, model or request was refused.
+    App,
+    /// The server could not reach the model.
+    Provider,
 }
 
 /// Stable names for what can go wrong. New ones may be added.
@@ -59,7 +72,14 @@ pub enum ErrorCode {
 
 impl Failure {
     pub fn fatal(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), status: None, retryable: false, retry_after_ms: None }
+        Self {
+            code,
+            message: message.into(),
+            status: None,
+            retryable: false,
+            retry_after_ms: None,
+            fault: None,
+        }
     }
 
     pub fn transient(code: ErrorCode, message: impl Into<String>) -> Self {

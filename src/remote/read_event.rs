@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 use serde_json::Value;
 
-use crate::error::{ErrorCode, Failure};
+use crate::error::{ErrorCode, Failure, Fault};
 use crate::event::{
     CloseReason, Compaction, Event, GuardrailKind, Pending, PendingKind, RunStatus, ShellStream,
 };
@@ -176,6 +176,7 @@ pub fn failure(error: &Value) -> Failure {
         status: error["status"].as_u64().map(|status| status as u16),
         retryable: error["retryable"] == true,
         retry_after_ms: error["retryAfterMs"].as_u64().map(|wait| wait as u32),
+        fault: Fault::deserialize(StrDeserializer::<Error>::new(error["fault"].text())).ok(),
     }
 }
 

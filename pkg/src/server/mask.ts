@@ -14,6 +14,8 @@ import type { AgentEvent } from "../shim/run/types.js";
 import type { HandlerOptions, Permission } from "./options.js";
 
 const MASKED = "An error occurred.";
+/** A provider's words for a message that it will not take, which its writer can change. */
+const BLAMES_CONTENT = /content.?(filter|polic|management)|usage polic|moderation|flagged|safety/i;
 
 /**
  * By `toolCallId`, what the model reads and the page must not. By the call's state that is its
@@ -164,8 +166,17 @@ export class Masker {
       }
       this.#shown.set(failure.message, message);
     }
-    return { ...failure, message };
+    const fault = failure.fault ?? faultOf(failure);
+    return { ...failure, message, ...(fault && { fault }) };
   }
+}
+
+/** The key and the connection that failed are the server's, which a page could not tell by the code. */
+function faultOf({ code, message }: Failure): Failure["fault"] {
+  if (code === "network") return "provider";
+  if (code === "unauthorized") return "app";
+  const isRefusal = code === "bad_request" || code === "forbidden";
+  return isRefusal && !BLAMES_CONTENT.test(message) ? "app" : undefined;
 }
 
 function resultOf(part: ToolPart): Result {

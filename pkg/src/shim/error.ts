@@ -20,6 +20,8 @@ export class MillraceError extends Error {
   readonly retryable: boolean;
   /** How long a backend that refused the request asks the client to wait. */
   declare readonly retryAfterMs?: number;
+  /** From a handler: the trouble is the app's or the provider's, though its code may blame the user. */
+  declare readonly fault?: Failure["fault"];
   /** What the run had produced. Absent if no run was started. */
   declare readonly result?: Result;
 
@@ -29,6 +31,7 @@ export class MillraceError extends Error {
     this.retryable = failure.retryable;
     if (failure.status !== undefined) this.status = failure.status;
     if (failure.retryAfterMs !== undefined) this.retryAfterMs = failure.retryAfterMs;
+    if (failure.fault) this.fault = failure.fault;
     if (result) this.result = result;
   }
 }
@@ -67,13 +70,14 @@ export function toFailure(error: unknown, code: ErrorCode): Failure {
   if (!(error instanceof MillraceError)) {
     return { code, message: messageOf(error), retryable: false };
   }
-  const { message, status, retryable, retryAfterMs } = error;
+  const { message, status, retryable, retryAfterMs, fault } = error;
   return {
     code: error.code,
     message,
     retryable,
     ...(status !== undefined && { status }),
     ...(retryAfterMs !== undefined && { retryAfterMs }),
+    ...(fault && { fault }),
   };
 }
 

@@ -6,7 +6,7 @@ import { startTurn } from "../shim/run/agent.js";
 import { grantsIn } from "../shim/run/grants.js";
 import { draftMessage } from "../shim/run/input.js";
 import { portOf } from "../shim/run/port.js";
-import type { Agent, AgentEvent } from "../shim/run/types.js";
+import type { Agent, AgentEvent, RequestEvent } from "../shim/run/types.js";
 import { RemoteGuard } from "./remote-guard.js";
 
 export interface SubagentOptions {
@@ -66,6 +66,15 @@ export function subagent({
         report({ childDone: { status: result.status, messages: result.messages } });
       };
 
+      // Whoever is told of the child's requests, and wants frames, gets those that answer them.
+      const { requestListener } = lead;
+      const showsFrames = requestListener && lead.listening === "raw" && !guard;
+      let requestId: string | undefined;
+      const onRequest = (event: RequestEvent): void => {
+        requestId = event.requestId;
+        requestListener?.(event);
+      };
+
       report({ childStart: task });
       const child = startTurn(
         port,
@@ -79,12 +88,14 @@ export function subagent({
           checkpoint: lead.request.surface === "handler" ? lead.request.checkpoint : undefined,
           backPressure: lead.request.backPressure,
           parent: lead,
+          ...(showsFrames && { includeRaw: true, onRequest }),
           purpose: "subagent",
           outputRules: guard?.rules,
           lineage: { ...lineage, depth: lineage.depth + 1, grants },
         },
         // Reported as they happen, so that even a stopped lead has them before it ends.
         (event) => {
+          if (event.type === "raw") return lead.emit({ requestId, ...event } as AgentEvent);
           if (event.type !== "run.done") {
             if (!remoteGuard || remoteGuard.passes(event)) report({ childEvent: event });
             return;

@@ -62,6 +62,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   wantsRequests?(): boolean;
   /** The run that this one works for, and which reports its requests. */
   parent?: Turn;
+  /** Hears of its requests in the place of `parent`. */
+  onRequest?: RequestListener;
   /** The mode and model as they are now. Read before each step. */
   selection?(): { mode?: string; model?: string | ModelSettings };
   /** Saves the messages. Resolves to whether that worked. */
@@ -173,8 +175,8 @@ export class Turn {
 
   /** Absent unless someone has asked for request events. */
   get requestListener(): RequestListener | undefined {
-    const { parent, includeRequests, wantsRequests } = this.request;
-    if (parent) return parent.requestListener;
+    const { parent, onRequest, includeRequests, wantsRequests } = this.request;
+    if (parent) return onRequest ?? parent.requestListener;
     return includeRequests || wantsRequests?.() ? (event) => this.emit(event) : undefined;
   }
 
