@@ -36,6 +36,9 @@ pub enum Event {
         /// A failure or a stop ended the step before the model did.
         cut: Option<bool>,
     },
+    /// A request that no `step.done` or `compaction.done` counts, such as an attempt that was retried.
+    #[serde(rename = "usage")]
+    Usage { usage: Usage, model: Option<String> },
     #[serde(rename = "step.reset")]
     StepReset { step: u32, part_ids: Vec<Id> },
 
@@ -209,7 +212,7 @@ impl Event {
     /// The tokens that this event adds to the run's total.
     pub fn usage(&self) -> Option<Usage> {
         match self {
-            Self::StepDone { usage, .. } => Some(*usage),
+            Self::StepDone { usage, .. } | Self::Usage { usage, .. } => Some(*usage),
             Self::CompactionDone { usage, .. } => *usage,
             Self::SubagentEvent { event, .. } => child_usage(event),
             _ => None,
@@ -232,9 +235,10 @@ impl Event {
     }
 }
 
-fn child_usage(event: &Value) -> Option<Usage> {
+/// The same for an event of a sub-agent.
+pub fn child_usage(event: &Value) -> Option<Usage> {
     match event["type"].text() {
-        "step.done" | "compaction.done" => Some(Usage::from_json(&event["usage"])),
+        "step.done" | "compaction.done" | "usage" => Some(Usage::from_json(&event["usage"])),
         "subagent.event" => child_usage(&event["event"]),
         _ => None,
     }
@@ -252,7 +256,7 @@ pub struct Outcome {
     pub output: Option<Json>,
     /// Of the last step.
     pub finish_reason: FinishReason,
-    /// Summed over steps, sub-agents and summaries.
+    /// Summed over every request, those of sub-agents and summaries included.
     pub usage: Usage,
     pub steps: Vec<Step>,
 }
@@ -265,6 +269,7 @@ pub enum RunStatus {
     Paused,
     Aborted,
     MaxSteps,
+    MaxCost,
     Blocked,
     Error,
 }

@@ -9,6 +9,7 @@ pub mod json;
 #[cfg(feature = "agent")]
 pub mod agent;
 pub mod call_state;
+pub mod cost;
 #[cfg(feature = "agent")]
 pub mod dialect;
 pub mod display;

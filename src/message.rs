@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
+use crate::cost::Cost;
 use crate::json::Json;
 
 /// An id or name. Every delta carries one, so cloning must be free.
@@ -43,6 +44,7 @@ pub enum IncompleteReason {
     Length,
     ContentFilter,
     MaxSteps,
+    MaxCost,
     Blocked,
     /// The page was closed or crashed.
     Interrupted,
@@ -134,7 +136,9 @@ pub struct Usage {
     pub cache_read_tokens: Option<u64>,
     pub cache_write_tokens: Option<u64>,
     pub reasoning_tokens: Option<u64>,
-    /// A step was stopped or cut before the provider reported, so a count is worked out from lengths.
+    /// From `price`, or else as a gateway reports it. A sum has none if any of its terms has none.
+    pub cost: Option<Cost>,
+    /// The provider did not report a count, so it is worked out from lengths.
     pub estimated: Option<bool>,
 }
 
@@ -147,24 +151,38 @@ impl Usage {
             cache_read_tokens: usage["cacheReadTokens"].as_u64(),
             cache_write_tokens: usage["cacheWriteTokens"].as_u64(),
             reasoning_tokens: usage["reasoningTokens"].as_u64(),
+            cost: Cost::from_json(&usage["cost"]),
             estimated: usage["estimated"].as_bool(),
         }
     }
 
-    /// Fills in what the provider had not reported when a reply was cut. A reported output that is
-    /// below the estimate is an early reading, unless the reply had come to its end.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Fills in what the provider has not reported. Some servers report zeros instead. An output
+    /// that is below the estimate is an early reading, unless the reply had come to its end.
     pub fn estimate(&mut self, input_tokens: u64, output_bytes: usize, has_finished: bool) {
         let reported = *self;
         let output_tokens = (output_bytes as u64).div_ceil(4);
-        self.input_tokens = self.input_tokens.filter(|&count| count > 0).or(Some(input_tokens));
-        if self.output_tokens.is_none_or(|count| count < output_tokens && !has_finished) {
+        let has_input = self.input_tokens.is_some_and(|count| count > 0);
+        if !has_input {
+            self.input_tokens = Some(input_tokens);
+        }
+        let is_final = has_finished && (has_input || self.output_tokens != Some(0));
+        if self.output_tokens.is_none_or(|count| count < output_tokens && !is_final) {
             self.output_tokens = Some(output_tokens);
         }
-        self.estimated = (*self != reported).then_some(true);
+        if *self != reported {
+            self.estimated = Some(true);
+            // A cost that came with an early reading would be too low.
+            self.cost = self.cost.filter(|_| has_finished);
+        }
     }
 
     /// Takes a later reading of the same running totals.
     pub fn update(&mut self, later: Self) {
+        self.cost = later.cost.or(self.cost);
         self.combine(later, |known, later| later.or(known));
     }
 
@@ -185,7 +203,12 @@ impl Usage {
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
-        self.combine(other, sum);
+        if self.is_empty() {
+            *self = other;
+        } else if !other.is_empty() {
+            self.cost = Cost::sum(self.cost, other.cost);
+            self.combine(other, sum);
+        }
     }
 }
 

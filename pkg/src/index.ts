@@ -28,3 +28,4 @@ export type { Message, MessagePart, ToolPart } from "./shim/message.js";
 export type { ChatState } from "./shim/run/state.js";
 export type { Agent, AgentEvent, Reply, Run, RunOptions } from "./shim/run/types.js";
 export type { Result } from "./shim/result.js";
+export type { UsageRecord } from "./shim/run/usage.js";

@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
+use crate::cost::Cost;
 use crate::dialect::{Repairs, Settings};
 use crate::error::Failure;
 use crate::event::{Event, Pending, RunStatus, ShellStream, Step};
 use crate::json::Json;
 use crate::limits::Limits;
-use crate::message::{Id, TextKind};
+use crate::message::{Id, TextKind, Usage};
 use crate::outbox::{HostEffect, Listening};
 use crate::stored::{StoredMessage, StoredPart};
 
@@ -22,6 +23,15 @@ pub struct Config {
     pub entropy: String,
     pub message_id: String,
     pub max_steps: u32,
+    /// Steps that other processes finished in this run.
+    pub earlier_steps: u32,
+    pub max_cost: Option<Cost>,
+    /// What the run has used under other processes.
+    pub earlier_usage: Json,
+    /// The budget of a run that this one works for is spent.
+    pub is_over_budget: bool,
+    /// The host prices requests, or tells the app of them.
+    pub is_metered: bool,
     pub retry: RetryConfig,
     /// The ids of the fallback models, in order.
     pub fallbacks: Vec<String>,
@@ -146,6 +156,14 @@ pub enum Effect {
     },
     /// Close the connection.
     Disconnect,
+    /// The request is over. Record it, unless it cost nothing, and answer at once with its cost.
+    Meter {
+        usage: Option<Usage>,
+    },
+    /// Tell the run's sub-agents and summaries to make no more requests.
+    OverBudget,
+    /// The run is over. End its sub-agents, pass on their last usage, and wait for the app's ledger.
+    Settle,
     Wait {
         ms: u32,
     },
@@ -226,6 +244,10 @@ pub enum Input {
     BodyEnd,
     /// The connection failed or timed out.
     Disconnected(Failure),
+    /// The cost of the request, or null.
+    Priced(Json),
+    OverBudget,
+    Settled,
     /// A wait, or the hook after a step, is over.
     Proceed,
     Summarized {

@@ -10,6 +10,7 @@ mod frames;
 mod history;
 mod ids;
 mod io;
+mod meter;
 mod outbox;
 mod reply;
 mod request;
@@ -32,7 +33,7 @@ use crate::display::{Patch, Reducer};
 use crate::error::{ErrorCode, Failure, Secrets};
 use crate::event::{Event, GuardrailKind, Outcome, RunStatus, Step};
 use crate::json::Json;
-use crate::message::{FinishReason, Id, TextKind};
+use crate::message::{FinishReason, Id, TextKind, Usage};
 pub use crate::outbox::Listening;
 use crate::stored::StoredMessage;
 use compaction::Plan;
@@ -40,6 +41,7 @@ use draft::Draft;
 use files::Files;
 pub use history::History;
 use ids::Ids;
+use meter::{Ending, Meter};
 use outbox::Outbox;
 use response::Response;
 use resume::Answer;
@@ -62,6 +64,7 @@ pub struct Run {
     secrets: Secrets,
     retries: Retries,
     files: Files,
+    meter: Meter,
     structured: Structured,
     step: OpenStep,
     steps: Vec<Step>,
@@ -87,6 +90,7 @@ enum Phase {
     AskingToFinalize,
     AfterStep(Next),
     RunningTools,
+    Settling(Box<Outcome>),
     Done,
 }
 
@@ -121,10 +125,11 @@ impl Run {
             secrets: Secrets::default(),
             retries: Retries::new(config.retry, config.fallbacks.len(), &config.entropy),
             files: Files::default(),
+            meter: Meter::default(),
             structured: Structured::default(),
             step: OpenStep::default(),
             steps: Vec::new(),
-            loop_steps: 0,
+            loop_steps: config.earlier_steps,
             calls: Batch::new(config.limits.max_concurrent_tools),
             steers: Vec::new(),
             superseded: Vec::new(),
@@ -150,6 +155,22 @@ impl Run {
     pub fn handle(&mut self, input: Input) -> Vec<Effect> {
         match (input, &mut self.phase) {
             (_, Phase::Done) => {}
+            (Input::Listen(listening), _) => self.out.listening = listening,
+            (Input::ToolReported { tool_call_id, report }, _) => {
+                self.meter.has_helpers |= matches!(report, Report::ChildStart(_));
+                self.calls.reported(&tool_call_id, report, &mut self.out);
+            }
+            (Input::Summarized { usage, .. }, Phase::Settling(_)) => {
+                self.count(Usage::from_json(&usage.to_value()), None);
+            }
+            (Input::Settled, Phase::Settling(_)) => {
+                if let Phase::Settling(result) = mem::replace(&mut self.phase, Phase::Done) {
+                    self.conclude(*result);
+                }
+            }
+            (_, Phase::Settling(_)) => {}
+            (Input::Priced(cost), _) => self.priced(&cost),
+            (Input::OverBudget, _) => self.config.is_over_budget = true,
             (Input::InputChecked { verdict, is_last_blocked }, Phase::CheckingInput) => {
                 verdict.announce(GuardrailKind::Input, None, &mut self.out);
                 if is_last_blocked { self.finish(RunStatus::Blocked) } else { self.begin() }
@@ -211,9 +232,6 @@ impl Run {
                     None => self.run_tools(),
                 }
             }
-            (Input::ToolReported { tool_call_id, report }, _) => {
-                self.calls.reported(&tool_call_id, report, &mut self.out);
-            }
             (Input::Data { name, data, id, transient }, _) => {
                 self.out.emit(Event::Data { name, data, id, transient });
             }
@@ -236,14 +254,11 @@ impl Run {
             }
             (Input::Secrets(secrets), _) => secrets.iter().for_each(|new| self.secrets.add(new)),
             (Input::Reserve(id), _) => drop(self.ids.reserve(&id)),
-            (Input::Listen(listening), _) => self.out.listening = listening,
-            (Input::Abort, _) => {
-                self.cut_step(FinishReason::Other);
-                self.finish(RunStatus::Aborted);
-            }
-            (Input::Fail(failure), _) => self.fail(failure),
+            (Input::Abort, _) => self.end_request(Ending::Aborted),
+            (Input::Fail(failure), _) => self.end_request(Ending::Fatal(failure)),
             _ => {}
         }
+        self.share_budget();
         self.take_effects()
     }
 
@@ -256,7 +271,7 @@ impl Run {
     /// Whether a steer could still be answered. Once an answer is being made into structured
     /// output, it could not.
     pub fn accepts_steers(&self) -> bool {
-        !matches!(self.phase, Phase::Done) && !self.structured.has_answer
+        !matches!(self.phase, Phase::Settling(_) | Phase::Done) && !self.structured.has_answer
     }
 
     /// Everything that changed on the display since the last call.
@@ -323,6 +338,9 @@ impl Run {
     }
 
     fn begin_step(&mut self) {
+        if self.stop_if_over_budget() {
+            return;
+        }
         self.step = OpenStep { is_open: true, ..OpenStep::default() };
         self.retries.begin_step();
         self.out.emit(Event::StepStart {
@@ -335,7 +353,7 @@ impl Run {
 
     /// Of the open step, counting from 1.
     fn step_number(&self) -> u32 {
-        self.steps.len() as u32 + 1
+        self.config.earlier_steps + self.steps.len() as u32 + 1
     }
 
     fn apply_steers(&mut self) {
@@ -369,7 +387,6 @@ impl Run {
     }
 
     fn report(&mut self, status: RunStatus, output: Option<Json>) {
-        self.phase = Phase::Done;
         let steps = mem::take(&mut self.steps);
         // The text of a step that was not the final reply may have gone unchecked.
         let is_passed =
@@ -385,8 +402,7 @@ impl Run {
         });
         let text = output.as_ref().map_or(text, |output| output.text().to_owned());
         let usage = self.out.usage;
-        let result = Outcome { status, text, output, finish_reason, usage, steps };
-        self.out.emit(Event::RunDone { result });
+        self.settle(Outcome { status, text, output, finish_reason, usage, steps });
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::compaction::{self, Plan};
 use super::draft::{Draft, Guard};
 use super::frames::Sink;
+use super::meter::Ending;
 use super::reply::StepReply;
 use super::response::Response;
 use super::retry::Recovery;
@@ -23,6 +24,10 @@ const LINGER_MS: u32 = 500;
 
 impl Run {
     pub(super) fn prepare(&mut self, is_first_attempt: bool, refresh_token: bool) {
+        self.count_attempt();
+        if self.stop_if_over_budget() {
+            return;
+        }
         self.phase = Phase::Preparing;
         let (step, fallback) = (self.step_number(), self.retries.fallback);
         let without = self.files.without.clone();
@@ -84,15 +89,15 @@ impl Run {
             }
             // What trails a complete reply cannot spoil it.
             Some(Err(_)) if self.step.draft.reply.has_ended => self.end_body(None),
-            Some(Err(failure)) => self.recover(failure),
+            Some(Err(failure)) => self.end_request(Ending::Failed(failure)),
             _ => {}
         }
     }
 
     pub(super) fn end_body(&mut self, interruption: Option<Failure>) {
         match self.with_response(|response, sink| response.end(interruption, sink)) {
-            Some(Ok(())) => self.reply_complete(),
-            Some(Err(failure)) => self.recover(failure),
+            Some(Ok(())) => self.end_request(Ending::Complete),
+            Some(Err(failure)) => self.end_request(Ending::Failed(failure)),
             None => {}
         }
     }
@@ -100,14 +105,14 @@ impl Run {
     /// Settles on the attempt to keep, when none succeeded, and closes its parts.
     pub(super) fn salvage(&mut self) {
         if self.step.draft.reply.is_empty()
-            && let Some(earlier) = self.step.earlier.take()
+            && let Some(mut earlier) = self.step.earlier.take()
         {
             if earlier.has_shown {
                 self.superseded.clear();
             }
+            earlier.reply.usage = self.step.draft.reply.usage;
             self.step.draft = earlier;
         }
-        self.step.draft.reply.estimate_usage();
         self.step.draft.reply.close_all(false, &mut self.ids);
         self.forward();
     }
@@ -125,6 +130,7 @@ impl Run {
 
     fn compact(&mut self, mut plan: Plan) {
         self.step.has_compacted = true;
+        self.meter.has_helpers = true;
         self.out.emit(plan.start_event());
         match plan.summary_request() {
             Some(effect) => {
@@ -147,21 +153,27 @@ impl Run {
         &mut self,
         act: impl FnOnce(&mut Response, &mut Sink<'_>) -> T,
     ) -> Option<T> {
-        let Phase::Reading(response) = &mut self.phase else { return None };
+        let (Phase::Reading(response), None) = (&mut self.phase, &self.meter.ending) else {
+            return None;
+        };
         let (secrets, wants_raw) = (&self.secrets, matches!(self.out.listening, Listening::Raw));
         let outcome = act(
             response,
             &mut Sink { reply: &mut self.step.draft.reply, ids: &mut self.ids, secrets, wants_raw },
         );
-        if !self.step.draft.reply.is_empty() && self.ends_probe() {
-            return None;
+        if !self.step.draft.reply.is_empty() {
+            if self.files.is_probe {
+                self.end_request(Ending::Probed);
+                return None;
+            }
+            self.accepted();
         }
         self.forward();
         Some(outcome)
     }
 
     /// The request has been accepted. Returns whether that was all that it was made for.
-    fn ends_probe(&mut self) -> bool {
+    pub(super) fn accepted(&mut self) -> bool {
         let is_probe = self.files.is_probe;
         if self.files.is_searching() {
             self.trial_passed();
@@ -187,8 +199,8 @@ impl Run {
         self.take_back(part_ids);
     }
 
-    fn reply_complete(&mut self) {
-        if self.ends_probe() {
+    pub(super) fn reply_complete(&mut self) {
+        if self.accepted() {
             return;
         }
         self.out.ask(Effect::Disconnect);
@@ -209,7 +221,7 @@ impl Run {
         self.review();
     }
 
-    fn recover(&mut self, failure: Failure) {
+    pub(super) fn recover(&mut self, failure: Failure) {
         let Phase::Reading(response) = &self.phase else { return };
         let (retry_after_ms, repairs) = (response.retry_after_ms, response.repairs);
         self.out.ask(Effect::Disconnect);
@@ -275,6 +287,7 @@ impl Run {
     }
 
     fn set_attempt_aside(&mut self) {
+        self.count_attempt();
         let draft = mem::take(&mut self.step.draft);
         if draft.reply.is_empty() {
             return;

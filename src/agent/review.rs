@@ -140,7 +140,7 @@ impl Run {
             return self.go_on(next);
         }
         let result = self.steps.last().filter(|_| self.config.reports_steps).cloned();
-        self.out.ask(Effect::AfterStep { step: self.steps.len() as u32, result });
+        self.out.ask(Effect::AfterStep { step: self.step_number() - 1, result });
         self.phase = Phase::AfterStep(next);
     }
 

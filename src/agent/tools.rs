@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::io::{Effect, Report, ToolCheck, ToolOutcome};
 use super::outbox::Outbox;
 use super::reply::ClientCall;
-use crate::event::{CloseReason, Event, GuardrailKind, Pending, PendingKind};
+use crate::event::{CloseReason, Event, GuardrailKind, Pending, PendingKind, child_usage};
 use crate::json::{Json, first_inexact};
 use crate::limits::{self, MAX_JSON_DEPTH};
 use crate::message::Id;
@@ -111,7 +111,7 @@ impl Batch {
                 if let Some(number) = first_inexact(input.text()) {
                     self.has_had_calls = true;
                     let text = format!(
-                        "The tool was not run: {number:.100} cannot be passed exactly as a \
+                        "The tool was not run: {number:.100} is too large or small to be passed exactly as a \
                          number. Pass it as a string, if the tool takes one."
                     );
                     return out.emit(error(&call.id, &call.name, &text));
@@ -217,7 +217,15 @@ impl Batch {
 
     #[inline(never)]
     pub fn reported(&mut self, id: &Id, report: Report, out: &mut Outbox) {
-        let Some(call) = self.find(id, State::Running) else { return };
+        let Some(call) = self.find(id, State::Running) else {
+            // A sub-agent that outlives its call must still be paid for.
+            if let Report::ChildEvent(event) = report
+                && let Some(usage) = child_usage(&event.to_value()).filter(|it| !it.is_empty())
+            {
+                out.emit(Event::Usage { usage, model: None });
+            }
+            return;
+        };
         let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
         out.emit(match report {
             Report::Update(output) => Event::ToolUpdate { tool_call_id, tool_name, output },

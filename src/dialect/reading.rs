@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::{Chunk, Citation, Extent, Slot};
+use crate::cost::Cost;
 use crate::error::{ErrorCode, Failure};
 use crate::json::{ValueExt, stringify};
 use crate::limits::MAX_OPEN_BLOCKS;
@@ -167,7 +168,17 @@ pub fn openai_usage(usage: &Value, [input, output, of_input, of_output]: [&str; 
         cache_read_tokens: cached.as_u64(),
         cache_write_tokens: written.as_u64(),
         reasoning_tokens,
+        cost: reported_cost(usage),
         estimated: None,
+    }
+}
+
+/// What a gateway says that it charged. With the app's own key, OpenRouter's `cost` is only its fee.
+pub fn reported_cost(usage: &Value) -> Option<Cost> {
+    let cost = Cost::from_json(usage["cost"]["total_cost"].or(&usage["cost"]));
+    match usage["is_byok"] == true {
+        true => Cost::sum(cost, Cost::from_json(&usage["cost_details"]["upstream_inference_cost"])),
+        false => cost,
     }
 }
 

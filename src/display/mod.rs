@@ -233,10 +233,15 @@ impl Reducer {
             message.remove(message.parts.len() - 1);
             message.set_mid_step(false);
         }
+        // Only the message can tell the reader why nothing more came.
+        if result.status == RunStatus::MaxCost {
+            message.create();
+        }
         if !message.exists {
             return;
         }
-        if message.parts.is_empty() && result.status != RunStatus::Complete {
+        let is_kept = matches!(result.status, RunStatus::Complete | RunStatus::MaxCost);
+        if message.parts.is_empty() && !is_kept {
             return message.patches.remove(message.address());
         }
         let reason = match (result.status, result.finish_reason) {
@@ -250,6 +255,7 @@ impl Reducer {
             (RunStatus::Complete | RunStatus::Paused, _) => None,
             (RunStatus::Aborted, _) => Some(IncompleteReason::Aborted),
             (RunStatus::MaxSteps, _) => Some(IncompleteReason::MaxSteps),
+            (RunStatus::MaxCost, _) => Some(IncompleteReason::MaxCost),
             (RunStatus::Blocked, _) => Some(IncompleteReason::Blocked),
             (RunStatus::Error, _) => Some(IncompleteReason::Error),
         };

@@ -229,6 +229,6 @@ fn token_counts(usage: &Value, names: [&str; 5]) -> Usage {
         cache_read_tokens: count(2),
         cache_write_tokens: count(3),
         reasoning_tokens: count(4),
-        estimated: None,
+        ..Usage::default()
     }
 }

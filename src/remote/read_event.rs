@@ -37,6 +37,7 @@ pub fn event(event: &Value) -> Option<Event> {
             mode: fields.string("mode"),
             cut: fields.flag("cut"),
         },
+        "usage" => Event::Usage { usage: Usage::from_json(&event["usage"]), model: None },
         "step.reset" => Event::StepReset { step, part_ids: part_ids() },
         "structured.synthesis_start" => Event::SynthesisStart,
         "structured.reuse" => Event::StructuredReuse { part_ids: part_ids() },

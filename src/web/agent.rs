@@ -135,6 +135,11 @@ impl AgentRun {
         self.run.history = kept.0;
     }
 
+    #[wasm_bindgen(js_name = usageSoFar)]
+    pub fn usage_so_far(&self) -> String {
+        json::stringify(&self.run.usage_so_far())
+    }
+
     #[wasm_bindgen(js_name = acceptsSteers)]
     pub fn accepts_steers(&self) -> bool {
         self.run.accepts_steers()

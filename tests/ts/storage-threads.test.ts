@@ -264,6 +264,7 @@ describe("version 1", () => {
       "views",
       "closed",
       "shell",
+      "blocked",
       "leftOut",
     ];
     expect(names.filter((name) => !records.includes(`"${name}"`))).toEqual(addedLater);

@@ -60,6 +60,9 @@ export class RunSpans {
       case "provider.fallback":
         (this.#step?.span ?? this.#run).addEvent(event.type, { "error.type": event.error.code });
         return;
+      case "usage":
+        (this.#step?.span ?? this.#run).addEvent(event.type, tokens(event.usage));
+        return;
       case "step.done":
         return this.#endStep(event);
       case "tool.start":
@@ -194,5 +197,6 @@ function tokens(usage: Usage): Attributes {
     "gen_ai.usage.cache_read.input_tokens": usage.cacheReadTokens,
     "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteTokens,
     "gen_ai.usage.reasoning.output_tokens": usage.reasoningTokens,
+    "millrace.usage.cost": usage.cost,
   };
 }

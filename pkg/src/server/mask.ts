@@ -1,11 +1,13 @@
-import type { Failure } from "../../generated/types.js";
+import type { Failure, Usage } from "../../generated/types.js";
 import { MillraceError, report, toFailure, ToolError } from "../shim/error.js";
 import {
   mapToolParts,
   type Message,
+  notesOf,
   type ToolNotes,
   toolNotesOf,
   type ToolPart,
+  withNotes,
   withToolNotes,
 } from "../shim/message.js";
 import { CLOSE_TEXTS } from "../shim/run/call-state.js";
@@ -31,7 +33,7 @@ interface Result {
   modelOutput?: unknown;
 }
 
-/** Keeps the details of errors, guardrails' reasons and tools' private output on the server. */
+/** Keeps the details of errors, guardrails' reasons, costs and tools' private output on the server. */
 export class Masker {
   /** One error shows up in several places, but `onError` hears of it once. */
   readonly #shown = new Map<string, string>();
@@ -83,8 +85,13 @@ export class Masker {
         return event.blocked && this.#hidesReasons ? { ...event, reason: undefined } : event;
       case "guardrail.tripped":
         return this.#hidesReasons ? { ...event, reason: undefined } : event;
+      case "step.done":
+      case "usage":
+        return this.withAllowedCost(event);
       case "compaction.done":
-        return event.errorText ? { ...event, errorText: this.#text(event.errorText) } : event;
+        return this.withAllowedCost(
+          event.errorText ? { ...event, errorText: this.#text(event.errorText) } : event,
+        );
       case "subagent.event":
         return { ...event, event: this.event(event.event) };
       case "subagent.done":
@@ -93,7 +100,12 @@ export class Masker {
         // The client has the messages already, and these hold errors unmasked.
         return {
           ...event,
-          result: { ...event.result, messages: undefined, pending: undefined } as never,
+          result: {
+            ...this.withAllowedCost(event.result),
+            steps: event.result.steps.map((step) => this.withAllowedCost(step)),
+            messages: undefined,
+            pending: undefined,
+          } as never,
         };
       default:
         return event;
@@ -102,11 +114,19 @@ export class Masker {
 
   /** Parts keep their identity from one call to the next, so a save can tell what has changed. */
   message(message: Message): Message {
-    return mapToolParts(message, (part) => {
+    const notes = notesOf(message);
+    const shown = this.withAllowedCost(notes);
+    return mapToolParts(shown === notes ? message : withNotes(message, shown), (part) => {
       const masked = this.#parts.get(part) ?? this.#part(part);
       this.#parts.set(part, masked);
       return masked;
     });
+  }
+
+  /** Leaves the cost in a `usage` only if the page may see it. */
+  withAllowedCost<Holder extends { usage?: Usage }>(holder: Holder): Holder {
+    const { cost, ...usage } = holder.usage ?? {};
+    return cost === undefined || this.allow.includes("cost") ? holder : { ...holder, usage };
   }
 
   /** An earlier run has shown this error as `shown`, and `onError` need not hear of it again. */

@@ -19,6 +19,7 @@ const PERMISSIONS = [
   "always",
   "history",
   "reasons",
+  "cost",
 ] as const;
 
 export type Permission = (typeof PERMISSIONS)[number];

@@ -8,6 +8,7 @@ import { draftMessage } from "../shim/run/input.js";
 import { portOf } from "../shim/run/port.js";
 import type { Agent, AgentEvent, RequestEvent } from "../shim/run/types.js";
 import { RemoteGuard } from "./remote-guard.js";
+import { RemoteUsage } from "./remote-usage.js";
 
 export interface SubagentOptions {
   agent: Agent;
@@ -42,7 +43,7 @@ export function subagent({
       required: ["task"],
     },
     async execute({ task }, context) {
-      const { turn: lead, lineage, guard, report, pause } = internalsOf(context);
+      const { turn: lead, lineage, guard, meter, report, pause } = internalsOf(context);
       if (lineage.depth >= maxDepth) {
         throw new Error(`Sub-agents may nest only ${maxDepth} deep. Do this task yourself.`);
       }
@@ -76,6 +77,10 @@ export function subagent({
       };
 
       report({ childStart: task });
+      // A backend cannot be stopped between its requests, so a spent budget keeps it from starting.
+      if (isRemote && meter.isOverBudget)
+        throw new Error("The sub-agent did not start (max-cost).");
+      const remoteUsage = isRemote ? await RemoteUsage.open(meter, messages) : undefined;
       const child = startTurn(
         port,
         messages,
@@ -94,17 +99,20 @@ export function subagent({
           lineage: { ...lineage, depth: lineage.depth + 1, grants },
         },
         // Reported as they happen, so that even a stopped lead has them before it ends.
-        (event) => {
+        (heard) => {
+          const event = remoteUsage?.hear(heard) ?? heard;
           if (event.type === "raw") return lead.emit({ requestId, ...event } as AgentEvent);
           if (event.type !== "run.done") {
             if (!remoteGuard || remoteGuard.passes(event)) report({ childEvent: event });
             return;
           }
+          for (const childEvent of remoteUsage?.end(event.result) ?? []) report({ childEvent });
           ending = event;
           if (!remoteGuard) reportEnd(event.result);
           else if (context.signal.aborted) reportEnd(remoteGuard.withoutText(event.result));
         },
       );
+      meter.addHelper(child);
       let result = await child.done;
       if (remoteGuard) {
         context.signal.throwIfAborted();

@@ -146,12 +146,17 @@ impl StepReply {
         self.accept_empty_inputs(is_whole);
     }
 
-    /// A provider bills for a reply that was stopped or cut, and seldom says how much.
-    pub fn estimate_usage(&mut self) {
-        if let Some(tokens) = self.sent_tokens.take() {
-            let bytes = self.parts.iter().map(|part| part.text.len()).sum();
-            self.usage.estimate(tokens.into(), bytes, self.finish_reason.is_some());
+    /// A provider bills for a reply that was stopped or cut, and seldom says how much. Some never do.
+    pub fn estimated_usage(&self, is_complete: bool) -> Usage {
+        let mut usage = self.usage;
+        // Claude's code can go on calling tools without a turn of the model, which is truly free.
+        let is_free =
+            self.namespace == "anthropic" && usage.total() == Some(0) && self.has_client_calls();
+        if let Some(tokens) = self.sent_tokens.filter(|_| !(is_complete && is_free)) {
+            let has_finished = is_complete || self.finish_reason.is_some();
+            usage.estimate(tokens.into(), self.written_bytes, has_finished);
         }
+        usage
     }
 
     pub fn is_empty(&self) -> bool {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::dialect::reading::{
     arguments, finish, has_room, index_of, push_citation, push_delta, push_source, push_usage,
-    with_cached_input,
+    reported_cost, with_cached_input,
 };
 use crate::dialect::{Chunk, Decoder, Extent, Slot, SlotKind};
 use crate::json::ValueExt;
@@ -80,6 +80,7 @@ impl AnthropicDecoder {
             cache_read_tokens: usage["cache_read_input_tokens"].as_u64(),
             cache_write_tokens: usage["cache_creation_input_tokens"].as_u64(),
             reasoning_tokens: usage["output_tokens_details"]["thinking_tokens"].as_u64(),
+            cost: reported_cost(usage),
             estimated: None,
         });
         push_usage(with_cached_input(self.usage), chunks);

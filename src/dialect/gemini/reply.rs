@@ -197,6 +197,6 @@ fn read_usage(usage: &Value) -> Usage {
         cache_read_tokens: count("cachedContentTokenCount"),
         cache_write_tokens: None,
         reasoning_tokens: count("thoughtsTokenCount"),
-        estimated: None,
+        ..Usage::default()
     }
 }

@@ -68,6 +68,7 @@ export async function nameThread(
     const title = await port.title?.(asked, {
       model: chosen ?? state.thread.selection.model,
       signal: AbortSignal.timeout(TITLE_MS),
+      threadId,
     });
     if (title) await backend.suggestTitle(threadId, title);
   } catch {

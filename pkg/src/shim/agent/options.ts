@@ -1,6 +1,7 @@
-import type { Limits, RetryConfig } from "../../../generated/types.js";
+import type { Limits, RetryConfig, Usage } from "../../../generated/types.js";
 import type { Dynamic, ModelSettings, OutputOptions } from "../run/options.js";
 import type { Listener } from "../run/types.js";
+import type { UsageRecord } from "../run/usage.js";
 import type { Guardrails, Hooks } from "./checks.js";
 import type { ToolSet } from "./tool.js";
 
@@ -32,6 +33,12 @@ export interface AgentOptions<Output = unknown> extends ModelSettings {
   toolChoice?: "auto" | "none" | "required" | { type?: "tool"; toolName: string };
   /** For each run. Default 24. */
   maxSteps?: number;
+  /** Once a run has cost this much, with its sub-agents, it ends before its next request. */
+  maxCost?: number;
+  /** The cost of one request, also for sub-agents that have no `price`. By default, what a gateway reports. */
+  price?(model: string, usage: Usage): number | null | undefined;
+  /** Awaited for each request that a provider may charge for, those of sub-agents too. */
+  onUsage?(record: UsageRecord): unknown;
   retry?: false | Partial<RetryConfig>;
   /** Tried in order, once retries are spent. */
   fallbackModels?: readonly (string | ModelSettings)[];

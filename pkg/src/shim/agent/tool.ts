@@ -3,6 +3,7 @@ import type { Pending, Report } from "../../../generated/types.js";
 import type { Message, Span } from "../message.js";
 import type { Awaitable, JsonSchema, Schema } from "../run/options.js";
 import type { Lineage, OutputRules, Turn } from "../run/turn.js";
+import type { HelperMeter } from "../run/usage.js";
 
 /** What the AI SDK's `jsonSchema()`, `zodSchema()` and `lazySchema()` return. */
 export type ForeignSchema<Value = unknown> = Wrapped<Value> | (() => Wrapped<Value>);
@@ -158,6 +159,7 @@ export const INTERNALS: unique symbol = Symbol.for("millrace.tool");
 export interface ToolInternals {
   turn: Turn;
   lineage: Lineage;
+  meter: HelperMeter;
   /** Set if a sub-agent's text must pass output guardrails. */
   guard: OutputGuard | undefined;
   report(report: Report): void;

@@ -11,6 +11,8 @@ export function checkAgentOptions(options: AgentOptions): void {
   checkModel(options, "");
   checkCount(options.maxSteps, "maxSteps", 1);
   checkOutput(options.output);
+  const { maxCost = 0 } = options;
+  check(typeof maxCost === "number" && maxCost >= 0, "maxCost", "a number from 0");
   const { retry, limits, fallbackModels = [], toolChoice, compaction, guardrails } = options;
   for (const [name, value] of Object.entries(retry || {})) {
     if (name !== "midStream") checkCount(value, `retry.${name}`, 0);

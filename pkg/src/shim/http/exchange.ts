@@ -41,9 +41,9 @@ export class Exchange {
       response = await fetch(url, { ...init, signal: this.#controller.signal });
       const reader = (this.#reader = response.body?.getReader());
       // A custom fetch may ignore its signal.
-      if (this.#isClosed) return this.#cancelBody();
+      if (this.isClosed) return this.#cancelBody();
       this.receiver.head(response);
-      while (reader && !this.#isClosed) {
+      while (reader && !this.isClosed) {
         const { done, value } = await reader.read();
         if (done) break;
         this.#receive(value);
@@ -62,7 +62,7 @@ export class Exchange {
 
   /** Reads on for at most `ms`, then ends as if the body had. */
   linger(ms: number): void {
-    if (this.#isClosed) return;
+    if (this.isClosed) return;
     this.#phase = "lingering";
     this.#deadline.allow(ms);
   }
@@ -70,19 +70,19 @@ export class Exchange {
   /** While held, silence is expected and nothing times out. */
   hold(isHeld: boolean): void {
     this.#isHeld = isHeld;
-    if (!this.#isClosed) this.#deadline.allow(this.#allowedMs);
+    if (!this.isClosed) this.#deadline.allow(this.#allowedMs);
   }
 
   /** `reason` becomes that of the request's signal. */
   close(reason?: unknown): void {
-    if (this.#isClosed) return;
+    if (this.isClosed) return;
     this.#phase = "closed";
     this.#deadline.clear();
     this.#controller.abort(reason);
     this.#cancelBody();
   }
 
-  get #isClosed(): boolean {
+  get isClosed(): boolean {
     return this.#phase === "closed";
   }
 
@@ -108,7 +108,7 @@ export class Exchange {
       this.#deadline.allow(this.#allowedMs);
     }
     if (bytes.length <= PIECE_BYTES) return this.receiver.bytes(bytes);
-    for (let at = 0; at < bytes.length && !this.#isClosed; at += PIECE_BYTES) {
+    for (let at = 0; at < bytes.length && !this.isClosed; at += PIECE_BYTES) {
       this.receiver.bytes(bytes.subarray(at, at + PIECE_BYTES));
     }
   }
@@ -121,7 +121,7 @@ export class Exchange {
   }
 
   #end(failure?: Failure, isBodyRead = false): void {
-    if (this.#isClosed) return;
+    if (this.isClosed) return;
     if (isBodyRead) {
       // Aborting now would show a finished request as cancelled.
       this.#phase = "closed";

@@ -47,6 +47,8 @@ export function ask(
     guardrails,
     system,
     retry: agent.retry,
+    price: agent.price,
+    onUsage: agent.onUsage,
     maxSteps: 1,
   } as AgentOptions;
   const port: Port = { drive: (inner) => drive(inner, options, agent), warm: async () => {} };

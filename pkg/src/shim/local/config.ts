@@ -20,7 +20,14 @@ export function thresholdOf({
 }
 
 /** The agent's options, with their defaults, as the core takes them. */
-export function configFor({ agent, turn, output, outputRules, lineage }: RunContext): Config {
+export function configFor({
+  agent,
+  turn,
+  output,
+  outputRules,
+  lineage,
+  meter,
+}: RunContext): Config {
   const { surface, canReset = false } = turn.request;
   const { guardrails, compaction } = agent;
   const retry = agent.retry === false ? { maxRetries: 0 } : (agent.retry ?? {});
@@ -31,6 +38,11 @@ export function configFor({ agent, turn, output, outputRules, lineage }: RunCont
     entropy: randomId(),
     messageId: turn.messageId,
     maxSteps: bounded(agent.maxSteps ?? 24),
+    earlierSteps: turn.request.earlierSteps ?? 0,
+    maxCost: agent.maxCost,
+    earlierUsage: turn.request.earlierUsage,
+    isOverBudget: meter.isOverBudget,
+    isMetered: meter.isOn,
     retry: {
       maxRetries: bounded(retry.maxRetries ?? 2),
       initialDelayMs: bounded(retry.initialDelayMs ?? 500),

@@ -1,4 +1,4 @@
-import type { Input } from "../../../generated/types.js";
+import type { Input, Usage } from "../../../generated/types.js";
 import type { HookContext, Hooks } from "../agent/checks.js";
 import type { AgentOptions } from "../agent/options.js";
 import type { ReplyWriter } from "../agent/tool.js";
@@ -10,6 +10,7 @@ import type { OutputOptions } from "../run/options.js";
 import type { Lineage, OutputRules, Turn } from "../run/turn.js";
 import { copyAsJson } from "./copy-json.js";
 import type { CoreHistory } from "./history.js";
+import { Meter } from "./meter.js";
 
 type StepOrToolHook = Exclude<keyof Hooks, "transformMessages">;
 
@@ -21,6 +22,7 @@ export abstract class RunContext {
   readonly output: OutputOptions | undefined;
   readonly outputRules: OutputRules | undefined;
   readonly lineage: Lineage;
+  readonly meter: Meter;
   readonly #notices = new Set<string>();
 
   constructor(
@@ -29,6 +31,7 @@ export abstract class RunContext {
   ) {
     this.output = turn.request.output ?? agent.output;
     this.outputRules = outputRulesOf(agent, turn.request.outputRules);
+    this.meter = new Meter(turn, agent, () => this.input("overBudget"));
     this.lineage = turn.request.lineage ?? {
       depth: 0,
       callIds: new Set(),
@@ -38,6 +41,8 @@ export abstract class RunContext {
   }
 
   abstract inputJson(json: string): void;
+  /** What the open request would count as if it were cut now. */
+  abstract usageSoFar(): Usage;
   abstract read(bytes: Uint8Array): void;
 
   /** Tells the core what happened. Does nothing once the run is over. */

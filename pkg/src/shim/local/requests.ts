@@ -5,6 +5,7 @@ import type {
   Repairs,
   Settings,
   ToolSpec,
+  Usage,
 } from "../../../generated/types.js";
 import { amended } from "../agent/amend.js";
 import type { Tool } from "../agent/tool.js";
@@ -19,6 +20,7 @@ import { withContinueRequests } from "../run/continue-request.js";
 import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
 import type { Connection } from "../run/options.js";
+import type { MeteredRequest } from "../run/usage.js";
 import { importLazily } from "../wasm/lazy.js";
 import { withoutCompacted } from "./compacted.js";
 import { thresholdOf } from "./config.js";
@@ -47,6 +49,7 @@ export class Requests {
   #selection: StepSelection | undefined;
   #tools: Promise<Map<string, Tool>> | undefined;
   #credentials: Credentials = { headers: {}, secrets: [] };
+  #metered: { request: MeteredRequest; sentTokens?: number } | undefined;
 
   constructor(private readonly run: RunContext) {}
 
@@ -63,6 +66,8 @@ export class Requests {
     if (effect.isFirstAttempt) await run.hook("beforeStep", {});
     if (effect.isFirstAttempt || !this.#selection) this.#selection = select(agent, turn);
     await turn.request.checkpoint?.();
+    const delivering = run.meter.delivered();
+    if (delivering) await delivering;
     turn.signal.throwIfAborted();
 
     const { mode, modeId, model: chosen } = this.#selection;
@@ -134,7 +139,9 @@ export class Requests {
     const tokens = estimateTokens(whole);
     // A listener to its notices may have stopped the run.
     if (run.turn.signal.aborted) return;
+    if (run.meter.isOn && !(await this.#openMeter(tokens, exchange))) return;
     run.input({ sent: tokens });
+    if (this.#metered) this.#metered.sentTokens = tokens;
     const send = observed(fetch, this.#credentials.secrets, run.turn.requestListener);
     void exchange.open(send, effect.url, {
       method: "POST",
@@ -142,6 +149,35 @@ export class Requests {
       body: whole,
       ...(credentials && { credentials }),
     });
+  }
+
+  /** Records the request that has ended, and gives its usage with the cost. */
+  meter(usage: Usage | undefined): Usage | undefined {
+    const request = this.#metered?.request;
+    this.#metered = undefined;
+    return request?.close(usage);
+  }
+
+  /** The core has trapped, and taken its count of the open request with it. */
+  meterLost(): void {
+    const inputTokens = this.#metered?.sentTokens;
+    this.meter(inputTokens === undefined ? undefined : { inputTokens, estimated: true });
+  }
+
+  /** Resolves to whether the request is still wanted, once a handler has noted it. */
+  async #openMeter(inputTokens: number, exchange: Exchange): Promise<boolean> {
+    const { run } = this;
+    if (exchange.isClosed) return false;
+    const soFar = (): Usage => ({
+      inputTokens,
+      outputTokens: 0,
+      ...run.usageSoFar(),
+      estimated: true,
+    });
+    const request = run.meter.open((this.model as Model).model, soFar);
+    this.#metered = { request };
+    await request.noted;
+    return !exchange.isClosed;
   }
 
   /** Keeps what the last request's refusal taught. */

@@ -2,7 +2,7 @@
 
 import createBindings from "../../../generated/agent-bindings.js";
 import parts from "../../../generated/agent-parts.js";
-import type { Dialect, Effect, Input } from "../../../generated/types.js";
+import type { Dialect, Effect, Input, Usage } from "../../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import { fatal, messageOf, toFailure } from "../error.js";
 import type { FileType, FileVerdict } from "../files/options.js";
@@ -104,6 +104,12 @@ function readEffects(text: string): Effect[] {
   return [{ effect: "emit", event: { type: "text.delta", partId, text: text.slice(gap + 1) } }];
 }
 
+function endsRun(effect: Effect): boolean {
+  return (
+    effect.effect === "settle" || (effect.effect === "emit" && effect.event.type === "run.done")
+  );
+}
+
 class LocalRun extends RunContext implements Engine {
   history: CoreHistory = new CoreHistory();
   readonly #requests = new Requests(this);
@@ -137,6 +143,7 @@ class LocalRun extends RunContext implements Engine {
       display: () => turn.display,
       carryOut: (effect) => this.#carryOut(effect),
       crash: (failure) => {
+        this.#requests.meterLost();
         this.#release();
         turn.end("error", failure);
       },
@@ -158,6 +165,10 @@ class LocalRun extends RunContext implements Engine {
 
   read(bytes: Uint8Array): void {
     this.#perform(this.#call((core) => core.read(bytes)));
+  }
+
+  usageSoFar(): Usage {
+    return JSON.parse(this.#call((core) => core.usageSoFar()) ?? "{}") as Usage;
   }
 
   abort(): void {
@@ -192,7 +203,7 @@ class LocalRun extends RunContext implements Engine {
   #perform(text: string | undefined): void {
     if (text === undefined) return;
     const effects = readEffects(text);
-    this.#hasEnded ||= effects.some((it) => it.effect === "emit" && it.event.type === "run.done");
+    this.#hasEnded ||= effects.some(endsRun);
     this.#pump?.perform(effects);
   }
 
@@ -212,6 +223,14 @@ class LocalRun extends RunContext implements Engine {
         return;
       case "leaveOut":
         return this.#requests.files?.leaveOut(effect.files);
+      case "notice":
+        return this.notify(effect.text);
+      case "meter":
+        return this.input({ priced: this.#requests.meter(effect.usage)?.cost ?? null });
+      case "overBudget":
+        return this.meter.markOverBudget();
+      case "settle":
+        return this.#settle();
       case "disconnect":
         return this.#requests.exchange?.close();
     }
@@ -225,8 +244,6 @@ class LocalRun extends RunContext implements Engine {
           .catch((error: unknown) => this.input({ fail: toFailure(error, "invalid_options") }));
         return;
       }
-      case "notice":
-        return this.notify(effect.text);
       case "remember":
         return this.#requests.remember(effect.repairs);
       case "linger":
@@ -239,6 +256,10 @@ class LocalRun extends RunContext implements Engine {
         return;
       case "prepare":
         return void this.#prepare(effect).catch(this.#fail);
+      case "summarize":
+        return void loadSummarize()
+          .then(({ summarize }) => summarize(effect, this, this.#requests.model, drive))
+          .catch(this.#fail);
       case "runTool":
         // The core runs only calls that have been checked.
         return void (this.#tools as Extended.ToolRunner)
@@ -299,8 +320,6 @@ class LocalRun extends RunContext implements Engine {
         const { checkOutput } = await this.#extend();
         return { outputChecked: await checkOutput(effect.text, effect.kind, this) };
       }
-      case "summarize":
-        return (await loadSummarize()).summarize(effect, this, this.#requests.model, drive);
       case "validate": {
         const before = JSON.stringify(effect.value);
         const validation = await validate(output?.schema ?? {}, effect.value, "output.schema");
@@ -327,6 +346,13 @@ class LocalRun extends RunContext implements Engine {
     this.input({ fail: toFailure(error, "invalid_options") });
 
   readonly #reserve = (id: string): void => this.input({ reserve: id });
+
+  #settle(): void {
+    clearTimeout(this.#timer);
+    const settling = this.meter.settle();
+    if (settling) void settling.then(() => this.input("settled"));
+    else this.input("settled");
+  }
 
   #release(): void {
     this.#hasEnded = true;

@@ -1,16 +1,17 @@
-import type { Effect, Input } from "../../../generated/types.js";
+import type { Effect } from "../../../generated/types.js";
 import { ask, type LocalDrive } from "./ask.js";
 import type { RunContext } from "./context.js";
 import { isSameOrigin, type Model, modelFor } from "./model.js";
 
-/** Has a model write the summary for a compaction, in a run of its own. */
+/** Has a model write the summary for a compaction, in a run of its own, and gives it to the core. */
 export async function summarize(
   { system, text }: Extract<Effect, { effect: "summarize" }>,
   run: RunContext,
   modelInUse: Model | undefined,
   drive: LocalDrive,
-): Promise<Input> {
+): Promise<void> {
   const { agent, turn } = run;
+  if (turn.result) return;
   const chosen = agent.compaction?.model;
   const model = chosen || !modelInUse ? modelFor(agent, chosen) : modelInUse;
   const inner = ask(agent, model, drive, {
@@ -25,9 +26,12 @@ export async function summarize(
     headers: isSameOrigin(model.baseURL, agent.baseURL) ? turn.request.headers : undefined,
     body: model.baseURL === (modelInUse ?? agent).baseURL ? turn.request.body : undefined,
   });
-  const result = await inner.done;
-  const isWhole = result.status === "complete" && result.finishReason === "stop";
-  const problem = `The summary was ${result.status === "blocked" ? "blocked" : "cut short"}.`;
-  const errorText = isWhole ? undefined : (inner.failure?.message ?? problem);
-  return { summarized: { text: result.text, usage: result.usage, errorText } };
+  const reported = inner.done.then(({ status, finishReason, text, usage }) => {
+    const isWhole = status === "complete" && finishReason === "stop";
+    const problem = `The summary was ${status === "blocked" ? "blocked" : "cut short"}.`;
+    const errorText = isWhole ? undefined : (inner.failure?.message ?? problem);
+    run.input({ summarized: { text, usage, errorText } });
+  });
+  run.meter.addHelper(inner, reported);
+  await reported;
 }

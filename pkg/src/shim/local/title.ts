@@ -16,7 +16,7 @@ const LONGEST_TITLE = 100;
 /** Has a model name a conversation. It gives nothing if that fails. */
 export async function writeTitle(
   messages: readonly Message[],
-  { model, signal, maxOutputTokens }: TitleOptions,
+  { model, ...request }: TitleOptions,
   agent: AgentOptions,
   drive: LocalDrive,
 ): Promise<string | undefined> {
@@ -27,8 +27,7 @@ export async function writeTitle(
   const question = {
     system: SYSTEM,
     text: lines.join("\n\n"),
-    signal,
-    maxOutputTokens,
+    ...request,
     purpose: "title" as const,
   };
   const { status, finishReason, text } = await ask(agent, modelFor(agent, model), drive, question)

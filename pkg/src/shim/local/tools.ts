@@ -213,6 +213,7 @@ export class ToolRunner {
       [INTERNALS]: {
         turn: run.turn,
         lineage: run.lineage,
+        meter: run.meter,
         guard: outputGuardOf(run),
         report,
         pause: (paused) => (imposed = { paused }),

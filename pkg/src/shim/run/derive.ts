@@ -25,12 +25,16 @@ export function totalsOf(messages: readonly Message[], window: number | undefine
   return totals;
 }
 
-/** Adds to `total` in place. A sum is an estimate if any of its terms is. */
+/** Adds to `total` in place. A sum is an estimate if any of its terms is, and has a cost if all do. */
 export function addUsage(total: Usage, more: Usage | undefined): Usage {
-  const { estimated, ...counts } = fieldsOf(more);
-  for (const [name, count] of Object.entries(counts) as [keyof typeof counts, number][]) {
-    total[name] = (total[name] ?? 0) + count;
+  const { estimated, ...amounts } = fieldsOf(more);
+  const lacksCost = (usage: Usage): boolean =>
+    usage.cost === undefined && Object.keys(usage).length > 0;
+  const isUnknown = lacksCost(total) || lacksCost(amounts);
+  for (const [name, amount] of Object.entries(amounts) as [keyof typeof amounts, number][]) {
+    total[name] = (total[name] ?? 0) + amount;
   }
+  if (isUnknown) delete total.cost;
   if (estimated) total.estimated = true;
   return total;
 }

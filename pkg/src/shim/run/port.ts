@@ -8,6 +8,7 @@ import type { ModelSettings } from "./options.js";
 import type { Abilities, ChatState } from "./state.js";
 import type { Driver } from "./turn.js";
 import type { Agent } from "./types.js";
+import type { Ledger } from "./usage.js";
 
 export const PORT: unique symbol = Symbol.for("millrace.port");
 
@@ -23,6 +24,9 @@ export interface Selection {
 export interface TitleOptions {
   model?: string | ModelSettings;
   signal?: AbortSignal;
+  /** For the title's usage record. */
+  threadId?: string;
+  ledger?: Ledger;
   maxOutputTokens?: number;
 }
 
@@ -59,6 +63,8 @@ export interface Port extends Driver {
   lacks?: readonly (keyof Abilities)[];
   /** The backend may forget an `always`, so the chat answers the tool's later approvals. */
   forgetsGrants?: boolean;
+  /** The agent has a `maxCost`, so a takeover must know what its run has spent. */
+  hasBudget?: boolean;
   /** The agent has input guardrails, which a new message must pass before it may be kept. */
   checksInput?: boolean;
 }

@@ -1,4 +1,4 @@
-import type { Failure, Listening, Outcome } from "../../../generated/types.js";
+import type { Failure, Listening, Outcome, Usage } from "../../../generated/types.js";
 import { callSafely, toFailure } from "../error.js";
 import type { RunFiles } from "../files/run-files.js";
 import type { Message } from "../message.js";
@@ -19,6 +19,7 @@ import {
   type RequestListener,
   type RunOptions,
 } from "./types.js";
+import type { Ledger } from "./usage.js";
 
 const loadRunFiles = /* @__PURE__ */ importLazily(
   () => import("../files/run-files.js"),
@@ -82,6 +83,11 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   maxOutputTokens?: number;
   /** Set for a run that works for another, or outside the conversation. */
   purpose?: "subagent" | "summary" | "title";
+  /** A handler's, which hears of each request. */
+  ledger?: Ledger;
+  /** What the run has finished, and used, under other processes. */
+  earlierSteps?: number;
+  earlierUsage?: Usage;
   /** The output guardrails of the agent that this run works for. */
   outputRules?: OutputRules;
   /** Set for a sub-agent's run, and by a handler. */
