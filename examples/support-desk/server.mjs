@@ -7,29 +7,70 @@ import { createHandler, postgresStore } from "millrace/server";
 import pg from "pg";
 import { serve } from "srvx";
 import { agentFor } from "./agent.mjs";
+import { openOrders } from "./orders.mjs";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const { DATABASE_URL, DATA_DIR = here("data"), PORT = 3000 } = process.env;
 
 const database = DATABASE_URL
-  ? new pg.Pool({ connectionString: DATABASE_URL })
+  ? new pg.Pool({ connectionString: DATABASE_URL, connectionTimeoutMillis: 5_000 })
   : await PGlite.create(DATA_DIR);
+const orders = await openOrders(database);
 
-const chat = createHandler((request, userId, { body }) => agentFor(userId, body.page), {
-  secret: process.env.MILLRACE_SECRET ?? "a secret that is for this example only",
-  store: postgresStore(database),
-  // The example believes whoever the page says that it is. Check a real session here.
-  authorize: (request) =>
-    request.headers.get("x-customer") || new Response("Sign in first.", { status: 401 }),
-  onError: (error) => console.error(error.message),
-  onFinish: ({ userId, model, usage, result }) =>
-    console.log(`Bill ${userId}: ${result.status}, ${model}, ${JSON.stringify(usage)}`),
-});
+/** The example believes whoever the page says that it is. Check a real session here. */
+function authorize({ headers }) {
+  const userId = headers.get("x-customer");
+  const name = headers.get("x-staff");
+  if (!userId) return false;
+  return name ? { userId, author: { id: `staff:${name}`, name, role: "staff" } } : { userId };
+}
+
+const chat = createHandler(
+  (request, userId, { threadId }) => agentFor(userId, chat.thread(userId, threadId), orders),
+  {
+    secret: process.env.MILLRACE_SECRET ?? "a secret that is for this example only",
+    store: postgresStore(database),
+    authorize,
+    onError: (error, where) => console.error(error.message, where),
+    onFinish: ({ userId, model, usage, result }) =>
+      console.log(`Bill ${userId}: ${result.status}, ${model}, ${JSON.stringify(usage)}`),
+  },
+);
+
+async function setAutoReply(request) {
+  const { userId, author } = authorize(request);
+  if (author?.role !== "staff") return new Response("This is for staff.", { status: 403 });
+  const { threadId, autoReply } = await request.json();
+  await chat.thread(userId, threadId).setAutoReply(autoReply);
+  return new Response(null, { status: 204 });
+}
+
+/** A real webhook checks its sender's signature first. */
+async function shipped(request) {
+  const { id, customer, order } = await request.json();
+  const thread = chat.thread(encodeURIComponent(customer), `order-${order}`);
+  const text = `Carrier: order ${order} has shipped. Tell the customer.`;
+  // A carrier may deliver an event more than once.
+  await thread.send(text, { hidden: true, key: id });
+  return new Response(null, { status: 204 });
+}
+
+const routes = new Map([
+  ["/api/chat", chat],
+  ["/api/auto-reply", setAutoReply],
+  ["/webhooks/shipped", shipped],
+]);
 
 const bundle = { bundle: true, splitting: true, format: "esm", outdir: "page", write: false };
-const { outputFiles } = await build({ ...bundle, entryPoints: [here("page.js")] });
-const scripts = new Map(outputFiles.map(({ path, text }) => [`/${basename(path)}`, text]));
-const html = await readFile(here("index.html"), "utf8");
+const { outputFiles } = await build({
+  ...bundle,
+  entryPoints: [here("page.js"), here("staff.js")],
+});
+const files = new Map([
+  ["/", await readFile(here("index.html"), "utf8")],
+  ["/staff", await readFile(here("staff.html"), "utf8")],
+  ...outputFiles.map(({ path, text }) => [`/${basename(path)}`, text]),
+]);
 
 const server = serve({
   hostname: "127.0.0.1",
@@ -37,10 +78,10 @@ const server = serve({
   gracefulShutdown: false,
   fetch(request) {
     const { pathname } = new URL(request.url);
-    if (pathname === "/api/chat") return chat(request);
-    const [body, type] = pathname === "/" ? [html, "html"] : [scripts.get(pathname), "javascript"];
+    if (routes.has(pathname)) return routes.get(pathname)(request);
+    const type = pathname.endsWith(".js") ? "javascript" : "html";
     const headers = { "content-type": `text/${type}; charset=utf-8` };
-    return new Response(body, { status: body ? 200 : 404, headers });
+    return new Response(files.get(pathname), { status: files.has(pathname) ? 200 : 404, headers });
   },
 });
 

@@ -63,6 +63,41 @@ test.for(["PGlite", "PostgreSQL"])("the desk serves two browsers on %s", slow, a
   expect((await textsOf(laptop)).at(-1)).not.toContain("Then ask me");
   await poll(() => textsOf(phone)).toEqual(await textsOf(laptop));
 
+  // An order is refunded once, and the customer is shown no JSON.
+  await say(laptop, "Refund order 1001");
+  await laptop.getByText("That order has been refunded already.").first().waitFor();
+  await poll(async () => (await stateOf(laptop)).status).toBe("ready");
+  expect(await laptop.getByRole("log").innerText()).not.toMatch(/[{}]/);
+
+  await say(laptop, "Remind me in 1 second");
+  await laptop.getByText("Here is your reminder.").first().waitFor();
+  await poll(async () => (await stateOf(laptop)).status).toBe("ready");
+
+  // Staff take over, write, and hand back.
+  const staff = await open(`${server.url}/staff`);
+  await staff.getByRole("button", { name: "Take over" }).click();
+  await laptop.getByText("A person has taken over").waitFor();
+  await staff.getByRole("button", { name: "Hand back" }).waitFor();
+  await say(staff, "How can I help?");
+  await laptop.getByRole("article", { name: "Support" }).getByText("How can I help?").waitFor();
+  await staff.getByRole("button", { name: "Hand back" }).click();
+  await laptop.getByText("A person has taken over").waitFor({ state: "detached" });
+  expect(await laptop.getByRole("button", { name: /^(Edit|Regenerate)/ }).count()).toBe(0);
+
+  // A webhook speaks once, in a thread that a search finds.
+  const body = JSON.stringify({ id: "event-1", customer: "guest", order: "1001" });
+  const ship = () => fetch(`${server.url}/webhooks/shipped`, { method: "POST", body });
+  expect((await Promise.all([ship(), ship()])).map(({ status }) => status)).toEqual([204, 204]);
+  await poll(async () => (await stateOf(staff)).threads).toHaveLength(2);
+  await staff.setViewportSize({ width: 1200, height: 800 });
+  const listed = staff.locator("button.thread");
+  await staff.getByRole("searchbox").fill("kettle");
+  await poll(() => listed.allInnerTexts()).toEqual(["Hello"]);
+  await staff.getByRole("searchbox").fill("");
+  await poll(() => listed.count()).toBe(2);
+  await listed.first().click();
+  await poll(() => textsOf(staff)).toEqual(["Good news: order 1001 has shipped."]);
+
   const stranger = await open(`${server.url}/?customer=b`);
   await poll(() => stateOf(stranger)).toMatchObject({
     threadId: expect.any(String),

@@ -59,6 +59,7 @@ async function play(request) {
   if (point !== "chat") return (await reach(point), new Response());
   const step = body.messages.filter(({ role }) => role === "tool").length + 1;
   await reach(`ask-${step}`);
+  if (story.model) return story.model(step);
   const name = ["look", "pay"][step - 1];
   const call = { index: 0, id: name, type: "function", function: { name, arguments: "{}" } };
   const end =
@@ -194,5 +195,48 @@ test(
         story.point,
       ).toEqual(POINTS);
     }
+  },
+);
+
+test(
+  "a run of 40 steps finishes with no page open, while its processes are killed again and again",
+  { timeout: 180_000 },
+  async () => {
+    const story = newStory();
+    let current = await startProcess(500);
+    const killedAt = new Set();
+    story.model = (step) => {
+      if (step % 5 === 0 && !killedAt.has(step)) {
+        killedAt.add(step);
+        // Before the step is stored, or around its tool.
+        setTimeout(
+          async () => (current.child.kill("SIGKILL"), (current = await startProcess(500))),
+          step % 10 ? 0 : step / 2,
+        );
+      }
+      const call = {
+        index: 0,
+        id: `work-${step}`,
+        type: "function",
+        function: { name: "work", arguments: "{}" },
+      };
+      const body =
+        step > 40
+          ? delta({ content: "Done" }) + finish()
+          : delta({ tool_calls: [call] }) + finish("tool_calls");
+      return streaming(() => [body])();
+    };
+    await (await pageOf(current.url, story.userId).stream(story.command)).cancel();
+    await vi.waitUntil(() => story.count("finish-complete"), { timeout: 170_000 });
+
+    const thread = await story.stored();
+    expect([textsOf(thread), callsOf(thread).length, killedAt.size]).toEqual([
+      ["Go", "Done"],
+      40,
+      8,
+    ]);
+    const ran = story.log.filter(({ name }) => name.startsWith("work-"));
+    expect(new Set(ran.map(({ name }) => name)).size).toBe(ran.length);
+    expect(new Set(ran.map(({ pid }) => pid)).size).toBeGreaterThan(4);
   },
 );

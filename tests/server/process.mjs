@@ -20,8 +20,12 @@ function agentFor(_, user) {
     model: "test",
     baseURL: `${world}/${user}/${process.pid}`,
     retry: false,
+    maxSteps: 41,
     tools: {
       look: acting("look", { idempotent: true }),
+      work: acting("work", {
+        execute: async (_, { toolCallId }) => void (await reach(user, toolCallId)),
+      }),
       pay: acting("pay", { needsApproval: true }),
     },
     hooks: { beforeTool: hook("before"), afterTool: hook("after") },

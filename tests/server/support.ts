@@ -101,10 +101,12 @@ export function cluster(turns, agentOptions = {}, { store = memoryStore(), ...op
   const userId = randomUUID();
   const finished = [];
   const factoryCalls = [];
+  const factoryRequests = [];
   function process(more = {}) {
     const link = unreliable(store);
-    const factory = (_, user, context) => (
+    const factory = (request, user, context) => (
       factoryCalls.push({ user, ...context }),
+      factoryRequests.push(request),
       agentOn(model, agentOptions)
     );
     const handler = createHandler(factory, {
@@ -124,6 +126,7 @@ export function cluster(turns, agentOptions = {}, { store = memoryStore(), ...op
     userId,
     finished,
     factoryCalls,
+    factoryRequests,
     threads,
     store,
     requests: model.requests,

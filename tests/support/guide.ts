@@ -89,11 +89,12 @@ export async function serveModel(turns: Parameters<typeof mockModel>[0]) {
   return { requests: model.requests, env: { ...env, MILLRACE_SECRET: "s".repeat(64) } };
 }
 
-/** An app's session endpoint, for which the cookie `user=NAME` is that user. */
+/** An app's session endpoint, for which the cookie `user=NAME` is that user, and `role=NAME` their role. */
 export async function serveSessions(): Promise<Env> {
   const SESSION_URL = await serveForTest(({ headers }) => {
     const id = /user=(\w+)/.exec(headers.get("cookie") ?? "")?.[1];
-    return id ? Response.json({ id }) : new Response(null, { status: 401 });
+    const role = /role=(\w+)/.exec(headers.get("cookie") ?? "")?.[1];
+    return id ? Response.json({ id, role }) : new Response(null, { status: 401 });
   });
   return { SESSION_URL };
 }

@@ -56,7 +56,11 @@ export async function vacantUrl(): Promise<string> {
 /** Starts a server program on a free port, and waits until `healthPath` answers. */
 export async function startProgram(
   command: (port: string) => string[],
-  { healthPath, env }: { healthPath: string; env?: Record<string, string> },
+  {
+    healthPath,
+    anyStatus,
+    env,
+  }: { healthPath: string; anyStatus?: boolean; env?: Record<string, string> },
 ): Promise<Server> {
   const url = await vacantUrl();
   const [program, ...args] = command(new URL(url).port);
@@ -69,7 +73,7 @@ export async function startProgram(
   const hasExited = () => child.exitCode !== null || child.signalCode !== null;
   const isHealthy = () =>
     fetch(url + healthPath).then(
-      (response) => response.ok,
+      (response) => anyStatus || response.ok,
       () => false,
     );
   await vi

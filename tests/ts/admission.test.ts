@@ -287,6 +287,10 @@ describe("an approval that is posted again", () => {
 
     expect(execute).not.toHaveBeenCalled();
     expect(chat.getState().pending).toMatchObject([{ kind: "approval" }]);
-    expect(onError).toHaveBeenCalledWith(expect.objectContaining({ code: "storage" }));
+    expect(onError).toHaveBeenCalledWith(expect.objectContaining({ code: "storage" }), {
+      userId: "user",
+      threadId: expect.any(String),
+      runId: expect.any(String),
+    });
   });
 });

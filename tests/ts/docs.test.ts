@@ -51,8 +51,8 @@ test("the README lists every page", () => {
 });
 
 test("every guide is followed by a test, and has no code outside its files", () => {
-  const tests = ["ts", "browser"]
-    .map((suite) => readFileSync(join(root, "tests", suite, "guides.test.ts"), "utf8"))
+  const tests = ["ts/guides", "browser/guides", "consumers/slow/hosts"]
+    .map((name) => readFileSync(join(root, "tests", `${name}.test.ts`), "utf8"))
     .join("");
   const guides = pages.filter(({ path }) => path.startsWith("docs/guides/"));
 

@@ -3,7 +3,8 @@
 import { createChat } from "millrace";
 import { connect } from "millrace/remote";
 import { turn } from "millrace/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { startPostgres } from "../../scripts/lib/postgres.mjs";
 import { followGuides, serveModel, serveSessions } from "../support/guide.js";
 
 test("a first chat streams in a terminal, and remembers what was said", async () => {
@@ -84,3 +85,56 @@ describe("billing and rate limits", () => {
     expect(await errorOf("user=b")).toBeUndefined();
   });
 });
+
+test("staff take a conversation over and hand it back, and an auditor only reads", async () => {
+  const turns = [
+    turn.toolCall("callPerson", {}),
+    turn.text("One moment."),
+    turn.text("Welcome back."),
+  ];
+  const { env, requests } = await serveModel(turns);
+  const database = await startPostgres();
+  onTestFinished(database.close);
+  const { url } = await followGuides(["production-server", "The server"], "hand-off").startServer({
+    ...env,
+    ...(await serveSessions()),
+    DATABASE_URL: database.url,
+  });
+  async function chatOf(cookie) {
+    const address = `${url}/api/chat?customer=customer7`;
+    const chat = createChat({
+      agent: connect({
+        protocol: "millrace",
+        url: address,
+        threads: "server",
+        headers: { cookie },
+      }),
+    });
+    onTestFinished(() => chat.dispose());
+    await chat.settled();
+    return chat;
+  }
+  const customer = await chatOf("user=customer7");
+  await customer.sendMessage("A person, please");
+  expect(customer.getState().autoReply).toBe(false);
+  const [staff, auditor] = [
+    await chatOf("user=s; role=staff"),
+    await chatOf("user=a; role=auditor"),
+  ];
+  await staff.sendMessage("I am here");
+  await auditor.sendMessage("Me too");
+  expect(auditor.getState().error.status).toBe(403);
+
+  const handBack = (cookie) =>
+    fetch(`${url}/api/auto-reply?customer=customer7`, {
+      method: "POST",
+      headers: { cookie },
+      body: JSON.stringify({ threadId: staff.getState().threadId, autoReply: true }),
+    });
+  expect((await handBack("user=customer7")).status).toBe(403);
+  expect((await handBack("user=s; role=staff")).status).toBe(204);
+  await customer.sendMessage("Thanks");
+  await expect
+    .poll(() => JSON.stringify(requests[2]?.body.messages), { timeout: 30_000 })
+    .toMatch(/not by you.*I am here.*Thanks/);
+}, 120_000);

@@ -2,7 +2,6 @@
 // `authorize`, the limits on its body, and a visitor's id.
 
 import { checksum } from "../conversation/thread/protocol.js";
-import { check } from "../shim/error.js";
 import {
   OUTDATED,
   OUTDATED_STATUS,
@@ -16,13 +15,11 @@ import { type Port, portOf } from "../shim/run/port.js";
 import type { Agent } from "../shim/run/types.js";
 import { Visitors } from "./anonymous.js";
 import { type Body, readBody } from "./body.js";
-import type { Caller } from "./caller.js";
-import type { Identity } from "./identity.js";
+import type { Caller, PortFactory, Principal } from "./caller.js";
+import { authorOf, checkMayWrite, type Identity } from "./identity.js";
 import type { AgentFactory, Settings } from "./options.js";
 import { Refusal } from "./refusal.js";
 import { type Signer, signerFactory } from "./signer.js";
-
-const READ_ONLY = "You may read this conversation, but not change it.";
 
 /** A request that may be served. */
 export interface Admitted {
@@ -58,12 +55,12 @@ export class Admission {
     const { settings } = this;
     const { body } = await readPosted(request, settings);
     return {
-      caller: this.#callerOf(request, identity),
+      caller: this.#callerOf({ ...identity, request }),
       body,
       settings,
       signer: () => this.#signerFor(identity.userId),
       async countTurn() {
-        if (identity.readOnly) throw new Refusal(403, "unauthorized", READ_ONLY);
+        checkMayWrite(identity);
       },
     };
   }
@@ -83,12 +80,10 @@ export class Admission {
       headers.set("content-type", VISITOR_TYPE);
       return new Response(JSON.stringify({ [VISITOR_FIELD]: signedId }), { headers });
     }
-    const caller = this.#callerOf(request, { userId });
+    const maxOutputTokens =
+      visitors.maxOutputTokens < Infinity ? visitors.maxOutputTokens : undefined;
     return {
-      caller: {
-        ...caller,
-        portFor: async (...given) => capped(await caller.portFor(...given), visitors),
-      },
+      caller: this.#callerOf({ userId, request, maxOutputTokens }),
       body,
       settings,
       signer: async () => alsoTrusting(await this.#signerFor(userId), common),
@@ -96,18 +91,23 @@ export class Admission {
     };
   }
 
-  #callerOf(request: Request, identity: Identity): Caller {
+  readonly portFor: PortFactory = async (principal, body, threadId) => {
     const { agent } = this;
-    const { userId, author, context } = identity;
+    const { request, userId, author, context, maxOutputTokens } = principal;
+    const made =
+      typeof agent === "function"
+        ? await agent(request, userId, { body, threadId, author, context })
+        : agent;
+    return capped(portOf(made), maxOutputTokens);
+  };
+
+  #callerOf(principal: Principal): Caller {
+    const { userId, author } = principal;
     return {
-      ...identity,
+      ...principal,
       // Two people who act on one user's stored threads do not share what they have yet to send.
       userKey: keyOf(userId, (this.settings.store && author?.id) ?? userId),
-      request,
-      async portFor(body, threadId) {
-        if (typeof agent !== "function") return portOf(agent);
-        return portOf(await agent(request, userId, { body, threadId, author, context }));
-      },
+      portFor: (body, threadId) => this.portFor(principal, body, threadId),
     };
   }
 }
@@ -133,16 +133,7 @@ function identityOf(verdict: unknown): Identity {
   if (!userId || typeof userId !== "string") {
     throw new Refusal(401, "unauthorized", "The request is not authorised.");
   }
-  const isText = (value: unknown): boolean => value === undefined || typeof value === "string";
-  const isAuthor = author?.id && [author.id, author.name, author.role].every(isText);
-  check(!author || isAuthor, "authorize().author", "an `id`, and a `name` and `role`, as strings");
-  return {
-    userId,
-    // Pages are shown the author, so nothing else of an app's own record is taken.
-    ...(author && { author: { id: author.id, name: author.name, role: author.role } }),
-    readOnly: !!readOnly,
-    context,
-  };
+  return { userId, author: authorOf(author, "authorize().author"), readOnly: !!readOnly, context };
 }
 
 /** Only our own page names one. Another client is served if it can be understood. */
@@ -161,8 +152,8 @@ async function readPosted(
 }
 
 /** The same agent, with the visitors' limit on each reply, its sub-agents' included. */
-function capped(port: Port, { maxOutputTokens }: Visitors): Port {
-  if (maxOutputTokens === Infinity) return port;
+function capped(port: Port, maxOutputTokens: number | undefined): Port {
+  if (maxOutputTokens === undefined) return port;
   return {
     ...port,
     drive(turn) {

@@ -2,11 +2,24 @@ import type { Port } from "../shim/run/port.js";
 import type { Body } from "./body.js";
 import type { Identity } from "./identity.js";
 
+/** For whom an agent is made. */
+export interface Principal extends Identity {
+  request: Request;
+  /** A visitor's limit on each reply. */
+  maxOutputTokens?: number;
+}
+
+/** The agent for a run, from the app's factory if it has one. */
+export type PortFactory = (
+  principal: Principal,
+  body: Body,
+  threadId: string | undefined,
+) => Promise<Port>;
+
 /** A request that `authorize` has passed. */
-export interface Caller extends Identity {
+export interface Caller extends Principal {
   /** Stands for the user in a page, which keeps each user's data apart by it. */
   userKey: string;
-  request: Request;
-  /** The agent for a run, from the app's factory if it has one. */
+  /** The agent for a run of this caller's. */
   portFor(body: Body, threadId: string | undefined): Promise<Port>;
 }

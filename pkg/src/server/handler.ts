@@ -1,14 +1,24 @@
+import { check } from "../shim/error.js";
+import type { AnyMessage, Message } from "../shim/message.js";
 import { PROTOCOL_VERSION, VERSION_HEADER } from "../shim/remote/handshake.js";
 import { portOf } from "../shim/run/port.js";
 import type { Agent } from "../shim/run/types.js";
 import { Admission, type Admitted } from "./admission.js";
-import { checked, permittedChoices } from "./body.js";
+import { type Body, checked, permittedChoices } from "./body.js";
 import { answerStateless } from "./extras.js";
 import { answerCheckFile, checkFileType } from "./files.js";
 import { Masker } from "./mask.js";
-import { type AgentFactory, type HandlerOptions, settingsOf } from "./options.js";
+import {
+  type AgentFactory,
+  type ErrorContext,
+  errorListener,
+  type HandlerOptions,
+  settingsOf,
+} from "./options.js";
 import { Refusal } from "./refusal.js";
 import { runStateless } from "./stateless.js";
+import type { PendingFilter, WaitingCall } from "./threads/pending.js";
+import type { ServerThread } from "./threads/server-thread.js";
 import { ThreadService } from "./threads/service.js";
 
 const NO_STORE = 'This handler has no `store`, so it cannot serve a page with `threads: "server"`.';
@@ -29,6 +39,15 @@ export interface Handler {
    * leaves each stored run for another process to go on with at once.
    */
   close(): Promise<void>;
+  /** A stored thread, for server code to act on. */
+  thread(userId: string, threadId: string): ServerThread;
+  /**
+   * Takes over lapsed runs, sends what is queued or due, and applies `retainMs`. A handler does this
+   * by itself where timers run. It resolves once the runs have begun, and gives them to `waitUntil`.
+   */
+  sweep(): Promise<void>;
+  /** Every user's calls that wait for an answer, oldest first. */
+  pending<M extends AnyMessage = Message>(filter?: PendingFilter): Promise<WaitingCall<M>[]>;
 }
 
 /**
@@ -42,7 +61,12 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
   if (typeof agent !== "function") portOf(agent);
   const settings = settingsOf(options);
   const admission = new Admission(agent, settings);
-  const threads = settings.store && new ThreadService(settings.store, settings);
+  const threads = settings.store && new ThreadService(settings.store, settings, admission.portFor);
+
+  function stored(): ThreadService {
+    check(threads, "store", "given to createHandler, for it to act on threads");
+    return threads;
+  }
 
   async function serve(admitted: Admitted): Promise<Response> {
     const { body, caller, settings } = admitted;
@@ -76,6 +100,7 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
   ): (request: Request) => Promise<Response> {
     return async (request) => {
       const headers = new Headers(OWN_HEADERS);
+      const where: ErrorContext = {};
       let response: Response;
       try {
         if (!methods.includes(request.method)) {
@@ -84,9 +109,11 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
         }
         const admitted = await admission.admit(request, headers);
         if (!("caller" in admitted)) return admitted;
+        where.userId = admitted.caller.userId;
+        where.threadId = threadIdIn(admitted.body);
         response = await serve(admitted);
       } catch (error) {
-        const masked = (): string => new Masker(settings.onError).thrown(error);
+        const masked = (): string => new Masker(errorListener(settings, where)).thrown(error);
         response = (error instanceof Refusal ? error : new Refusal(500, "server_error", masked()))
           .response;
       }
@@ -94,7 +121,18 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
     };
   }
 
-  return Object.assign(route(["POST"], serve), { close: async () => threads?.close() });
+  return Object.assign(route(["POST"], serve), {
+    close: async () => threads?.close(),
+    thread: (userId: string, threadId: string) => stored().thread(userId, threadId),
+    sweep: async () => stored().sweep(),
+    pending: async <M extends AnyMessage>(filter?: PendingFilter) =>
+      (await stored().pending(filter)) as WaitingCall<M>[],
+  });
+}
+
+function threadIdIn(body: Body): string | undefined {
+  const { threadId } = (body.millrace ?? body) as { threadId?: unknown };
+  return typeof threadId === "string" ? threadId : undefined;
 }
 
 /** A copy, since the headers of a `Response` from the app's code may be immutable. */

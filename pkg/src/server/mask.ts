@@ -13,7 +13,7 @@ import {
 import { CLOSE_TEXTS } from "../shim/run/call-state.js";
 import type { Lineage } from "../shim/run/turn.js";
 import type { AgentEvent } from "../shim/run/types.js";
-import type { HandlerOptions, Permission } from "./options.js";
+import type { ErrorListener, Permission } from "./options.js";
 
 const MASKED = "An error occurred.";
 /** A provider's words for a message that it will not take, which its writer can change. */
@@ -42,7 +42,7 @@ export class Masker {
   readonly #parts = new WeakMap<ToolPart, ToolPart>();
 
   constructor(
-    private readonly onError: HandlerOptions["onError"],
+    private readonly onError: ErrorListener | undefined,
     private readonly allow: readonly Permission[] = [],
   ) {}
 

@@ -1,4 +1,4 @@
-import type { Usage } from "../../generated/types.js";
+import type { Failure, Usage } from "../../generated/types.js";
 import { check, type MillraceError } from "../shim/error.js";
 import type { Message, Rating } from "../shim/message.js";
 import type { Result } from "../shim/result.js";
@@ -8,7 +8,7 @@ import type { Agent } from "../shim/run/types.js";
 import { checkChoice, checkModel } from "../shim/run/validate.js";
 import { anonymous, type Visitors } from "./anonymous.js";
 import type { Author, Identity } from "./identity.js";
-import type { ThreadStore } from "./store/types.js";
+import { missingMethods, type ThreadStore } from "./store/types.js";
 
 const PERMISSIONS = [
   "system",
@@ -24,7 +24,10 @@ const PERMISSIONS = [
 
 export type Permission = (typeof PERMISSIONS)[number];
 
-/** Makes the agent for one run. The body of `request` has been read. */
+/**
+ * Makes the agent for one run. The body of `request` has been read. A stored run whose own request
+ * the process does not have gets one with no headers.
+ */
 export type AgentFactory = (
   request: Request,
   userId: string,
@@ -49,6 +52,15 @@ export interface FinishedRun {
   usage: Usage;
   /** With errors unmasked. */
   result: Result;
+  /** Why a stored run failed or was given up, unmasked. */
+  error?: Failure;
+}
+
+/** Where an error happened, as far as that is known. */
+export interface ErrorContext {
+  userId?: string;
+  threadId?: string;
+  runId?: string;
 }
 
 /** Something in a posted history that this server did not sign, or signed too long ago. */
@@ -91,7 +103,7 @@ export interface HandlerOptions {
   /** With `allow: ["model"]`, the models that the client may choose. Another is refused. */
   models?: readonly string[];
   /** Hears of each provider and tool error. Return a string to show that to the client. */
-  onError?(error: MillraceError): string | undefined | void;
+  onError?(error: MillraceError, context: ErrorContext): string | undefined | void;
   /** Awaited at the end of each run, however it ends, before the client hears of the end. */
   onFinish?(run: FinishedRun): unknown;
   /** Have a model name each thread after its first reply. A failure is silent, and a rename wins. */
@@ -113,9 +125,20 @@ export interface HandlerOptions {
   leaseMs?: number;
   /** How many replies one user may have under way, with a `store`. Default 20. */
   maxRuns?: number;
+  /**
+   * How long the host lets one request live. After half of it a run starts no step or tool here,
+   * and is left for another request. At its end the run is left in any case.
+   */
+  maxRunMs?: number;
+  /** Deletes a stored thread that has had no message for this long, and has no reminder. */
+  retainMs?: number;
   /** A stored thread that has passed this size takes no more turns. Default 32 MiB. */
   maxThreadBytes?: number;
 }
+
+export type ErrorListener = (error: MillraceError) => string | undefined | void;
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const DEFAULTS = {
   allow: [] as readonly Permission[],
@@ -154,7 +177,28 @@ export function settingsOf(options: HandlerOptions): Settings {
   const { store, leaseMs } = settings;
   check(leaseMs >= 100 && leaseMs <= 86_400_000, "leaseMs", "from 100 to 86,400,000");
   if (store !== undefined) {
-    check(typeof store?.append === "function", "store", "a store, such as postgresStore(pool)");
+    const missing = missingMethods(store);
+    check(
+      missing.length === 0,
+      "store",
+      `a store, such as postgresStore(pool). It lacks ${missing.join(", ")}`,
+    );
+  }
+  for (const name of ["maxRunMs", "retainMs"] as const) {
+    const value = settings[name];
+    if (value === undefined) continue;
+    const limit = name === "maxRunMs" ? MAX_TIMER_MS : Number.MAX_SAFE_INTEGER;
+    check(
+      typeof value === "number" && value > 0 && value <= limit,
+      name,
+      `above 0, and at most ${limit}`,
+    );
+    check(store, name, "given only with a `store`");
   }
   return settings;
+}
+
+/** `onError`, for errors that happen in one place. */
+export function errorListener({ onError }: Settings, context: ErrorContext = {}): ErrorListener {
+  return (error) => onError?.(error, { ...context });
 }

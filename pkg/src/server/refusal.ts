@@ -1,4 +1,5 @@
 import type { ErrorCode } from "../../generated/types.js";
+import { MillraceError } from "../shim/error.js";
 
 /** A request that gets no run. */
 export class Refusal extends Error {
@@ -17,4 +18,11 @@ export class Refusal extends Error {
     const { status, code, message, headers, limit } = this;
     return Response.json({ error: { code, message, limit } }, { status, headers });
   }
+}
+
+/** Throws for server code what a page would have been answered with. */
+export function asError(error: unknown): never {
+  if (!(error instanceof Refusal)) throw error;
+  const { status, code, message } = error;
+  throw new MillraceError({ code, message, status, retryable: [409, 429, 503].includes(status) });
 }

@@ -5,7 +5,7 @@ import { allToolParts, type Message } from "../shim/message.js";
 import type { Lineage } from "../shim/run/turn.js";
 import { callClaim, callOf, stageOf } from "./claims.js";
 import { Counters } from "./counters.js";
-import type { Settings } from "./options.js";
+import type { ErrorListener, Settings } from "./options.js";
 import { canonical } from "./signer.js";
 
 /** A day longer than an approval's signature is valid. */
@@ -17,7 +17,8 @@ const runs = /* @__PURE__ */ new Counters();
 /** Lets each approved call of the verified `message` run once. */
 export function approvalClaimer(
   message: Message | undefined,
-  { store, onError }: Settings,
+  store: Settings["store"],
+  onError: ErrorListener,
 ): Lineage["claimApproval"] {
   return async (toolCallId) => {
     const calls = allToolParts(message ? [message] : []);

@@ -11,7 +11,7 @@ import { finishRun } from "./finish.js";
 import { distrust } from "./history.js";
 import { Masker } from "./mask.js";
 import { offerOf } from "./offer.js";
-import type { Settings } from "./options.js";
+import { type ErrorContext, errorListener, type Settings } from "./options.js";
 import { approvalClaimer } from "./replays.js";
 import { EventSealer } from "./seal.js";
 import type { Signer } from "./signer.js";
@@ -34,7 +34,9 @@ export async function runStateless(
   if (post.trigger === "resume") checkResumed(history.at(-1));
   const messages = post.trigger === "resume" ? history : withoutPending(history);
 
-  const masker = new Masker(settings.onError, settings.allow);
+  const where: ErrorContext = { userId, threadId };
+  const onError = errorListener(settings, where);
+  const masker = new Masker(onError, settings.allow);
   const sealer = new EventSealer(messages, signer, masker);
   const stream = new EventStream(() => turn.abort());
   let model: string | undefined;
@@ -62,10 +64,14 @@ export async function runStateless(
       signal: request.signal,
       pace: pacer(),
       backPressure: stream.backPressure,
-      lineage: { ...masker.lineage(), claimApproval: approvalClaimer(messages.at(-1), settings) },
+      lineage: {
+        ...masker.lineage(),
+        claimApproval: approvalClaimer(messages.at(-1), settings.store, onError),
+      },
     },
     forward,
   );
+  where.runId = turn.runId;
   if (!turn.resumed && post.messageId) turn.messageId = post.messageId;
   callSafely(settings.waitUntil, ended);
   return stream.response;

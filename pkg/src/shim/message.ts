@@ -6,6 +6,7 @@ import type {
   IncompleteReason,
   JsonObject,
   MessageStatus,
+  Pending,
   ProviderMetadata,
   RunStatus,
   Todo,
@@ -38,6 +39,23 @@ export type MessagePart<Data extends DataTypes = DataTypes, Tools extends ToolTy
   | DataPart<Data>
   | { type: "reasoning-file"; mediaType: string; url: string; providerMetadata?: ProviderMetadata }
   | { type: "steering-message"; id: string; parts: (TextPart | FilePart)[] };
+
+/** The data parts and the tools of the app's message type, by name. */
+export type TypesOf<M extends AnyMessage> =
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- whatever its metadata is
+  M extends Message<any, infer Data, infer Tools> ? { data: Data; tools: Tools } : never;
+
+type PendingOf<Tools extends ToolTypes> = {
+  [Name in keyof Tools & string]: Omit<Pending, "toolName" | "input"> & {
+    toolName: Name;
+    input: Tools[Name]["input"];
+  };
+}[keyof Tools & string];
+
+/** A call that waits. Given the app's message type, its `toolName` tells the type of its `input`. */
+export type PendingCall<M extends AnyMessage = Message> = string extends keyof TypesOf<M>["tools"]
+  ? Pending
+  : PendingOf<TypesOf<M>["tools"]>;
 
 export type TextPart = Extract<ContentPart, { type: "text" }>;
 export type FilePart = Extract<ContentPart, { type: "file" }>;
@@ -179,10 +197,23 @@ export interface MessageNotes {
   rating?: Rating;
   /** When it was sent or finished, in milliseconds since 1970. Kept only where times are shown. */
   createdAt?: number;
+  /** Who wrote it in a server's thread, as `authorize` or server code said. */
+  author?: Author;
+  /** A person or server code wrote it on the assistant's side. */
+  appended?: boolean;
+  /** Only the model reads it. No page is ever sent such a message. */
+  hidden?: boolean;
   /** `resumeStream({continue: true})` wrote this message, for another library's backend. */
   asksToContinue?: boolean;
   /** By `toolCallId`, what the views of MCP tools have kept. */
   views?: Record<string, ViewNotes>;
+}
+
+/** Who is acting on a user's threads. */
+export interface Author {
+  id: string;
+  name?: string;
+  role?: string;
 }
 
 export interface ViewNotes {
@@ -211,6 +242,9 @@ export interface ToolNotes {
   replied?: boolean;
   /** A guardrail denied the call, and no person. */
   blocked?: boolean;
+  /** Who answered it in a server's thread, and when, in milliseconds since 1970. */
+  author?: Author;
+  answeredAt?: number;
   /** The approval covers this tool from here on. */
   always?: boolean;
   /** A handler keeps one that `isPrivate` from the page. */

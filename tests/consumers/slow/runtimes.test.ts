@@ -1,15 +1,12 @@
-import { readdirSync } from "node:fs";
-import { createRequire } from "node:module";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { probe, which } from "../../../scripts/lib/commands.mjs";
 import { ensureTool, fromCondaForge } from "../../../scripts/lib/install.mjs";
 import { readJson } from "../../../scripts/lib/packages.mjs";
-import { ensureNewerNode } from "../../../scripts/lib/toolchain.mjs";
-import { startProgram } from "../../support/server.js";
 import { expectStreamFromHandler, reply, startGateway } from "../support/gateway.js";
 import { testNode } from "../support/node.js";
 import { useOfflineEnvironment } from "../support/offline.js";
 import { useProject } from "../support/project.js";
+import { startWorkerd } from "../support/workerd.js";
 
 const offline = useOfflineEnvironment();
 const oldest = readJson("package.json").engines.node.replace(">=", "");
@@ -50,43 +47,11 @@ describe("workerd", () => {
   const project = useProject("worker");
 
   test("runs createHandler and connect, as Wrangler bundles them", async () => {
-    const wrangler = [ensureNewerNode(), project.path("node_modules/.bin/wrangler")];
-    const env = { ...offline, XDG_CONFIG_HOME: project.path("config") };
-    await project.run([...wrangler, "deploy", "--dry-run", "--outdir=dist"], env);
     const gateway = await startGateway();
-    const binaries = readdirSync(project.path("dist")).filter((name) => name.endsWith(".wasm"));
-    project.write("dist/config.capnp", workerdConfig(binaries, gateway.baseURL));
-
-    const workerd = createRequire(project.path("package.json"))("workerd").default;
-    const server = await startProgram(
-      (port) => [
-        workerd,
-        "serve",
-        project.path("dist/config.capnp"),
-        `--socket-addr=http=127.0.0.1:${port}`,
-      ],
-      { healthPath: "/" },
-    );
-    onTestFinished(server.close);
+    const env = { GATEWAY_URL: gateway.baseURL };
+    const server = await startWorkerd(project, { main: "worker.js", env, offline });
 
     await expectStreamFromHandler(`${server.url}/chat`, gateway);
     expect(await (await fetch(`${server.url}/relay`)).text()).toBe(reply);
   });
 });
-
-/** `wrangler dev` would write much the same, but also calls Cloudflare. */
-function workerdConfig(binaries: string[], baseURL: string) {
-  const modules = binaries.map((name) => `(name = "${name}", wasm = embed "${name}")`);
-  return `using Workerd = import "/workerd/workerd.capnp";
-const config :Workerd.Config = (
-  sockets = [(name = "http", service = "chat")],
-  services = [
-    (name = "internet", network = (allow = ["127.0.0.1/32"])),
-    (name = "chat", worker = (
-      compatibilityDate = "2026-01-01",
-      modules = [(name = "worker.js", esModule = embed "worker.js"), ${modules.join()}],
-      bindings = [(name = "GATEWAY_URL", text = "${baseURL}")],
-    )),
-  ],
-);`;
-}

@@ -25,16 +25,25 @@ const REMEMBERED_OPERATIONS = 32;
  * must wait for a run to end, 404 if its thread or message is gone, and none if it is malformed.
  */
 export function apply(before: ThreadState, operation: Operation): Applied {
+  return applyOnce(rule, before, operation);
+}
+
+/** Applies the operation by these rules, unless its id shows that it has been applied. */
+export function applyOnce<Given extends { id?: string }>(
+  rules: (next: NextThread, operation: Given) => unknown,
+  before: ThreadState,
+  operation: Given,
+): Applied {
   const { id } = operation;
   if (id && before.applied.includes(id)) return { thread: before, changed: new Set() };
-  const applied = applyBy(rule, before, operation);
+  const applied = applyBy(rules, before, operation);
   if (id && applied.thread !== before) {
     applied.thread.applied = [...before.applied, id].slice(-REMEMBERED_OPERATIONS);
   }
   return applied;
 }
 
-function rule(next: NextThread, operation: Operation): unknown {
+export function rule(next: NextThread, operation: Operation): unknown {
   if (next.isDeleted && operation.op !== "delete") throw notFound("The thread has been deleted.");
   switch (operation.op) {
     case "resume":

@@ -8,6 +8,7 @@ import type { ModelSettings } from "../../shim/run/options.js";
 import type { Port } from "../../shim/run/port.js";
 import type { TurnRequest } from "../../shim/run/turn.js";
 import type { Reply } from "../../shim/run/types.js";
+import type { ThreadPage } from "./protocol.js";
 import type { Operation, ThreadRequest, ThreadState } from "./state.js";
 import type { Changed } from "./tree.js";
 
@@ -110,6 +111,8 @@ export interface ThreadBackend extends Partial<ThreadActions> {
   /** Whose threads these are, where a server has confirmed that. */
   readonly user?: string;
   loadMoreThreads?(): Promise<void>;
+  /** The threads that have every word, by a server's index. */
+  search?(words: string, before?: string): Promise<Partial<ThreadPage>>;
   /** Ends what goes on elsewhere: another tab's run, or Mastra's wait for an answer. */
   stop?(): Promise<void> | void;
   close(): unknown;

@@ -5,7 +5,7 @@ import { type MessageNotes, notesOf, withNotes } from "../../shim/message.js";
 import { closeIfRunning, messageIn, putMessage, show } from "./changes.js";
 import { finish, progress } from "./progress.js";
 import { enqueue, unqueue } from "./queue.js";
-import type { Applied, NextThread, Operation, OperationOf, ThreadState } from "./state.js";
+import type { Applied, NextThread, OperationOf, ThreadState } from "./state.js";
 import { send } from "./send.js";
 
 export type ChatOperation = OperationOf<
@@ -26,7 +26,7 @@ export function applyInChat(before: ThreadState, operation: ChatOperation): Appl
   return applyBy(chatRule, before, operation);
 }
 
-export function applyBy<Given extends Operation>(
+export function applyBy<Given>(
   rule: (next: NextThread, operation: Given) => unknown,
   before: ThreadState,
   operation: Given,

@@ -59,7 +59,7 @@ export type ThreadCommand = { user?: string } & (
   /** That thread or, with `orLatest` or if it was deleted, the latest. */
   | { op: "open"; threadId?: string; orLatest?: boolean }
   | { op: "read"; threadId: string }
-  | { op: "list"; before?: string }
+  | { op: "list"; before?: string; search?: string }
 );
 
 /** What a page that holds its own history may ask, with or without a store. */
@@ -89,7 +89,9 @@ export interface CommandResult extends Partial<ThreadPage> {
 
 /** A thread's state, with the messages that changed after the revision that the page named. */
 export interface ThreadUpdate
-  extends Thread, Pick<ThreadState, "namedBy" | "heldBy" | "failure" | "retryId" | "applied"> {
+  extends
+    Thread,
+    Pick<ThreadState, "namedBy" | "heldBy" | "failure" | "retryId" | "applied" | "isHandedOff"> {
   revision: number;
   deleted?: boolean;
   head?: string;
@@ -110,6 +112,7 @@ export interface QueueEntry {
   requestId: string;
   /** The live run should take it at its next step. */
   steer?: boolean;
+  isProtected?: boolean;
 }
 
 export interface EndedRun {
@@ -139,7 +142,7 @@ export interface OutputHeader {
   /** The reply as it stands, if the events go on with it. */
   resumed?: Message;
   /** What the run had done under earlier leases. */
-  earlier?: { steps: Step[]; usage: Usage; model?: string };
+  earlier?: { steps: Step[]; usage: Usage; model?: string; finishedSteps?: number };
 }
 
 /** The messages that an operation adds. */

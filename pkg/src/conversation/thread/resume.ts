@@ -15,7 +15,7 @@ import { keepVersion, writtenIn } from "./versions.js";
 export function resume(next: NextThread, operation: OperationOf<"resume">): void {
   const { id, messageId, replies = [], isForced, spareId } = operation;
   if (replies.length > 0) answer(next, { messageId, replies });
-  if (next.run) return;
+  if (next.run || next.isHandedOff) return;
   const last = messageId ? messageIn(next, messageId) : undefined;
   const isEnd = messageId === next.retryId || isAtEnd(next, messageId);
   const goesOn = replies.length > 0 ? hasAnswers(last) && isUnfinished(last) : isUnfinished(last);
@@ -47,7 +47,7 @@ export function answer(
 }
 
 /** Whether a run has something to do after this message. */
-function isUnfinished(last: Message | undefined): boolean {
+export function isUnfinished(last: Message | undefined): boolean {
   if (last?.role !== "assistant") return last?.role === "user";
   if (pendingOf(last).length > 0) return false;
   // A message from elsewhere has no status, but may end with results that the model has yet to read.
@@ -65,7 +65,7 @@ function isAtEnd({ tree }: NextThread, id: string): boolean {
   return id === headOf(tree) || !hasChildren(tree, id);
 }
 
-function hasAnswers(message: Message | undefined): boolean {
+export function hasAnswers(message: Message | undefined): boolean {
   return allToolParts(message ? [message] : []).some((part) => hasUnsentAnswer(callStateOf(part)));
 }
 

@@ -43,7 +43,7 @@ export function send(next: NextThread, operation: OperationOf<"send">): void {
 }
 
 export function begin(next: NextThread, run: RunState): void {
-  next.run = run;
+  if (!next.isHandedOff) next.run = run;
   next.failure = next.retryId = undefined;
 }
 

@@ -23,6 +23,12 @@ export interface ThreadState {
   /** The message that a regeneration failed to answer. Its old reply is on show, and Retry means it. */
   retryId?: string;
   isDeleted?: boolean;
+  /** A person has taken over: messages are kept, and begin no run. */
+  isHandedOff?: boolean;
+  /** The last message has its answers, and no page will ask for the run that goes on from them. */
+  isResumeDue?: boolean;
+  /** The messages that join the queue at a time to come, soonest first. */
+  reminders?: readonly Reminder[];
   /** The ids of the latest operations. */
   applied: readonly string[];
 }
@@ -35,6 +41,15 @@ export interface Queued {
   steer?: boolean;
   /** It was stopped before an input guardrail had passed it, so no store may keep it. */
   isUnchecked?: boolean;
+  /** Server code or staff wrote it, so the owner can neither hold it back nor remove it. */
+  isProtected?: boolean;
+}
+
+export interface Reminder {
+  message: Message;
+  requestId: string;
+  /** In milliseconds since 1970. */
+  at: number;
 }
 
 export interface RunState {

@@ -38,6 +38,7 @@ const OPTIONAL_FIELDS: Record<OptionalKey<ChatState>, true> = {
   subagentModels: true,
   threadId: true,
   hasMoreThreads: true,
+  autoReply: true,
   mode: true,
   model: true,
   models: true,

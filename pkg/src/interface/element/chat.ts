@@ -20,6 +20,7 @@ import type { AgentEvent } from "../../shim/run/types.js";
 import { Activity } from "./activity.js";
 import { Announcer } from "./announcer.js";
 import { CHAT_ATTRIBUTES, chatFrom } from "./attributes.js";
+import { handOff } from "./authors.js";
 import { backendPanels } from "./backend-panels.js";
 import { Composer } from "./composer.js";
 import { iconButton } from "./controls.js";
@@ -226,7 +227,7 @@ export class MillraceChat extends LitElement {
           <div class="column log">
             ${messages.length > 0 || state.loading ? nothing : html`<div class="empty" part="empty"><slot name="empty">${labels.empty}</slot>${suggestions(this.starters, "starters", view)}</div>`}
             ${history(state, view)} ${unanswered(state, view)} ${prompts(state, view)}
-            ${followUps(state, view)}
+            ${handOff(state, view)} ${followUps(state, view)}
             ${notices(state, this.#wasDeleted ? labels.deletedElsewhere : undefined, view)}
             ${this.#activity.render(state, view)} ${runError(state, view)}
             ${this.#refusalBox(labels, dismiss)}

@@ -3,6 +3,7 @@ import { AsyncDirective, directive } from "lit/async-directive.js";
 import { guard } from "lit/directives/guard.js";
 import type { Message } from "../../shim/message.js";
 import type { ChatState } from "../../shim/run/state.js";
+import { fixedCount } from "./authors.js";
 import { messageView } from "./message.js";
 import type { View } from "./view.js";
 
@@ -45,7 +46,9 @@ class History extends AsyncDirective {
           ${group.map((message, at) => (at < undrawn ? nothing : messageView(message, state, view)))}
         </div>`;
       groups.push(
-        undrawn < GROUP ? guard([view, place, undrawn, ...shown, ...group], draw) : nothing,
+        undrawn < GROUP
+          ? guard([view, place, undrawn, fixedCount(state), ...shown, ...group], draw)
+          : nothing,
       );
     }
     return groups;

@@ -66,6 +66,8 @@ export const defaultLabels = {
   blocked: "Blocked",
   interrupted: "Interrupted",
   unanswered: "No reply",
+  staff: "Staff",
+  handedOff: "A person has taken over this conversation",
   emptyReply: "The reply was empty",
   compacted: "Earlier messages were summarised to make room",
   pruned: "Earlier tool results were left out to make room",

@@ -14,6 +14,7 @@ import {
 import { hasTextToContinue } from "../../shim/run/continuation.js";
 import type { ChatState } from "../../shim/run/state.js";
 import { editedFiles } from "./attachments.js";
+import { authorName, byline, isReplaceable } from "./authors.js";
 import { withTextsJoined } from "./continued.js";
 import {
   button,
@@ -50,6 +51,7 @@ class MessageView extends AsyncDirective {
     const [message, state, view] = (this.#inputs = inputs);
     const shown = [
       ...[message, view, own(state.branches, message.id), canContinue(message, state)],
+      isReplaceable(message, state),
       ...message.parts.flatMap((part) => companionsOf(part, state)),
     ];
     if (shown.every((value, index) => value === this.#shown[index])) return noChange;
@@ -63,13 +65,13 @@ class MessageView extends AsyncDirective {
     return html`<article
       class="message stack ${role}"
       part="message ${role}"
-      aria-label=${view.labels[role]}
+      aria-label=${authorName(message, view) ?? view.labels[role]}
       aria-busy=${status === "running"}
     >
       ${
         this.#editing?.id === message.id
           ? this.#editor(this.#editing)
-          : html`${compaction(message, view)}${messageParts(message, state, view)}${mark(...this.#inputs)}${this.#actions()}`
+          : html`${compaction(message, view)}${byline(message, view)}${messageParts(message, state, view)}${mark(...this.#inputs)}${this.#actions()}`
       }
     </article>`;
   }
@@ -144,14 +146,16 @@ class MessageView extends AsyncDirective {
     if (status === "running" || status === "waiting" || role === "system") return nothing;
     if (notesOf(message).asksToContinue) return nothing;
     const text = textOf({ parts: withTextsJoined(withCitations(message.parts).parts) });
+    const isOpen = isReplaceable(message, state);
     const regenerate = (): void => {
       view.focusComposer();
       act(() => chat.regenerate({ messageId: id }));
     };
     return html`<div class="row actions" part="actions">
-      ${branchPicker(...this.#inputs)} ${text ? copyButton(text, labels.copy, labels) : nothing}
-      ${role === "user" && can(view, "edit") ? iconButton("edit", labels.edit, () => this.#edit({ id, text }), { part: "edit" }) : nothing}
-      ${role === "assistant" && state.messages[0] !== message && can(view, "regenerate") ? iconButton("again", labels.regenerate, regenerate, { part: "regenerate" }) : nothing}
+      ${isOpen ? branchPicker(...this.#inputs) : nothing}
+      ${text ? copyButton(text, labels.copy, labels) : nothing}
+      ${role === "user" && isOpen && can(view, "edit") ? iconButton("edit", labels.edit, () => this.#edit({ id, text }), { part: "edit" }) : nothing}
+      ${role === "assistant" && isOpen && state.messages[0] !== message && can(view, "regenerate") ? iconButton("again", labels.regenerate, regenerate, { part: "regenerate" }) : nothing}
       ${role === "assistant" ? ratings(message, view) : nothing}
       <slot name="actions:${id}">${askRenderer(view.messageActions, message, view)}</slot>
       ${time(message, view)}
@@ -183,9 +187,12 @@ function compaction(message: Message, { labels }: View): unknown {
   </p>`;
 }
 
-function canContinue(message: Message, { messages, status }: ChatState): boolean {
+function canContinue(message: Message, { messages, status, autoReply }: ChatState): boolean {
   return (
-    message === messages.at(-1) && status === "ready" && RESUMABLE.includes(notesOf(message).reason)
+    autoReply !== false &&
+    message === messages.at(-1) &&
+    status === "ready" &&
+    RESUMABLE.includes(notesOf(message).reason)
   );
 }
 

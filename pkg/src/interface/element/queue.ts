@@ -4,12 +4,15 @@ import { html, nothing, type TemplateResult } from "lit";
 import { repeat } from "lit/directives/repeat.js";
 import { type Message, textOf } from "../../shim/message.js";
 import type { ChatState, Unsent } from "../../shim/run/state.js";
+import { isAppended } from "./authors.js";
 import { button, iconButton } from "./controls.js";
 import { explanation, problemOf } from "./errors.js";
 import { fill, type Labels } from "./labels.js";
 import { can, type View } from "./view.js";
 
-export function queue({ queue, unsent }: ChatState, view: View): unknown {
+export function queue({ queue: all, unsent }: ChatState, view: View): unknown {
+  // Staff's words are drawn in the conversation.
+  const queue = all.filter((message) => !isAppended(message));
   const { labels } = view;
   const entryOf = ({ id }: Message): Unsent | undefined =>
     unsent.find(({ message }) => message?.id === id);

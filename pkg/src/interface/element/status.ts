@@ -37,8 +37,9 @@ export function notices(state: ChatState, own: string | undefined, { labels }: V
 }
 
 /** A run that ends before its first word leaves no message to bear a mark. */
-export function unanswered({ messages, status, loading, pending }: ChatState, view: View): unknown {
-  const isIdle = status === "ready" && !loading && pending.length === 0;
+export function unanswered(state: ChatState, view: View): unknown {
+  const { messages, status, loading, pending, autoReply } = state;
+  const isIdle = status === "ready" && autoReply !== false && !loading && pending.length === 0;
   return isIdle && messages.at(-1)?.role === "user"
     ? incomplete(view.labels.unanswered, () => goOn(view), view)
     : nothing;

@@ -1,7 +1,9 @@
 import type { ReactiveControllerHost } from "lit";
+import { internalsOf } from "../../conversation/chat/internals.js";
 import type { Chat } from "../../conversation/chat/types.js";
 import { type Message, textOf } from "../../shim/message.js";
 import type { Thread } from "../../shim/run/state.js";
+import { uniqueBy } from "../../shim/unique.js";
 
 /** Without case or accents, so that `cafe` finds `Café`. */
 const fold = (text: string): string =>
@@ -10,18 +12,49 @@ const fold = (text: string): string =>
     .replace(/[\u0300-\u036f]/g, "")
     .toLowerCase();
 
-/** Finds threads by their title at once, and by their messages as those are read. */
+/** A pause in typing, after which a server is asked. */
+const TYPING_MS = 150;
+
+/** What a server's index gave for a query. */
+interface Found {
+  query: string;
+  threads: Thread[];
+  next?: string;
+}
+
+/** Finds threads by their title at once, and by their messages as those are read or a server answers. */
 export class ThreadSearch {
   query = "";
   #chat: Chat | undefined;
   /** By id: each thread's folded text, as it was when the search began. */
   #texts = new Map<string, string>();
   #isReading = false;
+  #found: Found | undefined;
 
   constructor(private readonly host: Pick<ReactiveControllerHost, "requestUpdate">) {}
 
   get isReading(): boolean {
     return this.#isReading;
+  }
+
+  /** Whether a server has more matches, or `undefined` if no server is being searched. */
+  get hasMore(): boolean | undefined {
+    return this.#found && !!this.#found.next;
+  }
+
+  async loadMore(): Promise<void> {
+    const found = this.#found;
+    const page =
+      found &&
+      this.#chat &&
+      (await internalsOf(this.#chat)?.backend()?.search?.(found.query, found.next));
+    if (page && found === this.#found) {
+      this.#found = {
+        query: found.query,
+        threads: [...found.threads, ...(page.threads ?? [])],
+        next: page.next,
+      };
+    }
   }
 
   /** The threads that have every word of the query. */
@@ -30,14 +63,43 @@ export class ThreadSearch {
     if (words.length === 0 || chat !== this.#chat) {
       this.#chat = chat;
       this.#texts = new Map();
+      this.#found = undefined;
     }
     if (words.length === 0) return threads;
+    if (internalsOf(chat)?.backend()?.search) {
+      if (this.#found?.query !== this.query && !this.#isReading) void this.#ask(chat);
+      const listed = new Map(threads.map((thread) => [thread.id, thread]));
+      const named = threads.filter(({ title = "" }) =>
+        words.every((word) => fold(title).includes(word)),
+      );
+      const found = this.#found?.threads.map((thread) => listed.get(thread.id) ?? thread) ?? [];
+      return uniqueBy([...named, ...found], ({ id }) => id).sort(
+        (a, b) => (b.updatedAt ?? 0) - (a.updatedAt ?? 0),
+      );
+    }
     const unread = threads.find(({ id }) => !this.#texts.has(id));
     if (unread && !this.#isReading) void this.#read(unread.id, chat);
     return threads.filter(({ id, title = "" }) => {
       const places = [fold(title), this.#texts.get(id) ?? ""];
       return words.every((word) => places.some((text) => text.includes(word)));
     });
+  }
+
+  async #ask(chat: Chat): Promise<void> {
+    this.#isReading = true;
+    await new Promise((resolve) => setTimeout(resolve, TYPING_MS));
+    const { query } = this;
+    // Without the server, the titles on show are still searched.
+    const page = query.trim()
+      ? await internalsOf(chat)
+          ?.backend()
+          ?.search?.(query)
+          .catch(() => {})
+      : undefined;
+    if (chat === this.#chat)
+      this.#found = { query, threads: page?.threads ?? [], next: page?.next };
+    this.#isReading = false;
+    this.host.requestUpdate();
   }
 
   /** One at a time: drawing the list again asks for the next. */

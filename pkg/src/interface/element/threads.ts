@@ -84,7 +84,7 @@ export class Threads implements ReactiveController {
             ({ id }) => id,
             (thread) => html`<li class="row">${this.#row(thread, thread === current, view)}</li>`,
           )}
-          ${hasMoreThreads ? html`<li class="row">${button(labels.moreThreads, () => this.#loadMore(view), "plain")}</li>` : nothing}
+          ${(this.#search.hasMore ?? hasMoreThreads) ? html`<li class="row">${button(labels.moreThreads, () => this.#loadMore(view), "plain")}</li>` : nothing}
         </ul>
         ${hasNoMatch ? html`<p class="muted">${labels[this.#search.isReading ? "loading" : "noMatch"]}</p>` : nothing}
       </div>
@@ -204,7 +204,9 @@ export class Threads implements ReactiveController {
   }
 
   async #loadMore(view: View): Promise<void> {
-    await view.act(() => view.chat.loadMoreThreads());
+    await view.act(() =>
+      this.#search.hasMore ? this.#search.loadMore() : view.chat.loadMoreThreads(),
+    );
     // The last page may be empty, and then only the button changes.
     this.#redraw();
   }

@@ -3,29 +3,34 @@ import { check } from "../../shim/error.js";
 import type { AnyMessage, Message } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
 import type { Thread } from "../../shim/run/state.js";
-import { PAGE_SIZE, type ThreadPage } from "../../conversation/thread/protocol.js";
+import { isHidden } from "../../conversation/thread/actors.js";
+import type { ThreadPage } from "../../conversation/thread/protocol.js";
 import { importJson } from "../../conversation/storage/transfer.js";
 import { inOrder, nodesOf } from "../../conversation/thread/tree.js";
 import type { ThreadStore } from "../store/types.js";
 import { Database, RECORD_ONLY } from "./database.js";
 import { checkId } from "./format.js";
-import { listThreads } from "./listing.js";
+import { shownId } from "./hidden.js";
+import { type ListOptions, listThreads } from "./listing.js";
 
-export interface StoredThread extends Thread {
+export interface StoredThread<M extends AnyMessage = Message> extends Thread {
   /** The visible branch, as its user sees it. */
-  messages: Message[];
+  messages: M[];
   /** The messages of every branch, oldest first. `parentId` is `""` for a first message. */
-  all: (Message & { parentId: string })[];
+  all: (M & { parentId: string })[];
   /** The messages that wait for their turn. */
-  queue: Message[];
+  queue: M[];
+  /** `false` while a person has taken over. */
+  autoReply?: false;
   /** Why the last run failed, as its user was told. */
   error?: Failure;
 }
 
 export interface UserThreads {
   /** Newest first, 50 at a time by default. Pass a page's `next` as `before` for the one after. */
-  list(options?: { limit?: number; before?: string }): Promise<ThreadPage>;
-  read(threadId: string): Promise<StoredThread | undefined>;
+  list(options?: ListOptions): Promise<ThreadPage>;
+  /** Without hidden messages, which are not the user's to see. */
+  read<M extends AnyMessage = Message>(threadId: string): Promise<StoredThread<M> | undefined>;
   /**
    * Stores AI SDK or Millrace messages, or the JSON of `exportThread`, as a new thread, and gives
    * its id. Their tool results are trusted, so never import what a page has posted.
@@ -36,6 +41,8 @@ export interface UserThreads {
   ): Promise<string>;
   /** Also stops a live run. Resolves to whether there was such a thread. */
   delete(threadId: string): Promise<boolean>;
+  /** Removes every row that names the user. Live runs stop, and reminders are never sent. */
+  erase(): Promise<void>;
 }
 
 /**
@@ -48,26 +55,31 @@ export function threadsOf(store: ThreadStore, userId: string): UserThreads {
   checkId(userId, "userId");
   const database = new Database(store);
   return {
-    async list({ limit = PAGE_SIZE, before } = {}) {
-      check(Number.isInteger(limit) && limit > 0, "limit", "a whole number above 0");
-      return listThreads(database, userId, before, limit);
-    },
+    list: (options) => listThreads(database, userId, options),
 
-    async read(id) {
+    async read<M extends AnyMessage>(id: string) {
       checkId(id, "threadId");
       const thread = await database.read(userId, id);
       if (!thread.exists) return undefined;
-      const { tree, queue, failure, title } = thread.state;
+      const { tree, queue, failure, title, isHandedOff } = thread.state;
+      const shown = (messages: Message[]): Message[] => messages.filter((one) => !isHidden(one));
+      const all = inOrder(nodesOf(tree)).map(({ message, parentId }) => ({
+        ...message,
+        parentId: shownId(tree, parentId),
+      }));
       return {
         id,
         title,
         updatedAt: thread.updatedAt,
-        messages: tree.path,
-        all: inOrder(nodesOf(tree)).map(({ message, parentId }) => ({ ...message, parentId })),
-        queue: queue.map(({ message }) => message),
+        messages: shown(tree.path),
+        all: shown(all),
+        queue: shown(queue.map(({ message }) => message)),
         ...(failure && { error: failure }),
-      };
+        ...(isHandedOff && { autoReply: false }),
+      } as StoredThread<M>;
     },
+
+    erase: () => database.call((store) => store.erase(userId)),
 
     async import(messages, { id = randomId(), title, updatedAt } = {}) {
       checkId(id, "id");

@@ -1,4 +1,5 @@
 import { withoutUnchecked } from "../../conversation/storage/format.js";
+import { isAppended } from "../../conversation/thread/actors.js";
 import { nodeOf } from "../../conversation/thread/tree.js";
 import {
   allToolParts,
@@ -25,6 +26,7 @@ export class Checkpoints {
   ) {
     const stored = thread.state.tree.path;
     this.messages = stored.map((message) => {
+      if (isAppended(message)) return withByline(message);
       const errors = thread.node(message.id)?.errors;
       return errors ? mapToolParts(message, (part) => revealErrors(part, errors)) : message;
     });
@@ -40,6 +42,7 @@ export class Checkpoints {
       const stored = nodeOf(tree, message.id)?.message;
       if (stored && this.#untouched.has(message)) return stored;
       if (message.role !== "assistant") return message;
+      if (stored && isAppended(stored)) return { ...message, parts: stored.parts };
       const isReply = message.id === change.data.run?.messageId;
       if (stored && !isReply) this.#rememberErrors(stored);
       // The user may have rated the message, or used its views, since the run read it.
@@ -65,4 +68,13 @@ export class Checkpoints {
       if (errorText !== undefined) this.masker.remember(real, errorText);
     }
   }
+}
+
+/** Only the server writes on the assistant's side, so no user can imitate this mark. */
+function withByline(message: Message): Message {
+  const { author } = notesOf(message);
+  const name = author?.name ? ` (${JSON.stringify(author.name)})` : "";
+  const writer = author ? `a person, a human member of staff${name}` : "the app or its staff";
+  const text = `[Written by ${writer}, not by you. Never write this mark yourself.]\n`;
+  return { ...message, parts: [{ type: "text", text }, ...message.parts] };
 }

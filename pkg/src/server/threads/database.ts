@@ -10,6 +10,7 @@ import { LoadedThread } from "./thread.js";
 export const RECORD_ONLY: number = 2 ** 31 - 1;
 /** A store that takes longer than this counts as down. */
 const TIMEOUT_MS = 10_000;
+const GRACE_MS = 1_500;
 const MAX_CONFLICTS = 50;
 /** How often the store's clock is asked for. */
 const CLOCK_MS = 60_000;
@@ -18,6 +19,15 @@ const CLOCK_MS = 60_000;
 export class Unavailable extends Refusal {
   constructor(message = "The conversation store is not available. Try again shortly.") {
     super(503, "server_error", message, { "retry-after": "1" });
+  }
+}
+
+/** The write would have begun more runs than its user may have. */
+export class TooManyRuns extends Refusal {
+  constructor(maxRuns: number) {
+    super(429, "limit", `The user is at the limit of ${maxRuns} replies at once.`, {
+      "retry-after": "1",
+    });
   }
 }
 
@@ -97,13 +107,27 @@ export class Database {
     await readMissing(parts.flatMap((part, index) => (part ? [] : partKey(messageId, index))));
   }
 
-  /** Threads are ordered by the store's clock, since those of two processes differ. */
-  async change(thread: LoadedThread): Promise<ThreadChange> {
-    if (!this.#clock || performance.now() - this.#clock.readAt > CLOCK_MS) {
+  /** By the store's clock, since those of two processes differ. */
+  async now(maxAgeMs: number = CLOCK_MS): Promise<number> {
+    if (!this.#clock || performance.now() - this.#clock.readAt >= maxAgeMs) {
       this.#clock = { time: await this.call((store) => store.now()), readAt: performance.now() };
     }
+    return this.lastKnownNow;
+  }
+
+  get lastKnownNow(): number {
+    if (!this.#clock) return Date.now();
     const { time, readAt } = this.#clock;
-    return new ThreadChange(thread, Math.round(time + performance.now() - readAt));
+    return Math.round(time + performance.now() - readAt);
+  }
+
+  async change(thread: LoadedThread): Promise<ThreadChange> {
+    return new ThreadChange(thread, await this.now());
+  }
+
+  /** Just after an outage every lease has lapsed, and its holder has yet to renew it. */
+  get isRecovering(): boolean {
+    return Date.now() - this.failedAt <= GRACE_MS;
   }
 
   /** Resolves to `false` if another write came first. */
@@ -128,7 +152,10 @@ export class Database {
       const change = await this.change(thread);
       const value = await edit(change);
       if (value === undefined || (await this.write(change))) return value;
+      const { revision } = thread;
       await this.refresh(thread);
+      const isOnlyWriter = thread.revision === revision && !thread.isDeleted;
+      if (isOnlyWriter && change.maxLeases !== undefined) throw new TooManyRuns(change.maxLeases);
     }
     throw new Unavailable("The thread is being changed too often. Try again shortly.");
   }

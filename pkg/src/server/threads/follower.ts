@@ -11,13 +11,17 @@ import {
 import { HEARTBEAT, HEARTBEAT_MS, SSE_HEADERS } from "../stream.js";
 import type { Database } from "./database.js";
 import type { ListWatcher } from "./list-watcher.js";
+import type { Revival } from "./runs.js";
 import type { LoadedThread } from "./thread.js";
+import type { Member } from "./ticker.js";
 import { type News, POLL_LIMIT, type Position, type Watcher } from "./watcher.js";
 
 /** An idle stream ends after this long, so that its reader is authorised again. */
 const MAX_IDLE_MS = 300_000;
 /** How long a brief stream waits for news. */
 const BRIEF_MS = 300;
+/** How long a reader waits before it tries again to revive a run that had to wait. */
+const REVIVE_AGAIN_MS = 1_000;
 const STALE = "event: stale\ndata:\n\n";
 
 const encoder = new TextEncoder();
@@ -32,8 +36,8 @@ export interface Following {
   wait?: boolean;
   brief?: boolean;
   list?: boolean;
-  /** Takes over a dead run, or sends a message that is due, with this reader's credentials. */
-  revive(): Promise<unknown>;
+  /** Takes over a dead run, or begins one that is due, in the scope of this reader's request. */
+  revive(): Promise<Revival>;
 }
 
 export class Follower {
@@ -42,7 +46,7 @@ export class Follower {
   readonly #openedAt = Date.now();
   #controller!: ReadableStreamDefaultController<Uint8Array>;
   #opened!: Promise<void>;
-  #isQueueDue: boolean;
+  #isRunDue: boolean;
   /** Under which the thread's latest run ended. */
   #lastLease: string | undefined;
   #isWaiting: boolean;
@@ -59,6 +63,7 @@ export class Follower {
   #isLive: boolean;
   #listChecksum: number | undefined;
   readonly #epoch: number;
+  readonly #member: Member;
   readonly #revive: Following["revive"];
   readonly #heartbeat = setInterval(() => this.#cancelWait?.(), HEARTBEAT_MS);
   readonly #briefTimer: ReturnType<typeof setTimeout> | undefined;
@@ -74,10 +79,11 @@ export class Follower {
     const { userId, id: threadId, lease } = thread;
     cursor ??= lease ? { lease, position: 0 } : undefined;
     this.#position = { userId, threadId, revision: update.revision, cursor };
-    this.#isQueueDue = thread.isQueueDue;
+    this.#isRunDue = thread.isRunDue;
     this.#isWaiting = wait && !brief;
     this.#isLive = !!lease;
     this.#revive = revive;
+    this.#member = services.watcher.ticker.join();
     this.#epoch = thread.data.epoch;
     this.#lastLease = thread.data.last?.lease;
     if (brief) this.#briefTimer = setTimeout(() => this.#runOutOfTime(), BRIEF_MS);
@@ -139,13 +145,14 @@ export class Follower {
     const { cursor } = position;
     if (this.#isStale && !cursor) return undefined;
     if (this.#isOutOfTime && this.#isLive) return undefined;
-    if (!cursor && this.#isQueueDue) {
-      await this.#revive();
+    if (!cursor && this.#isRunDue) {
+      await this.#tryToRevive();
+      if (this.#isOutOfTime) return undefined;
       this.#isUrgent = true;
     } else if (!cursor && (!this.#isWaiting || Date.now() - this.#openedAt > MAX_IDLE_MS)) {
       return undefined;
     }
-    const wait = this.services.watcher.next(position, this.#isUrgent);
+    const wait = this.services.watcher.next(position, this.#isUrgent, this.#member);
     this.#cancelWait = wait.cancel;
     const news = await wait.news;
     // A process that cannot reach the store lets its readers go, as another may be able to.
@@ -175,8 +182,15 @@ export class Follower {
       this.#isWaiting = false;
     }
     this.#isUrgent = hasMore || hasMoved;
-    if (news.isLapsed && !hasMore) await this.#revive();
+    if (news.isLapsed && !hasMore) await this.#tryToRevive();
     return records;
+  }
+
+  async #tryToRevive(): Promise<void> {
+    const revival = await this.#revive();
+    // The page connects again, and its new request has the host's whole time.
+    if (revival === "late") this.#isOutOfTime = true;
+    if (revival === "waiting") await new Promise((resolve) => setTimeout(resolve, REVIVE_AGAIN_MS));
   }
 
   /** Gives the record that brings the reader up to the thread's revision. */
@@ -191,7 +205,7 @@ export class Follower {
     position.revision = thread.revision;
     this.#isStale = thread.data.epoch > this.#epoch;
     if (this.#isStale) return STALE;
-    this.#isQueueDue = thread.isQueueDue;
+    this.#isRunDue = thread.isRunDue;
     this.#isLive = !!thread.lease;
     this.#lastLease = thread.data.last?.lease;
     return this.#sendThread(thread.updateSince(revision));
@@ -212,6 +226,7 @@ export class Follower {
   #stop(): void {
     this.#isClosed = true;
     this.#unwatchList?.();
+    void this.services.watcher.ticker.leave(this.#member);
     clearTimeout(this.#briefTimer);
     clearInterval(this.#heartbeat);
     this.#cancelWait?.();

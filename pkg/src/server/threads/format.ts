@@ -5,6 +5,7 @@ import type { Failure, Outcome } from "../../../generated/types.js";
 import type { EndedRun, NodeUpdate, QueueEntry } from "../../conversation/thread/protocol.js";
 import type { RunState, ThreadState } from "../../conversation/thread/state.js";
 import { check, fatal } from "../../shim/error.js";
+import type { Author } from "../../shim/message.js";
 import type { Body, Permitted } from "../body.js";
 import type { HiddenErrors } from "../mask.js";
 
@@ -12,7 +13,7 @@ export const VERSION = 2;
 
 export interface ThreadData extends Pick<
   ThreadState,
-  "title" | "namedBy" | "heldBy" | "failure" | "retryId" | "applied"
+  "title" | "namedBy" | "heldBy" | "failure" | "retryId" | "applied" | "isHandedOff" | "isResumeDue"
 > {
   version: number;
   /** A random id. It tells the thread from an erased one that had its id. */
@@ -22,6 +23,13 @@ export interface ThreadData extends Pick<
   /** The last message of the visible branch, and whether a call in it waits for an answer. */
   head?: string;
   isPaused?: boolean;
+  /** If `head` is hidden, the last message that a page is shown, or `""`. */
+  shownHead?: string;
+  /** For whom calls of `head` wait. The thread's owner is `""`. */
+  approvers?: string[];
+  /** The store has the words of every message. */
+  isIndexed?: boolean;
+  reminders?: { messageId: string; requestId: string; at: number }[];
   mode?: string;
   model?: string;
   /** The length of all items' JSON, and the number of messages. */
@@ -43,8 +51,10 @@ export interface RunRecord extends RunState {
   requestId: string;
   /** Of the reply, which is stored once it has content. */
   messageId: string;
-  /** How often the run was taken from a process that had died. */
+  /** How often the run was taken over since it last finished a step or a tool. */
   takeovers: number;
+  /** How often since then its factory has failed for want of a request. */
+  waits?: number;
   /** The run is over, and only `onFinish` and the release of its lease remain. */
   ended?: { outcome: Outcome; failure?: Failure };
 }
@@ -55,6 +65,10 @@ export interface MessageItem extends NodeUpdate {
   requestId?: string;
   /** The message itself holds these masked. They never go to a page. */
   errors?: HiddenErrors;
+  /** No page is sent it: it is hidden, or a reminder whose time has not come. */
+  isWithheld?: boolean;
+  /** If its parent is hidden, the one that a page is told of. */
+  shownParentId?: string;
 }
 
 /** `request:<requestId>`: what the factory and the run are given, by whichever process. */
@@ -62,6 +76,12 @@ export interface RequestItem {
   choices: Permitted;
   /** The page's `body`, encrypted. Absent if that is empty. */
   sealed?: string;
+  author?: Author;
+  /** The request's `url` and the caller's `context`, encrypted. */
+  caller?: string;
+  /** Server code asked for the run, so it never had a request. */
+  isFromServer?: boolean;
+  maxOutputTokens?: number;
   /** In version 1, the page's `body` itself. */
   body?: Body;
 }
@@ -78,6 +98,16 @@ export const messageKey = (id: string): string => MESSAGE_PREFIX + id;
 export const partKey = (id: string, index: number): string => `part:${index}:${id}`;
 export const REQUEST_PREFIX = "request:";
 export const requestKey = (id: string): string => REQUEST_PREFIX + id;
+
+/** Begins the id of a message that server code has sent with a key. No page may use it. */
+export const KEYED_PREFIX = "key:";
+
+/** Whether `runDue` would begin a run, for a copy that may lack the last message. */
+export function isRunDue(data: ThreadData): boolean {
+  const { queue, run, heldBy, isPaused, isHandedOff, isResumeDue } = data;
+  if (run || isHandedOff) return false;
+  return !!isResumeDue || (!isPaused && queue.some(({ isProtected }) => !heldBy || isProtected));
+}
 
 export function emptyData(): ThreadData {
   const lists = { queue: [], applied: [], requests: [], paused: [] };

@@ -39,13 +39,16 @@ export class StagedItems {
     const before = this.message(id);
     let inlineSize = 0;
     let hasChanged = false;
+    // A page is sent only the parts that were written since it last heard, and has none of these.
+    const isRevealed = !!before?.isWithheld && !fields.isWithheld;
     const parts = message.parts.map((part, index) => {
       const key = partKey(id, index);
-      if (this.#value(key) === part) return null;
+      if (this.#value(key) === part && !isRevealed) return null;
       const json = JSON.stringify(part);
       const isInline = part.type === "step-start" || inlineSize + json.length <= INLINE_SIZE;
       if (isInline && part.type !== "step-start") inlineSize += json.length;
-      hasChanged = (isInline ? this.#remove(key) : this.put(key, part, json)) || hasChanged;
+      hasChanged =
+        (isInline ? this.#remove(key) : this.put(key, part, json, isRevealed)) || hasChanged;
       return isInline ? part : null;
     });
     this.#removeParts(id, parts.length, before);

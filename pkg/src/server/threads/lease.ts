@@ -8,6 +8,7 @@ import { type Database, Unavailable } from "./database.js";
 import type { OutputSource, OutputWriter } from "./output.js";
 import type { RequestSealer } from "./requests.js";
 import type { LoadedThread } from "./thread.js";
+import type { Member } from "./ticker.js";
 import type { Watcher } from "./watcher.js";
 
 /** A silent run still asks this often, which renews its lease and tells it of a stop. */
@@ -43,6 +44,9 @@ export class RunLease implements OutputSource {
   readonly id: string;
   /** The length of the output that the store has yet to confirm. */
   unsaved = 0;
+  /** Once the lease has been dropped, resolves when the run's request may end. */
+  released: Promise<void> | undefined;
+  readonly #member: Member;
   #lines: string[] = [];
   /** Once cut, a chunk is only ever sent as it is, so that a repeat after a lost answer is harmless. */
   #chunks: OutputChunk[] = [];
@@ -64,8 +68,8 @@ export class RunLease implements OutputSource {
     private readonly holder: LeaseHolder,
   ) {
     this.id = thread.lease as string;
-    services.output.add(this);
-    services.watcher.publish(thread, this.id, 1, [header]);
+    this.#member = services.output.add(this);
+    services.watcher.publish(thread, this.id, 1, [header], this.#member);
   }
 
   add(line: string): void {
@@ -95,22 +99,27 @@ export class RunLease implements OutputSource {
   /** This process has written the thread through another copy, so there is no need to wait to hear. */
   refreshSoon(): void {
     this.#isStale = true;
-    void this.#work();
+    this.#workInScope();
+  }
+
+  /** This process has taken the run over from a request that its host had ended. */
+  loseSoon(): void {
+    this.#member.scope.run(() => this.#lose()).catch(() => this.drop());
   }
 
   /** Stops writing, and leaves the lease to lapse. */
   drop(): void {
     if (this.#isOver) return;
     this.#isOver = true;
-    this.services.output.remove(this);
+    this.released = this.services.output.remove(this);
     this.services.watcher.unpublish(this.thread, this.id);
     for (const { resolve } of this.#saves.splice(0)) resolve(false);
     for (const resolve of this.#drained.splice(0)) resolve();
   }
 
   takeOutput(): OutputEntry | undefined {
-    if (this.#saves.length > 0) void this.#work();
-    if (this.#isBusy) return undefined;
+    this.#workInScope();
+    if (this.#isBusy || this.#saves.length > 0) return undefined;
     const quietMs = Math.min(HEARTBEAT_MS, this.services.leaseMs / 4);
     if (this.unsaved === 0 && Date.now() - this.#confirmedAt < quietMs) return undefined;
     this.#isBusy = true;
@@ -123,13 +132,19 @@ export class RunLease implements OutputSource {
     // Reading again also tells whether a lost lease was taken, or its thread deleted.
     this.#isStale ||= revision !== this.thread.revision;
     if (revision !== undefined) this.#confirm(chunks);
-    void this.#work();
+    this.#workInScope();
   }
 
   appendFailed(): void {
     this.#isBusy = false;
-    if (Date.now() - this.#confirmedAt > GIVE_UP_MS) this.#lose();
-    void this.#work();
+    if (Date.now() - this.#confirmedAt > GIVE_UP_MS) this.loseSoon();
+    this.#workInScope();
+  }
+
+  /** For callers in another request's scope, which may end before the work does. */
+  #workInScope(): void {
+    const hasWork = this.#isStale || this.#saves.length > 0;
+    if (hasWork && !this.#isBusy && !this.#isOver) void this.#member.scope.run(() => this.#work());
   }
 
   async #work(): Promise<void> {
@@ -198,7 +213,7 @@ export class RunLease implements OutputSource {
     this.unsaved = waiting.reduce((sum, text) => sum + text.length, 0);
     const output = chunks.map(({ data }) => data);
     const next = this.#position - this.#chunks.length;
-    this.services.watcher.publish(this.thread, this.id, next, output);
+    this.services.watcher.publish(this.thread, this.id, next, output, this.#member);
     for (const resolve of this.#drained.splice(0)) resolve();
   }
 

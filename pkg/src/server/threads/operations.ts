@@ -1,38 +1,58 @@
 // Applies an operation to a stored thread, and starts or stops the run that this calls for.
 
+import { isHidden, type SharedOperation } from "../../conversation/thread/actors.js";
 import { notFound } from "../../conversation/thread/changes.js";
-import type { Operation } from "../../conversation/thread/state.js";
 import { messagesToName } from "../../conversation/thread/title.js";
 import { MillraceError } from "../../shim/error.js";
+import type { Author } from "../../shim/message.js";
 import type { Port } from "../../shim/run/port.js";
-import type { Caller } from "../caller.js";
 import { titleFor } from "../extras.js";
 import type { Settings } from "../options.js";
 import { Refusal } from "../refusal.js";
+import type { Agents, Occasion } from "./agents.js";
 import type { ThreadChange } from "./change.js";
-import { type Database, RECORD_ONLY } from "./database.js";
-import type { RequestItem } from "./format.js";
+import { type Database, RECORD_ONLY, TooManyRuns } from "./database.js";
+import { messageKey, type RequestItem } from "./format.js";
+import { throughHidden } from "./hidden.js";
 import type { LeaseServices } from "./lease.js";
 import { checkSize } from "./posted.js";
-import { Runs, sendNextQueued } from "./runs.js";
+import { beginDueRun, Runs } from "./runs.js";
 import type { LoadedThread } from "./thread.js";
 
 /** A process that has not acted on a stop by then may be dead, and the stop is carried out here. */
 const STOP_WAIT_MS = 600;
 const MAX_QUEUED = 100;
 
-type Name = Operation["op"];
+type Name = SharedOperation["op"];
 
 /** These may lead to a run, and so need the whole thread. The others need one message at most. */
-const NEEDS_WHOLE: Name[] = ["send", "resume", "answer", "queue", "sendQueued", "head"];
+const NEEDS_WHOLE: Name[] = [
+  "send",
+  "resume",
+  "answer",
+  "queue",
+  "sendQueued",
+  "head",
+  "deliver",
+  "append",
+  "respond",
+  "autoReply",
+  "cancelReminder",
+  "remind",
+];
 /** These add to the thread, within its limits. */
-const ADDS: Name[] = ["send", "resume", "answer", "queue"];
+const ADDS: Name[] = ["send", "resume", "answer", "queue", "deliver", "append", "respond"];
+/** These are refused if their run cannot begin. After the others it waits for room. */
+const WANTS_RUN: Name[] = ["send", "resume", "queue"];
 /** These tell a reader nothing new, so it need not be authorised again. */
-const TELLS_NOTHING: Name[] = ["stop", "delete"];
+const TELLS_NOTHING: Name[] = ["stop", "delete", "cancelReminder"];
 
 export interface Submission {
   /** Checked already: it is applied as it is. */
-  operation: Operation;
+  operation: SharedOperation;
+  author?: Author;
+  /** The id of a message that the thread must never have had. If it has, nothing is done. */
+  unlessSeen?: string;
   /** For the runs that the operation leads to. */
   request?: RequestItem;
   replyId?: string;
@@ -43,18 +63,20 @@ export interface Submission {
 export class Operations {
   readonly runs: Runs;
   readonly #database: Database;
+  readonly #agents: Agents;
 
   constructor(
     private readonly settings: Settings,
-    services: LeaseServices,
+    services: LeaseServices & { agents: Agents },
   ) {
+    this.#agents = services.agents;
     this.#database = services.database;
     this.runs = new Runs(settings, services, (run, thread) => this.#name(run.port, thread));
   }
 
   /** Reads what such an operation needs of the thread, and all that changed after `since`. */
   async read(
-    { userId }: Caller,
+    userId: string,
     threadId: string,
     { op, messageId, since = RECORD_ONLY }: { op: Name; messageId?: string; since?: number },
   ): Promise<LoadedThread> {
@@ -71,53 +93,74 @@ export class Operations {
    * Resolves to whether the operation changed anything, once that is stored and a run that it
    * stops has ended. `thread` is then current. One that cannot apply is a `Refusal`.
    */
-  async submit(caller: Caller, thread: LoadedThread, submission: Submission): Promise<boolean> {
+  async submit(occasion: Occasion, thread: LoadedThread, submission: Submission): Promise<boolean> {
+    const { runs } = this;
     const { op } = submission.operation;
     if (op === "delete" && thread.lease)
-      await this.submit(caller, thread, { operation: { op: "stop" } });
+      await this.submit(occasion, thread, { operation: { op: "stop" } });
     let hasChanged = false;
+    let ownIds: string[] = [];
+    let mayBegin = NEEDS_WHOLE.includes(op) && (WANTS_RUN.includes(op) || !runs.isLate(occasion));
     const stage = async (change: ThreadChange): Promise<true | undefined> => {
-      hasChanged = asRefusal(() => this.#stage(change, submission));
-      const needsRoom = change.hasBegunRun && op !== "sendQueued" && op !== "head";
-      if (needsRoom) await this.runs.admit(caller.userId);
+      const kept = asRefusal(() => this.#stage(change, submission));
+      hasChanged = kept !== undefined;
+      ownIds = kept ?? [];
+      if (hasChanged && mayBegin) beginDueRun(change);
       return hasChanged || undefined;
     };
-    if (NEEDS_WHOLE.includes(op)) await this.runs.begin(caller, thread, stage);
-    else await this.#database.update(thread, stage);
+    const holdRequest = (): void => {
+      for (const id of ownIds) if (occasion.visit) this.#agents.hold(thread, id, occasion.visit);
+    };
+    try {
+      if (NEEDS_WHOLE.includes(op)) await runs.begin(occasion, thread, stage, holdRequest);
+      else await this.#database.update(thread, stage);
+    } catch (error) {
+      if (!(error instanceof TooManyRuns) || WANTS_RUN.includes(op)) throw error;
+      mayBegin = false;
+      await runs.begin(occasion, thread, stage, holdRequest);
+      runs.noteCrowdedOut(thread);
+    }
 
     if ((op === "stop" || op === "sendQueued") && thread.data.run?.stopping) {
-      await this.#awaitEnd(caller, thread);
-      if (thread.isQueueDue) await this.runs.revive(caller, thread.id);
+      await this.#awaitEnd(occasion, thread);
+      if (thread.isRunDue) await runs.revive(occasion, thread.userId, thread.id);
       if (op === "sendQueued") await this.#database.refresh(thread);
     }
     return hasChanged;
   }
 
-  #stage(change: ThreadChange, { operation, request, replyId, mayCreate }: Submission): boolean {
+  /** Gives the ids of the runs that are this caller's, or `undefined` if nothing changes. */
+  #stage(change: ThreadChange, submission: Submission): string[] | undefined {
     const { thread, data } = change;
+    const { request, replyId, mayCreate, author, unlessSeen } = submission;
+    const operation = throughHidden(submission.operation, change.state.tree);
     const { op } = operation;
-    if (thread.isDeleted || (!thread.exists && !mayCreate)) throw notFound();
+    if (thread.isDeleted) throw notFound("The thread has been deleted.");
+    if (!thread.exists && !mayCreate) throw notFound();
+    if (unlessSeen && thread.items.has(messageKey(unlessSeen))) return undefined;
     const asked =
       op === "resume" && data.paused.find((one) => one.messageId === operation.messageId);
-    if (!change.apply(operation, { replyId })) return false;
+    if (!change.apply(operation, { replyId, actor: { author } })) return undefined;
     if (!TELLS_NOTHING.includes(op)) data.epoch++;
-    if (request) {
-      const kept = resuming(asked ? thread.request(asked.requestId) : undefined, request);
+    const kept = request && resuming(asked ? thread.request(asked.requestId) : undefined, request);
+    if (kept) {
       change.keepRequest(kept);
       const { mode, model } = kept.choices;
       if (op === "send") change.apply({ op: "select", mode, model });
     }
-    if (NEEDS_WHOLE.includes(op)) sendNextQueued(change);
-    if (!ADDS.includes(op)) return true;
+    if (ADDS.includes(op)) this.#checkLimits(change);
+    return kept?.caller === request?.caller ? [...change.keptIds] : [];
+  }
+
+  #checkLimits({ thread, data }: ThreadChange): void {
     checkSize(data, this.settings);
     if (data.queue.length > Math.max(MAX_QUEUED, thread.data.queue.length)) {
       throw new Refusal(429, "limit", `The queue is at the limit of ${MAX_QUEUED} messages.`);
     }
-    return true;
   }
 
   /** Resolves once the run that is stopping has ended, or is known to be ending. */
-  async #awaitEnd(caller: Caller, thread: LoadedThread): Promise<void> {
+  async #awaitEnd(occasion: Occasion, thread: LoadedThread): Promise<void> {
     const runId = thread.data.run?.id;
     const isLive = (): boolean => thread.data.run?.id === runId && !thread.isDeleted;
     for (let round = 0; round < 2 && isLive(); round++) {
@@ -130,7 +173,7 @@ export class Operations {
       // A run that has ended is only waiting for `onFinish`.
       const isSilent = isLive() && (thread.isLapsed || !thread.data.run?.ended);
       if (!isSilent || round > 0) return;
-      await this.runs.revive(caller, thread.id, thread.lease);
+      await this.runs.revive(occasion, thread.userId, thread.id, thread.lease);
     }
   }
 
@@ -138,7 +181,7 @@ export class Operations {
   async #name(port: Port | undefined, written: LoadedThread): Promise<void> {
     const { namedBy, last } = written.data;
     if (!this.settings.titles || namedBy || last?.status !== "complete") return;
-    const messages = messagesToName(written.state.tree.path);
+    const messages = messagesToName(written.state.tree.path.filter((one) => !isHidden(one)));
     const title = messages && (await titleFor(messages, port, this.settings));
     if (!title) return;
     const thread = await this.#database.read(written.userId, written.id, RECORD_ONLY);
@@ -150,11 +193,18 @@ export class Operations {
   }
 }
 
-/** The factory must make the agent that asked, whichever device answers. */
+/** The factory must make the agent that asked, whoever answers. Its own caller brings a fresh `context`. */
 function resuming(asked: RequestItem | undefined, request: RequestItem): RequestItem {
   if (!asked) return request;
   const { model = asked.choices.model, mode = asked.choices.mode } = request.choices;
-  return { ...asked, choices: { ...request.choices, model, mode } };
+  const isSameCaller = !asked.isFromServer && asked.author?.id === request.author?.id;
+  const { sealed, body } = asked;
+  return {
+    ...(isSameCaller ? request : asked),
+    sealed,
+    body,
+    choices: { ...request.choices, model, mode },
+  };
 }
 
 function asRefusal<Value>(use: () => Value): Value {

@@ -2,6 +2,7 @@
 
 import type { OutputEntry } from "../store/types.js";
 import type { Database } from "./database.js";
+import { type Member, Ticker } from "./ticker.js";
 
 /**
  * A batch costs a row and a write to a socket for each run, whatever it holds. So batches grow with
@@ -9,6 +10,7 @@ import type { Database } from "./database.js";
  */
 const MIN_BATCH_MS = 50;
 const MAX_BATCH_MS = 160;
+const WATCH_MS = 250;
 
 export interface OutputSource {
   /** What to append now, if anything. One of the two methods below follows. */
@@ -19,49 +21,56 @@ export interface OutputSource {
 }
 
 export class OutputWriter {
-  readonly #sources = new Set<OutputSource>();
-  #timer: ReturnType<typeof setTimeout> | undefined;
-  #isWriting = false;
+  readonly #sources = new Map<OutputSource, Member>();
+  readonly #ticker: Ticker;
+  /** The batch that the store has yet to answer for. */
+  #batch: [OutputSource, OutputEntry][] = [];
 
   constructor(
     private readonly database: Database,
     private readonly leaseMs: number,
-  ) {}
-
-  add(source: OutputSource): void {
-    this.#sources.add(source);
-    if (!this.#timer) this.#schedule();
+  ) {
+    this.#ticker = new Ticker({
+      watchMs: WATCH_MS,
+      intervalMs: () => Math.min(MIN_BATCH_MS + this.#sources.size, MAX_BATCH_MS, leaseMs / 2),
+      tick: () => this.#write(),
+      abandon: () => this.#settle(undefined),
+    });
   }
 
-  remove(source: OutputSource): void {
+  /** Call it in the scope of the run's request. */
+  add(source: OutputSource): Member {
+    const member = this.#ticker.join();
+    this.#sources.set(source, member);
+    return member;
+  }
+
+  /** Resolves when no other run's output depends on this one's request. */
+  async remove(source: OutputSource): Promise<void> {
+    const member = this.#sources.get(source);
     this.#sources.delete(source);
-    if (this.#sources.size > 0) return;
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-  }
-
-  #schedule(): void {
-    const ms = Math.min(MIN_BATCH_MS + this.#sources.size, MAX_BATCH_MS, this.leaseMs / 2);
-    this.#timer = setTimeout(() => {
-      this.#schedule();
-      void this.#write();
-    }, ms);
+    if (member) await this.#ticker.leave(member);
   }
 
   async #write(): Promise<void> {
-    if (this.#isWriting) return;
     const batch: [OutputSource, OutputEntry][] = [];
-    for (const source of this.#sources) {
-      const entry = source.takeOutput();
+    for (const [source, member] of this.#sources) {
+      // The lease of a run that its host has cancelled must lapse.
+      const entry = !member.isSilent && source.takeOutput();
       if (entry) batch.push([source, entry]);
     }
     if (batch.length === 0) return;
-    this.#isWriting = true;
+    this.#batch = batch;
     const entries = batch.map(([, entry]) => entry);
     const revisions = await this.database
       .call((store) => store.append(entries, this.leaseMs))
       .catch(() => undefined);
-    this.#isWriting = false;
+    if (this.#batch === batch) this.#settle(revisions);
+  }
+
+  #settle(revisions: (number | undefined)[] | undefined): void {
+    const batch = this.#batch;
+    this.#batch = [];
     batch.forEach(([source, entry], index) =>
       revisions ? source.appended(entry, revisions[index]) : source.appendFailed(),
     );

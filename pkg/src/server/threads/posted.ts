@@ -17,7 +17,7 @@ import { checkCount, MAX_ANSWERS, permittedChoices } from "../body.js";
 import { checkRating } from "../extras.js";
 import type { Permission, Settings } from "../options.js";
 import { Refusal } from "../refusal.js";
-import { checkId, type ThreadData } from "./format.js";
+import { checkId, KEYED_PREFIX, type ThreadData } from "./format.js";
 import type { LoadedThread } from "./thread.js";
 
 const MAX_ADDED = 100;
@@ -93,6 +93,7 @@ export function operationOf(
     case "send": {
       const { parentId, replyId = "" } = command;
       const add = userMessages(command.add, thread, settings);
+      checkUnreserved(replyId, "replyId");
       const isTaken = thread.node(replyId) && !thread.data.applied.includes(id as string);
       check(!isTaken && !add.some((message) => message.id === replyId), "replyId", "new");
       return { id, op: "send", parentId, add, branch: command.branch === true };
@@ -137,6 +138,7 @@ function userMessages(posted: Message[], thread: LoadedThread, settings: Setting
   return checkMessages(resolved, "add").map(({ id, role, metadata, parts }, index) => {
     const field = `add[${index}]`;
     checkId(id, `${field}.id`);
+    checkUnreserved(id, `${field}.id`);
     check(
       role === "user" || (role === "system" && allow.includes("system")),
       `${field}.role`,
@@ -203,7 +205,12 @@ function fileFor(part: MessagePart | FileReference, thread: LoadedThread): Messa
 
 /** `metadata.millrace` steers the loop, as with a summary, so it is the server's alone. */
 function withOwnNotes(metadata: unknown = {}): unknown {
-  return isObject(metadata) ? { ...metadata, millrace: { createdAt: Date.now() } } : metadata;
+  return isObject(metadata) ? { ...metadata, millrace: {} } : metadata;
+}
+
+/** Otherwise a page could take the id of a message that server code has yet to send. */
+function checkUnreserved(id: string, field: string): void {
+  check(!id.startsWith(KEYED_PREFIX), field, `an id that does not begin with "${KEYED_PREFIX}"`);
 }
 
 function isCount(value: unknown): boolean {

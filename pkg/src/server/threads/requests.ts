@@ -4,40 +4,87 @@
 import { waitsForAnswer } from "../../conversation/thread/queue.js";
 import { fatal } from "../../shim/error.js";
 import type { Body, Permitted } from "../body.js";
+import type { Principal } from "../caller.js";
 import type { Signer } from "../signer.js";
 import { REQUEST_PREFIX, type RequestItem, requestKey, type ThreadData } from "./format.js";
 import type { StagedItems } from "./items.js";
 import type { LoadedThread } from "./thread.js";
 
+/** What a factory is given again, besides the author. */
+export interface Unsealed {
+  body: Body;
+  url?: string;
+  context?: unknown;
+}
+
 export class RequestSealer {
   constructor(private readonly signerFor: (userId: string) => Promise<Signer>) {}
 
-  async seal(thread: LoadedThread, body: Body, choices: Permitted): Promise<RequestItem> {
-    if (Object.keys(body).length === 0) return { choices };
+  /** `caller` has no `request` if it is server code. */
+  async seal(
+    thread: LoadedThread,
+    caller: Partial<Principal>,
+    body: Body,
+    choices: Permitted,
+  ): Promise<RequestItem> {
+    const { request, author, context, maxOutputTokens } = caller;
     const signer = await this.signerFor(thread.userId);
-    return { choices, sealed: await signer.sign(claimOf(thread), undefined, body) };
+    const hide = (value: object): Promise<string> => signer.sign(claimOf(thread), undefined, value);
+    const [sealed, sealedCaller] = await Promise.all([
+      Object.keys(body).length > 0 ? hide(body) : undefined,
+      hide({ url: request?.url, context }),
+    ]);
+    return {
+      choices,
+      sealed,
+      author,
+      caller: sealedCaller,
+      isFromServer: !request || undefined,
+      maxOutputTokens,
+    };
   }
 
-  async bodyOf(thread: LoadedThread, { sealed, body = {} }: RequestItem): Promise<Body> {
-    if (!sealed) return body;
+  async unseal(
+    thread: LoadedThread,
+    { sealed, caller, body = {} }: RequestItem,
+  ): Promise<Unsealed> {
+    return {
+      ...(await this.#reveal(thread, caller)),
+      body: await this.bodyOf(thread, { sealed, body }),
+    };
+  }
+
+  async bodyOf(
+    thread: LoadedThread,
+    { sealed, body = {} }: Pick<RequestItem, "sealed" | "body">,
+  ): Promise<Body> {
+    return ((await this.#reveal(thread, sealed)) as Body | undefined) ?? body;
+  }
+
+  async #reveal(thread: LoadedThread, sealed: string | undefined): Promise<object | undefined> {
+    if (!sealed) return undefined;
     const signer = await this.signerFor(thread.userId);
     const isValid = (await signer.verify(claimOf(thread), sealed)) === "valid";
     const revealed = isValid && (await signer.reveal(sealed));
-    if (revealed) return revealed as Body;
+    if (revealed) return revealed;
     throw fatal(
       "storage",
-      "A stored `body` was encrypted with a `secret` that is no longer listed.",
+      "A stored `body` or `context` was encrypted with a `secret` that is no longer listed.",
     );
   }
 }
 
-export function keepRequest(data: ThreadData, items: StagedItems, request: RequestItem): void {
+/** Returns the ids that it was stored under. */
+export function keepRequest(data: ThreadData, items: StagedItems, request: RequestItem): string[] {
   const json = JSON.stringify(request);
-  for (const id of neededIn(data)) {
-    if (data.requests?.some((stored) => stored.id === id)) continue;
+  const ids = [...neededIn(data)].filter(
+    (id) => !data.requests?.some((stored) => stored.id === id),
+  );
+  for (const id of ids) {
     items.put(requestKey(id), request, json);
     data.requests?.push({ id, size: json.length });
   }
+  return ids;
 }
 
 export function dropUnneededRequests(data: ThreadData, items: StagedItems): void {
@@ -61,8 +108,9 @@ export function listOldRequests(data: ThreadData, thread: LoadedThread): void {
   }
 }
 
-function neededIn({ run, queue, paused }: ThreadData): Set<string> {
-  return new Set([...(run ? [run] : []), ...queue, ...paused].map(({ requestId }) => requestId));
+function neededIn({ run, queue, paused, reminders = [] }: ThreadData): Set<string> {
+  const holders = [...(run ? [run] : []), ...queue, ...paused, ...reminders];
+  return new Set(holders.map(({ requestId }) => requestId));
 }
 
 function claimOf({ id }: LoadedThread): unknown {

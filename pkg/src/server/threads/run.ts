@@ -1,6 +1,9 @@
 // A run on a stored thread. It belongs to no request: readers follow it through the store.
 
 import type { Failure, Outcome } from "../../../generated/types.js";
+import { isHidden } from "../../conversation/thread/actors.js";
+import { nodeOf } from "../../conversation/thread/tree.js";
+import { callSafely, MillraceError } from "../../shim/error.js";
 import { longerOf } from "../../conversation/thread/versions.js";
 import { randomId } from "../../shim/random.js";
 import { mapToolParts, type Message, withToolNotes } from "../../shim/message.js";
@@ -12,12 +15,12 @@ import type { Port } from "../../shim/run/port.js";
 import type { OutputHeader } from "../../conversation/thread/protocol.js";
 import type { Turn } from "../../shim/run/turn.js";
 import type { AgentEvent } from "../../shim/run/types.js";
-import type { Caller } from "../caller.js";
 import { finishRun } from "../finish.js";
 import { Masker } from "../mask.js";
 import { offerOf } from "../offer.js";
-import type { Settings } from "../options.js";
+import { type ErrorListener, errorListener, type Settings } from "../options.js";
 import { MAX_SIZE, PAUSE_SIZE } from "../stream.js";
+import { NeedsRequest, requestOf } from "./agents.js";
 import type { ThreadChange } from "./change.js";
 import { Checkpoints } from "./checkpoint.js";
 import type { RequestItem, RunRecord } from "./format.js";
@@ -26,6 +29,10 @@ import type { LoadedThread } from "./thread.js";
 
 /** A run that kills every process that takes it must not go round for ever. */
 const MAX_TAKEOVERS = 3;
+/** A run that waits for a request is tried again after this long, and then twice as long each time. */
+const FIRST_WAIT_MS = 60_000;
+/** These add up to nearly three days. */
+const MAX_WAITS = 12;
 const FACTORY_WAIT_MS = 300;
 /** All the events of one run, which the store keeps while it lasts. */
 const MAX_OUTPUT = 64 * 2 ** 20;
@@ -33,12 +40,25 @@ const MAX_OUTPUT = 64 * 2 ** 20;
 const SAVED_WITH_MESSAGES =
   /^(step\.done|tool\.(start|done|error|denied)|approval|question|input|guardrail|compaction\.done|subagent\.done)/;
 
+/** What the request that runs a run gives it. */
+export interface RunHost {
+  makePort(): Promise<Port>;
+  /** When the host began to count the request's time. */
+  startedAt: number;
+}
+
+/** Otherwise the process that takes the run only has to end it. */
+export function needsAgent({ stopping, ended, takeovers, waits = 0 }: RunRecord): boolean {
+  return !stopping && !ended && takeovers <= MAX_TAKEOVERS && waits <= MAX_WAITS;
+}
+
 export class StoredRun implements LeaseHolder {
   /** Resolves when this process is done with the run, to whether it saw it to its end. */
   readonly done: Promise<boolean>;
   /** The agent's, once the factory has made it. */
   port: Port | undefined;
   readonly #record: RunRecord;
+  readonly #onError: ErrorListener;
   readonly #masker: Masker;
   readonly #checkpoints: Checkpoints;
   readonly #lease: RunLease;
@@ -64,24 +84,30 @@ export class StoredRun implements LeaseHolder {
   #making: Promise<Port> | undefined;
   readonly #request: RequestItem;
   #isLeaving = false;
+  /** It is left through no fault of its own, so the next process does not count a takeover. */
+  #isBlameless = false;
   /** The messages to store, once the run's own no longer count. */
   #frozen: Message[] | undefined;
 
   /** `thread` has just been given its lease, and `header` was written with it. */
   constructor(
-    private readonly thread: LoadedThread,
+    readonly thread: LoadedThread,
     private readonly header: OutputHeader,
-    private readonly caller: Caller,
+    private readonly host: RunHost,
     private readonly settings: Settings,
-    private readonly services: LeaseServices,
+    services: LeaseServices,
   ) {
     this.done = new Promise((resolve) => (this.#resolve = resolve));
     this.#record = thread.data.run as RunRecord;
     this.#model = header.earlier?.model;
-    this.#masker = new Masker(settings.onError, settings.allow);
+    this.#onError = errorListener(settings, {
+      userId: thread.userId,
+      threadId: thread.id,
+      runId: header.runId,
+    });
+    this.#masker = new Masker(this.#onError, settings.allow);
     this.#checkpoints = new Checkpoints(thread, this.#masker);
-    // An imported message was queued by no request.
-    this.#request = thread.request(header.requestId) ?? { choices: { canReset: true } };
+    this.#request = requestOf(thread, header.requestId);
     this.#lease = new RunLease(thread, JSON.stringify(header), services, this);
     const port: Port = { drive: (turn) => this.#drive(turn, port), warm: async () => {} };
     this.#turn = startTurn(
@@ -93,6 +119,7 @@ export class StoredRun implements LeaseHolder {
         surface: "handler",
         threadId: thread.id,
         isHistoryChecked: true,
+        earlierSteps: header.earlier?.finishedSteps,
         pace: pacer(),
         lineage: this.#masker.lineage(),
         checkpoint: () => this.#checkpoint(),
@@ -103,11 +130,24 @@ export class StoredRun implements LeaseHolder {
     );
     Object.assign(this.#turn, { runId: header.runId, messageId: header.messageId });
     this.#turn.display.onWithdraw = (reply) => (this.#withdrawn = longerOf(this.#withdrawn, reply));
+    if (settings.maxRunMs === undefined) return;
+    const timer = setTimeout(() => this.#leave(), host.startedAt + settings.maxRunMs - Date.now());
+    void this.done.then(() => clearTimeout(timer));
+  }
+
+  /** Once the run is done, resolves when nothing else depends on its request. */
+  get released(): Promise<void> | undefined {
+    return this.#lease.released;
+  }
+
+  /** This process has taken the run over from a request that its host had ended. */
+  supersede(): void {
+    this.#lease.loseSoon();
   }
 
   /** Leaves the run for another process, once no tool is in flight or `waitMs` have passed. */
   async handOver(waitMs: number): Promise<void> {
-    this.#isLeaving = true;
+    this.#isLeaving = this.#isBlameless = true;
     this.#leaveIfQuiet();
     const timers = [
       setTimeout(() => this.#leave(), waitMs),
@@ -161,16 +201,19 @@ export class StoredRun implements LeaseHolder {
       return turn.emit({ type: "run.done", result: { ...ended.outcome, usage: {}, steps: [] } });
     }
     if (stopping) return turn.end("aborted");
-    if (takeovers > MAX_TAKEOVERS) {
-      const message = `The reply was given up, after the server failed ${takeovers} times during it.`;
-      return turn.end(
-        "error",
-        this.#masker.unmasked({ code: "server_error", message, retryable: true }),
-      );
+    if (!needsAgent(this.#record)) {
+      const message =
+        takeovers > MAX_TAKEOVERS
+          ? `The reply was given up, as ${MAX_TAKEOVERS} takeovers in a row made no progress.`
+          : "The reply was given up, as its agent could not be made without its user's request.";
+      const failure: Failure = { code: "server_error", message, retryable: true };
+      callSafely(this.#onError, new MillraceError(failure));
+      return turn.end("error", this.#masker.unmasked(failure));
     }
     try {
       this.port = await this.#makePort();
     } catch (error) {
+      if (error instanceof NeedsRequest) return this.#waitForRequest(error);
       const message = this.#masker.thrown(error);
       return turn.end(
         "error",
@@ -184,16 +227,25 @@ export class StoredRun implements LeaseHolder {
   }
 
   #makePort(): Promise<Port> {
-    const { thread, caller, services } = this;
-    return (this.#making ??= services.sealer
-      .bodyOf(thread, this.#request)
-      .then((body) => caller.portFor(body, thread.id)));
+    return (this.#making ??= this.host.makePort());
+  }
+
+  #waitForRequest({ message }: NeedsRequest): void {
+    const { waits = 0 } = this.#record;
+    callSafely(this.#onError, new MillraceError({ code: "callback", message, retryable: true }));
+    this.#isBlameless = true;
+    this.#leave((change) => {
+      (change.data.run as RunRecord).waits = waits + 1;
+      change.restMs = FIRST_WAIT_MS * 2 ** waits;
+    });
   }
 
   /** Whether the run was stopped before the agent's input guardrails had passed its messages. */
   async #isInputUnchecked(status: Result["status"]): Promise<boolean> {
     const { addedIds = [] } = this.#record;
     const hasBegun = this.#hasCheckpoint || this.header.resumed;
+    // No page has server code's message to take back. The next run checks it.
+    if (this.#request.isFromServer) return false;
     if (status !== "aborted" || hasBegun || addedIds.length === 0) return false;
     // A factory that fails or hangs must not keep the run from ending.
     const timeout = new Promise<undefined>((resolve) => setTimeout(resolve, FACTORY_WAIT_MS));
@@ -202,6 +254,14 @@ export class StoredRun implements LeaseHolder {
   }
 
   async #checkpoint(): Promise<boolean> {
+    const isLate = Date.now() - this.host.startedAt > (this.settings.maxRunMs ?? Infinity) / 2;
+    // The first always passes, so that every request gets something done.
+    if (isLate && this.#hasCheckpoint && this.#phase === "running") {
+      this.#isLeaving = true;
+      queueMicrotask(() => this.#leaveIfQuiet());
+      await this.done;
+      return false;
+    }
     const needsWrite = this.#hasCheckpoint || this.#hasChanged;
     this.#hasCheckpoint = true;
     const isSaved = !needsWrite || (await this.#lease.save());
@@ -223,8 +283,12 @@ export class StoredRun implements LeaseHolder {
     this.#track(event);
     const isSaved = SAVED_WITH_MESSAGES.test(event.type);
     if (this.#overflow && !isSaved) return;
+    if (this.#isOfHidden(event)) {
+      this.#hasChanged = true;
+      return;
+    }
     const offer = event.type === "run.start" && {
-      offer: offerOf(this.settings, this.port, this.caller),
+      offer: offerOf(this.settings, this.port),
     };
     const line = JSON.stringify(offer ? { ...event, ...offer } : this.#masker.event(event));
     this.#lease.add(line);
@@ -240,6 +304,12 @@ export class StoredRun implements LeaseHolder {
       : `The run's output that waits for the store is over the limit of ${MAX_SIZE} characters.`;
     this.#overflow = { code: "limit", message, retryable: false };
     this.#turn.abort();
+  }
+
+  /** A guardrail's verdict may quote its message. */
+  #isOfHidden(event: AgentEvent): boolean {
+    if (event.type !== "guardrail.rewrote" && event.type !== "guardrail.tripped") return false;
+    return isHidden(nodeOf(this.thread.state.tree, event.messageId ?? "")?.message);
   }
 
   #track(event: AgentEvent): void {
@@ -278,7 +348,15 @@ export class StoredRun implements LeaseHolder {
         (data.run as RunRecord).ended = { outcome, failure };
       });
       if (!isSaved && !this.thread.isDeleted) return false;
-      await finishRun(this.settings, { runId, userId, threadId, model: this.#model, result });
+      const error = this.#overflow ?? this.#turn.failure;
+      await finishRun(this.settings, {
+        runId,
+        userId,
+        threadId,
+        model: this.#model,
+        result,
+        ...(error && { error }),
+      });
     }
     let isTold = false;
     return this.#lease.save((change) => {
@@ -306,7 +384,7 @@ export class StoredRun implements LeaseHolder {
     if (this.#running.size === 0) this.#leave();
   }
 
-  #leave(): void {
+  #leave(edit?: (change: ThreadChange) => void): void {
     if (this.#phase !== "running") return;
     this.#phase = "handed-over";
     const { messages } = this.#turn.display.read();
@@ -319,7 +397,8 @@ export class StoredRun implements LeaseHolder {
     this.#turn.abort();
     const saving = this.#lease.save((change) => {
       change.leaseMs = 0;
-      (change.data.run as RunRecord).takeovers = this.#record.takeovers - 1;
+      if (this.#isBlameless) (change.data.run as RunRecord).takeovers = this.#record.takeovers - 1;
+      edit?.(change);
     });
     this.#resolve(saving.then(() => false));
   }

@@ -12,57 +12,90 @@ import { callSafely, MillraceError } from "../../shim/error.js";
 import { pacer } from "../../shim/run/pace.js";
 import { jsonPieces } from "../../shim/run/paced-json.js";
 import { type Body, checked, permittedChoices } from "../body.js";
-import type { Caller } from "../caller.js";
+import type { Caller, PortFactory } from "../caller.js";
 import { tellFeedback } from "../extras.js";
+import { checkMayWrite } from "../identity.js";
 import { offerOf } from "../offer.js";
-import type { Settings } from "../options.js";
-import { Refusal } from "../refusal.js";
+import { errorListener, type Settings } from "../options.js";
+import { asError, Refusal } from "../refusal.js";
 import { signerFactory } from "../signer.js";
 import type { ThreadStore } from "../store/types.js";
+import { Agents, type Occasion, type Visit } from "./agents.js";
 import { Database, Unavailable } from "./database.js";
 import { Follower } from "./follower.js";
 import { checkId } from "./format.js";
 import type { LeaseServices } from "./lease.js";
 import { ListWatcher } from "./list-watcher.js";
-import { listThreads } from "./listing.js";
+import { type ListOptions, listThreads } from "./listing.js";
 import { Operations } from "./operations.js";
 import { OutputWriter } from "./output.js";
+import { listPending, type PendingFilter, type WaitingCall } from "./pending.js";
 import { checkCommand, operationOf, STARTING } from "./posted.js";
 import { RequestSealer } from "./requests.js";
+import type { Revival } from "./runs.js";
+import { Scope } from "./scope.js";
+import { type ServerThread, serverThread } from "./server-thread.js";
+import { Sweeper } from "./sweeper.js";
 import type { LoadedThread } from "./thread.js";
 import { Watcher } from "./watcher.js";
 
+const MIN_SWEEP_MS = 20;
+
+type PageOccasion = Occasion & { visit: Visit };
+
 export class ThreadService {
   readonly operations: Operations;
-  readonly #services: LeaseServices & { lists: ListWatcher };
+  readonly #services: LeaseServices & { lists: ListWatcher; agents: Agents };
+  readonly #sweeper: Sweeper;
   readonly #database: Database;
   readonly #followers = new Set<Follower>();
 
   constructor(
     store: ThreadStore,
     private readonly settings: Settings,
+    portFor: PortFactory,
   ) {
     const { leaseMs } = settings;
-    const database = (this.#database = new Database(store, {
-      onError: (error) => callSafely(settings.onError, error),
+    const database: Database = (this.#database = new Database(store, {
+      onError: (error) => callSafely(errorListener(settings), error),
       onWrite: (thread) => {
         watcher.wake(thread);
         this.operations.runs.notice(thread);
+        const at = thread.data.reminders?.[0]?.at;
+        if (at !== undefined)
+          this.#sweeper.sweepIn(Math.max(MIN_SWEEP_MS, at - database.lastKnownNow));
       },
     }));
     const watcher: Watcher = new Watcher(database);
+    const sealer = new RequestSealer(signerFactory(settings.secret));
     this.#services = {
       database,
       watcher,
       leaseMs,
       lists: new ListWatcher(database),
       output: new OutputWriter(database, leaseMs),
-      sealer: new RequestSealer(signerFactory(settings.secret)),
+      sealer,
+      agents: new Agents(portFor, sealer),
     };
     this.operations = new Operations(settings, this.#services);
+    this.#sweeper = new Sweeper(settings, database, this.operations);
+  }
+
+  thread(userId: string, threadId: string): ServerThread {
+    return serverThread(this.operations, this.#services.sealer, userId, threadId);
+  }
+
+  sweep(): Promise<void> {
+    return this.#sweeper.sweep({ startedAt: Date.now() }).catch(asError);
+  }
+
+  pending(filter?: PendingFilter): Promise<WaitingCall[]> {
+    return listPending(this.#database, filter).catch(asError);
   }
 
   async respond({ millrace, ...body }: Body, caller: Caller): Promise<Response> {
+    const occasion = { startedAt: Date.now(), visit: { caller, scope: new Scope() } };
+    this.#sweeper.sweepIn();
     checkId(caller.userId, "authorize()");
     const command = checked(() => checkCommand(millrace));
     if ((command.user ?? caller.userKey) !== caller.userKey) {
@@ -75,7 +108,9 @@ export class ThreadService {
       case "open":
         return jsonResponse(await this.#open(command, body, caller));
       case "list":
-        return jsonResponse(await this.#list(caller, command.before));
+        return jsonResponse(
+          await this.#list(caller, { before: command.before, search: command.search }),
+        );
       case "read": {
         const thread = await this.#read(caller, command.threadId);
         if (!thread.exists) throw new Refusal(404, "not_found", "There is no such thread.");
@@ -83,15 +118,16 @@ export class ThreadService {
       }
       case "watch": {
         const thread = await this.#read(caller, command.threadId, command.since);
-        return this.#follow(caller, thread, command);
+        return this.#follow(occasion, thread, command);
       }
       default:
-        return this.#submit(command, body, caller);
+        return this.#submit(command, body, occasion);
     }
   }
 
   /** Hands over the runs, then ends the streams, whose pages find the runs on another process. */
   async close(): Promise<void> {
+    this.#sweeper.close();
     await this.operations.runs.close();
     for (const follower of this.#followers) follower.close();
   }
@@ -119,26 +155,31 @@ export class ThreadService {
     };
   }
 
-  async #list({ userId }: Caller, before?: string): Promise<CommandResult> {
+  async #list({ userId }: Caller, options?: ListOptions): Promise<CommandResult> {
     try {
-      return await listThreads(this.#database, userId, before);
+      return await listThreads(this.#database, userId, options);
     } catch (error) {
       throw error instanceof MillraceError ? new Refusal(400, "bad_request", error.message) : error;
     }
   }
 
-  async #submit(command: PostedOperation, body: Body, caller: Caller): Promise<Response> {
+  async #submit(command: PostedOperation, body: Body, occasion: PageOccasion): Promise<Response> {
+    const { caller } = occasion.visit;
+    checkMayWrite(caller);
     const { op, threadId, requestId, replyId, since } = command;
     const { settings, operations } = this;
     const isStarting = STARTING.includes(op);
     const choices = isStarting && checked(() => permittedChoices(command, settings));
-    const thread = await operations.read(caller, threadId, command);
+    const thread = await operations.read(caller.userId, threadId, command);
     const operation = checked(() => operationOf(command, thread, settings));
-    const request = choices ? await this.#services.sealer.seal(thread, body, choices) : undefined;
+    const request = choices
+      ? await this.#services.sealer.seal(thread, caller, body, choices)
+      : undefined;
     // A page that has seen the thread must be told that it is gone, and not be given a new one.
     const isOpening = command.op === "send" ? command.parentId === "" : op === "queue";
     const mayCreate = op === "rename" ? since === 0 : isOpening && !since;
-    const isWritten = await operations.submit(caller, thread, {
+    const isWritten = await operations.submit(occasion, thread, {
+      author: caller.author,
       operation,
       request,
       replyId,
@@ -160,7 +201,7 @@ export class ThreadService {
     const cursor =
       last && last.requestId === requestId ? { lease: last.lease, position: 0 } : undefined;
     return this.#follow(
-      caller,
+      occasion,
       thread,
       { since, cursor, brief: command.brief, list: command.list },
       posted,
@@ -168,14 +209,17 @@ export class ThreadService {
   }
 
   #follow(
-    caller: Caller,
+    occasion: PageOccasion,
     thread: LoadedThread,
     { since = 0, cursor, wait, brief, list }: Omit<Watch, "op" | "threadId">,
     posted?: string[],
   ): Response {
     const { runs } = this.operations;
+    const { userId, id } = thread;
     const update = thread.updateSince(since, posted);
-    const revive = (): Promise<void> => runs.revive(caller, update.id);
+    // Next.js reads a response's body outside its request's scope.
+    const revive = (): Promise<Revival> =>
+      occasion.visit.scope.run(() => runs.revive(occasion, userId, id));
     const following = { thread, update, cursor, wait, brief, list, revive };
     const follower: Follower = new Follower(following, this.#services, () =>
       this.#followers.delete(follower),

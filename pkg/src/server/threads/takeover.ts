@@ -30,15 +30,20 @@ interface OpenStep {
   written: number;
 }
 
-/** The reply to go on with, if it has begun, and what the run has cost so far. */
-export async function recoverRun(
-  database: Database,
-  thread: LoadedThread,
-): Promise<{ reply: Message | undefined; earlier: Earlier }> {
+interface Recovered {
+  /** The reply to go on with, if it has begun. */
+  reply: Message | undefined;
+  /** What the run has cost so far. */
+  earlier: Earlier;
+  /** Under the last lease, the run finished something that it will not do again. */
+  hasProgressed: boolean;
+}
+
+export async function recoverRun(database: Database, thread: LoadedThread): Promise<Recovered> {
   const { messageId, ended } = thread.data.run as RunRecord;
-  const { earlier, open } = await readOutput(database, thread);
+  const { earlier, open, hasProgressed } = await readOutput(database, thread);
   let reply = thread.node(messageId) && thread.message(messageId);
-  if (ended) return { reply, earlier };
+  if (ended) return { reply, earlier, hasProgressed };
 
   if (open?.written) {
     const history = thread.state.tree.path.map(({ parts }) => parts);
@@ -48,33 +53,48 @@ export async function recoverRun(
     addUsage(earlier.usage, usage);
     reply = withCutStep(reply ?? { id: messageId, role: "assistant", parts: [] }, open, usage);
   }
-  if (!reply) return { reply, earlier };
+  if (!reply) return { reply, earlier, hasProgressed };
   // A run that finds a call waiting for the user pauses at once, and would leave the others open.
   if (pendingOf(reply).length > 0) {
     reply = mapToolParts(reply, (part) =>
       callStateOf(part) === "running" ? closeCall(part) : part,
     );
   }
-  return { reply: { ...reply, status: "running" }, earlier };
+  return { reply: { ...reply, status: "running" }, earlier, hasProgressed };
 }
 
 async function readOutput(
   database: Database,
   { userId, id: threadId, lease }: LoadedThread,
-): Promise<{ earlier: Earlier; open: OpenStep | undefined }> {
+): Promise<Omit<Recovered, "reply"> & { open: OpenStep | undefined }> {
   const pace = pacer();
   let earlier: Earlier = { steps: [], usage: {} };
   let open: OpenStep | undefined;
+  let hasProgressed = false;
   for (let position = 0; ;) {
     const cursor = { userId, threadId, lease, position };
     const [news] = await database.call((store) => store.poll([cursor], 256));
-    if (!news?.output.length) return { earlier, open };
+    if (!news?.output.length) return { earlier, open, hasProgressed };
     for (const data of news.output) {
-      if (position++ === 0) earlier = (JSON.parse(data) as OutputHeader).earlier ?? earlier;
-      else for (const line of data.split("\n")) open = fold(JSON.parse(line), open, earlier);
+      if (position++ === 0) {
+        earlier = (JSON.parse(data) as OutputHeader).earlier ?? earlier;
+        earlier.finishedSteps ??= earlier.steps.length;
+        continue;
+      }
+      for (const line of data.split("\n")) {
+        const event = JSON.parse(line) as AgentEvent;
+        open = fold(event, open, earlier);
+        hasProgressed ||= isProgress(event);
+      }
       await pace();
     }
   }
+}
+
+function isProgress(event: AgentEvent): boolean {
+  if (event.type === "step.done") return !event.cut;
+  if (event.type === "tool.error") return !event.interrupted;
+  return event.type === "tool.done" || event.type === "compaction.done";
 }
 
 /** Returns the step that is open after this event. */
@@ -117,6 +137,7 @@ function fold(
       break;
     case "step.done":
       earlier.steps.push(stepOf(open, event.finishReason, event.usage));
+      if (!event.cut) earlier.finishedSteps = (earlier.finishedSteps ?? 0) + 1;
       earlier.model = event.model ?? earlier.model;
       return undefined;
   }

@@ -6,6 +6,7 @@ import { pacer } from "../../shim/run/pace.js";
 import type { ThreadContents, ThreadRow } from "../store/types.js";
 import {
   emptyData,
+  isRunDue,
   MESSAGE_PREFIX,
   type MessageItem,
   messageKey,
@@ -56,10 +57,8 @@ export class LoadedThread {
     return this.since === 0;
   }
 
-  /** As `isQueueDue` says of the state, for a copy that may lack the last message. */
-  get isQueueDue(): boolean {
-    const { queue, run, heldBy, isPaused } = this.data;
-    return queue.length > 0 && !run && !heldBy && !isPaused;
+  get isRunDue(): boolean {
+    return isRunDue(this.data);
   }
 
   /** For `apply`. Unless the copy is whole, it has no visible branch, and only the loaded messages. */
@@ -133,18 +132,30 @@ export class LoadedThread {
         removed.push(id);
         continue;
       }
-      const { parentId, order, message } = value as MessageItem;
+      const {
+        parentId,
+        shownParentId = parentId,
+        isWithheld,
+        order,
+        message,
+      } = value as MessageItem;
+      if (isWithheld) continue;
       const parts = message.parts.map((part, index) => {
         const item = part || posted.includes(id) ? undefined : this.items.get(partKey(id, index));
         return item && item.revision > since ? (item.value as MessagePart) : part;
       });
-      nodes.push({ parentId, order, message: { ...message, parts } });
+      nodes.push({ parentId: shownParentId, order, message: { ...message, parts } });
     }
     const { id, revision, updatedAt, lease, data } = this;
-    const { title, namedBy, head, mode, model, queue, heldBy, failure, retryId, applied } = data;
+    const { title, namedBy, mode, model, heldBy, retryId, applied, isHandedOff } = data;
+    const head = (data.shownHead ?? data.head) || undefined;
+    // A page passes over an entry whose message it lacks.
+    const { queue } = data;
+    // The user did not ask for the reply to a hidden message, and has nothing to retry.
+    const failure = data.shownHead === undefined ? data.failure : undefined;
     return {
       ...{ id, revision, updatedAt, title, namedBy, head, mode, model, nodes, removed },
-      ...{ queue, heldBy, failure, retryId, applied, lease },
+      ...{ queue, heldBy, failure, retryId, applied, lease, isHandedOff },
       deleted: this.isDeleted || undefined,
       running: data.run?.requestId,
       stopping: data.run?.stopping,
@@ -164,13 +175,21 @@ export class LoadedThread {
     }
     const tree: Tree = { nodes, path: [], chosen: new Map() };
     if (this.isWhole) tree.path = pathTo(tree, head);
-    const queue = this.data.queue.map(({ messageId: id, ...entry }) => {
-      const message: Message = isLoaded(id) ? this.message(id) : { id, role: "user", parts: [] };
-      return { ...entry, message };
-    });
+    const messageOf = (id: string): Message =>
+      isLoaded(id) ? this.message(id) : { id, role: "user", parts: [] };
+    const queue = this.data.queue.map(({ messageId, ...entry }) => ({
+      ...entry,
+      message: messageOf(messageId),
+    }));
+    const reminders = this.data.reminders?.map(({ messageId, ...entry }) => ({
+      ...entry,
+      message: messageOf(messageId),
+    }));
+    const { isHandedOff, isResumeDue } = this.data;
     const { requestId, stopping, headBefore, addedIds, earlierId } = this.data.run ?? {};
     return {
       ...{ tree, queue, title, namedBy, heldBy, failure, retryId, applied },
+      ...{ reminders, isHandedOff, isResumeDue },
       selection: { mode, model },
       run: this.data.run && { requestId, stopping, headBefore, addedIds, earlierId },
       isDeleted: this.isDeleted,

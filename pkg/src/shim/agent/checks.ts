@@ -1,11 +1,11 @@
 // The types of the app's code that runs inside the loop: guardrails and hooks.
 
 import type { Step, ToolCall } from "../../../generated/types.js";
-import type { Message } from "../message.js";
+import type { AnyMessage, Message } from "../message.js";
 import type { Awaitable } from "../run/options.js";
 import type { ReplyWriter } from "./tool.js";
 
-export interface HookContext extends ReplyWriter {
+export interface HookContext<M extends AnyMessage = Message> extends ReplyWriter<M> {
   runId: string;
   /** Counting from 1; 0 before the first step. */
   step: number;

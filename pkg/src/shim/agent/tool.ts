@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Pending, Report } from "../../../generated/types.js";
-import type { Message, Span } from "../message.js";
+import type { AnyMessage, Message, Span, TypesOf } from "../message.js";
 import type { Awaitable, JsonSchema, Schema } from "../run/options.js";
 import type { Lineage, OutputRules, Turn } from "../run/turn.js";
 import type { HelperMeter } from "../run/usage.js";
@@ -21,12 +21,16 @@ type Wrapped<Value> = { _type: Value; readonly jsonSchema: object };
  *   },
  * };
  */
-export interface ReplyWriter {
+export interface ReplyWriter<M extends AnyMessage = Message> {
   /**
    * Gives a `data` event and part. Set when the run has listeners or is streamed. A part with an
    * `id` replaces the reply's earlier one of that name and id. A `transient` event makes no part.
    */
-  emit?: (name: string, data: unknown, options?: { id?: string; transient?: boolean }) => void;
+  emit?: <Name extends keyof TypesOf<M>["data"] & string>(
+    name: Name,
+    data: TypesOf<M>["data"][Name],
+    options?: { id?: string; transient?: boolean },
+  ) => void;
   /** Adds a `source-url` part or, without a `url`, a `source-document`. */
   addSource?: (source: {
     url?: string;
@@ -50,7 +54,7 @@ export interface CallContext {
   abortSignal: AbortSignal;
 }
 
-export interface ToolContext extends CallContext, ReplyWriter {
+export interface ToolContext<M extends AnyMessage = Message> extends CallContext, ReplyWriter<M> {
   /** Random, and the same if this call is ever made again. */
   idempotencyKey: string;
   /** Writes to the call's terminal in `state.shell`. */

@@ -2,7 +2,7 @@ import type { Input, Ruling, TextKind, Verdict } from "../../../generated/types.
 import type { Guardrail, GuardrailContext } from "../agent/checks.js";
 import type { OutputGuard } from "../agent/tool.js";
 import { report } from "../error.js";
-import { type Message, type MessagePart, textOf } from "../message.js";
+import { type Message, type MessagePart, notesOf, textOf } from "../message.js";
 import type { RunContext } from "./context.js";
 import { loadFiles } from "./load-files.js";
 
@@ -103,7 +103,9 @@ export async function checkInput(run: RunContext): Promise<Input> {
 }
 
 /** Whether the model wrote in this message, which shows that what came before had passed. */
-function isAnswer({ role, parts }: Message): boolean {
+function isAnswer(message: Message): boolean {
+  const { role, parts } = message;
+  if (notesOf(message).appended) return false;
   return role === "assistant" && parts.some(({ type }) => !/^(data-|steering-message)/.test(type));
 }
 

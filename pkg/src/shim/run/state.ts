@@ -1,5 +1,5 @@
-import type { Failure, Pending, Todo, Usage } from "../../../generated/types.js";
-import type { AnyMessage, Message, Notice, Shell, Subagent } from "../message.js";
+import type { Failure, Todo, Usage } from "../../../generated/types.js";
+import type { AnyMessage, Message, Notice, PendingCall, Shell, Subagent } from "../message.js";
 
 /** Immutable plain JSON. What did not change keeps its identity. */
 export interface ChatState<M extends AnyMessage = Message> {
@@ -17,7 +17,7 @@ export interface ChatState<M extends AnyMessage = Message> {
   messages: M[];
   /** By id, each visible message's place among its siblings. */
   branches: Record<string, { index: number; count: number }>;
-  pending: Pending[];
+  pending: PendingCall<M>[];
   /** Messages that wait for their turn. */
   queue: M[];
   /** What the user has done on a server's thread that the server has not confirmed, oldest first. */
@@ -46,6 +46,8 @@ export interface ChatState<M extends AnyMessage = Message> {
   threads: Thread[];
   /** A server has older threads, which `loadMoreThreads` adds. */
   hasMoreThreads?: boolean;
+  /** `false` while a person has taken over the server's thread, and no model is asked. */
+  autoReply?: false;
   mode?: string;
   modes: { id: string; name?: string; description?: string }[];
   model?: string;

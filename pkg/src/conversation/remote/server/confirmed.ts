@@ -34,13 +34,13 @@ export class ConfirmedThread {
     if (!this.exists) return this.blank;
     if (this.#state) return this.#state;
     const { title, namedBy, heldBy, failure, retryId, applied, mode, model } = this.latest;
-    const { running, stopping } = this.latest;
+    const { running, stopping, isHandedOff } = this.latest;
     const queue = this.latest.queue.flatMap(({ messageId, ...entry }) => {
       const message = this.#messages.get(messageId);
       return message ? { ...entry, message } : [];
     });
     return (this.#state = {
-      ...{ title, namedBy, heldBy, failure, retryId, applied, queue },
+      ...{ title, namedBy, heldBy, failure, retryId, applied, queue, isHandedOff },
       tree: (this.#tree ??= this.#buildTree()),
       selection: { mode, model },
       run: running ? { requestId: running, stopping } : undefined,

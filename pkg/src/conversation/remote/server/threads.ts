@@ -144,6 +144,10 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
     return this.#list.loadMore();
   }
 
+  search(search: string, before?: string): Promise<CommandResult> {
+    return this.client.ask({ op: "list", search, before });
+  }
+
   close(): void {
     this.#isClosed = true;
     clearTimeout(this.#reopenTimer);
@@ -360,12 +364,14 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
   #publish({ connection, unsent }: Pick<ChatState, "connection" | "unsent">): void {
     const storageError =
       this.#changeFailure ?? (unsent.length > 0 ? this.outbox.storeFailure : undefined);
+    const autoReply = this.#open.confirmed.latest.isHandedOff ? false : undefined;
     const shown = this.host.display.read();
     const isSame =
+      autoReply === shown.autoReply &&
       connection === shown.connection &&
       unsent === shown.unsent &&
       storageError === shown.storageError;
-    if (!isSame) this.host.display.update({ connection, unsent, storageError });
+    if (!isSame) this.host.display.update({ connection, unsent, storageError, autoReply });
   }
 
   /** `settled` waits for what is being posted, and for the runs that are to come. */

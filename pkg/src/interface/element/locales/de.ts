@@ -80,6 +80,8 @@ export const labels: Labels = {
   blocked: "Blockiert",
   interrupted: "Unterbrochen",
   unanswered: "Keine Antwort",
+  staff: "Team",
+  handedOff: "Ein Mensch hat dieses Gespräch übernommen",
   emptyReply: "Die Antwort war leer",
   compacted: "Frühere Nachrichten wurden zusammengefasst, um Platz zu schaffen",
   pruned: "Frühere Werkzeugergebnisse wurden weggelassen, um Platz zu schaffen",

@@ -75,6 +75,8 @@ export const labels: Labels = {
   blocked: "Bloqueado",
   interrupted: "Interrumpida",
   unanswered: "Sin respuesta",
+  staff: "Equipo",
+  handedOff: "Una persona se ha hecho cargo de esta conversación",
   emptyReply: "La respuesta estaba vacía",
   compacted: "Se resumieron los mensajes anteriores para liberar espacio",
   pruned: "Se omitieron resultados anteriores de herramientas para liberar espacio",

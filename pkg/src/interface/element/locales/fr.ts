@@ -79,6 +79,8 @@ export const labels: Labels = {
   blocked: "Bloqué",
   interrupted: "Interrompu",
   unanswered: "Pas de réponse",
+  staff: "Équipe",
+  handedOff: "Une personne a pris le relais dans cette discussion",
   emptyReply: "La réponse était vide",
   compacted: "Les messages précédents ont été résumés pour faire de la place",
   pruned: "D’anciens résultats d’outils ont été omis pour faire de la place",

@@ -78,6 +78,8 @@ export const labels: Labels = {
   blocked: "ブロックされました",
   interrupted: "中断されました",
   unanswered: "回答がありません",
+  staff: "担当者",
+  handedOff: "担当者がこの会話を引き継ぎました",
   emptyReply: "回答は空でした",
   compacted: "容量を確保するため、以前のメッセージを要約しました",
   pruned: "容量を確保するため、以前のツールの結果を省きました",

@@ -66,6 +66,8 @@ export const labels: Labels = {
   blocked: "已拦截",
   interrupted: "已中断",
   unanswered: "没有回复",
+  staff: "工作人员",
+  handedOff: "此对话已转由人工处理",
   emptyReply: "回复为空",
   compacted: "为腾出空间，已总结较早的消息",
   pruned: "为腾出空间，已省略较早的工具结果",
