@@ -303,6 +303,8 @@ impl Reducer {
     }
 
     fn withdraw(&mut self, part_ids: &[Id]) {
+        // A thread keeps withdrawn text as a version if the retry fails, so it must get all of it.
+        self.message.read_deltas();
         for id in part_ids.iter().rev() {
             if let Some(index) = self.message.find(id) {
                 self.message.remove(index);

@@ -28,7 +28,7 @@ export type {
   ThreadStore,
   ThreadWrite,
 } from "./store/types.js";
-export { type StoredThread, threadsOf, type UserThreads } from "./threads/api.js";
+export { type ThreadWithMessages, threadsOf, type UserThreads } from "./threads/api.js";
 export type { ListOptions } from "./threads/listing.js";
 export type { PendingFilter, WaitingCall } from "./threads/pending.js";
 export type {

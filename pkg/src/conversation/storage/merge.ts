@@ -22,7 +22,7 @@ export interface Placed {
   order: number;
 }
 
-export interface Version {
+export interface SavedVersion {
   /** By id. Queued messages are in their order. */
   messages: Map<string, Placed>;
   head: string | undefined;
@@ -39,9 +39,9 @@ export interface Merged {
  * theirs keeps the id, and ours becomes its sibling under an id from `newId`.
  */
 export function merge(
-  base: Version,
+  base: SavedVersion,
   ours: ThreadSnapshot,
-  theirs: Version,
+  theirs: SavedVersion,
   newId: () => string,
 ): Merged {
   const own = placedIn(ours);
@@ -111,9 +111,9 @@ export function merge(
 
 /** Whether others changed or deleted the message that our run is writing or answering. */
 export function clashes(
-  base: Version,
+  base: SavedVersion,
   { tree, isRunning }: ThreadSnapshot,
-  theirs: Version,
+  theirs: SavedVersion,
 ): boolean {
   const last = tree.path.at(-1);
   if (!isRunning || !last) return false;

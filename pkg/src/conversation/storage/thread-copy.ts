@@ -10,7 +10,7 @@ import { type Changed, nodeOf } from "../thread/tree.js";
 import { isSameJson } from "./edits.js";
 import { damagedFields, readThread, refuseNewer, VERSION } from "./format.js";
 import { type Changes, StoredItems } from "./items.js";
-import { isNode, isSamePlaced, type Placed, reattach, type Version } from "./merge.js";
+import { isNode, isSamePlaced, type Placed, reattach, type SavedVersion } from "./merge.js";
 import { recover } from "./recover.js";
 import type { ChatStorage, StoredThread, ThreadRecord } from "./types.js";
 
@@ -25,7 +25,7 @@ interface WriteOptions {
 
 export class ThreadCopy {
   /** What counts as saved. The messages of a dead run are here as they are shown, recovered. */
-  base: Version = { messages: new Map(), head: undefined };
+  base: SavedVersion = { messages: new Map(), head: undefined };
   /** As last read or written. */
   stored: ThreadRecord;
   /** The revision that has been read, which is 0 before the first read and after a wipe. */
@@ -73,7 +73,7 @@ export class ThreadCopy {
   }
 
   /** Takes another version as what is saved. */
-  rebase(base: Version): void {
+  rebase(base: SavedVersion): void {
     this.base = base;
     this.#changed = "any";
   }
@@ -169,7 +169,7 @@ export class ThreadCopy {
    * Takes in a read, and returns the thread as others have left it. Each message that no run is
    * writing is closed. That is not saved, so it can harm no run that this tab cannot see.
    */
-  absorb(found: StoredThread | undefined, run: "live" | "dead" | "none"): Version {
+  absorb(found: StoredThread | undefined, run: "live" | "dead" | "none"): SavedVersion {
     const ownIds = found ? this.#items.read(found.items) : [];
     if (found) this.#take(found.thread);
     const { head } = this.stored;

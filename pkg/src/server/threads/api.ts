@@ -13,7 +13,7 @@ import { checkId } from "./format.js";
 import { shownId } from "./hidden.js";
 import { type ListOptions, listThreads } from "./listing.js";
 
-export interface StoredThread<M extends AnyMessage = Message> extends Thread {
+export interface ThreadWithMessages<M extends AnyMessage = Message> extends Thread {
   /** The visible branch, as its user sees it. */
   messages: M[];
   /** The messages of every branch, oldest first. `parentId` is `""` for a first message. */
@@ -30,7 +30,9 @@ export interface UserThreads {
   /** Newest first, 50 at a time by default. Pass a page's `next` as `before` for the one after. */
   list(options?: ListOptions): Promise<ThreadPage>;
   /** Without hidden messages, which are not the user's to see. */
-  read<M extends AnyMessage = Message>(threadId: string): Promise<StoredThread<M> | undefined>;
+  read<M extends AnyMessage = Message>(
+    threadId: string,
+  ): Promise<ThreadWithMessages<M> | undefined>;
   /**
    * Stores AI SDK or Millrace messages, or the JSON of `exportThread`, as a new thread, and gives
    * its id. Their tool results are trusted, so never import what a page has posted.
@@ -76,7 +78,7 @@ export function threadsOf(store: ThreadStore, userId: string): UserThreads {
         queue: shown(queue.map(({ message }) => message)),
         ...(failure && { error: failure }),
         ...(isHandedOff && { autoReply: false }),
-      } as StoredThread<M>;
+      } as ThreadWithMessages<M>;
     },
 
     erase: () => database.call((store) => store.erase(userId)),

@@ -47,6 +47,8 @@ const IDS: Record<ThreadCommand["op"], string[]> = {
   delete: ["threadId"],
 };
 
+export const COMMAND_NAMES: readonly string[] = Object.keys(IDS);
+
 /** The operations that ask for a run, and so carry a request. */
 export const STARTING: readonly string[] = ["send", "resume", "queue"];
 
@@ -54,7 +56,7 @@ export function checkCommand(posted: unknown): ThreadCommand {
   check(isObject(posted), "millrace", "a command");
   const command = posted as ThreadCommand;
   const fields = posted as Record<string, unknown>;
-  checkChoice(command.op ?? null, "op", Object.keys(IDS));
+  checkChoice(command.op ?? null, "op", COMMAND_NAMES);
   for (const name of IDS[command.op]) checkId(fields[name], name);
   for (const name of ["threadId", "requestId", "replyId", "messageId"]) {
     if (fields[name] !== undefined) checkId(fields[name], name);
