@@ -231,6 +231,10 @@ describe("hand-off", () => {
         (await main.post({ ...attempt, requestId: `r${index}`, replyId: `a${index}` })).status,
       ).toBe(403);
     }
+    await until(() => expect(customer.getState().autoReply).toBeUndefined());
+    await customer.editMessage(ids[2], "Edited");
+    expect(textsOf(customer.getState())).toEqual(texts);
+    expect(customer.getState().unsent).toMatchObject([{ refusal: { status: 403 } }]);
     expect(requests).toHaveLength(1);
     await customer.sendMessage("Thanks");
     await reaches([...texts, "Thanks", "Hello"]);
@@ -261,6 +265,20 @@ describe("hand-off", () => {
       expect(textsOf(customer.getState())).toEqual(["Go", "Done", "Hurry", "On it"]),
     );
     expect(requests).toHaveLength(2);
+  });
+
+  test("what a customer wrote meanwhile meets the input guardrails before the model reads it", async () => {
+    const input = [{ name: "cards", check: (text) => ({ rewrite: text.replace(/\d+/, "#") }) }];
+    const { thread, main, reaches, requests } = desk(() => turn.text("Hello"), {
+      guardrails: { input },
+    });
+    await thread.setAutoReply(false);
+    await main.say("Card 4242");
+    await thread.append("Thanks", { author: staff });
+    await thread.setAutoReply(true);
+    await main.say("Go on");
+    await reaches(["Card #", "Thanks", "Go on", "Hello"]);
+    expect(sent(requests[0])).not.toContain("4242");
   });
 
   test("an answer that was given meanwhile is acted on at the hand-back", async () => {

@@ -240,8 +240,10 @@ export class OpenThread implements SessionHost {
       view.failure = failure;
     if (this.seed && !confirmed.exists && pending.length === 0) view.tree = this.seed;
     // Nothing may look under way that the server has not begun, or that cannot be followed.
-    const isUnbegun = stall && thread.run && thread.run.requestId !== confirmed.latest.running;
-    if (isUnbegun)
+    const isUnbegun = thread.run
+      ? thread.run.requestId !== confirmed.latest.running
+      : thread.isHandedOff && pending.length > 0;
+    if (stall && isUnbegun)
       return { ...view, run: undefined, failure: this.#isStallCleared ? undefined : stall };
     if (session.connectionState === "closed") view.run = undefined;
     return this.#failure && !view.run ? { ...view, failure: this.#failure } : view;

@@ -199,7 +199,7 @@ export class Outbox {
     } else if (isOtherUser(failure)) {
       return this.listener.otherUser();
     } else if (this.entries.includes(entry)) {
-      if (!REFUSALS.includes(failure.status ?? 0)) return this.#wait(threadId, lane, failure);
+      if (!isRefusal(failure)) return this.#wait(threadId, lane, failure);
       this.#refuse(entry, failure);
     }
     this.retry(threadId, true);
@@ -271,4 +271,9 @@ function refuseUnreadFiles({ request }: OutboxRecord): void {
 /** In Node, a server that never comes back must not keep the process alive. */
 function unref(timer: ReturnType<typeof setTimeout>): void {
   (timer as { unref?(): void }).unref?.();
+}
+
+/** A 403 that is about the operation, and not about who is signed in, is final too. */
+function isRefusal({ status = 0, code }: Failure): boolean {
+  return REFUSALS.includes(status) || (status === 403 && code === "bad_request");
 }
