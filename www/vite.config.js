@@ -9,7 +9,9 @@ const offline = {
   name: "offline",
   enforce: "post",
   generateBundle(_, bundle) {
-    const files = JSON.stringify(["./", ...Object.keys(bundle)]);
+    // The page keeps wllama's 10 MB itself, for those who run a model.
+    const kept = Object.keys(bundle).filter((name) => !/wllama.*\.wasm$/.test(name));
+    const files = JSON.stringify(["./", ...kept]);
     const version = createHash("sha256")
       .update(files)
       .update(bundle["index.html"].source)

@@ -4,15 +4,7 @@ export { createChat } from "./conversation/chat/create.js";
 export { MillraceError, ToolError } from "./shim/error.js";
 export { configureWasm } from "./shim/wasm/configure.js";
 
-export type {
-  Dialect,
-  ErrorCode,
-  FinishReason,
-  Pending,
-  Step,
-  Todo,
-  Usage,
-} from "../generated/types.js";
+export type { ErrorCode, FinishReason, Pending, Step, Todo, Usage } from "../generated/types.js";
 export type {
   Guardrail,
   GuardrailContext,
@@ -21,7 +13,8 @@ export type {
   Hooks,
 } from "./shim/agent/checks.js";
 export type { AgentOptions } from "./shim/agent/options.js";
-export type { ModelSettings, OutputOptions } from "./shim/run/options.js";
+export type { LanguageModel } from "./shim/run/models.js";
+export type { Dialect, ModelSettings, OutputOptions } from "./shim/run/options.js";
 export type { InferTools, Tool, ToolContext } from "./shim/agent/tool.js";
 export type { Chat, ChatOptions } from "./conversation/chat/types.js";
 export type { Message, MessagePart, ToolPart } from "./shim/message.js";

@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_with::skip_serializing_none;
 
 use crate::cost::Cost;
-use crate::dialect::{Repairs, Settings};
+use crate::dialect::{NoticeCode, Repairs, Settings};
 use crate::error::Failure;
 use crate::event::{Event, Pending, RunStatus, ShellStream, Step};
 use crate::json::Json;
@@ -137,14 +137,18 @@ pub enum Effect {
     Send {
         url: String,
         headers: Vec<(&'static str, &'static str)>,
+        /// Where the token goes, if not in `authorization`.
+        token_header: Option<&'static str>,
         /// Crosses by itself, to be spared a second round of escaping, and is written out only then.
         #[serde(skip)]
         #[cfg_attr(feature = "typescript", ts(skip))]
         body: Value,
     },
-    /// Tell the developer, once in a run, of a setting that was left out or changed.
+    /// Tell the developer, once in a run, of a setting that was left out or changed. One with a
+    /// code is for the person too.
     Notice {
         text: String,
+        code: Option<NoticeCode>,
     },
     /// Keep these for the model and host of the last request, and give them with later ones.
     Remember {

@@ -94,7 +94,7 @@ impl Run {
             return false;
         }
         if self.config.max_cost.is_some() && self.spent().is_none() {
-            self.out.ask(Effect::Notice { text: UNKNOWN_COST.to_owned() });
+            self.out.ask(Effect::Notice { text: UNKNOWN_COST.to_owned(), code: None });
         }
         self.cut_step(FinishReason::Other);
         self.finish(RunStatus::MaxCost);

@@ -19,6 +19,7 @@ mod resume;
 mod retry;
 mod review;
 mod structured;
+mod text_calls;
 mod think_tags;
 mod tools;
 
@@ -48,6 +49,7 @@ use resume::Answer;
 use retry::Retries;
 use review::Next;
 use structured::Structured;
+use text_calls::TextCalls;
 use tools::Batch;
 
 /// One run of the loop, from a user's message to an answer, a pause or a failure.
@@ -66,6 +68,7 @@ pub struct Run {
     files: Files,
     meter: Meter,
     structured: Structured,
+    text_calls: TextCalls,
     step: OpenStep,
     steps: Vec<Step>,
     /// Steps that count toward `max_steps`; those spent on structured output have their own limit.
@@ -127,6 +130,7 @@ impl Run {
             files: Files::default(),
             meter: Meter::default(),
             structured: Structured::default(),
+            text_calls: TextCalls::default(),
             step: OpenStep::default(),
             steps: Vec::new(),
             loop_steps: config.earlier_steps,

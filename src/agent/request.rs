@@ -13,7 +13,7 @@ use super::response::Response;
 use super::retry::Recovery;
 use super::review::Next;
 use super::{Effect, Listening, Phase, Prepared, Run};
-use crate::dialect::{Notice, Prompt};
+use crate::dialect::{Notice, Prompt, Request};
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
 use crate::message::{FinishReason, Id};
@@ -39,6 +39,7 @@ impl Run {
         self.step.model = Some(settings.model.clone());
         (self.step.mode, self.step.can_refresh_token) = (mode, can_refresh_token);
 
+        settings.demands_tool = settings.forces_tool();
         // Forcing a call at every step would leave the model no way to answer.
         if !self.calls.is_empty() && settings.forces_tool() {
             settings.tool_choice = Value::Null;
@@ -64,6 +65,7 @@ impl Run {
             }
         }
         self.structured.extend_prompt(&mut prompt);
+        self.text_calls.extend_prompt(&mut prompt);
 
         let request = settings.dialect().request(&mut settings, &mut prompt);
         match files {
@@ -74,11 +76,12 @@ impl Run {
         self.step.draft =
             Draft::new(reply, self.structured_flow().unwrap_or_default(), self.guard());
         self.phase = Phase::Reading(Box::new(Response::new(&settings, request.sent, limits)));
-        for Notice { subject, text } in request.notices {
-            self.out.ask_once(&subject, Effect::Notice { text });
+        self.text_calls.expect(settings);
+        let Request { url, headers, token_header, body, notices, .. } = request;
+        for Notice { subject, text, code } in notices {
+            self.out.ask_once(&subject, Effect::Notice { text, code });
         }
-        let (url, headers, body) = (request.url, request.headers, request.body);
-        self.out.ask(Effect::Send { url, headers, body });
+        self.out.ask(Effect::Send { url, headers, token_header, body });
     }
 
     pub(super) fn read_body(&mut self, bytes: &[u8]) {
@@ -191,6 +194,10 @@ impl Run {
             self.withdraw_superseded();
         }
         self.step.draft.forward(&mut self.out);
+        for mut text in mem::take(&mut self.step.draft.reply.warnings) {
+            self.secrets.redact(&mut text);
+            self.out.ask_once(&text.clone(), Effect::Notice { text, code: None });
+        }
     }
 
     fn withdraw_superseded(&mut self) {
@@ -202,6 +209,9 @@ impl Run {
     pub(super) fn reply_complete(&mut self) {
         if self.accepted() {
             return;
+        }
+        if let Err(failure) = self.adopt_text_calls() {
+            return self.recover(failure);
         }
         self.out.ask(Effect::Disconnect);
         self.withdraw_superseded();
@@ -236,7 +246,8 @@ impl Run {
         }
         let step = &mut self.step;
 
-        if error.status == Some(401)
+        if error.code == ErrorCode::Unauthorized
+            && error.status.is_some()
             && step.can_refresh_token
             && !mem::replace(&mut step.has_refreshed_token, true)
         {

@@ -159,7 +159,11 @@ impl Response {
             failure.retryable = self.should_retry.unwrap_or(failure.retryable);
         }
         let body = json::parse(body).unwrap_or_default();
-        if matches!(failure.code, ErrorCode::BadRequest | ErrorCode::NotFound) {
+        // llama.cpp refuses tools with a 500.
+        if matches!(
+            failure.code,
+            ErrorCode::BadRequest | ErrorCode::NotFound | ErrorCode::ServerError
+        ) {
             let complaint = format!("{} {}", Said::in_body(&body).param, failure.message);
             self.repairs = self.sent.repair(status, &complaint);
         }

@@ -14,7 +14,7 @@ pub enum Next {
     Complete,
     /// A turn that restates the answer as structured output.
     Synthesis,
-    /// Another attempt at structured output that missed its schema.
+    /// Another attempt at structured output that missed its schema, or at a call that came as text.
     Correction,
     Output(Json),
     Blocked,
@@ -27,6 +27,9 @@ impl Run {
             && self.check_output(TextKind::Text)
         {
             return;
+        }
+        if let Some(next) = self.judge_text_calls() {
+            return self.decided(next);
         }
         let reply = &self.step.draft.reply;
         let next = match reply.finish_reason {

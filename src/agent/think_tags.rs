@@ -1,14 +1,19 @@
 //! Splits text at `<think>` and `</think>`, which may be cut across deltas.
 //!
-//! Some chat templates open the tag in the prompt, so the first tag of a reply may be a closing one.
+//! By default only a tag that opens the reply counts, since a later one may be the subject of the
+//! text. Some chat templates open the tag in the prompt, so where the app asks for every
+//! tag, the first of a reply may be a closing one.
 
 use std::mem;
 
 const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
+/// How much white space may come before a tag that opens the reply. It is held back meanwhile.
+const MAX_INDENT: usize = 64;
 
 #[derive(Default)]
 pub struct ThinkTags {
+    is_leading_only: bool,
     is_thinking: bool,
     has_seen_tag: bool,
     /// The end of the last delta, which may be the start of a tag.
@@ -23,9 +28,33 @@ pub struct Piece {
 }
 
 impl ThinkTags {
+    /// The reader for a value of `compat.thinkTags`, if it needs one.
+    pub fn new(setting: Option<bool>) -> Option<Self> {
+        let is_leading_only = setting.is_none();
+        (setting != Some(false)).then(|| Self { is_leading_only, ..Self::default() })
+    }
+
+    /// Whether `delta` shows that the reply has no tag that counts. `flush` has the text before it.
+    pub fn rules_out_tags(&self, delta: &str) -> bool {
+        if !self.awaits_leading_tag() {
+            return false;
+        }
+        let text = [&self.held, delta].concat();
+        let start = text.trim_ascii_start();
+        let may_be_tag = start.starts_with(OPEN) || OPEN.starts_with(start);
+        !may_be_tag || text.len() - start.len() > MAX_INDENT
+    }
+
     pub fn split(&mut self, delta: &str) -> Vec<Piece> {
         let text = mem::take(&mut self.held) + delta;
         let mut rest = text.as_str();
+        if self.awaits_leading_tag() {
+            rest = rest.trim_ascii_start();
+            if !rest.starts_with(OPEN) {
+                self.held = text;
+                return Vec::new();
+            }
+        }
         let mut pieces = Vec::new();
         let mut searched = 0;
         let mut start = None;
@@ -57,12 +86,17 @@ impl ThinkTags {
 
     /// The server has sent the reasoning apart, so a closing tag in the text is only text.
     pub fn rule_out_unopened(&mut self) {
-        self.has_seen_tag = true;
+        self.has_seen_tag |= !self.is_leading_only;
+    }
+
+    pub fn awaits_leading_tag(&self) -> bool {
+        self.is_leading_only && !self.has_seen_tag
     }
 
     fn next_tags(&self) -> &'static [&'static str] {
         match (self.is_thinking, self.has_seen_tag) {
             (true, _) => &[CLOSE],
+            (false, true) if self.is_leading_only => &[],
             (false, true) => &[OPEN],
             (false, false) => &[OPEN, CLOSE],
         }

@@ -104,6 +104,8 @@ pub enum Chunk<'a> {
         url: String,
         memo: Value,
     },
+    /// Something for the developer to know, such as a setting that was ignored.
+    Warning(String),
     /// Running totals: each field that is present replaces the last reading.
     Usage(Usage),
     /// `Stop` and `ToolCalls` are told apart later, by whether there are calls to run.

@@ -82,6 +82,7 @@ pub fn url(dialect: Dialect, settings: &Settings) -> String {
             let method = if settings.streaming { "converse-stream" } else { "converse" };
             format!("model/{}/{method}", utf8_percent_encode(model, RESERVED))
         }
+        Dialect::AiSdk => if settings.streaming { "doStream" } else { "doGenerate" }.to_owned(),
     };
     let separator = match query {
         "" => "",
@@ -89,6 +90,26 @@ pub fn url(dialect: Dialect, settings: &Settings) -> String {
         _ => "?",
     };
     format!("{}/{path}{separator}{query}", base.trim_end_matches('/'))
+}
+
+/// The header for a token that is an API key, at the hosts that refuse one as a bearer.
+pub fn token_header(dialect: Dialect, settings: &Settings) -> Option<&'static str> {
+    let token = settings.token.as_deref()?;
+    match dialect {
+        // Google's OAuth tokens begin so. Its keys have had several forms.
+        Dialect::Gemini if settings.is_at("generativelanguage.googleapis.com") => {
+            (!token.starts_with("ya29.")).then_some("x-goog-api-key")
+        }
+        Dialect::Gemini if settings.is_at("googleapis.com") => {
+            (token.starts_with("AIza") || token.starts_with("AQ.")).then_some("x-goog-api-key")
+        }
+        Dialect::Anthropic if settings.is_at("api.anthropic.com") => {
+            token.starts_with("sk-ant-api").then_some("x-api-key")
+        }
+        // A token from Entra is a JWT.
+        _ if settings.is_at("openai.azure.com") => (!token.starts_with("eyJ")).then_some("api-key"),
+        _ => None,
+    }
 }
 
 /// As few as will do, since each has to pass a CORS preflight.

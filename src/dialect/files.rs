@@ -1,10 +1,12 @@
 //! Which files a model reads. Each dialect asks here, and so does the shim before it offers one.
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::history;
 use super::models::Maker;
 use super::{Dialect, File, Settings};
+use crate::json::ValueExt;
 
 /// What becomes of a file in a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -40,13 +42,13 @@ impl Settings {
     /// Servers that copy Anthropic's API, such as llama.cpp's, skip a document.
     fn may_drop(&self, file: &File<'_>) -> bool {
         let is_claude = self.capabilities().maker == Maker::Anthropic;
-        let is_copy = self.dialect() == Dialect::Anthropic && !is_claude;
+        let is_copy = self.api() == Dialect::Anthropic && !is_claude;
         is_copy && file.is_pdf() && self.compat.files != Some(true)
     }
 
     pub(super) fn reads(&self, file: &File<'_>) -> bool {
         let is_inline = file.base64().is_some();
-        let is_read = match self.dialect() {
+        let is_read = match self.api() {
             Dialect::Anthropic | Dialect::OpenaiResponses => {
                 file.is_reachable() && (file.is_image() || file.is_pdf())
             }
@@ -66,7 +68,14 @@ impl Settings {
                 is_kind_read && (file.is_reachable() || file.url.starts_with("gs://"))
             }
             Dialect::Bedrock => is_inline && (file.is_image() || file.document_format().is_some()),
+            Dialect::AiSdk => false,
         };
-        is_read && self.reads_files()
+        is_read && self.reads_files() && (is_inline || self.may_link(file))
+    }
+
+    /// An AI SDK model says for itself which addresses it takes.
+    fn may_link(&self, file: &File<'_>) -> bool {
+        let is_listed = |link: &Value| link.text().starts_with(&*file.url);
+        self.dialect() != Dialect::AiSdk || self.sdk["links"].items().iter().any(is_listed)
     }
 }

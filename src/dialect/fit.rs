@@ -1,12 +1,13 @@
 //! Fits the app's settings to what the model takes, and says what that changed.
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::anthropic;
 use super::models::{Efforts, Maker, Temperature};
 use super::repair::sets_effort;
 use super::repair_set::{REFUSED, Repair};
-use super::{Dialect, JsonMode, Prompt, Reasoning, Settings, replay};
+use super::{Dialect, JsonMode, Prompt, Reasoning, Settings, ToolChoice, replay};
 
 const NOT_TAKEN: &str = "the model does not take it";
 
@@ -17,6 +18,16 @@ pub struct Notice {
     /// A repair is news, though, even if the table had changed that setting already.
     pub subject: String,
     pub text: String,
+    pub code: Option<NoticeCode>,
+}
+
+/// Marks a notice that the person is to see, and not only the developer.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum NoticeCode {
+    ToolsUnsupported,
+    ToolCallAsText,
 }
 
 /// Changes the settings in place, and returns a notice for each change.
@@ -25,6 +36,8 @@ pub fn fit(settings: &mut Settings, prompt: &mut Prompt<'_>) -> Vec<Notice> {
     let mut fitter = Fitter { settings, notices: Vec::new() };
     fitter.apply_repairs();
     fitter.fit_provider_tools();
+    fitter.fit_sdk_settings();
+    fitter.fit_tools(prompt);
     fitter.fit_tool_choice();
     if let Some(reason) = replay::drop_refused_thinking(fitter.settings, prompt) {
         fitter.left_out("earlier thinking", reason);
@@ -97,6 +110,48 @@ impl Fitter<'_> {
         let has_lists = settings.provider_tools.as_object().is_some_and(|lists| !lists.is_empty());
         if has_lists && settings.provider_tools_for(settings.dialect()).is_null() {
             self.left_out("`providerTools`", "it has no list for this dialect");
+        }
+    }
+
+    /// Leaves out what only an AI SDK model takes, or what it does not.
+    fn fit_sdk_settings(&mut self) {
+        const NEEDS_SDK: &str = "only an AI SDK model takes it";
+        if self.settings.dialect() != Dialect::AiSdk {
+            let count = self.settings.tools.len();
+            self.settings.tools.retain(|tool| tool.sdk["isProviderExecuted"] != true);
+            if self.settings.tools.len() < count {
+                self.left_out("a tool that a provider runs", NEEDS_SDK);
+            }
+            if !self.settings.provider_options.is_null() {
+                self.left_out("`providerOptions`", NEEDS_SDK);
+            }
+        } else if self.settings.is_sdk_v3() && self.settings.reasoning.take().is_some() {
+            self.left_out("`reasoning`", "specification v3 takes it only in `providerOptions`");
+        } else if let Some(reasoning) = &mut self.settings.reasoning
+            && reasoning.budget_tokens.is_some()
+        {
+            let effort = reasoning.effort().to_owned();
+            reasoning.budget_tokens = None;
+            reasoning.effort = Some(effort.clone());
+            self.changed("`reasoning`", &effort, "a budget goes in `providerOptions`");
+        }
+    }
+
+    fn fit_tools(&mut self, prompt: &mut Prompt<'_>) {
+        let settings = &mut *self.settings;
+        let takes_none = settings.repairs.has(Repair::NoTools) && !settings.demands_tool;
+        if takes_none && !settings.tools.is_empty() {
+            settings.tools.clear();
+            let text = "This model cannot use tools, so it answers without them.".to_owned();
+            let code = Some(NoticeCode::ToolsUnsupported);
+            self.notices.push(Notice { subject: text.clone(), text, code });
+        }
+        // Bedrock refuses calls in a request without tools, and its package drops them unsaid.
+        let would_lose_calls = settings.dialect() == Dialect::AiSdk
+            && settings.api() == Dialect::Bedrock
+            && (settings.tools.is_empty() || settings.tool_choice() == Some(ToolChoice::None));
+        if takes_none || would_lose_calls {
+            prompt.tell_calls_as_text();
         }
     }
 
@@ -176,7 +231,7 @@ impl Fitter<'_> {
             bits if settings.sends_budget() => bits | (Efforts::ALL & !Efforts::NONE),
             bits => bits,
         };
-        let lacking = match settings.dialect() {
+        let lacking = match settings.api() {
             Dialect::OpenaiChat if takes.maker == Maker::OpenAi => Efforts::MAX,
             _ if settings.thinks_like_claude() && !settings.sends_budget() => Efforts::MINIMAL,
             _ => 0,
@@ -213,7 +268,7 @@ impl Fitter<'_> {
         let rule = match takes.temperature {
             Temperature::Always if settings.thinks_like_claude() => Temperature::WithoutEffort,
             Temperature::WhenOff | Temperature::WhenOffAsByDefault
-                if settings.dialect() == Dialect::Bedrock =>
+                if settings.api() == Dialect::Bedrock =>
             {
                 Temperature::Never
             }
@@ -246,8 +301,7 @@ impl Fitter<'_> {
 
     fn fit_cache(&mut self) {
         let settings = &*self.settings;
-        let is_taken =
-            settings.dialect() != Dialect::Bedrock || settings.capabilities().cache_points;
+        let is_taken = settings.api() != Dialect::Bedrock || settings.capabilities().cache_points;
         if let Some(reason) = self.refusal(Repair::Cache, is_taken)
             && self.settings.prompt_cache.take().is_some()
         {
@@ -277,6 +331,6 @@ impl Fitter<'_> {
         let model = self.settings.model.as_str();
         let subject = [model, setting, if reason == REFUSED { reason } else { "" }].concat();
         let text = format!("For {model}, {setting} is {fate}: {reason}.");
-        self.notices.push(Notice { subject, text });
+        self.notices.push(Notice { subject, text, code: None });
     }
 }

@@ -4,6 +4,7 @@
 //! frames to [`Chunk`]s. What a model takes is in [`models`]: `fit` applies that before a request,
 //! and `repair` corrects it after a refusal. Nothing outside this module knows one dialect from another.
 
+mod ai_sdk;
 mod anthropic;
 mod bedrock;
 mod chunk;
@@ -32,7 +33,7 @@ use serde_json::Value;
 
 pub use chunk::{Chunk, Citation, Extent, Slot, SlotKind};
 pub use files::Access;
-pub use fit::Notice;
+pub use fit::{Notice, NoticeCode};
 pub use models::{JsonMode, ReasoningFormat, ReasoningHistory};
 pub use prompt::{AssistantItem, Entry, File, Prompt, Turn, UserItem};
 pub use repair::Sent;
@@ -52,6 +53,8 @@ pub enum Dialect {
     Anthropic,
     Gemini,
     Bedrock,
+    /// Chosen by giving an AI SDK model, and never by name.
+    AiSdk,
 }
 
 /// An HTTP `POST`, without credentials.
@@ -59,6 +62,8 @@ pub enum Dialect {
 pub struct Request {
     pub url: String,
     pub headers: Vec<(&'static str, &'static str)>,
+    /// The header in which the host wants the token, if not as a bearer.
+    pub token_header: Option<&'static str>,
     pub body: Value,
     /// One for each setting that was left out or changed.
     pub notices: Vec<Notice>,
@@ -101,6 +106,7 @@ impl Dialect {
             Self::Anthropic => "anthropic",
             Self::Gemini => "google",
             Self::Bedrock => "bedrock",
+            Self::AiSdk => "aiSdk",
         }
     }
 
@@ -118,13 +124,15 @@ impl Dialect {
             Self::Anthropic => anthropic::body(settings, prompt),
             Self::Gemini => gemini::body(settings, prompt),
             Self::Bedrock => bedrock::body(settings, prompt),
+            Self::AiSdk => ai_sdk::body(settings, prompt),
         };
         let sent = Sent::new(settings, prompt, &body);
         if settings.extra_body.is_object() {
             json::merge(&mut body, &settings.extra_body);
         }
         let (url, headers) = (endpoint::url(self, settings), endpoint::headers(self, settings));
-        Request { url, headers, body, notices, sent }
+        let token_header = endpoint::token_header(self, settings);
+        Request { url, headers, token_header, body, notices, sent }
     }
 
     pub fn decoder(self, settings: &Settings) -> Box<dyn Decoder> {
@@ -134,6 +142,7 @@ impl Dialect {
             Self::Anthropic => Box::<anthropic::AnthropicDecoder>::default(),
             Self::Gemini => Box::<gemini::GeminiDecoder>::default(),
             Self::Bedrock => Box::<bedrock::BedrockDecoder>::default(),
+            Self::AiSdk => Box::new(ai_sdk::AiSdkDecoder::new(settings.sdk_provider())),
         }
     }
 }

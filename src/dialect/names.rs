@@ -25,7 +25,7 @@ pub struct Names {
 
 impl Names {
     pub fn new(settings: &Settings) -> Self {
-        let dialect = settings.dialect();
+        let dialect = settings.api();
         let is_mistral = settings.capabilities().maker == Maker::Mistral;
         let mut names = Self {
             dialect,

@@ -47,7 +47,7 @@ fn mode(settings: &Settings) -> JsonMode {
     }
     let is_plain_object = schema["type"] == "object"
         && ["anyOf", "oneOf", "allOf"].iter().all(|keyword| schema[keyword].is_null());
-    compat.json_mode.unwrap_or(match (takes.json, settings.dialect()) {
+    compat.json_mode.unwrap_or(match (takes.json, settings.api()) {
         (_, Dialect::Bedrock) if !takes.json_on_bedrock => JsonMode::Prompt,
         (JsonMode::Object, _) if schema["type"] != "object" => JsonMode::Prompt,
         (JsonMode::Schema, _) if takes.maker == Maker::OpenAi && !is_plain_object => {
@@ -61,7 +61,7 @@ fn mode(settings: &Settings) -> JsonMode {
 #[inline(never)]
 fn native_schema(settings: &Settings) -> Option<Value> {
     let schema = &settings.output_schema;
-    match (settings.dialect(), settings.capabilities().maker) {
+    match (settings.api(), settings.capabilities().maker) {
         (Dialect::Anthropic | Dialect::Bedrock, _) | (_, Maker::Anthropic) => {
             schema::for_claude(schema)
         }

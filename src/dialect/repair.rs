@@ -23,6 +23,14 @@ const IN_CONTENT: &str = "tools.0|messages.0|contents.0|input.0|for function|inp
     inputschema|function_declarations|tool call validation|flagged|content policy|content management";
 const EFFORT_FIELDS: &str = "reasoning_effort|reasoning|thinking|thinkingConfig|enable_thinking|\
     chat_template_kwargs|reasoningConfig";
+/// How Ollama, llama.cpp, vLLM, OpenRouter, Bedrock, Gemini and others refuse any tool.
+const TAKES_NO_TOOLS: &str = "does not support tools|tools param requires|enable-auto-tool-choice|\
+    support tool use|does not support function calling|does not support tool calling|\
+    function calling is not enabled|tool calling is not supported|tools is not supported|\
+    tools are not supported|tool use is not supported";
+/// Words which show that tools are refused only together with something else.
+const TOOLS_UNLESS: &str = "streaming|reasoning|reasoning_effort|thinking|response_format|json|\
+    mime|responses|parallel|tools.0";
 /// The fields of a body that hold further settings.
 const GROUPS: &str =
     "text|output_config|reasoning|generationConfig|inferenceConfig|additionalModelRequestFields";
@@ -80,7 +88,7 @@ static RULES: &[Rule] = &[
     },
     Rule {
         repair: Repair::JsonMode,
-        fields: "response_format|format|outputConfig|responseMimeType",
+        fields: "response_format|responseFormat|format|outputConfig|responseMimeType",
         names: "response_format|response format|json_schema|json_object|json mode|text.format|\
             output_config|output_config.format|output_format|output format|outputconfig|\
             structured output|structured outputs|response_schema|response_json_schema|\
@@ -137,7 +145,9 @@ impl Sent {
         let (mut possible, mut forbidden) = (Repairs::default(), Repairs::default());
         for &Rule { repair, fields, .. } in RULES {
             let is_sent = match repair {
-                Repair::Cache => settings.prompt_cache.is_some() && dialect != Dialect::Gemini,
+                Repair::Cache => {
+                    settings.prompt_cache.is_some() && settings.api() != Dialect::Gemini
+                }
                 Repair::ForcedTool => settings.forces_tool(),
                 Repair::Replay => replay::has_thinking(prompt),
                 Repair::CapName if !is_chat => false,
@@ -169,7 +179,8 @@ impl Sent {
             .with_if(Repair::Responses, can_move)
             .with_if(Repair::ResponsesForTools, can_move && has_tools)
             .with_if(Repair::ChatOnly, settings.is_rerouted && !settings.is_at_openai())
-            .with_if(Repair::ToolsWithoutReasoning, can_stop_reasoning);
+            .with_if(Repair::ToolsWithoutReasoning, can_stop_reasoning)
+            .with_if(Repair::NoTools, has_tools && !settings.demands_tool);
         Self {
             repairs: settings.repairs,
             possible,
@@ -184,6 +195,13 @@ impl Sent {
     #[inline(never)]
     pub fn repair(&self, status: u16, complaint: &str) -> Option<Repairs> {
         let clue = clue_in(complaint);
+        // What comes before the complaint is the model's name, which may hold any word.
+        if let Some((start, _)) = find_word(&clue, TAKES_NO_TOOLS)
+            && !has_word(clue.get(start..).unwrap_or_default(), TOOLS_UNLESS)
+            && self.can(Repair::NoTools)
+        {
+            return Some(self.repairs.with(Repair::NoTools));
+        }
         if matches!(status, 404 | 405) && self.can(Repair::ChatOnly) {
             let keeps_tools = self.repairs.has(Repair::ResponsesForTools)
                 && self.can(Repair::ToolsWithoutReasoning);

@@ -26,6 +26,8 @@ pub enum Repair {
     /// The host turned out to have no Responses endpoint.
     ChatOnly,
     ToolsWithoutReasoning,
+    /// The model, or its server, takes no tools at all.
+    NoTools,
 }
 
 /// A set of repairs, as bits. The shim keeps it between runs, and merges two with a bitwise or.

@@ -14,8 +14,8 @@ use crate::json::{ValueExt, stringify};
 
 /// The field of a memo that holds the checksum.
 pub const PREFIX_FIELD: &str = "prefix";
-/// Where Gemini's signatures are kept, directly and through Chat.
-const SIGNATURE_FIELDS: [&str; 2] = ["thoughtSignature", "extra_content"];
+/// Where Gemini's signatures are kept: directly, through Chat, and through the AI SDK.
+const SIGNATURE_FIELDS: [&str; 3] = ["thoughtSignature", "extra_content", "providerOptions"];
 
 /// Takes out the thinking that the model would refuse, and says why if there was any.
 pub fn drop_refused_thinking(

@@ -20,6 +20,17 @@ pub struct Settings {
     #[serde(rename = "baseURL")]
     pub base_url: String,
     pub dialect: Option<Dialect>,
+    /// For an AI SDK model: its `provider`, its specification's `version`, and the `links` in the
+    /// conversation that it can fetch. Otherwise null.
+    #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
+    #[serde(deserialize_with = "crate::json::value_field")]
+    pub sdk: Value,
+    /// What the app passes to an AI SDK model, or null.
+    #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
+    #[serde(deserialize_with = "crate::json::value_field")]
+    pub provider_options: Value,
+    /// Read only to tell what kind of credential it is.
+    pub token: Option<String>,
     pub streaming: bool,
     pub system: Option<String>,
     pub tools: Vec<ToolSpec>,
@@ -53,6 +64,10 @@ pub struct Settings {
     #[serde(skip)]
     #[cfg_attr(feature = "typescript", ts(skip))]
     pub(super) is_rerouted: bool,
+    /// The app's `toolChoice` forces a call, whatever this request is to say of it.
+    #[serde(skip)]
+    #[cfg_attr(feature = "typescript", ts(skip))]
+    pub demands_tool: bool,
     /// For a model that binds its thinking: the checksum of what this request binds it to.
     #[serde(skip)]
     #[cfg_attr(feature = "typescript", ts(skip))]
@@ -71,6 +86,10 @@ pub struct ToolSpec {
     #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
     #[serde(deserialize_with = "crate::json::value_field")]
     pub input_schema: Value,
+    /// The fields of an AI SDK tool that only its providers read, or null.
+    #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
+    #[serde(deserialize_with = "crate::json::value_field")]
+    pub sdk: Value,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -114,8 +133,11 @@ pub struct PromptCache {
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Compat {
-    /// Read `<think>…</think>` in the text as reasoning.
+    /// Read `<think>…</think>` as reasoning anywhere in the text, or nowhere. By default, it is
+    /// reasoning if the reply opens with it.
     pub think_tags: Option<bool>,
+    /// Run a call that comes as the text of a reply. By default, the model is asked again.
+    pub text_tool_calls: Option<bool>,
     /// Chat: name the output cap `max_tokens` rather than `max_completion_tokens`.
     pub legacy_max_tokens: Option<bool>,
     /// Chat: give the system text the role `developer`.
@@ -159,6 +181,11 @@ impl ToolSpec {
             schema.put("properties", object! {});
         }
         schema
+    }
+
+    /// Whether a provider's package has defined it.
+    pub(super) fn is_providers(&self) -> bool {
+        self.sdk["id"].is_string()
     }
 
     pub(super) fn description(&self) -> Option<&str> {
@@ -215,6 +242,29 @@ impl Settings {
         self.dialect.unwrap_or_else(|| Dialect::for_model(&self.model))
     }
 
+    /// The dialect whose rules the request has to keep. An AI SDK model's provider names it.
+    #[inline(never)]
+    pub(super) fn api(&self) -> Dialect {
+        let names = |words| has_word(self.sdk_provider(), words);
+        match self.dialect() {
+            Dialect::AiSdk if names("anthropic") => Dialect::Anthropic,
+            Dialect::AiSdk if names("responses") => Dialect::OpenaiResponses,
+            Dialect::AiSdk if names("amazon-bedrock") => Dialect::Bedrock,
+            Dialect::AiSdk if names("google") => Dialect::Gemini,
+            Dialect::AiSdk => Dialect::OpenaiChat,
+            own => own,
+        }
+    }
+
+    /// Empty unless the model is the AI SDK's.
+    pub(super) fn sdk_provider(&self) -> &str {
+        self.sdk["provider"].text()
+    }
+
+    pub(super) fn is_sdk_v3(&self) -> bool {
+        self.sdk["version"] == "v3"
+    }
+
     /// The list of the provider's own tools for a dialect, or null.
     pub(super) fn provider_tools_for(&self, dialect: Dialect) -> &Value {
         &self.provider_tools[match dialect {
@@ -223,6 +273,7 @@ impl Settings {
             Dialect::Anthropic => "anthropic",
             Dialect::Gemini => "gemini",
             Dialect::Bedrock => "bedrock",
+            Dialect::AiSdk => "ai-sdk",
         }]
     }
 
@@ -268,7 +319,7 @@ impl Settings {
 
     /// Whether `reasoning` becomes Claude's `thinking`, as it does for those who copy its API.
     pub(super) fn thinks_like_claude(&self) -> bool {
-        match self.dialect() {
+        match self.api() {
             Dialect::Bedrock => self.capabilities().maker == Maker::Anthropic,
             dialect => dialect == Dialect::Anthropic,
         }
@@ -332,7 +383,7 @@ impl Settings {
         if self.thinks_like_claude() {
             self.compat.adaptive_thinking.map_or(is_preferred, |is_adaptive| !is_adaptive)
         } else {
-            is_preferred && self.dialect() == Dialect::Gemini
+            is_preferred && self.api() == Dialect::Gemini
         }
     }
 
@@ -351,7 +402,7 @@ impl Settings {
     #[inline(never)]
     fn look_up(&self) -> &'static Capabilities {
         let id = self.model.to_ascii_lowercase();
-        let is_bedrock = self.dialect == Some(Dialect::Bedrock);
+        let is_bedrock = self.api() == Dialect::Bedrock;
         // The ARN of an inference profile does not name its model, but this switch does.
         if is_bedrock && self.compat.adaptive_thinking.is_some() && !id.contains("claude") {
             return &models::UNNAMED_CLAUDE;
@@ -359,10 +410,10 @@ impl Settings {
         models::look_up(&id, |scope| match scope {
             Scope::Anywhere => true,
             Scope::Maker => !is_bedrock && self.has_makers_id(),
-            Scope::Groq => self.is_at("groq.com"),
-            Scope::Mistral => self.is_at("mistral.ai"),
+            Scope::Groq => self.is_at("groq.com") || self.sdk_provider() == "groq.chat",
+            Scope::Mistral => self.is_at("mistral.ai") || self.sdk_provider() == "mistral.chat",
             Scope::Bedrock => is_bedrock,
-            Scope::Gemini => self.dialect == Some(Dialect::Gemini),
+            Scope::Gemini => self.api() == Dialect::Gemini,
         })
     }
 }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::history::is_blank;
-use super::{Prompt, Turn, UserItem};
-use crate::json::ValueExt;
+use super::{AssistantItem, Prompt, Turn, UserItem};
+use crate::json::{ValueExt, stringify};
 
 /// Stands in for a user turn that a provider requires and the history lacks.
 pub const FILLER: &str = "Continue.";
@@ -74,6 +74,36 @@ impl Prompt<'_> {
             Turn::Assistant(_) => false,
         });
         spoken.map_or(0, |at| at + 1)
+    }
+
+    /// For a model that takes no tools. It would refuse earlier calls, or never see their results.
+    #[inline(never)]
+    pub(super) fn tell_calls_as_text(&mut self) {
+        for entry in &mut self.entries {
+            match &mut entry.turn {
+                Turn::Assistant(items) => {
+                    for item in items {
+                        if let AssistantItem::Call { name, input, .. } = item {
+                            let text = format!("[Called {name} with {}]", stringify(input)).into();
+                            *item = AssistantItem::Text { text, memo: Value::Null };
+                        }
+                    }
+                }
+                Turn::User(items) => {
+                    let mut shown = Vec::new();
+                    for item in items.iter_mut() {
+                        if let UserItem::Result { name, text, files, is_error, .. } = item {
+                            shown.append(files);
+                            let text = labelled_result(visible_result(text), *is_error);
+                            *item = UserItem::Text(format!("[Result of {name}]\n{text}").into());
+                        }
+                    }
+                    for file in shown {
+                        items.push(UserItem::File(file));
+                    }
+                }
+            }
+        }
     }
 }
 

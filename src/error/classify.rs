@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::said::Said;
-use super::wording::{OVERFLOW, QUOTA, THROTTLED};
+use super::wording::{BAD_KEY, OVERFLOW, QUOTA, THROTTLED};
 use super::{ErrorCode, Failure};
 use crate::json::{self, ValueExt};
 
@@ -68,6 +68,7 @@ fn code_for(status: u16, said: &Said) -> ErrorCode {
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| clues.contains(phrase));
     match status {
         401 => ErrorCode::Unauthorized,
+        400 | 403 if mentions(BAD_KEY) => ErrorCode::Unauthorized,
         _ if status == 402 || mentions(QUOTA) => ErrorCode::QuotaExceeded,
         429 => ErrorCode::RateLimited,
         _ if mentions(OVERFLOW) && !mentions(THROTTLED) => ErrorCode::ContextOverflow,

@@ -57,8 +57,10 @@ impl Said {
 
     #[inline(never)]
     fn read(error: &Value, root: &Value, wrappers: usize) -> Self {
-        let labels =
-            ["code", "type", "status"].map(|key| error[key].text()).join(" ").to_ascii_lowercase();
+        // Google gives the cause in the first of its details.
+        let reason = &error["details"][0]["reason"];
+        let labels = [&error["code"], &error["type"], &error["status"], reason];
+        let labels = labels.map(ValueExt::text).join(" ").to_ascii_lowercase();
         let mut said = Self {
             message: message_of(error).or_else(|| message_of(root)).unwrap_or_default(),
             param: error["param"].text().to_owned(),
@@ -122,7 +124,7 @@ fn message_of(error: &Value) -> Option<String> {
 }
 
 fn status_of(error: &Value, labels: &str) -> Option<u16> {
-    ["status_code", "code", "status"]
+    ["status_code", "statusCode", "code", "status"]
         .iter()
         .filter_map(|key| error[key].as_u64().or_else(|| error[key].text().parse().ok()))
         .find(|status| (400..600).contains(status))

@@ -56,6 +56,18 @@ pub const OVERFLOW: &[&str] = &[
     "token limit exceeded",
 ];
 
+/// The key is wrong, from a server that says so with a 400 or a 403.
+pub const BAD_KEY: &[&str] = &[
+    // Gemini.
+    "api key not valid",
+    "api key expired",
+    "api_key_invalid",
+    // xAI.
+    "incorrect api key",
+    // Bedrock.
+    "security token included in the request is",
+];
+
 /// A limit on tokens for each minute, which is often worded like an overflow.
 pub const THROTTLED: &[&str] = &["throttl", "rate limit", "rate_limit", "please wait"];
 

@@ -7,12 +7,12 @@ import { ensurePythonPackages } from "../support/python.js";
 import { startProgram, type Server } from "../support/server.js";
 
 const modelId = "HuggingFaceTB/SmolLM2-135M-Instruct";
-const modelFiles = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"];
+const modelFiles = ["config.json", "tokenizer.json", "model.safetensors"];
 const converter = join(import.meta.dirname, "to_gguf.py");
 const template = join(import.meta.dirname, "tools.jinja");
 
 /** Starts llama.cpp's server on SmolLM2, fetching both on first use. */
-export function startLlamaServer(): Promise<Server> {
+export function startLlamaServer(...flags: string[]): Promise<Server> {
   ensureTool({
     name: "llama.cpp-9222",
     isUsable: () => Boolean(which("llama-server")),
@@ -21,7 +21,7 @@ export function startLlamaServer(): Promise<Server> {
       { command: ["brew", "install", "llama.cpp"] },
     ],
   });
-  const model = ["--model", ensureModel(), "--chat-template-file", template, "--reasoning", "off"];
+  const model = ["--model", ensureModel(), "--reasoning", "off", ...flags];
   const small = "--threads 1 --parallel 1 --ctx-size 1024 --cache-ram 0".split(" ");
   const local = ["--host", "127.0.0.1", "--offline", "--no-ui"];
   return startProgram((port) => ["llama-server", ...model, ...small, ...local, "--port", port], {
@@ -30,15 +30,16 @@ export function startLlamaServer(): Promise<Server> {
   });
 }
 
-function ensureModel(): string {
-  const model = join(cache, "smollm2-135m-q8.gguf");
+/** The path of SmolLM2 as a GGUF file, with a chat template that has tools. */
+export function ensureModel(): string {
+  const model = join(cache, "smollm2-135m-tools-q8.gguf");
   if (existsSync(model)) return model;
 
   const bin = ensurePythonPackages("gguf-0.19.0", ["gguf==0.19.0", "huggingface_hub"]);
   const folder = join(cache, "smollm2-135m");
   announce(`Downloading and converting ${modelId}`);
   run([join(bin, "hf"), "download", modelId, ...modelFiles, "--local-dir", folder]);
-  run([join(bin, "python"), converter, folder, join(folder, "model.gguf")]);
+  run([join(bin, "python"), converter, folder, template, join(folder, "model.gguf")]);
   renameSync(join(folder, "model.gguf"), model);
   rmSync(folder, { recursive: true });
   return model;

@@ -1,5 +1,8 @@
+import { createOpenAI } from "@ai-sdk/openai";
+import { createAgent } from "millrace";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { useAgentInBrowser } from "../browser/ask.js";
+import { callsOf, weather } from "../support/agent.js";
 import { startLlamaServer } from "./llama-server.js";
 
 const ask = useAgentInBrowser();
@@ -37,4 +40,14 @@ describe.each(["openai-chat", "anthropic", "openai-responses"])("SmolLM2 in %s",
       text: expect.stringContaining("sunny"),
     });
   });
+});
+
+test("the AI SDK's package for OpenAI makes a tool round trip with it", async () => {
+  const model = createOpenAI({ baseURL: `${server.url}/v1`, apiKey: "none" }).chat("smollm2");
+  const tools = { get_weather: { ...weather, execute: () => "sunny" } };
+  const agent = createAgent({ model, tools, temperature: 0, maxOutputTokens: 48, maxSteps: 2 });
+  const result = await agent.stream("What is the weather in Paris?").result;
+
+  expect(callsOf(result)).toMatchObject([{ input: { city: "Paris" }, output: "sunny" }]);
+  expect(result).toMatchObject({ status: "complete", text: expect.stringContaining("sunny") });
 });

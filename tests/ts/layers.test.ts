@@ -14,7 +14,7 @@ const LAYERS = [
   ["shim/run"],
   ["shim/http"],
   ["shim/agent", "shim/local"],
-  ["shim/remote", "tools", "testing", "otel"],
+  ["shim/remote", "tools", "testing", "otel", "page-model"],
   ["conversation/thread"],
   ["conversation/storage"],
   ["conversation/chat", "conversation/remote"],

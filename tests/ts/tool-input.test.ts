@@ -2,15 +2,7 @@ import { createChat, tool } from "millrace";
 import { turn } from "millrace/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import {
-  callsOf,
-  DIALECTS,
-  failure,
-  ofType,
-  collect,
-  setUp,
-  simpleTool,
-} from "../support/agent.js";
+import { callsOf, DIALECTS, setUp, simpleTool } from "../support/agent.js";
 
 function watched(log, options = {}) {
   return tool({
@@ -85,14 +77,31 @@ test("the context has the messages before the call's step, and abortSignal", asy
   expect(types).toEqual(["step-start", "text", "tool-look"]);
 });
 
-test("the AI SDK's toModelOutput gets a notice, and a provider's tool is refused", async () => {
-  const toModelOutput = ({ output }) => ({ type: "text", value: output });
-  const tools = { look: simpleTool(() => ({ found: 1 }), { toModelOutput }) };
-  const { agent } = setUp([turn.toolCall("look"), turn.text(".")], { tools });
-  const { events } = await collect(agent.stream("Hi"));
-  expect(ofType(events, "notice")[0].text).toContain("tools.look.toModelOutput");
+const shot = { type: "image-data", data: "AAAA", mediaType: "image/png" };
+const taggedShot = {
+  type: "file",
+  data: { type: "data", data: new Uint8Array(3) },
+  mediaType: "image/png",
+};
+const withShot = [{ text: "Shot" }, { source: { media_type: "image/png", data: "AAAA" } }];
 
-  const search = { type: "provider", id: "openai.web_search", inputSchema: { type: "object" } };
-  const error = await failure(setUp([], { tools: { search } }).agent.send("Hi"));
-  expect(error.message).toContain("one that a provider runs");
+test.each([
+  [({ output }) => ({ type: "text", value: `Found ${output.found}` }), "Found 1"],
+  [({ output }) => ({ type: "json", value: output }), '{"found":1,"output":"own"}'],
+  [async ({ input, toolCallId }) => ({ type: "text", value: input.for + toolCallId }), "keyc1"],
+  [({ output }) => ({ type: "error-text", value: output.found.toFixed(1) }), "Error: 1.0"],
+  [() => ({ type: "content", value: [{ type: "text", text: "Shot" }, shot] }), withShot],
+  [() => ({ type: "content", value: [{ type: "text", text: "Shot" }, taggedShot] }), withShot],
+  // As AI SDK 5 has it, and as we do.
+  [(output) => ({ type: "text", value: `Found ${output.found}` }), "Found 1"],
+  [({ output }) => output, "own"],
+])("toModelOutput is taken as it is: %s", async (toModelOutput, content) => {
+  const tools = { look: simpleTool(() => ({ found: 1, output: "own" }), { toModelOutput }) };
+  // The second run knows whose function it is.
+  for (let run = 0; run < 2; run++) {
+    const turns = [turn.toolCall("look", { for: "key" }, { id: "c1" }), turn.text(".")];
+    const { agent, requests } = setUp(turns, { tools, dialect: "anthropic" });
+    await agent.send("Hi");
+    expect(requests[1].body.messages.at(-1).content).toMatchObject([{ content }]);
+  }
 });

@@ -2,9 +2,16 @@ import { html, nothing, render, type TemplateResult } from "lit";
 import type { KeptRecording } from "./recording.js";
 import { checkAddress } from "./address.js";
 import { apps } from "./mcp.js";
+import { ModelForm } from "./model-form.js";
 import { serverForm } from "./server-form.js";
-import { mockSession, replaySession, serverSession, type Session } from "./sessions.js";
-import { loadSettings, saveSettings, type Settings } from "./settings.js";
+import {
+  mockSession,
+  pageSession,
+  replaySession,
+  serverSession,
+  type Session,
+} from "./sessions.js";
+import { loadGguf, loadSettings, saveGguf, saveSettings, type Settings } from "./settings.js";
 import { stories, type Story } from "./stories.js";
 
 const starters = ["What is the weather in Kyoto?", "Book me a table for tonight."];
@@ -16,17 +23,30 @@ async function save(recording: KeptRecording): Promise<void> {
   URL.revokeObjectURL(href);
 }
 
+function lastSession(settings: Settings | undefined): Session {
+  const gguf = loadGguf();
+  if (gguf) return pageSession(gguf);
+  return settings?.isConnected ? serverSession(settings) : mockSession();
+}
+
 export function open(root: HTMLElement): void {
   let settings = loadSettings();
-  let session = settings?.isConnected ? serverSession(settings) : mockSession();
+  let session = lastSession(settings);
   let isFormOpen = !!(settings?.isConnected && settings.needsToken);
   let problem = isFormOpen ? "The token was not stored. Enter it again to go on." : "";
   let isConnecting = false;
   /** A story's thread is being made. */
   let isStarting = false;
 
+  const modelForm = new ModelForm(draw, (gguf) => {
+    if (gguf) begin(pageSession(gguf));
+    else if (session.gguf) begin(mockSession());
+  });
+
   function begin(next: Session): void {
     session.chat.dispose();
+    session.free?.();
+    saveGguf(next.gguf);
     [session, problem, isFormOpen] = [next, "", false];
     if (settings) saveSettings({ ...settings, isConnected: !!next.recording });
     draw();
@@ -86,6 +106,7 @@ export function open(root: HTMLElement): void {
           : nothing
       }
       ${description ? html`<button @click=${() => begin(mockSession())}>Back to the script</button>` : nothing}
+      ${modelForm.render()}
       <details .open=${isFormOpen} @toggle=${onToggle}>
         <summary>Use your own server</summary>
         ${serverForm(settings, isConnecting, connect)}

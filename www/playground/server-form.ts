@@ -69,7 +69,7 @@ export function serverForm(
     /></label>
     <label class="switch"
       ><input name="thinkTags" type="checkbox" ?checked=${saved?.thinkTags} /> Read think tags as
-      reasoning</label
+      reasoning anywhere in a reply</label
     >
     <small>The token is not stored. The server must allow this page's origin.</small>
     <button class="primary">${isConnecting ? "Connecting…" : "Connect"}</button>

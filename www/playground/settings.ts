@@ -1,6 +1,7 @@
-// What the form says of one's own server. It is kept for the next visit, so it has no token.
+// What the forms say of one's own server or model. It is kept for the next visit, so it has no token.
 
 import type { Dialect } from "millrace";
+import type { Gguf } from "./gguf.js";
 
 export interface Settings {
   baseURL: string;
@@ -13,19 +14,25 @@ export interface Settings {
   isConnected: boolean;
 }
 
-const KEY = "millrace-demo server";
+const SERVER_KEY = "millrace-demo server";
+const GGUF_KEY = "millrace-demo model";
 
-export function loadSettings(): Settings | undefined {
+export const loadSettings = (): Settings | undefined => load(SERVER_KEY);
+export const saveSettings = (settings: Settings): void => save(SERVER_KEY, settings);
+export const loadGguf = (): Gguf | undefined => load(GGUF_KEY);
+export const saveGguf = (gguf: Gguf | undefined): void => save(GGUF_KEY, gguf ?? null);
+
+function load<Value>(key: string): Value | undefined {
   try {
-    return JSON.parse(localStorage.getItem(KEY) ?? "null") ?? undefined;
+    return JSON.parse(localStorage.getItem(key) ?? "null") ?? undefined;
   } catch {
     return undefined;
   }
 }
 
-export function saveSettings(settings: Settings): void {
+function save(key: string, value: unknown): void {
   try {
-    localStorage.setItem(KEY, JSON.stringify(settings));
+    localStorage.setItem(key, JSON.stringify(value));
   } catch {
     // Where storage is blocked, the settings last as long as the page.
   }

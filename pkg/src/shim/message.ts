@@ -6,6 +6,7 @@ import type {
   IncompleteReason,
   JsonObject,
   MessageStatus,
+  NoticeCode,
   Pending,
   ProviderMetadata,
   RunStatus,
@@ -162,6 +163,8 @@ export type LeftOut = {
 export interface Notice {
   text: string;
   level?: "info" | "warning" | "error";
+  /** Set on one that the loop itself has for the person. */
+  code?: NoticeCode;
   file?: FileNotice;
 }
 

@@ -48,6 +48,21 @@ impl StepReply {
             .any(|part| matches!(&part.kind, PartKind::Call(call) if !call.by_provider))
     }
 
+    /// Takes back the text of a complete reply, and makes these calls in its place.
+    pub fn replace_text(
+        &mut self,
+        calls: Vec<(String, Value)>,
+        ids: &mut Ids,
+    ) -> Result<(), Failure> {
+        self.flush_think_tags(ids)?;
+        self.take_text_back();
+        for (name, input) in calls {
+            self.open_call(0, "", &name, false, ids)?;
+            self.write(Slot::call(0), &input.to_text(), ids)?;
+        }
+        Ok(())
+    }
+
     pub(super) fn open_call(
         &mut self,
         index: u32,

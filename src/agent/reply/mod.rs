@@ -24,6 +24,8 @@ const THINKING: Slot = Slot::reasoning(u32::MAX);
 pub struct StepReply {
     /// Waiting to be taken.
     pub events: Vec<Event>,
+    /// Likewise.
+    pub warnings: Vec<String>,
     pub usage: Usage,
     /// The estimated size of the request, unless it never left or was refused.
     pub sent_tokens: Option<u32>,
@@ -75,7 +77,7 @@ impl StepReply {
             prefix: settings.prefix,
             step,
             limits,
-            think_tags: (settings.compat.think_tags == Some(true)).then(ThinkTags::default),
+            think_tags: ThinkTags::new(settings.compat.think_tags),
             ..Self::default()
         }
     }
@@ -85,6 +87,7 @@ impl StepReply {
         match chunk {
             Chunk::Usage(usage) => self.usage.update(usage),
             _ if self.has_ended => {}
+            Chunk::Warning(text) => self.warnings.push(text),
             Chunk::Delta(slot, text) => self.delta(slot, &text, ids)?,
             Chunk::Whole(slot, text) => self.whole(slot, &text, ids)?,
             Chunk::Call { index, id, name, by_provider } => {
@@ -185,6 +188,16 @@ impl StepReply {
 
     fn delta(&mut self, slot: Slot, text: &str, ids: &mut Ids) -> Result<(), Failure> {
         match &mut self.think_tags {
+            Some(tags) if slot.kind == SlotKind::Text && tags.rules_out_tags(text) => {
+                let held = tags.flush().text;
+                let held_slot = self.tagged_slot.take().unwrap_or(slot);
+                self.think_tags = None;
+                if held_slot == slot {
+                    return self.write(slot, &(held + text), ids);
+                }
+                self.write(held_slot, &held, ids)?;
+                self.write(slot, text, ids)
+            }
             Some(tags) if slot.kind == SlotKind::Text => {
                 self.tagged_slot = Some(slot);
                 let pieces = tags.split(text);

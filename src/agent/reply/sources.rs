@@ -64,7 +64,8 @@ impl StepReply {
         }
         let (before, text) = self.cited_text(slot);
         // The provider's offsets count the thinking, which has been taken out of the text.
-        let is_shifted = self.think_tags.is_some() && !self.text_of(TextKind::Reasoning).is_empty();
+        let is_shifted = self.think_tags.as_ref().is_some_and(|tags| !tags.awaits_leading_tag())
+            && !self.text_of(TextKind::Reasoning).is_empty();
         for citation in mem::take(&mut self.sources.waiting) {
             if !is_due(&citation) {
                 self.sources.waiting.push(citation);

@@ -148,7 +148,9 @@ impl Writer {
     /// Hands listeners an event as the backend sent it.
     pub fn relay(&mut self, event: &Value) {
         self.announce();
-        if self.outbox.passes(event["type"].text().ends_with(".delta")) {
+        // The shim shows the person a notice that has a code, whether or not anyone listens.
+        let is_for_person = event["type"] == "notice" && event["code"].is_string();
+        if self.outbox.passes(event["type"].text().ends_with(".delta")) || is_for_person {
             self.ask(Effect::Relay { event: Json::of(event) });
         }
     }

@@ -2,6 +2,7 @@
 
 import type { Message } from "../../shim/message.js";
 import { shellsOf, subagentsOf } from "../../shim/run/derive.js";
+import { idOfChoice } from "../../shim/run/options.js";
 import type { Port } from "../../shim/run/port.js";
 import type { ChatState } from "../../shim/run/state.js";
 import { branchesOf } from "../thread/tree.js";
@@ -30,7 +31,7 @@ export function project(
   }
   if (selection !== before.thread.selection) {
     const { mode = initial?.mode, model: choice } = selection;
-    const model = typeof choice === "object" ? choice.model : choice;
+    const model = idOfChoice(choice);
     Object.assign(fields, { mode, model: model ?? (mode && modelOf?.(mode)) ?? initial?.model });
   }
   return fields;

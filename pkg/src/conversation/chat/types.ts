@@ -2,7 +2,7 @@ import type { FinishReason } from "../../../generated/types.js";
 import type { MillraceError } from "../../shim/error.js";
 import type { FileOptions } from "../../shim/files/options.js";
 import type { AnyMessage, Message, Rating } from "../../shim/message.js";
-import type { Awaitable, ModelSettings } from "../../shim/run/options.js";
+import type { Awaitable, ModelChoice } from "../../shim/run/options.js";
 import type { Titles } from "../../shim/run/port.js";
 import type { ChatState } from "../../shim/run/state.js";
 import type { ThreadActions } from "../thread/backend.js";
@@ -147,7 +147,7 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
   /** Sends that message, or the first, now, and releases a held queue. */
   sendQueued(id?: string): Promise<void>;
   setMode(mode: string): Promise<void>;
-  setModel(model: string | ModelSettings): Promise<void>;
+  setModel(model: ModelChoice): Promise<void>;
 }
 
 /** These act on what has been said already, so their code loads with the first run. */

@@ -1,15 +1,16 @@
 // A thread keeps its mode and the id of its model, and never a model's settings or credentials.
 
+import { settingsOf } from "../../shim/run/options.js";
 import type { Port, Selection } from "../../shim/run/port.js";
 import type { ThreadRecord } from "./types.js";
 
 type StoredSelection = Pick<ThreadRecord, "mode" | "model" | "modelOrigin">;
 
 export function storedSelection({ mode, model: choice }: Selection, port: Port): StoredSelection {
-  const { model, baseURL, dialect } = typeof choice === "object" ? choice : { model: choice };
+  const { model, baseURL, dialect } = choice ? settingsOf(choice) : {};
   // The id alone would reach the agent's own host, in the dialect that the id suggests.
   const isRestorable =
-    model !== undefined && (baseURL ?? port.baseURL) === port.baseURL && !dialect;
+    typeof model === "string" && (baseURL ?? port.baseURL) === port.baseURL && !dialect;
   return isRestorable
     ? { mode, model, modelOrigin: originOf(port.baseURL) }
     : { mode, model: undefined, modelOrigin: undefined };

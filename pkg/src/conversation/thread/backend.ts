@@ -4,7 +4,7 @@
 import type { Message } from "../../shim/message.js";
 import type { DriverHost } from "../../shim/run/host.js";
 import type { Draft } from "../../shim/run/input.js";
-import type { ModelSettings } from "../../shim/run/options.js";
+import type { ModelChoice } from "../../shim/run/options.js";
 import type { Port } from "../../shim/run/port.js";
 import type { TurnRequest } from "../../shim/run/turn.js";
 import type { Reply } from "../../shim/run/types.js";
@@ -145,5 +145,5 @@ export interface ThreadBackend extends Partial<ThreadActions> {
 
   followUp?(draft: Draft, extras?: Extras): Promise<unknown>;
   setMode?(mode: string): Promise<void>;
-  setModel?(model: string | ModelSettings): Promise<void>;
+  setModel?(model: ModelChoice): Promise<void>;
 }

@@ -36,6 +36,7 @@ const OPTIONAL_FIELDS: Record<OptionalKey<ChatState>, true> = {
   workspace: true,
   appState: true,
   subagentModels: true,
+  modelLoading: true,
   threadId: true,
   hasMoreThreads: true,
   autoReply: true,

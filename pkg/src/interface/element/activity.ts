@@ -52,6 +52,7 @@ export class Activity implements ReactiveController {
   /** What a screen reader should hear of a wait. It has no countdown, which would never be silent. */
   news(state: ChatState, labels: Labels): string {
     if (this.#retry) return fill(labels.retrying, attemptOf(this.#retry));
+    if (state.modelLoading) return labels.loadingModel;
     return this.#isSlow(state) ? labels.slow : "";
   }
 
@@ -62,6 +63,7 @@ export class Activity implements ReactiveController {
     const details = cause && `${cause.text}\n${cause.details}`;
     return html`<div class="row muted activity" part="status">
       ${icon(text === labels.closed ? "alert" : "busy")}${explanation({ text, details }, labels)}
+      ${progressBar(state.modelLoading?.progress, text)}
     </div>`;
   }
 
@@ -72,6 +74,7 @@ export class Activity implements ReactiveController {
     if (!isBusy(state))
       return connection === "connecting" || connection === "closed" ? labels[connection] : "";
     if (pending.length > 0) return undefined;
+    if (state.modelLoading) return labels.loadingModel;
     if (this.#isCompacting) return labels.compacting;
     const retry = this.#retry;
     if (!retry) return this.#isSlow(state) ? labels.slow : labels.working;
@@ -94,6 +97,11 @@ export class Activity implements ReactiveController {
     this.#timer = this.#retry = undefined;
     this.#isCompacting = false;
   }
+}
+
+function progressBar(progress: number | undefined, label: string): unknown {
+  if (progress === undefined) return nothing;
+  return html`<progress part="progress" value=${progress} aria-label=${label}></progress>`;
 }
 
 function attemptOf({ attempt, maxRetries }: Retry): Record<string, number> {

@@ -152,6 +152,10 @@ export const defaultLabels = {
   retryingIn: "Trying again in {seconds} s (retry {attempt} of {count})…",
   retrying: "Trying again (retry {attempt} of {count})…",
   compacting: "Summarising earlier messages…",
+  loadingModel: "Loading the model…",
+  "notice.tools_unsupported": "This model cannot use tools, so it answers without them.",
+  "notice.tool_call_as_text":
+    "The model wrote a tool call as text, so it was not run. The model was asked again.",
   loading: "Loading…",
   connecting: "Connecting…",
   reconnecting: "Reconnecting…",

@@ -19,6 +19,7 @@ export function notices(state: ChatState, own: string | undefined, { labels }: V
   const all: (ChatState["notices"][number] & { details?: string })[] = state.notices.flatMap(
     (notice) => {
       const { file } = notice;
+      if (notice.code) return { ...notice, text: labels[`notice.${notice.code}`] ?? notice.text };
       if (!file) return notice;
       // A file that is marked has its notice beside it, in its message.
       if (!isRemark(file.cause)) return [];

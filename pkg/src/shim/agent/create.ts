@@ -1,4 +1,5 @@
 import { agentOver } from "../run/agent.js";
+import { idOfChoice } from "../run/options.js";
 import type { Agent } from "../run/types.js";
 import { sources } from "../wasm/configure.js";
 import { importLazily } from "../wasm/lazy.js";
@@ -23,10 +24,7 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
   checkAgentOptions(options);
   const modes = Object.entries(options.modes ?? {});
   const mode = modes[0]?.[0];
-  const modelOf = (id = ""): string => {
-    const model = options.modes?.[id]?.model ?? options;
-    return typeof model === "string" ? model : model.model;
-  };
+  const modelOf = (id = ""): string => idOfChoice(options.modes?.[id]?.model ?? options);
   const window = options.compaction?.contextWindow;
   return agentOver({
     drive: async (turn) => (await loadLoop()).drive(turn, options),
@@ -40,7 +38,7 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
     },
     checkFile: async (type, selection) => (await loadLoop()).checkFile(options, type, selection),
     onEvent: options.onEvent,
-    baseURL: options.baseURL,
+    baseURL: options.baseURL ?? "",
     modelOf,
     initial: {
       ...(mode && { mode }),

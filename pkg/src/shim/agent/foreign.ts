@@ -35,10 +35,20 @@ export async function toOwnSchema(given: Schema | ForeignSchema): Promise<OwnSch
   return own;
 }
 
-export async function toOwnTool(name: string, given: ToolSet[string]): Promise<Tool> {
-  const { type, description } = given as { type?: unknown; description?: unknown };
-  const isProviders = (type === "provider" || type === "provider-defined") && !given.execute;
-  check(!isProviders, `tools.${name}`, "the app's own tool, not one that a provider runs");
+/** The fields of an AI SDK tool that only its providers read, if it has any. */
+export function sdkFieldsOf(tool: Tool): object | undefined {
+  const fields = tool as Tool & Record<string, unknown>;
+  const { type, id, args, strict, inputExamples, providerOptions } = fields;
+  if (type === "provider" || type === "provider-defined") {
+    // Before specification v4, only the lack of `execute` suggests who runs it.
+    return { id, args, isProviderExecuted: fields.isProviderExecuted ?? !tool.execute };
+  }
+  const hasAny = (strict ?? inputExamples ?? providerOptions) !== undefined;
+  return hasAny ? { strict, inputExamples, providerOptions } : undefined;
+}
+
+export async function toOwnTool(given: ToolSet[string]): Promise<Tool> {
+  const { description } = given as { description?: unknown };
   const { schema, jsonSchema } = await toOwnSchema(given.inputSchema);
   const isDescribed = typeof description !== "function";
   if (schema === given.inputSchema && isDescribed) return given as Tool;

@@ -1,5 +1,5 @@
 import type { Limits, RetryConfig, Usage } from "../../../generated/types.js";
-import type { Dynamic, ModelSettings, OutputOptions } from "../run/options.js";
+import type { Dynamic, ModelChoice, ModelSettings, OutputOptions } from "../run/options.js";
 import type { Listener } from "../run/types.js";
 import type { UsageRecord } from "../run/usage.js";
 import type { Guardrails, Hooks } from "./checks.js";
@@ -10,7 +10,7 @@ export interface Mode {
   system?: Dynamic<string | undefined>;
   /** Names from the agent's tools, or tools of the mode's own. */
   tools?: readonly string[] | Dynamic<ToolSet>;
-  model?: string | ModelSettings;
+  model?: ModelChoice;
 }
 
 export interface CompactionOptions {
@@ -21,12 +21,12 @@ export interface CompactionOptions {
   /** How many of the latest user messages and steps stay as they are. Default 4. */
   keepRecent?: number;
   /** Writes the summaries. By default, the model in use. */
-  model?: string | ModelSettings;
+  model?: ModelChoice;
 }
 
 export interface AgentOptions<Output = unknown> extends ModelSettings {
-  /** The dialect's path is appended. There is no default host. */
-  baseURL: string;
+  /** For a model that is given by its id. The dialect's path is appended. There is no default host. */
+  baseURL?: string;
   system?: Dynamic<string | undefined>;
   tools?: Dynamic<ToolSet>;
   /** A choice that forces a call holds until the model has made one. */
@@ -41,7 +41,7 @@ export interface AgentOptions<Output = unknown> extends ModelSettings {
   onUsage?(record: UsageRecord): unknown;
   retry?: false | Partial<RetryConfig>;
   /** Tried in order, once retries are spent. */
-  fallbackModels?: readonly (string | ModelSettings)[];
+  fallbackModels?: readonly ModelChoice[];
   limits?: Partial<Limits>;
   output?: OutputOptions<Output>;
   guardrails?: Guardrails;

@@ -153,6 +153,16 @@ export function tool<Input = Record<string, unknown>, Output = unknown>(
  * const search = tool({ ...aiSdkTool, toModelOutput: (hits) => hits.join("\n") });
  */
 export function tool<Input, Output>(definition: AdaptedTool<Input, Output>): Tool<Input, Output>;
+/**
+ * The same for one that keeps its own `toModelOutput`.
+ *
+ * @example
+ * const search = tool({ ...aiSdkTool, timeoutMs: 5000 });
+ */
+export function tool<Input, Output>(
+  definition: Omit<AdaptedTool<Input, Output>, "toModelOutput"> &
+    Pick<ForeignTool, "toModelOutput">,
+): Tool<Input, Output>;
 export function tool(definition: object): object {
   return definition;
 }

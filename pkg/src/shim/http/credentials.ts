@@ -7,6 +7,8 @@ const SECRET_PARAMETER = /key|token|secret|sig|auth/i;
 
 export interface Credentials {
   headers: Record<string, string>;
+  /** The `token`, if it is what `authorization` holds. */
+  token?: string;
   /** What must not reach an event or an error, even if the server echoes it. */
   secrets: string[];
 }
@@ -75,5 +77,21 @@ export async function gatherCredentials(
       bare.replaceAll("&", "&amp;"),
     ];
   });
-  return { headers: Object.fromEntries(headers), secrets: [...new Set(secrets)] };
+  const isTokenSent = bearer && headers.get("authorization") === `Bearer ${bearer}`.trimEnd();
+  return {
+    headers: Object.fromEntries(headers),
+    token: isTokenSent ? bearer.trim() : undefined,
+    secrets: [...new Set(secrets)],
+  };
+}
+
+/** The headers to send, where the host wants the token in `tokenHeader` rather than as a bearer. */
+export function headersOf(
+  { headers, token }: Credentials,
+  tokenHeader: string | undefined,
+): Record<string, string> {
+  if (!tokenHeader || !token || tokenHeader in headers) return headers;
+  const moved = { ...headers, [tokenHeader]: token };
+  delete moved.authorization;
+  return moved;
 }

@@ -9,8 +9,6 @@ export type LocalDrive = (turn: Turn, options: AgentOptions, owner: AgentOptions
 
 /** What such a run takes from its model. It gets no tools, hooks or listeners. */
 const MODEL_FIELDS = [
-  "model",
-  "baseURL",
   "dialect",
   "token",
   "headers",
@@ -18,6 +16,7 @@ const MODEL_FIELDS = [
   "fetch",
   "streaming",
   "compat",
+  "providerOptions",
   "timeouts",
 ] as const;
 
@@ -43,6 +42,7 @@ export function ask(
   const guardrails = output && { output };
   const options = {
     ...settings,
+    ...(model.object ? { model: model.object } : { model: model.model, baseURL: model.baseURL }),
     extraBody,
     guardrails,
     system,

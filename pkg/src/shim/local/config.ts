@@ -2,15 +2,12 @@ import type { Config } from "../../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import { allToolParts } from "../message.js";
 import { randomId } from "../random.js";
-import type { ModelSettings } from "../run/options.js";
+import { idOfChoice } from "../run/options.js";
 import { pendingOf } from "../run/pending.js";
 import type { RunContext } from "./context.js";
 
 /** The core counts in 32 bits, and apps like to say `Infinity`. */
 const bounded = (count: number): number => Math.min(count, 2 ** 31 - 1);
-
-const idOf = (model: string | ModelSettings): string =>
-  typeof model === "string" ? model : model.model;
 
 export function thresholdOf({
   contextWindow,
@@ -49,7 +46,7 @@ export function configFor({
       maxDelayMs: bounded(retry.maxDelayMs ?? 8_000),
       midStream: retry.midStream ?? canReset,
     },
-    fallbacks: agent.fallbackModels?.map(idOf) ?? [],
+    fallbacks: agent.fallbackModels?.map((model) => idOfChoice(model)) ?? [],
     limits: Object.fromEntries(limits.map(([name, value]) => [name, bounded(value)])),
     callIds: [...lineage.callIds],
     listening: turn.listening,

@@ -8,10 +8,17 @@ import type {
   Usage,
 } from "../../../generated/types.js";
 import { amended } from "../agent/amend.js";
+import { sdkFieldsOf } from "../agent/foreign.js";
 import type { Tool } from "../agent/tool.js";
 import { messageOf } from "../error.js";
 import { holdsFiles } from "../files/holds.js";
-import { callNamed, type Credentials, gatherCredentials, resolve } from "../http/credentials.js";
+import {
+  callNamed,
+  type Credentials,
+  gatherCredentials,
+  headersOf,
+  resolve,
+} from "../http/credentials.js";
 import { Exchange, retryAfterMs } from "../http/exchange.js";
 import { platformFetch } from "../http/large-body.js";
 import { observed } from "../http/observe.js";
@@ -19,6 +26,7 @@ import type { Message } from "../message.js";
 import { withContinueRequests } from "../run/continue-request.js";
 import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
+import type { LoadingListener, ModelObject } from "../run/models.js";
 import type { Connection } from "../run/options.js";
 import type { MeteredRequest } from "../run/usage.js";
 import { importLazily } from "../wasm/lazy.js";
@@ -28,7 +36,7 @@ import type { RunContext } from "./context.js";
 import type { CoreInstance, RequestFiles } from "./files.js";
 import { schemaForModel } from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
-import { isSameOrigin, type Model, modelFor } from "./model.js";
+import { homeOf, isSameOrigin, type Model, modelFor } from "./model.js";
 import { Payloads } from "./payloads.js";
 import { addRepairs, repairsFor } from "./repairs.js";
 import { checkSchema } from "./schema.js";
@@ -37,6 +45,7 @@ import { select, type StepSelection, toolsFor } from "./selection.js";
 type EffectNamed<Name> = Extract<Effect, { effect: Name }>;
 
 const loadPaced = importLazily(() => import("./long-history.js"), "sendAhead");
+const loadSdk = importLazily(() => import("./language-model.js"), "fetchThrough");
 
 /** Gathers what each request needs from the app, and sends it. */
 export class Requests {
@@ -74,7 +83,7 @@ export class Requests {
     const fallback =
       effect.fallback === undefined ? undefined : agent.fallbackModels?.[effect.fallback];
     const model = (this.model = modelFor(agent, fallback ?? chosen));
-    const extraHeaders = isSameOrigin(model.baseURL, agent.baseURL) ? turn.request.headers : {};
+    const extraHeaders = isSameOrigin(model.baseURL, homeOf(agent)) ? turn.request.headers : {};
     const credentials = await gatherCredentials(
       model,
       model.baseURL,
@@ -95,6 +104,10 @@ export class Requests {
     // The hook may have added the first.
     if (!this.files && kept.some(holdsFiles)) await this.#followFiles(instance);
     const settings = this.#settings(model, system, tools);
+    if (model.object && "specificationVersion" in model.object) {
+      settings.dialect = "ai-sdk";
+      settings.sdk = await (await loadSdk()).describe(model.object, kept);
+    }
     const messages = (await this.files?.prepare(kept, settings, effect.without)) ?? kept;
 
     const prepared: Prepared = {
@@ -114,7 +127,7 @@ export class Requests {
     coreFetch: Required<Connection>["fetch"],
   ): Promise<void> {
     const { run } = this;
-    const { fetch = platformFetch(coreFetch), credentials, timeouts } = this.model as Model;
+    const { fetch = platformFetch(coreFetch), object, credentials, timeouts } = this.model as Model;
     this.exchange = new Exchange(
       {
         head({ status, headers }) {
@@ -137,15 +150,16 @@ export class Requests {
     const whole = run.history.payloads?.restore(body) ?? body;
     if (pace) await pace();
     const tokens = estimateTokens(whole);
+    const transport = object ? await this.#fetchThrough(object, exchange) : fetch;
     // A listener to its notices may have stopped the run.
     if (run.turn.signal.aborted) return;
     if (run.meter.isOn && !(await this.#openMeter(tokens, exchange))) return;
     run.input({ sent: tokens });
     if (this.#metered) this.#metered.sentTokens = tokens;
-    const send = observed(fetch, this.#credentials.secrets, run.turn.requestListener);
+    const send = observed(transport, this.#credentials.secrets, run.turn.requestListener);
     void exchange.open(send, effect.url, {
       method: "POST",
-      headers: { ...headers, ...this.#credentials.headers },
+      headers: { ...headers, ...headersOf(this.#credentials, effect.tokenHeader) },
       body: whole,
       ...(credentials && { credentials }),
     });
@@ -189,6 +203,29 @@ export class Requests {
     this.files = await (await loadFiles()).RequestFiles.begin(this.run.turn, instance);
   }
 
+  async #fetchThrough(
+    model: ModelObject,
+    exchange: Exchange,
+  ): Promise<Required<Connection>["fetch"]> {
+    const { run } = this;
+    const { turn } = run;
+    if ("specificationVersion" in model) {
+      return (await loadSdk()).fetchThrough(model, {
+        wantsRaw: turn.listening === "raw",
+        hide: async (headers) => {
+          run.addSecrets((await gatherCredentials({ headers }, "", false)).secrets);
+        },
+      });
+    }
+    const onLoading: LoadingListener = (modelLoading) => {
+      exchange.hold(!!modelLoading);
+      turn.display.update({ modelLoading });
+      if (modelLoading) turn.emit({ type: "model.loading", ...modelLoading });
+    };
+    return async (_, { body, signal }) =>
+      model.respond(body as string, signal as AbortSignal, onLoading);
+  }
+
   /** The messages that the core lacks, as it should see them, less those that it is given ahead. */
   async #withhold(messages: readonly Message[]): Promise<Message[]> {
     const { run } = this;
@@ -207,7 +244,8 @@ export class Requests {
   /** A tool whose schema cannot be used is left out, unless it is the one that must be called. */
   #declare(tools: Map<string, Tool>): ToolSpec[] {
     const { toolChoice } = this.run.agent;
-    return [...tools].flatMap(([name, { description, inputSchema, jsonSchema }]) => {
+    return [...tools].flatMap(([name, tool]) => {
+      const { description, inputSchema, jsonSchema } = tool;
       const field = `tools.${name}.inputSchema`;
       checkSchema(jsonSchema ?? inputSchema, field);
       try {
@@ -215,6 +253,7 @@ export class Requests {
           name,
           description,
           inputSchema: schemaForModel("input", field, inputSchema, jsonSchema),
+          sdk: sdkFieldsOf(tool),
         };
       } catch (error) {
         if (typeof toolChoice === "object" && toolChoice.toolName === name) throw error;
@@ -249,6 +288,9 @@ export class Requests {
       model: model.model,
       baseURL: model.baseURL,
       dialect: model.dialect,
+      sdk: null,
+      token: this.#credentials.token,
+      providerOptions: model.providerOptions,
       streaming: model.streaming !== false && (surface === "stream" || streamModelCalls !== false),
       system,
       tools: this.#declare(tools),

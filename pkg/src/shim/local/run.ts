@@ -66,10 +66,15 @@ async function loadCore(
 
 /** Loads the core, the dialect that the first request is likely to have, and then what tools need. */
 export async function warm(agent: AgentOptions, history: readonly Message[] = []): Promise<void> {
-  const { dialect, model, baseURL } = modelFor(agent, Object.values(agent.modes ?? {})[0]?.model);
-  const likely = dialect ?? (model.startsWith("claude") ? "anthropic" : "openai-chat");
+  const { dialect, model, baseURL, object } = modelFor(
+    agent,
+    Object.values(agent.modes ?? {})[0]?.model,
+  );
+  const byId = model.startsWith("claude") ? "anthropic" : "openai-chat";
+  const likely = dialect ?? (object ? "ai-sdk" : byId);
   const instance = await loadCore(agent, { dialect: likely });
-  rehearse(history, { model, baseURL, dialect: likely, compaction: agent.compaction }, drive);
+  if (likely !== "ai-sdk")
+    rehearse(history, { model, baseURL, dialect: likely, compaction: agent.compaction }, drive);
   if (agent.tools) await Promise.all([loadExtended(), instance.load("extended")]);
 }
 
@@ -88,11 +93,14 @@ export async function checkFile(
 ): Promise<FileVerdict> {
   if (type.isText) return undefined;
   const mode = agent.modes?.[selection.mode ?? Object.keys(agent.modes ?? {})[0] ?? ""];
-  const { model, baseURL, dialect, compat = {} } = modelFor(agent, selection.model ?? mode?.model);
+  const chosen = modelFor(agent, selection.model ?? mode?.model);
+  const { model, baseURL, object, compat = {} } = chosen;
+  const dialect = chosen.dialect ?? (object && "ai-sdk");
+  const sdk = dialect === "ai-sdk" ? { provider: object?.provider } : null;
   const [{ accessTo }, instance] = await Promise.all([loadFiles(), loadInstance(["files"])]);
   // A hook may swap a link for its contents, so only the file's kind counts here.
   const file = { mediaType: type.mediaType, url: type.isLink ? "https://a" : "data:;base64,A" };
-  const [access] = accessTo([file], { model, baseURL, dialect, compat }, instance);
+  const [access] = accessTo([file], { model, baseURL, dialect, compat, sdk }, instance);
   return access === "unsupported" ? access : undefined;
 }
 
@@ -224,7 +232,13 @@ class LocalRun extends RunContext implements Engine {
       case "leaveOut":
         return this.#requests.files?.leaveOut(effect.files);
       case "notice":
-        return this.notify(effect.text);
+        if (!effect.code) return this.notify(effect.text);
+        return turn.emit({
+          type: "notice",
+          text: effect.text,
+          code: effect.code,
+          level: "warning",
+        });
       case "meter":
         return this.input({ priced: this.#requests.meter(effect.usage)?.cost ?? null });
       case "overBudget":

@@ -7,14 +7,14 @@ import { check } from "../error.js";
 import { resolve } from "../http/credentials.js";
 import { notesOf } from "../message.js";
 import { isObject } from "../run/input.js";
-import type { ModelSettings } from "../run/options.js";
+import type { ModelChoice } from "../run/options.js";
 import type { Turn } from "../run/turn.js";
 import { checkChoice } from "../run/validate.js";
 
 export interface StepSelection {
   modeId: string | undefined;
   mode: Mode;
-  model: string | ModelSettings | undefined;
+  model: ModelChoice | undefined;
 }
 
 export function select(agent: AgentOptions, turn: Turn): StepSelection {
@@ -43,7 +43,7 @@ export async function toolsFor(agent: AgentOptions, mode: Mode): Promise<Map<str
       "named with 1 to 64 letters, digits, _ or -",
     );
     check(isObject(tool), `tools.${name}`, "the result of tool()");
-    tools.set(name, await toOwnTool(name, tool));
+    tools.set(name, await toOwnTool(tool));
   }
   return tools;
 }

@@ -1,7 +1,7 @@
 import type { Effect } from "../../../generated/types.js";
 import { ask, type LocalDrive } from "./ask.js";
 import type { RunContext } from "./context.js";
-import { isSameOrigin, type Model, modelFor } from "./model.js";
+import { homeOf, isSameOrigin, type Model, modelFor } from "./model.js";
 
 /** Has a model write the summary for a compaction, in a run of its own, and gives it to the core. */
 export async function summarize(
@@ -23,8 +23,8 @@ export async function summarize(
     outputRules: turn.request.outputRules,
     // Notices come at any level of listening.
     onEvent: (event) => event.type === "notice" && run.notify(event.text),
-    headers: isSameOrigin(model.baseURL, agent.baseURL) ? turn.request.headers : undefined,
-    body: model.baseURL === (modelInUse ?? agent).baseURL ? turn.request.body : undefined,
+    headers: isSameOrigin(model.baseURL, homeOf(agent)) ? turn.request.headers : undefined,
+    body: model.baseURL === (modelInUse ?? modelFor(agent)).baseURL ? turn.request.body : undefined,
   });
   const reported = inner.done.then(({ status, finishReason, text, usage }) => {
     const isWhole = status === "complete" && finishReason === "stop";

@@ -15,7 +15,7 @@ import {
   type ToolContext,
   type ToolInternals,
 } from "../agent/tool.js";
-import { check, messageOf, MillraceError, toFailure, ToolError } from "../error.js";
+import { messageOf, MillraceError, toFailure, ToolError } from "../error.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import { grantsIn } from "../run/grants.js";
 import { withAdded, withoutAdded } from "./added-input.js";
@@ -23,11 +23,9 @@ import type { RunContext } from "./context.js";
 import { copyAsJson } from "./copy-json.js";
 import { applyGuardrails, outputGuardOf } from "./guardrails.js";
 import type { validate as Validate } from "./json-schema/index.js";
+import { modelOutputOf } from "./model-output.js";
 import type { Requests } from "./requests.js";
 import { callContext, InputCallbacks } from "./tool-input.js";
-
-const FOREIGN =
-  "looks like the AI SDK's. Ours is given the output itself, and returns text or {text, files}.";
 
 const ALREADY_RUN =
   "This call was started before, and was not run again. Its outcome is unknown: it may have taken effect.";
@@ -236,7 +234,6 @@ export class ToolRunner {
     const outcome = await Promise.race([interruption, running]);
     clearTimeout(timer);
     this.#running.delete(controller);
-    if (isForeignOutput(outcome)) run.notify(`tools.${call.toolName}.toModelOutput ${FOREIGN}`);
     return imposed ?? outcome;
   }
 }
@@ -256,7 +253,8 @@ async function outcomeOf(
       returned = await drain(returned as AsyncIterable<unknown>, context.signal, onProgress);
     }
     const output = copyOutput(returned);
-    const modelOutput = tool.toModelOutput && toModelOutput(await tool.toModelOutput(returned));
+    const call = { toolCallId: context.toolCallId, input, output: returned };
+    const modelOutput = tool.toModelOutput && (await modelOutputOf(tool, call, copyOutput));
     if (!toPage) return { done: { output, modelOutput } };
     // The messages get the page's share. The model's is marked, for the handler to keep back.
     const text = typeof output === "string" ? output : JSON.stringify(output);
@@ -299,26 +297,6 @@ function copyOutput(output: unknown): unknown {
   } catch (cause) {
     throw new Error(`The tool returned something that is not JSON: ${messageOf(cause)}`, { cause });
   }
-}
-
-function toModelOutput(shown: unknown): unknown {
-  const { text = "", files, ...others } = Object(shown) as { text?: unknown; files?: unknown };
-  const isContent = typeof shown === "object" && Object.keys(others).length === 0;
-  if (isContent && typeof text === "string") {
-    const isFile = (file?: Record<string, unknown>): boolean =>
-      typeof file?.url === "string" && typeof file.mediaType === "string";
-    const areFiles = files === undefined || (Array.isArray(files) && files.every(isFile));
-    check(areFiles, "toModelOutput().files", "an array of {mediaType, url}");
-    return copyOutput({ text, files });
-  }
-  return { text: typeof shown === "string" ? shown : JSON.stringify(copyOutput(shown)) };
-}
-
-function isForeignOutput(outcome: ToolOutcome): boolean {
-  const shown = "done" in outcome ? (outcome.done.modelOutput as { text: string }) : undefined;
-  return /^{"type":"(text|json|content|error-text|error-json)"(}$|,"value":)/.test(
-    `${shown?.text}`,
-  );
 }
 
 function resultOf(outcome: Exclude<ToolOutcome, { paused: unknown }>): object {

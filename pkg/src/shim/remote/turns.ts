@@ -3,7 +3,7 @@
 import type { RemoteEffect, RunSetup } from "../../../generated/types.js";
 import { fatal } from "../error.js";
 import { resolve } from "../http/credentials.js";
-import type { ModelSettings } from "../run/options.js";
+import type { ModelChoice } from "../run/options.js";
 import type { Turn } from "../run/turn.js";
 import type { ConnectOptions } from "./options.js";
 import type { RequestPlan } from "./request.js";
@@ -38,7 +38,7 @@ export function selectionOf({ request }: Turn): { model?: string; mode?: string 
   return { ...(model && { model: modelIdOf(model) }), ...(mode && { mode }) };
 }
 
-export function modelIdOf(model: string | ModelSettings | undefined): string | undefined {
+export function modelIdOf(model: ModelChoice | undefined): string | undefined {
   if (typeof model !== "object") return model;
   throw fatal("unsupported", "A backend takes a model's id, not its whole settings.");
 }

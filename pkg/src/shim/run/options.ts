@@ -3,12 +3,16 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type {
   Compat,
-  Dialect,
+  Dialect as AnyDialect,
   OutputMode,
   PromptCache,
   Reasoning,
 } from "../../../generated/types.js";
 import type { Message } from "../message.js";
+import type { ModelObject } from "./models.js";
+
+/** A wire format that a server speaks. */
+export type Dialect = Exclude<AnyDialect, "ai-sdk">;
 
 export type JsonSchema = { readonly [keyword: string]: unknown; "~standard"?: never };
 
@@ -39,7 +43,8 @@ export interface Timeouts {
 
 /** What is left out comes from the agent, though credentials never go to another origin. */
 export interface ModelSettings extends Connection {
-  model: string;
+  /** An id, an AI SDK model, or the result of `pageModel`. Only an id needs a `baseURL`. */
+  model: string | ModelObject;
   baseURL?: string;
   /** By default `anthropic` for an id that starts with `claude`, otherwise `openai-chat`. */
   dialect?: Dialect;
@@ -60,7 +65,25 @@ export interface ModelSettings extends Connection {
   providerTools?: { [Name in Dialect]?: readonly object[] };
   /** Merged into the request body; `null` removes a field. */
   extraBody?: Record<string, unknown>;
+  /** For an AI SDK model, by the name of its provider. */
+  providerOptions?: Record<string, object>;
   timeouts?: Timeouts;
+}
+
+/** A model, alone or with settings of its own. */
+export type ModelChoice = ModelSettings["model"] | ModelSettings;
+
+export function settingsOf(choice: ModelChoice): ModelSettings {
+  // A model object may have a `model` too, for the one that it wraps.
+  const isSettings = typeof choice === "object" && choice && !("modelId" in choice);
+  return isSettings ? choice : { model: choice as ModelSettings["model"] };
+}
+
+export function idOfChoice(choice: ModelChoice): string;
+export function idOfChoice(choice: ModelChoice | undefined): string | undefined;
+export function idOfChoice(choice: ModelChoice | undefined): string | undefined {
+  const model = choice && settingsOf(choice).model;
+  return typeof model === "object" ? model.modelId : model;
 }
 
 export interface OutputOptions<Output = unknown> {

@@ -4,7 +4,7 @@ import { check } from "../error.js";
 import type { FileType, FileVerdict } from "../files/options.js";
 import type { Message, Rating } from "../message.js";
 import type { Offer } from "./offer.js";
-import type { ModelSettings } from "./options.js";
+import type { ModelChoice } from "./options.js";
 import type { Abilities, ChatState } from "./state.js";
 import type { Driver } from "./turn.js";
 import type { Agent } from "./types.js";
@@ -13,16 +13,16 @@ import type { Ledger } from "./usage.js";
 export const PORT: unique symbol = Symbol.for("millrace.port");
 
 /** Whether a model names each thread, and which. By default, it is the model in use. */
-export type Titles = boolean | { model?: string | ModelSettings };
+export type Titles = boolean | { model?: ModelChoice };
 
 /** As chosen by `setMode` and `setModel`. */
 export interface Selection {
   mode?: string;
-  model?: string | ModelSettings;
+  model?: ModelChoice;
 }
 
 export interface TitleOptions {
-  model?: string | ModelSettings;
+  model?: ModelChoice;
   signal?: AbortSignal;
   /** For the title's usage record. */
   threadId?: string;
@@ -35,7 +35,7 @@ export interface Port extends Driver {
   warm(history?: readonly Message[]): Promise<unknown>;
   /** What a chat shows before anything has run. */
   initial?: Pick<Partial<ChatState>, "mode" | "modes" | "model" | "context">;
-  /** Where a local agent's requests go. */
+  /** Where a local agent's requests go. Empty if its models are all objects. */
   baseURL?: string;
   /** The id of the model that a mode uses, unless another is chosen. */
   modelOf?(mode: string): string;

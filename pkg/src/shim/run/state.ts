@@ -1,5 +1,6 @@
 import type { Failure, Todo, Usage } from "../../../generated/types.js";
 import type { AnyMessage, Message, Notice, PendingCall, Shell, Subagent } from "../message.js";
+import type { ModelLoading } from "./models.js";
 
 /** Immutable plain JSON. What did not change keeps its identity. */
 export interface ChatState<M extends AnyMessage = Message> {
@@ -51,6 +52,8 @@ export interface ChatState<M extends AnyMessage = Message> {
   mode?: string;
   modes: { id: string; name?: string; description?: string }[];
   model?: string;
+  /** Set while a run waits for a model in the page to load. */
+  modelLoading?: ModelLoading;
   /** The models that a handler lets the page choose, if it lists them. */
   models?: string[];
 }

@@ -1,13 +1,13 @@
 import type { Failure, Listening, Outcome, Usage } from "../../../generated/types.js";
 import { callSafely, toFailure } from "../error.js";
 import type { RunFiles } from "../files/run-files.js";
-import type { Message } from "../message.js";
+import type { Message, Notice } from "../message.js";
 import { randomId } from "../random.js";
 import type { Result } from "../result.js";
 import { importLazily } from "../wasm/lazy.js";
 import type { StateChannel } from "./display.js";
 import type { Draft } from "./input.js";
-import type { ModelSettings } from "./options.js";
+import type { ModelChoice } from "./options.js";
 import type { Pace } from "./pace.js";
 import { abandon } from "./pending.js";
 import {
@@ -66,7 +66,7 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   /** Hears of its requests in the place of `parent`. */
   onRequest?: RequestListener;
   /** The mode and model as they are now. Read before each step. */
-  selection?(): { mode?: string; model?: string | ModelSettings };
+  selection?(): { mode?: string; model?: ModelChoice };
   /** Saves the messages. Resolves to whether that worked. */
   checkpoint?(): Promise<boolean>;
   /** A promise while the events' reader is behind, and the model should wait. */
@@ -232,6 +232,7 @@ export class Turn {
     } else if (event.type === "error") this.failure = event.error;
     else if (event.type === "step.start") this.#openStep = event.step;
     else if (event.type === "step.done") this.#openStep = undefined;
+    else if (event.type === "notice" && event.code) this.#showOnce(event);
     else if (event.type === "run.done") this.#complete(event.result);
 
     if (isWanted(event, this.request)) callSafely(this.driver.onEvent, event);
@@ -282,6 +283,12 @@ export class Turn {
       if (failure) this.end("error", failure);
     }
     if (!this.result) await this.driver.drive(this);
+  }
+
+  #showOnce({ text, level, code }: Notice): void {
+    const { notices } = this.display.read();
+    if (notices.some((shown) => shown.code === code)) return;
+    this.display.update({ notices: [...notices, { text, level, code }] });
   }
 
   #complete(result: Result): void {

@@ -2,7 +2,8 @@ import type { CoreEvent } from "../../../generated/types.js";
 import type { FileOptions } from "../files/options.js";
 import type { AnyMessage, FilePart, Notice } from "../message.js";
 import type { Result } from "../result.js";
-import type { ModelSettings, OutputOptions } from "./options.js";
+import type { ModelLoading } from "./models.js";
+import type { ModelChoice, OutputOptions } from "./options.js";
 
 /** What was sent to a server, without credentials, and how it answered. Made only on request. */
 export type RequestEvent =
@@ -21,6 +22,7 @@ export type BareEvent =
   | { type: "queue.updated"; count: number }
   | { type: "mode.changed"; mode: string }
   | { type: "model.changed"; model: string }
+  | ({ type: "model.loading" } & ModelLoading)
   | ({ type: "notice" } & Notice)
   | { type: "goal.updated"; goal: unknown }
   | { type: "state.changed"; state: unknown }
@@ -62,7 +64,7 @@ export interface RunOptions<Output = unknown> extends FileOptions {
   includeRaw?: boolean;
   /** Also emit `request` and `response` for each HTTP request. */
   includeRequests?: boolean;
-  model?: string | ModelSettings;
+  model?: ModelChoice;
   mode?: string;
   output?: OutputOptions<Output>;
   onEvent?: Listener;

@@ -3,7 +3,7 @@
 import { check } from "../error.js";
 import type { FileOptions } from "../files/options.js";
 import { isObject } from "./input.js";
-import type { ModelSettings, OutputOptions } from "./options.js";
+import { type ModelChoice, type OutputOptions, settingsOf } from "./options.js";
 import type { RunOptions } from "./types.js";
 
 const DIALECTS = ["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock"];
@@ -15,10 +15,13 @@ export function checkRunOptions(options: Omit<RunOptions, "messages">): void {
   checkFileOptions(options);
 }
 
-export function checkModel(model: string | ModelSettings, prefix: string): void {
-  const settings = isObject(model) ? model : { model };
-  const { baseURL = "/", token, temperature = 0 } = settings;
-  check(settings.model && typeof settings.model === "string", `${prefix}model`, "a model id");
+export function checkModel(choice: ModelChoice, prefix: string): void {
+  const settings = settingsOf(choice);
+  const { model, baseURL = "/", token, temperature = 0 } = settings;
+  const { respond, specificationVersion } = Object(model) as Record<string, unknown>;
+  const isModel = typeof model === "string" || respond || /^v[34]$/.test(`${specificationVersion}`);
+  const models = "a model id, a page model, or an AI SDK model of specification v3 or v4";
+  check(model && isModel, `${prefix}model`, models);
   check(baseURL && typeof baseURL === "string", `${prefix}baseURL`, "a URL, as a string");
   checkChoice(settings.dialect, `${prefix}dialect`, DIALECTS);
   const isToken = !token || typeof token === "string" || typeof token === "function";

@@ -21,7 +21,8 @@ const errorTypes: Record<number, string> = {
 };
 
 export const anthropic: Wire = {
-  path: /\/messages$/,
+  // The last two are Vertex's.
+  path: /(\/messages|:streamRawPredict|:rawPredict)$/,
   framing: serverSentEvents,
   isStreamed: (_, body) => body.stream === true,
 

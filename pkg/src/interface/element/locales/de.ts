@@ -166,6 +166,11 @@ export const labels: Labels = {
   retryingIn: "Neuer Versuch in {seconds} s ({attempt} von {count}) …",
   retrying: "Neuer Versuch ({attempt} von {count}) …",
   compacting: "Frühere Nachrichten werden zusammengefasst …",
+  loadingModel: "Das Modell wird geladen …",
+  "notice.tools_unsupported":
+    "Dieses Modell kann keine Werkzeuge verwenden und antwortet ohne sie.",
+  "notice.tool_call_as_text":
+    "Das Modell hat einen Werkzeugaufruf als Text geschrieben. Er wurde nicht ausgeführt, und das Modell wurde erneut gefragt.",
   loading: "Wird geladen …",
   connecting: "Verbindung wird hergestellt …",
   reconnecting: "Verbindung wird wiederhergestellt …",

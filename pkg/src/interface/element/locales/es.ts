@@ -161,6 +161,10 @@ export const labels: Labels = {
   retryingIn: "Nuevo intento en {seconds} s ({attempt} de {count})…",
   retrying: "Nuevo intento ({attempt} de {count})…",
   compacting: "Resumiendo los mensajes anteriores…",
+  loadingModel: "Cargando el modelo…",
+  "notice.tools_unsupported": "Este modelo no puede usar herramientas, así que responde sin ellas.",
+  "notice.tool_call_as_text":
+    "El modelo escribió una llamada a una herramienta como texto, así que no se ejecutó. Se le volvió a preguntar.",
   loading: "Cargando…",
   connecting: "Conectando…",
   reconnecting: "Reconectando…",

@@ -165,6 +165,10 @@ export const labels: Labels = {
   retryingIn: "Nouvel essai dans {seconds} s ({attempt} sur {count})…",
   retrying: "Nouvel essai ({attempt} sur {count})…",
   compacting: "Résumé des messages précédents…",
+  loadingModel: "Chargement du modèle…",
+  "notice.tools_unsupported": "Ce modèle ne peut pas utiliser d’outils et répond donc sans eux.",
+  "notice.tool_call_as_text":
+    "Le modèle a écrit un appel d’outil sous forme de texte, qui n’a donc pas été exécuté. La demande a été renvoyée.",
   loading: "Chargement…",
   connecting: "Connexion…",
   reconnecting: "Reconnexion…",

@@ -163,6 +163,10 @@ export const labels: Labels = {
   retryingIn: "{seconds} 秒後に再試行します（{count} 回中 {attempt} 回目）…",
   retrying: "再試行しています（{count} 回中 {attempt} 回目）…",
   compacting: "以前のメッセージを要約しています…",
+  loadingModel: "モデルを読み込んでいます…",
+  "notice.tools_unsupported": "このモデルはツールを使えないため、ツールなしで回答します。",
+  "notice.tool_call_as_text":
+    "モデルがツール呼び出しをテキストとして出力したため、実行せずにもう一度問い合わせました。",
   loading: "読み込み中…",
   connecting: "接続中…",
   reconnecting: "再接続中…",

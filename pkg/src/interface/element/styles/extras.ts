@@ -57,6 +57,10 @@ export const extras: CSSResult = css`
   .notices li {
     align-items: start;
   }
+  .activity progress {
+    align-self: center;
+    width: 8rem;
+  }
   :is(.error, .activity, .notices li) > .icon {
     height: 1lh;
   }

@@ -4,7 +4,7 @@ import type { Failure, MastraInput, RemoteEffect, RunSetup } from "../../../../g
 import { callSafely, fatal, toFailure } from "../../error.js";
 import { isToolPart, type Message, textOf, toolNotesOf, type ToolPart } from "../../message.js";
 import { callStateOf, hasUnsentAnswer } from "../../run/call-state.js";
-import type { ModelSettings } from "../../run/options.js";
+import type { ModelChoice } from "../../run/options.js";
 import { pendingOf } from "../../run/pending.js";
 import type { ChatState, Thread } from "../../run/state.js";
 import type { DriverHost } from "../../run/host.js";
@@ -59,7 +59,7 @@ export abstract class MastraConversation implements CoreHost {
 
   /** Shows what the server has, for a chat. */
   abstract load(): Promise<void>;
-  abstract choose(choice: { mode?: string; model?: string | ModelSettings }): Promise<void>;
+  abstract choose(choice: { mode?: string; model?: ModelChoice }): Promise<void>;
   abstract sendAside(
     route: "follow-up" | "steer",
     message: Message,

@@ -4,7 +4,7 @@ import type { Failure, RemoteEffect } from "../../../../generated/types.js";
 import { fatal, messageOf, toFailure } from "../../error.js";
 import { withFileNotes } from "../../files/places.js";
 import { type Message, textOf } from "../../message.js";
-import type { ModelSettings } from "../../run/options.js";
+import type { ModelChoice } from "../../run/options.js";
 import type { ChatState } from "../../run/state.js";
 import type { Turn } from "../../run/turn.js";
 import { sequence } from "../../sequence.js";
@@ -55,7 +55,7 @@ export class SessionStyle extends MastraConversation {
     return this.#connect();
   }
 
-  async choose({ mode, model }: { mode?: string; model?: string | ModelSettings }): Promise<void> {
+  async choose({ mode, model }: { mode?: string; model?: ModelChoice }): Promise<void> {
     const modelId = modelIdOf(model);
     await this.#connect();
     if (mode) await this.command(["mode"], { modeId: mode }).then(() => this.tell({ mode }));
