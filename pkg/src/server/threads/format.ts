@@ -109,6 +109,29 @@ export function isRunDue(data: ThreadData): boolean {
   return !!isResumeDue || (!isPaused && queue.some(({ isProtected }) => !heldBy || isProtected));
 }
 
+/** A message's item as it is stored: the `null` parts at its end are only counted. */
+interface CountedItem extends MessageItem {
+  laterParts?: number;
+}
+
+export function writeItem(key: string, value: unknown): string {
+  if (!value || !key.startsWith(MESSAGE_PREFIX)) return JSON.stringify(value);
+  const item = value as MessageItem;
+  const { parts } = item.message;
+  const listed = parts.slice(0, parts.findLastIndex((part) => part !== null) + 1);
+  const laterParts = parts.length - listed.length || undefined;
+  return JSON.stringify({ ...item, message: { ...item.message, parts: listed }, laterParts });
+}
+
+/** `null` for an item that was removed. */
+export function readItem(key: string, json: string | null): unknown {
+  const value: unknown = JSON.parse(json ?? "null");
+  if (!value || !key.startsWith(MESSAGE_PREFIX)) return value;
+  const { laterParts = 0, ...item } = value as CountedItem;
+  const parts = item.message.parts.concat(Array<null>(laterParts).fill(null));
+  return { ...item, message: { ...item.message, parts } };
+}
+
 export function emptyData(): ThreadData {
   const lists = { queue: [], applied: [], requests: [], paused: [] };
   return { version: VERSION, epoch: 0, size: 0, count: 0, ...lists };

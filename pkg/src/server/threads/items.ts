@@ -2,11 +2,13 @@
 
 import type { Message } from "../../shim/message.js";
 import type { ItemRow } from "../store/types.js";
-import { type MessageItem, messageKey, partKey, type ThreadData } from "./format.js";
+import { type MessageItem, messageKey, partKey, type ThreadData, writeItem } from "./format.js";
 import { type LoadedItem, type LoadedThread, wholeMessages } from "./thread.js";
 
 /** Parts beyond this much of a message are items of their own, so a save writes only what changed. */
 const INLINE_SIZE = 1024;
+/** So are the parts after these, which keeps the item of a long reply from growing with each step. */
+const INLINE_PARTS = 16;
 
 export class StagedItems {
   readonly #staged = new Map<string, { value: unknown; json: string | null }>();
@@ -45,7 +47,8 @@ export class StagedItems {
       const key = partKey(id, index);
       if (this.#value(key) === part && !isRevealed) return null;
       const json = JSON.stringify(part);
-      const isInline = part.type === "step-start" || inlineSize + json.length <= INLINE_SIZE;
+      const fits = part.type === "step-start" || inlineSize + json.length <= INLINE_SIZE;
+      const isInline = fits && index < INLINE_PARTS;
       if (isInline && part.type !== "step-start") inlineSize += json.length;
       hasChanged =
         (isInline ? this.#remove(key) : this.put(key, part, json, isRevealed)) || hasChanged;
@@ -56,7 +59,8 @@ export class StagedItems {
     const item: MessageItem = { ...fields, message: { ...message, parts } };
     wholeMessages.set(item, message);
     // A reader finds a changed part through its message.
-    this.put(messageKey(id), item, JSON.stringify(item), hasChanged);
+    const key = messageKey(id);
+    this.put(key, item, writeItem(key, item), hasChanged);
     if (!before) this.totals.count++;
   }
 
@@ -72,7 +76,7 @@ export class StagedItems {
   put(key: string, value: unknown, json: string | null, isForced = false): boolean {
     const staged = this.#staged.get(key);
     const size = staged ? (staged.json?.length ?? 0) : (this.thread.items.get(key)?.size ?? 0);
-    const isSame = size === json?.length && json === JSON.stringify(this.#value(key));
+    const isSame = size === json?.length && json === writeItem(key, this.#value(key));
     if (isSame && !isForced) return false;
     this.totals.size += (json?.length ?? 0) - size;
     this.#staged.set(key, { value, json });

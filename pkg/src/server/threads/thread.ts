@@ -11,6 +11,7 @@ import {
   type MessageItem,
   messageKey,
   partKey,
+  readItem,
   type RequestItem,
   requestKey,
   type ThreadData,
@@ -213,7 +214,7 @@ async function parsed(items: ThreadContents["items"]): Promise<Map<string, Loade
   const pace = pacer();
   const loaded = new Map<string, LoadedItem>();
   for (const { id, revision, data } of items) {
-    loaded.set(id, { value: JSON.parse(data ?? "null"), size: data?.length ?? 0, revision });
+    loaded.set(id, { value: readItem(id, data), size: data?.length ?? 0, revision });
     await pace();
   }
   return loaded;
