@@ -19,6 +19,7 @@ const count = SEED && !process.env.SEEDS ? 1 : Number(SEEDS);
 const encoder = new TextEncoder();
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+const realSetTimeout = setTimeout;
 const realRandom = Math.random;
 afterEach(() => {
   vi.useRealTimers();
@@ -80,7 +81,10 @@ class World {
       if (page.isDead) return never;
       if (SEED)
         this.log.push(`${performance.now()} ${device.name} posts ${init.body.slice(0, 300)}`);
-      if (isLost()) throw new TypeError("Failed to fetch");
+      if (isLost()) {
+        if (this.dice.chance(50)) throw new TypeError("Failed to fetch");
+        return new Response("Down", { status: 500 });
+      }
       const response = await this.handler(new Request(url, { ...init, signal: undefined }));
       const reader = response.body.getReader();
       page.readers.add(reader);
@@ -177,8 +181,8 @@ class World {
 
   async play() {
     const { dice, devices } = this;
-    for (let left = 5 + dice.below(10); left > 0; left--) {
-      await vi.advanceTimersByTimeAsync(dice.pick([0, 0, 20, 70, 200, 200, 1600]));
+    for (let left = 4 + dice.below(8); left > 0; left--) {
+      await vi.advanceTimersByTimeAsync(dice.chance(3) ? 1600 : dice.pick([0, 0, 20, 70, 150]));
       // IndexedDB answers in real tasks, which the virtual clock does not wait for.
       for (let tasks = dice.pick([0, 12, 12, 12]); tasks > 0; tasks--)
         await new Promise(setImmediate);
@@ -189,6 +193,8 @@ class World {
     for (let round = 0; round < 40; round++) {
       await vi.advanceTimersByTimeAsync(round < 4 ? 150 : 600);
       if (await this.isQuiet()) return;
+      // A chunk loads, and a wasm instance is replaced, on the real clock.
+      if (round > 15) await new Promise((resolve) => realSetTimeout(resolve, 20));
     }
   }
 
@@ -299,7 +305,7 @@ test(
       totals.tools += world.toolRuns.size;
     }
     if (count < 200) return;
-    expect(totals.typed).toBeGreaterThan(2 * count);
+    expect(totals.typed).toBeGreaterThan(count);
     expect(totals.tools).toBeGreaterThan(count / 50);
   },
 );

@@ -120,6 +120,14 @@ describe("during an outage", () => {
     expect(shown(chat)).toEqual([]);
   });
 
+  test("a rename resolves when the chat is disposed of", async () => {
+    const chat = await world().page();
+    chat.net.handler = () => never;
+    const renaming = chat.renameThread(chat.getState().threadId, "Named");
+    chat.dispose();
+    await expect(renaming).resolves.toBeUndefined();
+  });
+
   test("a queued message that is removed is never sent", async () => {
     const { page, stored } = world();
     const chat = await page();

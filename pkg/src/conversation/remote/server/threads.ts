@@ -154,6 +154,7 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
     globalThis.document?.removeEventListener("visibilitychange", this.#wake);
     globalThis.removeEventListener?.("online", this.#wake);
     this.outbox.close();
+    for (const end of this.#renames.values()) end();
     this.#open.close();
     this.#trackActivity();
     this.onClose();
