@@ -27,4 +27,8 @@ addEventListener("hashchange", route);
 void route();
 
 // There is no worker on a plain-HTTP origin, and the development server has none to give.
-if (import.meta.env.PROD) void navigator.serviceWorker?.register("./offline.js");
+async function workOffline(): Promise<void> {
+  await navigator.serviceWorker?.register("./offline.js");
+}
+// A browser that blocks storage refuses the worker too, and the site then needs its server.
+if (import.meta.env.PROD) workOffline().catch(() => {});

@@ -450,11 +450,12 @@ test("on the events page, every event has an effect, and an element that shows i
 
   expect(faults).toEqual([]);
   // A text looks no different once it is whole, nor does a sub-agent's work. A call is "Running"
-  // from when its input is whole.
+  // from when its input is whole, and metadata is the app's to draw.
   expect(drawnAlike).toEqual([
     "text.done",
     "tool.start",
     "subagent.done",
+    "metadata",
     "tool_start",
     "subagent_end",
   ]);
@@ -485,4 +486,217 @@ test("on a phone, the composer is on the first screen and no page scrolls sidewa
     await page.locator(`.${name.toLowerCase()} button`).first().waitFor();
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
   }
+});
+
+/** In the page: plays a story, stopped and continued at these counts of deltas. Gives what it came to. */
+async function playCut([title, cuts]) {
+  const { chat } = document.querySelector(".playground millrace-chat");
+  let deltas = 0;
+  const isCut = () => chat.getState().messages.at(-1).metadata?.millrace?.reason === "aborted";
+  const stopListening = chat.listen(({ type }) => {
+    if (/^(text|tool.input).delta$/.test(type) && cuts.includes(++deltas)) void chat.stop();
+  });
+  const begun = new Promise((resolve) =>
+    chat.listen(({ type }) => type === "run.start" && resolve()),
+  );
+  [...document.querySelectorAll(".choices button")]
+    .find((it) => it.textContent.includes(title))
+    .click();
+  await begun;
+  await chat.settled();
+  while (isCut()) await chat.resumeStream({ continue: true });
+  stopListening();
+  await chat.settled();
+  for (let count = 0; count < 2; count++) await new Promise(requestAnimationFrame);
+  const { shadowRoot } = document.querySelector(".playground millrace-chat");
+  const shown = "[part~=assistant] > :is([part=markdown], [part=sources], [part=output]), .prompt";
+  return [...shadowRoot.querySelectorAll(shown)].map((it) => it.textContent.replace(/\s+/g, " "));
+}
+
+test("every story comes to the same reply, wherever it is cut and continued", async () => {
+  const { page } = await openSite();
+  await part(page, "composer").waitFor();
+  await page.evaluate(() => {
+    const wait = setTimeout;
+    window.setTimeout = (callback, ms) => wait(callback, ms === 18 ? 1 : ms);
+  });
+
+  for (const title of await page.locator(".choices b").allTextContents()) {
+    const play = (cuts) => page.evaluate(playCut, [title, cuts]);
+    const whole = await play([]);
+    expect(whole.length, title).toBeGreaterThan(0);
+    for (const cuts of [[2], [9, 14], [30]]) {
+      const cut = (await play(cuts)).join();
+      // A formula is typeset a moment after it is first shown.
+      const plain = (text) => text.replace("P=ρgQh", "");
+      expect.soft(plain(cut), `${title}, cut at ${cuts}`).toBe(plain(whole.join()));
+    }
+  }
+});
+
+test("after a reload in a story's sentence, Continue brings the approval", async () => {
+  const { page } = await openSite();
+  await part(page, "composer").waitFor();
+  await page.locator(".playground millrace-chat").evaluate(({ chat }) => {
+    chat.listen(({ type }) => type === "text.delta" && chat.stop());
+  });
+  await tell(page, "An approval");
+  await button(page, "Continue").waitFor();
+  await settled(page);
+
+  await page.reload();
+  await button(page, "Continue").click();
+  await button(page, "Approve").click();
+
+  await shows(reply(page), "on their way back");
+});
+
+async function saveAndPlay(page) {
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    button(page, "Save a recording").click(),
+  ]);
+  await page.getByLabel("play a recording").setInputFiles(await download.path());
+  await shows(part(page, "message"));
+}
+
+async function connectTo(page, url, model, dialect = "") {
+  if (await page.getByLabel("Base URL").isHidden())
+    await page.getByText("Use your own server").click();
+  await page.getByLabel("Base URL").fill(url);
+  await page.getByRole("textbox", { name: "Model" }).fill(model);
+  await page.getByLabel("Dialect").selectOption(dialect);
+  await button(page, "Connect").click();
+}
+
+test("a recording plays through a stop, a reload and a change of dialect, and says when it ends", async () => {
+  const turns = [turn.hold("Stopped here"), turn.text("From Gemini")];
+  const url = await serveModel(mockModel(({ dialect }) => turns[Number(dialect === "gemini")]));
+  const { page } = await openSite("", [url]);
+  const replies = page.locator("[part~=assistant] > [part=markdown]");
+  await connectTo(page, `${url}/v1`, "mine");
+  await page.getByLabel("Base URL").waitFor({ state: "hidden" });
+  await say(page, "One");
+  await shows(replies, "Stopped here");
+  await button(page, "Stop").click();
+  await settled(page);
+  await page.reload();
+  await connectTo(page, `${url}/v1`, "mine", "gemini");
+  await page.getByLabel("Base URL").waitFor({ state: "hidden" });
+  await say(page, "Two");
+  await shows(replies, "Stopped here", "From Gemini");
+  await settled(page);
+
+  await saveAndPlay(page);
+  await button(page, "Play the next reply").click();
+  await shows(part(page, "incomplete"), "Stopped");
+  await button(page, "Play the next reply").click();
+
+  await shows(part(page, "message"), "One", "Stopped here", "Two", "From Gemini");
+  await page.locator("aside").getByText("The recording has ended.").waitFor();
+});
+
+test("the script can be recorded too", async () => {
+  const { page } = await openSite();
+  await tell(page, "Citations");
+  await part(page, "sources").waitFor();
+  await settled(page);
+
+  await saveAndPlay(page);
+  await say(page, "Anything");
+
+  await shows(part(page, "citation"), "1", "2", "2", "3", "1");
+});
+
+test("Connect checks the model, and keeps the draft with its files", async () => {
+  const { url, close } = await serve(({ url }) => {
+    const headers = { "access-control-allow-origin": "*", "access-control-allow-headers": "*" };
+    const isKnown = url.endsWith("/v1/models") || !url.includes("/models");
+    return Response.json(
+      { data: [{ id: "mine:latest" }] },
+      { headers, status: isKnown ? 200 : 404 },
+    );
+  });
+  onTestFinished(close);
+  const { page } = await openSite("", [url]);
+  await connectTo(page, `${url}/v2`, "mine");
+  await shows(page.getByRole("alert"), "A test message failed");
+  await connectTo(page, `${url}/v1`, "other");
+  await shows(page.getByRole("alert"), "no model named other. It has: mine:latest.");
+  await connectTo(page, `${url}/v1`, "mine");
+  await page.getByLabel("Base URL").waitFor({ state: "hidden" });
+  await settled(page);
+  await part(page, "input").fill("Half a thought");
+  const file = { name: "weir.txt", mimeType: "text/plain", buffer: Buffer.from("a") };
+  await part(page, "composer").locator("[type=file]").setInputFiles(file);
+
+  await connectTo(page, `${url}/v1`, "mine:latest");
+
+  await shows(page.locator(".connection"), "mine:latest");
+  await shows(part(page, "attachments"), "weir.txt");
+  expect(await part(page, "input").inputValue()).toBe("Half a thought");
+  await page.setViewportSize({ width: 360, height: 640 });
+  const { y, height } = await part(page, "composer").boundingBox();
+  expect(y + height).toBeLessThanOrEqual(640);
+});
+
+test("with storage blocked, the stories play, and the chat says that they are not saved", async () => {
+  const { page } = await openSite();
+  await page.addInitScript(() => {
+    const get = () => {
+      throw new DOMException("Blocked", "SecurityError");
+    };
+    for (const name of ["indexedDB", "localStorage", "sessionStorage"])
+      Object.defineProperty(window, name, { get });
+    Object.defineProperty(navigator, "serviceWorker", { get });
+  });
+  await page.reload();
+
+  await tell(page, "Citations");
+  await part(page, "sources").waitFor();
+  await tell(page, "A question");
+
+  await part(page, "question").waitFor();
+  await shows(part(page, "notices"), "Not saved");
+});
+
+test("the inspector links a sub-agent's requests to their frames, and survives Clear in mid-reply", async () => {
+  const { page } = await openSite();
+  await tell(page, "A sub-agent");
+  await shows(reply(page), "not its calls.");
+  await settled(page);
+  await page.getByRole("tab", { name: "Requests" }).click();
+  const scouts = part(page, "request").filter({
+    has: page.getByRole("button", { name: "frames" }),
+  });
+  await eventually(() => scouts.count()).toBeGreaterThanOrEqual(4);
+
+  await page.getByRole("tab", { name: "Timeline" }).click();
+  await page.evaluate(() => {
+    const { chat, shadowRoot } = document.querySelector("millrace-inspector");
+    const stop = chat.listen(({ type }) => {
+      if (type !== "text.delta") return;
+      stop();
+      shadowRoot.querySelector("[title=Clear]").click();
+    });
+  });
+  await tell(page, "Citations");
+  await part(page, "sources").waitFor();
+
+  await shows(part(page, "span"), "complete", "stop");
+});
+
+test("on the events page, Back returns to the first event, and a deleted thread leaves its picture", async () => {
+  const { page } = await openSite("#events");
+  for (const type of ["thread.deleted", "thread_deleted"]) {
+    await button(page, type).click();
+    const after = await page.locator("figure .thread").count();
+    await button(page, "before").click();
+    await eventually(() => page.locator("figure .thread").count()).toBe(after + 1);
+  }
+
+  await page.goBack();
+  await page.goBack();
+
+  await shows(page.locator("article h2"), "approval.requested");
 });

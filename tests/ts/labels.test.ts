@@ -7,7 +7,7 @@ const placeholdersOf = (labels) =>
     Object.entries(labels).map(([name, text]) => [name, (text.match(/\{\w+\}/g) ?? []).sort()]),
   );
 
-test.each(["de", "es", "fr", "ja", "zh"])(
+test.each(["ar", "de", "es", "fr", "ja", "ko", "pt", "zh"])(
   "%s has every label and placeholder",
   async (language) => {
     const { labels } = await import(`../../pkg/src/interface/element/locales/${language}.ts`);

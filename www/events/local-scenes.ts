@@ -91,7 +91,7 @@ const scenes = (): Scene[] => [
   { turns: [turn.error(403, { message: "This model is not on your plan." })] },
   {
     turns: [answer],
-    agent: { guardrails: { output: [{ name: "calm", check: () => ({ block: "Alarming" }) }] } },
+    agent: { guardrails: { input: [{ name: "calm", check: () => ({ block: "Alarming" }) }] } },
   },
   {
     turns: [answer],

@@ -26,6 +26,11 @@ function sessionRoutes() {
     follow({ type, thread, threadId }: Frame): void {
       const created = thread as (typeof threads)[number] | undefined;
       if (created) threads.unshift(created);
+      if (type === "thread_deleted")
+        threads.splice(
+          threads.findIndex(({ id }) => id === threadId),
+          1,
+        );
       if (created || type === "thread_changed") session.threadId = created?.id ?? String(threadId);
     },
   };

@@ -46,7 +46,7 @@ const table: Table = {
   "file": ["The reply has a file", "messages", "file"],
   "custom": ["A block that must go back to its provider, with nothing to show", "messages", "message"],
   "data": ["A tool or a hook emitted data", "messages", "data"],
-  "metadata": ["The app sets fields of the reply's metadata"],
+  "metadata": ["The app sets fields of the reply's metadata", "messages", "message"],
   "todo.updated": ["The whole to-do list", "todos", "todos"],
   "error": ["Why the run fails", "error", "error"],
   "raw": ["One frame, as it came", undefined, "frame"],

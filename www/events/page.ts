@@ -41,8 +41,9 @@ export async function open(root: HTMLElement): Promise<void> {
       entries.map((entry) => [hashOf(name, entry), entry]),
     ),
   );
-  let chosen = (byHash.get(location.hash) ??
-    byHash.get("#events/millrace/approval.requested")) as Entry;
+  const chosenByUrl = () =>
+    (byHash.get(location.hash) ?? byHash.get("#events/millrace/approval.requested")) as Entry;
+  let chosen = chosenByUrl();
   let side: "before" | "after" = "after";
   let filter = "";
 
@@ -124,8 +125,9 @@ export async function open(root: HTMLElement): Promise<void> {
   }
 
   addEventListener("hashchange", () => {
-    if ((byHash.get(location.hash) ?? chosen) === chosen) return;
-    choose(location.hash);
+    if (!location.hash.startsWith("#events") || chosenByUrl() === chosen) return;
+    chosen = chosenByUrl();
+    side = "after";
     reveal();
   });
   reveal();

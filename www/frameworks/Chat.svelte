@@ -22,6 +22,7 @@
           <div class="card">
             <b>A day in {part.input?.city}</b>
             {#each part.input?.stops ?? [] as stop}<p>{stop}</p>{/each}
+            {#if part.errorText}<p>{part.errorText}</p>{/if}
             {#if part.output}<b>€{part.output.euros}</b>{/if}
           </div>
         {:else if part.type === "tool-book"}
@@ -34,6 +35,7 @@
               </div>
             {/if}
             {#if part.state === "output-denied"}<p>Denied</p>{/if}
+            {#if part.errorText}<p>{part.errorText}</p>{/if}
             {#if part.output}<p>{part.output.code}</p>{/if}
           </div>
         {/if}

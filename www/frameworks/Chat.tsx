@@ -57,6 +57,7 @@ const Part = memo(({ part, chat }: { part: TripPart; chat: Store<TripMessage> })
           {part.input?.stops?.map((stop, index) => (
             <p key={index}>{stop}</p>
           ))}
+          {part.errorText && <p>{part.errorText}</p>}
           {part.output && <b>€{part.output.euros}</b>}
         </div>
       );
@@ -73,6 +74,7 @@ const Part = memo(({ part, chat }: { part: TripPart; chat: Store<TripMessage> })
             </div>
           )}
           {part.state === "output-denied" && <p>Denied</p>}
+          {part.errorText && <p>{part.errorText}</p>}
           {part.output && <p>{part.output.code}</p>}
         </div>
       );

@@ -26,6 +26,7 @@ const answer = (id: string, approved: boolean) => addToolApprovalResponse({ id, 
         <div v-else-if="part.type === 'tool-plan'" class="card">
           <b>A day in {{ part.input?.city }}</b>
           <p v-for="stop in part.input?.stops">{{ stop }}</p>
+          <p v-if="part.errorText">{{ part.errorText }}</p>
           <b v-if="part.output">€{{ part.output.euros }}</b>
         </div>
         <div v-else-if="part.type === 'tool-book'" class="card">
@@ -35,6 +36,7 @@ const answer = (id: string, approved: boolean) => addToolApprovalResponse({ id, 
             <button @click="answer(part.approval.id, false)">Deny</button>
           </div>
           <p v-if="part.state === 'output-denied'">Denied</p>
+          <p v-if="part.errorText">{{ part.errorText }}</p>
           <p v-if="part.output">{{ part.output.code }}</p>
         </div>
       </template>

@@ -7,6 +7,7 @@ import {
   type ModelSettings,
 } from "millrace";
 import { z } from "zod";
+import { citeStep, withCutTextsCited } from "./citations.js";
 import { billTools } from "./mcp.js";
 import { stories, structured } from "./stories.js";
 import { toolsOn } from "./tools.js";
@@ -18,30 +19,43 @@ const schema = z.object({
   stops: z.array(z.object({ time: z.string(), place: z.string() })),
 });
 
-function promptOf(messages: readonly Message[]): string | undefined {
+export function promptOf(messages: readonly Message[]): string | undefined {
   const parts = messages.findLast(({ role }) => role === "user")?.parts ?? [];
   return parts.find((part) => part.type === "text")?.text;
 }
 
-export function chatWith(server: Server, options: Omit<ChatOptions, "agent"> = {}): Chat {
+/** @param readPrompt tells which story is being played */
+export function chatWith(
+  server: Server,
+  options: Omit<ChatOptions, "agent"> = {},
+  readPrompt = promptOf,
+): Chat {
+  const storyOf = (messages: readonly Message[]) =>
+    stories.find(({ prompt }) => prompt === readPrompt(messages));
   const tools = toolsOn(server);
   const agent = createAgent({
     ...server,
     system: "Be brief.",
     tools: async () => ({ ...tools, ...(await billTools()) }),
-    output: { schema, shouldFinalize: (messages) => promptOf(messages) === structured.prompt },
+    output: { schema, shouldFinalize: (messages) => storyOf(messages) === structured },
     compaction: { contextWindow: 32_000 },
     hooks: {
       afterStep({ messages, result, emit, addSource }) {
-        const { followUps, sources = [] } =
-          stories.find(({ prompt }) => prompt === promptOf(messages)) ?? {};
-        for (const { quote, ...source } of sources) {
-          const start = result.text.indexOf(quote);
-          if (start >= 0) addSource?.({ ...source, span: { start, end: start + quote.length } });
-        }
+        const { followUps, sources } = storyOf(messages) ?? {};
+        if (sources) citeStep(messages.at(-1)!, sources, { addSource });
         if (followUps && result.finishReason === "stop") emit?.("suggestions", followUps);
       },
     },
   });
-  return createChat({ agent, ...options });
+  const chat: Chat = createChat({
+    agent,
+    ...options,
+    onFinish({ message, messages }) {
+      if (message.status !== "complete") return;
+      const cited = withCutTextsCited(message, storyOf(messages)?.sources ?? []);
+      if (cited !== message)
+        chat.setMessages((all) => all.map((one) => (one.id === cited.id ? cited : one)));
+    },
+  });
+  return chat;
 }

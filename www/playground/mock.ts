@@ -12,7 +12,7 @@ function respond({ body }: MockRequest): Turn {
   const next = body.response_format
     ? turn.text(JSON.stringify(itinerary))
     : body.tools
-      ? nextTurn(body.messages)
+      ? restOfTurn(body.messages)
       : turn.text(titleFor(String(body.messages.at(-1).content)));
   const tokensIn = (value: unknown): number =>
     Math.ceil(JSON.stringify(value).length / CHARACTERS_PER_TOKEN);
@@ -28,27 +28,40 @@ function titleFor(conversation: string): string {
   return story?.topic ?? (city ? `Weather in ${city}` : "");
 }
 
-/** After Continue: what the reply would have been, less what was said before the cut. */
-function restOf(messages: Said[]): Turn {
-  const whole = nextTurn(messages.slice(0, -2));
-  const said = String(messages.at(-2)?.content);
-  const text = "text" in whole && whole.text?.startsWith(said) ? whole.text.slice(said.length) : "";
-  return text ? turn.text(text) : whole;
+const asksToContinue = (message?: Said): boolean =>
+  String(message?.content).startsWith("Your last message was cut off");
+const wasNotRun = ({ content }: Said): boolean =>
+  /cancelled before|was not run/.test(String(content));
+
+/** What the turn would have been with no cut, less what was said before Continue. */
+function restOfTurn(messages: Said[]): Turn {
+  const uncut: Said[] = [];
+  let said = "";
+  for (const message of messages) {
+    if (!asksToContinue(message)) {
+      uncut.push(message);
+      if (message.role === "user" || (message.role === "tool" && !wasNotRun(message))) said = "";
+      continue;
+    }
+    while (uncut.at(-1)?.role === "tool" && wasNotRun(uncut.at(-1)!)) uncut.pop();
+    if (uncut.at(-1)?.role === "assistant") said += uncut.pop()?.content ?? "";
+  }
+  const whole = nextTurn(uncut, said !== "");
+  if (!said || whole.kind === "error" || !whole.text?.startsWith(said)) return whole;
+  return { ...whole, reasoning: undefined, text: whole.text.slice(said.length) };
 }
 
 /** Worked out from the request alone, so that a story goes on after a reload. */
-function nextTurn(messages: Said[]): Turn {
+function nextTurn(messages: Said[], isContinued: boolean): Turn {
   const asked = messages.findLastIndex(({ role }) => role === "user");
   const since = messages.slice(asked);
   const prompt = typeof since[0]?.content === "string" ? since[0].content : "";
-  if (prompt.startsWith("Your last message was cut off") && since.length === 1)
-    return restOf(messages);
   if (prompt === "What do we each pay now?") return viewReport(messages);
   const turns = stories.find((story) => story.prompt === prompt)?.turns ?? improvise(prompt);
   const step = since.filter(({ role }) => role === "assistant").length;
   const next = turns[Math.min(step, turns.length - 1)] as Story["turns"][number];
   const results = since.filter(({ role }) => role === "tool").map(({ content }) => String(content));
-  return typeof next === "function" ? next(results) : next;
+  return typeof next === "function" ? next(results, isContinued) : next;
 }
 
 /** A view's model context is at the end of its call's result. */

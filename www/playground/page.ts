@@ -1,6 +1,7 @@
 import { html, nothing, render, type TemplateResult } from "lit";
 import type { KeptRecording } from "./recording.js";
 import { checkAddress } from "./address.js";
+import { checkModel } from "./model-check.js";
 import { apps } from "./mcp.js";
 import { ModelForm } from "./model-form.js";
 import { serverForm } from "./server-form.js";
@@ -47,8 +48,9 @@ export function open(root: HTMLElement): void {
     session.chat.dispose();
     session.free?.();
     saveGguf(next.gguf);
+    if (next.playback) next.chat.listen(({ type }) => type === "run.done" && draw());
     [session, problem, isFormOpen] = [next, "", false];
-    if (settings) saveSettings({ ...settings, isConnected: !!next.recording });
+    if (settings) saveSettings({ ...settings, isConnected: !!next.isServer });
     draw();
   }
 
@@ -71,7 +73,9 @@ export function open(root: HTMLElement): void {
     [isConnecting, problem] = [true, ""];
     draw();
     try {
-      settings = { ...entered, baseURL: await checkAddress(entered.baseURL) };
+      const checked = { ...entered, baseURL: await checkAddress(entered.baseURL) };
+      await checkModel(checked, token);
+      settings = checked;
       begin(serverSession(settings, token));
     } catch (error) {
       problem = (error as Error).message;
@@ -93,12 +97,14 @@ export function open(root: HTMLElement): void {
     }
   }
 
-  function connection({ description, recording }: Session): TemplateResult {
+  function connection({ description, recording, playback }: Session): TemplateResult {
     const onToggle = ({ target }: Event): void => {
       isFormOpen = (target as HTMLDetailsElement).open;
       draw();
     };
     return html`<p class="connection">${description ?? "Scripted model"}</p>
+      ${playback?.hasEnded ? html`<p role="status">The recording has ended.</p>` : nothing}
+      ${playback?.hasEnded === false ? html`<button @click=${() => playback.next()}>Play the next reply</button>` : nothing}
       ${
         recording
           ? html`<button @click=${() => save(recording)}>Save a recording</button>

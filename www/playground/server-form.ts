@@ -13,8 +13,8 @@ const paths: Record<Dialect, string> = {
 };
 const dialects = Object.keys(paths) as Dialect[];
 
-export function dialectOf({ exchanges }: Recording): Dialect | undefined {
-  return dialects.find((dialect) => exchanges[0]?.request.url.includes(paths[dialect]));
+export function dialectOf(exchange?: Recording["exchanges"][number]): Dialect | undefined {
+  return dialects.find((dialect) => exchange?.request.url.includes(paths[dialect]));
 }
 
 export function serverForm(

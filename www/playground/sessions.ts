@@ -3,12 +3,11 @@
 import { type Chat, createAgent, createChat } from "millrace";
 import { pageModel } from "millrace/page-model";
 import { indexedDBStorage } from "millrace/storage";
-import { replay } from "millrace/testing";
-import { chatWith } from "./chat.js";
+import { chatWith, type Server } from "./chat.js";
 import { CONTEXT_TOKENS, engineFor, type Gguf } from "./gguf.js";
 import { mockServer } from "./mock.js";
+import { Playback } from "./playback.js";
 import { KeptRecording } from "./recording.js";
-import { dialectOf } from "./server-form.js";
 import type { Settings } from "./settings.js";
 import { weather } from "./tools.js";
 
@@ -17,6 +16,8 @@ export interface Session {
   /** Absent for the script. */
   description?: string;
   recording?: KeptRecording;
+  playback?: Playback;
+  isServer?: boolean;
   /** The model that runs in the page, and the way to free its memory. */
   gguf?: Gguf;
   free?(): void;
@@ -25,7 +26,17 @@ export interface Session {
 const storage = indexedDBStorage({ name: "millrace-demo" });
 
 export function mockSession(): Session {
-  return { chat: chatWith(mockServer(), { storage, titles: true }) };
+  const server = mockServer();
+  return recorded(server, new KeptRecording(server.fetch));
+}
+
+function recorded(server: Server, recording: KeptRecording, id?: string): Session {
+  const { model, fetch: send = (url, init) => fetch(url, init) } = server;
+  // Titles are not recorded, since a recording is played reply by reply.
+  const titles = { model: { model, fetch: send } };
+  const chat = chatWith({ ...server, fetch: recording.fetch }, { id, storage, titles });
+  recording.follow(chat);
+  return { chat, recording };
 }
 
 /** A small model has little room and reads slowly, so it gets one tool, and is asked not to think. */
@@ -47,35 +58,11 @@ export function pageSession(gguf: Gguf): Session {
 export function serverSession(settings: Settings, token?: string): Session {
   const { baseURL, model, dialect, thinkTags } = settings;
   const server = { baseURL, model, dialect, token, compat: { thinkTags: thinkTags || undefined } };
-  const recording = new KeptRecording(() => chat.getState().threadId ?? "", token);
-  const chat: Chat = chatWith(
-    { ...server, fetch: recording.fetch },
-    {
-      id: "server",
-      storage,
-      // Unrecorded, since a recording is played reply by reply.
-      titles: { model: { model, fetch: (url, init) => fetch(url, init) } },
-      onEvent: ({ type }) => (type === "step.done" || type === "run.done") && recording.keep(),
-    },
-  );
-  let listed = chat.getState().threads;
-  chat.subscribe(({ threads }) => {
-    if (threads === listed) return;
-    const kept = new Set(threads.map(({ id }) => id));
-    for (const { id } of listed) if (!kept.has(id)) void recording.discard(id);
-    listed = threads;
-  });
-  return { chat, description: `${model} at ${baseURL}`, recording };
+  const session = recorded(server, new KeptRecording(undefined, token), "server");
+  return { ...session, description: `${model} at ${baseURL}`, isServer: true };
 }
 
 export async function replaySession(file: File, thinkTags = false): Promise<Session> {
-  const recording = JSON.parse(await file.text());
-  const chat = chatWith({
-    fetch: replay(recording, { delayMs: 20 }),
-    model: "recording",
-    baseURL: "/replay",
-    dialect: dialectOf(recording),
-    compat: { thinkTags: thinkTags || undefined },
-  });
-  return { chat, description: `${file.name}: send anything to play its next reply` };
+  const playback = new Playback(JSON.parse(await file.text()), thinkTags || undefined);
+  return { chat: playback.chat, description: file.name, playback };
 }

@@ -11,8 +11,8 @@ export interface Story {
   followUps?: string[];
   /** What supports the reply: each source, with the words that it is cited for. */
   sources?: { quote: string; title: string; url?: string }[];
-  /** The model's turns. A function is given what the tools have returned so far. */
-  turns: (Turn | ((results: string[]) => Turn))[];
+  /** The model's turns. A function is given what the tools have returned so far, and whether it goes on after a cut. */
+  turns: (Turn | ((results: string[], isContinued: boolean) => Turn))[];
 }
 
 const plan = ["Run the tests", "Write the release notes"];
@@ -59,6 +59,7 @@ function refundReport(result: string | undefined): string {
 
 function billReport(result: string | undefined): string {
   if (hasFailed(result)) return "The tool gave no result, so the bill is not split.";
+  if (proxy && !navigator.onLine) return `${result}`;
   return proxy
     ? `${result} Choose one above: the view keeps it, and tells me.`
     : `${result} This tool has a view, which needs a proxy on a second origin. \`npm start\` serves one.`;
@@ -178,7 +179,7 @@ export const stories: Story[] = [
   },
   {
     title: "A tool's own view",
-    hint: "From MCP. Move the slider, then reload",
+    hint: proxy ? "From MCP. Move the slider, then reload" : "From MCP. Here it is a plain card",
     prompt: "Split our bill of €84 between three.",
     topic: "Splitting the bill",
     turns: [
@@ -220,8 +221,8 @@ export const stories: Story[] = [
     prompt: "What is a millrace?",
     topic: "What a millrace is",
     turns: [
-      () => {
-        hasDropped = !hasDropped;
+      (_, isContinued) => {
+        hasDropped = !hasDropped && !isContinued;
         return hasDropped
           ? turn.text(recovery, { cut: true })
           : turn.text(

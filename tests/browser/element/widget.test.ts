@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { mockModel, turn } from "millrace/testing";
@@ -25,11 +26,11 @@ const widget = (attributes = "", children = "") =>
 /** A shop's page, with nothing but the standalone folder on a static host. */
 async function openShop(
   body,
-  { turns = [turn.text("**Two** days")], lang = "en", isStrict = true } = {},
+  { turns = [turn.text("**Two** days")], lang = "en", isStrict = true, dir = "ltr" } = {},
 ) {
   const model = mockModel(turns, { strict: true });
   const host = { sent: 0, isDown: false };
-  const html = `<!doctype html><html lang="${lang}"><meta charset="utf-8"><title>Shop</title>
+  const html = `<!doctype html><html lang="${lang}" dir="${dir}"><meta charset="utf-8"><title>Shop</title>
     <script type="module" src="/index.js"></script><main><a href="#sale">Sale</a>${body}</main>`;
   const headers = { "content-type": "text/html" };
   if (isStrict)
@@ -184,4 +185,121 @@ test.each([
   }
 
   expect(asked).toBe(times);
+});
+
+const sheetOf = (name) => readFileSync(join(dist, "../../node_modules", name), "utf8");
+
+/** In the page: the box and the type of everything that the widget draws. */
+function looksOf(widget) {
+  const { shadowRoot } = widget;
+  const inner = shadowRoot.querySelector("millrace-chat").shadowRoot;
+  const all = [...shadowRoot.querySelectorAll("*"), ...inner.querySelectorAll("*")];
+  return all.map((element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    const { font, color, textTransform, textShadow, letterSpacing } = getComputedStyle(element);
+    return [x, y, width, height, font, color, textTransform, textShadow, letterSpacing].join();
+  });
+}
+
+test.each([
+  ["Bootstrap", () => sheetOf("bootstrap/dist/css/bootstrap.css")],
+  ["Tailwind's reset", () => sheetOf("tailwindcss/preflight.css")],
+  [
+    "a shop's own rules",
+    () => `html { font-size: 62.5% }
+      body { text-transform: uppercase; letter-spacing: 3px; word-spacing: 9px; text-indent: 2em; white-space: nowrap; text-shadow: 1px 1px red }
+      * { position: relative; margin: 9px; padding: 9px; border: 2px solid; font: italic 700 11px/3 serif; color: red; text-align: center }`,
+  ],
+])("it looks the same under %s, and above a sticky header", async (_, css) => {
+  const header = `<header style="position: fixed; inset: 0 0 50%; z-index: 99999"></header>`;
+  const looks = [];
+  for (const style of ["", css()]) {
+    const body = `<style>${style} html { overflow: hidden }</style>${widget("open")}${header}`;
+    const { page } = await openShop(body, { isStrict: false });
+    await say(page, "Delivery?");
+    await part(page, "regenerate").waitFor();
+    await page.locator("millrace-widget").evaluate(({ chat }) => chat.settled());
+    // The clock may have moved on between the two pages.
+    await page.locator("millrace-widget").evaluate((it) => it.setAttribute("features", ""));
+    await shows(part(page, "time"));
+    looks.push(await page.locator("millrace-widget").evaluate(looksOf));
+    await button(page, "Close chat").click({ timeout: 10_000 });
+  }
+
+  expect(looks[1]).toEqual(looks[0]);
+});
+
+test("a visitor who follows a link in mid-reply finds it open, and the reply going on", async () => {
+  const turns = [turn.hold("Half"), turn.text("Half of it, and the rest")];
+  const { page } = await openShop(widget("storage"), { turns });
+  await button(page, "Open chat").click();
+  await say(page, "Delivery?");
+  await shows(part(page, "assistant"), "Half");
+
+  await page.goto(`${page.url()}?next`);
+
+  await shows(part(page, "assistant"), "and the rest");
+  await shows(part(page, "incomplete"));
+  expect(await page.evaluate(() => document.activeElement.localName)).toBe("body");
+  await button(page, "Close chat").click();
+  await page.reload();
+  await button(page, "Open chat").waitFor();
+  expect(await page.getByRole("dialog").count()).toBe(0);
+});
+
+test("the Escape that ends a composition in Safari does not close it", async () => {
+  const { page } = await openShop(widget("open"));
+
+  await composer(page).evaluate((field) => {
+    const event = new KeyboardEvent("keydown", { key: "Escape", bubbles: true, composed: true });
+    field.dispatchEvent(Object.defineProperty(event, "keyCode", { value: 229 }));
+  });
+
+  expect(await page.getByRole("dialog").count()).toBe(1);
+});
+
+test.each(["#1a237e", "#ffd600"])("the accent %s keeps icons and links legible", async (accent) => {
+  const style = `<style>millrace-widget { --millrace-accent: ${accent} }</style>`;
+  const turns = () => turn.text("[Terms](/terms)");
+  const contrast = (element, behind) => {
+    const pen = document.createElement("canvas").getContext("2d");
+    const luminance = (color) => {
+      pen.fillStyle = color;
+      pen.fillRect(0, 0, 1, 1);
+      const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((it) => (it / 255) ** 2.2);
+      return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    const { color, backgroundColor } = getComputedStyle(element);
+    const ratio = luminance(color) / luminance(behind ?? backgroundColor);
+    return Math.max(ratio, 1 / ratio);
+  };
+  for (const [theme, background] of Object.entries({ light: "#fff", dark: "#15181c" })) {
+    const { page } = await openShop(style + widget(`open theme="${theme}"`), {
+      turns,
+      isStrict: false,
+    });
+    await say(page, "Terms?");
+
+    const link = page.getByRole("link", { name: "Terms" });
+    expect(await link.evaluate(contrast, background)).toBeGreaterThan(4.5);
+    for (const name of ["launcher", "send"])
+      expect(await part(page, name).evaluate(contrast)).toBeGreaterThan(4.5);
+  }
+});
+
+test("on a right-to-left page with no translation, a label keeps its question mark at its end", async () => {
+  const { page } = await openShop(widget("open"), { lang: "he", dir: "rtl" });
+
+  const isAtEnd = await part(page, "empty").evaluate((empty) => {
+    const text = empty.querySelector("bdi").lastChild;
+    const leftOf = (at) => {
+      const range = new Range();
+      range.setStart(text, at);
+      range.setEnd(text, at + 1);
+      return range.getBoundingClientRect().left;
+    };
+    return leftOf(text.length - 1) > leftOf(0);
+  });
+
+  expect(isAtEnd).toBe(true);
 });

@@ -20,6 +20,15 @@ interface Entry extends ComposerDraft {
   editedKey?: string;
 }
 
+/** Takes a thread's place in `Drafts`, for what is typed in answer to one of its calls. */
+export function promptDraftId(threadId: string, callId: string): string {
+  return `${threadId}\n${callId}`;
+}
+
+function keysFrom(prefix: string): string[] {
+  return Object.keys(localStorage).filter((key) => key.startsWith(prefix));
+}
+
 export function joinDrafts(first: ComposerDraft, second: ComposerDraft): ComposerDraft {
   const text = [...new Set([first.text, second.text])].filter(Boolean).join("\n");
   return { text, files: [...first.files, ...second.files] };
@@ -70,10 +79,14 @@ export class Drafts {
     });
   }
 
-  /** Drops every tab's draft for a thread. */
+  /** Drops every tab's draft for a thread, and those for its prompts. */
   delete(threadId: string): void {
     this.#entries.delete(threadId);
-    this.#withStorage(() => this.#keysOf(threadId).forEach((key) => localStorage.removeItem(key)));
+    const promptPrefix = this.#prefixOf(promptDraftId(threadId, "")).slice(0, -'"]'.length);
+    this.#withStorage(() => {
+      const keys = [...this.#keysOf(threadId), ...keysFrom(promptPrefix)];
+      for (const key of keys) localStorage.removeItem(key);
+    });
   }
 
   /** Follows another tab's change to a record. */
@@ -122,8 +135,7 @@ export class Drafts {
   }
 
   #keysOf(threadId: string): string[] {
-    const prefix = this.#prefixOf(threadId);
-    return Object.keys(localStorage).filter((key) => key.startsWith(prefix));
+    return keysFrom(this.#prefixOf(threadId));
   }
 
   #withStorage<Value>(use: () => Value): Value | undefined {

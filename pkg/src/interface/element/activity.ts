@@ -3,10 +3,10 @@ import { isToolPart } from "../../shim/message.js";
 import { isOpen } from "../../shim/run/call-state.js";
 import type { ChatState } from "../../shim/run/state.js";
 import type { AgentEvent } from "../../shim/run/types.js";
-import { icon } from "./controls.js";
+import { button, icon } from "./controls.js";
 import { explanation, problemOf } from "./errors.js";
 import { fill, type Labels } from "./labels.js";
-import { isBusy } from "./status.js";
+import { canRetry, goOn, isBusy } from "./status.js";
 import type { View } from "./view.js";
 
 const SLOW_MS = 10_000;
@@ -56,14 +56,21 @@ export class Activity implements ReactiveController {
     return this.#isSlow(state) ? labels.slow : "";
   }
 
-  render(state: ChatState, { labels }: View): unknown {
+  render(state: ChatState, view: View): unknown {
+    const { labels, chat } = view;
     const text = this.#describe(state, labels);
     if (!text) return nothing;
     const cause = this.#retry && problemOf(this.#retry.error, labels);
     const details = cause && `${cause.text}\n${cause.details}`;
+    const retry = (): void => {
+      view.focusComposer();
+      view.act(() => chat.stop().then(() => goOn(view)));
+    };
+    const offersRetry = text.startsWith(labels.slow) && canRetry(state, view);
     return html`<div class="row muted activity" part="status">
       ${icon(text === labels.closed ? "alert" : "busy")}${explanation({ text, details }, labels)}
       ${progressBar(state.modelLoading?.progress, text)}
+      ${offersRetry ? button(labels.retry, retry) : nothing}
     </div>`;
   }
 

@@ -17,11 +17,18 @@ export async function chatFrom(element: Element): Promise<Chat | undefined> {
   const agent = await agentFrom(read);
   const id = read("storage");
   const titles = element.hasAttribute("titles") || undefined;
-  if (!agent || id === undefined) return agent && createChat({ agent, titles });
+  const resume = element.hasAttribute("resume");
+  if (!agent || id === undefined) return agent && createChat({ agent, titles, resume });
   const { indexedDBStorage } = await import("../../conversation/storage/indexed-db.js");
   // A visitor who tries a site's widget should not meet the prompt that Firefox shows.
   const persist = (element.getRootNode() as ShadowRoot).host?.localName !== "millrace-widget";
-  return createChat({ agent, titles, id: id || undefined, storage: indexedDBStorage({ persist }) });
+  return createChat({
+    agent,
+    titles,
+    resume,
+    id: id || undefined,
+    storage: indexedDBStorage({ persist }),
+  });
 }
 
 /** `connect` and `createAgent` check the values, and name any that is missing. */

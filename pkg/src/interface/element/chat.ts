@@ -1,10 +1,13 @@
 import {
+  type CSSResult,
   type CSSResultGroup,
+  type CSSResultOrNative,
   html,
   LitElement,
   nothing,
   type PropertyDeclarations,
   type PropertyValues,
+  unsafeCSS,
 } from "lit";
 import { guard } from "lit/directives/guard.js";
 import { ref } from "lit/directives/ref.js";
@@ -24,17 +27,22 @@ import { handOff } from "./authors.js";
 import { backendPanels } from "./backend-panels.js";
 import { Composer } from "./composer.js";
 import { iconButton } from "./controls.js";
+import { displacedEditors } from "./editor.js";
+import { Edits } from "./edits.js";
 import { errorBox, problemOf } from "./errors.js";
+import { FocusKeeper } from "./focus.js";
 import { history } from "./history.js";
 import type { Labels } from "./labels.js";
 import { Language } from "./language.js";
 import { settings, todos } from "./panels.js";
-import { prompts } from "./prompts.js";
+import { Pin } from "./pin.js";
+import { prompts, skipToPrompt } from "./prompts.js";
 import { queue } from "./queue.js";
 import { isBusy, notices, runError, unanswered } from "./status.js";
 import { base } from "./styles/base.js";
 import { content } from "./styles/content.js";
 import { extras } from "./styles/extras.js";
+import { withOwnRem } from "./styles/rem.js";
 import { layout } from "./styles/layout.js";
 import { Subscription } from "./subscription.js";
 import { followUps, type Suggestion, suggestions } from "./suggestions.js";
@@ -90,6 +98,13 @@ export class MillraceChat extends LitElement {
     apps: { attribute: false },
   };
 
+  protected static override finalizeStyles(styles?: CSSResultGroup): CSSResultOrNative[] {
+    const sheets = super.finalizeStyles(styles) as CSSResult[];
+    // A server has no page to measure, and a subclass may add a sheet that has no text.
+    if (!globalThis.document?.documentElement) return sheets;
+    return sheets.map((sheet) => (sheet.cssText ? unsafeCSS(withOwnRem(sheet.cssText)) : sheet));
+  }
+
   static override get observedAttributes(): string[] {
     return [...super.observedAttributes, ...CHAT_ATTRIBUTES, "lang"];
   }
@@ -130,6 +145,8 @@ export class MillraceChat extends LitElement {
   readonly #composer = new Composer(this);
   readonly #threads = new Threads(this);
   readonly #announcer = new Announcer(this);
+  readonly #edits = new Edits(this);
+  readonly #pin = new Pin(this);
   #view: View | undefined;
   #state: ChatState | undefined;
   /** The chat that was made from the attributes, or the promise of it. */
@@ -143,6 +160,7 @@ export class MillraceChat extends LitElement {
   constructor() {
     super();
     this.#follower.subscribe(() => this.requestUpdate());
+    new FocusKeeper(this, () => this.#view?.focusComposer());
     new Subscription(
       this,
       () => this.chat as Chat | undefined,
@@ -184,6 +202,7 @@ export class MillraceChat extends LitElement {
 
   protected override willUpdate(changed: PropertyValues): void {
     if (changed.has("chat") && this.chat && this.chat !== this.#owned) this.#disown();
+    if (changed.has("chat")) this.#edits.clear();
     if (!this.chat && !this.#owned && this.isConnected) this.#own();
     this.#language.choose(this.lang);
     if (changed.size > 0 || this.#words !== this.#language.words) this.#view = this.#makeView();
@@ -207,12 +226,14 @@ export class MillraceChat extends LitElement {
     };
     return html`<div
       class="frame"
+      dir=${(!this.dir && this.#words?.direction) || nothing}
       @dragover=${onDragOver}
       @dragleave=${onDragLeave}
       @drop=${onDrop}
       @paste=${onPaste}
       @keydown=${this.#stopOnEscape}
     >
+      ${skipToPrompt(state, view)}
       ${guard([state.threads, state.threadId, view, this.#threads.version], () => this.#threads.render(state, view))}
       <div class="main" @pointerdown=${this.#threads.close} @focusin=${this.#threads.close}>
         <div
@@ -225,9 +246,16 @@ export class MillraceChat extends LitElement {
           ${ref(follower.attach)}
         >
           <div class="column log">
-            ${messages.length > 0 || state.loading ? nothing : html`<div class="empty" part="empty"><slot name="empty">${labels.empty}</slot>${suggestions(this.starters, "starters", view)}</div>`}
-            ${history(state, view)} ${unanswered(state, view)} ${prompts(state, view)}
-            ${handOff(state, view)} ${followUps(state, view)}
+            ${
+              messages.length > 0 || state.loading
+                ? nothing
+                : html`<div class="empty" part="empty">
+                    <slot name="empty"><bdi>${labels.empty}</bdi></slot
+                    >${suggestions(this.starters, "starters", view)}
+                  </div>`
+            }
+            ${history(state, view)} ${displacedEditors(state, view)} ${unanswered(state, view)}
+            ${prompts(state, view)} ${handOff(state, view)} ${followUps(state, view)}
             ${notices(state, this.#wasDeleted ? labels.deletedElsewhere : undefined, view)}
             ${this.#activity.render(state, view)} ${runError(state, view)}
             ${this.#refusalBox(labels, dismiss)}
@@ -279,10 +307,15 @@ export class MillraceChat extends LitElement {
       hideData: !!this.hideData,
       apps: this.apps,
       follower: this.#follower,
+      edits: this.#edits,
+      pin: this.#pin,
       act: (action, failure) => this.#act(action, failure),
       focusComposer: () => {
         // On a touch screen, that would raise the keyboard.
-        if (!isTouchDevice()) this.focus({ preventScroll: true });
+        const target = isTouchDevice()
+          ? this.renderRoot.querySelector<HTMLElement>(".scroller")
+          : this;
+        target?.focus({ preventScroll: true });
       },
     };
   }
@@ -310,6 +343,7 @@ export class MillraceChat extends LitElement {
   #show(state: ChatState): void {
     const before = this.#state;
     this.#state = state;
+    if (before?.threadId !== state.threadId || isBusy(state)) this.#pin.release();
     if (!before || before.threadId !== state.threadId) this.#follower.follow();
     if (before && before.threadId !== state.threadId) this.#refusal = undefined;
     this.#activity.note(before, state);

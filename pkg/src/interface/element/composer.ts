@@ -11,6 +11,7 @@ import { blocksSending } from "../controllers/attachments.js";
 import { ComposerController, isBlank } from "../controllers/composer.js";
 import { isTouchDevice } from "../controllers/keys.js";
 import type { ChatState } from "../../shim/run/state.js";
+import { directionOf } from "../markdown/direction.js";
 import { draftFiles } from "./attachments.js";
 import { icon, iconButton, isRepeatClick } from "./controls.js";
 import { DraftKeeper } from "./draft-keeper.js";
@@ -88,7 +89,7 @@ export class Composer implements ReactiveController {
       ${this.#attachments(view)}
       <textarea
         part="input"
-        dir=${text ? "auto" : nothing}
+        dir=${text ? directionOf(text) : nothing}
         rows=${Math.min(text.split("\n").length, 8)}
         enterkeyhint=${isTouchDevice() ? "enter" : "send"}
         aria-label=${labels.message}

@@ -9,16 +9,18 @@ import type { View } from "./view.js";
 /** Threads with nothing in them share one draft, since there may be no way back to such a thread. */
 const NEW_THREAD = "";
 
-/** They outlive an element, as their chat may. */
+/** They outlive an element. Those of stored threads outlive a chat too, with their files. */
 const draftsByChat = new WeakMap<Chat, Drafts>();
+const draftsByScope = new Map<string, Drafts>();
 
 /** The drafts of the user whom the chat has now. */
 export function draftsOf(chat: Chat): Drafts {
   const scope = internalsOf(chat)?.storageScope;
-  const known = draftsByChat.get(chat);
-  if (known && known.scope === scope) return known;
+  const known = scope === undefined ? draftsByChat.get(chat) : draftsByScope.get(scope);
+  if (known) return known;
   const drafts = new Drafts(scope);
-  draftsByChat.set(chat, drafts);
+  if (scope === undefined) draftsByChat.set(chat, drafts);
+  else draftsByScope.set(scope, drafts);
   return drafts;
 }
 

@@ -10,8 +10,18 @@ export interface Problem {
   details?: string;
 }
 
-export function problemOf({ code, message }: Failure, labels: Labels): Problem {
-  return { text: own(labels, `error.${code}`) ?? labels["error.other"], details: message };
+/** A model's words for a key, a name or a setting that the app gave it. */
+const BLAMES_SETUP = /\b(api.?key|models?|tools?|tool.choice|functions?|parameters?)\b/i;
+
+export function problemOf(failure: Failure, labels: Labels): Problem {
+  const label = own(labels, `error.${faultOf(failure) ?? failure.code}`);
+  return { text: label ?? labels["error.other"], details: failure.message };
+}
+
+/** A handler says whose fault it is. Of a model that the page calls itself, only its words tell. */
+function faultOf({ fault, code, message }: Failure): Failure["fault"] {
+  const isRefusal = code === "bad_request" || code === "unauthorized";
+  return fault ?? (isRefusal && BLAMES_SETUP.test(message) ? "app" : undefined);
 }
 
 export function explanation({ text, details }: Problem, labels: Labels): TemplateResult {

@@ -47,7 +47,10 @@ class History extends AsyncDirective {
         </div>`;
       groups.push(
         undrawn < GROUP
-          ? guard([view, place, undrawn, fixedCount(state), ...shown, ...group], draw)
+          ? guard(
+              [view, view.edits.version, place, undrawn, fixedCount(state), ...shown, ...group],
+              draw,
+            )
           : nothing,
       );
     }

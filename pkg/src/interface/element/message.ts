@@ -1,10 +1,7 @@
 import { html, noChange, nothing, type TemplateResult } from "lit";
-import { AsyncDirective, directive } from "lit/async-directive.js";
-import { ref } from "lit/directives/ref.js";
-import { isEscape } from "../controllers/keys.js";
+import { Directive, directive } from "lit/directive.js";
 import { withCitations } from "../markdown/with-citations.js";
 import {
-  type FilePart,
   type Message,
   type MessagePart,
   notesOf,
@@ -13,19 +10,10 @@ import {
 } from "../../shim/message.js";
 import { hasTextToContinue } from "../../shim/run/continuation.js";
 import type { ChatState } from "../../shim/run/state.js";
-import { editedFiles } from "./attachments.js";
 import { authorName, byline, isReplaceable } from "./authors.js";
 import { withTextsJoined } from "./continued.js";
-import {
-  button,
-  copyButton,
-  type Icon,
-  iconButton,
-  submitOnEnter,
-  submitted,
-  takeFocus,
-} from "./controls.js";
-import { pastedIn } from "../controllers/clipboard.js";
+import { copyButton, type Icon, iconButton } from "./controls.js";
+import { editor } from "./editor.js";
 import type { Labels } from "./labels.js";
 import { companionsOf, messageParts } from "./parts.js";
 import { goOn, incomplete } from "./status.js";
@@ -33,24 +21,21 @@ import { toText } from "./text.js";
 import { time } from "./times.js";
 import { can, askRenderer, own, type View } from "./view.js";
 
-const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps", "length"];
+const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps", "max-cost", "length", "error"];
 const UNSEEN = ["step-start", "reasoning", "custom"];
-
-/** The message that is being edited, the text that its editor opens with, and its changed files. */
-type Editing = { id: string; text: string; files?: (FilePart | File)[] };
 
 type Inputs = [message: Message, state: ChatState, view: View];
 
 /** One message. It is drawn again only when something that it shows has changed. */
-class MessageView extends AsyncDirective {
+class MessageView extends Directive {
   #inputs!: Inputs;
   #shown: unknown[] = [];
-  #editing: Editing | undefined;
 
   render(...inputs: Inputs): unknown {
     const [message, state, view] = (this.#inputs = inputs);
     const shown = [
       ...[message, view, own(state.branches, message.id), canContinue(message, state)],
+      view.edits.get(message.id),
       isReplaceable(message, state),
       ...message.parts.flatMap((part) => companionsOf(part, state)),
     ];
@@ -62,81 +47,20 @@ class MessageView extends AsyncDirective {
   #draw(): TemplateResult {
     const [message, state, view] = this.#inputs;
     const { role, status } = message;
+    const edit = view.edits.get(message.id);
     return html`<article
       class="message stack ${role}"
       part="message ${role}"
       aria-label=${authorName(message, view) ?? view.labels[role]}
       aria-busy=${status === "running"}
     >
+      ${isReplaceable(message, state) ? branchPicker(message, state, view) : nothing}
       ${
-        this.#editing?.id === message.id
-          ? this.#editor(this.#editing)
+        edit
+          ? editor(edit, view)
           : html`${compaction(message, view)}${byline(message, view)}${messageParts(message, state, view)}${mark(...this.#inputs)}${this.#actions()}`
       }
     </article>`;
-  }
-
-  #edit(editing: Editing | undefined): void {
-    this.#editing = editing;
-    this.setValue(this.#draw());
-    if (!editing) this.#inputs[2].focusComposer();
-  }
-
-  #editor(editing: Editing): TemplateResult {
-    const { text: draft } = editing;
-    const [message, , { labels, chat, act }] = this.#inputs;
-    const files = editing.files ?? message.parts.filter((part) => part.type === "file");
-    const attach = (added: File[]): void => {
-      if (added.length > 0) this.#edit({ ...editing, files: [...files, ...added] });
-    };
-    const onDrop = (event: DragEvent): void => {
-      const dropped = Array.from(event.dataTransfer?.files ?? []);
-      // The composer leaves alone a drop that has been dealt with.
-      if (dropped.length > 0) event.preventDefault();
-      attach(dropped);
-    };
-    const onPaste = (event: ClipboardEvent): void => {
-      const pasted = pastedIn(event);
-      if (!pasted.text) event.preventDefault();
-      attach(pasted.files);
-    };
-    const remove = (file: FilePart | File, { target }: Event): void => {
-      (target as Element).closest("form")?.querySelector("textarea")?.focus();
-      this.#edit({ ...editing, files: files.filter((other) => other !== file) });
-    };
-    const save = async (event: SubmitEvent): Promise<void> => {
-      const text = submitted(event).get("text") as string;
-      if (!text.trim() && files.length === 0) return;
-      const input = editing.files ? { text, files } : text;
-      this.#edit(undefined);
-      if (!(await act(() => chat.editMessage(message.id, input)))) this.#edit({ ...editing, text });
-    };
-    const onKey = (event: KeyboardEvent): void => {
-      if (!isEscape(event)) return submitOnEnter(event);
-      event.preventDefault();
-      this.#edit(undefined);
-    };
-    return html`<form
-      class="editor box"
-      part="editor"
-      @submit=${save}
-      @drop=${onDrop}
-      @paste=${onPaste}
-    >
-      ${editedFiles(files, labels, remove)}
-      <textarea
-        name="text"
-        dir="auto"
-        aria-label=${labels.editing}
-        .value=${draft}
-        @keydown=${onKey}
-        ${ref(takeFocus)}
-      ></textarea>
-      <div class="row end">
-        ${button(labels.cancel, () => this.#edit(undefined))}
-        <button class="primary" part="button">${labels.save}</button>
-      </div>
-    </form>`;
   }
 
   #actions(): unknown {
@@ -147,14 +71,20 @@ class MessageView extends AsyncDirective {
     if (notesOf(message).asksToContinue) return nothing;
     const text = textOf({ parts: withTextsJoined(withCitations(message.parts).parts) });
     const isOpen = isReplaceable(message, state);
+    const edit = (): void =>
+      view.edits.open({
+        message,
+        threadId: chat.getState().threadId,
+        text,
+        wantsFocus: true,
+      });
     const regenerate = (): void => {
       view.focusComposer();
       act(() => chat.regenerate({ messageId: id }));
     };
     return html`<div class="row actions" part="actions">
-      ${isOpen ? branchPicker(...this.#inputs) : nothing}
       ${text ? copyButton(text, labels.copy, labels) : nothing}
-      ${role === "user" && isOpen && can(view, "edit") ? iconButton("edit", labels.edit, () => this.#edit({ id, text }), { part: "edit" }) : nothing}
+      ${role === "user" && isOpen && can(view, "edit") ? iconButton("edit", labels.edit, edit, { part: "edit" }) : nothing}
       ${role === "assistant" && isOpen && state.messages[0] !== message && can(view, "regenerate") ? iconButton("again", labels.regenerate, regenerate, { part: "regenerate" }) : nothing}
       ${role === "assistant" ? ratings(message, view) : nothing}
       <slot name="actions:${id}">${askRenderer(view.messageActions, message, view)}</slot>
@@ -187,6 +117,7 @@ function compaction(message: Message, { labels }: View): unknown {
   </p>`;
 }
 
+/** While the chat has an error, the box that shows that has the Retry. */
 function canContinue(message: Message, { messages, status, autoReply }: ChatState): boolean {
   return (
     autoReply !== false &&
@@ -202,10 +133,11 @@ function mark(...[message, state, view]: Inputs): unknown {
   const isPossible =
     can(view, "retry") ||
     (/^(aborted|length)$/.test(notesOf(message).reason ?? "") && hasTextToContinue(message));
-  const resume = (): unknown => goOn(view, { continue: true });
-  return label
-    ? incomplete(label, isPossible && canContinue(message, state) ? resume : undefined, view)
-    : nothing;
+  if (!label) return nothing;
+  if (!isPossible || !canContinue(message, state)) return incomplete(label, undefined, view);
+  if (notesOf(message).reason === "error")
+    return incomplete(label, () => goOn(view), view, view.labels.retry);
+  return incomplete(label, () => goOn(view, { continue: true }), view);
 }
 
 /** Pressing the one that is down takes the rating back. */
@@ -219,16 +151,22 @@ function ratings(message: Message, { features, labels, chat, act }: View): unkno
   return [thumb("up", "like", labels.rateUp), thumb("down", "dislike", labels.rateDown)];
 }
 
-function branchPicker(...[{ id }, state, { labels, chat, act, follower }]: Inputs): unknown {
+/** It is above its message, where no version's length moves it, and each is read from its start. */
+function branchPicker(
+  ...[{ id, status }, state, { labels, chat, act, follower, pin }]: Inputs
+): unknown {
   const { index = 0, count = 1 } = own(state.branches, id) ?? {};
   if (count < 2) return nothing;
-  const show = (sibling: number) => () => {
-    follower.hold();
-    act(() => chat.switchBranch(id, sibling));
-  };
+  const isOver = status !== "running" && status !== "waiting";
+  const show =
+    (sibling: number) =>
+    ({ currentTarget }: Event) => {
+      follower.hold();
+      pin.through(currentTarget as Element, () => act(() => chat.switchBranch(id, sibling)));
+    };
   return html`<span class="branches" part="branches">
-    ${iconButton("previous", labels.previousBranch, show(index - 1), { isAvailable: index > 0 })}
+    ${iconButton("previous", labels.previousBranch, show(index - 1), { isAvailable: isOver && index > 0 })}
     <span dir="ltr">${index + 1} / ${count}</span>
-    ${iconButton("next", labels.nextBranch, show(index + 1), { isAvailable: index < count - 1 })}
+    ${iconButton("next", labels.nextBranch, show(index + 1), { isAvailable: isOver && index < count - 1 })}
   </span>`;
 }

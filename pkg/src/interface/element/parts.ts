@@ -1,5 +1,6 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { guard } from "lit/directives/guard.js";
+import { directionOf } from "../markdown/direction.js";
 import { SELF } from "../markdown/urls.js";
 import { type CitedPart, withCitations } from "../markdown/with-citations.js";
 import {
@@ -52,7 +53,9 @@ function draw(
       if (!part.text.trim()) return nothing;
       if (role === "assistant")
         return markdown(part.text, part.state === "streaming", view, part.citations);
-      return html`<p class="bubble verbatim" part="bubble" dir="auto">${part.text}</p>`;
+      return html`<p class="bubble verbatim" part="bubble" dir=${directionOf(part.text)}>
+        ${part.text}
+      </p>`;
     case "reasoning":
       return part.text.trim() ? reasoning(part.text, part.state === "streaming", view) : nothing;
     case "file":
@@ -84,7 +87,9 @@ function output(content: unknown, { labels }: View): TemplateResult {
         ? (["close", labels.resultFailed] as const)
         : (["check", labels.result] as const);
   return html`<div class="card" part="output" data-state=${toText(state) || nothing}>
-    <div class="heading"><span class="badge ${mark}">${icon(mark)}${label}</span></div>
+    <div class="heading">
+      <span class="badge ${mark}">${icon(mark)}<bdi>${label}</bdi></span>
+    </div>
     ${value === undefined ? nothing : html`<div class="body">${valueBlock(value, labels)}</div>`}
   </div>`;
 }

@@ -2,11 +2,14 @@ import { html, nothing, type TemplateResult } from "lit";
 import { guard } from "lit/directives/guard.js";
 import { repeat } from "lit/directives/repeat.js";
 import type { Pending } from "../../../generated/types.js";
+import { EMPTY_DRAFT, promptDraftId } from "../controllers/drafts.js";
+import { directionOf } from "../markdown/direction.js";
 import { outputFor, questionOf } from "../controllers/questions.js";
 import { isToolPart } from "../../shim/message.js";
 import { isObject } from "../../shim/run/input.js";
 import type { ChatState } from "../../shim/run/state.js";
 import { submitOnEnter, submitted } from "./controls.js";
+import { draftsOf } from "./draft-keeper.js";
 import { elicitation, isElicitation } from "./elicitation.js";
 import { fill, type Labels } from "./labels.js";
 import { revealed } from "./revealed.js";
@@ -56,6 +59,54 @@ function isDrawnByApp({ toolCallId }: Pending, { messages }: ChatState, view: Vi
   );
 }
 
+/** The first stop for Tab while a prompt waits, since every thread and message comes before that. */
+export function skipToPrompt({ pending: [call] }: ChatState, view: View): unknown {
+  if (!call) return nothing;
+  const skip = ({ target }: Event): void => {
+    const root = (target as Element).getRootNode() as ShadowRoot;
+    const prompt = root.querySelector("[part=approval], [part=question]");
+    prompt?.querySelector<HTMLElement>("button, input, select")?.focus();
+  };
+  return html`<button type="button" class="skip" @click=${skip}>${view.labels.toPrompt}</button>`;
+}
+
+function draftIdOf(call: Pending, { chat }: View): string {
+  return promptDraftId(chat.getState().threadId ?? "", call.toolCallId);
+}
+
+/** What is typed into it is kept as a draft is, through a reload or a look at another thread. */
+function field(name: "reason" | "answer", call: Pending, view: View): TemplateResult {
+  const drafts = draftsOf(view.chat);
+  const id = draftIdOf(call, view);
+  const { text } = drafts.get(id);
+  const keep = ({ target }: Event): void => {
+    const input = target as HTMLInputElement;
+    input.dir = directionOf(input.value);
+    drafts.set(id, { text: input.value, files: [] });
+  };
+  return html`<input
+    class="fill"
+    name=${name}
+    dir=${directionOf(text)}
+    autocomplete="off"
+    aria-label=${view.labels[name]}
+    placeholder=${view.labels[name]}
+    .value=${text}
+    @input=${keep}
+    @keydown=${submitOnEnter}
+  />`;
+}
+
+async function answer(call: Pending, view: View, send: () => Promise<void>): Promise<void> {
+  const drafts = draftsOf(view.chat);
+  const id = draftIdOf(call, view);
+  const typed = drafts.get(id);
+  view.focusComposer();
+  drafts.markSent(id);
+  drafts.set(id, EMPTY_DRAFT);
+  if (!(await view.act(send))) drafts.set(id, typed);
+}
+
 function approval(call: Pending, view: View): TemplateResult {
   const { labels, chat } = view;
   const title = promptTitle(call, view);
@@ -65,8 +116,9 @@ function approval(call: Pending, view: View): TemplateResult {
     const approved = choice === "approve" || choice === "always";
     const reason = (!approved && (form.get("reason") as string).trim()) || undefined;
     const always = choice === "always";
-    view.focusComposer();
-    view.act(() => chat.addToolApprovalResponse({ id: call.id, approved, reason, always }));
+    answer(call, view, () =>
+      chat.addToolApprovalResponse({ id: call.id, approved, reason, always }),
+    );
   };
   // Enter in the field gives a reason for denying, so it must not press the first button.
   return html`<form
@@ -82,15 +134,7 @@ function approval(call: Pending, view: View): TemplateResult {
       <button class="primary" part="button" name="choice" value="approve">${labels.approve}</button>
       ${can(view, "always") ? html`<button part="button" name="choice" value="always">${labels.always}</button>` : nothing}
       <button part="button">${labels.deny}</button>
-      <input
-        class="fill"
-        name="reason"
-        dir="auto"
-        autocomplete="off"
-        aria-label=${labels.reason}
-        placeholder=${labels.reason}
-        @keydown=${submitOnEnter}
-      />
+      ${field("reason", call, view)}
     </div>
   </form>`;
 }
@@ -123,8 +167,7 @@ function question(call: Pending, view: View): TemplateResult {
     const [first, ...others] = answers;
     if (first === undefined) return;
     const output = outputFor(call, [first, ...others]);
-    view.focusComposer();
-    view.act(() => chat.addToolOutput({ toolCallId: call.toolCallId, output }));
+    answer(call, view, () => chat.addToolOutput({ toolCallId: call.toolCallId, output }));
   };
   const choices = (Array.isArray(options) ? options : []).map((option) => {
     const label = toText(option?.label ?? option);
@@ -147,15 +190,7 @@ function question(call: Pending, view: View): TemplateResult {
     <p class="name" dir="auto">${title}</p>
     ${isAsked ? choices : valueBlock(call.input, labels)}
     <div class="row">
-      <input
-        class="fill"
-        name="answer"
-        dir="auto"
-        autocomplete="off"
-        aria-label=${labels.answer}
-        placeholder=${labels.answer}
-        @keydown=${submitOnEnter}
-      />
+      ${field("answer", call, view)}
       <button class="primary" part="button">${labels.submit}</button>
     </div>
   </form>`;

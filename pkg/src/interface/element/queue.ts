@@ -4,6 +4,7 @@ import { html, nothing, type TemplateResult } from "lit";
 import { repeat } from "lit/directives/repeat.js";
 import { type Message, textOf } from "../../shim/message.js";
 import type { ChatState, Unsent } from "../../shim/run/state.js";
+import { directionOf } from "../markdown/direction.js";
 import { isAppended } from "./authors.js";
 import { button, iconButton } from "./controls.js";
 import { explanation, problemOf } from "./errors.js";
@@ -53,7 +54,7 @@ function queuedRow(message: Message, entry: Unsent | undefined, view: View): Tem
 function summary(caption: string, text: string): TemplateResult {
   return html`<div class="summary">
     <small>${caption}</small>
-    <p dir="auto" .textContent=${text}></p>
+    <p dir=${directionOf(text)} .textContent=${text}></p>
   </div>`;
 }
 

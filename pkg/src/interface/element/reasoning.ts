@@ -22,7 +22,9 @@ class Reasoning extends Directive {
       @pointerdown=${this.#onTouch}
       ${ref(this.#details)}
     >
-      <summary>${icon("next")}${view.labels[isStreaming ? "thinking" : "reasoning"]}</summary>
+      <summary>
+        ${icon("next")}<bdi>${view.labels[isStreaming ? "thinking" : "reasoning"]}</bdi>
+      </summary>
       ${markdown(text, isStreaming, view)}
     </details>`;
   }

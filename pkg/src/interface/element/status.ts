@@ -51,6 +51,7 @@ export function incomplete(
   label: string,
   action: (() => unknown) | undefined,
   view: View,
+  actionLabel: string = view.labels.continue,
 ): TemplateResult {
   const resume = (): void => {
     view.focusComposer();
@@ -58,23 +59,25 @@ export function incomplete(
   };
   return html`<div class="row" part="incomplete">
     <span class="badge alert">${icon("alert")}${label}</span>
-    ${action ? button(view.labels.continue, resume) : nothing}
+    ${action ? button(actionLabel, resume) : nothing}
   </div>`;
 }
 
 export function runError(state: ChatState, view: View): unknown {
-  const { error, messages, connection } = state;
+  const { error } = state;
   if (!error) return nothing;
   const { labels } = view;
   const choose = (action: () => unknown) => () => {
     view.focusComposer();
     view.act(action);
   };
-  // Any backend can be sent an unanswered message again, or be connected to again.
-  const canRetry =
-    can(view, "retry") || messages.at(-1)?.role !== "assistant" || connection === "closed";
-  const retry = canRetry && !isBusy(state) ? choose(() => goOn(view)) : undefined;
+  const retry = canRetry(state, view) && !isBusy(state) ? choose(() => goOn(view)) : undefined;
   return errorBox(problemOf(error, labels), labels, choose(view.chat.clearError), retry);
+}
+
+/** Any backend can be sent an unanswered message again, or be connected to again. */
+export function canRetry({ messages, connection }: ChatState, view: View): boolean {
+  return can(view, "retry") || messages.at(-1)?.role !== "assistant" || connection === "closed";
 }
 
 /** Joins the reply if a backend is still writing it, and otherwise asks for it again. */

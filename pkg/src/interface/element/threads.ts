@@ -19,7 +19,8 @@ export class Threads implements ReactiveController {
   /** Changes whenever the list must be drawn again for a reason of its own. */
   version = 0;
   #isOpen = false;
-  #changing: { id: string; change: "rename" | "delete" } | undefined;
+  /** The list stays as it was meanwhile, so that no news moves the row or replaces what is typed. */
+  #changing: { id: string; change: "rename" | "delete"; threads: Thread[] } | undefined;
   #shownId: string | undefined;
   #isScrollDue = false;
   #observer: ResizeObserver | undefined;
@@ -51,7 +52,8 @@ export class Threads implements ReactiveController {
     const current = threads.find(({ id }) => id === threadId);
     this.#isScrollDue ||= current?.id !== this.#shownId;
     this.#shownId = current?.id;
-    const found = features.includes("search") ? this.#search.filter(threads, view.chat) : threads;
+    const listed = this.#changing?.threads ?? threads;
+    const found = features.includes("search") ? this.#search.filter(listed, view.chat) : listed;
     const hasNoMatch = found.length === 0 && threads.length > 0;
     return html`<div
       class="threads"
@@ -82,7 +84,8 @@ export class Threads implements ReactiveController {
           ${repeat(
             found,
             ({ id }) => id,
-            (thread) => html`<li class="row">${this.#row(thread, thread === current, view)}</li>`,
+            (thread) =>
+              html`<li class="row">${this.#row(thread, thread.id === threadId, view)}</li>`,
           )}
           ${(this.#search.hasMore ?? hasMoreThreads) ? html`<li class="row">${button(labels.moreThreads, () => this.#loadMore(view), "plain")}</li>` : nothing}
         </ul>
@@ -130,7 +133,7 @@ export class Threads implements ReactiveController {
     const change = this.#changing?.id === id ? this.#changing.change : undefined;
     if (change === "rename") return this.#renamer(id, title, view);
     const ask = (change: "rename" | "delete") => () => {
-      this.#changing = { id, change };
+      this.#changing = { id, change, threads: chat.getState().threads };
       this.#redraw();
     };
     const save = (): unknown => view.act(async () => download(name, await chat.exportThread(id)));

@@ -6,6 +6,8 @@ import type { CodeBlock } from "../markdown/nodes.js";
 import type { McpApps } from "../mcp-apps/types.js";
 import type { DataPart, Message, ToolPart } from "../../shim/message.js";
 import type { Abilities } from "../../shim/run/state.js";
+import type { Edits } from "./edits.js";
+import type { Pin } from "./pin.js";
 import type { Labels } from "./labels.js";
 
 /**
@@ -47,6 +49,8 @@ export interface View {
   hideData: boolean;
   apps: McpApps | undefined;
   follower: FollowController;
+  edits: Edits;
+  pin: Pin;
   /**
    * Carries out one of the chat's actions. If it is refused, shows why and gives `false`.
    * @param failure what to say then, in place of the words for the error's code

@@ -14,9 +14,13 @@ function sharedAttributes(chat: MillraceChat): string[] {
   return [...observedAttributes, "token", "theme"].filter((name) => name !== "lang");
 }
 
-/** Makes a chat that takes the widget's attributes and slots, and shows its parts as the widget's. */
-export function embedChat(widget: HTMLElement): MillraceChat {
+/**
+ * Makes a chat that takes the widget's attributes and slots, and shows its parts as the widget's.
+ * @param resumes whether it goes on with a reply that leaving the last page cut off
+ */
+export function embedChat(widget: HTMLElement, resumes: boolean): MillraceChat {
   const chat = document.createElement("millrace-chat");
+  chat.toggleAttribute("resume", resumes || widget.hasAttribute("resume"));
   const copyAttributes = (): void => {
     for (const name of sharedAttributes(chat)) {
       const value = widget.getAttribute(name) ?? (name === "features" ? DEFAULT_FEATURES : null);

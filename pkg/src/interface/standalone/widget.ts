@@ -18,6 +18,7 @@ const PROPERTIES = [
   "hideData",
   "toolTitles",
   "toolRenderers",
+  "codeRenderers",
   "dataRenderers",
   "approvalRenderers",
   "messageActions",
@@ -81,6 +82,9 @@ export class MillraceWidget extends Base {
   readonly #properties: Partial<Properties> = {};
   #chat: MillraceChat | undefined;
   #hasFailed = false;
+  #hasStarted = false;
+  /** It was opened on an earlier page of this visit, where a reply may have been under way. */
+  #wasUsed = false;
   readonly #phone = matchMedia(PHONE);
   readonly #pageObserver = new MutationObserver(() => this.#translate());
   readonly #launcher = make("button", { part: "launcher", ariaHasPopup: "dialog" }, icon(BUBBLE));
@@ -135,6 +139,7 @@ export class MillraceWidget extends Base {
       this.#show();
     };
     this.#translate();
+    if (!this.#chat) this.#restore();
     this.#show();
   }
 
@@ -144,13 +149,47 @@ export class MillraceWidget extends Base {
   }
 
   attributeChangedCallback(name: string): void {
-    if (name === "open") this.#show();
-    else this.#translate();
+    if (name !== "open") return this.#translate();
+    this.#show();
+    if (this.#hasStarted) this.#remember();
+  }
+
+  #remember(): void {
+    try {
+      sessionStorage.setItem(this.#storageKey, `${this.open}`);
+    } catch {
+      // Where storage is blocked, each page starts with the dialog closed.
+    }
+  }
+
+  get #storageKey(): string {
+    return `millrace.widget ${this.id}`;
+  }
+
+  /** Opens the dialog if the visitor left it open on the page before. */
+  #restore(): void {
+    let wasOpen: string | null = null;
+    try {
+      wasOpen = sessionStorage.getItem(this.#storageKey);
+    } catch {
+      // Nothing was stored either.
+    }
+    this.#wasUsed = wasOpen !== null;
+    if (wasOpen === "true" && !this.open) {
+      // Unlike `show()`, this leaves the focus to the new page.
+      if (!this.#phone.matches) this.#dialog.open = true;
+      this.open = true;
+      void this.#showChat();
+    }
+    this.#hasStarted = true;
+    if (this.open) this.#remember();
   }
 
   /** The chat may have used the key already, to stop a reply. */
   #onKey(event: KeyboardEvent): void {
-    if (event.key !== "Escape" || event.defaultPrevented || event.isComposing || !this.open) return;
+    // Safari ends a composition before its last keydown, which only the key code gives away.
+    const isComposing = event.isComposing || event.keyCode === 229;
+    if (event.key !== "Escape" || isComposing || event.defaultPrevented || !this.open) return;
     event.preventDefault();
     this.open = false;
   }
@@ -176,7 +215,8 @@ export class MillraceWidget extends Base {
     const module = await loadChat().catch(console.error);
     this.#dialog.ariaBusy = null;
     this.#hasFailed = !module;
-    if (module) this.#chat ??= Object.assign(module.embedChat(this), this.#properties);
+    if (module)
+      this.#chat ??= Object.assign(module.embedChat(this, this.#wasUsed), this.#properties);
     this.#translate();
     if (!this.#chat) return;
     if (!this.#chat.parentNode) this.#dialog.append(this.#chat);

@@ -12,6 +12,7 @@ const english: Row = ["Chat", "Open chat", "Close chat", "The chat could not be 
 
 /** Model-translated. */
 const translations = new Map<string, Row>([
+  ["ar", ["الدردشة", "فتح الدردشة", "إغلاق الدردشة", "تعذّر تحميل الدردشة."]],
   ["de", ["Chat", "Chat öffnen", "Chat schließen", "Der Chat konnte nicht geladen werden."]],
   ["es", ["Chat", "Abrir el chat", "Cerrar el chat", "No se ha podido cargar el chat."]],
   [
@@ -24,6 +25,8 @@ const translations = new Map<string, Row>([
     ],
   ],
   ["ja", ["チャット", "チャットを開く", "チャットを閉じる", "チャットを読み込めませんでした。"]],
+  ["ko", ["채팅", "채팅 열기", "채팅 닫기", "채팅을 불러오지 못했습니다."]],
+  ["pt", ["Chat", "Abrir o chat", "Fechar o chat", "Não foi possível carregar o chat."]],
   ["zh", ["对话", "打开对话", "关闭对话", "无法加载对话。"]],
 ]);
 

@@ -72,7 +72,7 @@ export class MillraceInspector extends LitElement {
   protected override render(): unknown {
     const follower = this.#follower;
     const clear = (): void => {
-      this.#trace = new Trace();
+      this.#trace.clear();
       this.#chosen = undefined;
       this.requestUpdate();
     };

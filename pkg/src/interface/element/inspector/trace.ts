@@ -56,9 +56,9 @@ function linkTo(request: TracedRequest | undefined): Entry["request"] {
 
 /** What has happened in a chat, with the times at which it was heard. */
 export class Trace {
-  readonly entries: Entry[] = [];
-  readonly spans: TraceSpan[] = [];
-  readonly requests: TracedRequest[] = [];
+  entries: Entry[] = [];
+  spans: TraceSpan[] = [];
+  requests: TracedRequest[] = [];
   /** The request whose response is being read. */
   #answered: TracedRequest | undefined;
   #prompt = "";
@@ -73,6 +73,17 @@ export class Trace {
     return this.#open.size > 0;
   }
 
+  /** Forgets all but what is under way, to which the events still to come belong. */
+  clear(): void {
+    const isLive = (request: TracedRequest): boolean =>
+      !request.isOver && (request === this.#answered || request.status === undefined);
+    this.entries = [];
+    this.spans = this.spans.filter(({ end }) => end === undefined);
+    this.requests = this.requests
+      .filter(isLive)
+      .map((request) => Object.assign(request, { frames: 0 }));
+  }
+
   /** @param prompt names the run, if the event begins one */
   add(event: AgentEvent, now: number, prompt = ""): void {
     this.#prompt = prompt;
@@ -82,8 +93,11 @@ export class Trace {
     if (event.type === "raw") {
       const raw = { data: event.data, previous: this.#lastRaw };
       this.#lastRaw = event.data;
-      if (this.#answered) this.#answered.frames++;
-      this.entries.push((this.#frame = { at, raw, events: [], request: linkTo(this.#answered) }));
+      // Sub-agents are answered side by side, so their frames name their request.
+      const { requestId } = event as { requestId?: string };
+      const request = requestId ? this.requests.find(({ id }) => id === requestId) : this.#answered;
+      if (request) request.frames++;
+      this.entries.push((this.#frame = { at, raw, events: [], request: linkTo(request) }));
       // A frame's events follow it at once. Whatever comes later has another cause.
       queueMicrotask(() => (this.#frame = undefined));
     } else if (event.type === "request" || event.type === "response") {

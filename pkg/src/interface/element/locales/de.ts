@@ -8,6 +8,7 @@ export const labels: Labels = {
   assistant: "Assistent",
   system: "System",
   latest: "Zur neuesten Nachricht",
+  toPrompt: "Zur Frage springen",
   suggestions: "Vorschläge",
 
   message: "Nachricht",
@@ -77,6 +78,7 @@ export const labels: Labels = {
   length: "Am Token-Limit abgeschnitten",
   "content-filter": "Von einem Inhaltsfilter abgeschnitten",
   "max-steps": "Am Schrittlimit gestoppt",
+  "max-cost": "Am Kostenlimit gestoppt",
   blocked: "Blockiert",
   interrupted: "Unterbrochen",
   unanswered: "Keine Antwort",
@@ -125,6 +127,11 @@ export const labels: Labels = {
   sources: "Quellen",
   file: "Datei",
   loadImage: "Bild von {host} laden",
+  note: "Hinweis",
+  tip: "Tipp",
+  important: "Wichtig",
+  warning: "Warnung",
+  caution: "Vorsicht",
   result: "Ergebnis",
   resultPending: "Ergebnis wird vorbereitet …",
   resultFailed: "Kein gültiges Ergebnis",
@@ -201,6 +208,9 @@ export const labels: Labels = {
   "error.storage": "Der Speicher des Chats konnte nicht verwendet werden.",
   "error.wasm":
     "Ein Teil des Chats konnte nicht geladen werden. Versuchen Sie es erneut oder laden Sie die Seite neu.",
+  "error.app": "Der Assistent ist nicht richtig eingerichtet. Das liegt nicht an Ihnen.",
+  "error.provider":
+    "Der Dienst des Assistenten ist nicht erreichbar. Bitte versuchen Sie es gleich noch einmal.",
   "error.other": "Etwas ist schiefgelaufen.",
 
   mode: "Modus",

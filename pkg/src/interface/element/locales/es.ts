@@ -8,6 +8,7 @@ export const labels: Labels = {
   assistant: "Asistente",
   system: "Sistema",
   latest: "Ir al último mensaje",
+  toPrompt: "Ir a la pregunta",
   suggestions: "Sugerencias",
 
   message: "Mensaje",
@@ -72,6 +73,7 @@ export const labels: Labels = {
   length: "Cortada en el límite de tokens",
   "content-filter": "Cortada por un filtro de contenido",
   "max-steps": "Detenida en el límite de pasos",
+  "max-cost": "Detenida en el límite de coste",
   blocked: "Bloqueado",
   interrupted: "Interrumpida",
   unanswered: "Sin respuesta",
@@ -120,6 +122,11 @@ export const labels: Labels = {
   sources: "Fuentes",
   file: "Archivo",
   loadImage: "Cargar la imagen de {host}",
+  note: "Nota",
+  tip: "Consejo",
+  important: "Importante",
+  warning: "Advertencia",
+  caution: "Precaución",
   result: "Resultado",
   resultPending: "Preparando el resultado…",
   resultFailed: "Sin resultado válido",
@@ -192,6 +199,9 @@ export const labels: Labels = {
   "error.unsupported": "Eso no es posible en este chat.",
   "error.storage": "No se ha podido usar el almacenamiento del chat.",
   "error.wasm": "No se ha podido cargar parte del chat. Inténtalo de nuevo o recarga la página.",
+  "error.app": "El asistente no está bien configurado. No es culpa tuya.",
+  "error.provider":
+    "No se puede acceder al servicio del asistente. Inténtalo de nuevo en un momento.",
   "error.other": "Algo ha salido mal.",
 
   mode: "Modo",

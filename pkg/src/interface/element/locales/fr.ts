@@ -8,6 +8,7 @@ export const labels: Labels = {
   assistant: "Assistant",
   system: "Système",
   latest: "Aller au dernier message",
+  toPrompt: "Aller à la question",
   suggestions: "Suggestions",
 
   message: "Message",
@@ -76,6 +77,7 @@ export const labels: Labels = {
   length: "Coupée à la limite de jetons",
   "content-filter": "Coupée par un filtre de contenu",
   "max-steps": "Arrêté à la limite d’étapes",
+  "max-cost": "Arrêté à la limite de coût",
   blocked: "Bloqué",
   interrupted: "Interrompu",
   unanswered: "Pas de réponse",
@@ -124,6 +126,11 @@ export const labels: Labels = {
   sources: "Sources",
   file: "Fichier",
   loadImage: "Charger l’image depuis {host}",
+  note: "Remarque",
+  tip: "Astuce",
+  important: "Important",
+  warning: "Avertissement",
+  caution: "Attention",
   result: "Résultat",
   resultPending: "Préparation du résultat…",
   resultFailed: "Aucun résultat valide",
@@ -197,6 +204,9 @@ export const labels: Labels = {
   "error.storage": "Le stockage de la discussion n’a pas pu être utilisé.",
   "error.wasm":
     "Une partie de la discussion n’a pas pu être chargée. Réessayez ou rechargez la page.",
+  "error.app": "L’assistant est mal configuré. Vous n’y êtes pour rien.",
+  "error.provider":
+    "Le service de l’assistant est injoignable. Veuillez réessayer dans un instant.",
   "error.other": "Une erreur s’est produite.",
 
   mode: "Mode",

@@ -8,6 +8,7 @@ export const labels: Labels = {
   assistant: "アシスタント",
   system: "システム",
   latest: "最新のメッセージへ",
+  toPrompt: "質問へ移動",
   suggestions: "候補",
 
   message: "メッセージ",
@@ -75,6 +76,7 @@ export const labels: Labels = {
   length: "トークンの上限で中断されました",
   "content-filter": "コンテンツフィルターにより中断されました",
   "max-steps": "ステップの上限で停止しました",
+  "max-cost": "コストの上限で停止しました",
   blocked: "ブロックされました",
   interrupted: "中断されました",
   unanswered: "回答がありません",
@@ -122,6 +124,11 @@ export const labels: Labels = {
   sources: "出典",
   file: "ファイル",
   loadImage: "{host} から画像を読み込む",
+  note: "注記",
+  tip: "ヒント",
+  important: "重要",
+  warning: "警告",
+  caution: "注意",
   result: "結果",
   resultPending: "結果を準備しています…",
   resultFailed: "有効な結果がありません",
@@ -194,6 +201,9 @@ export const labels: Labels = {
   "error.storage": "チャットの保存領域を利用できませんでした。",
   "error.wasm":
     "チャットの一部を読み込めませんでした。もう一度試すか、ページを再読み込みしてください。",
+  "error.app": "アシスタントの設定に問題があります。お客様の操作が原因ではありません。",
+  "error.provider":
+    "アシスタントのサービスに接続できません。しばらくしてからもう一度お試しください。",
   "error.other": "問題が発生しました。",
 
   mode: "モード",

@@ -2,14 +2,28 @@ import { css, type CSSResult } from "lit";
 
 /** The theme, and the controls that both elements use. */
 export const base: CSSResult = css`
+  /* An app often gives one accent for both themes. It fills buttons as it is, under white or black,
+     and is made light or dark enough wherever it is read on the background. */
+  :host {
+    --_fill: var(--millrace-accent, light-dark(#0b6b75, #5cc8d1));
+    --_on-fill: var(--millrace-on-accent, var(--_contrast, light-dark(#fff, #072a2e)));
+    --_accent: var(--_legible, var(--_fill));
+  }
+  @supports (color: lch(from light-dark(red, red) l c h)) {
+    :host {
+      --_contrast: lch(from var(--millrace-accent) clamp(0, (49.5 - l) * 1000, 100) 0 0);
+      --_legible: light-dark(
+        lch(from var(--millrace-accent) min(l, 45) c h),
+        lch(from var(--millrace-accent) max(l, 65) c h)
+      );
+    }
+  }
   :host {
     --_background: var(--millrace-background, light-dark(#fff, #15181c));
     --_surface: var(--millrace-surface, light-dark(#f4f5f6, #1f2329));
     --_text: var(--millrace-text, light-dark(#1b1f24, #e7e9ec));
     --_muted: var(--millrace-muted, light-dark(#59626d, #9da6b2));
     --_border: var(--millrace-border, light-dark(#dde1e5, #333942));
-    --_accent: var(--millrace-accent, light-dark(#0b6b75, #5cc8d1));
-    --_on-accent: var(--millrace-on-accent, light-dark(#fff, #072a2e));
     --_success: var(--millrace-success, light-dark(#17703a, #6fd08f));
     --_warning: var(--millrace-warning, light-dark(#8a5300, #e9b75a));
     --_danger: var(--millrace-danger, light-dark(#b4232b, #ff9490));
@@ -29,7 +43,14 @@ export const base: CSSResult = css`
     font-family: var(--millrace-font, system-ui, sans-serif);
     font-size: var(--millrace-font-size, 0.9375rem);
     line-height: 1.55;
+    font-style: normal;
+    font-weight: normal;
+    letter-spacing: normal;
+    word-spacing: normal;
+    white-space: normal;
     text-align: start;
+    text-indent: 0;
+    text-transform: none;
     overflow-wrap: break-word;
     scrollbar-color: var(--_border) transparent;
   }
@@ -97,6 +118,7 @@ export const base: CSSResult = css`
   button {
     display: inline-flex;
     flex: none;
+    max-width: 100%;
     gap: 0.4rem;
     align-items: center;
     justify-content: center;
@@ -109,8 +131,8 @@ export const base: CSSResult = css`
   }
   button.primary {
     border-color: transparent;
-    background: var(--_accent);
-    color: var(--_on-accent);
+    background: var(--_fill);
+    color: var(--_on-fill);
     font-weight: 600;
   }
   @media (hover: hover) {
@@ -118,7 +140,7 @@ export const base: CSSResult = css`
       background: color-mix(in srgb, var(--_text) 7%, transparent);
     }
     button.primary:hover {
-      background: color-mix(in srgb, var(--_accent) 88%, var(--_text));
+      background: color-mix(in srgb, var(--_fill) 88%, var(--_text));
     }
   }
   button.square {
@@ -233,7 +255,8 @@ export const base: CSSResult = css`
     background: var(--_surface);
     white-space: pre-wrap;
   }
-  .unseen {
+  .unseen,
+  .skip:not(:focus) {
     position: absolute;
     width: 1px;
     height: 1px;

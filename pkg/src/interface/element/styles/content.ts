@@ -46,6 +46,7 @@ export const content: CSSResult = css`
   }
   .branches {
     display: flex;
+    margin: -0.25rem -0.25rem -0.5rem;
     align-items: center;
     color: var(--_muted);
     font-size: 0.8125rem;
@@ -55,8 +56,11 @@ export const content: CSSResult = css`
       opacity: 0;
     }
   }
-  .user .branches {
-    order: 1;
+  /* The arrows keep their place whatever the numbers. */
+  .branches > span {
+    min-width: 3em;
+    text-align: center;
+    font-variant-numeric: tabular-nums;
   }
   img {
     display: block;

@@ -40,6 +40,17 @@ export const layout: CSSResult = css`
     font-size: 1.25em;
     text-align: center;
   }
+  /* An untranslated label keeps its punctuation at its end on a right-to-left page. */
+  .drawer > p,
+  :is(input, textarea):placeholder-shown {
+    unicode-bidi: plaintext;
+  }
+  button.skip {
+    position: absolute;
+    z-index: 2;
+    inset-block-start: 0.25rem;
+    inset-inline-start: 0.25rem;
+  }
   .dock {
     position: relative;
     display: grid;
