@@ -18,6 +18,8 @@ const DELTAS = 400;
 /** The replies begin evenly over this long, so that all of them are under way for most of the time. */
 const RAMP_MS = 4_000;
 const STOPS = 20;
+/** Threads that are in the tables before the first reply, a hundred for each user. */
+const IDLE_THREADS = 200_000;
 
 /** @returns {Promise<import("./endurance.mjs").Check[]>} */
 export async function measureServer() {
@@ -33,6 +35,7 @@ export async function measureServer() {
     return Promise.all([start(), start()]);
   }
   try {
+    await fillTables(database.url);
     const ours = await startTwo("millrace", database.url);
     const pids = () => [...ours.map(({ pid }) => pid), ...familyOf(database.pid())];
     const alone = await crowd(pids, (index, deltas) => reply(ours, index, deltas, false));
@@ -101,6 +104,25 @@ export async function measureServer() {
     model.close();
     await database.close();
   }
+}
+
+/** Stores one thread as Millrace does, and copies its rows. */
+async function fillTables(connectionString) {
+  const { postgresStore, threadsOf } = await import("../../pkg/dist/server/index.js");
+  const pool = new pg.Pool({ connectionString });
+  const parts = [{ type: "text", text: "Where is my parcel?" }];
+  await threadsOf(postgresStore(pool), "idle").import([{ id: "m", role: "user", parts }]);
+  const copies = `generate_series(1, ${IDLE_THREADS}) AS n`;
+  const keys = `'idle-' || n / 100, 't' || n`;
+  await pool.query(`
+    INSERT INTO millrace_threads (user_id, id, revision, updated_at, deleted, data, indexed)
+      SELECT ${keys}, revision, updated_at - n, deleted, data, indexed FROM millrace_threads, ${copies};
+    INSERT INTO millrace_items SELECT ${keys}, id, revision, data FROM millrace_items, ${copies};
+    INSERT INTO millrace_words SELECT ${keys}, id, words FROM millrace_words, ${copies}`);
+  // Otherwise PostgreSQL would do this during the replies.
+  await pool.query("VACUUM ANALYZE");
+  await pool.query("CHECKPOINT");
+  await pool.end();
 }
 
 /** Runs all the replies, after a short round that warms the compilers. */

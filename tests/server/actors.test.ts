@@ -194,6 +194,14 @@ test("a reminder is listed, can be cancelled, and is sent once by whichever proc
   expect(await store.claimThreads(9, 0)).toEqual([]);
 });
 
+test("a reminder whose time has passed needs no sweep, and a later one is sent by the handler's timer", async () => {
+  const { thread, reaches } = desk(() => turn.text("Noted"), {}, { leaseMs: 86_400_000 });
+  await thread.send("Overdue", { at: 1 });
+  expect(await thread.reminders()).toEqual([]);
+  await thread.send("Soon", { at: Date.now() + 1_500 });
+  await reaches(["Overdue", "Noted", "Soon", "Noted"]);
+});
+
 describe("hand-off", () => {
   test("no model is asked, staff's words stay, and the model later reads them as a person's", async () => {
     const { thread, chatOf, reaches, requests, stored, main } = desk(() => turn.text("Hello"));

@@ -98,12 +98,11 @@ function sharedRule(
   actor: Actor | undefined,
 ): unknown {
   switch (operation.op) {
-    case "deliver":
-      return deliver(
-        next,
-        { message: signed(operation.message, actor), requestId: operation.id },
-        operation.at,
-      );
+    case "deliver": {
+      const { message, id: requestId, at = 0 } = operation;
+      const entry = { message: signed(message, actor), requestId };
+      return at > (actor?.now ?? 0) ? schedule(next, { ...entry, at }) : push(next, entry);
+    }
     case "append":
       return append(next, signed(operation.message, actor));
     case "respond":
@@ -116,7 +115,7 @@ function sharedRule(
       return takeReminders(next, ({ message }) => message.id === operation.messageId);
     case "remind":
       for (const { message, requestId } of takeReminders(next, ({ at }) => at <= operation.now)) {
-        deliver(next, { message: withNotes(message, { createdAt: operation.now }), requestId });
+        push(next, { message: withNotes(message, { createdAt: operation.now }), requestId });
       }
       return;
     case "runDue":
@@ -187,15 +186,14 @@ function checkNothingLost(
   if (isLost) throw forbidden("This would remove what someone else wrote in this conversation.");
 }
 
-function deliver(next: NextThread, entry: Queued & { requestId: string }, at?: number): void {
-  if (at === undefined) return push(next, entry);
+function schedule(next: NextThread, reminder: Reminder): void {
   const { reminders = [] } = next;
   if (reminders.length >= MAX_REMINDERS) {
     const message = `The thread is at the limit of ${MAX_REMINDERS} reminders.`;
     throw new MillraceError({ code: "limit", message, status: 429, retryable: false });
   }
-  next.reminders = [...reminders, { ...entry, at }].sort((a, b) => a.at - b.at);
-  next.changed.add(entry.message.id);
+  next.reminders = [...reminders, reminder].sort((a, b) => a.at - b.at);
+  next.changed.add(reminder.message.id);
 }
 
 function append(next: NextThread, message: Message): void {

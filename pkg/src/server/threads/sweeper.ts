@@ -17,10 +17,14 @@ const EXPIRY_BATCH = 200;
 const FIRST_SWEEP_MS = 1_000;
 /** How long other processes leave a claimed thread alone. */
 const MAX_REST_MS = 2_000;
+/** Reminders this close together share a sweep. */
+const GRAIN_MS = 250;
 
 export class Sweeper {
   /** When the next sweep is expected. No timer is cleared, as it may be another request's. */
   #timer: { at: number } | undefined;
+  /** When reminders that this process has written are due. */
+  readonly #wanted = new Set<number>();
   #isClosed = false;
 
   constructor(
@@ -29,19 +33,29 @@ export class Sweeper {
     private readonly operations: Operations,
   ) {
     try {
-      this.sweepIn(Math.min(FIRST_SWEEP_MS, settings.leaseMs));
+      this.#setTimer(Math.min(FIRST_SWEEP_MS, settings.leaseMs));
     } catch {
       // Cloudflare Workers allow no timer outside a request. The first request sets it.
     }
   }
 
+  /** Makes sure of a regular sweep and, with `delayMs`, of one at that time too. */
+  sweepIn(delayMs?: number): void {
+    if (delayMs !== undefined && delayMs < this.settings.leaseMs) {
+      this.#wanted.add(Math.ceil((Date.now() + delayMs) / GRAIN_MS) * GRAIN_MS);
+    }
+    let soonestMs = this.#interval();
+    for (const at of this.#wanted) soonestMs = Math.min(soonestMs, at - Date.now());
+    this.#setTimer(Math.max(0, soonestMs));
+  }
+
   /** Sets the timer, unless a living one will fire by then. It keeps no process alive. */
-  sweepIn(delayMs: number = this.#interval()): void {
+  #setTimer(delayMs: number): void {
     const now = Date.now();
     const expectedAt = this.#timer?.at ?? Infinity;
     const isLost = expectedAt < now - this.settings.leaseMs;
     if (this.#isClosed || (!isLost && expectedAt <= now + delayMs)) return;
-    const timer = { at: now + (isLost ? 0 : Math.min(delayMs, this.settings.leaseMs)) };
+    const timer = { at: now + (isLost ? 0 : delayMs) };
     const handle: unknown = setTimeout(() => void this.#onTimer(timer), timer.at - now);
     (handle as { unref?(): void }).unref?.();
     this.#timer = timer;
@@ -79,6 +93,7 @@ export class Sweeper {
   async #onTimer(timer: { at: number }): Promise<void> {
     if (this.#timer !== timer || this.#isClosed) return;
     this.#timer = undefined;
+    for (const at of this.#wanted) if (at <= Date.now()) this.#wanted.delete(at);
     this.sweepIn();
     // The store's failure has been reported, and the next sweep tries again.
     await this.sweep({ startedAt: Date.now(), isUnrequested: true }).catch(() => {});
