@@ -118,7 +118,37 @@ async function simulate(seed) {
     track(device.sendMessage(text));
   }
 
+  /** As a webhook's sender does: it tries any process, until one has answered. */
+  async function insist(act) {
+    for (let isDone = false; !isDone;) {
+      const attempt = act(pick(processes).handler.thread("u", "t")).then(
+        () => true,
+        (error) => (error.retryable ? wait(500) : problems.push(`${error.stack}`)),
+      );
+      isDone = await Promise.race([attempt, wait(5_000)]);
+    }
+  }
+  const delivered = [];
+  function deliver(kind, method, options) {
+    const key = `${kind} ${delivered.length}.`;
+    delivered.push(key);
+    track(insist((thread) => thread[method](key, { ...options, key })));
+  }
+
   const actions = [
+    () =>
+      deliver(
+        ...pick([
+          ["Event", "send"],
+          ["Secret", "send", { hidden: true }],
+          ["Reminder", "send", { at: Date.now() + 2_000 }],
+        ]),
+      ),
+    () => deliver("Staff", "append", { author: { id: "staff" } }),
+    () => {
+      const handOff = insist((thread) => thread.setAutoReply(false)).then(() => wait(2_000));
+      track(handOff.then(() => insist((thread) => thread.setAutoReply(true))));
+    },
     send,
     send,
     send,
@@ -200,6 +230,16 @@ async function simulate(seed) {
     expect(words.includes(text) || isKept, `${text} is lost`).toBe(true);
     expect(all.filter((message) => textOf(message) === text).length, text).toBeLessThanOrEqual(1);
   }
+  const stored = (await store.read("u", "t", 0)).items.map(({ data }) => JSON.parse(data));
+  for (const text of delivered) {
+    const copies = stored.filter((item) => item?.message?.parts[0]?.text === text);
+    expect(
+      copies.map(({ parentId }) => typeof parentId),
+      text,
+    ).toEqual(["string"]);
+    if (text.startsWith("Staff")) expect(messages.map(textOf)).toContain(text);
+  }
+  for (const { net } of [...devices, fresh]) expect(net.received).not.toContain("Secret");
   expect(fresh.getState().messages).toEqual(messages);
   for (const device of devices) {
     // A device with a message that the server never took shows the branch that it was written on.
