@@ -13,12 +13,15 @@ pub mod cost;
 #[cfg(feature = "agent")]
 pub mod dialect;
 pub mod display;
+#[cfg(feature = "agent")]
+pub mod encode;
 pub mod error;
 pub mod event;
 pub mod framing;
 pub mod limits;
 pub mod message;
 pub mod outbox;
+pub mod read_event;
 #[cfg(feature = "remote")]
 pub mod remote;
 mod seen;

@@ -1,4 +1,4 @@
-// One server under measurement: Millrace with a store, or the AI SDK's stateless route.
+// One server under measurement: Millrace with or without a store, or the AI SDK's stateless route.
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { serve } from "srvx";
@@ -6,17 +6,19 @@ import { serve } from "srvx";
 const [kind, baseURL, place] = process.argv.slice(2);
 
 const routes = {
-  /** `place` is the database's URL. */
+  /** `place` is the database's URL, or empty for no store. */
   async millrace() {
     const { createAgent } = await import("millrace");
     const { createHandler, postgresStore } = await import("millrace/server");
     const { default: pg } = await import("pg");
-    return createHandler(createAgent({ model: "test", baseURL }), {
+    const handler = createHandler(createAgent({ model: "test", baseURL }), {
       secret: "a secret that is long enough to sign with",
-      store: postgresStore(new pg.Pool({ connectionString: place })),
+      store: place ? postgresStore(new pg.Pool({ connectionString: place })) : undefined,
       authorize: (request) => request.headers.get("x-user"),
       onFinish() {},
     });
+    return (request) =>
+      request.url.endsWith("/ai-sdk") ? handler.aiSdk(request) : handler(request);
   },
   /** `place` is the folder in which the peers are installed. */
   async "ai-sdk"() {

@@ -48,17 +48,21 @@ export async function measureServer() {
     const slowestStop = Math.max(...(await Promise.all(stops)));
     const growth = await growthOfTurn(ours[0].url, database.url);
 
-    const theirs = await startTwo("ai-sdk", folder);
-    const peer = await crowd(
-      () => theirs.map(({ pid }) => pid),
-      async (index, deltas) => [
-        await read(theirs[index % 2].url, "", { messages: [asking(deltas)] }, deltas),
-      ],
-    );
-    if (peer.wrong > 0) throw new Error("The AI SDK's route did not give its replies.");
+    const stockCrowd = async (servers, pids = () => servers.map(({ pid }) => pid)) => {
+      const result = await crowd(pids, async (index, deltas) => {
+        const body = { id: "t", messages: [asking(deltas)] };
+        return [await read(`${servers[index % 2].url}ai-sdk`, randomUUID(), body, deltas)];
+      });
+      if (result.wrong > 0) throw new Error("A route for the AI SDK did not give its replies.");
+      return result;
+    };
+    const stored = await stockCrowd(ours, pids);
+    const stateless = await stockCrowd(await startTwo("millrace", ""));
+    const peer = await stockCrowd(await startTwo("ai-sdk", folder));
     console.log(
       `CPU for each delta: ${alone.cpu.toFixed(0)} µs with PostgreSQL, ${watched.cpu.toFixed(0)} µs with a ` +
-        `second reader on the other process, and ${peer.cpu.toFixed(0)} µs for the AI SDK.`,
+        `second reader on the other process, and ${peer.cpu.toFixed(0)} µs for the AI SDK. ` +
+        `Through handler.aiSdk: ${stored.cpu.toFixed(0)} µs with PostgreSQL, and ${stateless.cpu.toFixed(0)} µs with no store.`,
     );
     return [
       {
@@ -84,6 +88,18 @@ export async function measureServer() {
         unit: "%",
         target: 50,
         figure: (100 * alone.cpu) / peer.cpu,
+      },
+      {
+        name: "The same through handler.aiSdk",
+        unit: "%",
+        target: 50,
+        figure: (100 * stored.cpu) / peer.cpu,
+      },
+      {
+        name: "The same through handler.aiSdk, with no store",
+        unit: "%",
+        target: 10,
+        figure: (100 * stateless.cpu) / peer.cpu,
       },
       // Counters in the records gain a digit.
       {

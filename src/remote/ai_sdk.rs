@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::io::RunSetup;
 use super::writer::{TextKind, Writer, with};
-use super::{Protocol, read_event, reported};
+use super::{Protocol, reported};
 use crate::call_state::CallState;
 use crate::error::Failure;
 use crate::event::{CloseReason, RunStatus};
 use crate::json::{Json, ValueExt};
 use crate::message::{Id, Usage};
+use crate::read_event;
 
 /// The note that says where the parts of the response in progress begin.
 const RESPONSE_START: &str = "responseStart";
@@ -199,6 +200,10 @@ impl AiSdk {
         merge(&mut self.metadata, metadata);
         for name in fields.keys().filter(|name| *name != "millrace") {
             out.reducer().set_metadata(&[name], &self.metadata[name.as_str()]);
+        }
+        // Our own stateless route needs these back. No backend may set any other note.
+        if metadata["millrace"]["calls"].is_object() {
+            out.reducer().set_metadata(&["millrace", "calls"], &self.metadata["millrace"]["calls"]);
         }
     }
 

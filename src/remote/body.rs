@@ -2,11 +2,11 @@
 
 use std::mem;
 
-use super::read_event;
 use crate::error::{ErrorCode, Failure};
 use crate::framing::{SseParser, SseRecord};
 use crate::json::{self, ValueExt};
 use crate::limits::MAX_ERROR_BODY_BYTES;
+use crate::read_event;
 
 pub struct Body {
     status: u16,

@@ -4,10 +4,11 @@ use serde_json::Value;
 
 use super::io::{Effect, RunSetup};
 use super::writer::Writer;
-use super::{Protocol, read_event, reported};
+use super::{Protocol, reported};
 use crate::error::{ErrorCode, Failure};
 use crate::event::{Event, RunStatus};
 use crate::json::{Json, ValueExt};
+use crate::read_event;
 
 #[derive(Default)]
 pub struct Millrace {

@@ -9,7 +9,6 @@ mod history;
 mod io;
 mod mastra;
 mod millrace;
-mod read_event;
 mod selectools;
 mod writer;
 

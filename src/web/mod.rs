@@ -6,6 +6,8 @@
 #[cfg(feature = "agent")]
 mod agent;
 #[cfg(feature = "agent")]
+mod encode;
+#[cfg(feature = "agent")]
 mod http;
 #[cfg(feature = "remote")]
 mod remote;
@@ -16,6 +18,8 @@ use wasm_bindgen::prelude::*;
 
 #[cfg(feature = "agent")]
 pub use agent::AgentRun;
+#[cfg(feature = "agent")]
+pub use encode::WireEncoder;
 #[cfg(feature = "agent")]
 pub use http::send;
 #[cfg(feature = "remote")]

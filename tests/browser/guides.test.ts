@@ -3,6 +3,8 @@
 import { turn } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { startPostgres } from "../../scripts/lib/postgres.mjs";
+import { installPeer } from "../remote/peers/start.js";
+import { bundlePage, surviveStory } from "../routes/story.js";
 import { useBrowser } from "../support/browser.js";
 import { followGuides, serveModel, serveSessions } from "../support/guide.js";
 
@@ -162,3 +164,10 @@ test("a production server signs users in, and hands a reply over when it is stop
   await settled(stranger);
   expect(await stranger.locator("[part~=message]").count()).toBe(0);
 });
+
+test("a stock useChat outlives reloads and killed servers, and refunds once", async () => {
+  const guide = followGuides("durable-ai-sdk-chat");
+  const packages = await installPeer("clients");
+  const script = await bundlePage("use-chat.jsx", packages, { guide: `${guide.folder}/chat.js` });
+  await surviveStory(open, script, guide.startServer, { reconnects: true });
+}, 300_000);

@@ -26,6 +26,7 @@ export function useRemoteChat() {
       state,
       transcript,
       run: (script: string) => page.evaluate(script),
+      reload: () => page.reload(),
       /** Calls one of the chat's actions, and waits for it. */
       act: (name: string, ...values: unknown[]) =>
         page.evaluate(`chat.${name}(...${JSON.stringify(values)})`),

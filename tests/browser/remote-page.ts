@@ -1,5 +1,6 @@
 import { createChat } from "millrace";
 import { connect } from "millrace/remote";
+import { indexedDBStorage } from "millrace/storage";
 
 /** Stands between the page and the network, so that a test can cut every open stream, or delay posts. */
 const network = {
@@ -26,4 +27,4 @@ const network = {
   },
 };
 
-Object.assign(window, { createChat, connect, network });
+Object.assign(window, { createChat, connect, indexedDBStorage, network });

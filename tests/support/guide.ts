@@ -66,6 +66,7 @@ export function followGuides(...steps: (string | [string, string])[]) {
   }
 
   return {
+    folder,
     node,
     startServer: (env: Env) => listen((PORT) => node(["server.mjs"], { ...env, PORT })),
     startVite: (env: Env) =>

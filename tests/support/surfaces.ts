@@ -48,12 +48,16 @@ export const SURFACES = {
     );
   },
   chat: inChat,
-  handler(agent, text, onEvent) {
+  handler(agent, text, onEvent, watch = (response) => response) {
     const handler = createHandler(agent, {
       secret: "a secret that is long enough to sign with",
       authorize: () => "user",
       onError: (error) => error.message,
     });
-    return inChat(clientOf(handler), text, onEvent);
+    return inChat(
+      clientOf(async (request) => watch(await handler(request))),
+      text,
+      onEvent,
+    );
   },
 };

@@ -15,6 +15,7 @@ import {
   typesOf,
   weather,
 } from "../support/agent.js";
+import { judge, responseRecorder } from "../routes/judge.js";
 import { expectValidRequests } from "../support/requests.js";
 import { SURFACES } from "../support/surfaces.js";
 
@@ -381,6 +382,20 @@ describe.each(Object.keys(SURFACES))("%s", (surface) => {
   }
   test.each(Object.keys(CLAUSES))("%s", (name) =>
     CLAUSES[name].call({ isBatched: surface === "handler" }, { play, surface }),
+  );
+});
+
+describe("other projects' clients build the handler's message", () => {
+  async function play(turns, options = {}, onEvent, text = "Go") {
+    const { agent, requests } = setUp(turns, { tools: { weather }, ...options });
+    const { watch, bytes } = responseRecorder();
+    const played = await SURFACES.handler(agent, text, onEvent, watch);
+    // A stop in the page cuts the response short. The routes' own tests stop on the server.
+    if (played.result.status !== "aborted") await judge(bytes(), played.result.messages);
+    return { requests, ...played };
+  }
+  test.each(Object.keys(CLAUSES))("%s", (name) =>
+    CLAUSES[name].call({ isBatched: true }, { play, surface: "handler" }),
   );
 });
 

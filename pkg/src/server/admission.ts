@@ -19,12 +19,13 @@ import type { Caller, PortFactory, Principal } from "./caller.js";
 import { authorOf, checkMayWrite, type Identity } from "./identity.js";
 import type { AgentFactory, Settings } from "./options.js";
 import { Refusal } from "./refusal.js";
+import { pageToolsIn, withPageTools } from "./routes/page-tools.js";
 import { type Signer, signerFactory } from "./signer.js";
 
 /** A request that may be served. */
 export interface Admitted {
   caller: Caller;
-  /** Without a visitor's id. Empty for a `GET`. */
+  /** Without a visitor's id. Empty where the route reads none. */
   body: Body;
   /** The handler's, with the limits that hold for this caller. */
   settings: Settings;
@@ -44,16 +45,16 @@ export class Admission {
   }
 
   /** A `Response` is the whole answer. What any answer must carry is added to `headers`. */
-  async admit(request: Request, headers: Headers): Promise<Admitted | Response> {
+  async admit(request: Request, headers: Headers, hasBody: boolean): Promise<Admitted | Response> {
     if ((versionOf(request) ?? PROTOCOL_VERSION) !== PROTOCOL_VERSION) {
       throw new Refusal(OUTDATED_STATUS, "unsupported", OUTDATED);
     }
     const verdict = await this.settings.authorize(request);
     if (isResponse(verdict)) return verdict;
-    if (verdict instanceof Visitors) return this.#admitVisitor(request, headers, verdict);
+    if (verdict instanceof Visitors) return this.#admitVisitor(request, headers, hasBody, verdict);
     const identity = identityOf(verdict);
     const { settings } = this;
-    const { body } = await readPosted(request, settings);
+    const { body } = await readPosted(request, hasBody, settings);
     return {
       caller: this.#callerOf({ ...identity, request }),
       body,
@@ -68,10 +69,11 @@ export class Admission {
   async #admitVisitor(
     request: Request,
     headers: Headers,
+    hasBody: boolean,
     visitors: Visitors,
   ): Promise<Admitted | Response> {
     const settings = visitors.narrow(this.settings);
-    const { body, visitor } = await readPosted(request, settings);
+    const { body, visitor } = await readPosted(request, hasBody, settings);
     const common = await this.#signerFor("");
     const { userId, signedId, cookie } = await visitors.identify(request, visitor, common);
     if (cookie) headers.append("set-cookie", cookie);
@@ -98,7 +100,7 @@ export class Admission {
       typeof agent === "function"
         ? await agent(request, userId, { body, threadId, author, context })
         : agent;
-    return capped(portOf(made), maxOutputTokens);
+    return capped(withPageTools(portOf(made), pageToolsIn(body, this.settings)), maxOutputTokens);
   };
 
   #callerOf(principal: Principal): Caller {
@@ -144,9 +146,10 @@ function versionOf({ headers }: Request): number | undefined {
 
 async function readPosted(
   request: Request,
+  hasBody: boolean,
   settings: Settings,
 ): Promise<{ body: Body; visitor?: unknown }> {
-  if (request.method === "GET") return { body: {} };
+  if (!hasBody) return { body: {} };
   const { [VISITOR_FIELD]: visitor, ...body } = await readBody(request, settings);
   return { body, visitor };
 }

@@ -16,6 +16,9 @@ import {
   settingsOf,
 } from "./options.js";
 import { Refusal } from "./refusal.js";
+import { serveAgUi } from "./routes/ag-ui.js";
+import { serveAiSdk } from "./routes/ai-sdk.js";
+import { hasBody } from "./routes/paths.js";
 import { runStateless } from "./stateless.js";
 import type { PendingFilter, WaitingCall } from "./threads/pending.js";
 import type { ServerThread } from "./threads/server-thread.js";
@@ -34,6 +37,13 @@ const OWN_HEADERS = {
 
 export interface Handler {
   (request: Request): Promise<Response>;
+  /**
+   * The route for the AI SDK's `useChat`. Give it `POST {api}`, and with a `store` also
+   * `GET {api}/{id}/stream`, `GET {api}/{id}/messages` and `POST {api}/{id}/stop`.
+   */
+  aiSdk(request: Request): Promise<Response>;
+  /** The route for AG-UI's `HttpAgent`. With a `store` it also takes `POST {url}/{threadId}/stop`. */
+  agUi(request: Request): Promise<Response>;
   /**
    * Call it before the process exits. It lets running tools finish, for at most `leaseMs`, and then
    * leaves each stored run for another process to go on with at once.
@@ -97,6 +107,7 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
   function route(
     methods: string[],
     serve: (admitted: Admitted) => Promise<Response>,
+    readsBody: (request: Request) => boolean = () => true,
   ): (request: Request) => Promise<Response> {
     return async (request) => {
       const headers = new Headers(OWN_HEADERS);
@@ -107,7 +118,7 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
           const message = `The method must be ${methods.join(" or ")}.`;
           throw new Refusal(405, "bad_request", message, { allow: methods.join(", ") });
         }
-        const admitted = await admission.admit(request, headers);
+        const admitted = await admission.admit(request, headers, readsBody(request));
         if (!("caller" in admitted)) return admitted;
         where.userId = admitted.caller.userId;
         where.threadId = threadIdIn(admitted.body);
@@ -122,6 +133,8 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
   }
 
   return Object.assign(route(["POST"], serve), {
+    aiSdk: route(["GET", "POST"], (admitted) => serveAiSdk(admitted, threads), hasBody),
+    agUi: route(["POST"], (admitted) => serveAgUi(admitted, threads), hasBody),
     close: async () => threads?.close(),
     thread: (userId: string, threadId: string) => stored().thread(userId, threadId),
     sweep: async () => stored().sweep(),

@@ -39,6 +39,7 @@ export class Masker {
   readonly #shown = new Map<string, string>();
   /** Texts that hold nothing of the server: our own fixed ones, and each `ToolError`'s. */
   readonly #public = new Set([MASKED, ...Object.values(CLOSE_TEXTS)]);
+  readonly #pageCalls = new Set<string>();
   readonly #parts = new WeakMap<ToolPart, ToolPart>();
 
   constructor(
@@ -54,6 +55,7 @@ export class Masker {
       runs: new Set(),
       grants: [],
       publicErrors: this.#public,
+      pageCalls: this.#pageCalls,
     };
   }
 
@@ -81,8 +83,12 @@ export class Masker {
         return event.interrupted ? event : { ...event, errorText: this.#text(event.errorText) };
       case "tool.done":
         return isPrivate(event.modelOutput) ? { ...event, modelOutput: undefined } : event;
+      case "approval.requested":
+        return this.#marked(event);
       case "tool.denied":
-        return event.blocked && this.#hidesReasons ? { ...event, reason: undefined } : event;
+        return this.#marked(
+          event.blocked && this.#hidesReasons ? { ...event, reason: undefined } : event,
+        );
       case "guardrail.tripped":
         return this.#hidesReasons ? { ...event, reason: undefined } : event;
       case "step.done":
@@ -138,6 +144,13 @@ export class Masker {
   unmasked(failure: Failure): Failure {
     this.remember(undefined, failure.message);
     return failure;
+  }
+
+  /** Other projects' clients run a page's tool on sight, so their encoder must know to hold it back. */
+  #marked(event: AgentEvent & { toolCallId: string }): AgentEvent {
+    return this.#pageCalls.has(event.toolCallId)
+      ? Object.assign({ ...event }, { inPage: true })
+      : event;
   }
 
   get #hidesReasons(): boolean {

@@ -20,6 +20,7 @@ const PERMISSIONS = [
   "history",
   "reasons",
   "cost",
+  "tools",
 ] as const;
 
 export type Permission = (typeof PERMISSIONS)[number];
@@ -119,6 +120,9 @@ export interface HandlerOptions {
   /** In one conversation. Default 25,000. */
   maxMessages?: number;
 
+  /** The major version of `ai` in the pages of `handler.aiSdk`. Default 7. */
+  aiSdkVersion?: 5 | 6 | 7;
+
   /** Keeps the threads on the server, for `connect({threads: "server"})`. */
   store?: ThreadStore;
   /** How long a process may be silent before another takes over its runs. Default 15,000. */
@@ -141,6 +145,9 @@ export type ErrorListener = (error: MillraceError) => string | undefined | void;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const DEFAULTS = {
+  aiSdkVersion: 7,
+  // The page is told nothing of an error, so without this nobody would be.
+  onError: ((error) => console.error(error)) as NonNullable<HandlerOptions["onError"]>,
   allow: [] as readonly Permission[],
   maxBodyBytes: 10 * 2 ** 20,
   /** Inline file data that does not count towards `maxBodyBytes`. */
@@ -172,6 +179,7 @@ export function settingsOf(options: HandlerOptions): Settings {
   for (const name of ["maxBodyBytes", "maxMessages", "maxRuns", "maxThreadBytes"] as const) {
     check(settings[name] > 0, name, "above 0");
   }
+  check([5, 6, 7].includes(settings.aiSdkVersion), "aiSdkVersion", "5, 6 or 7");
   const { titles } = settings;
   if (typeof titles === "object" && titles?.model) checkModel(titles.model, "titles.");
   const { store, leaseMs } = settings;

@@ -42,6 +42,8 @@ pub struct AgUi {
     shorthand: Value,
     /// `RUN_FINISHED`, unless another run has begun since.
     finished: Option<Value>,
+    /// Those that LangGraph's adapter has told of in events, which by default is all that it does.
+    graph_interrupts: Vec<Value>,
     has_begun: bool,
     /// Counts the thoughts of older servers, which have no ids.
     thoughts: usize,
@@ -87,7 +89,10 @@ impl Protocol for AgUi {
         }
         // An empty list names none, and leaves it to us to find them.
         let listed = outcome["pendingToolCallIds"].items();
-        if outcome["type"] != "interrupt" {
+        let is_interrupt = outcome["type"] == "interrupt";
+        let interrupts =
+            if is_interrupt { outcome["interrupts"].items() } else { &self.graph_interrupts };
+        if !is_interrupt && interrupts.is_empty() {
             self.subagents.hand_over_calls(listed, out);
             let is_ready = |state| matches!(state, CallState::Ready | CallState::Approved);
             for id in out.run.call_ids(|_| true) {
@@ -97,8 +102,12 @@ impl Protocol for AgUi {
                 }
             }
         }
-        for interrupt in outcome["interrupts"].items() {
+        for interrupt in interrupts {
             pause_for(interrupt, out);
+        }
+        if !interrupts.is_empty() {
+            // A tool that was interrupted goes on with the answer, so its call stays open.
+            out.run.calls.retain(|call| call.state != CallState::Ready);
         }
         if let Some(result) = finished.get("result").filter(|result| !result.is_null()) {
             out.run.output = Some(Json::of(result));
@@ -179,6 +188,11 @@ impl AgUi {
             "ACTIVITY_SNAPSHOT" | "ACTIVITY_DELTA" => drop(self.activities.apply(event, out)),
             "SUBAGENT_STARTED" => self.subagents.begin(event, out),
             "CUSTOM" | "RAW" => {
+                if event["name"] == "on_interrupt" {
+                    let place = out.reducer().part_count() + self.graph_interrupts.len();
+                    let fallback_id = format!("{}-{place}", out.run.message_id);
+                    self.graph_interrupts.push(graph_interrupt(event, fallback_id));
+                }
                 let name = event["name"].or(&event["source"]).filled().unwrap_or("raw");
                 let (name, data) = (name.to_owned(), Json::of(event["value"].or(&event["event"])));
                 out.tell(Event::Data { name, data, id: None, transient: Some(true) });
@@ -255,6 +269,18 @@ fn snapshot(messages: &[Value], out: &mut Writer) {
     parts::replay(reply, out);
 }
 
+/// LangGraph's `interrupt(value)`, as its adapter would put it in an outcome.
+fn graph_interrupt(event: &Value, fallback_id: String) -> Value {
+    let value = parts::output_of(&event["value"]);
+    let message = value["message"].or(&value["question"]).or(&value).to_text();
+    object! {
+        "id": event["rawEvent"]["id"].filled().map_or(fallback_id, str::to_owned),
+        "message": message,
+        "toolCallId": value["toolCallId"].or(&value["tool_call_id"]).clone(),
+        "metadata": object! { "langgraph": object! { "raw": value.clone() } },
+    }
+}
+
 /// An interrupt about a call asks for its approval. Any other becomes a question of its own.
 fn pause_for(interrupt: &Value, out: &mut Writer) {
     let (id, mut call_id) = (interrupt["id"].text(), interrupt["toolCallId"].text());
@@ -262,7 +288,7 @@ fn pause_for(interrupt: &Value, out: &mut Writer) {
         out.request_approval(call_id, id);
     } else {
         call_id = id;
-        out.begin_call(id, "interrupt");
+        out.begin_call(id, parts::INTERRUPT);
         out.end_input(
             id,
             &object! { "question": interrupt["message"].or(&interrupt["reason"]).clone() },

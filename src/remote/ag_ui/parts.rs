@@ -10,6 +10,9 @@ use crate::remote::writer::{LoggedCall, TextKind, Writer};
 pub const ROLES: [&str; 7] =
     ["user", "system", "developer", "assistant", "reasoning", "tool", "activity"];
 
+/// The name of a call that stands for an interrupt. The agent does not know of it.
+pub const INTERRUPT: &str = "interrupt";
+
 pub fn write(kind: TextKind, message_id: &str, delta: &str, out: &mut Writer) {
     let id = text_id(kind, message_id, out);
     let is_new = out.run.find_text(&id).is_none();
@@ -54,8 +57,12 @@ pub fn settle(message: &Value, out: &mut Writer) {
     end_call(id, out);
     let output = output_of(content);
     let is_settled = |call: &mut LoggedCall| call.state.is_settled() && !call.was_cut_off();
+    // The event has no `error`, so our own handler says in its metadata what became of the call.
+    let outcome = &message["metadata"]["millrace"];
     match (message["error"].filled(), out.run.find_call(id).is_some_and(is_settled)) {
         (_, true) => {}
+        _ if outcome["state"] == "output-denied" => out.deny(id, &outcome["reason"]),
+        _ if outcome["state"] == "output-error" => out.fail_call(id, content.text()),
         (Some(error), _) => out.fail_call(id, error),
         _ => out.succeed(id, &output),
     }
@@ -86,6 +93,12 @@ pub fn set_encrypted_value(id: &str, value: &Value, out: &mut Writer) {
 }
 
 pub fn activity(id: &Value, kind: &Value, content: &Value) -> Value {
+    // Our own handler wraps the parts that AG-UI has no message for.
+    let is_content =
+        ["source-", "file", "data-"].iter().any(|it| content["type"].text().starts_with(it));
+    if kind == "millrace.part" && is_content {
+        return content.clone();
+    }
     let data = object! { "activityType": kind.clone(), "content": content.clone() };
     object! { "type": "data-activity", "id": id.clone(), "data": data }
 }
@@ -118,7 +131,7 @@ pub fn replay(messages: &[Value], out: &mut Writer) {
             }
             _ => continue,
         };
-        if content.filled().is_some() || kind == TextKind::Reasoning {
+        if has_text(message) {
             let part_id = text_id(kind, id, out);
             out.rewind(&part_id);
             write(kind, id, content.text(), out);
@@ -140,20 +153,38 @@ pub fn replay(messages: &[Value], out: &mut Writer) {
 /// Takes back the texts and calls from the first one that is not where `messages` has it.
 pub fn withdraw_differences(messages: &[Value], out: &mut Writer) {
     let mut wanted = Vec::new();
-    for message in messages.iter().filter(|message| message["role"] == "assistant") {
-        if message["content"].filled().is_some() {
-            wanted.push(text_id(TextKind::Text, message["id"].text(), out));
+    // As in AG-UI's own client, a snapshot with no reasoning says nothing about it.
+    let has_reasoning = messages.iter().any(|message| message["role"] == "reasoning");
+    for message in messages {
+        let kind = match message["role"].text() {
+            "assistant" => TextKind::Text,
+            "reasoning" => TextKind::Reasoning,
+            _ => continue,
+        };
+        if has_text(message) {
+            wanted.push(text_id(kind, message["id"].text(), out));
         }
         wanted.extend(message["toolCalls"].items().iter().map(|call| call["id"].text().to_owned()));
     }
     let mut shown = out.reducer().part_ids(0);
     shown.retain(|id| {
-        out.run.find_call(id).is_some()
-            || out.run.find_text(id).is_some_and(|text| text.kind == TextKind::Text)
+        out.run
+            .find_call(id)
+            .is_some_and(|call| &*call.name != INTERRUPT || wanted.iter().any(|it| it == &**id))
+            || out
+                .run
+                .find_text(id)
+                .is_some_and(|text| has_reasoning || text.kind == TextKind::Text)
     });
     let same =
         shown.iter().zip(&wanted).take_while(|(shown, wanted)| ***shown == ***wanted).count();
     if same < shown.len() {
         out.withdraw(shown.split_off(same));
     }
+}
+
+/// A reasoning may hold nothing but an encrypted value.
+fn has_text(message: &Value) -> bool {
+    message["content"].filled().is_some()
+        || (message["role"] == "reasoning" && message["encryptedValue"].is_string())
 }

@@ -14,8 +14,8 @@ const offline = {
   MASTRA_AUTO_REFRESH_PROVIDERS: "false",
 };
 
-/** Runs a script beside the packages that the folder `name` lists, which need a newer Node. */
-export async function startPeer(name: string, script: string): Promise<Server> {
+/** Installs the packages that the folder `name` lists, and gives the folder that has them. */
+export async function installPeer(name: string): Promise<string> {
   const [node, folder] = [ensureNewerNode(), join(cache, "peers", name)];
   const manifest = await fs.readFile(join(here, name, "package.json"), "utf8");
   const stamp = join(folder, "installed.json");
@@ -34,8 +34,14 @@ export async function startPeer(name: string, script: string): Promise<Server> {
     await promisify(execFile)("npm", ["install", ...options], { cwd: folder, env });
     await fs.writeFile(stamp, manifest);
   }
+  return folder;
+}
+
+/** Runs a script beside those packages, which need a newer Node. */
+export async function startPeer(name: string, script: string): Promise<Server> {
+  const folder = await installPeer(name);
   await fs.copyFile(join(here, script), join(folder, script));
-  return startProgram((port) => [node, join(folder, script), port], {
+  return startProgram((port) => [ensureNewerNode(), join(folder, script), port], {
     healthPath: "/health",
     env: offline,
   });

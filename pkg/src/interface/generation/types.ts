@@ -82,10 +82,6 @@ export interface UseCompletionOptions<Body extends object = object> extends Gene
   /** What the route answers with: a UI message stream (`data`, the default) or plain `text`. */
   streamProtocol?: "data" | "text";
   onFinish?(prompt: string, completion: string): unknown;
-  /** Has no effect, as there is at most one render a frame. */
-  throttle?: number;
-  /** Has no effect either. */
-  experimental_throttle?: number;
 }
 
 export interface CompletionState {

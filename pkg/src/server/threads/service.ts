@@ -5,6 +5,7 @@ import {
   type CommandResult,
   type PostedOperation,
   type ThreadCommand,
+  type ThreadUpdate,
   type Watch,
   messagesIn,
 } from "../../conversation/thread/protocol.js";
@@ -123,6 +124,19 @@ export class ThreadService {
       default:
         return this.#submit(command, body, occasion);
     }
+  }
+
+  /**
+   * All that a page may see of a thread, for a route that speaks another protocol. A dead run is
+   * taken over first, since such a client may be unable to take back what that had written.
+   */
+  async read(caller: Caller, threadId: string): Promise<ThreadUpdate> {
+    checkId(caller.userId, "authorize()");
+    const occasion = { startedAt: Date.now(), visit: { caller, scope: new Scope() } };
+    const thread = await this.#read(caller, threadId, 0);
+    if (!thread.isLapsed) return thread.updateSince(0);
+    await this.operations.runs.revive(occasion, caller.userId, threadId);
+    return (await this.#read(caller, threadId, 0)).updateSince(0);
   }
 
   /** Hands over the runs, then ends the streams, whose pages find the runs on another process. */

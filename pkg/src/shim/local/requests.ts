@@ -65,7 +65,17 @@ export class Requests {
   /** The tools that the model was last offered. */
   tools(): Promise<Map<string, Tool>> {
     const { agent, turn } = this.run;
-    return (this.#tools ??= toolsFor(agent, select(agent, turn).mode));
+    return (this.#tools ??= this.#toolsFor(select(agent, turn).mode));
+  }
+
+  /** A handler's client may neither replace a tool of the agent's, nor add to a mode's list. */
+  async #toolsFor(mode: StepSelection["mode"]): Promise<Map<string, Tool>> {
+    const tools = await toolsFor(this.run.agent, mode);
+    for (const [name, tool] of this.run.turn.request.pageTools ?? []) {
+      const isListed = !Array.isArray(mode.tools) || mode.tools.includes(name);
+      if (isListed && !tools.has(name)) tools.set(name, tool as Tool);
+    }
+    return tools;
   }
 
   async prepare(effect: EffectNamed<"prepare">, instance: CoreInstance): Promise<Input> {
@@ -93,7 +103,7 @@ export class Requests {
     this.#credentials = credentials;
     run.addSecrets(credentials.secrets);
     const system = await resolve("system", mode.system ?? agent.system);
-    const tools = await (this.#tools = toolsFor(agent, mode));
+    const tools = await (this.#tools = this.#toolsFor(mode));
     if (!this.files && turn.display.read().messages.some(holdsFiles))
       await this.#followFiles(instance);
     this.sent = await this.#transform(

@@ -39,10 +39,14 @@ export const loadTitle: () => Promise<typeof Title> = importLazily(
 const loadSummarize = importLazily(() => import("./summarize.js"), "summarize");
 const loadExtended = importLazily(() => import("./extended.js"), "ToolRunner");
 
-const loadInstance = instanceLoader("agent", createBindings, {
-  primary: () => import("../../../generated/agent-primary.js"),
-  parts,
-});
+export const loadInstance: (parts: string[]) => Promise<Instance<Exports>> = instanceLoader(
+  "agent",
+  createBindings,
+  {
+    primary: () => import("../../../generated/agent-primary.js"),
+    parts,
+  },
+);
 
 /**
  * Whether a run needs the `extended` part from its start. Tools need it only once one is called,

@@ -79,6 +79,7 @@ export class ToolRunner {
     // A guardrail or a schema may change the input in place.
     let input: unknown = structuredClone(effect.input);
     let shownInput = effect.input;
+    if (!tool.execute) this.run.lineage.pageCalls?.add(toolCallId);
     let parsed = await this.#parse(tool, toolName, input);
     if ("errorText" in parsed) return { toolCallId, ...parsed };
 

@@ -1,5 +1,7 @@
 // Requests to an AG-UI agent, which takes the whole conversation in its own message format.
 
+import type { RemoteEffect } from "../../../generated/types.js";
+import { platformFetch } from "../http/large-body.js";
 import { describe } from "../local/schema.js";
 import { withFileNotes } from "../files/places.js";
 import {
@@ -12,6 +14,7 @@ import {
   toolNotesOf,
   type ToolPart,
 } from "../message.js";
+import { randomId } from "../random.js";
 import { isOpen } from "../run/call-state.js";
 import { type HistoryWriter, historyWriter } from "./body.js";
 import { showHistory } from "./history.js";
@@ -61,14 +64,15 @@ export const agUi: Planner = (turn, options, body) => {
     description: tool.description ?? "",
     parameters: tool.jsonSchema ?? describe(tool.inputSchema, `tools.${name}.inputSchema`),
   }));
-  return {
+  const plan = {
     setup: {
       state,
       isStateShown,
       takenIds: takenIdsOf(turn),
       pageTools: tools.map((it) => it.name),
     },
-    onHistory: (history) => showHistory(turn.display, history, turn.messageId),
+    onHistory: (history: RemoteEffect & { effect: "history" }) =>
+      showHistory(turn.display, history, turn.messageId),
     body: {
       protocolVersion: "1.0",
       threadId: conversationIdOf(turn),
@@ -82,7 +86,30 @@ export const agUi: Planner = (turn, options, body) => {
       ...(resume.length > 0 && { resume }),
     },
   };
+  if (turn.resumed || !interrupted?.parts.some(isGraphInterrupt)) return plan;
+  // LangGraph reads no new message in a post that answers an interrupt, and none while one waits.
+  const cancel = {
+    ...plan.body,
+    runId: randomId(),
+    messages: messages.slice(0, -1).flatMap(toWire),
+  };
+  return {
+    ...plan,
+    body: { ...plan.body, resume: undefined },
+    async fetch(url, init) {
+      const { fetch: send = platformFetch() } = options;
+      const cancelled = await send(url, { ...init, body: JSON.stringify(cancel) });
+      if (!cancelled.ok) return cancelled;
+      await cancelled.body?.pipeTo(new WritableStream());
+      return send(url, init);
+    },
+  };
 };
+
+function isGraphInterrupt(part: MessagePart): boolean {
+  const interrupt = isToolPart(part) && toolNotesOf(part).suspension?.payload;
+  return !!(interrupt as { metadata?: { langgraph?: object } })?.metadata?.langgraph;
+}
 
 function answerToInterrupt(part: ToolPart): object[] {
   const interruptId = toolNotesOf(part).suspension?.id;
@@ -130,6 +157,8 @@ function toWire({ id, role, parts }: Message): WireMessage[] {
         encryptedValue,
       });
       if (isOpen(part) || (part.approval && toolNotesOf(part).suspension)) return;
+      // The graph ends its interrupted call by itself, and would get two results.
+      if (toolNotesOf(part).closed && parts.some(isGraphInterrupt)) return;
       const error = part.state === "output-denied" ? "The user declined the call." : part.errorText;
       const output = error ?? part.output;
       const content =

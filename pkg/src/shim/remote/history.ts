@@ -30,7 +30,11 @@ export function showHistory(
 
 function isSame(shown: Message | undefined, stored: Message): boolean {
   const digestOf = (message: Message): string => {
-    const calls = message.parts.filter(isToolPart).map((part) => part.toolCallId);
+    // A call that stands for an AG-UI interrupt is ours, and no backend stores it.
+    const calls = message.parts
+      .filter(isToolPart)
+      .filter((part) => !part.callProviderMetadata?.agui?.isInterrupt)
+      .map((part) => part.toolCallId);
     return JSON.stringify([message.role, textOf(message).replaceAll("\n", ""), calls]);
   };
   const hasOpenCall = ({ parts }: Message): boolean => parts.filter(isToolPart).some(isOpen);

@@ -90,6 +90,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   earlierUsage?: Usage;
   /** The output guardrails of the agent that this run works for. */
   outputRules?: OutputRules;
+  /** Tools that a handler's client has declared, and runs itself. */
+  pageTools?: ReadonlyMap<string, unknown>;
   /** Set for a sub-agent's run, and by a handler. */
   lineage?: Lineage;
 }
@@ -110,6 +112,8 @@ export interface Lineage {
   grants: string[];
   /** Collects the messages of each `ToolError`, which a handler shows as they are. */
   publicErrors?: Set<string>;
+  /** Collects the ids of the calls whose tools have no `execute`. */
+  pageCalls?: Set<string>;
   /** Set where an approval can be posted twice. Asked just before its call would run. */
   claimApproval?(toolCallId: string): Promise<"claimed" | "used" | "unknown">;
 }
