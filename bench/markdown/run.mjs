@@ -19,7 +19,7 @@ const { values, positionals } = parseArgs({
   options: {
     runs: { type: "string", default: "5" },
     texts: { type: "string", default: Object.keys(texts).join() },
-    kb: { type: "string", default: "30,100" },
+    kb: { type: "string", default: "30" },
     peers: { type: "boolean" },
   },
 });

@@ -1,6 +1,6 @@
 // Cites a story's sources for the words that they support.
 
-import type { Message, MessagePart, ReplyWriter } from "millrace";
+import type { Message, MessagePart, ToolContext } from "millrace";
 import type { Story } from "./stories.js";
 
 type Sources = NonNullable<Story["sources"]>;
@@ -16,7 +16,11 @@ function citedIn(text: string, before: string, sources: Sources) {
 }
 
 /** For the step that has just ended, whose text is the last of the reply's. */
-export function citeStep(reply: Message, sources: Sources, { addSource }: ReplyWriter): void {
+export function citeStep(
+  reply: Message,
+  sources: Sources,
+  { addSource }: Pick<ToolContext, "addSource">,
+): void {
   const texts = reply.parts.flatMap((part) => (part.type === "text" ? part.text : []));
   const text = texts.pop() ?? "";
   for (const source of citedIn(text, texts.join(""), sources)) addSource?.(source);

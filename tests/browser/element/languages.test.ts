@@ -41,6 +41,7 @@ test("the composer, a message and its editor take the direction of most of their
   await composer(page).fill(text);
   await directionOf(composer(page)).toBe("rtl");
   await directionOf(part(page, "bubble")).toBe("rtl");
+  expect(await part(page, "bubble").textContent()).toBe(text);
   await part(page, "edit").click();
   await directionOf(page.getByLabel("Edit message")).toBe("rtl");
   await page.getByLabel("Edit message").fill("مرحبا is a greeting");

@@ -98,6 +98,13 @@ test("every reply is whole at 360 px", async () => {
   }
 });
 
+test("a long sum in a sentence wraps, since a phone would show no scroll bar", async () => {
+  const root = await openReply(await openPhone(), written[1]);
+
+  const overflow = (formula) => formula.scrollWidth - formula.clientWidth;
+  expect(await root.locator(".md-math").evaluate(overflow)).toBe(0);
+});
+
 test("a Chinese table keeps readable columns, and scrolls", async () => {
   const page = await openPhone();
   const root = await openReply(page, written[6]);

@@ -89,7 +89,7 @@ export class Composer implements ReactiveController {
       ${this.#attachments(view)}
       <textarea
         part="input"
-        dir=${text ? directionOf(text) : nothing}
+        dir=${directionOf(text || labels.placeholder)}
         rows=${Math.min(text.split("\n").length, 8)}
         enterkeyhint=${isTouchDevice() ? "enter" : "send"}
         aria-label=${labels.message}

@@ -53,9 +53,12 @@ function draw(
       if (!part.text.trim()) return nothing;
       if (role === "assistant")
         return markdown(part.text, part.state === "streaming", view, part.citations);
-      return html`<p class="bubble verbatim" part="bubble" dir=${directionOf(part.text)}>
-        ${part.text}
-      </p>`;
+      return html`<p
+        class="bubble verbatim"
+        part="bubble"
+        dir=${directionOf(part.text)}
+        .textContent=${part.text}
+      ></p>`;
     case "reasoning":
       return part.text.trim() ? reasoning(part.text, part.state === "streaming", view) : nothing;
     case "file":

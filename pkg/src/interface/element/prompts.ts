@@ -87,7 +87,7 @@ function field(name: "reason" | "answer", call: Pending, view: View): TemplateRe
   return html`<input
     class="fill"
     name=${name}
-    dir=${directionOf(text)}
+    dir=${directionOf(text || view.labels[name])}
     autocomplete="off"
     aria-label=${view.labels[name]}
     placeholder=${view.labels[name]}

@@ -41,8 +41,7 @@ export const layout: CSSResult = css`
     text-align: center;
   }
   /* An untranslated label keeps its punctuation at its end on a right-to-left page. */
-  .drawer > p,
-  :is(input, textarea):placeholder-shown {
+  .drawer > p {
     unicode-bidi: plaintext;
   }
   button.skip {

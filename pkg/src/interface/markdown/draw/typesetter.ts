@@ -28,7 +28,7 @@ export const styles: string = /* css */ `.md-math {
   scrollbar-width: thin;
   ${temmlStyles}
   &.md-display { display: block; margin-block: 0; padding: 0.6em 0; }
-  > math { flex: none; font-family: ${FONTS}; font-size: 1.1em; -webkit-user-select: none; user-select: none; }
+  > math { font-family: ${FONTS}; font-size: 1.1em; -webkit-user-select: none; user-select: none; }
   &[data-copying]:not(.md-display) { display: inline-block; overflow: clip; }
   &[data-copying] > math { display: none; }
   &:not([data-copying]) > .md-source { position: absolute; inset: 0; overflow: clip; color: transparent; white-space: pre; font: 40rem/0 monospace; -webkit-user-select: all; user-select: all; }
@@ -73,9 +73,15 @@ export function typeset(tex: string, displayMode: boolean): MarkdownElement | un
   if (isRefused || tex.length > LONGEST_FORMULA) return undefined;
   // TeX takes the rest of the line for a comment, but a model means per cent.
   const source = tex.replace(/(?<!\\)%/g, "\\%");
+  // A phone shows no scroll bar, so a formula may break after an operator, as in TeX.
   try {
     return read(
-      temml.renderToString(source, { displayMode, throwOnError: true, maxSize: [20, 200] }),
+      temml.renderToString(source, {
+        displayMode,
+        wrap: "tex",
+        throwOnError: true,
+        maxSize: [20, 200],
+      }),
     );
   } catch {
     return undefined;
