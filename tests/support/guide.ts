@@ -37,7 +37,9 @@ export function followGuides(...steps: (string | [string, string])[]) {
   mkdirSync(join(folder, "node_modules"));
   for (const name of new Set(packages)) {
     const source = name === "millrace" ? root : join(root, "node_modules", name);
-    symlinkSync(source, join(folder, "node_modules", name));
+    const link = join(folder, "node_modules", name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(source, link);
   }
   for (const line of commands) if (line.startsWith("cp ")) execSync(line, { cwd: folder });
 

@@ -1,9 +1,11 @@
 // The guides' programs that need no browser. The others are in tests/browser/guides.test.ts.
 
+import { calcPrice } from "@pydantic/genai-prices";
 import { createChat } from "millrace";
 import { connect } from "millrace/remote";
 import { turn } from "millrace/testing";
-import { describe, expect, onTestFinished, test } from "vitest";
+import pg from "pg";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { startPostgres } from "../../scripts/lib/postgres.mjs";
 import { followGuides, serveModel, serveSessions } from "../support/guide.js";
 
@@ -33,56 +35,73 @@ test("the tests of an agent pass", async () => {
 });
 
 describe("billing and rate limits", () => {
+  let database, pool;
+  beforeAll(async () => {
+    database = await startPostgres();
+    pool = new pg.Pool({ connectionString: database.url });
+  }, 600_000);
+  afterAll(async () => {
+    await pool?.end();
+    await database?.close();
+  });
+
   async function start(turns) {
     const { env, requests } = await serveModel(turns);
     const server = await followGuides(
       ["production-server", "The server"],
       "billing-and-rate-limits",
-    ).startServer({ ...env, ...(await serveSessions()) });
+    ).startServer({ ...env, ...(await serveSessions()), DATABASE_URL: database.url });
     const chatOf = (cookie) =>
       createChat({
-        agent: connect({ protocol: "millrace", url: server.url, headers: { cookie } }),
+        agent: connect({
+          protocol: "millrace",
+          url: server.url,
+          threads: "server",
+          headers: { cookie },
+        }),
       });
-    async function errorOf(cookie) {
-      const chat = chatOf(cookie);
+    async function errorOf(chat) {
       await chat.sendMessage("Hi");
       return chat.getState().error;
     }
-    return { server, requests, chatOf, errorOf };
+    return { requests, chatOf, errorOf };
   }
 
-  test("a user is charged for each run, stopped or not, until the credit is gone", async () => {
-    const usage = { inputTokens: 1_000_000, cacheReadTokens: 200_000, outputTokens: 100_000 };
-    const turns = [turn.text("Dear.", { usage }), turn.hold("A long reply that is stopped")];
-    const { server, requests, chatOf, errorOf } = await start(turns);
+  async function costsOf(userId) {
+    const { rows } = await pool.query("SELECT cost FROM ledger WHERE user_id = $1", [userId]);
+    return rows.map(({ cost }) => Number(cost));
+  }
 
-    expect(await errorOf("")).toMatchObject({ status: 401 });
-    expect(await errorOf("user=a")).toBeUndefined();
-    await expect.poll(() => server.output).toContain("a is charged $5.4000");
-    expect(await errorOf("user=a")).toMatchObject({
+  test("a user is charged for each request, stopped or not, until the credit is gone", async () => {
+    const usage = { inputTokens: 1_000_000, cacheReadTokens: 200_000, outputTokens: 200_000 };
+    const turns = [turn.text("Dear.", { usage }), turn.hold("A long reply that is stopped")];
+    const { requests, chatOf, errorOf } = await start(turns);
+
+    const spender = chatOf("user=a");
+    expect(await errorOf(spender)).toBeUndefined();
+    const tokens = { input_tokens: 1_000_000, cache_read_tokens: 200_000, output_tokens: 200_000 };
+    expect(await costsOf("a")).toEqual([calcPrice(tokens, "gpt-5.5").total_price]);
+    expect(await errorOf(spender)).toMatchObject({
       status: 402,
-      message: expect.stringContaining("Your credit is used up."),
+      message: "Your credit is used up.",
     });
     expect(requests).toHaveLength(1);
 
     const chat = chatOf("user=b");
     chat.listen(({ type }) => type === "text.delta" && chat.stop());
     await chat.sendMessage("Hi");
-    await expect
-      .poll(() => server.output, { timeout: 30_000 })
-      .toMatch(/b is charged \$0\.0*[1-9]/);
+    await expect.poll(async () => (await costsOf("b"))[0], { timeout: 30_000 }).toBeGreaterThan(0);
   });
 
-  test("the eleventh request of a minute is told how long to wait", async () => {
-    const { requests, errorOf } = await start(() => turn.text("Hello."));
+  test("the eleventh message of a minute is told how long to wait", async () => {
+    const { requests, chatOf, errorOf } = await start(() => turn.text("Hello."));
+    const chat = chatOf("user=c");
 
-    const errors = await Promise.all(Array.from({ length: 11 }, () => errorOf("user=a")));
+    for (let count = 0; count < 10; count++) expect(await errorOf(chat)).toBeUndefined();
 
-    expect(errors.filter(Boolean)).toMatchObject([
-      { status: 429, retryAfterMs: expect.any(Number) },
-    ]);
+    expect(await errorOf(chat)).toMatchObject({ status: 429, retryAfterMs: 60_000 });
     expect(requests).toHaveLength(10);
-    expect(await errorOf("user=b")).toBeUndefined();
+    expect(await errorOf(chatOf("user=d"))).toBeUndefined();
   });
 });
 

@@ -1,6 +1,6 @@
-// One record for each request, its cost, and budgets.
+// One record for each request, its cost, and budgets. Stores are in tests/server/usage.test.ts.
 
-import { createChat } from "millrace";
+import { createChat, ToolError } from "millrace";
 import { connect } from "millrace/remote";
 import { createHandler } from "millrace/server";
 import { turn } from "millrace/testing";
@@ -246,5 +246,70 @@ describe("a remote sub-agent", () => {
       usage: { outputTokens: 100, estimated: true },
     });
     expect(usage.cost).toBe(total(records, "cost"));
+  });
+});
+
+describe("a stateless handler", () => {
+  test.each([
+    [[], undefined],
+    [["cost"], 45],
+  ])(
+    "bills every request, a title too. With `allow: %j` the page's cost is %s",
+    async (allow, cost) => {
+      const records = [];
+      const child = setUp([turn.text("Help")]).agent;
+      const { agent } = setUp([ask(), turn.text("Done"), turn.text("A title")], {
+        price,
+        tools: asking(child),
+      });
+      const onUsage = (record) => void records.push(record);
+      const handler = createHandler(agent, { secret, authorize, allow, titles: true, onUsage });
+      const chat = createChat({ agent: clientOf(handler) });
+      const events = [];
+      chat.listen((event) => void events.push(event));
+      await chat.sendMessage("Go");
+      await expect.poll(() => records.length).toBe(4);
+      const { threadId, usage } = chat.getState();
+      const each = { userId: "ada", threadId, usage: { cost: 15 } };
+      expect(records).toMatchObject(
+        ["step", "subagent", "step", "title"].map((purpose) => ({ purpose, ...each })),
+      );
+      expect(usage.cost).toBe(cost);
+      expect(JSON.stringify(events).includes('"cost"')).toBe(!!cost);
+    },
+  );
+
+  test("tells `onError` of a hook that throws", async () => {
+    const onError = vi.fn();
+    const fail = () => Promise.reject(new Error("ECONNRESET"));
+    const handler = createHandler(setUp([turn.text("Hi")]).agent, {
+      secret,
+      authorize,
+      onUsage: fail,
+      onFinish: fail,
+      onError,
+    });
+    expect((await clientOf(handler).send("Go")).text).toBe("Hi");
+    expect(onError.mock.calls.map(([error]) => error.message)).toEqual([
+      "`onUsage` threw: ECONNRESET",
+      "`onFinish` threw: ECONNRESET",
+    ]);
+  });
+
+  test.each([
+    [() => new Response("No credit.", { status: 402 }), { status: 402, retryable: false }],
+    [
+      () => new Response("No credit.", { status: 429, headers: { "retry-after": "7" } }),
+      { retryable: true, retryAfterMs: 7_000 },
+    ],
+    [() => Promise.reject(new ToolError("No credit.")), { status: 403, retryable: false }],
+  ])("passes on the factory's refusal (%#)", async (factory, error) => {
+    const chat = createChat({ agent: clientOf(createHandler(factory, { secret, authorize })) });
+    await chat.sendMessage("Go");
+    expect(chat.getState().error).toMatchObject({
+      ...error,
+      message: expect.stringContaining("No credit."),
+    });
+    expect(chat.getState().messages).toHaveLength(1);
   });
 });

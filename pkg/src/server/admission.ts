@@ -16,6 +16,7 @@ import type { Agent } from "../shim/run/types.js";
 import { Visitors } from "./anonymous.js";
 import { type Body, readBody } from "./body.js";
 import type { Caller, PortFactory, Principal } from "./caller.js";
+import { FactoryRefusal } from "./gate.js";
 import { authorOf, checkMayWrite, type Identity } from "./identity.js";
 import type { AgentFactory, Settings } from "./options.js";
 import { Refusal } from "./refusal.js";
@@ -100,6 +101,7 @@ export class Admission {
       typeof agent === "function"
         ? await agent(request, userId, { body, threadId, author, context })
         : agent;
+    if (isResponse(made)) throw new FactoryRefusal(made);
     return capped(withPageTools(portOf(made), pageToolsIn(body, this.settings)), maxOutputTokens);
   };
 

@@ -7,6 +7,7 @@ import type { Port } from "../shim/run/port.js";
 import { checkChoice } from "../shim/run/validate.js";
 import { type Body, checked } from "./body.js";
 import type { Caller } from "./caller.js";
+import { ledgerFor } from "./ledger.js";
 import type { Feedback, Settings } from "./options.js";
 
 const TITLE_MS = 30_000;
@@ -22,7 +23,9 @@ export async function answerStateless(
   if (op === "title") {
     const history = checked(() => checkHistory(messages));
     const port = settings.titles ? await caller.portFor(body, threadId) : undefined;
-    return Response.json({ title: await titleFor(history, port, settings) });
+    return Response.json({
+      title: await titleFor(history, port, settings, { userId: caller.userId, threadId }),
+    });
   }
   if (op !== "rate" || message === undefined) return undefined;
   const [rated] = checked(() => (checkRating(rating), checkHistory([message], "message"))) as [
@@ -42,11 +45,14 @@ export function checkRating(rating: unknown): void {
 export async function titleFor(
   messages: Message[],
   port: Port | undefined,
-  { titles }: Settings,
+  settings: Settings,
+  { userId, threadId }: { userId: string; threadId: string | undefined },
 ): Promise<string | undefined> {
+  const { titles } = settings;
+  const ledger = ledgerFor(settings, userId);
   const model = typeof titles === "object" ? titles.model : undefined;
   return port
-    ?.title?.(messages, { model, signal: AbortSignal.timeout(TITLE_MS) })
+    ?.title?.(messages, { model, threadId, ledger, signal: AbortSignal.timeout(TITLE_MS) })
     .catch(() => undefined);
 }
 

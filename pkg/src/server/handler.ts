@@ -7,6 +7,7 @@ import { Admission, type Admitted } from "./admission.js";
 import { type Body, checked, permittedChoices } from "./body.js";
 import { answerStateless } from "./extras.js";
 import { answerCheckFile, checkFileType } from "./files.js";
+import { refusalIn } from "./gate.js";
 import { Masker } from "./mask.js";
 import {
   type AgentFactory,
@@ -125,8 +126,7 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
         response = await serve(admitted);
       } catch (error) {
         const masked = (): string => new Masker(errorListener(settings, where)).thrown(error);
-        response = (error instanceof Refusal ? error : new Refusal(500, "server_error", masked()))
-          .response;
+        response = (refusalIn(error) ?? new Refusal(500, "server_error", masked())).response;
       }
       return withHeaders(response, headers);
     };

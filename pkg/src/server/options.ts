@@ -5,6 +5,7 @@ import type { Result } from "../shim/result.js";
 import type { Awaitable } from "../shim/run/options.js";
 import type { Titles } from "../shim/run/port.js";
 import type { Agent } from "../shim/run/types.js";
+import type { UsageRecord } from "../shim/run/usage.js";
 import { checkChoice, checkModel } from "../shim/run/validate.js";
 import { anonymous, type Visitors } from "./anonymous.js";
 import type { Author, Identity } from "./identity.js";
@@ -26,7 +27,7 @@ const PERMISSIONS = [
 export type Permission = (typeof PERMISSIONS)[number];
 
 /**
- * Makes the agent for one run. The body of `request` has been read. A stored run whose own request
+ * Makes the agent for one run, or refuses the run with a `Response`. The body of `request` has been read. A stored run whose own request
  * the process does not have gets one with no headers.
  */
 export type AgentFactory = (
@@ -42,7 +43,7 @@ export type AgentFactory = (
     // eslint-disable-next-line @typescript-eslint/no-explicit-any -- the app's own JSON
     context?: any;
   },
-) => Awaitable<Agent>;
+) => Awaitable<Agent | Response>;
 
 export interface FinishedRun {
   runId: string;
@@ -107,6 +108,11 @@ export interface HandlerOptions {
   onError?(error: MillraceError, context: ErrorContext): string | undefined | void;
   /** Awaited at the end of each run, however it ends, before the client hears of the end. */
   onFinish?(run: FinishedRun): unknown;
+  /**
+   * Awaited for each request that a provider may charge for. With a `store`, it is given a record
+   * again, with the same values, until it returns.
+   */
+  onUsage?(record: UsageRecord & { userId: string }): unknown;
   /** Have a model name each thread after its first reply. A failure is silent, and a rename wins. */
   titles?: Titles;
   /** Hears of each `rateMessage`. */

@@ -9,6 +9,7 @@ import { type Body, checked, checkPost, checkResumed, permittedChoices } from ".
 import type { Caller } from "./caller.js";
 import { finishRun } from "./finish.js";
 import { distrust } from "./history.js";
+import { ledgerFor } from "./ledger.js";
 import { Masker } from "./mask.js";
 import { offerOf } from "./offer.js";
 import { type ErrorContext, errorListener, type Settings } from "./options.js";
@@ -62,6 +63,7 @@ export async function runStateless(
       surface: "handler",
       threadId,
       signal: request.signal,
+      ledger: ledgerFor(settings, userId),
       pace: pacer(),
       backPressure: stream.backPressure,
       lineage: {

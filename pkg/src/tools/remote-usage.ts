@@ -15,6 +15,7 @@ export class RemoteUsage {
   #request: MeteredRequest | undefined;
   /** The characters of each step since usage last came. Some backends report once, for all steps. */
   #unreported: number[] = [];
+  #hasStepped = false;
 
   private constructor(
     private readonly meter: HelperMeter,
@@ -40,6 +41,7 @@ export class RemoteUsage {
   hear(event: AgentEvent, isNested = false): AgentEvent {
     if (event.type === "subagent.event") return { ...event, event: this.hear(event.event, true) };
     if (event.type === "step.start" && !isNested) {
+      this.#hasStepped = true;
       this.#unreported.push(0);
       this.#request ??= this.#open();
     } else if (event.type.endsWith(".delta") && "text" in event) {
@@ -64,6 +66,8 @@ export class RemoteUsage {
   end({ status }: Result): { type: "usage"; usage: Usage | undefined }[] {
     // A failure before the first word is most likely a refusal.
     if (status === "error" && this.#unreported.at(-1) === 0) this.#unreported.pop();
+    // The backend may have asked its model already, and said nothing yet.
+    if (status === "aborted" && !this.#hasStepped) this.#unreported.push(0);
     const events = this.#unreported.splice(0).map((written) => {
       const request = this.#request ?? this.#open();
       this.#request = undefined;

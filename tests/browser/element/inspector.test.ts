@@ -11,7 +11,7 @@ async function inspectRun() {
       description: "Finds",
     });
     const turns = [turn.toolCall("helper", { task: "Find" }), turn.text("<b>Sunny")];
-    await mount(turns, { agent: { tools: { helper }, token: "secret-token" } });
+    await mount(turns, { agent: { tools: { helper }, token: "secret-token", price: () => 0.25 } });
     window.inspector = Object.assign(document.createElement("millrace-inspector"), { chat });
     element.replaceWith(inspector);
     await chat.sendMessage("Go");
@@ -33,8 +33,8 @@ test("the timeline has runs, steps and tools, with time to first token and usage
   );
   const texts = await part(page, "span").locator(".facts").allTextContents();
   const facts = texts.map((text) => text.replace(/\s+/g, " ").trim());
-  expect(facts[0]).toMatch(/^complete · first token [\d.]+ m?s · 30 in, 15 out$/);
-  expect(facts[1]).toMatch(/^tool-calls · first token [\d.]+ m?s · 10 in, 5 out$/);
+  expect(facts[0]).toMatch(/^complete · first token [\d.]+ m?s · 30 in, 15 out · cost 0\.75$/);
+  expect(facts[1]).toMatch(/^tool-calls · first token [\d.]+ m?s · 10 in, 5 out · cost 0\.25$/);
   expect(
     await page
       .locator(".bar")

@@ -63,6 +63,8 @@ test("the widget costs at most 5 KB until it is hovered, and then chats", async 
   await say(page, "Delivery?");
 
   await shows(page.getByRole("dialog", { name: "Chat" }).locator("strong"), "Two");
+  await part(page, "usage").waitFor({ state: "attached" });
+  expect(await part(page, "usage").isVisible()).toBe(false);
   expect(model.requests[0].headers.authorization).toBe("Bearer second");
   expect(model.requests[0].body.messages[0].content).toBe("Be brief.");
 });

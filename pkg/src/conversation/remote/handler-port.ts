@@ -24,7 +24,7 @@ export function handlerPort(
     continues: true,
     offer: () => offers.get(options),
     confirmUser: async () => (await load()).askUser(options),
-    title: async (messages) => (await load()).askTitle(messages, options),
+    title: async (messages, { threadId }) => (await load()).askTitle(messages, threadId, options),
     checkFile: async (type, selection) => (await load()).checkFile(type, selection, options),
     rate: async (feedback) => (await load()).rate(feedback, options),
     ...(options.threads && { openThreads, ownsHistory: true }),

@@ -67,7 +67,7 @@ export type StatelessCommand =
   /** Whether the model reads such a file. A handler with a store answers this too. */
   | { op: "checkFile"; mediaType: string; isLink: boolean; model?: string; mode?: string }
   | { op: "user" }
-  | { op: "title"; messages: Message[] }
+  | { op: "title"; threadId?: string; messages: Message[] }
   | { op: "rate"; threadId?: string; messageId: string; rating: Rating | null; message: Message };
 
 export interface ThreadPage {

@@ -21,7 +21,7 @@ type Badge = [icon: Icon, label: keyof Labels];
 // eslint-disable-next-line no-control-regex -- they begin with an escape
 const TERMINAL_CODES = /\x1b(\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b\n]*(\x07|\x1b\\)?)?/g;
 
-const CUT_SHORT: Subagent["status"][] = ["aborted", "max-steps", "blocked", "error"];
+const CUT_SHORT: Subagent["status"][] = ["aborted", "max-steps", "max-cost", "blocked", "error"];
 
 const icons: Record<ShownCall["state"], Icon> = {
   "input-streaming": "busy",

@@ -72,6 +72,7 @@ function unfinished({ status, pending }: Result): MillraceError {
   if (status === "blocked")
     return fatal("forbidden", "A guardrail blocked the prompt or the reply.");
   if (status === "max-steps") return fatal("limit", "The agent reached `maxSteps` with no answer.");
+  if (status === "max-cost") return fatal("limit", "The agent reached `maxCost` with no answer.");
   if (status !== "paused") return fatal("truncated", "The reply was stopped before its end.");
   const name = pending[0]?.toolName;
   return fatal("unsupported", `The tool "${name}" waits for an answer, which needs useChat.`);

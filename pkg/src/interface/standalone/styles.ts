@@ -86,4 +86,5 @@ h2 { flex: 1; margin: 0; font-size: 1em }
 p { margin: auto; padding: 16px; unicode-bidi: plaintext }
 p:empty { display: none }
 millrace-chat { flex: 1; height: auto; min-height: 0 }
+millrace-chat::part(usage) { display: none }
 `;

@@ -4,6 +4,7 @@ import { isStaff } from "../../conversation/thread/actors.js";
 import { messageOf } from "../../shim/error.js";
 import type { Port } from "../../shim/run/port.js";
 import type { Caller, PortFactory } from "../caller.js";
+import { FactoryRefusal } from "../gate.js";
 import { threadKey } from "./cache.js";
 import type { RequestItem } from "./format.js";
 import type { RequestSealer } from "./requests.js";
@@ -88,12 +89,14 @@ export class Agents {
         thread.id,
       );
     const blank = new Request(url, { method: "POST" });
-    if (reader && mayLend(reader, stored)) return make(blank).catch(() => make(reader.request));
-    return this.#outside
-      .run(() => make(blank))
-      .catch((error: unknown) => {
-        throw new NeedsRequest(error);
-      });
+    const lent = reader && mayLend(reader, stored) ? reader.request : undefined;
+    const making = lent ? make(blank) : this.#outside.run(() => make(blank));
+    return making.catch((error: unknown) => {
+      // A refusal stands, unless it is for want of the credentials that the real request has.
+      if (error instanceof FactoryRefusal && error.status !== 401) throw error;
+      if (lent) return make(lent);
+      throw new NeedsRequest(error);
+    });
   }
 }
 

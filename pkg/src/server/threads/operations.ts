@@ -182,7 +182,8 @@ export class Operations {
     const { namedBy, last } = written.data;
     if (!this.settings.titles || namedBy || last?.status !== "complete") return;
     const messages = messagesToName(written.state.tree.path.filter((one) => !isHidden(one)));
-    const title = messages && (await titleFor(messages, port, this.settings));
+    const whose = { userId: written.userId, threadId: written.id };
+    const title = messages && (await titleFor(messages, port, this.settings, whose));
     if (!title) return;
     const thread = await this.#database.read(written.userId, written.id, RECORD_ONLY);
     await this.#database.update(

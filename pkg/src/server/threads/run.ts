@@ -1,6 +1,6 @@
 // A run on a stored thread. It belongs to no request: readers follow it through the store.
 
-import type { Failure, Outcome } from "../../../generated/types.js";
+import type { Failure, Outcome, Usage } from "../../../generated/types.js";
 import { isHidden } from "../../conversation/thread/actors.js";
 import { nodeOf } from "../../conversation/thread/tree.js";
 import { callSafely, MillraceError } from "../../shim/error.js";
@@ -15,7 +15,9 @@ import type { Port } from "../../shim/run/port.js";
 import type { OutputHeader } from "../../conversation/thread/protocol.js";
 import type { Turn } from "../../shim/run/turn.js";
 import type { AgentEvent } from "../../shim/run/types.js";
-import { finishRun } from "../finish.js";
+import { finishStoredRun } from "../finish.js";
+import { FactoryRefusal, refusalIn } from "../gate.js";
+import { StoredLedger, totalOf } from "../ledger.js";
 import { Masker } from "../mask.js";
 import { offerOf } from "../offer.js";
 import { type ErrorListener, errorListener, type Settings } from "../options.js";
@@ -38,7 +40,7 @@ const FACTORY_WAIT_MS = 300;
 const MAX_OUTPUT = 64 * 2 ** 20;
 /** No reader sees one of these before the messages that hold it are stored. */
 const SAVED_WITH_MESSAGES =
-  /^(step\.done|tool\.(start|done|error|denied)|approval|question|input|guardrail|compaction\.done|subagent\.done)/;
+  /^(step\.done|usage|tool\.(start|done|error|denied)|approval|question|input|guardrail|compaction\.done|subagent\.done)/;
 
 /** What the request that runs a run gives it. */
 export interface RunHost {
@@ -62,6 +64,9 @@ export class StoredRun implements LeaseHolder {
   readonly #masker: Masker;
   readonly #checkpoints: Checkpoints;
   readonly #lease: RunLease;
+  readonly #ledger: StoredLedger;
+  /** What the run has used under earlier leases. */
+  readonly #earlierUsage: Promise<Usage | undefined>;
   readonly #turn: Turn;
   #phase: "running" | "ending" | "handed-over" | "lost" = "running";
   #resolve!: (hasEnded: boolean | Promise<boolean>) => void;
@@ -95,7 +100,7 @@ export class StoredRun implements LeaseHolder {
     private readonly header: OutputHeader,
     private readonly host: RunHost,
     private readonly settings: Settings,
-    services: LeaseServices,
+    private readonly services: LeaseServices,
   ) {
     this.done = new Promise((resolve) => (this.#resolve = resolve));
     this.#record = thread.data.run as RunRecord;
@@ -109,6 +114,8 @@ export class StoredRun implements LeaseHolder {
     this.#checkpoints = new Checkpoints(thread, this.#masker);
     this.#request = requestOf(thread, header.requestId);
     this.#lease = new RunLease(thread, JSON.stringify(header), services, this);
+    this.#ledger = new StoredLedger(services.database, settings, thread.userId, header.runId);
+    this.#earlierUsage = this.#recoverUsage();
     const port: Port = { drive: (turn) => this.#drive(turn, port), warm: async () => {} };
     this.#turn = startTurn(
       port,
@@ -214,16 +221,27 @@ export class StoredRun implements LeaseHolder {
       this.port = await this.#makePort();
     } catch (error) {
       if (error instanceof NeedsRequest) return this.#waitForRequest(error);
-      const message = this.#masker.thrown(error);
-      return turn.end(
-        "error",
-        this.#masker.unmasked({ code: "server_error", message, retryable: true }),
-      );
+      const refusal = refusalIn(error);
+      const failure: Failure =
+        refusal instanceof FactoryRefusal
+          ? await refusal.toFailure()
+          : { code: "server_error", message: this.#masker.thrown(error), retryable: true };
+      return turn.end("error", this.#masker.unmasked(failure));
     }
+    const { onUsage, onFinish } = this.settings;
+    // Noting requests costs writes, which are spared if nobody counts them.
+    if (onUsage || onFinish || this.port.hasBudget) turn.request.ledger = this.#ledger;
+    turn.request.earlierUsage = await this.#earlierUsage;
     port.onEvent = this.port.onEvent;
     if (turn.result) return;
     await this.port.drive(turn);
     this.changed();
+  }
+
+  async #recoverUsage(): Promise<Usage | undefined> {
+    const { earlier } = this.header;
+    const records = earlier ? await this.#ledger.recover().catch(() => []) : [];
+    return records.length > 0 ? totalOf(records) : earlier?.usage;
   }
 
   #makePort(): Promise<Port> {
@@ -326,7 +344,7 @@ export class StoredRun implements LeaseHolder {
     const result: Result = {
       ...event.result,
       ...(this.#overflow && { status: "error" }),
-      usage: addUsage({ ...earlier?.usage }, event.result.usage),
+      usage: addUsage({ ...(await this.#earlierUsage) }, event.result.usage),
       steps: [...(earlier?.steps ?? []), ...event.result.steps],
     };
     const masked = this.#masker.event({ ...event, result }) as typeof event;
@@ -341,6 +359,7 @@ export class StoredRun implements LeaseHolder {
     };
     const isInputUnchecked = await this.#isInputUnchecked(status);
 
+    await this.#ledger.idle();
     if (this.settings.onFinish) {
       // The lease is kept until the app has been told, so that a crash cannot lose that.
       const outcome: Outcome = { ...masked.result, steps: [] };
@@ -349,7 +368,7 @@ export class StoredRun implements LeaseHolder {
       });
       if (!isSaved && !this.thread.isDeleted) return false;
       const error = this.#overflow ?? this.#turn.failure;
-      await finishRun(this.settings, {
+      await finishStoredRun(this.settings, this.services.database, {
         runId,
         userId,
         threadId,
@@ -359,7 +378,7 @@ export class StoredRun implements LeaseHolder {
       });
     }
     let isTold = false;
-    return this.#lease.save((change) => {
+    const hasEnded = await this.#lease.save((change) => {
       // Added here, so that no batch carries the end ahead of the release.
       if (!isTold && this.#overflow)
         this.#lease.add(JSON.stringify({ type: "error", error: this.#overflow }));
@@ -378,6 +397,8 @@ export class StoredRun implements LeaseHolder {
       change.data.last = { requestId, lease: this.#lease.id, status, ...returning };
       change.lease = undefined;
     });
+    if (hasEnded || this.thread.isDeleted) await this.#ledger.release();
+    return hasEnded;
   }
 
   #leaveIfQuiet(): void {
@@ -395,11 +416,12 @@ export class StoredRun implements LeaseHolder {
       ),
     );
     this.#turn.abort();
-    const saving = this.#lease.save((change) => {
+    const release = (change: ThreadChange): void => {
       change.leaseMs = 0;
       if (this.#isBlameless) (change.data.run as RunRecord).takeovers = this.#record.takeovers - 1;
       edit?.(change);
-    });
-    this.#resolve(saving.then(() => false));
+    };
+    // The turn ends once its last request is recorded, which the next process must find.
+    this.#resolve(this.#turn.done.then(() => this.#lease.save(release)).then(() => false));
   }
 }

@@ -138,7 +138,11 @@ export class Runs {
 
   async #stageTakeover(change: ThreadChange, run: RunRecord): Promise<OutputHeader> {
     const { thread } = change;
-    const { reply, earlier, hasProgressed } = await recoverRun(this.services.database, thread);
+    const { reply, earlier, hasProgressed } = await recoverRun(
+      this.services.database,
+      thread,
+      this.settings.allow.includes("cost"),
+    );
     const { id: runId, requestId, messageId } = run;
     const parentId = shownId(
       thread.state.tree,

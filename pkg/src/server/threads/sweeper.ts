@@ -2,6 +2,7 @@
 // deletes what has been kept for long enough.
 
 import { callSafely, MillraceError, toFailure } from "../../shim/error.js";
+import { sweepJobs } from "../jobs.js";
 import { errorListener, type Settings } from "../options.js";
 import type { ThreadKey } from "../store/types.js";
 import type { Occasion } from "./agents.js";
@@ -83,6 +84,7 @@ export class Sweeper {
       await Promise.all(Array.from({ length: AT_ONCE }, work));
       if (claimed.length < BATCH) break;
     }
+    if (hasTime()) await sweepJobs(settings, database);
     const { retainMs } = settings;
     while (retainMs !== undefined && hasTime()) {
       if ((await database.call((store) => store.expire(retainMs, EXPIRY_BATCH))) < EXPIRY_BATCH)

@@ -15,6 +15,8 @@ import { pacer } from "../../shim/run/pace.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import type { OutputHeader } from "../../conversation/thread/protocol.js";
 import type { AgentEvent } from "../../shim/run/types.js";
+import type { UsageRecord } from "../../shim/run/usage.js";
+import { readRecords, totalOf } from "../ledger.js";
 import type { Database } from "./database.js";
 import type { RunRecord } from "./format.js";
 import type { LoadedThread } from "./thread.js";
@@ -39,19 +41,28 @@ interface Recovered {
   hasProgressed: boolean;
 }
 
-export async function recoverRun(database: Database, thread: LoadedThread): Promise<Recovered> {
-  const { messageId, ended } = thread.data.run as RunRecord;
+export async function recoverRun(
+  database: Database,
+  thread: LoadedThread,
+  showsCost: boolean,
+): Promise<Recovered> {
+  const { id, messageId, ended } = thread.data.run as RunRecord;
   const { earlier, open, hasProgressed } = await readOutput(database, thread);
   let reply = thread.node(messageId) && thread.message(messageId);
+  const records = await database.call((store) => readRecords(store, id));
+  earlier.model ??= records.find(({ purpose }) => purpose === "step")?.model;
   if (ended) return { reply, earlier, hasProgressed };
 
+  const usage =
+    records.length > 0 ? untold(records, earlier.usage, showsCost) : estimateOf(open, thread);
+  addUsage(earlier.usage, usage);
   if (open?.written) {
-    const history = thread.state.tree.path.map(({ parts }) => parts);
-    const inputTokens = estimateTokens(JSON.stringify(history));
-    const usage = { inputTokens, outputTokens: Math.ceil(open.written / 4), estimated: true };
-    earlier.steps.push(stepOf(open, "other", usage));
-    addUsage(earlier.usage, usage);
-    reply = withCutStep(reply ?? { id: messageId, role: "assistant", parts: [] }, open, usage);
+    earlier.steps.push(stepOf(open, "other", usage ?? {}));
+    reply = withCutStep(reply ?? { id: messageId, role: "assistant", parts: [] }, open);
+  }
+  if (usage) {
+    reply ??= { id: messageId, role: "assistant", parts: [] };
+    reply = withNotes(reply, { usage: addUsage({ ...notesOf(reply).usage }, usage) });
   }
   if (!reply) return { reply, earlier, hasProgressed };
   // A run that finds a call waiting for the user pauses at once, and would leave the others open.
@@ -61,6 +72,28 @@ export async function recoverRun(database: Database, thread: LoadedThread): Prom
     );
   }
   return { reply: { ...reply, status: "running" }, earlier, hasProgressed };
+}
+
+/** What the records add to the usage that the run's events had told of. */
+function untold(records: UsageRecord[], told: Usage, showsCost: boolean): Usage | undefined {
+  const { cost, estimated, ...counts } = totalOf(records);
+  const rest = Object.entries(counts).map(
+    ([name, count]) => [name, count - (told[name as keyof typeof counts] ?? 0)] as const,
+  );
+  if (rest.every(([, count]) => count <= 0)) return undefined;
+  return {
+    ...Object.fromEntries(rest),
+    ...(showsCost && cost !== undefined && { cost: Math.max(cost - (told.cost ?? 0), 0) }),
+    ...(estimated && { estimated }),
+  };
+}
+
+/** For a run whose requests were not noted. */
+function estimateOf(open: OpenStep | undefined, thread: LoadedThread): Usage | undefined {
+  if (!open?.written) return undefined;
+  const history = thread.state.tree.path.map(({ parts }) => parts);
+  const inputTokens = estimateTokens(JSON.stringify(history));
+  return { inputTokens, outputTokens: Math.ceil(open.written / 4), estimated: true };
 }
 
 async function readOutput(
@@ -146,7 +179,10 @@ function fold(
 
 function usageIn(event: AgentEvent): Usage | undefined {
   if (event.type === "subagent.event") return usageIn(event.event);
-  return event.type === "step.done" || event.type === "compaction.done" ? event.usage : undefined;
+  const { type } = event;
+  return type === "step.done" || type === "compaction.done" || type === "usage"
+    ? event.usage
+    : undefined;
 }
 
 function stepOf(
@@ -160,12 +196,11 @@ function stepOf(
 }
 
 /** Keeps what readers were shown of the cut step. The run takes it back once it has a new answer. */
-function withCutStep(reply: Message, { texts, isGuarded }: OpenStep, usage: Usage): Message {
+function withCutStep(reply: Message, { texts, isGuarded }: OpenStep): Message {
   const notes = notesOf(reply);
-  const counted = withNotes(reply, { usage: addUsage({ ...notes.usage }, usage) });
   // A guardrail may not have seen the text yet.
-  const shown = [...texts.values()].filter(({ type }) => !isGuarded || type !== "text");
-  if (shown.length === 0) return counted;
+  const shown = isGuarded ? [] : [...texts.values()];
+  if (shown.length === 0) return reply;
   const start = notes.midStep ? reply.parts.findLastIndex(({ type }) => type === "step-start") : -1;
   const isKept = ({ type }: MessagePart, index: number): boolean =>
     start < 0 || index < start || type === "steering-message" || /^data-(?!output$)/.test(type);
@@ -174,5 +209,5 @@ function withCutStep(reply: Message, { texts, isGuarded }: OpenStep, usage: Usag
     { type: "step-start" },
     ...shown.map((part) => ({ ...part, state: "done" as const })),
   ];
-  return withNotes({ ...counted, parts }, { midStep: true });
+  return withNotes({ ...reply, parts }, { midStep: true });
 }

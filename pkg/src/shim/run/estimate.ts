@@ -1,8 +1,8 @@
 const CHARACTERS_PER_TOKEN = 4;
 /** About what providers charge for an image. */
 const FILE_TOKENS = 1_000;
-/** This much base64 in a row is a file. */
-const FILE_OPENING = /[",][\w+/]{1024}/g;
+/** This much base64, in a data URL or in a field that a dialect has for it, is a file. */
+const FILE_OPENING = /(?:base64,|"(?:data|bytes|result)":")[\w+/]{1024}/g;
 
 /** Roughly the tokens in a request's JSON, for when its provider does not say. */
 export function estimateTokens(json: string): number {

@@ -24,13 +24,14 @@ export async function askUser(options: ConnectOptions): Promise<string> {
 
 export async function askTitle(
   history: readonly Message[],
+  threadId: string | undefined,
   options: ConnectOptions,
 ): Promise<string | undefined> {
   const messages = history.slice(0, TITLE_MESSAGES).map((message): Message => {
     const text = textOf(message).slice(0, TITLE_TEXT);
     return { id: message.id, role: message.role, parts: [{ type: "text", text }] };
   });
-  const { title } = await new Client(options).ask({ op: "title", messages });
+  const { title } = await new Client(options).ask({ op: "title", threadId, messages });
   return typeof title === "string" ? title : undefined;
 }
 

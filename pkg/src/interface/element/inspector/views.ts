@@ -25,11 +25,13 @@ export function timeline(spans: TraceSpan[], now: number): TemplateResult {
 function spanRow(span: TraceSpan, now: number): TemplateResult {
   const { run = span, start, end = now, firstTokenMs, usage, outcome } = span;
   const share = (ms: number): number => (100 * ms) / ((run.end ?? now) - run.start || 1);
-  const { inputTokens, outputTokens = 0 } = usage ?? {};
+  const { inputTokens, outputTokens = 0, cost, estimated } = usage ?? {};
   const facts = [
     outcome ?? "running",
     firstTokenMs !== undefined && `first token ${duration(firstTokenMs)}`,
     inputTokens !== undefined && `${inputTokens} in, ${outputTokens} out`,
+    cost !== undefined && `cost ${Number(cost.toPrecision(4))}`,
+    estimated && "estimated",
   ];
   // As properties, which a content security policy allows.
   const indent = `padding-inline-start: ${span.depth * 0.6}rem`;
