@@ -9,6 +9,7 @@ import {
   type Message,
   tool,
 } from "millrace";
+import { pageModel } from "millrace/page-model";
 import { memoryStorage } from "millrace/storage";
 import { mockModel, type Turn, turn } from "millrace/testing";
 import { askUser, subagent, todos } from "millrace/tools";
@@ -38,6 +39,12 @@ const said = (id: string, role: Message["role"], text: string): Message => ({
 
 /** For what `mockModel` cannot say. */
 const streamOf = (frame: object) => async () => new Response(`data: ${JSON.stringify(frame)}\n\n`);
+
+const engine = {
+  async *createChatCompletion() {
+    yield { choices: [{ delta: { content: "The race is running high." }, finish_reason: "stop" }] };
+  },
+};
 
 const tools = {
   gauge: tool({
@@ -87,6 +94,16 @@ const scenes = (): Scene[] => [
   {
     turns: [turn.text("A first try, cut", { cut: true }), turn.error(503), answer],
     agent: { retry: { maxRetries: 1, initialDelayMs: 0 }, fallbackModels: ["spare"] },
+  },
+  {
+    agent: {
+      model: pageModel(async ({ onProgress }) => {
+        onProgress({ progress: 0.4 });
+        return engine;
+      }),
+      baseURL: undefined,
+      fetch: undefined,
+    },
   },
   { turns: [turn.error(403, { message: "This model is not on your plan." })] },
   {

@@ -12,6 +12,8 @@ const table: Table = {
   "run.done": ["The run is over, whatever its outcome", "status", "status"],
   "step.start": ["The model is asked"],
   "step.done": ["The model has answered, at this cost", "usage", "usage"],
+  "usage": ["A request that no step counts, such as a failed attempt, cost this much"],
+  "model.loading": ["A model in the page is being loaded", "modelLoading", "status"],
   "step.reset": ["What a failed attempt wrote is taken back", "messages", "message"],
   "text.delta": ["More text", "messages", "markdown"],
   "text.done": ["A text is whole", "messages", "markdown"],
