@@ -59,7 +59,8 @@ impl<Effect: HostEffect> Outbox<Effect> {
     #[cfg(feature = "remote")]
     pub fn restart(&mut self, resumed: Option<&crate::stored::StoredMessage>) {
         self.reducer.restart(resumed);
-        (self.usage, self.has_announced_streaming) = (Usage::default(), false);
+        self.usage = Usage::default();
+        self.has_announced_streaming = false;
     }
 
     pub fn is_heard(&self) -> bool {

@@ -107,7 +107,8 @@ impl StoredPart {
 
     /// For a data part with an `id`: what a later one must have to replace it.
     pub fn data_key(&self) -> Option<String> {
-        let (name, id) = (self.kind.strip_prefix("data-")?, self.id.as_ref()?.to_value());
+        let name = self.kind.strip_prefix("data-")?;
+        let id = self.id.as_ref()?.to_value();
         Some(data_key(name, id.as_str()?))
     }
 }

@@ -7,7 +7,7 @@ import { root } from "./paths.mjs";
  * @typedef {object} Config
  * @property {Record<"rust" | "wasm-pack" | "wasm-bindgen" | "binaryen" | "node", string>} tools
  * @property {Record<"rustc" | "wasm-opt" | "features", string[]>} flags
- * @property {Record<string, { features: string[], parts: Record<string, string[]> }>} builds
+ * @property {Record<string, { features: string[], base?: string, parts: Record<string, string[]> }>} builds
  * @property {Record<string, Budget & { reply?: boolean, queries?: string[] }>} downloads
  * @property {Record<string, Budget>} sizes
  */

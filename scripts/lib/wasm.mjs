@@ -76,7 +76,7 @@ async function buildWasm(name) {
   run(["wasm-opt", ...features, "--strip-debug", named, "-o", whole]);
   checkForPaths(whole);
   const files = { linked: linkerOutput(), optimised: named, folder };
-  await writeInlined(name, split(files, config.builds[name].parts));
+  await writeInlined(name, split(files, config.builds[name]));
   writeBindings(name, folder);
 }
 

@@ -64,7 +64,8 @@ impl Response {
         self.has_head = true;
         if !(200..300).contains(&status) {
             self.body = Body::Refusal(status);
-            (self.retry_after_ms, self.should_retry) = (retry_after_ms, should_retry);
+            self.retry_after_ms = retry_after_ms;
+            self.should_retry = should_retry;
         }
     }
 

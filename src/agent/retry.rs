@@ -54,7 +54,8 @@ impl Retries {
         let next = self.fallback.map_or(0, |current| current + 1);
         let may_help = failure.retryable || failure.code == ErrorCode::QuotaExceeded;
         (may_help && next < self.fallback_count).then(|| {
-            (self.fallback, self.used) = (Some(next), 0);
+            self.fallback = Some(next);
+            self.used = 0;
             Recovery::Fallback(next)
         })
     }

@@ -25,7 +25,9 @@ pub struct Structured {
 
 impl Structured {
     pub fn return_to_loop(&mut self) {
-        (self.is_synthesis, self.has_answer, self.miss) = (false, false, None);
+        self.is_synthesis = false;
+        self.has_answer = false;
+        self.miss = None;
     }
 
     pub fn extend_prompt(&self, prompt: &mut Prompt<'_>) {
@@ -68,7 +70,8 @@ impl Run {
         if self.structured.is_synthesis {
             settings.tools.clear();
             settings.provider_tools.take();
-            (settings.tool_choice, settings.streaming) = (Value::Null, false);
+            settings.tool_choice = Value::Null;
+            settings.streaming = false;
         } else if self.output_mode() == Some(OutputMode::FinalTurn) {
             settings.output_schema = Value::Null;
         }
@@ -129,7 +132,8 @@ impl Run {
     }
 
     pub(super) fn begin_synthesis(&mut self) {
-        (self.structured.is_synthesis, self.structured.has_answer) = (true, true);
+        self.structured.is_synthesis = true;
+        self.structured.has_answer = true;
         self.out.emit(Event::SynthesisStart);
         self.begin_step();
     }

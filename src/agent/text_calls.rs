@@ -69,7 +69,8 @@ impl TextCalls {
         (has_stopped && !self.tools.is_empty() && !reply.has_client_calls()).then_some(())?;
         let text = draft.text();
         let mut rest = text.trim_ascii();
-        let (mut calls, mut is_readable) = (Vec::new(), true);
+        let mut calls = Vec::new();
+        let mut is_readable = true;
         while !rest.is_empty() {
             let Some((open, close)) = WRAPPERS.iter().find(|tags| rest.starts_with(tags.0)) else {
                 // With no tags to say so, only the call of a declared tool is taken for one.
@@ -114,7 +115,8 @@ impl TextCalls {
     /// `<function=NAME>`, then `<parameter=KEY>VALUE</parameter>` for each argument.
     fn read_qwen(&self, text: &str) -> Option<(String, Value)> {
         let (name, mut rest) = text.strip_prefix(QWEN_FUNCTION)?.split_once(">")?;
-        let (tool, mut input) = (self.tool(name)?, object! {});
+        let tool = self.tool(name)?;
+        let mut input = object! {};
         while !rest.trim_ascii().is_empty() {
             let (key, after) = rest.trim_ascii().strip_prefix("<parameter=")?.split_once(">")?;
             let (value, after) = after.split_once("</parameter>")?;

@@ -63,8 +63,10 @@ impl ThinkTags {
             if let Some(tag) = self.next_tags().iter().find(|tag| from_tag.starts_with(**tag)) {
                 let ends_unopened = *tag == CLOSE && !self.is_thinking;
                 pieces.push(Piece { ends_unopened, ..self.piece(before) });
-                (self.is_thinking, self.has_seen_tag) = (*tag == OPEN, true);
-                (rest, searched) = (&from_tag[tag.len()..], 0);
+                self.is_thinking = *tag == OPEN;
+                self.has_seen_tag = true;
+                rest = &from_tag[tag.len()..];
+                searched = 0;
             } else if self.next_tags().iter().any(|tag| tag.starts_with(from_tag)) {
                 start = Some(before.len());
                 break;

@@ -32,7 +32,8 @@ impl Settings {
                 || self.reasons_with_tools()
         };
         if is_known || (was_refused && !repairs.has(Repair::ChatOnly)) {
-            (self.dialect, self.is_rerouted) = (Some(Dialect::OpenaiResponses), true);
+            self.dialect = Some(Dialect::OpenaiResponses);
+            self.is_rerouted = true;
         }
     }
 

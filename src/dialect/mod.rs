@@ -130,7 +130,8 @@ impl Dialect {
         if settings.extra_body.is_object() {
             json::merge(&mut body, &settings.extra_body);
         }
-        let (url, headers) = (endpoint::url(self, settings), endpoint::headers(self, settings));
+        let url = endpoint::url(self, settings);
+        let headers = endpoint::headers(self, settings);
         let token_header = endpoint::token_header(self, settings);
         Request { url, headers, token_header, body, notices, sent }
     }

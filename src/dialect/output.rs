@@ -39,8 +39,9 @@ impl Output {
 }
 
 fn mode(settings: &Settings) -> JsonMode {
-    let (takes, compat, schema) =
-        (settings.capabilities(), &settings.compat, &settings.output_schema);
+    let takes = settings.capabilities();
+    let compat = &settings.compat;
+    let schema = &settings.output_schema;
     let combines = takes.json_with_tools && settings.host().json_with_tools;
     if settings.has_any_tool() && !compat.json_with_tools.unwrap_or(combines) {
         return JsonMode::Prompt;

@@ -96,7 +96,9 @@ pub fn push_source<'a>(
     filename: &'a Value,
     chunks: &mut Vec<Chunk<'a>>,
 ) -> &'a str {
-    let (url, title, filename) = (url.filled(), title.filled(), filename.filled());
+    let url = url.filled();
+    let title = title.filled();
+    let filename = filename.filled();
     let Some(name) = url.or(filename).or(title) else { return "" };
     chunks.push(Chunk::Source { url, title, filename });
     name
@@ -149,7 +151,8 @@ pub fn index_of(value: &Value) -> u32 {
 
 /// Usage in either of OpenAI's dialects, which differ only in these four names.
 pub fn openai_usage(usage: &Value, [input, output, of_input, of_output]: [&str; 4]) -> Usage {
-    let (input_tokens, mut output_tokens) = (usage[input].as_u64(), usage[output].as_u64());
+    let input_tokens = usage[input].as_u64();
+    let mut output_tokens = usage[output].as_u64();
     let reasoning_tokens =
         usage[of_output]["reasoning_tokens"].or(&usage["reasoning_tokens"]).as_u64();
     // xAI counts reasoning beside the output, which only the total gives away.

@@ -138,11 +138,14 @@ impl Sent {
     /// `body` is the dialect's own, before `extraBody` is merged into it.
     #[inline(never)]
     pub fn new(settings: &Settings, prompt: &Prompt<'_>, body: &Value) -> Self {
-        let (takes, compat, dialect) =
-            (settings.capabilities(), &settings.compat, settings.dialect());
-        let (is_chat, has_tools) = (dialect == Dialect::OpenaiChat, !settings.tools.is_empty());
+        let takes = settings.capabilities();
+        let compat = &settings.compat;
+        let dialect = settings.dialect();
+        let is_chat = dialect == Dialect::OpenaiChat;
+        let has_tools = !settings.tools.is_empty();
         let effort = settings.reasoning.as_ref().map_or("", |reasoning| reasoning.effort());
-        let (mut possible, mut forbidden) = (Repairs::default(), Repairs::default());
+        let mut possible = Repairs::default();
+        let mut forbidden = Repairs::default();
         for &Rule { repair, fields, .. } in RULES {
             let is_sent = match repair {
                 Repair::Cache => {

@@ -46,8 +46,8 @@ pub fn for_gemini(mut schema: Value) -> Value {
     rewrite(&mut schema, &|schema| {
         let fields = schema.as_object_mut()?;
         if fields.contains_key("$ref") {
-            let (reference, definitions) =
-                (fields.shift_remove("$ref"), fields.shift_remove("$defs"));
+            let reference = fields.shift_remove("$ref");
+            let definitions = fields.shift_remove("$defs");
             *schema = object! { "$ref": reference, "$defs": definitions };
         } else if let Some(value) = fields.shift_remove("const") {
             match value.is_string() || value.is_number() {

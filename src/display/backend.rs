@@ -158,7 +158,8 @@ impl Reducer {
     /// Keeps the latest notices, behind one that says that others were dropped.
     /// `count` is how many are on show.
     pub fn add_notice(&mut self, count: &mut usize, level: &str, text: &str) {
-        let (list, patches) = (Address::state("notices"), &mut self.message.patches);
+        let list = Address::state("notices");
+        let patches = &mut self.message.patches;
         if *count >= MAX_NOTICES {
             *count -= 1;
             patches.remove(list.index(0));

@@ -101,7 +101,8 @@ impl Reducer {
             }
             Event::StepReset { part_ids, .. } => self.withdraw(part_ids),
             Event::Source { part_id, url, title, filename, media_type } => {
-                let (source_id, title) = (part_id.clone(), title.clone());
+                let source_id = part_id.clone();
+                let title = title.clone();
                 self.add(
                     part_id,
                     match url.clone() {
@@ -134,7 +135,8 @@ impl Reducer {
                 );
             }
             Event::Custom { part_id, kind, provider_metadata } => {
-                let (kind, provider_metadata) = (kind.clone(), provider_metadata.clone());
+                let kind = kind.clone();
+                let provider_metadata = provider_metadata.clone();
                 self.add(part_id, ContentPart::Custom { kind, provider_metadata });
             }
             Event::Data { transient: Some(true), .. } => {}
@@ -163,6 +165,8 @@ impl Reducer {
             Event::SubagentStart { .. }
             | Event::SubagentEvent { .. }
             | Event::SubagentDone { .. } => _ = self.subagents.apply(event, &mut self.message),
+            // A reply with no calls must not reach their code, whose part may not be linked.
+            Event::Error { .. } => {}
             _ => _ = tools::apply(event, &mut self.message),
         }
         if let Some(usage) = event.usage() {
@@ -378,11 +382,13 @@ fn shows_progress(event: &Event) -> bool {
 type MakePart = fn(&str, TextState, &Option<ProviderMetadata>) -> Json;
 
 fn text_part(text: &str, state: TextState, metadata: &Option<ProviderMetadata>) -> Json {
-    let (text, state) = (text.to_owned(), Some(state));
+    let text = text.to_owned();
+    let state = Some(state);
     Json::of(&ContentPart::Text { text, state, provider_metadata: metadata.clone() })
 }
 
 fn reasoning_part(text: &str, state: TextState, metadata: &Option<ProviderMetadata>) -> Json {
-    let (text, state) = (text.to_owned(), Some(state));
+    let text = text.to_owned();
+    let state = Some(state);
     Json::of(&ContentPart::Reasoning { text, state, provider_metadata: metadata.clone() })
 }

@@ -49,7 +49,8 @@ impl Shells {
         let is_error = stream == ShellStream::Stderr;
 
         let start = text.ceil_char_boundary(text.len().saturating_sub(MAX_SHELL_BYTES));
-        let (mut is_cut, mut rest) = (start > 0, &text[start..]);
+        let mut is_cut = start > 0;
+        let mut rest = &text[start..];
         shell.bytes += rest.len();
         while !rest.is_empty() {
             let piece;

@@ -20,7 +20,8 @@ impl Reducer {
         let Some(index) = self.message.find(id).filter(|_| self.is_guarded_step) else { return };
         let part = &mut self.message.parts[index];
         if let Kind::Output { .. } = part.kind {
-            (part.kind, part.unread) = (Kind::output(), String::new());
+            part.kind = Kind::output();
+            part.unread = String::new();
             self.message.patches.set(self.message.part(index), &output_part("streaming"));
             self.message.extend(index, text);
         }
@@ -42,7 +43,8 @@ impl Reducer {
             let part = &mut self.message.parts[index];
             if let Kind::Output { as_text: Some(text), .. } = &part.kind {
                 let text = text.clone();
-                (part.kind, part.unread) = (Kind::Other, String::new());
+                part.kind = Kind::Other;
+                part.unread = String::new();
                 self.message.patches.set(self.message.part(index), &text);
             }
         }

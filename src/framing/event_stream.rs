@@ -39,7 +39,8 @@ impl EventStreamParser {
         self.buffer.extend_from_slice(bytes);
         let mut rest = self.buffer.as_slice();
         while rest.len() >= PRELUDE {
-            let (total, headers) = (number_at(rest, 0) as usize, number_at(rest, 4) as usize);
+            let total = number_at(rest, 0) as usize;
+            let headers = number_at(rest, 4) as usize;
             if crc32(&rest[..8]) != number_at(rest, 8) {
                 return Err(damaged("its prelude fails the checksum"));
             }

@@ -33,7 +33,9 @@ impl Shape {
     pub fn learn(frame: &[u8], delta: &str, fields: &[&str]) -> Option<Self> {
         let frame = frame.trim_ascii_end().strip_suffix(b"}")?.trim_ascii_end();
         let mut holes = Vec::new();
-        let (mut at, mut copied, mut deltas) = (0, 0, 0);
+        let mut at = 0;
+        let mut copied = 0;
+        let mut deltas = 0;
         let mut key: &[u8] = b"";
         let mut depth = 0_usize;
         while let Some(&byte) = frame.get(at) {
@@ -96,7 +98,8 @@ impl Shape {
 }
 
 fn skip<'a>(bytes: &'a [u8], expected: &[u8]) -> Option<&'a [u8]> {
-    let (mut bytes, mut expected) = (bytes, expected);
+    let mut bytes = bytes;
+    let mut expected = expected;
     // Slice equality would call wasm's `memcmp`, which goes byte by byte.
     while let (Some((word, rest)), Some((expected_word, expected_rest))) =
         (bytes.split_first_chunk(), expected.split_first_chunk())
@@ -104,7 +107,8 @@ fn skip<'a>(bytes: &'a [u8], expected: &[u8]) -> Option<&'a [u8]> {
         if u64::from_ne_bytes(*word) != u64::from_ne_bytes(*expected_word) {
             return None;
         }
-        (bytes, expected) = (rest, expected_rest);
+        bytes = rest;
+        expected = expected_rest;
     }
     bytes.strip_prefix(expected)
 }

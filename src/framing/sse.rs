@@ -111,7 +111,8 @@ impl SseParser {
                 } else if self.has_data && matches!(data, [b'{' | b'[', ..]) && self.is_whole() {
                     let next_is_error = self.later_name.take() == Some(true);
                     self.dispatch(on_record)?;
-                    (self.is_error, self.is_unspaced) = (next_is_error, true);
+                    self.is_error = next_is_error;
+                    self.is_unspaced = true;
                 }
                 self.add_data(data);
                 // Waiting for the next line would show every delta late.

@@ -28,7 +28,8 @@ pub fn plain_length(bytes: &[u8]) -> usize {
 /// The length of the string at the start of `bytes`, with its quotes, and whether it has escapes.
 pub fn measure(bytes: &[u8]) -> Option<(usize, bool)> {
     let [b'"', rest @ ..] = bytes else { return None };
-    let (mut rest, mut has_escapes) = (rest, false);
+    let mut rest = rest;
+    let mut has_escapes = false;
     loop {
         rest = match &rest[plain_length(rest)..] {
             [b'"', after @ ..] => return Some((bytes.len() - after.len(), has_escapes)),

@@ -1,10 +1,12 @@
 //! The AI SDK's UI message stream.
 
+use std::mem;
+
 use serde_json::Value;
 
-use super::io::RunSetup;
+use super::io::{Effect, RunSetup};
 use super::writer::{TextKind, Writer, with};
-use super::{Protocol, reported};
+use super::{Arrival, Protocol, reported};
 use crate::call_state::CallState;
 use crate::error::Failure;
 use crate::event::{CloseReason, RunStatus};
@@ -31,6 +33,7 @@ pub struct AiSdk {
     /// Where the parts of the current step begin.
     step_start: usize,
     serial: usize,
+    lacks_tools: bool,
     finish_reason: Option<String>,
 }
 
@@ -46,12 +49,25 @@ impl Protocol for AiSdk {
     fn begin(&mut self, setup: &RunSetup, _out: &mut Writer) {
         let resumed = setup.resumed.as_ref().map(Json::to_value).unwrap_or_default();
         self.adopt(&resumed);
+        self.lacks_tools = setup.lacks_tools == Some(true);
         self.opening = Some(Opening {
             resumed,
             is_rejoining: setup.is_rejoining == Some(true),
             taken_ids: setup.taken_ids.clone().unwrap_or_default(),
             spare_id: setup.spare_id.clone().unwrap_or_default(),
         });
+    }
+
+    fn must_wait(&mut self, next: Option<&Arrival>, out: &mut Writer) -> bool {
+        let Some(Arrival::Frame(chunk, _)) = next.filter(|_| self.lacks_tools) else {
+            return false;
+        };
+        let must_wait =
+            chunk["type"].text().starts_with("tool-") && mem::take(&mut self.lacks_tools);
+        if must_wait {
+            out.ask(Effect::LoadTools);
+        }
+        must_wait
     }
 
     fn frame(&mut self, chunk: &Value, out: &mut Writer) {
@@ -268,6 +284,7 @@ impl AiSdk {
         }
     }
 
+    #[inline(never)]
     fn tool(&mut self, stage: &str, chunk: &Value, out: &mut Writer) {
         let approval_id = chunk["approvalId"].text();
         let id = &chunk["toolCallId"].or(&self.approvals[approval_id]).text().to_owned();

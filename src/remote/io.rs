@@ -64,6 +64,8 @@ pub struct RunSetup {
     pub is_waiting: Option<bool>,
     /// Frames wait until `proceed`.
     pub is_blocked: Option<bool>,
+    /// The code for calls is in a part of the build that has yet to be linked.
+    pub lacks_tools: Option<bool>,
     /// The response is one that had begun earlier, and no turn is posted.
     pub is_rejoining: Option<bool>,
     /// Approved calls that the host marked as started before it sent them.
@@ -173,6 +175,8 @@ pub enum Effect {
         /// It goes on with the last message.
         is_resumed: bool,
     },
+    /// A call has come. Frames wait until the host has linked the code for calls, and says `proceed`.
+    LoadTools,
     /// The stored thread has messages that are not on show.
     Reload,
     /// The session has moved to another thread.

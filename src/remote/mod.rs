@@ -53,8 +53,8 @@ trait Protocol {
         false
     }
 
-    /// Whether reading must wait until the host has begun a run. `next` has arrived, if anything has.
-    fn needs_run(&mut self, _next: Option<&Arrival>, _out: &mut Writer) -> bool {
+    /// Whether reading must wait for the host, as to begin a run. `next` has arrived, if anything has.
+    fn must_wait(&mut self, _next: Option<&Arrival>, _out: &mut Writer) -> bool {
         false
     }
 
@@ -185,7 +185,7 @@ impl Reader {
         let out = &mut self.out;
         while !out.is_blocked {
             // Taking up a run may also end it, which blocks again.
-            if self.protocol.needs_run(self.backlog.front(), out) || out.is_blocked {
+            if self.protocol.must_wait(self.backlog.front(), out) || out.is_blocked {
                 out.is_blocked = true;
                 break;
             }

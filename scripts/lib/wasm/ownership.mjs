@@ -32,8 +32,9 @@ export function divideItems(linked, items, parts) {
  * @param {string} module in wasm's text format, with names, as wasm-dis writes it
  * @param {Parts} parts
  * @param {ReturnType<typeof divideItems>} items
+ * @param {string} [base] a part that is linked whenever any other is, and so can hold what they share
  */
-export function divideFunctions(module, parts, items) {
+export function divideFunctions(module, parts, items, base) {
   const calls = new Map(
     [...module.matchAll(/^ \(func \$(\S+)[^]*?^ \)/gm)].map(([text, name]) => [
       name,
@@ -57,10 +58,15 @@ export function divideFunctions(module, parts, items) {
   const roots = [...namesIn("export"), ...pointedToBy(items.primary)];
   const pointers = items.parts.map(pointedToBy);
   const divided = divide(roots, entries, (name) => calls.get(name) ?? [], pointers);
+  const basePart = divided.parts[Object.keys(parts).indexOf(base)];
+  /** @param {string} name */
+  const ownerOf = (name) => {
+    const users = divided.parts.filter((part) => part.has(name));
+    // Whatever several parts use stays in the primary module, unless the base is one of them.
+    return users.length === 1 ? users[0] : users.find((part) => part === basePart);
+  };
   return divided.parts.map((own) =>
-    [...own].filter(
-      (name) => calls.has(name) && divided.parts.every((part) => part === own || !part.has(name)),
-    ),
+    [...own].filter((name) => calls.has(name) && ownerOf(name) === own),
   );
 }
 

@@ -13,14 +13,14 @@ const SEGMENT_COST = 6;
 /**
  * @param {{ linked: string, optimised: string, folder: string }} files the linker's output, the
  *   same after wasm-opt with its names, and where to keep the files in between
- * @param {import("./ownership.mjs").Parts} parts
+ * @param {{ parts: import("./ownership.mjs").Parts, base?: string }} build
  * @returns {Map<string, Buffer>} "primary", and each part
  */
-export function split({ linked, optimised, folder }, parts) {
+export function split({ linked, optimised, folder }, { parts, base }) {
   const binary = readFileSync(linked);
   const all = readReferences(binary);
   const items = divideItems(binary, all, parts);
-  const functions = divideFunctions(capture(["wasm-dis", optimised]), parts, items);
+  const functions = divideFunctions(capture(["wasm-dis", optimised]), parts, items, base);
   const names = Object.keys(parts);
   const manifest = join(folder, "parts.txt");
   writeFileSync(

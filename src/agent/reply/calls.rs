@@ -87,7 +87,9 @@ impl StepReply {
         };
         self.open(Slot::call(index), id.clone(), PartKind::Call(call))?;
         if by_provider {
-            let (wire_id, id, name) = (wire_id.to_owned(), id.clone(), name.clone());
+            let wire_id = wire_id.to_owned();
+            let id = id.clone();
+            let name = name.clone();
             ids.provider_calls.push(ProviderCall { wire_id, id, name });
         }
         let provider_executed = by_provider.then_some(true);
@@ -177,7 +179,8 @@ impl StepReply {
             return;
         };
         call.input = Some(input.clone());
-        let (tool_call_id, tool_name) = (part.id.clone(), call.name.clone());
+        let tool_call_id = part.id.clone();
+        let tool_name = call.name.clone();
         let idempotency_key = (!call.by_provider).then(|| call.idempotency_key.clone());
         let memo = part.memo.take();
         let provider_metadata = self.metadata(memo);

@@ -73,7 +73,9 @@ impl StepReply {
                 && let Some((start, end)) = span_in(&text, &citation.extent)
                 && !(is_shifted && matches!(citation.extent, Extent::CodePoints(..)))
             {
-                let (part_id, start, end) = (id.text(), before + start, before + end);
+                let part_id = id.text();
+                let start = before + start;
+                let end = before + end;
                 if self.sources.told.add(&format!("{part_id} {start} {end}")) {
                     self.events.push(Event::Citation { part_id: part_id.into(), start, end });
                 }
@@ -86,7 +88,8 @@ impl StepReply {
         let Some(slot) = slot else { return (0, self.text_of(TextKind::Text)) };
         // Nova puts citations in a block of their own, after the text that they support.
         let last = self.find(slot).unwrap_or(usize::MAX);
-        let (mut before, mut text) = (0, "");
+        let mut before = 0;
+        let mut text = "";
         for (index, part) in self.parts.iter().enumerate() {
             if index <= last && matches!(part.kind, PartKind::Text) {
                 before += offset(text, usize::MAX, false);

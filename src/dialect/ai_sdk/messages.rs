@@ -95,7 +95,8 @@ impl<'s> Writer<'s> {
     }
 
     fn add_user_turn(&mut self, items: &[UserItem<'_>]) {
-        let (mut results, mut said) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut said = Vec::new();
         for item in items {
             match item {
                 UserItem::Text(text) => said.push(text_part(text)),

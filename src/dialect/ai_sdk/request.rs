@@ -35,7 +35,8 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
 }
 
 fn declare(tool: &ToolSpec) -> Value {
-    let (name, given) = (tool.name.as_str(), &tool.sdk);
+    let name = tool.name.as_str();
+    let given = &tool.sdk;
     if tool.is_providers() {
         let args = given["args"].or(&object! {}).clone();
         return object! { "type": "provider", "id": given["id"].clone(), "name": name, "args": args };

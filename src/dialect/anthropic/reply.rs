@@ -201,7 +201,8 @@ impl Block {
 }
 
 fn start_call<'a>(index: u32, block: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
-    let (id, name) = (block["id"].text().into(), block["name"].text().into());
+    let id = block["id"].text().into();
+    let name = block["name"].text().into();
     let by_provider = block["type"] != "tool_use";
     chunks.push(Chunk::Call { index, id, name, by_provider });
     if by_provider {

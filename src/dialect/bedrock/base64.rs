@@ -23,9 +23,12 @@ pub fn append(whole: &mut String, piece: &str) {
 }
 
 fn decode(text: &str) -> Vec<u8> {
-    let (mut bytes, mut bits, mut count) = (Vec::new(), 0, 0);
+    let mut bytes = Vec::new();
+    let mut bits = 0;
+    let mut count = 0;
     for value in text.bytes().filter_map(|digit| memchr::memchr(digit, DIGITS)) {
-        (bits, count) = ((bits << 6 | value) & 0xFFFF, count + 6);
+        bits = (bits << 6 | value) & 0xFFFF;
+        count += 6;
         if count >= 8 {
             count -= 8;
             bytes.push((bits >> count) as u8);

@@ -101,7 +101,8 @@ impl BedrockDecoder {
     fn start<'a>(&mut self, index: u32, start: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
         let call = &start["toolUse"];
         if call.is_object() {
-            let (id, name) = (call["toolUseId"].text(), call["name"].text());
+            let id = call["toolUseId"].text();
+            let name = call["name"].text();
             let by_provider = call["type"] == "server_tool_use";
             chunks.push(Chunk::Call { index, id: id.into(), name: name.into(), by_provider });
             if by_provider {
@@ -127,8 +128,8 @@ impl BedrockDecoder {
         }
         read_citation(index, &delta["citation"], chunks);
 
-        let (signature, redacted) =
-            (readable["signature"].text(), reasoning["redactedContent"].text());
+        let signature = readable["signature"].text();
+        let redacted = reasoning["redactedContent"].text();
         let image = delta["image"]["source"]["bytes"].text();
         let result = delta["toolResult"]["content"].or(&delta["toolResult"]).items();
         if signature.len() + redacted.len() + image.len() + result.len() > 0

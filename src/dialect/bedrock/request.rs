@@ -121,7 +121,8 @@ impl Writer<'_> {
     }
 
     fn user_blocks(&mut self, items: &[UserItem<'_>]) -> Vec<Value> {
-        let (mut blocks, mut after_results) = (Vec::new(), Vec::new());
+        let mut blocks = Vec::new();
+        let mut after_results = Vec::new();
         for item in items {
             match item {
                 UserItem::Text(text) => after_results.push(text_block(text)),

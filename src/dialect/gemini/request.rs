@@ -104,13 +104,15 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn user_parts(&self, items: &[UserItem<'_>]) -> Vec<Value> {
-        let (mut parts, mut after_results) = (Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        let mut after_results = Vec::new();
         for item in items {
             match item {
                 UserItem::Text(text) => after_results.push(text_part(text)),
                 UserItem::File(file) => after_results.push(self.file_or_note(file)),
                 UserItem::Result { name, text, files, is_error, memo, .. } => {
-                    let (mut text, mut media) = (text.clone(), Vec::new());
+                    let mut text = text.clone();
+                    let mut media = Vec::new();
                     for file in files {
                         let fits_inside = self.takes.rich_results
                             && file.base64().is_some()
@@ -159,7 +161,8 @@ impl Writer<'_> {
                 }
                 AssistantItem::File { file, memo } => (self.file_or_note(file), memo),
                 AssistantItem::Call { name, input, memo, .. } => {
-                    let (id, args) = (memo["id"].clone(), input.clone());
+                    let id = memo["id"].clone();
+                    let args = input.clone();
                     let call = object! { "id": id, "name": &**name, "args": args };
                     // Of calls made side by side, only the first is signed.
                     let stand_in = needs_signature.then_some(FOREIGN_SIGNATURE);

@@ -43,31 +43,19 @@ fn is_number(word: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{NEWEST, version_after};
+    use serde_json::Value;
+
+    use super::version_after;
+    use crate::json::ValueExt;
+
+    /// The strict mock reads ids in TypeScript, and its test has the same cases.
+    const CASES: &str = include_str!("../../../tests/fixtures/model-versions.json");
 
     #[test]
     fn a_date_a_size_or_a_revision_is_no_version() {
-        for (id, family, version) in [
-            ("claude-3-7-sonnet-20250219", "claude", 307),
-            ("claude-sonnet-4-20250514", "claude", 400),
-            ("claude-opus-4-1@20250805", "claude", 401),
-            ("anthropic/claude-sonnet-4.5", "claude", 405),
-            ("us.anthropic.claude-opus-5-v1:0", "claude", 500),
-            ("us.anthropic.claude-mythos-preview-v1:0", "claude", NEWEST),
-            ("anthropic.claude-v2:1", "claude", 201),
-            ("gpt-5-2025-08-07", "gpt", 500),
-            ("gpt-5-08-07", "gpt", 500),
-            ("gpt-5-11-2025", "gpt", 500),
-            ("gpt-5.10-mini", "gpt", 510),
-            ("gpt-4-0613", "gpt", 400),
-            ("gpt-4o-2024-11-20", "gpt", 400),
-            ("gpt-10.1", "gpt", NEWEST),
-            ("gemini-flash-preview-09-2025", "gemini", NEWEST),
-            ("deepseek-v4-pro", "deepseek", 400),
-            ("qwen3.6-27b", "qwen", 306),
-        ] {
-            assert_eq!(version_after(id, family), Some(version), "{id}");
+        for case in serde_json::from_str::<Vec<Value>>(CASES).unwrap() {
+            let version = version_after(case["id"].text(), case["family"].text());
+            assert_eq!(version.map(u64::from), case["version"].as_u64(), "{case}");
         }
-        assert_eq!(version_after("olmo3", "o3"), None);
     }
 }

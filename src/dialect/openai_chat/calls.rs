@@ -171,7 +171,8 @@ impl Calls {
 impl PartialCall {
     fn announce(&mut self, slot: Slot, chunks: &mut Vec<Chunk<'_>>) {
         self.is_announced = true;
-        let (id, name) = (self.id.clone().into(), self.name.clone().into());
+        let id = self.id.clone().into();
+        let name = self.name.clone().into();
         chunks.push(Chunk::Call { index: slot.index, id, name, by_provider: false });
         chunks.push(Chunk::Delta(slot, self.known.clone().into()));
         self.hand_over_extra(slot, chunks);

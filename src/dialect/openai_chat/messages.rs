@@ -11,7 +11,8 @@ use crate::dialect::{AssistantItem, File, Prompt, ReasoningHistory, Settings, Tu
 use crate::json::{ValueExt, stringify};
 
 pub fn messages(settings: &Settings, prompt: &Prompt<'_>, system: &str) -> Vec<Value> {
-    let (takes, compat) = (settings.capabilities(), &settings.compat);
+    let takes = settings.capabilities();
+    let compat = &settings.compat;
     let history = compat.reasoning_history.unwrap_or(takes.reasoning_history);
     let is_openai_reasoner =
         takes.maker == Maker::OpenAi && !takes.efforts.is_empty() && settings.has_makers_id();

@@ -11,7 +11,8 @@ use crate::json::ValueExt;
 
 #[inline(never)]
 pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
-    let (takes, compat) = (settings.capabilities(), &settings.compat);
+    let takes = settings.capabilities();
+    let compat = &settings.compat;
     let output = Output::plan(settings, prompt);
     let asks_usage =
         settings.streaming && compat.stream_usage.unwrap_or(settings.host().stream_usage);

@@ -13,7 +13,8 @@ pub fn announce<'a>(index: u32, item: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
 }
 
 pub fn finish_call<'a>(index: u32, item: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
-    let (slot, kind) = (Slot::call(index), item["type"].text());
+    let slot = Slot::call(index);
+    let kind = item["type"].text();
     let input = match item["arguments"].or(&item["action"]) {
         Value::Null => {
             let input = object! {

@@ -73,7 +73,8 @@ impl Decoder for ResponsesDecoder {
             }
             ("output_item", "added") => self.add_item(frame, chunks),
             ("output_item", "done") => {
-                let (kind, id) = (kind_of(item), item["call_id"].or(&item["id"]));
+                let kind = kind_of(item);
+                let id = item["call_id"].or(&item["id"]);
                 let place = self
                     .place(kind, "id", id)
                     .or_else(|| self.find(kind, frame).filter(|place| self.is_open(*place)))
@@ -101,7 +102,8 @@ impl Decoder for ResponsesDecoder {
 impl ResponsesDecoder {
     /// An item that is announced again is still one item.
     fn add_item<'a>(&mut self, frame: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
-        let (item, index) = (&frame["item"], &frame["output_index"]);
+        let item = &frame["item"];
+        let index = &frame["output_index"];
         let kind = kind_of(item);
         let known = self.place(kind, "id", item["call_id"].or(&item["id"]));
         let has_index = index.is_null() || self.place(kind, "index", index) == known;
@@ -243,7 +245,8 @@ impl ResponsesDecoder {
             self.announce(place, wire, chunks);
         }
         let item = &mut self.items[place];
-        (item.is_done, item.content) = (true, content);
+        item.is_done = true;
+        item.content = content;
         if is_repeat {
             return;
         }
@@ -279,7 +282,8 @@ impl ResponsesDecoder {
     }
 
     fn finish_reasoning<'a>(&mut self, place: usize, wire: &'a Value, chunks: &mut Vec<Chunk<'a>>) {
-        let (summary, content) = (wire["summary"].items(), wire["content"].items());
+        let summary = wire["summary"].items();
+        let content = wire["content"].items();
         let slots =
             self.complete_parts(place, if summary.is_empty() { content } else { summary }, chunks);
         let item = object! {

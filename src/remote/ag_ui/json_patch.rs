@@ -34,7 +34,8 @@ struct Patcher<'a> {
 
 impl Patcher<'_> {
     fn operate(&mut self, operation: &Value) -> Option<()> {
-        let (pointer, from) = (operation["path"].as_str()?, operation["from"].as_str());
+        let pointer = operation["path"].as_str()?;
+        let from = operation["from"].as_str();
         let kind = operation["op"].text();
         let value = match kind {
             "add" | "replace" => operation.get("value")?.clone(),
@@ -104,7 +105,8 @@ fn perform(document: &mut Value, edit: &ValueEdit) -> Option<(PatchOp, Value)> {
 fn resolve(document: &Value, pointer: &str) -> Option<Vec<Key>> {
     let mut steps = pointer.split('/');
     steps.next().filter(|before| before.is_empty())?;
-    let (mut path, mut at) = (Vec::new(), document);
+    let mut path = Vec::new();
+    let mut at = document;
     for step in steps.take(MAX_JSON_DEPTH + 1) {
         if let Value::Array(items) = at {
             let index = if step == "-" { items.len() } else { step.parse().ok()? };
@@ -120,7 +122,8 @@ fn resolve(document: &Value, pointer: &str) -> Option<Vec<Key>> {
 }
 
 fn unescape(step: &str) -> Option<String> {
-    let (mut name, mut characters) = (String::new(), step.chars());
+    let mut name = String::new();
+    let mut characters = step.chars();
     while let Some(character) = characters.next() {
         name.push(match character {
             '~' if characters.next()? == '1' => '/',

@@ -107,7 +107,8 @@ impl Activities {
             self.0.last_mut()?
         };
         if out.is_heard() {
-            let (name, data) = ("activity".to_owned(), Json::of(&part(&activity.content)["data"]));
+            let name = "activity".to_owned();
+            let data = Json::of(&part(&activity.content)["data"]);
             out.tell(Event::Data { name, data, id: Some(id.into()), transient: None });
         }
         Some(())

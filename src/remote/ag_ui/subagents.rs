@@ -66,7 +66,8 @@ impl Subagents {
                 out.child_event(parent, done);
             }
             ("TOOL_CALL_RESULT", Some(at)) => {
-                let (call, output) = (self.calls.remove(at), parts::output_of(&event["content"]));
+                let call = self.calls.remove(at);
+                let output = parts::output_of(&event["content"]);
                 out.child_result(parent, call.id, call.name, Ok(Json::of(&output)));
             }
             ("SUBAGENT_FINISHED", _) if event["outcome"]["type"] == "suspended" => {

@@ -11,7 +11,8 @@ use crate::remote::writer::Writer;
 
 impl MastraReply {
     pub fn call_event(&mut self, kind: &str, frame: &Value, out: &mut Writer) {
-        let (id, name) = (frame["toolCallId"].text(), frame["toolName"].text());
+        let id = frame["toolCallId"].text();
+        let name = frame["toolName"].text();
         if matches!(kind, "tool_start" | "tool_approval_required" | "tool_suspended") {
             show_call(frame, out);
         } else if kind.starts_with("tool_input_") && out.run.call_state(id).is_none() {
@@ -135,10 +136,11 @@ impl MastraReply {
 
     /// A plan asks for approval, and any other suspension for an answer.
     pub fn suspend(&mut self, frame: &Value, out: &mut Writer) {
-        let (id, payload) =
-            (frame["toolCallId"].text(), frame["suspendPayload"].or(&frame["args"]));
+        let id = frame["toolCallId"].text();
+        let payload = frame["suspendPayload"].or(&frame["args"]);
         let Some(call) = out.run.find_call(id) else { return };
-        let (mut input, is_plan) = (call.input.to_value(), &*call.name == "submit_plan");
+        let mut input = call.input.to_value();
+        let is_plan = &*call.name == "submit_plan";
         for field in ["question", "options", "title", "plan"] {
             input.put(field, payload[field].clone());
         }
@@ -180,12 +182,14 @@ impl MastraReply {
             out.child_text(id, &format!("{id}-text-{}", calls.len()), text);
             *length += text.len();
         }
-        let (name, has_failed) = (frame["subToolName"].text(), frame["isError"] == true);
+        let name = frame["subToolName"].text();
+        let has_failed = frame["isError"] == true;
         let call_id = |index: usize| format!("{id}-{index}").into();
         // The inner calls have no ids, so an end belongs to the first open call of its name.
         match (stage, calls.iter().position(|open| open.as_deref() == Some(name))) {
             ("tool_start", _) => {
-                let (tool_call_id, input) = (call_id(calls.len()), Json::of(&frame["subToolArgs"]));
+                let tool_call_id = call_id(calls.len());
+                let input = Json::of(&frame["subToolArgs"]);
                 out.child_event(
                     id,
                     Event::ToolStart { tool_call_id, tool_name: name.into(), input },

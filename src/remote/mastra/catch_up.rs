@@ -62,7 +62,8 @@ impl Mastra {
             error: error.map(|error| reported(error).sanitized(&out.secrets)),
         });
         let prompt = stored.iter().rev().find_map(messages::prompt).unwrap_or_default();
-        (self.prompt_id, self.reply) = (prompt["id"].clone(), MastraReply::default());
+        self.prompt_id = prompt["id"].clone();
+        self.reply = MastraReply::default();
         out.forget_run();
         self.to_join = (is_running && !self.phase.is_stopping()).then(|| last.clone());
     }
@@ -120,7 +121,8 @@ impl Mastra {
         if !mem::take(&mut self.needs_base) || !out.run.is_open || self.phase.is_stopping() {
             return;
         }
-        let (reply, message) = (&mut self.reply, &state["currentMessage"]);
+        let reply = &mut self.reply;
+        let message = &state["currentMessage"];
         if state["isRunning"] == true
             && message["role"] == "assistant"
             && !self.phase.awaits_start()

@@ -89,7 +89,8 @@ impl MastraReply {
         for message in messages.iter().filter(|message| message["role"] == "assistant") {
             stored.upsert(message, out);
         }
-        (self.serial, self.known_sources) = (stored.serial, stored.known_sources);
+        self.serial = stored.serial;
+        self.known_sources = stored.known_sources;
         // The live stream goes on where it left off, or begins again with a snapshot.
         self.slots.retain(|slot| slot.id.is_some());
     }
@@ -146,7 +147,9 @@ impl MastraReply {
             return;
         };
         if self.known_sources.add(id) {
-            let (url, title, filename) = (field("url"), field("title"), field("filename"));
+            let url = field("url");
+            let title = field("title");
+            let filename = field("filename");
             let media_type = field("mediaType");
             out.emit(Event::Source { part_id: id.into(), url, title, filename, media_type });
         }
@@ -160,7 +163,8 @@ impl MastraReply {
                 && index.is_none_or(|index| index == slot.index)
         });
         found.unwrap_or_else(|| {
-            let (message, index) = (message.to_owned(), index.unwrap_or(usize::MAX));
+            let message = message.to_owned();
+            let index = index.unwrap_or(usize::MAX);
             self.slots.push(Slot { message, index, kind, id: None, place: 0 });
             self.slots.len() - 1
         })
@@ -176,7 +180,8 @@ impl MastraReply {
                 && (text.starts_with(&shown.text) || shown.text.starts_with(text))
         });
         if let Some((place, shown)) = found {
-            (slot.id, slot.place) = (Some(shown.id.to_string()), place);
+            slot.id = Some(shown.id.to_string());
+            slot.place = place;
         }
     }
 
@@ -188,7 +193,8 @@ impl MastraReply {
         if slot.id.is_none() {
             out.end_texts();
             self.serial += 1;
-            (slot.id, slot.place) = (Some(format!("part-{}", self.serial)), out.run.texts.len());
+            slot.id = Some(format!("part-{}", self.serial));
+            slot.place = out.run.texts.len();
         }
         out.write(slot.kind, slot.id.as_deref().unwrap_or_default(), text);
     }

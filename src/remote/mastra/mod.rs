@@ -70,7 +70,8 @@ impl Protocol for Mastra {
             self.reply = MastraReply::default();
         }
         self.reply.begin(out);
-        (self.error, self.cause) = (None, String::new());
+        self.error = None;
+        self.cause = String::new();
         self.phase = self.phase.begun(setup.is_posted == Some(true));
         if let Some(prompt) = setup.prompt.as_ref().map(Json::to_value) {
             self.sent = Some(SentPrompt {
@@ -83,7 +84,7 @@ impl Protocol for Mastra {
         out.announce();
     }
 
-    fn needs_run(&mut self, next: Option<&Arrival>, out: &mut Writer) -> bool {
+    fn must_wait(&mut self, next: Option<&Arrival>, out: &mut Writer) -> bool {
         if out.run.is_open || self.phase.is_stopping() {
             if let (Some(last), true) = (self.to_join.take(), out.run.is_open) {
                 self.join(&last, out);
@@ -232,7 +233,8 @@ impl Mastra {
         self.expects_empty_run = !self.phase.is_running() && out.run.is_waiting();
         self.enter(phase, out);
         self.outlive_error(out);
-        (self.to_join, out.run.is_paused) = (None, false);
+        self.to_join = None;
+        out.run.is_paused = false;
         out.finish(RunStatus::Aborted);
     }
 
@@ -317,7 +319,8 @@ impl Mastra {
         if prompt["id"] == self.prompt_id || !out.run.is_open {
             return;
         }
-        (self.prompt_id, self.expects_empty_run) = (prompt["id"].clone(), false);
+        self.prompt_id = prompt["id"].clone();
+        self.expects_empty_run = false;
         let text = messages::text_of(&prompt);
         self.session.take_follow_up(&text);
         match self.sent.take() {

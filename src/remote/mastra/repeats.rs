@@ -25,15 +25,18 @@ impl Repeats {
             return self.position <= self.furthest;
         }
         if kind == "agent_start" {
-            (self.awaits_echo, self.furthest) = (true, self.furthest.max(self.position));
+            self.awaits_echo = true;
+            self.furthest = self.furthest.max(self.position);
             self.position = self.furthest;
         } else if self.awaits_echo
             && let Some(prompt) = messages::prompt(&frame["message"])
         {
             if prompt["id"] != self.prompt_id {
-                (self.prompt_id, self.furthest) = (prompt["id"].clone(), 0);
+                self.prompt_id = prompt["id"].clone();
+                self.furthest = 0;
             }
-            (self.awaits_echo, self.position) = (false, 0);
+            self.awaits_echo = false;
+            self.position = 0;
         }
         false
     }

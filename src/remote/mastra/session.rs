@@ -140,7 +140,8 @@ impl Session {
 
     pub fn list_modes(&mut self, modes: &Value, out: &mut Writer) {
         let modes = modes.items().iter().filter_map(|mode| {
-            let (name, description) = (mode["name"].filled(), mode["description"].filled());
+            let name = mode["name"].filled();
+            let description = mode["description"].filled();
             Some(object! { "id": mode["id"].filled()?, "name": name, "description": description })
         });
         self.set("modes", &Value::Array(modes.collect()), out);
@@ -272,7 +273,8 @@ impl Session {
         let known = &self.shown["goal"];
         let is_same = known["objective"] == payload["objective"];
         let mut verdicts = if is_same { known["verdicts"].items().to_vec() } else { Vec::new() };
-        let (iteration, passed) = (&payload["iteration"], payload["passed"] == true);
+        let iteration = &payload["iteration"];
+        let passed = payload["passed"] == true;
         let judging = payload["pending"] == true;
         if !judging {
             verdicts.retain(|verdict| verdict["iteration"] != *iteration);

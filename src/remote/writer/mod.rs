@@ -188,7 +188,8 @@ impl Writer {
         if !self.reducer().is_shown() {
             return self.reducer().add_message(message);
         }
-        let (id, parts) = (message["id"].text().into(), Json::of(&message["parts"]));
+        let id = message["id"].text().into();
+        let parts = Json::of(&message["parts"]);
         self.emit(Event::InputSteered { id, parts });
     }
 

@@ -135,7 +135,8 @@ impl RunLog {
             Event::TextDone { part_id, text, .. } => self.text(Text, part_id).close(text),
             Event::ReasoningDone { part_id, text, .. } => self.text(Reasoning, part_id).close(text),
             Event::StepStart { step, guarded, .. } => {
-                (self.step, self.is_guarded) = (Some(*step), *guarded == Some(true));
+                self.step = Some(*step);
+                self.is_guarded = *guarded == Some(true);
             }
             Event::StepDone { finish_reason, usage, .. } => self.end_step(*finish_reason, *usage),
             Event::StepReset { part_ids, .. } | Event::StructuredReuse { part_ids } => {
@@ -144,7 +145,8 @@ impl RunLog {
             }
             Event::StructuredDone { output } => self.output = Some(output.clone()),
             Event::RunDone { result } => {
-                (self.is_open, self.is_paused) = (false, result.status == RunStatus::Paused);
+                self.is_open = false;
+                self.is_paused = result.status == RunStatus::Paused;
             }
             Event::ToolInputStart { tool_call_id, tool_name, provider_executed } => {
                 let is_providers = *provider_executed == Some(true);
@@ -259,12 +261,14 @@ impl TextKind {
 impl LoggedText {
     fn extend(&mut self, delta: &str) {
         self.text.push_str(delta);
-        (self.cursor, self.is_open) = (self.text.len(), true);
+        self.cursor = self.text.len();
+        self.is_open = true;
     }
 
     fn close(&mut self, whole: &str) {
         if self.text != whole {
-            (self.text, self.cursor) = (whole.to_owned(), whole.len());
+            self.text = whole.to_owned();
+            self.cursor = whole.len();
         }
         self.is_open = false;
     }

@@ -25,7 +25,8 @@ impl Writer {
                 }
                 known.text.truncate(known.cursor);
                 known.text.push_str(delta);
-                (known.cursor, known.is_open) = (known.text.len(), true);
+                known.cursor = known.text.len();
+                known.is_open = true;
                 let whole = Value::from(known.text.as_str());
                 return self.reducer().set_field(id, "text", &whole);
             };
@@ -37,7 +38,8 @@ impl Writer {
             }
         }
         self.begin_step();
-        let (part_id, text) = (id.into(), delta.to_owned());
+        let part_id = id.into();
+        let text = delta.to_owned();
         let event = match kind {
             TextKind::Text => Event::TextDelta { part_id, text },
             TextKind::Reasoning => Event::ReasoningDelta { part_id, text },
@@ -48,14 +50,16 @@ impl Writer {
     /// The backend is about to send this part again from its start.
     pub fn rewind(&mut self, id: &str) {
         if let Some(known) = self.run.find_text(id) {
-            (known.cursor, known.is_correctable) = (0, true);
+            known.cursor = 0;
+            known.is_correctable = true;
         }
     }
 
     /// The part's start has come again, before either a repeat of it or more of it.
     pub fn restart(&mut self, id: &str) {
         if let Some(known) = self.run.find_text(id).filter(|text| text.cursor == text.text.len()) {
-            (known.cursor, known.is_correctable) = (0, false);
+            known.cursor = 0;
+            known.is_correctable = false;
         }
     }
 
@@ -69,7 +73,9 @@ impl Writer {
 
     pub fn end_text(&mut self, id: &str) {
         let Some(open) = self.run.find_text(id).filter(|text| text.is_open) else { return };
-        let (part_id, text, kind) = (open.id.clone(), open.text.clone(), open.kind);
+        let part_id = open.id.clone();
+        let text = open.text.clone();
+        let kind = open.kind;
         let provider_metadata =
             open.metadata.is_object().then(|| ProviderMetadata(Json::of(&open.metadata)));
         self.emit(match kind {

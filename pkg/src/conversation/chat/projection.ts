@@ -41,12 +41,14 @@ export function project(
 export function callFields(shown: ChatState, messages: readonly Message[]): Fields {
   let same = 0;
   while (same < messages.length && messages[same] === shown.messages[same]) same++;
-  const [left, entered] = [shown.messages.slice(same), messages.slice(same)];
+  const left = shown.messages.slice(same);
+  const entered = messages.slice(same);
   const follow = <Value>(
     known: ByCall<Value>,
     read: (of: Message[]) => ByCall<Value>,
   ): ByCall<Value> => {
-    const [gone, added] = [read(left), read(entered)];
+    const gone = read(left);
+    const added = read(entered);
     if (Object.keys({ ...gone, ...added }).length === 0) return known;
     const kept = Object.entries(known).filter(([id]) => !Object.hasOwn(gone, id));
     return { ...Object.fromEntries(kept), ...added };

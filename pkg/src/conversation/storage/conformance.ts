@@ -1,5 +1,5 @@
-import { fatal } from "../../shim/error.js";
 import { randomId } from "../../shim/random.js";
+import { same } from "./same.js";
 import type { ChatStorage, ItemRecord, ThreadRecord } from "./types.js";
 
 /**
@@ -40,11 +40,14 @@ export async function checkStorage(storage: ChatStorage): Promise<void> {
   same("A missing thread's revision is 0", await write(thread("t", 2), [], 1), false);
 
   const first = thread("t", 1, { title: "Ünïcode 🌊", later: { field: [1, null] } });
-  const [a, b] = [item("a", 1, 'Line\r\n"two" \\ 🌊'), item("__proto__", 1)];
+  const a = item("a", 1, 'Line\r\n"two" \\ 🌊');
+  const b = item("__proto__", 1);
   same("A write that is expected succeeds", await write(first, [a, b], 0), true);
   same("Records come back as they were written", await read("t"), [first, [b, a]]);
 
-  const [second, a2, c] = [thread("t", 2), item("a", 2), item("c", 2)];
+  const second = thread("t", 2);
+  const a2 = item("a", 2);
+  const c = item("c", 2);
   await write(second, [a2, c], 1);
   same("A write replaces its records and leaves the others", await read("t"), [second, [b, a2, c]]);
   same("A read gives only items above `since`", await read("t", 1), [second, [a2, c]]);
@@ -63,7 +66,8 @@ export async function checkStorage(storage: ChatStorage): Promise<void> {
   const [{ record: won, id: wonId }] = winners as [(typeof rivals)[0]];
   same("Only that write is kept", await read("t", 2), [won, [item(wonId, 10)]]);
 
-  const [other, own] = [thread("t2", 1), item("a", 1, "other")];
+  const other = thread("t2", 1);
+  const own = item("a", 1, "other");
   await write(other, [own], 0);
   same("Threads do not share items", await read("t2"), [other, [own]]);
   same("A chat lists each of its threads", await list(), [won, other]);
@@ -82,15 +86,4 @@ export async function checkStorage(storage: ChatStorage): Promise<void> {
 
 function byId<Value extends { id: string }>(records: Value[]): Value[] {
   return [...records].sort((one, other) => (one.id < other.id ? -1 : 1));
-}
-
-function same(rule: string, actual: unknown, expected: unknown): void {
-  const [got, wanted] = [actual, expected].map((value) => JSON.stringify(value, sortKeys));
-  if (got !== wanted) throw fatal("storage", `${rule}: expected ${wanted}, but got ${got}.`);
-}
-
-/** A database need not keep the order of keys. */
-function sortKeys(_: string, value: unknown): unknown {
-  if (typeof value !== "object" || !value || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)));
 }

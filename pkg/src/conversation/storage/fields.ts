@@ -29,7 +29,8 @@ const CALL_STATE =
 export function checkFields(message: Message, field: string, isImport = false): void {
   check(typeof (message.status ?? "") === "string", `${field}.status`, "a string");
   const notes = notesOf(message);
-  const [usage, todos] = [notes.usage ?? {}, notes.todos ?? []];
+  const usage = notes.usage ?? {};
+  const todos = notes.todos ?? [];
   const isCounted =
     isObject(usage) &&
     Object.values({ ...usage, estimated: 0 }).every((n) => Number.isFinite(n ?? 0));

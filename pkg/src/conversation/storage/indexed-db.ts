@@ -62,10 +62,8 @@ export function indexedDBStorage({
         "readwrite",
         async (transaction) => {
           const threadId = thread.id;
-          const [threads, store] = [
-            transaction.objectStore("threads"),
-            transaction.objectStore("items"),
-          ];
+          const threads = transaction.objectStore("threads");
+          const store = transaction.objectStore("items");
           async function put(): Promise<boolean> {
             const found = await threads.get([chatId, threadId]);
             if ((found?.revision ?? 0) !== expected) return false;

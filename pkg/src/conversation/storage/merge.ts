@@ -48,7 +48,9 @@ export function merge(
   const all = new Map<string, Placed>();
   const rivals: TreeNode[] = [];
   for (const id of new Set([...theirs.messages.keys(), ...own.keys()])) {
-    const [old, mine, other] = [base.messages.get(id), own.get(id), theirs.messages.get(id)];
+    const old = base.messages.get(id);
+    const mine = own.get(id);
+    const other = theirs.messages.get(id);
     if (!mine || !other) {
       const kept = (mine ?? other) as Placed;
       // Sending a queued message counts for more than removing it.
@@ -103,7 +105,8 @@ export function merge(
   let last = survivorOf(head) || (ours.isRunning ? "" : (inOrder(nodes).at(-1)?.message.id ?? ""));
   // What others added below our head would be out of reach.
   if (keepsHead && !ours.isRunning) last = leafBelow(tree, last);
-  const [path, shown] = [pathTo(tree, last), ours.tree.path];
+  const path = pathTo(tree, last);
+  const shown = ours.tree.path;
   const isSame = path.length === shown.length && path.every((one, at) => one === shown[at]);
   const queue = [...all.values()].flatMap((one) => (isNode(one) ? [] : one.message));
   return { tree: { ...tree, path: isSame ? shown : path }, queue, hasLostReplies };
@@ -117,7 +120,8 @@ export function clashes(
 ): boolean {
   const last = tree.path.at(-1);
   if (!isRunning || !last) return false;
-  const [old, other] = [base.messages.get(last.id), theirs.messages.get(last.id)];
+  const old = base.messages.get(last.id);
+  const other = theirs.messages.get(last.id);
   return other ? !isSameJson(other.message, old?.message ?? last) : isNode(old);
 }
 
@@ -133,7 +137,8 @@ export function reattach(nodes: Map<string, Placed>): string[] {
     if (!isNode(node)) continue;
     if (!sound.has(node.parentId)) {
       const trail = new Set<string>();
-      let [at, top] = [id, id];
+      let at = id;
+      let top = id;
       for (let link; !sound.has(at) && !trail.has(at) && isNode((link = nodes.get(at)));) {
         trail.add((top = at));
         at = link.parentId;

@@ -1,4 +1,3 @@
-import { fatal } from "../../shim/error.js";
 import type { ThreadRow, ThreadStore, ThreadWrite } from "./types.js";
 
 export const TEXT = '{"text":"Ünïcode 🌊 \\u0000 \\"quoted\\" \\\\ {a,b}"}\nNULL';
@@ -14,13 +13,4 @@ export function writer(
   userId: string,
 ): (thread: ThreadRow, rest?: Partial<ThreadWrite>) => Promise<boolean> {
   return (thread, rest) => store.write(userId, { thread, items: [], chunks: [], ...rest });
-}
-
-export function same(rule: string, got: unknown, expected: unknown): void {
-  const sorted = (_: string, value: unknown): unknown =>
-    typeof value === "object" && value && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value;
-  const [actual, wanted] = [got, expected].map((value) => JSON.stringify(value, sorted));
-  if (actual !== wanted) throw fatal("storage", `${rule}: expected ${wanted}, but got ${actual}.`);
 }

@@ -1,7 +1,8 @@
 // The rules by which a store finds work, and lets go of what it keeps.
 
+import { same } from "../../conversation/storage/same.js";
 import { randomId } from "../../shim/random.js";
-import { DAY_MS, LONG_MS, row, same, TEXT, writer } from "./conformance-support.js";
+import { DAY_MS, LONG_MS, row, TEXT, writer } from "./conformance-support.js";
 import type { ThreadStore, WaitingPosition } from "./types.js";
 
 /** More than a scratch database holds. */
@@ -39,7 +40,8 @@ export async function checkSearch(store: ThreadStore, user: string): Promise<voi
 }
 
 export async function checkWaiting(store: ThreadStore, user: string): Promise<void> {
-  const [role, other] = [randomId(), `${user}2`];
+  const role = randomId();
+  const other = `${user}2`;
   const write = writer(store, user);
   const waiting = async (
     approver?: string,
@@ -140,7 +142,8 @@ export async function checkRemoval(store: ThreadStore, user: string): Promise<vo
   same("Only idle threads expire", await kept(), ["due", "leased", "recent"]);
   await checkNoTrace("idle");
 
-  const [other, kind] = [randomId(), randomId()];
+  const other = randomId();
+  const kind = randomId();
   await writer(store, other)(row("t", 1));
   for (const userId of [user, other]) await store.addJob({ id: userId, kind, userId, data: "" }, 0);
   await write(row("deleted", 1, { deleted: true }));

@@ -1,6 +1,7 @@
+import { same } from "../../conversation/storage/same.js";
 import { fatal } from "../../shim/error.js";
 import { randomId } from "../../shim/random.js";
-import { DAY_MS, LONG_MS, row, same, TEXT, writer } from "./conformance-support.js";
+import { DAY_MS, LONG_MS, row, TEXT, writer } from "./conformance-support.js";
 import {
   checkClaims,
   checkJobs,
@@ -132,7 +133,8 @@ async function checkList(store: ThreadStore, user: string): Promise<void> {
 
 async function checkLeases(store: ThreadStore, userId: string): Promise<void> {
   const write = writer(store, userId);
-  const [first, second] = [randomId(), randomId()];
+  const first = randomId();
+  const second = randomId();
   const key = { userId, threadId: "t" };
   const chunk = (lease: string, position: number, data = `${position}`): OutputChunk => {
     return { lease, position, data };

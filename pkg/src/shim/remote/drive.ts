@@ -26,9 +26,11 @@ const loadInstance = instanceLoader("remote", createBindings, {
   parts,
 });
 
-/** The primary module reads the AI SDK's protocol, and two parts hold the rest. */
-export function loadCore({ protocol }: ConnectOptions): Promise<RemoteInstance> {
-  return loadInstance(protocol === "ai-sdk" ? [] : ["protocols", "extended"]);
+/** The primary module reads an AI SDK reply that has no calls, and two parts hold the rest. */
+export function loadCore({ protocol, limits }: ConnectOptions): Promise<RemoteInstance> {
+  if (protocol !== "ai-sdk") return loadInstance(["protocols", "extended"]);
+  // What waits in the core for a part counts against this limit.
+  return loadInstance(limits?.maxFrameBytes ? ["extended"] : []);
 }
 
 /** Loads all that a protocol needs, and writes the history that its next request will hold. */
@@ -36,9 +38,10 @@ export async function warm(
   options: ConnectOptions,
   history: readonly Message[] = [],
 ): Promise<void> {
-  const [protocols] = await Promise.all([protocolsFor(options), loadCore(options)]);
+  const [protocols, instance] = await Promise.all([protocolsFor(options), loadCore(options)]);
   const write = protocols ? protocols.historyWriters[options.protocol] : writeUiMessages;
   if (!options.threads) write?.(history.filter((message) => !holdsFiles(message)));
+  if (history.some(({ parts }) => parts.some(isToolPart))) await instance.load("extended");
 }
 
 function protocolsFor({ protocol }: ConnectOptions): Promise<Protocols> | undefined {

@@ -24,6 +24,8 @@ export class PostedRun implements Engine, CoreHost {
   /** For a core that has yet to begin. */
   readonly #earlyInputs: RemoteInput[] = [];
   #request: BackendRequest | undefined;
+  /** While the core waits for its code for calls, so does the response. */
+  #loadingTools: Promise<void> | undefined;
   #retryAfterMs: number | undefined;
   /** Holds `appState` as of the last `state.changed`. The display may be ahead of that. */
   #told = emptyState("");
@@ -74,6 +76,7 @@ export class PostedRun implements Engine, CoreHost {
         input({ response: status });
       },
       bytes: (bytes) => this.#core?.read(bytes),
+      backPressure: () => this.#loadingTools,
       end: (failure) => {
         if (!this.#request?.isSent) input("unsent");
         input(failure ? { disconnected: failure } : "bodyEnd");
@@ -118,6 +121,9 @@ export class PostedRun implements Engine, CoreHost {
         return this.plan?.onHistory?.(effect);
       case "offer":
         return this.plan?.onOffer?.(effect.offer);
+      case "loadTools":
+        this.#loadingTools = this.#loadTools();
+        return;
       case "disconnect":
         return this.#request?.close();
     }
@@ -147,10 +153,20 @@ export class PostedRun implements Engine, CoreHost {
         const core = (this.#core = new RemoteCore(instance, this.options, this));
         turn.engine = this;
         this.relisten();
-        core.begin(turn, setup);
+        core.begin(turn, { ...setup, lacksTools: !instance.has("extended") });
         for (const input of this.#earlyInputs.splice(0)) core.input(input);
       })
       .catch((error: unknown) => this.crash(toFailure(error, "wasm"))));
+  }
+
+  async #loadTools(): Promise<void> {
+    try {
+      await (await this.loading).load("extended");
+      this.#input("proceed");
+    } catch (error) {
+      this.#input({ fail: toFailure(error, "wasm") });
+    }
+    this.#loadingTools = undefined;
   }
 
   #input(input: RemoteInput): void {

@@ -34,6 +34,10 @@ export class Instance<Exports> {
     private readonly link?: (part: string) => Promise<unknown>,
   ) {}
 
+  has(part: string): boolean {
+    return !this.link || this.#linked.has(part);
+  }
+
   /** Adds a part's functions. Calling one before that traps. `undefined` if they are there. */
   load(part: string): Promise<unknown> | undefined {
     if (!this.link || this.#linked.has(part)) return undefined;

@@ -14,9 +14,9 @@ export type ModelRules = Omit<Row["takes"], "efforts"> & { efforts: string[] };
 export function modelOf(request: MockRequest): ModelRules | undefined {
   const id = idOf(request).toLowerCase();
   const row = table.find(({ scope, family, variant, until }) => {
-    const end = endOfWord(id, family);
+    const version = versionAfter(id, family);
     const hasVariant = !variant || endOfWord(id, variant) !== undefined;
-    return end && hasVariant && versionIn(id.slice(end)) <= until && isIn(scope, id, request);
+    return version !== undefined && hasVariant && version <= until && isIn(scope, id, request);
   });
   const efforts = EFFORTS.filter((_, bit) => Number(row?.takes.efforts) & (1 << bit));
   return row && { ...row.takes, efforts };
@@ -46,6 +46,12 @@ function endOfWord(id: string, words: string): number | undefined {
   const choices = words.replaceAll(".", "\\.").replaceAll("*", "[a-z]*");
   const found = words && new RegExp(`(?<![a-z])(${choices})(?![a-z])`).exec(id);
   return found ? found.index + found[0].length : undefined;
+}
+
+/** `undefined` for an id of another family. */
+export function versionAfter(id: string, family: string): number | undefined {
+  const end = endOfWord(id, family);
+  return end === undefined ? undefined : versionIn(id.slice(end));
 }
 
 /** `major * 100 + minor`. The first number of an id counts only if it is no date or revision. */

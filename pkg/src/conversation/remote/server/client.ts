@@ -2,7 +2,8 @@
 
 import type { Failure } from "../../../../generated/types.js";
 import { MillraceError, toFailure } from "../../../shim/error.js";
-import { type Receiver, retryAfterMs } from "../../../shim/http/exchange.js";
+import { retryAfterMs } from "../../../shim/http/exchange.js";
+import { gatherRefusal, isPage } from "../../../shim/http/refusal.js";
 import type { Extras } from "../../thread/backend.js";
 import type { CommandResult, StatelessCommand, ThreadCommand } from "../../thread/protocol.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "../../../shim/remote/core.js";
@@ -13,7 +14,6 @@ import { bodyOf } from "../../../shim/remote/turns.js";
 
 /** The handler sends something every 15 seconds, so a longer silence is a dead connection. */
 const TIMEOUTS = { firstByteMs: 60_000, idleMs: 40_000 };
-const MAX_REFUSAL_LENGTH = 65_536;
 const STREAMED = ["watch", "send", "resume"];
 const NO_DISPLAY = { display: () => undefined, carryOut() {}, crash() {} };
 /** Every command is safe to repeat, and another process or a new connection may take it. */
@@ -48,8 +48,6 @@ export class Client {
     /** It reads no events. It learns the credentials, and words a refusal without them. */
     let core: RemoteCore | undefined;
     let request: BackendRequest | undefined;
-    let refused: Response | undefined;
-    let refusal = "";
     let isClosed = false;
 
     function close(): void {
@@ -57,32 +55,21 @@ export class Client {
       request?.close();
       core?.free();
     }
-    function end(cause: Failure | undefined): void {
+    function end(failure: RequestFailure | undefined): void {
       if (isClosed) return;
-      let failure: RequestFailure | undefined = cause && (core?.clean(cause) ?? cause);
-      if (refused && core) {
-        const wait = retryAfterMs(refused.headers);
-        failure = {
-          ...core.explain(refused.status, refusal),
-          ...(wait !== undefined && { retryAfterMs: wait }),
-        };
-      }
       close();
       reader.end(failure);
     }
-    const receiver: Receiver = {
-      head(response) {
-        // Such as a host's own page, for a URL that is no handler.
-        const isPage = /html/.test(response.headers.get("content-type") ?? "");
-        if (!response.ok || isPage) refused = response;
+    const receiver = gatherRefusal({
+      accepts: (response) => response.ok && !isPage(response),
+      refused({ status, headers }, body) {
+        const failure = (core as RemoteCore).explain(status, body);
+        const wait = retryAfterMs(headers);
+        end({ ...failure, ...(wait !== undefined && { retryAfterMs: wait }) });
       },
-      bytes(bytes) {
-        const text = decoder.decode(bytes, { stream: true });
-        if (!refused) reader.text(text);
-        else if ((refusal += text).length > MAX_REFUSAL_LENGTH) end(undefined);
-      },
-      end,
-    };
+      bytes: (bytes) => reader.text(decoder.decode(bytes, { stream: true })),
+      end: (cause) => end(cause && core?.clean(cause)),
+    });
     const loading = loadDriver().then(({ loadCore }) => loadCore(options));
     Promise.all([loading, bodyOf(options, extras)]).then(
       ([instance, body]) => {

@@ -1,6 +1,7 @@
 // The one stream that a page has open for a thread. It connects again by itself, from where it was.
 
 import { backoffMs } from "../../../shim/http/backoff.js";
+import { SseReader, type SseRecord } from "../../../shim/http/sse.js";
 import type { ChatState } from "../../../shim/run/state.js";
 import type { Extras } from "../../thread/backend.js";
 import type { Cursor, PostedOperation, ThreadUpdate } from "../../thread/protocol.js";
@@ -12,14 +13,10 @@ const SHORT_DELAY_MS = 250;
 const MAX_DELAY_MS = 5_000;
 /** Between the brief streams of a page that has no slot, while no run is live. */
 const POLL_MS = 2_000;
-const OUTPUT = /^event: output\nid: (\S+) (\d+)\n/;
-const THREAD = "event: thread\ndata: ";
-const LIST = "event: list\ndata: ";
-const STALE = "event: stale";
 
 export interface FeedListener {
   thread(update: ThreadUpdate): void;
-  /** `data` is the chunk's `data:` lines. Position 0 is the header. */
+  /** `data` has an event's JSON in each line. Position 0 is the header. */
   output(position: number, data: string): void;
   /** The server has sent all the output that it has. */
   drained(): void;
@@ -100,23 +97,21 @@ export class Feed {
       brief: isBrief || undefined,
       list: !!this.listener.list,
     };
-    let rest = "";
+    let isMidRecord = false;
     let hasRead = false;
+    // An update holds the whole thread, whose size the server limits.
+    const reader = new SseReader((record) => {
+      // A listener may have begun another stream.
+      if (this.#close === close) hasRead = this.#read(record) || hasRead;
+    }, Infinity);
     const close = this.client.open({ ...command, ...options }, this.#posting?.extras, {
-      text: (text) => {
-        // Only the new text is searched, so a large record costs its size once.
-        const isWhole = text.includes("\n\n") || (text[0] === "\n" && rest.endsWith("\n"));
-        rest += text;
-        if (!isWhole) return;
-        const records = rest.split("\n\n");
-        rest = records.pop() as string;
-        for (const record of records) {
-          // A listener may have begun another stream.
-          if (this.#close === close) hasRead = this.#read(record) || hasRead;
-        }
+      text(text) {
+        isMidRecord = !text.endsWith("\n\n");
+        reader.read(text);
       },
       end: (failure) => {
-        if (failure || !hasRead) this.#failed(failure ?? { ...UNREADABLE, retryable: !rest });
+        if (failure || !hasRead)
+          this.#failed(failure ?? { ...UNREADABLE, retryable: !isMidRecord });
         else this.#ended(isBrief);
       },
     });
@@ -124,17 +119,17 @@ export class Feed {
   }
 
   /** Returns whether the record was an update of the thread, as a stream's first is. */
-  #read(record: string): boolean {
-    const [start, lease, position] = OUTPUT.exec(record) ?? [];
-    if (start && lease) {
+  #read({ event, id = "", data }: SseRecord): boolean {
+    if (event === "output") {
+      const [lease = "", position] = id.split(" ");
       this.cursor = { lease, position: Number(position) + 1 };
-      this.listener.output(Number(position), record.slice(start.length));
-    } else if (record.startsWith(THREAD)) {
-      this.#takeUpdate(JSON.parse(record.slice(THREAD.length)) as ThreadUpdate);
+      this.listener.output(Number(position), data);
+    } else if (event === "thread") {
+      this.#takeUpdate(JSON.parse(data) as ThreadUpdate);
       return true;
-    } else if (record.startsWith(LIST)) {
-      this.listener.list?.(Number(record.slice(LIST.length)));
-    } else if (record.startsWith(STALE)) {
+    } else if (event === "list") {
+      this.listener.list?.(Number(data));
+    } else if (event === "stale") {
       // The server tells what is new only to a request that `authorize` has passed since.
       this.#connect();
     }

@@ -53,16 +53,15 @@ export class ServerRun implements Engine, CoreHost {
     core.input({ response: 200 });
   }
 
-  /** `data` is `data:` lines, an event in each. */
+  /** `data` has an event's JSON in each line. */
   read(data: string): void {
-    this.#core?.read(encoder.encode(`${data.replaceAll("\n", "\n\n")}\n\n`));
+    this.#core?.read(encoder.encode(`data: ${data.replaceAll("\n", "\n\ndata: ")}\n\n`));
   }
 
   /** Ends the turn when no more output will come: the run is over, or the command began none. */
   settle(status: RunStatus): void {
     const result = { status, text: "", finishReason: "other" as const, usage: {}, steps: [] };
-    if (this.#core)
-      return this.read(`data: ${JSON.stringify({ type: "run.done", result: { status } })}`);
+    if (this.#core) return this.read(JSON.stringify({ type: "run.done", result: { status } }));
     this.turn.emit({ type: "run.start", messageId: this.turn.messageId });
     if (status === "error") {
       const error = {

@@ -118,7 +118,7 @@ export class Session implements FeedListener {
   output(position: number, data: string): void {
     if (this.#backlog) return void this.#backlog.push(() => this.output(position, data));
     if (position > 0) return this.run?.read(data);
-    const header = JSON.parse(data.slice("data: ".length)) as OutputHeader;
+    const header = JSON.parse(data) as OutputHeader;
     const { requestId, parentId, resumed } = header;
     if (this.run?.requestId !== requestId) this.#settle();
     if (this.#played.has(requestId) || this.#isClosed) return;
