@@ -17,7 +17,7 @@ const GROUPS = {
   "first-load": [
     /^shim\/(error|message|random|sequence|unique|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool)\.ts$/,
     /^shim\/run\/(?!continu|effect-pump|estimate|pace|patches|stored-calls).*\.ts$/,
-    /^conversation\/(thread\/(?!apply|protocol|resume|title).*|chat\/(?!backends|extras|later).*)\.ts$/,
+    /^conversation\/(thread\/(?!actors|apply|protocol|resume|title).*|chat\/(?!backends|extras|later).*)\.ts$/,
   ],
   later: [/^conversation\/(thread\/(apply|resume)|chat\/later\/.*)\.ts$/],
   drivers: [

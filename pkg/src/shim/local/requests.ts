@@ -30,20 +30,20 @@ import type { LoadingListener, ModelObject } from "../run/models.js";
 import type { Connection } from "../run/options.js";
 import type { MeteredRequest } from "../run/usage.js";
 import { importLazily } from "../wasm/lazy.js";
-import { withoutCompacted } from "./compacted.js";
 import { thresholdOf } from "./config.js";
 import type { RunContext } from "./context.js";
 import type { CoreInstance, RequestFiles } from "./files.js";
-import { schemaForModel } from "./json-schema/index.js";
+import type * as Schemas from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
+import { loadSchemas } from "./load-schemas.js";
 import { homeOf, isSameOrigin, type Model, modelFor } from "./model.js";
 import { Payloads } from "./payloads.js";
 import { addRepairs, repairsFor } from "./repairs.js";
-import { checkSchema } from "./schema.js";
 import { select, type StepSelection, toolsFor } from "./selection.js";
 
 type EffectNamed<Name> = Extract<Effect, { effect: Name }>;
 
+const loadCompacted = importLazily(() => import("./compacted.js"), "withoutCompacted");
 const loadPaced = importLazily(() => import("./long-history.js"), "sendAhead");
 const loadSdk = importLazily(() => import("./language-model.js"), "fetchThrough");
 
@@ -110,10 +110,11 @@ export class Requests {
       withContinueRequests(amended(turn.display.read().messages, tools)),
     );
     await turn.request.pace?.();
-    const kept = agent.compaction ? withoutCompacted(this.sent) : this.sent;
+    const kept = agent.compaction ? (await loadCompacted()).withoutCompacted(this.sent) : this.sent;
     // The hook may have added the first.
     if (!this.files && kept.some(holdsFiles)) await this.#followFiles(instance);
-    const settings = this.#settings(model, system, tools);
+    const schemas = tools.size > 0 || run.output ? await loadSchemas() : undefined;
+    const settings = this.#settings(model, system, tools, schemas);
     if (model.object && "specificationVersion" in model.object) {
       settings.dialect = "ai-sdk";
       settings.sdk = await (await loadSdk()).describe(model.object, kept);
@@ -252,7 +253,7 @@ export class Requests {
   }
 
   /** A tool whose schema cannot be used is left out, unless it is the one that must be called. */
-  #declare(tools: Map<string, Tool>): ToolSpec[] {
+  #declare(tools: Map<string, Tool>, { checkSchema, schemaForModel }: typeof Schemas): ToolSpec[] {
     const { toolChoice } = this.run.agent;
     return [...tools].flatMap(([name, tool]) => {
       const { description, inputSchema, jsonSchema } = tool;
@@ -289,7 +290,12 @@ export class Requests {
     return checkHistory(Array.isArray(result) ? result.map(named) : result, "transformMessages()");
   }
 
-  #settings(model: Model, system: string | undefined, tools: Map<string, Tool>): Settings {
+  #settings(
+    model: Model,
+    system: string | undefined,
+    tools: Map<string, Tool>,
+    schemas: typeof Schemas | undefined,
+  ): Settings {
     const { agent, turn, output } = this.run;
     const { surface, streamModelCalls, body } = turn.request;
     const cap = turn.maxOutputTokens;
@@ -303,7 +309,7 @@ export class Requests {
       providerOptions: model.providerOptions,
       streaming: model.streaming !== false && (surface === "stream" || streamModelCalls !== false),
       system,
-      tools: this.#declare(tools),
+      tools: schemas ? this.#declare(tools, schemas) : [],
       providerTools: model.providerTools,
       toolChoice: agent.toolChoice,
       maxOutputTokens: cap ? Math.min(model.maxOutputTokens ?? cap, cap) : model.maxOutputTokens,
@@ -312,7 +318,8 @@ export class Requests {
       promptCache: promptCache === true ? {} : promptCache || undefined,
       compat: model.compat ?? {},
       outputSchema:
-        output && schemaForModel("output", "output.schema", output.schema, output.jsonSchema),
+        output &&
+        schemas?.schemaForModel("output", "output.schema", output.schema, output.jsonSchema),
       extraBody: body ? { ...model.extraBody, ...body } : model.extraBody,
       repairs: repairsFor(agent, model),
     };

@@ -21,8 +21,8 @@ import { RunContext } from "./context.js";
 import { copyAsJson } from "./copy-json.js";
 import type * as Extended from "./extended.js";
 import { CoreHistory, historyKeyOf, shelveHistory, takeHistory } from "./history.js";
-import { validate } from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
+import { loadSchemas, validate } from "./load-schemas.js";
 import { modelFor } from "./model.js";
 import { rehearse } from "./rehearse.js";
 import { shareRepairs } from "./repairs.js";
@@ -62,6 +62,8 @@ async function loadCore(
   { turn, dialect }: { turn?: Turn; dialect?: Dialect },
 ): Promise<Instance<Exports>> {
   const isExtended = needsExtended(agent, turn);
+  // Asked for now, this downloads beside the wasm. The request reports a failure.
+  if (agent.tools || isExtended) loadSchemas().catch(() => {});
   const needed = [dialect, agent.compaction && "compaction", isExtended && "extended"];
   const loading = loadInstance(needed.filter((part) => typeof part === "string"));
   const [instance] = await Promise.all([loading, isExtended && loadExtended()]);

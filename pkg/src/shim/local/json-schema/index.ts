@@ -9,6 +9,8 @@ import { describe } from "../schema.js";
 import { asObject, loosen } from "./loosen.js";
 import { normalize, type SchemaObject, withoutAnnotations } from "./normalize.js";
 
+export { checkSchema } from "../schema.js";
+
 /** What has been worked out about a schema. */
 interface Forms {
   /** Of a plain schema, which the app may change between steps. */
