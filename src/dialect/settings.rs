@@ -244,7 +244,7 @@ impl Settings {
 
     /// The dialect whose rules the request has to keep. An AI SDK model's provider names it.
     #[inline(never)]
-    pub(super) fn api(&self) -> Dialect {
+    pub fn api(&self) -> Dialect {
         let names = |words| has_word(self.sdk_provider(), words);
         match self.dialect() {
             Dialect::AiSdk if names("anthropic") => Dialect::Anthropic,

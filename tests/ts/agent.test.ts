@@ -360,7 +360,7 @@ describe("a run", () => {
       const fetch = streaming(() => [...pieces.map((content) => delta({ content })), finish()]);
       const split = await agentOn(fetch, { compat: { thinkTags: true } }).send("Hi");
       expect(split.steps).toMatchObject([{ reasoning: "Plan <b>", text: "Use a < b <thin" }]);
-      expect((await agentOn(fetch).send("Hi")).text).toBe(text);
+      expect((await agentOn(fetch, { compat: { thinkTags: false } }).send("Hi")).text).toBe(text);
     }
   });
 });

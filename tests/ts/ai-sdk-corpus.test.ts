@@ -47,12 +47,12 @@ const differences = [
   [/groq-web-search/, "providerCalls", "It does not report Groq's own tools."],
 ];
 
-/** OpenAI's package reads no other maker's reasoning, so an app would not use it for those. */
+/** OpenAI's package reads no other maker's reasoning or cost, so an app would not use it for those. */
 function modelFor(name, dialect, body) {
   const fetch = async () => new Response(body);
   const create = makers[/^openai-chat.(\w+)/.exec(name)?.[1]];
   if (create) return create({ apiKey, fetch })("model");
-  if (dialect === "openai-chat" && /"reasoning(_content)?": ?"/.test(body))
+  if (dialect === "openai-chat" && /"reasoning(_content)?": ?"|"cost":/.test(body))
     return createOpenAICompatible({ name: "other", baseURL: "http://other.test", fetch })("model");
   return providerOf[dialect](fetch, "model");
 }
@@ -68,6 +68,8 @@ async function read(settings) {
   const agent = createAgent({ ...settings, retry: false, maxSteps: 1 });
   const { events, result, error } = await collect(agent.stream("Hello"));
   const { text, reasoning, toolCalls, finishReason, usage } = result.steps[0];
+  const { cost, ...tokens } = usage;
+  const counts = Object.entries(tokens);
   return {
     text,
     reasoning,
@@ -75,9 +77,9 @@ async function read(settings) {
     providerCalls: ofType(events, "tool.input.start").filter((it) => it.providerExecuted).length,
     finish: error?.code ?? finishReason,
     // A package gives 0 for some counts that the provider left out, and no usage before the end.
-    usage: error
-      ? undefined
-      : Object.fromEntries(Object.entries(usage).filter(([, count]) => count)),
+    // An estimate follows the size of the request, which differs.
+    usage: error ? undefined : (usage.estimated ?? counts.filter(([, count]) => count).sort()),
+    cost: error ? undefined : cost,
   };
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::ids::Ids;
 use super::think_tags::{Piece, ThinkTags};
-use crate::dialect::{Chunk, PREFIX_FIELD, Settings, Slot, SlotKind};
+use crate::dialect::{Chunk, Dialect, PREFIX_FIELD, Settings, Slot, SlotKind};
 use crate::error::Failure;
 use crate::event::Event;
 use crate::json::{Halves, Json, SurrogateJoiner, ValueExt};
@@ -38,6 +38,8 @@ pub struct StepReply {
     /// Those of the frame being read.
     pub halves: Halves,
     namespace: &'static str,
+    /// The reply comes from Anthropic's API, directly or through the AI SDK.
+    is_anthropic: bool,
     model: String,
     /// What the model's thinking is bound to, if it binds it.
     prefix: Option<u32>,
@@ -73,6 +75,7 @@ impl StepReply {
     pub fn new(settings: &Settings, step: u32, limits: Limits) -> Self {
         Self {
             namespace: settings.dialect().namespace(),
+            is_anthropic: settings.api() == Dialect::Anthropic,
             model: settings.model.clone(),
             prefix: settings.prefix,
             step,
@@ -153,8 +156,7 @@ impl StepReply {
     pub fn estimated_usage(&self, is_complete: bool) -> Usage {
         let mut usage = self.usage;
         // Claude's code can go on calling tools without a turn of the model, which is truly free.
-        let is_free =
-            self.namespace == "anthropic" && usage.total() == Some(0) && self.has_client_calls();
+        let is_free = self.is_anthropic && usage.total() == Some(0) && self.has_client_calls();
         if let Some(tokens) = self.sent_tokens.filter(|_| !(is_complete && is_free)) {
             let has_finished = is_complete || self.finish_reason.is_some();
             usage.estimate(tokens.into(), self.written_bytes, has_finished);
@@ -205,6 +207,10 @@ impl StepReply {
             }
             Some(tags) if slot.kind == SlotKind::Reasoning && !text.is_empty() => {
                 tags.rule_out_unopened();
+                // A server that sends the reasoning apart has dealt with a leading tag itself.
+                if tags.awaits_leading_tag() && self.tagged_slot.is_none() {
+                    self.think_tags = None;
+                }
                 self.write(slot, text, ids)
             }
             _ => self.write(slot, text, ids),

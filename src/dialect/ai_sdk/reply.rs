@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{OPTIONS, PROVIDER};
 use crate::dialect::reading::{
     arguments, failed, file, finish, has_room, offset_of, push_citation, push_delta, push_source,
-    push_usage,
+    push_usage, reported_cost,
 };
 use crate::dialect::{Chunk, Decoder, Extent, Slot, SlotKind};
 use crate::error::{ErrorCode, Failure};
@@ -259,19 +259,22 @@ impl AiSdkDecoder {
 
     fn read_finish(&mut self, part: &Value, chunks: &mut Vec<Chunk<'_>>) {
         let (input, output) = (&part["usage"]["inputTokens"], &part["usage"]["outputTokens"]);
+        let metadata = &part["providerMetadata"];
         let usage = Usage {
             input_tokens: input["total"].as_u64(),
             output_tokens: output["total"].as_u64(),
             cache_read_tokens: input["cacheRead"].as_u64(),
             cache_write_tokens: input["cacheWrite"].as_u64(),
             reasoning_tokens: output["reasoning"].as_u64(),
-            ..Usage::default()
+            cost: reported_cost(&part["usage"]["raw"])
+                .or_else(|| reported_cost(&metadata["openrouter"]["usage"])),
+            estimated: None,
         };
         push_usage(usage, chunks);
         while !self.open.is_empty() {
             self.close(0, chunks);
         }
-        if let Some(container) = part["providerMetadata"]["anthropic"]["container"]["id"].filled() {
+        if let Some(container) = metadata["anthropic"]["container"]["id"].filled() {
             let mut memo = self.memo(&Value::Null);
             memo.put("container", container.into());
             chunks.push(Chunk::Opaque(memo));
