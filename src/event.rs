@@ -63,6 +63,9 @@ pub enum Event {
         idempotency_key: Option<Id>,
         provider_metadata: Option<ProviderMetadata>,
     },
+    /// The person changed the input as they approved the call.
+    #[serde(rename = "tool.input.corrected")]
+    ToolInputCorrected { tool_call_id: Id, tool_name: Id, input: Json },
     #[serde(rename = "tool.start")]
     ToolStart { tool_call_id: Id, tool_name: Id, input: Json },
     #[serde(rename = "tool.update")]
@@ -202,6 +205,12 @@ pub enum Event {
         #[cfg_attr(feature = "typescript", ts(as = "Vec<Todo>"))]
         todos: Json,
     },
+    #[serde(rename = "goal.updated")]
+    GoalUpdated {
+        /// Tells this goal from one that was set before it.
+        goal_id: Id,
+        goal: Json,
+    },
     #[serde(rename = "error")]
     Error { error: Failure },
     #[serde(rename = "raw")]
@@ -270,6 +279,8 @@ pub enum RunStatus {
     Aborted,
     MaxSteps,
     MaxCost,
+    /// The model kept making the same calls, with the same results.
+    Repeating,
     Blocked,
     Error,
 }
@@ -297,8 +308,9 @@ pub struct ToolCall {
 }
 
 /// A call that waits for a person.
+#[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Pending {
     pub kind: PendingKind,
@@ -306,6 +318,8 @@ pub struct Pending {
     pub tool_call_id: Id,
     pub tool_name: Id,
     pub input: Json,
+    /// In the event of an approval: what it is asked under, which its call keeps.
+    pub terms: Option<Json>,
 }
 
 impl Pending {

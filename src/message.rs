@@ -45,6 +45,7 @@ pub enum IncompleteReason {
     ContentFilter,
     MaxSteps,
     MaxCost,
+    Repeating,
     Blocked,
     /// The page was closed or crashed.
     Interrupted,

@@ -67,6 +67,9 @@ pub fn event(event: &Value) -> Option<Event> {
             transient: fields.flag("transient"),
         },
         "metadata" => Event::Metadata { metadata: fields.json("metadata") },
+        "goal.updated" => {
+            Event::GoalUpdated { goal_id: fields.id("goalId")?, goal: fields.json("goal") }
+        }
         "todo.updated" => Event::TodoUpdated { todos: fields.list("todos")? },
         _ => return None,
     })
@@ -112,6 +115,9 @@ fn call_event(kind: &str, tool_call_id: Id, fields: Fields<'_>) -> Option<Event>
             idempotency_key: fields.id("idempotencyKey"),
             provider_metadata: fields.metadata(),
         },
+        "tool.input.corrected" => {
+            Event::ToolInputCorrected { tool_call_id, tool_name, input: fields.json("input") }
+        }
         "tool.start" => Event::ToolStart { tool_call_id, tool_name, input: fields.json("input") },
         "tool.update" => {
             Event::ToolUpdate { tool_call_id, tool_name, output: fields.json("output") }
@@ -145,7 +151,8 @@ fn call_event(kind: &str, tool_call_id: Id, fields: Fields<'_>) -> Option<Event>
             let is_question = kind == "question.asked";
             let kind = if is_question { PendingKind::Question } else { PendingKind::Approval };
             let id = fields.id("id").unwrap_or_else(|| tool_call_id.clone());
-            Pending { kind, id, tool_call_id, tool_name, input: fields.json("input") }.into_event()
+            let (input, terms) = (fields.json("input"), event.get("terms").map(Json::of));
+            Pending { kind, id, tool_call_id, tool_name, input, terms }.into_event()
         }
         "subagent.start" => {
             Event::SubagentStart { tool_call_id, tool_name, task: event["task"].text().to_owned() }

@@ -78,6 +78,25 @@ pub fn apply_stored(messages: &[StoredMessage], prompt: &mut Prompt<'_>) -> Know
     known
 }
 
+/// The bytes that tools' results may take, if the prompt is over the window and cutting them would
+/// bring it under the threshold.
+#[inline(never)]
+pub fn room_for_results(
+    config: CompactionConfig,
+    messages: &[StoredMessage],
+    prompt: &Prompt<'_>,
+    settings: &Settings,
+) -> Option<usize> {
+    let fixed = fixed_size(prompt, settings);
+    let tokens = (fixed + size(messages, &prompt.entries, false)) / BYTES_PER_TOKEN;
+    if tokens <= config.context_window.into() {
+        return None;
+    }
+    let others = fixed + size(messages, &prompt.entries, true);
+    let room = (u64::from(config.threshold_tokens) * BYTES_PER_TOKEN).checked_sub(others)?;
+    room.try_into().ok()
+}
+
 impl Plan {
     /// `None` if the prompt fits, or nothing in it is old enough to go.
     #[inline(never)]
@@ -90,8 +109,7 @@ impl Plan {
         has_overflowed: bool,
     ) -> Option<Self> {
         let entries = &prompt.entries;
-        let schemas = settings.tools.iter().map(|tool| json::stringify(&tool.input_schema).len());
-        let fixed = (prompt.system.len() + schemas.sum::<usize>()) as u64;
+        let fixed = fixed_size(prompt, settings);
         let bytes_before = fixed + size(messages, entries, false);
         let tokens_before = known.tokens.max(bytes_before / BYTES_PER_TOKEN);
         let threshold = u64::from(config.threshold_tokens);
@@ -199,6 +217,11 @@ fn prune(entry: &mut Entry<'_>) {
             }
         }
     }
+}
+
+fn fixed_size(prompt: &Prompt<'_>, settings: &Settings) -> u64 {
+    let schemas = settings.tools.iter().map(|tool| json::stringify(&tool.input_schema).len());
+    (prompt.system.len() + schemas.sum::<usize>()) as u64
 }
 
 fn size(messages: &[StoredMessage], entries: &[Entry<'_>], is_pruned: bool) -> u64 {

@@ -47,6 +47,7 @@ pub struct Config {
     pub checks_output: Option<CheckedSteps>,
     pub holds_output: bool,
     pub reports_steps: bool,
+    pub has_goals: bool,
     pub output: Option<OutputConfig>,
     pub compaction: Option<CompactionConfig>,
 }
@@ -122,6 +123,8 @@ pub enum Effect {
         /// Which fallback model to use instead of the main one.
         fallback: Option<usize>,
         refresh_token: bool,
+        /// Tools' results may have to be cut, so the core needs them whole, and its code for that.
+        reads_results: bool,
         /// The files that this request is to go without, as a trial.
         #[cfg_attr(
             feature = "typescript",
@@ -175,6 +178,13 @@ pub enum Effect {
         system: &'static str,
         text: String,
     },
+    /// The model would stop. Say which goal is set.
+    ReadGoal,
+    /// Save a checkpoint, then ask the judging model about the conversation.
+    Judge {
+        system: &'static str,
+        objective: String,
+    },
     /// Run the output guardrails.
     CheckOutput {
         kind: TextKind,
@@ -191,6 +201,8 @@ pub enum Effect {
     AfterStep {
         step: u32,
         result: Option<Step>,
+        /// Its calls follow, for which the core needs the `extended` part.
+        has_calls: bool,
     },
     /// Look the tool up, validate its input, and run its guardrails.
     CheckTool {
@@ -199,6 +211,8 @@ pub enum Effect {
         input: Json,
         /// The call has passed before, and its input has been shown: it must not be rewritten.
         is_approved: bool,
+        /// The input as the person changed it when they approved. It has passed nothing yet.
+        correction: Option<Json>,
     },
     /// Save a checkpoint, then execute the call.
     RunTool {
@@ -258,6 +272,13 @@ pub enum Input {
         text: String,
         usage: Json,
         error_text: Option<String>,
+    },
+    /// The goal that is set, or null: `{id, objective, maxRuns}`, and as `earlier` its last update.
+    Goal(Json),
+    /// The judge's answer, which is empty if there was none.
+    Judged {
+        text: String,
+        usage: Json,
     },
     OutputChecked(Verdict),
     /// The output fits its schema, which left it as it was.
@@ -353,6 +374,12 @@ pub struct ToolCheck {
     pub is_question: Option<bool>,
     pub sequential: Option<bool>,
     pub idempotent: Option<bool>,
+    pub polls: Option<bool>,
+    /// Given for a call that needs approval, or has had it: `{description, schema, salt}`,
+    /// `isEditable`, and for a plan `isPlan` and `nextMode`.
+    pub definition: Option<Json>,
+    /// The terms under which the person said that the tool may always run.
+    pub granted: Option<Json>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -7,18 +7,22 @@ mod compaction;
 mod draft;
 mod files;
 mod frames;
+mod goal;
 mod history;
 mod ids;
 mod io;
 mod meter;
 mod outbox;
+mod repeats;
 mod reply;
 mod request;
 mod response;
 mod resume;
 mod retry;
 mod review;
+mod room;
 mod structured;
+mod terms;
 mod text_calls;
 mod think_tags;
 mod tools;
@@ -40,6 +44,7 @@ use crate::stored::StoredMessage;
 use compaction::Plan;
 use draft::Draft;
 use files::Files;
+use goal::Goal;
 pub use history::History;
 use ids::Ids;
 use meter::{Ending, Meter};
@@ -48,6 +53,7 @@ use response::Response;
 use resume::Answer;
 use retry::Retries;
 use review::Next;
+use room::Room;
 use structured::Structured;
 use text_calls::TextCalls;
 use tools::Batch;
@@ -67,6 +73,8 @@ pub struct Run {
     retries: Retries,
     files: Files,
     meter: Meter,
+    room: Room,
+    goal: Option<Goal>,
     structured: Structured,
     text_calls: TextCalls,
     step: OpenStep,
@@ -93,6 +101,8 @@ enum Phase {
     AskingToFinalize,
     AfterStep(Next),
     RunningTools,
+    ReadingGoal,
+    Judging,
     Settling(Box<Outcome>),
     Done,
 }
@@ -107,8 +117,9 @@ struct OpenStep {
     mode: Option<String>,
     can_refresh_token: bool,
     has_refreshed_token: bool,
-    /// Set while compaction is owed to an overflow.
+    /// Set while the request is built again because it overflowed.
     overflow: Option<Failure>,
+    owes_compaction: bool,
     has_overflowed: bool,
     has_compacted: bool,
     /// Whether the guardrails have ruled on the text, and on the reasoning.
@@ -129,6 +140,8 @@ impl Run {
             retries: Retries::new(config.retry, config.fallbacks.len(), &config.entropy),
             files: Files::default(),
             meter: Meter::default(),
+            room: Room::default(),
+            goal: None,
             structured: Structured::default(),
             text_calls: TextCalls::default(),
             step: OpenStep::default(),
@@ -164,7 +177,7 @@ impl Run {
                 self.meter.has_helpers |= matches!(report, Report::ChildStart(_));
                 self.calls.reported(&tool_call_id, report, &mut self.out);
             }
-            (Input::Summarized { usage, .. }, Phase::Settling(_)) => {
+            (Input::Summarized { usage, .. } | Input::Judged { usage, .. }, Phase::Settling(_)) => {
                 self.count(Usage::from_json(&usage.to_value()), None);
             }
             (Input::Settled, Phase::Settling(_)) => {
@@ -224,6 +237,11 @@ impl Run {
                 let next = mem::replace(next, Next::Complete);
                 self.go_on(next);
             }
+            (Input::Goal(goal), _) => self.goal_given(&goal),
+            (Input::Judged { text, usage }, Phase::Judging) => {
+                self.count(Usage::from_json(&usage.to_value()), None);
+                self.goal_judged(&text);
+            }
             (Input::ToolChecked(check), Phase::RunningTools) => {
                 self.calls.checked(check, &mut self.out);
                 self.run_tools();
@@ -250,6 +268,7 @@ impl Run {
             (Input::Metadata(metadata), _) => self.out.emit(Event::Metadata { metadata }),
             (Input::Sent(tokens), Phase::Reading(_)) => {
                 self.step.draft.reply.sent_tokens = Some(tokens);
+                self.room.sent_tokens = tokens;
             }
             (Input::Steer { id, parts }, _) => self.steers.push(Event::InputSteered { id, parts }),
             (Input::SteerBlocked(block), _) => {
@@ -312,6 +331,10 @@ impl Run {
             }
             Next::Step => self.begin_loop_step(),
             Next::Complete if !self.steers.is_empty() => self.begin_loop_step(),
+            Next::Complete if self.config.has_goals && self.has_chosen_to_stop() => {
+                self.phase = Phase::ReadingGoal;
+                self.out.ask(Effect::ReadGoal);
+            }
             Next::Complete => self.finish(RunStatus::Complete),
             Next::Synthesis => self.begin_synthesis(),
             Next::Correction => self.begin_step(),
@@ -321,12 +344,26 @@ impl Run {
         }
     }
 
+    /// Whether the model has ended its reply by itself, and the run has yet to end on that.
+    fn has_chosen_to_stop(&self) -> bool {
+        match (self.steps.last(), &self.answered) {
+            (Some(step), _) => {
+                step.finish_reason == FinishReason::Stop && !self.step.draft.reply.is_cut
+            }
+            (None, Some(answer)) => answer.finish_reason == FinishReason::Stop && !answer.is_final,
+            (None, None) => false,
+        }
+    }
+
     fn run_tools(&mut self) {
         if self.calls.advance(&mut self.out) {
             return;
         }
-        match self.calls.is_waiting() {
-            true => self.finish(RunStatus::Paused),
+        if self.calls.is_waiting() {
+            return self.finish(RunStatus::Paused);
+        }
+        match self.calls.end_step() && self.steers.is_empty() {
+            true => self.finish(RunStatus::Repeating),
             false => self.begin_loop_step(),
         }
     }
@@ -347,6 +384,7 @@ impl Run {
         }
         self.step = OpenStep { is_open: true, ..OpenStep::default() };
         self.retries.begin_step();
+        self.room.begin_step();
         self.out.emit(Event::StepStart {
             step: self.step_number(),
             structured: self.streams_output().then_some(true),
@@ -362,8 +400,14 @@ impl Run {
 
     fn apply_steers(&mut self) {
         for steer in mem::take(&mut self.steers) {
+            self.calls.repeats.forget();
             self.out.emit(steer);
         }
+    }
+
+    /// Tells the developer, once in a run.
+    fn notify(&mut self, text: &str) {
+        self.out.ask_once(text, Effect::Notice { text: text.to_owned(), code: None });
     }
 
     fn fail(&mut self, failure: Failure) {
@@ -380,6 +424,9 @@ impl Run {
 
     /// Leaves the history sendable: no call without a result, and no steer dropped.
     fn wind_up(&mut self, status: RunStatus) {
+        if let Some(goal) = self.goal.as_mut().filter(|goal| goal.is_judging) {
+            self.out.emit(goal.update(false));
+        }
         if status != RunStatus::Paused {
             self.calls.cancel(&mut self.out);
             for call in mem::take(&mut self.ids.provider_calls) {

@@ -12,8 +12,10 @@ use super::reply::StepReply;
 use super::response::Response;
 use super::retry::Recovery;
 use super::review::Next;
+use super::room::CUT_NOTICE;
+use super::terms::Setting;
 use super::{Effect, Listening, Phase, Prepared, Run};
-use crate::dialect::{Notice, Prompt, Request};
+use crate::dialect::{Notice, NoticeCode, Prompt, Request};
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
 use crate::message::{FinishReason, Id};
@@ -31,13 +33,27 @@ impl Run {
         self.phase = Phase::Preparing;
         let (step, fallback) = (self.step_number(), self.retries.fallback);
         let without = self.files.without.clone();
-        self.out.ask(Effect::Prepare { step, is_first_attempt, fallback, refresh_token, without });
+        let reads_results = self.room.reads_results;
+        self.out.ask(Effect::Prepare {
+            step,
+            is_first_attempt,
+            fallback,
+            refresh_token,
+            reads_results,
+            without,
+        });
     }
 
     pub(super) fn send(&mut self, prepared: Prepared, messages: &[StoredMessage]) {
         let Prepared { mut settings, files, can_refresh_token, mode, .. } = prepared;
         self.step.model = Some(settings.model.clone());
         (self.step.mode, self.step.can_refresh_token) = (mode, can_refresh_token);
+
+        let setting = Setting { model: settings.model.clone(), system: settings.system.clone() };
+        if let Some(terms) = self.calls.resumed_terms.take() {
+            setting.changes_since(&terms).into_iter().for_each(|change| self.notify(change));
+        }
+        self.calls.setting = setting;
 
         settings.demands_tool = settings.forces_tool();
         // Forcing a call at every step would leave the model no way to answer.
@@ -51,19 +67,32 @@ impl Run {
         let limits = self.config.limits;
         let mut prompt =
             Prompt::new(messages, &self.config.message_id, &settings, limits.max_tool_text_bytes);
+        let overflow = self.step.overflow.take();
+        let mut known_room = None;
         if let Some(config) = self.config.compaction {
             let known = compaction::apply_stored(messages, &mut prompt);
-            let overflow = self.step.overflow.take();
-            if overflow.is_some() || !self.step.has_compacted {
-                let has_overflowed = overflow.is_some();
-                let plan = Plan::new(config, known, messages, &prompt, &settings, has_overflowed);
-                match (plan, overflow) {
-                    (Some(plan), _) => return self.compact(plan),
-                    (None, Some(failure)) => return self.refused(failure),
-                    (None, None) => {}
-                }
+            let is_owed = mem::take(&mut self.step.owes_compaction);
+            if (is_owed || !self.step.has_compacted)
+                && let Some(plan) = Plan::new(config, known, messages, &prompt, &settings, is_owed)
+            {
+                return self.compact(plan);
             }
+            known_room = compaction::room_for_results(config, messages, &prompt, &settings);
         }
+        if let Some(failure) = overflow
+            && !self.room.shrink(&mut prompt, &failure.message)
+        {
+            return self.refused(failure);
+        }
+        if self.room.fit(&mut prompt, known_room) {
+            let notice =
+                Effect::Notice { text: CUT_NOTICE.to_owned(), code: Some(NoticeCode::ResultsCut) };
+            self.out.ask_once(CUT_NOTICE, notice);
+        }
+        if let Some(goal) = &self.goal {
+            goal.extend_prompt(&mut prompt);
+        }
+        self.calls.repeats.extend_prompt(&mut prompt);
         self.structured.extend_prompt(&mut prompt);
         self.text_calls.extend_prompt(&mut prompt);
 
@@ -253,13 +282,13 @@ impl Run {
         {
             return self.prepare(false, true);
         }
-        if error.code == ErrorCode::ContextOverflow
-            && self.config.compaction.is_some()
-            && step.draft.reply.is_empty()
-            && !mem::replace(&mut step.has_overflowed, true)
-        {
-            step.overflow = Some(error);
-            return self.prepare(false, false);
+        if error.code == ErrorCode::ContextOverflow && step.draft.reply.is_empty() {
+            step.owes_compaction =
+                self.config.compaction.is_some() && !mem::replace(&mut step.has_overflowed, true);
+            if step.owes_compaction || self.room.may_help() {
+                step.overflow = Some(error);
+                return self.prepare(false, false);
+            }
         }
         let model = step.model.clone().unwrap_or_default();
         match self.retries.recover(&error, retry_after_ms, step.draft.has_shown) {

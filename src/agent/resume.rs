@@ -72,6 +72,10 @@ impl Run {
         }
         self.calls.restore(None);
         let (notes, approval) = (part.notes(), part.approval());
+        if notes["terms"].is_object() && matches!(state, CallState::Approved | CallState::Declined)
+        {
+            self.calls.resumed_terms = Some(notes["terms"].clone());
+        }
         let past = match state {
             // The model has read the results of earlier steps, so those stand.
             CallState::Interrupted if is_in_last_step => Past::Interrupted,
@@ -110,6 +114,12 @@ impl Run {
         };
         let key = notes["idempotencyKey"].filled().map_or_else(|| self.ids.fresh("key"), Id::from);
         let input = part.input.clone().unwrap_or_default();
-        self.calls.restore(Some(ToolJob::new(id, name, input, key, past)));
+        let mut call = ToolJob::new(id, name, input, key, past);
+        if past == Past::Approved {
+            let correction = notes.get("correction").filter(|it| **it != call.input.to_value());
+            call.correction = correction.map(Json::of);
+            call.terms = notes["terms"].clone();
+        }
+        self.calls.restore(Some(call));
     }
 }

@@ -143,7 +143,8 @@ impl Run {
             return self.go_on(next);
         }
         let result = self.steps.last().filter(|_| self.config.reports_steps).cloned();
-        self.out.ask(Effect::AfterStep { step: self.step_number() - 1, result });
+        let has_calls = matches!(next, Next::Tools);
+        self.out.ask(Effect::AfterStep { step: self.step_number() - 1, result, has_calls });
         self.phase = Phase::AfterStep(next);
     }
 

@@ -4,9 +4,11 @@ use serde_json::Value;
 
 use super::io::{Effect, Report, ToolCheck, ToolOutcome};
 use super::outbox::Outbox;
+use super::repeats::Repeats;
 use super::reply::ClientCall;
+use super::terms::{self, Setting};
 use crate::event::{CloseReason, Event, GuardrailKind, Pending, PendingKind, child_usage};
-use crate::json::{Json, first_inexact};
+use crate::json::{Json, ValueExt, first_inexact};
 use crate::limits::{self, MAX_JSON_DEPTH};
 use crate::message::Id;
 
@@ -14,6 +16,11 @@ use crate::message::Id;
 const QUOTED_INPUT_BYTES: usize = 1_000;
 
 pub struct Batch {
+    pub repeats: Repeats,
+    /// Of the last request.
+    pub setting: Setting,
+    /// Those of an approval that this run takes up, until its first request.
+    pub resumed_terms: Option<Value>,
     max_running: usize,
     calls: Vec<ToolJob>,
     has_had_calls: bool,
@@ -25,6 +32,13 @@ pub struct ToolJob {
     pub input: Json,
     pub idempotency_key: Id,
     pub past: Past,
+    /// What its approval was asked under, or null.
+    pub terms: Value,
+    /// The input as the person changed it when they approved.
+    pub correction: Option<Json>,
+    /// What the model will read, by which a repeat is known.
+    result: Option<Json>,
+    polls: bool,
     state: State,
     is_sequential: bool,
 }
@@ -59,6 +73,10 @@ impl ToolJob {
             input,
             idempotency_key,
             past,
+            terms: Value::Null,
+            correction: None,
+            result: None,
+            polls: false,
             state: State::Checking,
             is_sequential: false,
         }
@@ -66,12 +84,14 @@ impl ToolJob {
 
     fn fail(&mut self, text: &str, out: &mut Outbox) {
         self.state = State::Settled;
+        self.result = Some(Json::of(text));
         out.emit(error(&self.id, &self.name, text));
     }
 
     fn interrupt(&mut self, text: &str, out: &mut Outbox) {
         let is_news = self.past != Past::Interrupted || self.state == State::Running;
         self.state = State::Settled;
+        self.result = Some(Json::of(text));
         if is_news {
             out.emit(Event::ToolError {
                 tool_call_id: self.id.clone(),
@@ -86,8 +106,48 @@ impl ToolJob {
 
     fn wait(&mut self, kind: PendingKind, out: &mut Outbox) {
         self.state = State::Waiting;
-        let (id, tool_name, input) = (self.id.clone(), self.name.clone(), self.input.clone());
-        out.emit(Pending { kind, tool_call_id: id.clone(), id, tool_name, input }.into_event());
+        let terms = Some(&self.terms).filter(|it| kind == PendingKind::Approval && it.is_object());
+        // Asking again is another question, which an interface must not take for the first.
+        let id = match terms.and_then(|terms| terms["round"].as_u64()) {
+            Some(round @ 2..) => format!("{}#{round}", self.id).into(),
+            _ => self.id.clone(),
+        };
+        let (tool_name, input) = (self.name.clone(), self.input.clone());
+        let (tool_call_id, terms) = (self.id.clone(), terms.map(Json::of));
+        out.emit(Pending { kind, id, tool_call_id, tool_name, input, terms }.into_event());
+    }
+
+    /// An approved call runs as it was shown, or not at all. Returns whether it is asked about again.
+    fn ask_again_if_changed(&mut self, check: &ToolCheck, tool: &Json, out: &mut Outbox) -> bool {
+        let problem = check.error_text.as_deref();
+        let correction = self.correction.take();
+        if problem.is_some() && correction.is_none() {
+            return false;
+        }
+        if let (Some(input), None) = (correction, problem) {
+            self.input = input.clone();
+            let (tool_call_id, tool_name) = (self.id.clone(), self.name.clone());
+            out.emit(Event::ToolInputCorrected { tool_call_id, tool_name, input });
+        }
+        let verdict = check.verdict.as_ref();
+        if verdict.is_some_and(|verdict| !verdict.blocks.is_empty()) {
+            return false;
+        }
+        let cause = if problem.is_some() {
+            "invalid"
+        } else if let Some((verdict, Some(input))) = verdict.map(|it| (it, it.last_value())) {
+            verdict.announce(GuardrailKind::Tool, Some(&self.id), out);
+            self.input = input.clone();
+            "rewritten"
+        } else if terms::has_changed(&self.terms, tool) {
+            "changed"
+        } else {
+            return false;
+        };
+        self.terms = terms::renewed(&self.terms, tool, cause, problem);
+        self.past = Past::Nothing;
+        self.wait(PendingKind::Approval, out);
+        true
     }
 
     fn has_started(&self) -> bool {
@@ -97,7 +157,14 @@ impl ToolJob {
 
 impl Batch {
     pub fn new(max_running: usize) -> Self {
-        Self { max_running: max_running.max(1), calls: Vec::new(), has_had_calls: false }
+        Self {
+            repeats: Repeats::default(),
+            setting: Setting::default(),
+            resumed_terms: None,
+            max_running: max_running.max(1),
+            calls: Vec::new(),
+            has_had_calls: false,
+        }
     }
 
     /// Whether the model has yet to call anything in this turn.
@@ -114,6 +181,7 @@ impl Batch {
                         "The tool was not run: {number:.100} is too large or small to be passed exactly as a \
                          number. Pass it as a string, if the tool takes one."
                     );
+                    self.repeats.note(&call.name, &input, Some(Json::of(&text)));
                     return out.emit(error(&call.id, &call.name, &text));
                 }
                 self.restore(Some(ToolJob::new(
@@ -129,6 +197,7 @@ impl Batch {
                 let mut quoted = raw.clone();
                 limits::cut(&mut quoted, QUOTED_INPUT_BYTES);
                 let text = format!("The tool was not run: its input is not valid JSON: {quoted}");
+                self.repeats.note(&call.name, &Json::of(&raw), Some(Json::of(&text)));
                 out.emit(unfit(call.id, call.name, text, Some(raw)));
             }
         }
@@ -148,13 +217,21 @@ impl Batch {
                 tool_name: call.name.clone(),
                 input: call.input.clone(),
                 is_approved: call.past != Past::Nothing,
+                correction: call.correction.clone(),
             });
         }
     }
 
     #[inline(never)]
     pub fn checked(&mut self, check: ToolCheck, out: &mut Outbox) {
+        let terms = check.definition.as_ref().map(|tool| terms::first(tool, &self.setting));
         let Some(call) = self.find(&check.tool_call_id, State::Checking) else { return };
+        call.polls = check.polls == Some(true);
+        if let (Past::Approved, Some(tool)) = (call.past, &check.definition)
+            && call.ask_again_if_changed(&check, tool, out)
+        {
+            return;
+        }
         if call.has_started() && (check.idempotent != Some(true) || check.error_text.is_some()) {
             return call.interrupt(CloseReason::Interrupted.text(), out);
         }
@@ -167,6 +244,7 @@ impl Batch {
                 call.state = State::Settled;
                 let reason = block.reason.clone();
                 let reason = reason.or_else(|| Some(format!("Blocked by \"{}\".", block.name)));
+                call.result = Some(Json::of(&reason));
                 let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
                 return out.emit(Event::ToolDenied {
                     tool_call_id,
@@ -179,6 +257,13 @@ impl Batch {
         if let Some(text) = &check.error_text {
             call.fail(text, out);
         } else if check.needs_approval == Some(true) && call.past == Past::Nothing {
+            call.terms = terms.unwrap_or_default();
+            call.wait(PendingKind::Approval, out);
+        } else if let (Some(granted), Some(tool)) = (&check.granted, &check.definition)
+            && terms::has_changed(&granted.to_value(), tool)
+        {
+            call.terms = terms.unwrap_or_default();
+            call.terms.put("cause", "changed".into());
             call.wait(PendingKind::Approval, out);
         } else if check.is_question == Some(true) {
             call.wait(PendingKind::Question, out);
@@ -209,6 +294,16 @@ impl Batch {
             out.ask(Effect::RunTool { tool_call_id: call.id.clone(), idempotency_key });
         }
         count > 0
+    }
+
+    /// Every call of the step has its result. Returns whether the model is stuck repeating them.
+    pub fn end_step(&mut self) -> bool {
+        // A call that a person has decided on is news, whatever came of it.
+        for call in &mut self.calls {
+            let result = call.result.take().filter(|_| !call.polls && call.past == Past::Nothing);
+            self.repeats.note(&call.name, &call.input, result);
+        }
+        self.repeats.end_step()
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -252,6 +347,7 @@ impl Batch {
                 call.fail(&format!("The output nests deeper than {MAX_JSON_DEPTH} levels."), out);
             }
             ToolOutcome::Done { output, model_output } => {
+                call.result = Some(model_output.as_ref().unwrap_or(&output).clone());
                 call.state = State::Settled;
                 let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
                 out.emit(Event::ToolDone { tool_call_id, tool_name, output, model_output });

@@ -28,6 +28,7 @@ pub struct Notice {
 pub enum NoticeCode {
     ToolsUnsupported,
     ToolCallAsText,
+    ResultsCut,
 }
 
 /// Changes the settings in place, and returns a notice for each change.

@@ -164,8 +164,13 @@ impl<'a> Reader<'a, '_> {
         }
         let id = self.names.call_id(part.tool_call_id.as_deref().unwrap_or_default());
         let name = Cow::from(self.names.tool_name(name));
-        let (mut text, files, is_error) = outcome(part);
+        let notes = part.notes();
+        let (mut text, files, is_error) = outcome(part, &notes);
         cut(&mut text, self.max_tool_text_bytes);
+        if notes["corrected"] == true {
+            let input = crate::json::stringify(&input);
+            text = format!("[The user changed the input that you wrote, to {input}]\n{text}");
+        }
         self.said.push(AssistantItem::Call {
             id: id.clone(),
             name: name.clone(),
@@ -185,8 +190,7 @@ impl<'a> Reader<'a, '_> {
 }
 
 /// The text and files that answer a call, and whether they report an error.
-fn outcome(part: &StoredPart) -> (String, Vec<File<'static>>, bool) {
-    let notes = part.notes();
+fn outcome(part: &StoredPart, notes: &Value) -> (String, Vec<File<'static>>, bool) {
     let error = match part.state() {
         "output-available" if part.preliminary != Some(true) => {
             let shown = &notes["modelOutput"];

@@ -26,6 +26,14 @@ pub struct Prompt<'a> {
     pub compaction: String,
 }
 
+impl Prompt<'_> {
+    /// Puts text that is in no message before the entry at `index`, as the user's.
+    pub fn add_unstored(&mut self, index: usize, text: String) {
+        let turn = Turn::User(vec![UserItem::Text(text.into())]);
+        self.entries.insert(index, Entry { message_id: "", part: 0, turn });
+    }
+}
+
 /// One turn, and where in the messages it comes from.
 ///
 /// A step of an assistant message gives an assistant turn, then, if it made calls, a user turn

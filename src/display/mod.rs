@@ -151,6 +151,10 @@ impl Reducer {
             Event::GuardrailRewrote { message_id: Some(id), value: Some(parts), .. } => {
                 self.message.patches.set(Address::message(id).key("parts"), parts);
             }
+            Event::GoalUpdated { goal_id, goal } => {
+                self.message.set_note("goalId", &**goal_id);
+                self.message.set_note("goal", goal);
+            }
             Event::TodoUpdated { todos } => self.message.set_note("todos", todos),
             Event::CompactionDone { compaction: Some(compaction), tokens_after, .. } => {
                 self.message.set_note("compaction", compaction);
@@ -260,6 +264,7 @@ impl Reducer {
             (RunStatus::Aborted, _) => Some(IncompleteReason::Aborted),
             (RunStatus::MaxSteps, _) => Some(IncompleteReason::MaxSteps),
             (RunStatus::MaxCost, _) => Some(IncompleteReason::MaxCost),
+            (RunStatus::Repeating, _) => Some(IncompleteReason::Repeating),
             (RunStatus::Blocked, _) => Some(IncompleteReason::Blocked),
             (RunStatus::Error, _) => Some(IncompleteReason::Error),
         };

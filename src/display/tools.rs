@@ -40,11 +40,23 @@ pub fn apply(event: &Event, message: &mut OpenMessage) -> Option<()> {
         Event::GuardrailRewrote { tool_call_id: Some(id), value: Some(input), .. } => {
             ToolPart::find(message, id)?.set("input", input);
         }
+        Event::ToolInputCorrected { tool_call_id, input, .. } => {
+            let mut part = ToolPart::find(message, tool_call_id)?;
+            part.set("input", input);
+            part.set_note("corrected", &true);
+            part.remove_note("correction");
+        }
         Event::ApprovalRequested(pending) => {
             let mut part = ToolPart::find(message, &pending.tool_call_id)?;
             part.reopen("approval-requested");
             part.set("approval", &object! { "id": &*pending.id });
             part.set_approval(Approval::Requested);
+            if let Some(terms) = &pending.terms {
+                part.set_note("terms", terms);
+                // What came with an earlier answer does not hold under these.
+                part.remove_note("correction");
+                part.remove_note("always");
+            }
         }
         Event::QuestionAsked(pending) => {
             let mut part = ToolPart::find(message, &pending.tool_call_id)?;
@@ -180,6 +192,10 @@ impl<'a> ToolPart<'a> {
 
     fn settle(&mut self, state: &str) {
         self.enter(state);
+        // Only the form for a correction needed it.
+        if self.approval() != Approval::None {
+            self.message.patches.remove(self.note("terms").key("schema"));
+        }
         // The AI SDK's validator refuses a result beside an approval that was never granted.
         if self.approval() == Approval::Requested {
             self.remove("approval");

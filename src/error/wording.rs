@@ -16,6 +16,8 @@ pub const OVERFLOW: &[&str] = &[
     "request_too_large",
     "prompt exceeds max",
     "context_window_exceeded",
+    "tokens in request more than max tokens",
+    "prompt 超长",
     // Bedrock and Cohere.
     "input is too long",
     "too many input tokens",
@@ -47,6 +49,16 @@ pub const OVERFLOW: &[&str] = &[
     "exceeds the maximum allowed length",
     "maximum model length",
     "`inputs` tokens + `max_new_tokens`",
+    "context length is only",
+    "exceeds the max_model_len",
+    // llama-cpp-python, Workers AI, and wordings that several gateways share.
+    "exceed context window",
+    "context window limit",
+    "configured input limit",
+    "input tokens exceeds maximum",
+    "exceeds maximum input length",
+    "context_overflow",
+    "context overflow",
     // LiteLLM, and others that pass on a summary.
     "contextwindowexceeded",
     "context window exceeded",

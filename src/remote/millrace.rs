@@ -46,8 +46,8 @@ impl Protocol for Millrace {
             "run.done" => return self.done(&frame["result"], out),
             // It waits for `run.done`, so that a run fails once however its stream ends.
             "error" => return self.failure = Some(read_event::failure(&frame["error"])),
-            // The page marks the file, so it must hear of this even if nobody listens.
-            "notice" if frame["file"].is_object() => {
+            // The page marks the file or takes the mode, so it must hear even if nobody listens.
+            "notice" | "mode.changed" if kind != "notice" || frame["file"].is_object() => {
                 out.announce();
                 return out.ask(Effect::Relay { event: Json::of(frame) });
             }

@@ -247,7 +247,8 @@ describe("tools", () => {
     [{ maxSteps: 2 }, 2],
     [{}, 24],
   ])("stop at %j", async (options, steps) => {
-    const tools = { t: simpleTool(() => 1) };
+    let count = 0;
+    const tools = { t: simpleTool(() => count++) };
     const result = await setUp(() => turn.toolCall("t"), { tools, ...options }).agent.send("Go");
     expect(result.status).toBe("max-steps");
     expect(callsOf(result).map((call) => call.state)).toEqual(

@@ -109,7 +109,7 @@ describe("the core is given only what is new", () => {
   test("in each step of a long run", async () => {
     const copiedIn = (steps) => {
       const turns = [...Array(steps).fill(turn.toolCall("look")), turn.text("Done")];
-      const tools = { look: simpleTool(() => "A cat. ".repeat(500)) };
+      const tools = { look: simpleTool(() => "A cat. ".repeat(500), { polls: true }) };
       return copiedDuring(() => setUp(turns, { tools, maxSteps: 999 }).agent.send("Go"));
     };
     expect(await copiedIn(100)).toBeLessThan(11 * (await copiedIn(10)));

@@ -74,6 +74,14 @@ const scenes = (): Scene[] => [
     ],
   },
   {
+    turns: [turn.toolCall("openSluice", { gate: 3 }), answer],
+    async play(chat) {
+      await chat.sendMessage(question);
+      const id = chat.getState().pending[0]?.id ?? "";
+      await chat.addToolApprovalResponse({ id, approved: true, input: { gate: 1 } });
+    },
+  },
+  {
     turns: [turn.toolCall("openSluice", { gate: 2 }), answer],
     async play(chat) {
       await chat.sendMessage(question);

@@ -4,6 +4,7 @@ import { check, messageOf } from "../shim/error.js";
 import { filesIn } from "../shim/files/places.js";
 import { allToolParts, type Message, toolNotesOf } from "../shim/message.js";
 import { isOpen } from "../shim/run/call-state.js";
+import { checkObjective } from "../shim/run/goal.js";
 import { checkHistory, isObject } from "../shim/run/input.js";
 import { pacer } from "../shim/run/pace.js";
 import type { Choices } from "../shim/run/offer.js";
@@ -24,7 +25,7 @@ const MIN_FILES = 5_000;
 export type Body = Record<string, unknown>;
 
 /** What a client asked of a run, less what it may not set. */
-export type Permitted = Omit<Choices, "surface">;
+export type Permitted = Omit<Choices, "surface" | "goal">;
 
 /** A turn whose history the client holds. */
 export interface Post extends Choices {
@@ -105,7 +106,10 @@ export function checkCount(messages: number, { maxMessages }: Settings): void {
   throw new Refusal(413, "limit", message, undefined, { messages: maxMessages });
 }
 
-export function permittedChoices(choices: Choices, { allow, models }: Settings): Permitted {
+export function permittedChoices(
+  choices: Omit<Choices, "goal">,
+  { allow, models }: Settings,
+): Permitted {
   for (const name of ["model", "mode"] as const) {
     check(choices[name] === undefined || typeof choices[name] === "string", name, "a string");
   }
@@ -120,6 +124,15 @@ export function permittedChoices(choices: Choices, { allow, models }: Settings):
     model,
     mode: allow.includes("mode") ? choices.mode : undefined,
   };
+}
+
+/** Any page may set a goal, as it may send a message. Only an agent with `goals` pursues it. */
+export function checkGoal(posted: unknown): Choices["goal"] {
+  if (posted === undefined || posted === null) return undefined;
+  const { id, objective } = Object(posted) as Body;
+  checkObjective(objective);
+  check(typeof id === "string" && /^[\w-]{1,64}$/.test(id), "goal.id", "a short id");
+  return { id, objective };
 }
 
 function asRefusal(error: unknown): Refusal {

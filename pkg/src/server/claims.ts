@@ -91,11 +91,14 @@ function messageClaim({ id, role, status, metadata, parts }: Message): unknown {
     const stage = stageOf(part);
     // Nothing in a transcript stands by itself, so even a denial is pinned to its state.
     const state = stage[0] === "unsigned" ? part.state : undefined;
+    // A call that is asked about again makes another pause, which its lead may take up once more.
+    const { round = 1 } = toolNotesOf(part).terms ?? {};
     return [
       callClaim(callOf(part), stage),
       state,
       part.providerExecuted,
       part.callProviderMetadata,
+      ...(round === 1 ? [] : [round]),
     ];
   });
   return [id, role, status, metadata, claims];

@@ -25,7 +25,10 @@ export function approvalClaimer(
     const part = calls.find((call) => call.toolCallId === toolCallId);
     if (!part) return "claimed";
     // Only what is signed goes into the name, so the page cannot make one approval look like two.
-    const name = callClaim(callOf(part), stageOf(part));
+    // A correction changes the input, so that goes in only where no random key names the call.
+    const call = callOf(part);
+    const input = call.idempotencyKey ? undefined : call.input;
+    const name = callClaim({ ...call, input }, stageOf(part));
     try {
       const count = await runs.increment(JSON.stringify(name, canonical), REMEMBERED_MS, store);
       return count === 1 ? "claimed" : "used";

@@ -53,6 +53,9 @@ export class EventSealer {
   #follow(event: AgentEvent): void {
     if (event.type === "tool.input.start" || event.type === "tool.input.done") {
       this.#calls.set(event.toolCallId, event);
+    } else if (event.type === "tool.input.corrected") {
+      const call = this.#calls.get(event.toolCallId);
+      if (call) this.#calls.set(event.toolCallId, { ...call, input: event.input });
     } else if (event.type === "guardrail.rewrote" && event.toolCallId && "value" in event) {
       const call = this.#calls.get(event.toolCallId);
       if (call) this.#calls.set(event.toolCallId, { ...call, input: event.value });

@@ -5,7 +5,14 @@ import { startTurn } from "../shim/run/agent.js";
 import { pacer } from "../shim/run/pace.js";
 import { withoutPending } from "../shim/run/pending.js";
 import type { AgentEvent } from "../shim/run/types.js";
-import { type Body, checked, checkPost, checkResumed, permittedChoices } from "./body.js";
+import {
+  type Body,
+  checked,
+  checkGoal,
+  checkPost,
+  checkResumed,
+  permittedChoices,
+} from "./body.js";
 import type { Caller } from "./caller.js";
 import { finishRun } from "./finish.js";
 import { distrust } from "./history.js";
@@ -27,6 +34,7 @@ export async function runStateless(
   const { userId, request } = caller;
   const post = checked(() => checkPost(body, settings));
   const choices = checked(() => permittedChoices(post, settings));
+  const goal = checked(() => checkGoal(body.millraceGoal));
   const threadId = typeof body.threadId === "string" ? body.threadId : undefined;
   const port = await caller.portFor(body, threadId);
   const history = await distrust(post.messages, signer, settings.allow, (record) =>
@@ -60,6 +68,7 @@ export async function runStateless(
     {
       ...choices,
       trigger: post.trigger,
+      goal: () => goal,
       surface: "handler",
       threadId,
       signal: request.signal,

@@ -177,6 +177,18 @@ export interface FileNotice {
   index: number;
 }
 
+export interface Goal {
+  objective: string;
+  status: "active" | "paused" | "done";
+  iteration: number;
+  maxRuns?: number;
+  /** A verdict is on its way. */
+  judging: boolean;
+  passed: boolean;
+  /** Oldest first. */
+  verdicts: { iteration: number; passed: boolean; reason?: string }[];
+}
+
 /** `metadata.millrace`. */
 export interface MessageNotes {
   /** Why the message is `incomplete`. */
@@ -187,6 +199,9 @@ export interface MessageNotes {
   mode?: string;
   contextTokens?: number;
   todos?: Todo[];
+  /** How the goal with this id stood after this reply. */
+  goal?: Goal;
+  goalId?: string;
   compaction?: Compaction & { signature?: string };
   /** The last step was cut off, and going on means asking for it again. */
   midStep?: boolean;
@@ -228,6 +243,19 @@ export interface ViewNotes {
   allowed?: string[];
 }
 
+/** What an approval is asked under. It also holds digests, which only the core reads. */
+export interface Terms {
+  /** The schema of the input, while the person may correct that. */
+  schema?: Record<string, unknown>;
+  isPlan?: boolean;
+  /** How often it has been asked. */
+  round?: number;
+  /** Why it is asked again: its tool has changed, or a correction was refused or rewritten. */
+  cause?: "changed" | "invalid" | "rewritten";
+  /** What was wrong with the correction. */
+  problem?: string;
+}
+
 /** `toolMetadata.millrace`. */
 export interface ToolNotes {
   idempotencyKey?: string;
@@ -248,10 +276,21 @@ export interface ToolNotes {
   /** Who answered it in a server's thread, and when, in milliseconds since 1970. */
   author?: Author;
   answeredAt?: number;
+  terms?: Terms;
+  /** The input as the person changed it when they approved, until a run has checked it. */
+  correction?: unknown;
+  /** The call's input is the person's correction. */
+  corrected?: boolean;
   /** The approval covers this tool from here on. */
   always?: boolean;
   /** A handler keeps one that `isPrivate` from the page. */
-  modelOutput?: { text: string; files?: { mediaType: string; url: string }[]; isPrivate?: boolean };
+  modelOutput?: {
+    text: string;
+    files?: { mediaType: string; url: string }[];
+    isPrivate?: boolean;
+    /** The mode that an approved plan leads to. */
+    nextMode?: string;
+  };
   /** For each of those files, why the model is no longer shown it. */
   leftOut?: (LeftOut | null)[];
   /** A sub-agent's transcript, and what is shown of it. */

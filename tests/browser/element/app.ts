@@ -5,7 +5,7 @@ import "millrace/element";
 import { connect } from "millrace/remote";
 import { indexedDBStorage } from "millrace/storage";
 import { mockModel, turn } from "millrace/testing";
-import { askUser, subagent, todos } from "millrace/tools";
+import { askUser, plan, subagent, todos } from "millrace/tools";
 
 const main = document.querySelector("main");
 document.documentElement.lang = "en";
@@ -81,5 +81,5 @@ async function frames() {
 const all = (selector) => [...window.element.shadowRoot.querySelectorAll(selector)];
 
 Object.assign(window, { mount, mountLive, mountState, nextFrames: frames, all });
-Object.assign(window, { agentOn, connect, mockModel, turn, askUser, subagent, todos });
+Object.assign(window, { agentOn, connect, mockModel, turn, askUser, plan, subagent, todos });
 Object.assign(window, { indexedDBStorage });

@@ -128,6 +128,7 @@ export function createActions(
     resumeStream: laterAction("resumeStream"),
     rateMessage: (id, rating) =>
       tasks.track(loadExtras().then(({ rate }) => rate(runtime, id, rating))),
+    setGoal: laterAction("setGoal"),
     addToolApprovalResponse: laterAction("addToolApprovalResponse"),
     addToolOutput: laterAction("addToolOutput"),
     switchBranch: laterAction("switchBranch"),

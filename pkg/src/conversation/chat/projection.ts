@@ -34,6 +34,8 @@ export function project(
     const model = idOfChoice(choice);
     Object.assign(fields, { mode, model: model ?? (mode && modelOf?.(mode)) ?? initial?.model });
   }
+  if (selection.goal || before.thread.selection.goal)
+    fields.goal = after.later?.goalOf(selection.goal, tree.path, shown.goal);
   return fields;
 }
 

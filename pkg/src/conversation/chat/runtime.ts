@@ -250,6 +250,7 @@ export class Runtime {
         surface: "chat",
         canReset: true,
         selection: () => this.state.thread.selection,
+        goal: () => this.state.thread.selection.goal,
         checkpoint: async () => {
           this.#hasCheckpoint = true;
           return (await this.backend?.save?.()) ?? true;
@@ -265,6 +266,9 @@ export class Runtime {
 
   #hear(turn: Turn, event: AgentEvent): void {
     if (event.type === "run.start" && probeOf(this.state.phase)) this.dispatch({ type: "started" });
+    // An approved plan has switched it. A backend that keeps the threads sees to that itself.
+    if (event.type === "mode.changed" && !this.port.openThreads)
+      this.change({ op: "select", mode: event.mode });
     if (event.type !== "run.done") return this.listeners.announce(event, turn);
     const { status, steps } = event.result;
     const operation: ChatOperation = {

@@ -113,6 +113,8 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
     reason?: string;
     /** Also approve this tool for the rest of the thread. */
     always?: boolean;
+    /** Runs the call with this in place of the model's input, once it has been checked again. */
+    input?: unknown;
     options?: RequestOptions;
   }): Promise<void>;
   /**
@@ -146,6 +148,14 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
   removeQueued(id: string): void;
   /** Sends that message, or the first, now, and releases a held queue. */
   sendQueued(id?: string): Promise<void>;
+  /**
+   * Has an agent with `goals` work on, from its next step, until this is met. `null` clears it.
+   *
+   * @example
+   * await chat.setGoal("Every test passes");
+   * await chat.sendMessage("Fix the build");
+   */
+  setGoal(text: string | null): Promise<void>;
   setMode(mode: string): Promise<void>;
   setModel(model: ModelChoice): Promise<void>;
 }
@@ -159,6 +169,7 @@ export type LaterActions = Pick<
   | "addToolApprovalResponse"
   | "addToolOutput"
   | "switchBranch"
+  | "setGoal"
 >;
 
 export interface Chat<M extends AnyMessage = Message> extends ChatActions<M> {

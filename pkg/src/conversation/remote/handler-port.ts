@@ -22,6 +22,7 @@ export function handlerPort(
 
   return {
     continues: true,
+    hasGoals: true,
     offer: () => offers.get(options),
     confirmUser: async () => (await load()).askUser(options),
     title: async (messages, { threadId }) => (await load()).askTitle(messages, threadId, options),

@@ -18,6 +18,8 @@ const THREAD_FIELDS = {
   mode: "string",
   model: "string",
   modelOrigin: "string",
+  goal: "string",
+  goalId: "string",
   deleted: "boolean",
 };
 

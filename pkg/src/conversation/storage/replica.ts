@@ -79,7 +79,8 @@ export class Replica {
   /** Hands the thread to the chat. With `isInChat`, the chat has it already. */
   open(isInChat = false): void {
     const { selection } = this.context.host.snapshot();
-    const content = { ...this.snapshot, selection };
+    // A goal belongs to the thread that it was set in.
+    const content = { ...this.snapshot, selection: { ...selection, goal: undefined } };
     this.#parked = this.#storedSelection = undefined;
     // A new thread goes on with what was chosen before it.
     this.#hasChosen = this.copy.stored.revision === 0;

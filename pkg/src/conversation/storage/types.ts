@@ -73,6 +73,9 @@ export interface ThreadRecord {
   model?: string;
   /** The only host on which `model` may be used. */
   modelOrigin?: string;
+  /** The objective that `setGoal` gave, and an id for it. */
+  goal?: string;
+  goalId?: string;
   /** All that is left of a deleted thread, so that no tab writes it again. */
   deleted?: boolean;
 }

@@ -72,9 +72,10 @@ export function chatRule(next: NextThread, operation: ChatOperation): unknown {
 }
 
 function select(next: NextThread, operation: OperationOf<"select">): void {
-  const { mode = next.selection.mode, model = next.selection.model } = operation;
-  if (mode !== next.selection.mode || model !== next.selection.model)
-    next.selection = { mode, model };
+  const before = next.selection;
+  const { mode = before.mode, model = before.model, goal = before.goal } = operation;
+  if (mode !== before.mode || model !== before.model || goal?.id !== before.goal?.id)
+    next.selection = { mode, model, goal: goal ?? undefined };
 }
 
 export function note(next: NextThread, messageId: string, given: MessageNotes): void {

@@ -33,8 +33,7 @@ export interface StreamOptions {
 
 /** `send` and `resume` are answered with a stream, and the others with a `CommandResult`. */
 export type PostedOperation = Exclude<ThreadRequest, { op: "note" | "setMessages" }> &
-  Choices &
-  StreamOptions & {
+  Omit<Choices, "goal"> & { goal?: Choices["goal"] | null } & StreamOptions & {
     threadId: string;
     /** The operation's id, which also names its run. In a `stop`, it names the run to stop. */
     requestId?: string;
@@ -97,6 +96,7 @@ export interface ThreadUpdate
   head?: string;
   mode?: string;
   model?: string;
+  goal?: Choices["goal"];
   queue: QueueEntry[];
   /** The `requestId` of the live run, and the lease under which its output is written. */
   running?: string;

@@ -2,7 +2,7 @@
 
 import type { Failure, RunStatus } from "../../../generated/types.js";
 import type { Message, MessageNotes, Rating, ViewNotes } from "../../shim/message.js";
-import type { Selection } from "../../shim/run/port.js";
+import type { GoalChoice, Selection } from "../../shim/run/port.js";
 import type { Reply } from "../../shim/run/types.js";
 import { type Changed, type Tree, treeOf } from "./tree.js";
 
@@ -97,7 +97,8 @@ export type ThreadRequest =
   | { op: "stop"; requestId?: string }
   /** Shows the branch through this message. */
   | { op: "head"; messageId: string }
-  | ({ op: "select" } & Selection)
+  /** A `goal` of `null` clears it. */
+  | ({ op: "select"; goal?: GoalChoice | null } & Omit<Selection, "goal">)
   | { op: "rename"; title: string; by?: "model" }
   | { op: "rate"; messageId: string; rating: Rating | null }
   | { op: "view"; messageId: string; toolCallId: string; notes: ViewNotes }

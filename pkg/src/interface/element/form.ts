@@ -11,7 +11,7 @@ import { own, type View } from "./view.js";
 
 type Schema = Record<string, unknown>;
 
-interface Field {
+export interface Field {
   name: string;
   schema: Schema;
   isRequired: boolean;
@@ -80,7 +80,7 @@ function address(url: string): TemplateResult {
   >`;
 }
 
-function control({ name, schema, isRequired, key }: Field): TemplateResult {
+export function control({ name, schema, isRequired, key }: Field): TemplateResult {
   const title = html`<span dir="auto"
     >${toText(schema.title || name)}${isRequired && schema.type !== "boolean" ? html`<span aria-hidden="true"> *</span>` : nothing}
     <small class="muted">${toText(schema.description)}</small></span
@@ -135,7 +135,7 @@ function control({ name, schema, isRequired, key }: Field): TemplateResult {
 }
 
 /** `undefined` for a field that was left empty. */
-function valueOf({ schema, isRequired, key }: Field, entered: FormData): unknown {
+export function valueOf({ schema, isRequired, key }: Field, entered: FormData): unknown {
   const texts = (entered.getAll(key) as string[]).filter(Boolean);
   const choices = choicesOf(schema);
   const chosen = texts.map((index) => choices[Number(index)]?.[0]);

@@ -64,6 +64,7 @@ export const defaultLabels = {
   length: "Cut off at the token limit",
   "content-filter": "Cut off by a content filter",
   "max-steps": "Stopped at the step limit",
+  repeating: "Stopped, as it kept repeating itself",
   "max-cost": "Stopped at the cost limit",
   blocked: "Blocked",
   interrupted: "Interrupted",
@@ -94,6 +95,9 @@ export const defaultLabels = {
     "The tool was interrupted before it returned. Its outcome is unknown: it may have taken effect.",
 
   approval: "Allow {name} to run?",
+  plan: "Go ahead with this plan?",
+  toolChanged: "This tool has changed since you were asked. Please check it again.",
+  inputRewritten: "Your changes were adjusted. Please check them again.",
   approve: "Approve",
   always: "Always allow",
   deny: "Deny",
@@ -160,6 +164,7 @@ export const defaultLabels = {
   retrying: "Trying again (retry {attempt} of {count})…",
   compacting: "Summarising earlier messages…",
   loadingModel: "Loading the model…",
+  "notice.results_cut": "Some tool results were too long, so the model read only part of them.",
   "notice.tools_unsupported": "This model cannot use tools, so it answers without them.",
   "notice.tool_call_as_text":
     "The model wrote a tool call as text, so it was not run. The model was asked again.",

@@ -21,7 +21,15 @@ import { toText } from "./text.js";
 import { time } from "./times.js";
 import { can, askRenderer, own, type View } from "./view.js";
 
-const RESUMABLE: unknown[] = ["aborted", "interrupted", "max-steps", "max-cost", "length", "error"];
+const RESUMABLE: unknown[] = [
+  "aborted",
+  "interrupted",
+  "max-steps",
+  "repeating",
+  "max-cost",
+  "length",
+  "error",
+];
 const UNSEEN = ["step-start", "reasoning", "custom"];
 
 type Inputs = [message: Message, state: ChatState, view: View];

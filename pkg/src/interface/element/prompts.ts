@@ -9,9 +9,11 @@ import { isToolPart } from "../../shim/message.js";
 import { isObject } from "../../shim/run/input.js";
 import type { ChatState } from "../../shim/run/state.js";
 import { submitOnEnter, submitted } from "./controls.js";
+import { correctionIn, editButton, termsOf, whyAskedAgain } from "./corrections.js";
 import { draftsOf } from "./draft-keeper.js";
 import { elicitation, isElicitation } from "./elicitation.js";
 import { fill, type Labels } from "./labels.js";
+import { markdown } from "./markdown.js";
 import { revealed } from "./revealed.js";
 import { toText, valueBlock } from "./text.js";
 import { drawCustom } from "./tools.js";
@@ -46,7 +48,9 @@ export function answerable(state: ChatState, view: View): Pending | undefined {
   );
 }
 
-export function promptTitle(call: Pending, { labels, toolTitles }: View): string {
+export function promptTitle(call: Pending, view: View): string {
+  const { labels, toolTitles } = view;
+  if (call.kind === "approval" && termsOf(call, view).isPlan) return labels.plan;
   const name = own(toolTitles, call.toolName) ?? revealed(call.toolName);
   return questionOf(call) ?? fill(labels[call.kind], { name });
 }
@@ -109,6 +113,7 @@ async function answer(call: Pending, view: View, send: () => Promise<void>): Pro
 
 function approval(call: Pending, view: View): TemplateResult {
   const { labels, chat } = view;
+  const terms = termsOf(call, view);
   const title = promptTitle(call, view);
   const respond = (event: SubmitEvent): void => {
     const form = submitted(event);
@@ -116,8 +121,9 @@ function approval(call: Pending, view: View): TemplateResult {
     const approved = choice === "approve" || choice === "always";
     const reason = (!approved && (form.get("reason") as string).trim()) || undefined;
     const always = choice === "always";
+    const input = approved ? correctionIn(event.target as HTMLFormElement) : undefined;
     answer(call, view, () =>
-      chat.addToolApprovalResponse({ id: call.id, approved, reason, always }),
+      chat.addToolApprovalResponse({ id: call.id, approved, reason, always, input }),
     );
   };
   // Enter in the field gives a reason for denying, so it must not press the first button.
@@ -129,17 +135,22 @@ function approval(call: Pending, view: View): TemplateResult {
     @submit=${respond}
   >
     <p class="name" dir="auto">${title}</p>
-    ${wholeInput(call.input, labels)}
+    ${whyAskedAgain(terms, view)}
+    <div class="proposed stack">
+      ${terms.isPlan ? markdown(toText(Object(call.input).plan), false, view) : wholeInput(call.input, labels)}
+    </div>
+    <div class="corrected stack" hidden></div>
     <div class="row wrap">
       <button class="primary" part="button" name="choice" value="approve">${labels.approve}</button>
-      ${can(view, "always") ? html`<button part="button" name="choice" value="always">${labels.always}</button>` : nothing}
-      <button part="button">${labels.deny}</button>
+      ${can(view, "always") && !terms.isPlan ? html`<button part="button" name="choice" value="always">${labels.always}</button>` : nothing}
+      ${editButton(call, terms, view)}
+      <button part="button" formnovalidate>${labels.deny}</button>
       ${field("reason", call, view)}
     </div>
   </form>`;
 }
 
-/** A plan, a script or a file's content is given its lines, which JSON would run together. */
+/** A script or a file's content is given its lines, which JSON would run together. */
 function wholeInput(input: unknown, labels: Labels): unknown {
   const fields = isObject(input) ? Object.entries(input) : [];
   const long = fields.filter(([, value]) => typeof value === "string" && value.includes("\n"));

@@ -7,6 +7,7 @@ import { callStateOf } from "../../shim/run/call-state.js";
 import { closeReasonOf } from "../../shim/run/stored-calls.js";
 import { fileProblem } from "./attachments.js";
 import { icon, type Icon } from "./controls.js";
+import { planIn } from "./corrections.js";
 import { fill, type Labels } from "./labels.js";
 import { markdown } from "./markdown.js";
 import { revealed } from "./revealed.js";
@@ -21,7 +22,14 @@ type Badge = [icon: Icon, label: keyof Labels];
 // eslint-disable-next-line no-control-regex -- they begin with an escape
 const TERMINAL_CODES = /\x1b(\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b\n]*(\x07|\x1b\\)?)?/g;
 
-const CUT_SHORT: Subagent["status"][] = ["aborted", "max-steps", "max-cost", "blocked", "error"];
+const CUT_SHORT: Subagent["status"][] = [
+  "aborted",
+  "max-steps",
+  "max-cost",
+  "repeating",
+  "blocked",
+  "error",
+];
 
 const icons: Record<ShownCall["state"], Icon> = {
   "input-streaming": "busy",
@@ -59,8 +67,11 @@ export function toolCall(
   const call = { ...part, toolName: toolNameOf(part), errorText };
   const input = part.input ?? ("rawInput" in part ? part.rawInput : undefined);
   const reason = part.approval?.approved === false ? part.approval.reason : undefined;
+  // While it waits, its prompt shows it.
+  const plan = part.state === "approval-requested" ? undefined : planIn(part);
   const usual = card({ ...call, input }, badgeOf(part, child), view, child ? "" : preview(input), [
     reason ? html`<p class="note" dir="auto">${toText(reason)}</p>` : nothing,
+    plan ? html`<div class="note">${markdown(plan, false, view)}</div>` : nothing,
     child ? subagent(child, view) : nothing,
     shell ? terminal(shell, view) : nothing,
     fileProblems(part, view),

@@ -71,6 +71,8 @@ function textReader(sink: TextSink): (event: AgentEvent) => void {
 function unfinished({ status, pending }: Result): MillraceError {
   if (status === "blocked")
     return fatal("forbidden", "A guardrail blocked the prompt or the reply.");
+  if (status === "repeating")
+    return fatal("limit", "The agent kept repeating a call, with no answer.");
   if (status === "max-steps") return fatal("limit", "The agent reached `maxSteps` with no answer.");
   if (status === "max-cost") return fatal("limit", "The agent reached `maxCost` with no answer.");
   if (status !== "paused") return fatal("truncated", "The reply was stopped before its end.");

@@ -32,6 +32,7 @@ export interface ThreadData extends Pick<
   reminders?: { messageId: string; requestId: string; at: number }[];
   mode?: string;
   model?: string;
+  goal?: ThreadState["selection"]["goal"];
   /** The length of all items' JSON, and the number of messages. */
   size: number;
   count: number;

@@ -5,7 +5,7 @@ import { notFound } from "../../conversation/thread/changes.js";
 import { messagesToName } from "../../conversation/thread/title.js";
 import { MillraceError } from "../../shim/error.js";
 import type { Author } from "../../shim/message.js";
-import type { Port } from "../../shim/run/port.js";
+import type { GoalChoice, Port } from "../../shim/run/port.js";
 import { titleFor } from "../extras.js";
 import type { Settings } from "../options.js";
 import { Refusal } from "../refusal.js";
@@ -56,6 +56,8 @@ export interface Submission {
   /** For the runs that the operation leads to. */
   request?: RequestItem;
   replyId?: string;
+  /** What a page had set before the thread existed. */
+  firstGoal?: GoalChoice;
   /** Whether to make the thread, if there is none. */
   mayCreate?: boolean;
 }
@@ -146,7 +148,8 @@ export class Operations {
     if (kept) {
       change.keepRequest(kept);
       const { mode, model } = kept.choices;
-      if (op === "send") change.apply({ op: "select", mode, model });
+      const goal = thread.exists ? undefined : submission.firstGoal;
+      if (op === "send") change.apply({ op: "select", mode, model, goal });
     }
     if (ADDS.includes(op)) this.#checkLimits(change);
     return kept?.caller === request?.caller ? [...change.keptIds] : [];

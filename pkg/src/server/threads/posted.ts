@@ -13,7 +13,7 @@ import type {
 } from "../../conversation/thread/protocol.js";
 import type { Reply } from "../../shim/run/types.js";
 import { checkChoice } from "../../shim/run/validate.js";
-import { checkCount, MAX_ANSWERS, permittedChoices } from "../body.js";
+import { checkCount, checkGoal, MAX_ANSWERS, permittedChoices } from "../body.js";
 import { checkRating } from "../extras.js";
 import type { Permission, Settings } from "../options.js";
 import { Refusal } from "../refusal.js";
@@ -113,7 +113,8 @@ export function operationOf(
     }
     case "select": {
       const { mode, model } = permittedChoices(command, settings);
-      return { id, op: "select", mode, model };
+      const goal = command.goal === null ? null : checkGoal(command.goal);
+      return { id, op: "select", mode, model, goal };
     }
     case "rename":
       return { id, op: "rename", title: command.title };

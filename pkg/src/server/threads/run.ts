@@ -40,7 +40,7 @@ const FACTORY_WAIT_MS = 300;
 const MAX_OUTPUT = 64 * 2 ** 20;
 /** No reader sees one of these before the messages that hold it are stored. */
 const SAVED_WITH_MESSAGES =
-  /^(step\.done|usage|tool\.(start|done|error|denied)|approval|question|input|guardrail|compaction\.done|subagent\.done)/;
+  /^(step\.done|usage|tool\.(start|done|error|denied)|approval|question|input|guardrail|goal|compaction\.done|subagent\.done)/;
 
 /** What the request that runs a run gives it. */
 export interface RunHost {
@@ -126,6 +126,7 @@ export class StoredRun implements LeaseHolder {
         surface: "handler",
         threadId: thread.id,
         isHistoryChecked: true,
+        goal: () => thread.state.selection.goal,
         earlierSteps: header.earlier?.finishedSteps,
         pace: pacer(),
         lineage: this.#masker.lineage(),
@@ -299,6 +300,9 @@ export class StoredRun implements LeaseHolder {
       return this.#resolve(this.#finish(event));
     }
     this.#track(event);
+    if (event.type === "mode.changed") {
+      void this.#lease.save((change) => void change.apply({ op: "select", mode: event.mode }));
+    }
     const isSaved = SAVED_WITH_MESSAGES.test(event.type);
     if (this.#overflow && !isSaved) return;
     if (this.#isOfHidden(event)) {

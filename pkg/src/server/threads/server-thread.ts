@@ -37,7 +37,9 @@ export interface SendOptions extends AppendOptions {
 }
 
 export type Answer =
-  { approved: boolean; reason?: string } | { output: unknown } | { errorText: string };
+  | { approved: boolean; reason?: string; input?: unknown }
+  | { output: unknown }
+  | { errorText: string };
 
 export interface StoredReminder {
   id: string;

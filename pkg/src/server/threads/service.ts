@@ -12,7 +12,7 @@ import {
 import { callSafely, MillraceError } from "../../shim/error.js";
 import { pacer } from "../../shim/run/pace.js";
 import { jsonPieces } from "../../shim/run/paced-json.js";
-import { type Body, checked, permittedChoices } from "../body.js";
+import { type Body, checked, checkGoal, permittedChoices } from "../body.js";
 import type { Caller, PortFactory } from "../caller.js";
 import { tellFeedback } from "../extras.js";
 import { checkMayWrite } from "../identity.js";
@@ -197,6 +197,7 @@ export class ThreadService {
       operation,
       request,
       replyId,
+      firstGoal: checked(() => checkGoal(command.goal)),
       mayCreate,
     });
 

@@ -151,11 +151,11 @@ export class LoadedThread {
     const { title, namedBy, mode, model, heldBy, retryId, applied, isHandedOff } = data;
     const head = (data.shownHead ?? data.head) || undefined;
     // A page passes over an entry whose message it lacks.
-    const { queue } = data;
+    const { queue, goal } = data;
     // The user did not ask for the reply to a hidden message, and has nothing to retry.
     const failure = data.shownHead === undefined ? data.failure : undefined;
     return {
-      ...{ id, revision, updatedAt, title, namedBy, head, mode, model, nodes, removed },
+      ...{ id, revision, updatedAt, title, namedBy, head, mode, model, goal, nodes, removed },
       ...{ queue, heldBy, failure, retryId, applied, lease, isHandedOff },
       deleted: this.isDeleted || undefined,
       running: data.run?.requestId,
@@ -191,7 +191,7 @@ export class LoadedThread {
     return {
       ...{ tree, queue, title, namedBy, heldBy, failure, retryId, applied },
       ...{ reminders, isHandedOff, isResumeDue },
-      selection: { mode, model },
+      selection: { mode, model, goal: this.data.goal },
       run: this.data.run && { requestId, stopping, headBefore, addedIds, earlierId },
       isDeleted: this.isDeleted,
     };

@@ -17,7 +17,7 @@ export interface HookContext<M extends AnyMessage = Message> extends ReplyWriter
 
 export interface GuardrailContext extends HookContext {
   /** For an output guardrail, what the text is. `subagent` is a sub-agent's reply. */
-  source?: "reply" | "reasoning" | "subagent" | "title" | "summary";
+  source?: "reply" | "reasoning" | "subagent" | "title" | "summary" | "goal";
 }
 
 export interface Guardrail<Subject = string, Rewritten = Subject> {

@@ -30,6 +30,7 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
     drive: async (turn) => (await loadLoop()).drive(turn, options),
     warm: async (history) => (await loadLoop()).warm(options, history),
     continues: true,
+    hasGoals: !!options.goals,
     hasBudget: options.maxCost !== undefined,
     checksInput: !!options.guardrails?.input?.length,
     async title(messages, given) {

@@ -24,6 +24,13 @@ export interface CompactionOptions {
   model?: ModelChoice;
 }
 
+export interface GoalOptions {
+  /** The judge. By default, the model in use. */
+  model?: ModelChoice;
+  /** How many verdicts a goal gets before it is paused. Default 10. */
+  maxRuns?: number;
+}
+
 export interface AgentOptions<Output = unknown> extends ModelSettings {
   /** For a model that is given by its id. The dialect's path is appended. There is no default host. */
   baseURL?: string;
@@ -49,5 +56,7 @@ export interface AgentOptions<Output = unknown> extends ModelSettings {
   /** The first is the default. */
   modes?: Record<string, Mode>;
   compaction?: CompactionOptions;
+  /** Lets a chat's `setGoal` keep the agent working until a judging model finds the goal met. */
+  goals?: boolean | GoalOptions;
   onEvent?: Listener;
 }

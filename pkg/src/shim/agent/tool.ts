@@ -81,10 +81,14 @@ export interface Tool<Input = unknown, Output = unknown> {
   execute?(input: Input, context: ToolContext): Awaitable<Output> | AsyncIterable<Output>;
   needsApproval?:
     boolean | { check(input: Input, context: CallContext): Awaitable<boolean> }["check"];
+  /** `false` keeps the person from correcting the input as they approve it. */
+  editable?: boolean;
   /** Never runs beside another call. */
   sequential?: boolean;
   /** Safe to run again after an interruption. */
   idempotent?: boolean;
+  /** It is called again and again until its result changes, so that is no sign of a stuck model. */
+  polls?: boolean;
   timeoutMs?: number;
   /** What the model reads, if that is not the whole output. */
   toModelOutput?(output: Output): Awaitable<ModelOutput>;
@@ -116,7 +120,7 @@ type ZodCore<Value> = { _zod: { output: Value } };
 type AdaptedTool<Input, Output> = Omit<ForeignTool<Input, Output>, "execute" | "toModelOutput"> &
   Pick<
     Tool<Input, Output>,
-    "jsonSchema" | "sequential" | "idempotent" | "timeoutMs" | "toPageOutput"
+    "jsonSchema" | "editable" | "sequential" | "idempotent" | "polls" | "timeoutMs" | "toPageOutput"
   > & {
     execute?: (input: Input, context: never) => Awaitable<Output> | AsyncIterable<Output>;
     toModelOutput?: (output: Output) => Awaitable<ModelOutput>;

@@ -1,9 +1,11 @@
 import type { AgentOptions } from "../agent/options.js";
 import { startTurn } from "../run/agent.js";
 import { draftMessage } from "../run/input.js";
+import type { ModelChoice } from "../run/options.js";
 import type { Port } from "../run/port.js";
 import type { Turn, TurnRequest } from "../run/turn.js";
-import type { Model } from "./model.js";
+import type { RunContext } from "./context.js";
+import { homeOf, isSameOrigin, type Model, modelFor } from "./model.js";
 
 export type LocalDrive = (turn: Turn, options: AgentOptions, owner: AgentOptions) => Promise<void>;
 
@@ -58,5 +60,27 @@ export function ask(
     canReset: true,
     listening: () => "none",
     ...request,
+  });
+}
+
+/** Asks on behalf of a run, which pays for it. Without a `chosen` model, the one in use answers. */
+export function askForRun(
+  run: RunContext,
+  chosen: ModelChoice | undefined,
+  modelInUse: Model | undefined,
+  drive: LocalDrive,
+  question: Question,
+): Turn {
+  const { agent, turn } = run;
+  const model = chosen || !modelInUse ? modelFor(agent, chosen) : modelInUse;
+  return ask(agent, model, drive, {
+    ...question,
+    signal: turn.signal,
+    parent: turn,
+    outputRules: turn.request.outputRules,
+    // Notices come at any level of listening.
+    onEvent: (event) => event.type === "notice" && run.notify(event.text),
+    headers: isSameOrigin(model.baseURL, homeOf(agent)) ? turn.request.headers : undefined,
+    body: model.baseURL === (modelInUse ?? modelFor(agent)).baseURL ? turn.request.body : undefined,
   });
 }

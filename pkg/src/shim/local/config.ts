@@ -54,6 +54,7 @@ export function configFor({
     checksInput: !!guardrails?.input?.length,
     checksOutput: outputRules && (surface === "send" ? "last" : "each"),
     holdsOutput: !!outputRules?.hold,
+    hasGoals: !!agent.goals,
     reportsSteps: !!agent.hooks?.afterStep,
     output: output && {
       mode: output.mode ?? "final-turn",

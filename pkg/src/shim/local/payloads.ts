@@ -103,16 +103,17 @@ export class Payloads {
     }
     if (part.type === "file") return this.#withholdFile(part);
     if (!isToolPart(part)) return part;
-    const { modelOutput, messages, subagent, shell, signature } = toolNotesOf(part);
-    if (!modelOutput && !messages && !subagent && !shell && !signature) return part;
+    const { modelOutput, messages, subagent, shell, signature, terms } = toolNotesOf(part);
+    if (!modelOutput && !messages && !subagent && !shell && !signature && !terms) return part;
     const files = modelOutput?.files?.map((file) => this.#withholdFile(file));
     return withToolNotes(part, {
       modelOutput: modelOutput && { ...modelOutput, files },
-      // The model never reads a sub-agent's transcript, a terminal or a signature.
+      // The model never reads a sub-agent's transcript, a terminal, a signature or terms.
       messages: undefined,
       subagent: undefined,
       shell: undefined,
       signature: undefined,
+      terms: undefined,
     });
   }
 

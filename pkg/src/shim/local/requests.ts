@@ -78,6 +78,13 @@ export class Requests {
     return tools;
   }
 
+  /** The conversation as the app lets a model read it. */
+  async transformedMessages(): Promise<Message[]> {
+    const tools = await this.tools();
+    const { messages } = this.run.turn.display.read();
+    return this.#transform(withContinueRequests(amended(messages, tools)));
+  }
+
   async prepare(effect: EffectNamed<"prepare">, instance: CoreInstance): Promise<Input> {
     const { run } = this;
     const { agent, turn } = run;
@@ -106,9 +113,7 @@ export class Requests {
     const tools = await (this.#tools = this.#toolsFor(mode));
     if (!this.files && turn.display.read().messages.some(holdsFiles))
       await this.#followFiles(instance);
-    this.sent = await this.#transform(
-      withContinueRequests(amended(turn.display.read().messages, tools)),
-    );
+    this.sent = await this.transformedMessages();
     await turn.request.pace?.();
     const kept = agent.compaction ? (await loadCompacted()).withoutCompacted(this.sent) : this.sent;
     // The hook may have added the first.
@@ -123,7 +128,7 @@ export class Requests {
 
     const prepared: Prepared = {
       settings,
-      messages: await this.#withhold(messages),
+      messages: await this.#withhold(messages, effect.readsResults),
       files: this.files?.describe(run.history.payloads as Payloads),
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
@@ -238,13 +243,15 @@ export class Requests {
   }
 
   /** The messages that the core lacks, as it should see them, less those that it is given ahead. */
-  async #withhold(messages: readonly Message[]): Promise<Message[]> {
+  async #withhold(messages: readonly Message[], readsResults: boolean): Promise<Message[]> {
     const { run } = this;
     const { pace } = run.turn.request;
     const threshold = run.agent.compaction && thresholdOf(run.agent.compaction);
     if (pace) {
       const { PacedPayloads, sendAhead } = await loadPaced();
-      const fresh = new PacedPayloads(threshold, run.agent.limits?.maxToolTextBytes);
+      // The core cannot cut a result that it has only a stand-in for.
+      const longestResult = readsResults ? 0 : run.agent.limits?.maxToolTextBytes;
+      const fresh = new PacedPayloads(threshold, longestResult);
       const { changes, payloads } = run.history.changesIn(messages, fresh);
       return sendAhead(changes, payloads, run, pace);
     }

@@ -20,6 +20,7 @@ import { configFor } from "./config.js";
 import { RunContext } from "./context.js";
 import { copyAsJson } from "./copy-json.js";
 import type * as Extended from "./extended.js";
+import type { Goals } from "./goals.js";
 import { CoreHistory, historyKeyOf, shelveHistory, takeHistory } from "./history.js";
 import { loadFiles } from "./load-files.js";
 import { loadSchemas, validate } from "./load-schemas.js";
@@ -37,6 +38,7 @@ export const loadTitle: () => Promise<typeof Title> = importLazily(
   "writeTitle",
 );
 const loadSummarize = importLazily(() => import("./summarize.js"), "summarize");
+const loadGoals = importLazily(() => import("./goals.js"), "Goals");
 const loadExtended = importLazily(() => import("./extended.js"), "ToolRunner");
 
 export const loadInstance: (parts: string[]) => Promise<Instance<Exports>> = instanceLoader(
@@ -64,7 +66,12 @@ async function loadCore(
   const isExtended = needsExtended(agent, turn);
   // Asked for now, this downloads beside the wasm. The request reports a failure.
   if (agent.tools || isExtended) loadSchemas().catch(() => {});
-  const needed = [dialect, agent.compaction && "compaction", isExtended && "extended"];
+  const needed = [
+    dialect,
+    agent.compaction && "compaction",
+    agent.goals && "goals",
+    isExtended && "extended",
+  ];
   const loading = loadInstance(needed.filter((part) => typeof part === "string"));
   const [instance] = await Promise.all([loading, isExtended && loadExtended()]);
   return instance;
@@ -128,6 +135,7 @@ class LocalRun extends RunContext implements Engine {
   history: CoreHistory = new CoreHistory();
   readonly #requests = new Requests(this);
   #tools: Extended.ToolRunner | undefined;
+  #goals: Goals | undefined;
   #pump: EffectPump<Core, Effect> | undefined;
   /** The core has ended the run, though listeners may not have heard yet. */
   #hasEnded = false;
@@ -280,6 +288,8 @@ class LocalRun extends RunContext implements Engine {
         return void loadSummarize()
           .then(({ summarize }) => summarize(effect, this, this.#requests.model, drive))
           .catch(this.#fail);
+      case "judge":
+        return void this.#goals?.judge(effect).catch(this.#fail);
       case "runTool":
         // The core runs only calls that have been checked.
         return void (this.#tools as Extended.ToolRunner)
@@ -297,6 +307,10 @@ class LocalRun extends RunContext implements Engine {
   async #prepare(effect: Extract<Effect, { effect: "prepare" }>): Promise<void> {
     const prepared = await this.#requests.prepare(effect, this.instance);
     await this.#offerTools();
+    if (effect.readsResults) await this.instance.load("compaction");
+    if (this.agent.goals) this.input(await this.#readGoal());
+    else if (this.turn.request.goal?.())
+      this.notify("The agent has no `goals`, so none is pursued.");
     const text = JSON.stringify(prepared);
     this.history.count(text);
     const dialect = this.#call((core) => core.hold(text));
@@ -319,10 +333,16 @@ class LocalRun extends RunContext implements Engine {
     if (this.#tools?.inputs.isListening) this.relisten();
   }
 
+  async #readGoal(): Promise<Input> {
+    const { Goals } = await loadGoals();
+    this.#goals ??= new Goals(this, this.#requests, drive);
+    return this.#goals.read();
+  }
+
   /** Every input that the `extended` part reads comes from what this returns. */
   async #extend(): Promise<typeof Extended & { tools: Extended.ToolRunner }> {
     const [extended] = await Promise.all([loadExtended(), this.instance.load("extended")]);
-    this.#tools ??= new extended.ToolRunner(this, this.#requests, validate);
+    this.#tools ??= new extended.ToolRunner(this, this.#requests, loadSchemas);
     return { ...extended, tools: this.#tools };
   }
 
@@ -334,6 +354,8 @@ class LocalRun extends RunContext implements Engine {
         this.turn.signal.throwIfAborted();
         return { toolChecked: await tools.check(effect) };
       }
+      case "readGoal":
+        return this.#readGoal();
       case "checkInput":
         return (await this.#extend()).checkInput(this);
       case "checkOutput": {
@@ -357,6 +379,7 @@ class LocalRun extends RunContext implements Engine {
         return { finalize: !output?.shouldFinalize || !!(await callNamed("shouldFinalize", ask)) };
       }
       case "afterStep":
+        if (effect.hasCalls) await this.#extend();
         await this.hook("afterStep", { result: effect.result, model: this.#requests.model?.model });
     }
     return "proceed";

@@ -2,10 +2,11 @@
 
 import { toOwnTool } from "../agent/foreign.js";
 import type { AgentOptions, Mode } from "../agent/options.js";
+import { plannedModeIn } from "../agent/plans.js";
 import type { Tool, ToolSet } from "../agent/tool.js";
 import { check } from "../error.js";
 import { resolve } from "../http/credentials.js";
-import { notesOf } from "../message.js";
+import { type Message, notesOf } from "../message.js";
 import { isObject } from "../run/input.js";
 import type { ModelChoice } from "../run/options.js";
 import type { Turn } from "../run/turn.js";
@@ -22,7 +23,15 @@ export function select(agent: AgentOptions, turn: Turn): StepSelection {
   const ids = Object.keys(agent.modes ?? {});
   // A paused call belongs to the mode that it was made in.
   const resumed = ids.find((id) => id === notesOf(turn.resumed).mode);
-  const modeId = chosen.mode ?? resumed ?? ids[0];
+  const planned = (messages: readonly Message[]): string | undefined => {
+    const id = ids.length > 0 ? plannedModeIn(messages) : undefined;
+    return ids.find((known) => known === id);
+  };
+  const { messages } = turn.display.read();
+  // A chat follows a plan's switch itself. Any other choice was made before this reply's plan.
+  const modeId = turn.request.selection
+    ? (chosen.mode ?? resumed ?? ids[0])
+    : (planned(messages.slice(-1)) ?? chosen.mode ?? resumed ?? planned(messages) ?? ids[0]);
   checkChoice(modeId, "mode", ids);
   const mode = (modeId !== undefined && agent.modes?.[modeId]) || {};
   return { modeId, mode, model: chosen.model ?? mode.model };

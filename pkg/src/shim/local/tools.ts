@@ -8,6 +8,7 @@ import type {
   ToolCheck,
   ToolOutcome,
 } from "../../../generated/types.js";
+import { planSettingsOf } from "../agent/plans.js";
 import {
   INTERNALS,
   internalsOf,
@@ -15,14 +16,16 @@ import {
   type ToolContext,
   type ToolInternals,
 } from "../agent/tool.js";
-import { messageOf, MillraceError, toFailure, ToolError } from "../error.js";
+import { fatal, messageOf, MillraceError, toFailure, ToolError } from "../error.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
+import { isToolPart, type Message, type Terms, toolNameOf, toolNotesOf } from "../message.js";
+import { randomId } from "../random.js";
 import { grantsIn } from "../run/grants.js";
 import { withAdded, withoutAdded } from "./added-input.js";
 import type { RunContext } from "./context.js";
 import { copyAsJson } from "./copy-json.js";
 import { applyGuardrails, outputGuardOf } from "./guardrails.js";
-import type { validate as Validate } from "./json-schema/index.js";
+import type * as Schemas from "./json-schema/index.js";
 import { modelOutputOf } from "./model-output.js";
 import type { Requests } from "./requests.js";
 import { callContext, InputCallbacks } from "./tool-input.js";
@@ -32,6 +35,8 @@ const ALREADY_RUN =
 
 /** For `afterTool`, the output of each result that holds only the page's share of it. */
 const wholeOutputs = new WeakMap<object, unknown>();
+
+type CheckTool = Extract<Effect, { effect: "checkTool" }>;
 
 interface CheckedCall {
   call: ToolCall;
@@ -55,7 +60,7 @@ export class ToolRunner {
     private readonly run: RunContext,
     private readonly requests: Requests,
     /** Passed in, since importing it would split the loop's chunk in two. */
-    private readonly validate: typeof Validate,
+    private readonly loadSchemas: () => Promise<typeof Schemas>,
   ) {
     this.inputs = new InputCallbacks(run.turn);
     const { signal } = run.turn;
@@ -67,8 +72,8 @@ export class ToolRunner {
     });
   }
 
-  async check(effect: Extract<Effect, { effect: "checkTool" }>): Promise<ToolCheck> {
-    const { toolCallId, toolName, isApproved } = effect;
+  async check(effect: CheckTool): Promise<ToolCheck> {
+    const { toolCallId, toolName } = effect;
     const tools = await this.requests.tools();
     const tool = tools.get(toolName);
     if (!tool) {
@@ -76,9 +81,28 @@ export class ToolRunner {
         tools.size > 0 ? `The tools are: ${[...tools.keys()].join(", ")}.` : "There are none.";
       return { toolCallId, errorText: `Unknown tool "${toolName}". ${known}` };
     }
+    const nextMode = planSettingsOf(tool)?.nextMode;
+    if (nextMode !== undefined && !Object.hasOwn(this.run.agent.modes ?? {}, nextMode)) {
+      throw fatal("invalid_options", `tools.${toolName} names "${nextMode}", which is no mode.`);
+    }
+    const check = await this.#checkInput(tool, effect);
+    const { messages } = this.run.turn.display.read();
+    const isGrantable = tool.needsApproval && !effect.isApproved && !check.needsApproval;
+    const granted = isGrantable ? termsOfGrant(messages, toolName) : undefined;
+    const isShown = effect.isApproved || check.needsApproval || granted;
+    const definition = isShown ? await this.#definitionOf(tool, toolName) : undefined;
+    return { ...check, polls: !!tool.polls, definition, granted };
+  }
+
+  async #checkInput(tool: Tool, effect: CheckTool): Promise<ToolCheck> {
+    const { toolCallId, toolName, isApproved, correction } = effect;
+    const isCorrected = correction !== undefined;
+    if (isCorrected && tool.editable === false) {
+      return { toolCallId, errorText: `The input of "${toolName}" cannot be changed.` };
+    }
+    let shownInput = isCorrected ? correction : effect.input;
     // A guardrail or a schema may change the input in place.
-    let input: unknown = structuredClone(effect.input);
-    let shownInput = effect.input;
+    let input: unknown = structuredClone(shownInput);
     if (!tool.execute) this.run.lineage.pageCalls?.add(toolCallId);
     let parsed = await this.#parse(tool, toolName, input);
     if ("errorText" in parsed) return { toolCallId, ...parsed };
@@ -88,6 +112,14 @@ export class ToolRunner {
     if (verdict.blocks.length > 0) return { toolCallId, verdict };
     const rewrite = verdict.rewrites.at(-1);
     const isServed = this.run.turn.request.surface === "handler";
+    if (isCorrected && rewrite) {
+      const shown = isServed ? withoutAdded(rewrite.value, correction) : rewrite.value;
+      if (JSON.stringify(shown) !== JSON.stringify(correction)) {
+        // The core asks again. Naming a field must not be a way to see what a guardrail puts in it.
+        rewrite.value = isServed ? withoutAdded(shown, effect.input) : shown;
+        return { toolCallId, verdict };
+      }
+    }
     if (isApproved) {
       // An approved call runs with the values that were shown, or not at all.
       verdict.rewrites = [];
@@ -165,6 +197,27 @@ export class ToolRunner {
     }
   }
 
+  /** What an approval of the tool is bound to. */
+  async #definitionOf(tool: Tool, name: string): Promise<object> {
+    const { schemaForModel } = await this.loadSchemas();
+    const plan = planSettingsOf(tool);
+    let schema: unknown;
+    try {
+      const field = `tools.${name}.inputSchema`;
+      schema = schemaForModel("input", field, tool.inputSchema, tool.jsonSchema);
+    } catch (error) {
+      // It has become unusable during the pause, which is a change like any other.
+      this.run.notify(messageOf(error));
+    }
+    return {
+      description: tool.description,
+      schema,
+      salt: randomId(),
+      isEditable: tool.editable !== false,
+      ...(plan && { isPlan: true, nextMode: plan.nextMode }),
+    };
+  }
+
   /** The input as the tool's schema returns it, or what to tell the model. */
   async #parse(
     tool: Tool,
@@ -172,7 +225,8 @@ export class ToolRunner {
     input: unknown,
   ): Promise<{ value: unknown } | { errorText: string }> {
     try {
-      const parsed = await this.validate(tool.inputSchema, input, `tools.${name}.inputSchema`);
+      const { validate } = await this.loadSchemas();
+      const parsed = await validate(tool.inputSchema, input, `tools.${name}.inputSchema`);
       if (parsed.problem === undefined) return parsed;
       return { errorText: `Invalid input for "${name}": ${parsed.problem}` };
     } catch (error) {
@@ -188,6 +242,8 @@ export class ToolRunner {
     { toolCallId, toolName: name, input }: ToolCall,
   ): Promise<boolean> {
     if (!tool.needsApproval) return false;
+    // Each plan is another one, which no earlier `always` has covered.
+    if (planSettingsOf(tool)) return true;
     const { lineage, turn } = this.run;
     if ([...lineage.grants, ...grantsIn(turn.display.read().messages)].includes(name)) return false;
     if (typeof tool.needsApproval !== "function") return true;
@@ -235,8 +291,21 @@ export class ToolRunner {
     const outcome = await Promise.race([interruption, running]);
     clearTimeout(timer);
     this.#running.delete(controller);
+    const mode = planSettingsOf(tool)?.nextMode;
+    if (mode !== undefined && "done" in outcome) {
+      const { output, modelOutput = { text: output } } = outcome.done;
+      outcome.done.modelOutput = { ...(modelOutput as object), nextMode: mode };
+      run.turn.emit({ type: "mode.changed", mode });
+    }
     return imposed ?? outcome;
   }
+}
+
+/** Those of the latest `always` for the tool. */
+function termsOfGrant(messages: readonly Message[], toolName: string): Terms | undefined {
+  const calls = messages.flatMap(({ parts }) => parts.filter(isToolPart));
+  const grant = calls.findLast((it) => toolNotesOf(it).always && toolNameOf(it) === toolName);
+  return grant && toolNotesOf(grant).terms;
 }
 
 async function outcomeOf(

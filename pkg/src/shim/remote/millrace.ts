@@ -35,6 +35,8 @@ export const millrace: Planner = (turn, options, appBody) => {
     .map(withoutLeftOutData);
   const { trigger } = turn.request;
   const fields = { threadId, ...appBody, messageId: turn.messageId, trigger, ...choicesOf(turn) };
+  // The app's own fields are beside it, and `goal` may well be one of those.
+  Object.assign(fields, { millraceGoal: turn.request.goal?.() });
   let messages = whole;
 
   function fit(): boolean {

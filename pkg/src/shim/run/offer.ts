@@ -28,4 +28,5 @@ export interface Choices {
   includeRequests?: boolean;
   model?: string;
   mode?: string;
+  goal?: { id: string; objective: string };
 }

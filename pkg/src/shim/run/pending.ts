@@ -105,9 +105,12 @@ function answer(message: Message, reply: Reply): Message {
   return mapToolParts(message, (part) => {
     const isAsking = callStateOf(part) === "needs-approval";
     if (isAsking && (part === target || toolNameOf(part) === grant)) {
-      const { approved, reason } = reply as { approved: boolean; reason?: string };
+      const { approved, reason, input } = reply as Extract<Reply, { approved: boolean }>;
       const approval = { ...part.approval, approved, ...(reason && { reason: messageOf(reason) }) };
-      const answered = { ...part, state: "approval-responded", approval } as ToolPart;
+      let answered = { ...part, state: "approval-responded", approval } as ToolPart;
+      if (approved && part === target && input !== undefined) {
+        answered = withToolNotes(answered, { correction: JSON.parse(JSON.stringify(input)) });
+      }
       return grant ? withToolNotes(answered, { always: true }) : answered;
     }
     if (part === target) {

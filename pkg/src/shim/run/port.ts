@@ -15,8 +15,15 @@ export const PORT: unique symbol = Symbol.for("millrace.port");
 /** Whether a model names each thread, and which. By default, it is the model in use. */
 export type Titles = boolean | { model?: ModelChoice };
 
-/** As chosen by `setMode` and `setModel`. */
+export interface GoalChoice {
+  /** New each time that a goal is set, so that its count of rounds starts again. */
+  id: string;
+  objective: string;
+}
+
+/** As chosen by `setMode`, `setModel` and `setGoal`. */
 export interface Selection {
+  goal?: GoalChoice;
   mode?: string;
   model?: ModelChoice;
 }
@@ -65,6 +72,8 @@ export interface Port extends Driver {
   forgetsGrants?: boolean;
   /** The agent has a `maxCost`, so a takeover must know what its run has spent. */
   hasBudget?: boolean;
+  /** The agent has `goals`, or is behind a handler and may have. */
+  hasGoals?: boolean;
   /** The agent has input guardrails, which a new message must pass before it may be kept. */
   checksInput?: boolean;
 }

@@ -1,5 +1,13 @@
 import type { Failure, Todo, Usage } from "../../../generated/types.js";
-import type { AnyMessage, Message, Notice, PendingCall, Shell, Subagent } from "../message.js";
+import type {
+  AnyMessage,
+  Goal,
+  Message,
+  Notice,
+  PendingCall,
+  Shell,
+  Subagent,
+} from "../message.js";
 import type { ModelLoading } from "./models.js";
 
 /** Immutable plain JSON. What did not change keeps its identity. */
@@ -95,17 +103,7 @@ export function abilitiesWithout(lacking: readonly (keyof Abilities)[] = []): Ab
   ) as object as Abilities;
 }
 
-export interface Goal {
-  objective: string;
-  status: "active" | "paused" | "done";
-  iteration: number;
-  maxRuns?: number;
-  /** A verdict is on its way. */
-  judging: boolean;
-  passed: boolean;
-  /** Oldest first. */
-  verdicts: { iteration: number; passed: boolean; reason?: string }[];
-}
+export type { Goal };
 
 export interface Memory {
   status: "idle" | "observing" | "reflecting" | "buffering" | "failed";

@@ -25,7 +25,8 @@ export function withdrawApproval(part: ToolPart): ToolPart {
   const approval: Record<string, unknown> = { ...part.approval };
   delete approval.approved;
   delete approval.reason;
-  return withoutToolNote({ ...part, state: "approval-requested", approval } as ToolPart, "always");
+  const asking = { ...part, state: "approval-requested", approval } as ToolPart;
+  return withoutToolNote(withoutToolNote(asking, "always"), "correction");
 }
 
 function withoutToolNote(part: ToolPart, name: keyof ToolNotes): ToolPart {

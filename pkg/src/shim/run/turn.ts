@@ -67,6 +67,8 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   onRequest?: RequestListener;
   /** The mode and model as they are now. Read before each step. */
   selection?(): { mode?: string; model?: ModelChoice };
+  /** The thread's goal as it is now. */
+  goal?(): { id: string; objective: string } | undefined;
   /** Saves the messages. Resolves to whether that worked. */
   checkpoint?(): Promise<boolean>;
   /** A promise while the events' reader is behind, and the model should wait. */
@@ -82,7 +84,7 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   /** Caps the models' own setting, in this run and those that work for it. */
   maxOutputTokens?: number;
   /** Set for a run that works for another, or outside the conversation. */
-  purpose?: "subagent" | "summary" | "title";
+  purpose?: "subagent" | "summary" | "title" | "goal";
   /** A handler's, which hears of each request. */
   ledger?: Ledger;
   /** What the run has finished, and used, under other processes. */

@@ -14,7 +14,7 @@ export type RequestListener = (event: RequestEvent) => void;
 
 /** An event before it is numbered. */
 export type BareEvent =
-  | Exclude<CoreEvent, { type: "run.start" | "run.done" | "subagent.event" }>
+  | Exclude<CoreEvent, { type: "run.start" | "run.done" | "subagent.event" | "goal.updated" }>
   | { type: "run.start"; messageId: string; threadId?: string }
   | { type: "run.done"; result: Result }
   | { type: "subagent.event"; toolCallId: string; event: AgentEvent }
@@ -24,7 +24,7 @@ export type BareEvent =
   | { type: "model.changed"; model: string }
   | ({ type: "model.loading" } & ModelLoading)
   | ({ type: "notice" } & Notice)
-  | { type: "goal.updated"; goal: unknown }
+  | { type: "goal.updated"; goal: unknown; goalId?: string }
   | { type: "state.changed"; state: unknown }
   | {
       type: `thread.${string}` | `workspace.${string}` | `memory.${string}`;
@@ -51,7 +51,7 @@ export type UserInput = string | { text?: string; files?: Attachments };
 
 /** The answer to a pending call. */
 export type Reply = { toolCallId: string } & (
-  | { approved: boolean; reason?: string; always?: boolean }
+  | { approved: boolean; reason?: string; always?: boolean; input?: unknown }
   | { output: unknown }
   | { errorText: string }
 );

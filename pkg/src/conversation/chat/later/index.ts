@@ -1,8 +1,9 @@
 // What only a conversation with a reply in it needs. It loads with the first run.
 
-import { check, report } from "../../../shim/error.js";
+import { check, fatal, report } from "../../../shim/error.js";
 import { allToolParts, type Message } from "../../../shim/message.js";
 import { randomId } from "../../../shim/random.js";
+import { checkObjective } from "../../../shim/run/goal.js";
 import { checkJsonValue, type DraftInput, draftMessage } from "../../../shim/run/input.js";
 import { applyReplies } from "../../../shim/run/pending.js";
 import type { Reply } from "../../../shim/run/types.js";
@@ -97,6 +98,12 @@ export function createActions(runtime: Runtime): LaterActions {
           text: "The backend has not allowed `always`, so it may ask again.",
         });
       }
+      if (answer.input !== undefined) {
+        checkJsonValue(answer.input, "input");
+        // Another library's backend would run the call as the model wrote it.
+        if (!runtime.port.continues)
+          throw fatal("unsupported", "This backend cannot take `input`.");
+      }
       const call = allToolParts(messages()).find((part) => part.approval?.id === id);
       return reply({ ...answer, toolCallId: call?.toolCallId ?? id }, request);
     },
@@ -108,6 +115,17 @@ export function createActions(runtime: Runtime): LaterActions {
         { toolCallId, ...(errorText === undefined ? { output } : { errorText }) },
         request,
       );
+    },
+
+    async setGoal(text) {
+      const { backend, port } = runtime;
+      if (!port.hasGoals) throw fatal("unsupported", "This agent has no `goals`.");
+      if (text !== null) checkObjective(text);
+      const goal = text === null ? null : { id: randomId(), objective: text };
+      const request = { op: "select", goal } as const;
+      const submitting = backend?.submit?.(request) ?? runtime.change(request);
+      listeners.emit({ type: "goal.updated", goal: runtime.read().goal ?? null });
+      await (submitting ?? backend?.save?.());
     },
 
     switchBranch(id, index) {

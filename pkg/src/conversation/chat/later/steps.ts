@@ -10,9 +10,10 @@ import { settle, take } from "../machine/changes.js";
 import { proceed } from "../machine/commands.js";
 import { begin } from "../machine/runs.js";
 import type { Command, Effect, LaterSteps, Transition } from "../machine/state.js";
+import { goalOf } from "./goal.js";
 import { planOf } from "./plans.js";
 
-export const steps: LaterSteps = { planOf, perform, decide, approveGranted };
+export const steps: LaterSteps = { planOf, perform, decide, approveGranted, goalOf };
 
 /** Applies an answer, unless its call no longer waits for one of its kind. */
 export function answer(next: Transition, reply: Reply): boolean {

@@ -1,8 +1,9 @@
 // The state, inputs and effects of the conversation machine. docs/architecture.md has its diagram.
 
 import type { Failure } from "../../../../generated/types.js";
-import type { Message } from "../../../shim/message.js";
+import type { Goal, Message } from "../../../shim/message.js";
 import type { Draft } from "../../../shim/run/input.js";
+import type { Selection } from "../../../shim/run/port.js";
 import type { Drive, TurnRequest } from "../../../shim/run/turn.js";
 import type { Reply } from "../../../shim/run/types.js";
 import type { LeaseRequest } from "../../thread/backend.js";
@@ -40,6 +41,7 @@ export interface LaterSteps {
   /** Asks `sendAutomaticallyWhen` whether to go on. */
   decide(next: Transition): void;
   approveGranted(next: Transition): void;
+  goalOf(chosen: Selection["goal"], messages: readonly Message[], shown?: Goal): Goal | undefined;
 }
 
 /** What the agent is like. */

@@ -34,7 +34,7 @@ export class ConfirmedThread {
     if (!this.exists) return this.blank;
     if (this.#state) return this.#state;
     const { title, namedBy, heldBy, failure, retryId, applied, mode, model } = this.latest;
-    const { running, stopping, isHandedOff } = this.latest;
+    const { goal, running, stopping, isHandedOff } = this.latest;
     const queue = this.latest.queue.flatMap(({ messageId, ...entry }) => {
       const message = this.#messages.get(messageId);
       return message ? { ...entry, message } : [];
@@ -42,7 +42,7 @@ export class ConfirmedThread {
     return (this.#state = {
       ...{ title, namedBy, heldBy, failure, retryId, applied, queue, isHandedOff },
       tree: (this.#tree ??= this.#buildTree()),
-      selection: { mode, model },
+      selection: { mode, model, goal },
       run: running ? { requestId: running, stopping } : undefined,
     });
   }

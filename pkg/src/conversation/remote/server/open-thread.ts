@@ -186,9 +186,12 @@ export class OpenThread implements SessionHost {
     const view = this.#view();
     const before = this.#shown;
     // What did not change keeps its identity.
-    const { mode, model } = before?.selection ?? {};
+    const { mode, model, goal } = before?.selection ?? {};
     const isSameSelection =
-      before && mode === view.selection.mode && model === view.selection.model;
+      before &&
+      mode === view.selection.mode &&
+      model === view.selection.model &&
+      goal?.id === view.selection.goal?.id;
     this.#shown = isSameSelection ? { ...view, selection: before.selection } : view;
     this.context.host.show(this.#shown, openedId);
 
@@ -295,6 +298,8 @@ export class OpenThread implements SessionHost {
       ...(host.requestListener() && { includeRequests: true }),
       mode: selection.mode,
       model: modelIdOf(selection.model),
+      // A thread that the server has keeps its own.
+      ...(!this.confirmed.exists && { goal: selection.goal }),
     };
   }
 

@@ -70,6 +70,7 @@ export const labels: Labels = {
   length: "انقطع عند حد الرموز",
   "content-filter": "قطعه مرشّح المحتوى",
   "max-steps": "توقف عند حد الخطوات",
+  repeating: "توقف بسبب التكرار المستمر",
   "max-cost": "توقف عند حد التكلفة",
   blocked: "محظور",
   interrupted: "انقطع",
@@ -99,6 +100,9 @@ export const labels: Labels = {
   callInterrupted: "انقطعت الأداة قبل أن تنتهي. نتيجتها غير معروفة: ربما تكون قد نُفّذت.",
 
   approval: "هل تسمح بتشغيل {name}؟",
+  plan: "هل تريد المتابعة بهذه الخطة؟",
+  toolChanged: "تغيّرت هذه الأداة منذ طلب الموافقة. يُرجى مراجعتها مرة أخرى.",
+  inputRewritten: "تم تعديل تغييراتك. يُرجى مراجعتها مرة أخرى.",
   approve: "موافقة",
   always: "السماح دائمًا",
   deny: "رفض",
@@ -165,6 +169,7 @@ export const labels: Labels = {
   retrying: "جارٍ إعادة المحاولة (المحاولة {attempt} من {count})…",
   compacting: "جارٍ تلخيص الرسائل السابقة…",
   loadingModel: "جارٍ تحميل النموذج…",
+  "notice.results_cut": "كانت بعض نتائج الأدوات طويلة جدًا، لذا قرأ النموذج جزءًا منها فقط.",
   "notice.tools_unsupported": "لا يستطيع هذا النموذج استخدام الأدوات، لذا يجيب من دونها.",
   "notice.tool_call_as_text":
     "كتب النموذج استدعاء أداة كنص، لذا لم يُنفّذ. وقد سُئل النموذج مرة أخرى.",

@@ -78,6 +78,7 @@ export const labels: Labels = {
   length: "Am Token-Limit abgeschnitten",
   "content-filter": "Von einem Inhaltsfilter abgeschnitten",
   "max-steps": "Am Schrittlimit gestoppt",
+  repeating: "Wegen ständiger Wiederholung gestoppt",
   "max-cost": "Am Kostenlimit gestoppt",
   blocked: "Blockiert",
   interrupted: "Unterbrochen",
@@ -108,6 +109,9 @@ export const labels: Labels = {
     "Das Werkzeug wurde unterbrochen. Das Ergebnis ist unbekannt: Die Aktion wurde möglicherweise ausgeführt.",
 
   approval: "Darf {name} ausgeführt werden?",
+  plan: "Diesen Plan umsetzen?",
+  toolChanged: "Dieses Werkzeug hat sich seit der Anfrage geändert. Bitte prüfen Sie es erneut.",
+  inputRewritten: "Ihre Änderungen wurden angepasst. Bitte prüfen Sie sie erneut.",
   approve: "Freigeben",
   always: "Immer erlauben",
   deny: "Ablehnen",
@@ -174,6 +178,8 @@ export const labels: Labels = {
   retrying: "Neuer Versuch ({attempt} von {count}) …",
   compacting: "Frühere Nachrichten werden zusammengefasst …",
   loadingModel: "Das Modell wird geladen …",
+  "notice.results_cut":
+    "Einige Werkzeugergebnisse waren zu lang, daher hat das Modell nur einen Teil davon gelesen.",
   "notice.tools_unsupported":
     "Dieses Modell kann keine Werkzeuge verwenden und antwortet ohne sie.",
   "notice.tool_call_as_text":

@@ -73,6 +73,7 @@ export const labels: Labels = {
   length: "Cortada en el límite de tokens",
   "content-filter": "Cortada por un filtro de contenido",
   "max-steps": "Detenida en el límite de pasos",
+  repeating: "Detenida porque se repetía",
   "max-cost": "Detenida en el límite de coste",
   blocked: "Bloqueado",
   interrupted: "Interrumpida",
@@ -103,6 +104,9 @@ export const labels: Labels = {
     "La herramienta se interrumpió. El resultado es desconocido: puede que la acción se haya realizado.",
 
   approval: "¿Permitir {name}?",
+  plan: "¿Seguir adelante con este plan?",
+  toolChanged: "Esta herramienta ha cambiado desde la solicitud. Hay que revisarla de nuevo.",
+  inputRewritten: "Los cambios se han ajustado. Hay que revisarlos de nuevo.",
   approve: "Aprobar",
   always: "Permitir siempre",
   deny: "Denegar",
@@ -169,6 +173,8 @@ export const labels: Labels = {
   retrying: "Nuevo intento ({attempt} de {count})…",
   compacting: "Resumiendo los mensajes anteriores…",
   loadingModel: "Cargando el modelo…",
+  "notice.results_cut":
+    "Algunos resultados de herramientas eran demasiado largos, así que el modelo solo leyó una parte.",
   "notice.tools_unsupported": "Este modelo no puede usar herramientas, así que responde sin ellas.",
   "notice.tool_call_as_text":
     "El modelo escribió una llamada a una herramienta como texto, así que no se ejecutó. Se le volvió a preguntar.",

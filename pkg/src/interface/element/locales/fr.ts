@@ -77,6 +77,7 @@ export const labels: Labels = {
   length: "Coupée à la limite de jetons",
   "content-filter": "Coupée par un filtre de contenu",
   "max-steps": "Arrêté à la limite d’étapes",
+  repeating: "Arrêté à force de se répéter",
   "max-cost": "Arrêté à la limite de coût",
   blocked: "Bloqué",
   interrupted: "Interrompu",
@@ -107,6 +108,9 @@ export const labels: Labels = {
     "L’outil a été interrompu. Le résultat est inconnu : l’action a peut-être eu lieu.",
 
   approval: "Autoriser {name} ?",
+  plan: "Suivre ce plan ?",
+  toolChanged: "Cet outil a changé depuis la demande. Veuillez le vérifier à nouveau.",
+  inputRewritten: "Vos modifications ont été ajustées. Veuillez les vérifier à nouveau.",
   approve: "Autoriser",
   always: "Toujours autoriser",
   deny: "Refuser",
@@ -173,6 +177,8 @@ export const labels: Labels = {
   retrying: "Nouvel essai ({attempt} sur {count})…",
   compacting: "Résumé des messages précédents…",
   loadingModel: "Chargement du modèle…",
+  "notice.results_cut":
+    "Certains résultats d’outils étaient trop longs, et le modèle n’en a lu qu’une partie.",
   "notice.tools_unsupported": "Ce modèle ne peut pas utiliser d’outils et répond donc sans eux.",
   "notice.tool_call_as_text":
     "Le modèle a écrit un appel d’outil sous forme de texte, qui n’a donc pas été exécuté. La demande a été renvoyée.",

@@ -76,6 +76,7 @@ export const labels: Labels = {
   length: "トークンの上限で中断されました",
   "content-filter": "コンテンツフィルターにより中断されました",
   "max-steps": "ステップの上限で停止しました",
+  repeating: "同じ操作を繰り返したため停止しました",
   "max-cost": "コストの上限で停止しました",
   blocked: "ブロックされました",
   interrupted: "中断されました",
@@ -105,6 +106,9 @@ export const labels: Labels = {
   callInterrupted: "ツールが中断されました。結果は不明で、処理が実行された可能性があります。",
 
   approval: "{name}の実行を許可しますか？",
+  plan: "この計画で進めますか？",
+  toolChanged: "確認の依頼後にこのツールが変更されました。もう一度確認してください。",
+  inputRewritten: "変更内容が調整されました。もう一度確認してください。",
   approve: "承認",
   always: "常に許可",
   deny: "拒否",
@@ -171,6 +175,7 @@ export const labels: Labels = {
   retrying: "再試行しています（{count} 回中 {attempt} 回目）…",
   compacting: "以前のメッセージを要約しています…",
   loadingModel: "モデルを読み込んでいます…",
+  "notice.results_cut": "一部のツールの結果が長すぎたため、モデルはその一部だけを読みました。",
   "notice.tools_unsupported": "このモデルはツールを使えないため、ツールなしで回答します。",
   "notice.tool_call_as_text":
     "モデルがツール呼び出しをテキストとして出力したため、実行せずにもう一度問い合わせました。",

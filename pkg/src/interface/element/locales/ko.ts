@@ -73,6 +73,7 @@ export const labels: Labels = {
   length: "토큰 한도에서 잘림",
   "content-filter": "콘텐츠 필터로 잘림",
   "max-steps": "단계 한도에서 중지됨",
+  repeating: "같은 작업을 반복하여 중지됨",
   "max-cost": "비용 한도에서 중지됨",
   blocked: "차단됨",
   interrupted: "중단됨",
@@ -103,6 +104,9 @@ export const labels: Labels = {
     "도구가 결과를 반환하기 전에 중단되었습니다. 결과를 알 수 없으며 이미 적용되었을 수도 있습니다.",
 
   approval: "{name} 실행을 허용할까요?",
+  plan: "이 계획대로 진행할까요?",
+  toolChanged: "승인 요청 후 이 도구가 변경되었습니다. 다시 확인해 주세요.",
+  inputRewritten: "변경 내용이 조정되었습니다. 다시 확인해 주세요.",
   approve: "승인",
   always: "항상 허용",
   deny: "거부",
@@ -169,6 +173,7 @@ export const labels: Labels = {
   retrying: "다시 시도하는 중({count}회 중 {attempt}회)…",
   compacting: "이전 메시지 요약 중…",
   loadingModel: "모델을 불러오는 중…",
+  "notice.results_cut": "일부 도구 결과가 너무 길어 모델이 일부만 읽었습니다.",
   "notice.tools_unsupported": "이 모델은 도구를 사용할 수 없어 도구 없이 답변합니다.",
   "notice.tool_call_as_text":
     "모델이 도구 호출을 텍스트로 작성하여 실행되지 않았습니다. 모델에 다시 요청했습니다.",

@@ -74,6 +74,7 @@ export const labels: Labels = {
   length: "Cortado no limite de tokens",
   "content-filter": "Cortado por um filtro de conteúdo",
   "max-steps": "Parado no limite de etapas",
+  repeating: "Parado por ficar se repetindo",
   "max-cost": "Parado no limite de custo",
   blocked: "Bloqueado",
   interrupted: "Interrompido",
@@ -104,6 +105,9 @@ export const labels: Labels = {
     "A ferramenta foi interrompida antes de responder. O resultado é desconhecido: ela pode ter surtido efeito.",
 
   approval: "Permitir a execução de {name}?",
+  plan: "Seguir com este plano?",
+  toolChanged: "Esta ferramenta mudou desde a solicitação. Confira novamente.",
+  inputRewritten: "Suas alterações foram ajustadas. Confira novamente.",
   approve: "Aprovar",
   always: "Permitir sempre",
   deny: "Negar",
@@ -170,6 +174,8 @@ export const labels: Labels = {
   retrying: "Tentando novamente ({attempt} de {count})…",
   compacting: "Resumindo as mensagens anteriores…",
   loadingModel: "Carregando o modelo…",
+  "notice.results_cut":
+    "Alguns resultados de ferramentas eram longos demais, então o modelo leu apenas parte deles.",
   "notice.tools_unsupported": "Este modelo não pode usar ferramentas, por isso responde sem elas.",
   "notice.tool_call_as_text":
     "O modelo escreveu uma chamada de ferramenta como texto, por isso ela não foi executada. O modelo foi consultado novamente.",

@@ -84,7 +84,8 @@ export const extras: CSSResult = css`
   .field legend {
     padding: 0;
   }
-  .field select {
+  .field select,
+  .field textarea {
     min-height: 2rem;
     padding-inline: 0.5rem;
     border: 1px solid var(--_border);

@@ -1,0 +1,68 @@
+import { expect, test } from "vitest";
+import { button, part, say, shows, useElementPage } from "./page.js";
+
+const open = useElementPage();
+
+async function askedToMail() {
+  const page = await open();
+  await page.evaluate(() => {
+    const properties = { to: { type: "string", pattern: "@" }, copies: { type: "integer" } };
+    const inputSchema = {
+      type: "object",
+      properties: { ...properties, urgent: { type: "boolean" } },
+    };
+    const execute = (input) => void (globalThis.mailed = input);
+    const input = { to: "a@b.test", copies: 1, body: "Hello,\nworld", tags: ["x"], note: "" };
+    const tools = { mail: { inputSchema, needsApproval: true, execute } };
+    return mount([turn.toolCall("mail", input), turn.text("Sent")], { agent: { tools } });
+  });
+  await say(page, "Mail");
+  const edit = () => part(page, "approval").getByRole("button", { name: "Edit" }).click();
+  await edit();
+  return { page, edit, field: (name) => part(page, "approval").getByLabel(name) };
+}
+
+async function mailedAfterApproval(page) {
+  await button(page, "Approve").click();
+  await shows(part(page, "markdown"), "Sent");
+  return page.evaluate(() => globalThis.mailed);
+}
+
+test("a correction changes the fields that were edited, and no others", async () => {
+  const { page, field } = await askedToMail();
+  await field("copies").fill("3");
+  await field("tags").fill('["y", "z"]');
+  expect(await mailedAfterApproval(page)).toEqual({
+    to: "a@b.test",
+    copies: 3,
+    body: "Hello,\nworld",
+    tags: ["y", "z"],
+    note: "",
+  });
+});
+
+test("an invalid correction says why, and one that is put away is not sent", async () => {
+  const { page, edit, field } = await askedToMail();
+  await field(/^to/).fill("nobody");
+  await button(page, "Approve").click();
+  await shows(part(page, "approval").getByRole("alert"), "Invalid input");
+
+  await edit();
+  await field("copies").fill("3");
+  await edit();
+  await shows(part(page, "approval"), '"copies": 1');
+  expect(await mailedAfterApproval(page)).toMatchObject({ to: "a@b.test", copies: 1 });
+});
+
+test("a plan is Markdown while it waits, and afterwards", async () => {
+  const page = await open();
+  await page.evaluate(() => {
+    const turns = [turn.toolCall("submit", { plan: "1. **Dig**" }), turn.text("Digging")];
+    return mount(turns, { agent: { tools: { submit: plan() } } });
+  });
+  await say(page, "Plan");
+  await shows(part(page, "approval").locator("li strong"), "Dig");
+  expect(await button(page, "Always allow").count()).toBe(0);
+  await button(page, "Approve").click();
+  await shows(part(page, "tool").locator("li strong"), "Dig");
+});
