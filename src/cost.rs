@@ -37,11 +37,29 @@ impl Cost {
         }
         Some(Self(units))
     }
+
+    /// Formatting or dividing a `u128` would add a kilobyte to every download.
+    fn digits(self) -> String {
+        let mut rest = self.0;
+        let mut digits = String::new();
+        for place in (0..=const { u128::MAX.ilog10() }).rev() {
+            let unit = 10_u128.pow(place);
+            let mut digit = b'0';
+            while rest >= unit {
+                rest -= unit;
+                digit += 1;
+            }
+            if digit != b'0' || !digits.is_empty() || place == 0 {
+                digits.push(char::from(digit));
+            }
+        }
+        digits
+    }
 }
 
 impl Serialize for Cost {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let number = format!("{}e-{DECIMALS}", self.0);
+        let number = format!("{}e-{DECIMALS}", self.digits());
         Json::parse(&number).unwrap_or_default().serialize(serializer)
     }
 }

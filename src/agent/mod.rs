@@ -318,6 +318,7 @@ impl Run {
                 self.go_on(Next::Synthesis);
             }
             Some(_) => self.go_on(Next::Complete),
+            None if self.calls.is_empty() => self.begin_loop_step(),
             None => self.go_on(Next::Tools),
         }
     }
@@ -355,6 +356,7 @@ impl Run {
         }
     }
 
+    #[inline(never)]
     fn run_tools(&mut self) {
         if self.calls.advance(&mut self.out) {
             return;

@@ -67,6 +67,11 @@ impl TextCalls {
             None | Some(FinishReason::Stop | FinishReason::ToolCalls)
         );
         (has_stopped && !self.tools.is_empty() && !reply.has_client_calls()).then_some(())?;
+        self.find_in_text(draft)
+    }
+
+    #[inline(never)]
+    fn find_in_text(&self, draft: &Draft) -> Option<Vec<(String, Value)>> {
         let text = draft.text();
         let mut rest = text.trim_ascii();
         let mut calls = Vec::new();

@@ -209,6 +209,7 @@ impl Batch {
         self.calls.extend(call);
     }
 
+    #[inline(never)]
     pub fn check(&mut self, out: &mut Outbox) {
         self.calls.retain(|call| call.state == State::Checking);
         for call in &self.calls {

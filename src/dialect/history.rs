@@ -151,6 +151,7 @@ impl<'a> Reader<'a, '_> {
         self.said.push(item);
     }
 
+    #[inline(never)]
     fn read_call(&mut self, part: &'a StoredPart, name: &str) {
         let memo = self.memo(&part.call_provider_metadata);
         let input = Some(value_of(&part.input))

@@ -86,6 +86,22 @@ describe("the extended part is loaded in time for", () => {
     expect(output).toEqual([1]);
   });
 
+  test("a history with a call, though no tool is offered", async () => {
+    const call = { type: "tool-look", toolCallId: "call", input: {} };
+    const parts = [{ ...call, state: "output-available", output: "A cat" }];
+    const { agent, requests } = setUp([turn.text("Hello")]);
+    await agent.send("Again", { messages: [question, { id: "reply", role: "assistant", parts }] });
+    expect(JSON.stringify(requests[0].body)).toContain("A cat");
+  });
+
+  test("a mode's tool, whose call comes as text", async () => {
+    const { agent } = setUp([turn.text('{"name":"look","arguments":{}}'), turn.text("Hello")], {
+      modes: { own: { tools: { look: simpleTool(() => "A cat") } } },
+      compat: { textToolCalls: true },
+    });
+    expect((await agent.send("Hi")).text).toBe("Hello");
+  });
+
   test("a resumed message", async () => {
     const metadata = { millrace: { midStep: true } };
     const cut = { id: "cut", role: "assistant", status: "incomplete", parts: [], metadata };
@@ -127,7 +143,6 @@ test("a model that the core sends to Responses loads that part, and not Chat's",
   });
   expect((await agent.send("Hi")).text).toBe("Hello");
   // The other one is for the tool.
-  await vi.waitUntil(() => linkedParts() > 1);
   expect([requests[0].dialect, linkedParts()]).toEqual(["openai-responses", 2]);
 });
 

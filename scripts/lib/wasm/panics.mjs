@@ -7,10 +7,15 @@ const PANICS =
 const DEBUG_FORMATTING = / as core::fmt::Debug>::fmt\b/;
 /** The core keeps numbers as text, so serde_json's float printer is linked but never called. */
 const FLOAT_PRINTING = /^<?zmij::/;
+/** serde_json parses only numbers that our reader has passed, so it never has an error to place. */
+const SERDE_JSON_ERRORS =
+  /^<serde_json::(de::Deserializer<.*>>::(peek_)?error$|error::Error>::fix_position)/;
 
 /** @param {string} name of a Rust function */
 export function becomesTrap(name) {
-  return [PANICS, DEBUG_FORMATTING, FLOAT_PRINTING].some((pattern) => pattern.test(name));
+  return [PANICS, DEBUG_FORMATTING, FLOAT_PRINTING, SERDE_JSON_ERRORS].some((pattern) =>
+    pattern.test(name),
+  );
 }
 
 /**

@@ -49,6 +49,7 @@ impl StepReply {
     }
 
     /// Takes back the text of a complete reply, and makes these calls in its place.
+    #[inline(never)]
     pub fn replace_text(
         &mut self,
         calls: Vec<(String, Value)>,

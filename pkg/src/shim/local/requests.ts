@@ -22,7 +22,7 @@ import {
 import { Exchange, retryAfterMs } from "../http/exchange.js";
 import { platformFetch } from "../http/large-body.js";
 import { observed } from "../http/observe.js";
-import type { Message } from "../message.js";
+import { isToolPart, type Message } from "../message.js";
 import { withContinueRequests } from "../run/continue-request.js";
 import { estimateTokens } from "../run/estimate.js";
 import { checkHistory } from "../run/input.js";
@@ -46,6 +46,8 @@ type EffectNamed<Name> = Extract<Effect, { effect: Name }>;
 const loadCompacted = importLazily(() => import("./compacted.js"), "withoutCompacted");
 const loadPaced = importLazily(() => import("./long-history.js"), "sendAhead");
 const loadSdk = importLazily(() => import("./language-model.js"), "fetchThrough");
+
+const holdsCalls = ({ parts }: Message): boolean => parts.some(isToolPart);
 
 /** Gathers what each request needs from the app, and sends it. */
 export class Requests {
@@ -118,7 +120,13 @@ export class Requests {
     const kept = agent.compaction ? (await loadCompacted()).withoutCompacted(this.sent) : this.sent;
     // The hook may have added the first.
     if (!this.files && kept.some(holdsFiles)) await this.#followFiles(instance);
-    const schemas = tools.size > 0 || run.output ? await loadSchemas() : undefined;
+    const [schemas] = await Promise.all([
+      tools.size > 0 || run.output ? loadSchemas() : undefined,
+      // The core's code for declared tools, and for the calls of a history, is in this part.
+      !instance.has("extended") &&
+        (tools.size > 0 || kept.some(holdsCalls)) &&
+        instance.load("extended"),
+    ]);
     const settings = this.#settings(model, system, tools, schemas);
     if (model.object && "specificationVersion" in model.object) {
       settings.dialect = "ai-sdk";

@@ -51,8 +51,8 @@ export const loadInstance: (parts: string[]) => Promise<Instance<Exports>> = ins
 );
 
 /**
- * Whether a run needs the `extended` part from its start. Tools need it only once one is called,
- * so it downloads while the model answers.
+ * Whether a run needs the `extended` part and its chunk from its start. Tools need the chunk only
+ * once one is called, so it downloads while the model answers.
  */
 function needsExtended({ guardrails, output }: AgentOptions, turn?: Turn): boolean {
   const { output: ownOutput, outputRules } = turn?.request ?? {};
@@ -70,7 +70,7 @@ async function loadCore(
     dialect,
     agent.compaction && "compaction",
     agent.goals && "goals",
-    isExtended && "extended",
+    (isExtended || agent.tools) && "extended",
   ];
   const loading = loadInstance(needed.filter((part) => typeof part === "string"));
   const [instance] = await Promise.all([loading, isExtended && loadExtended()]);
@@ -85,10 +85,10 @@ export async function warm(agent: AgentOptions, history: readonly Message[] = []
   );
   const byId = model.startsWith("claude") ? "anthropic" : "openai-chat";
   const likely = dialect ?? (object ? "ai-sdk" : byId);
-  const instance = await loadCore(agent, { dialect: likely });
+  await loadCore(agent, { dialect: likely });
   if (likely !== "ai-sdk")
     rehearse(history, { model, baseURL, dialect: likely, compaction: agent.compaction }, drive);
-  if (agent.tools) await Promise.all([loadExtended(), instance.load("extended")]);
+  if (agent.tools) await loadExtended();
 }
 
 /** `owner` is the agent for whose side task, such as a summary, these options were made. */
