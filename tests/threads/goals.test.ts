@@ -89,6 +89,12 @@ describe.each(Object.keys(PLACES))("in %s", (place) => {
     expect(work).toHaveLength(6);
   });
 
+  test("a message that follows at once has the goal", async () => {
+    const { chat } = await PLACES[place](judged([verdict("done")]).agent);
+    await Promise.all([chat.setGoal("Bake a tart"), chat.sendMessage("Begin")]);
+    expect(chat.getState().goal.status).toBe("done");
+  });
+
   test("a goal can be cleared, and stays with its thread", async () => {
     const { agent, judge } = judged(() => verdict("waiting"));
     const first = await pursue(agent);

@@ -1,9 +1,10 @@
-// What only some apps ask of a chat, and so is loaded on first use: ratings, titles and Continue.
+// What only some apps ask of a chat, and so is loaded on first use: ratings, goals, titles and Continue.
 
-import { check, MillraceError, toFailure } from "../../shim/error.js";
+import { check, fatal, MillraceError, toFailure } from "../../shim/error.js";
 import { type Message, notesOf, type Rating } from "../../shim/message.js";
 import { hasTextToContinue } from "../../shim/run/continuation.js";
 import { CONTINUE } from "../../shim/run/continue-request.js";
+import { checkObjective } from "../../shim/run/goal.js";
 import { draftMessage } from "../../shim/run/input.js";
 import { randomId } from "../../shim/random.js";
 import type { ThreadBackend } from "../thread/backend.js";
@@ -38,6 +39,17 @@ export async function rate(runtime: Runtime, id: string, rating: Rating | null):
     if (now && (notesOf(now).rating ?? null) === rating) show(known);
     throw new MillraceError(toFailure(error, "network"));
   }
+}
+
+export function setGoal(runtime: Runtime, text: string | null): { saved: unknown } {
+  const { backend, port, listeners } = runtime;
+  if (!port.hasGoals) throw fatal("unsupported", "This agent has no `goals`.");
+  if (text !== null) checkObjective(text);
+  const goal = text === null ? null : { id: randomId(), objective: text };
+  const request = { op: "select", goal } as const;
+  const submitting = backend?.submit?.(request) ?? runtime.change(request);
+  listeners.emit({ type: "goal.updated", goal: runtime.read().goal ?? null });
+  return { saved: submitting ?? backend?.save?.() };
 }
 
 export function continueReply(runtime: Runtime, options: RequestOptions): Promise<void> {

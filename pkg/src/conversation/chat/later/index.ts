@@ -3,7 +3,6 @@
 import { check, fatal, report } from "../../../shim/error.js";
 import { allToolParts, type Message } from "../../../shim/message.js";
 import { randomId } from "../../../shim/random.js";
-import { checkObjective } from "../../../shim/run/goal.js";
 import { checkJsonValue, type DraftInput, draftMessage } from "../../../shim/run/input.js";
 import { applyReplies } from "../../../shim/run/pending.js";
 import type { Reply } from "../../../shim/run/types.js";
@@ -118,14 +117,11 @@ export function createActions(runtime: Runtime): LaterActions {
     },
 
     async setGoal(text) {
-      const { backend, port } = runtime;
-      if (!port.hasGoals) throw fatal("unsupported", "This agent has no `goals`.");
-      if (text !== null) checkObjective(text);
-      const goal = text === null ? null : { id: randomId(), objective: text };
-      const request = { op: "select", goal } as const;
-      const submitting = backend?.submit?.(request) ?? runtime.change(request);
-      listeners.emit({ type: "goal.updated", goal: runtime.read().goal ?? null });
-      await (submitting ?? backend?.save?.());
+      // Later actions wait until the goal is set, but not until that is saved.
+      const setting = loadExtras().then(({ setGoal }) => setGoal(runtime, text));
+      await (
+        await tasks.load(setting)
+      ).saved;
     },
 
     switchBranch(id, index) {
