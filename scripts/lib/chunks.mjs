@@ -21,7 +21,7 @@ const GROUPS = {
   ],
   later: [/^conversation\/(thread\/(apply|resume)|chat\/later\/.*)\.ts$/],
   drivers: [
-    /^shim\/(http\/(?!backoff|refusal|sse).*|wasm\/(instance|unpack)|files\/holds)\.ts$/,
+    /^shim\/(http\/(?!backoff|mask|refusal|report|sse).*|wasm\/(instance|unpack)|files\/holds)\.ts$/,
     /^shim\/run\/(continuation|continue-request|effect-pump|pace|patches)\.ts$/,
     /^\.\.\/generated\/types\.ts$/,
   ],
@@ -35,8 +35,8 @@ const GROUPS = {
  */
 const COPIED = {
   modules:
-    /^shim\/(run\/(continuation|continue-request|pace|patches)|http\/deadline|local\/(copy-json|load-files|model|payloads))\.ts$/,
-  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^shim\/(local|run)\/(summarize|title|files|paced-|tool|guardrails)|\?copy$/,
+    /^shim\/(run\/(continuation|continue-request|pace|patches)|agent\/plans|http\/deadline|local\/(copy-json|load-files|model|payloads))\.ts$/,
+  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/plan|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails)|\?copy$/,
 };
 
 /**

@@ -179,7 +179,6 @@ impl Fitter<'_> {
         }
     }
 
-    #[inline(never)]
     fn fit_reasoning(&mut self, prompt: &Prompt<'_>) {
         let before = self.notices.len();
         if self.settings.endpoint_refuses_tools() {
@@ -187,8 +186,7 @@ impl Fitter<'_> {
             let reason = "Chat Completions takes no tools while this model reasons";
             self.changed("`reasoning`", "none", reason);
         } else {
-            self.fit_effort();
-            self.fit_budget(prompt);
+            self.fit_chosen_reasoning(prompt);
         }
         if sets_effort(&self.settings.extra_body) {
             self.notices.truncate(before);
@@ -238,6 +236,13 @@ impl Fitter<'_> {
             _ => 0,
         };
         Efforts(bits & !lacking)
+    }
+
+    /// Only for a request that sets `reasoning`, as it is a part of the build.
+    #[inline(never)]
+    fn fit_chosen_reasoning(&mut self, prompt: &Prompt<'_>) {
+        self.fit_effort();
+        self.fit_budget(prompt);
     }
 
     fn fit_budget(&mut self, prompt: &Prompt<'_>) {

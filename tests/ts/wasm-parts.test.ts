@@ -158,6 +158,13 @@ test("a run that is stopped while its part loads sends nothing", async () => {
   expect(requests).toHaveLength(1);
 });
 
+test("`reasoning` has a part of its own, which a fallback loads too", async () => {
+  const fallbackModels = [{ model: "gpt-5.5", reasoning: "low" }];
+  const { agent, requests } = setUp([turn.error(500), turn.text("Hello")], { fallbackModels });
+  await agent.send("Hi");
+  expect([requests[1].body.reasoning_effort, linkedParts()]).toEqual(["low", 2]);
+});
+
 test("compaction has a part of its own", async () => {
   await setUp([turn.text("Hello")], { compaction: { contextWindow: 1000 } }).agent.send("Hi");
   expect(linkedParts()).toBe(2);

@@ -1,13 +1,10 @@
-import { randomId } from "../random.js";
 import type { Connection } from "../run/options.js";
 import type { RequestListener } from "../run/types.js";
-import { masker, withoutUserInfo } from "./mask.js";
+import { importLazily } from "../wasm/lazy.js";
 
 type Fetch = NonNullable<Connection["fetch"]>;
 
-/** Some gateways take their key in the body. Quotes inside a JSON string are escaped, and never match. */
-const SECRET_FIELD =
-  /("(?:[\w-]*(?:api[_-]?key|secret|password|token)|authorization)":")(?:[^"\\]|\\.)*/gi;
+const loadReport = /* @__PURE__ */ importLazily(() => import("./report.js"), "reporting");
 
 /** A `fetch` that tells the listener, if there is one, what it sends and the status that it gets. */
 export function observed(
@@ -17,18 +14,8 @@ export function observed(
 ): Fetch {
   if (!listener) return fetch;
   return async (url, init) => {
-    const requestId = randomId();
-    const mask = masker(secrets);
-    const { method = "GET", body } = init;
-    listener({
-      type: "request",
-      requestId,
-      method,
-      url: mask(withoutUserInfo(url)),
-      ...(typeof body === "string" && { body: mask(body).replace(SECRET_FIELD, "$1***") }),
-    });
-    const response = await fetch(url, init);
-    listener({ type: "response", requestId, status: response.status });
-    return response;
+    const { reporting } = await loadReport();
+    init.signal?.throwIfAborted();
+    return reporting(fetch, secrets, listener)(url, init);
   };
 }

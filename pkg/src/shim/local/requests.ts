@@ -8,7 +8,6 @@ import type {
   Usage,
 } from "../../../generated/types.js";
 import { amended } from "../agent/amend.js";
-import { sdkFieldsOf } from "../agent/foreign.js";
 import type { Tool } from "../agent/tool.js";
 import { messageOf } from "../error.js";
 import { holdsFiles } from "../files/holds.js";
@@ -122,6 +121,7 @@ export class Requests {
     if (!this.files && kept.some(holdsFiles)) await this.#followFiles(instance);
     const [schemas] = await Promise.all([
       tools.size > 0 || run.output ? loadSchemas() : undefined,
+      model.reasoning !== undefined && instance.load("reasoning"),
       // The core's code for declared tools, and for the calls of a history, is in this part.
       !instance.has("extended") &&
         (tools.size > 0 || kept.some(holdsCalls)) &&
@@ -268,7 +268,10 @@ export class Requests {
   }
 
   /** A tool whose schema cannot be used is left out, unless it is the one that must be called. */
-  #declare(tools: Map<string, Tool>, { checkSchema, schemaForModel }: typeof Schemas): ToolSpec[] {
+  #declare(
+    tools: Map<string, Tool>,
+    { checkSchema, schemaForModel, sdkFieldsOf }: typeof Schemas,
+  ): ToolSpec[] {
     const { toolChoice } = this.run.agent;
     return [...tools].flatMap(([name, tool]) => {
       const { description, inputSchema, jsonSchema } = tool;

@@ -25,7 +25,6 @@ import { CoreHistory, historyKeyOf, shelveHistory, takeHistory } from "./history
 import { loadFiles } from "./load-files.js";
 import { loadSchemas, validate } from "./load-schemas.js";
 import { modelFor } from "./model.js";
-import { rehearse } from "./rehearse.js";
 import { shareRepairs } from "./repairs.js";
 import { Requests } from "./requests.js";
 import type * as Title from "./title.js";
@@ -39,6 +38,7 @@ export const loadTitle: () => Promise<typeof Title> = importLazily(
 );
 const loadSummarize = importLazily(() => import("./summarize.js"), "summarize");
 const loadGoals = importLazily(() => import("./goals.js"), "Goals");
+const loadRehearse = importLazily(() => import("./rehearse.js"), "rehearse");
 const loadExtended = importLazily(() => import("./extended.js"), "ToolRunner");
 
 export const loadInstance: (parts: string[]) => Promise<Instance<Exports>> = instanceLoader(
@@ -70,6 +70,7 @@ async function loadCore(
     dialect,
     agent.compaction && "compaction",
     agent.goals && "goals",
+    agent.reasoning && "reasoning",
     (isExtended || agent.tools) && "extended",
   ];
   const loading = loadInstance(needed.filter((part) => typeof part === "string"));
@@ -86,8 +87,10 @@ export async function warm(agent: AgentOptions, history: readonly Message[] = []
   const byId = model.startsWith("claude") ? "anthropic" : "openai-chat";
   const likely = dialect ?? (object ? "ai-sdk" : byId);
   await loadCore(agent, { dialect: likely });
-  if (likely !== "ai-sdk")
+  if (history.length > 0 && likely !== "ai-sdk") {
+    const { rehearse } = await loadRehearse();
     rehearse(history, { model, baseURL, dialect: likely, compaction: agent.compaction }, drive);
+  }
   if (agent.tools) await loadExtended();
 }
 

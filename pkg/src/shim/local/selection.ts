@@ -1,6 +1,5 @@
 // Works out the mode, the choice of model and the tools of a step.
 
-import { toOwnTool } from "../agent/foreign.js";
 import type { AgentOptions, Mode } from "../agent/options.js";
 import { plannedModeIn } from "../agent/plans.js";
 import type { Tool, ToolSet } from "../agent/tool.js";
@@ -10,6 +9,7 @@ import { type Message, notesOf } from "../message.js";
 import { isObject } from "../run/input.js";
 import type { ModelChoice } from "../run/options.js";
 import type { Turn } from "../run/turn.js";
+import { loadSchemas } from "./load-schemas.js";
 import { checkChoice } from "../run/validate.js";
 
 export interface StepSelection {
@@ -52,6 +52,7 @@ export async function toolsFor(agent: AgentOptions, mode: Mode): Promise<Map<str
       "named with 1 to 64 letters, digits, _ or -",
     );
     check(isObject(tool), `tools.${name}`, "the result of tool()");
+    const { toOwnTool } = await loadSchemas();
     tools.set(name, await toOwnTool(tool));
   }
   return tools;

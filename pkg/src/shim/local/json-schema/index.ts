@@ -9,6 +9,7 @@ import { describe } from "../schema.js";
 import { asObject, loosen } from "./loosen.js";
 import { normalize, type SchemaObject, withoutAnnotations } from "./normalize.js";
 
+export { sdkFieldsOf, toOwnTool } from "../../agent/foreign.js";
 export { checkSchema } from "../schema.js";
 
 /** What has been worked out about a schema. */
