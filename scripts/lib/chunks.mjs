@@ -50,7 +50,9 @@ export const chunksPlugin = {
       const file = relative(source, resolve(importer, "..", path)).replace(/\.js$/, ".ts");
       const from = relative(source, importer);
       if (COPIED.modules.test(file) && COPIED.into.test(from)) {
-        return { path: join(source, file), suffix: "?copy" };
+        // What every first reply loads has a copy to itself, which spares it a request.
+        const suffix = groupOf(from) === "later" ? "?later?copy" : "?copy";
+        return { path: join(source, file), suffix };
       }
       const group = groupOf(file);
       const isFromOutside = group && group !== groupOf(from);
