@@ -2,9 +2,10 @@
 
 import { createChat } from "millrace";
 import { createHandler } from "millrace/server";
-import { memoryStorage } from "millrace/storage";
+import { indexedDBStorage, memoryStorage } from "millrace/storage";
 import { turn } from "millrace/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { internalsOf } from "../../pkg/src/conversation/chat/internals.js";
 import { COMMAND_NAMES } from "../../pkg/src/server/threads/posted.js";
 import { deviceOn } from "../server/devices.js";
 import { cluster, pageOf, said, sending, textsOf } from "../server/support.js";
@@ -162,4 +163,14 @@ describe("a page's storage, behind a handler and with no id", () => {
       expect(chat.getState().threads).toHaveLength(texts.length / 2);
     }
   });
+});
+
+test("drafts are kept in the browser only where the threads are", () => {
+  const { agent } = setUp([]);
+  const scopeWith = (storage) => internalsOf(createChat({ agent, storage })).storageScope;
+  expect([undefined, memoryStorage(), indexedDBStorage()].map(scopeWith)).toEqual([
+    undefined,
+    undefined,
+    expect.any(String),
+  ]);
 });

@@ -124,7 +124,8 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       checkFile: (type) => port.checkFile?.(type, runtime.state.thread.selection),
       get storageScope() {
         const user = runtime.backend?.user;
-        if (!(storage ?? port.openThreads) || (runtime.isPerUser && !user)) return undefined;
+        const isKept = port.openThreads ?? (storage && !storage.isTransient);
+        if (!isKept || (runtime.isPerUser && !user)) return undefined;
         return `${storage?.tabs?.name ?? ""}/${id}${user ? `/${user}` : ""}`;
       },
       sentId: () => runtime.turn?.request.draft?.message.id,

@@ -11,6 +11,8 @@ type Threads = Map<string, { thread: ThreadRecord; items: Map<string, ItemRecord
 export function memoryStorage(): ChatStorage {
   const chats = new Map<string, Threads>();
   return {
+    isTransient: true,
+
     async list(chatId) {
       return Array.from(chats.get(chatId)?.values() ?? [], ({ thread }) => thread);
     },

@@ -5,6 +5,8 @@ import type { Message } from "../../shim/message.js";
 export interface ChatStorage {
   /** From `shareTabs(name)`. Without it, tabs have only revisions to go by. */
   readonly tabs?: SharedTabs;
+  /** Its threads end with the page, so their drafts are not kept in the browser either. */
+  readonly isTransient?: boolean;
   /** Every thread record of the chat, those marked `deleted` too, in any order. */
   list(chatId: string): Promise<ThreadRecord[]>;
   /** A thread's record and, from the same moment, its items whose `revision` is above `since`. */
