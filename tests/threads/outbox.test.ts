@@ -1,8 +1,9 @@
 // What a page does with operations that the server has yet to take.
 
 import "fake-indexeddb/auto";
+import { anonymous } from "millrace/server";
 import { turn } from "millrace/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { deviceOn } from "../server/devices.js";
 import { cluster, textOf, textsOf } from "../server/support.js";
 import { deferred, never, simpleTool } from "../support/agent.js";
@@ -20,9 +21,14 @@ function world(turns = echo, agentOptions = {}, handlerOptions = {}) {
   const made = cluster(turns, agentOptions, handlerOptions);
   const { handler } = made.process();
   const ownBrowser = crypto.randomUUID();
-  async function page({ browser = ownBrowser, user = () => made.userId, ...options } = {}) {
+  async function page({ browser = ownBrowser, user = () => made.userId, isDown, ...options } = {}) {
     const headers = () => ({ "x-user": user() });
-    const chat = deviceOn(handler, undefined, { id: browser, ...options }, { headers });
+    const chat = deviceOn(
+      isDown ? down : handler,
+      undefined,
+      { id: browser, ...options },
+      { headers },
+    );
     await chat.settled();
     return Object.assign(chat, {
       goDown: () => ((chat.net.handler = down), chat.net.cut()),
@@ -187,6 +193,16 @@ describe("a message that is refused", () => {
     expect([shown(chat), queued(chat), unsent(chat)]).toEqual([["B", "Re: B"], [], []]);
   });
 
+  test("for want of the right to write is not sent once there is one", async () => {
+    let readOnly = true;
+    const { page, requests } = world(echo, {}, { authorize: () => ({ userId: "u", readOnly }) });
+    const first = await page();
+    await first.sendMessage("A");
+    first.die();
+    readOnly = false;
+    expect([queued(await page()), requests]).toEqual([["A"], []]);
+  });
+
   test("for its role is not dropped", async () => {
     const chat = await world().page();
     await chat.sendMessage({ role: "assistant", parts: [{ type: "text", text: "Hello" }] });
@@ -255,6 +271,51 @@ describe("a second user in the same browser", () => {
     await poll(() => again.getState().threads).toMatchObject([{ title: "Private" }]);
   });
 
+  test.each([
+    [
+      "the same user, in the same tab",
+      "first",
+      true,
+      { shown: ["Typed", "Re: Typed"], queued: [] },
+    ],
+    ["the same user, in another tab", "first", false, { shown: [], queued: ["Typed"] }],
+    ["another user", "other", true, { shown: [], queued: [] }],
+  ])(
+    "what is typed before any answer, and then found by %s",
+    async (_, user, isSameTab, expected) => {
+      const webStorage = (items = new Map()) => ({
+        getItem: (key) => items.get(key) ?? null,
+        setItem: (key, value) => items.set(key, value),
+      });
+      vi.stubGlobal("window", { localStorage: webStorage() }).stubGlobal(
+        "sessionStorage",
+        webStorage(),
+      );
+      onTestFinished(() => void vi.unstubAllGlobals());
+      const { page } = world();
+      (await page({ user: () => "first" })).die();
+      const unconfirmed = await page({ isDown: true });
+      await unconfirmed.sendMessage("Typed");
+      unconfirmed.die();
+      if (!isSameTab) vi.stubGlobal("sessionStorage", webStorage());
+      const next = await page({ user: () => user });
+      expect({ shown: shown(next), queued: queued(next) }).toEqual(expected);
+    },
+  );
+
+  test("keeps the message with which they found that they had signed in", async () => {
+    const { page, userId } = world();
+    let user = userId;
+    const chat = await page({ user: () => user });
+    await poll(() => chat.getState().connection).toBe("open");
+    user = "other";
+    await chat.sendMessage("Mine");
+    await chat.settled();
+    expect(queued(chat)).toEqual(["Mine"]);
+    await chat.sendQueued();
+    expect([shown(chat), shown(await page())]).toEqual([["Mine", "Re: Mine"], []]);
+  });
+
   test("gets an empty chat if the page was not reloaded", async () => {
     const { page, userId, store } = world();
     let user = userId;
@@ -283,4 +344,42 @@ test("a message that is stopped during an input guardrail stays only on its devi
     "4111 1111",
   );
   expect(queued(await page())).toEqual([]);
+});
+
+test("an erasure in mid-reply clears the page, and the request is still reported", async () => {
+  const records = [];
+  const { page, threads } = world(
+    [turn.hold("So far")],
+    {},
+    { onUsage: (one) => records.push(one) },
+  );
+  const chat = await page();
+  void chat.sendMessage("A");
+  await poll(() => shown(chat)).toEqual(["A", "So far"]);
+  await threads.erase();
+  await poll(() => chat.getState()).toMatchObject({ status: "ready", messages: [], threads: [] });
+  await poll(() => records).toMatchObject([{ purpose: "step" }]);
+});
+
+test("a visitor with no browser keeps one id", async () => {
+  const chat = await world(echo, {}, { authorize: anonymous() }).page();
+  await chat.sendMessage("A");
+  expect(shown(chat)).toEqual(["A", "Re: A"]);
+});
+
+test("an approval that is given during a hand-off outlasts the next message", async () => {
+  let runs = 0;
+  const tools = { pay: simpleTool(() => ++runs, { needsApproval: true }) };
+  const turns = [turn.toolCall("pay", {}, { id: "p" }), turn.text("Paid"), turn.text("Welcome")];
+  const { page, handler, userId } = world(turns, { tools });
+  const chat = await page();
+  await chat.sendMessage("A");
+  const thread = handler.thread(userId, chat.getState().threadId);
+  await thread.setAutoReply(false);
+  await thread.answer("p", { approved: true });
+  void chat.sendMessage("Thanks");
+  await chat.settled();
+  await thread.setAutoReply(true);
+  await poll(() => shown(chat)).toEqual(["A", "Paid", "Thanks", "Welcome"]);
+  expect(runs).toBe(1);
 });

@@ -36,6 +36,7 @@ export class StoredLedger implements Ledger {
     private readonly settings: Settings,
     readonly userId: string,
     private readonly runId?: string,
+    private readonly isThreadGone: () => boolean = () => false,
   ) {
     // A stored run outlasts an outage. A response that waits for one should not.
     this.#jobs = new Jobs(database, settings, runId ? undefined : settings.leaseMs);
@@ -53,7 +54,12 @@ export class StoredLedger implements Ledger {
       close: (final) => {
         clearInterval(timer);
         const closing = note.write(final && this.#dataOf("closed", final));
-        return this.#track(closing.then((job) => job && this.#deliver(job)));
+        const deliver = async (job: Job | undefined): Promise<void> => {
+          if (job) await this.#deliver(job);
+          // Erasing a user removes the job, but the request has been made all the same.
+          else if (final && this.isThreadGone()) await callHook(this.settings, "usage", final);
+        };
+        return this.#track(closing.then(deliver));
       },
     };
   }

@@ -11,7 +11,7 @@ import { firstWordsOf } from "../thread/title.js";
 import { type Changed, treeOf } from "../thread/tree.js";
 import { Catalog } from "./catalog.js";
 import { announceClosing, awaitClosing } from "./closing.js";
-import { lastThread } from "./last-thread.js";
+import { tabValue } from "./tab-value.js";
 import { memoryStorage } from "./memory.js";
 import { Replica, type ReplicaContext } from "./replica.js";
 import type { UserStorage } from "./user-storage.js";
@@ -215,7 +215,7 @@ export class StoredThreads implements ThreadBackend, ReplicaContext {
       // A chat with no storage has had a thread from the start.
       this.#show(new Replica(this, { id: threadId }), true);
     } else {
-      const preferredId = lastThread(this.#tabKey);
+      const preferredId = tabValue(this.#tabKey);
       await awaitClosing(this.#shared);
       const replica = await this.#firstThread(preferredId);
       const seed = this.host.snapshot();
@@ -313,7 +313,7 @@ export class StoredThreads implements ThreadBackend, ReplicaContext {
 
   #show(replica: Replica, isInChat = false): void {
     this.#replicas.set(replica.id, (this.#current = replica));
-    if (!this.#placeholder) lastThread(this.#tabKey, replica.id);
+    if (!this.#placeholder) tabValue(this.#tabKey, replica.id);
     replica.open(isInChat);
     this.#publish();
   }
@@ -348,7 +348,7 @@ export class StoredThreads implements ThreadBackend, ReplicaContext {
   }
 
   #keepPlaceholder(): void {
-    if (this.#placeholder) lastThread(this.#tabKey, this.#open.id);
+    if (this.#placeholder) tabValue(this.#tabKey, this.#open.id);
     this.#placeholder = undefined;
   }
 

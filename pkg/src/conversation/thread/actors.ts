@@ -139,6 +139,12 @@ function ruleFor(next: NextThread, request: ThreadRequest, actor: Actor): void {
     for (const message of messages) append(next, message);
     return;
   }
+  // An answer that was given during a hand-off is carried out after it, so no message may cancel it.
+  if (next.isHandedOff && messages.length > 0 && hasAnswers(path.at(-1))) {
+    for (const message of messages)
+      rule(next, { op: "queue", message, id: (request as Operation).id });
+    return;
+  }
   if (request.op === "unqueue" || request.op === "sendQueued") {
     if (queuedIn(next, request.messageId)?.isProtected)
       throw forbidden("Someone else wrote this message.");

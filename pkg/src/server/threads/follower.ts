@@ -160,6 +160,8 @@ export class Follower {
     let records = this.#listRecord;
     this.#listRecord = "";
     if (!news) return records || HEARTBEAT;
+    // The thread has been erased, which the reader is told when it connects again.
+    if (news.revision === 0 && position.revision > 0) return undefined;
 
     // The thread comes first, so that a page has the final messages when it hears a run end.
     const lastLease = this.#lastLease;

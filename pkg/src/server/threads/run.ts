@@ -114,7 +114,13 @@ export class StoredRun implements LeaseHolder {
     this.#checkpoints = new Checkpoints(thread, this.#masker);
     this.#request = requestOf(thread, header.requestId);
     this.#lease = new RunLease(thread, JSON.stringify(header), services, this);
-    this.#ledger = new StoredLedger(services.database, settings, thread.userId, header.runId);
+    this.#ledger = new StoredLedger(
+      services.database,
+      settings,
+      thread.userId,
+      header.runId,
+      () => thread.isDeleted,
+    );
     this.#earlierUsage = this.#recoverUsage();
     const port: Port = { drive: (turn) => this.#drive(turn, port), warm: async () => {} };
     this.#turn = startTurn(
@@ -227,6 +233,9 @@ export class StoredRun implements LeaseHolder {
         refusal instanceof FactoryRefusal
           ? await refusal.toFailure()
           : { code: "server_error", message: this.#masker.thrown(error), retryable: true };
+      // No page is there to be told of a refusal of what server code sent.
+      const isUnheard = refusal instanceof FactoryRefusal && this.#request.isFromServer;
+      if (isUnheard) callSafely(this.#onError, new MillraceError(failure));
       return turn.end("error", this.#masker.unmasked(failure));
     }
     const { onUsage, onFinish } = this.settings;

@@ -231,7 +231,9 @@ export class ThreadService {
   ): Response {
     const { runs } = this.operations;
     const { userId, id } = thread;
-    const update = thread.updateSince(since, posted);
+    // The page has seen a thread whose rows have been erased since.
+    const erased = since > thread.revision && { revision: since + 1, deleted: true };
+    const update = { ...thread.updateSince(since, posted), ...erased };
     // Next.js reads a response's body outside its request's scope.
     const revive = (): Promise<Revival> =>
       occasion.visit.scope.run(() => runs.revive(occasion, userId, id));

@@ -136,7 +136,9 @@ export class Watcher {
   #consider(waiter: Waiter, news: ThreadNews): void {
     const isOwn = this.isOwn(waiter.userId, waiter.threadId, news.lease);
     const isLapsed = news.isLapsed && !isOwn && !this.database.isRecovering;
-    const hasChanged = news.revision > waiter.revision || news.lease !== waiter.cursor?.lease;
+    const isErased = news.revision === 0 && waiter.revision > 0;
+    const hasChanged =
+      isErased || news.revision > waiter.revision || news.lease !== waiter.cursor?.lease;
     if (isLapsed || hasChanged || news.output.length > 0)
       this.#answer(waiter, { ...news, isLapsed });
   }

@@ -24,6 +24,7 @@ export interface RequestPlan {
   isStream?: boolean;
   /** In place of the agent's own. */
   fetch?: ConnectOptions["fetch"];
+  timeouts?: ConnectOptions["timeouts"];
 }
 
 /** A request to a backend. After a 401 it is sent once more, if there is a token to refresh. */
@@ -94,7 +95,10 @@ export class BackendRequest {
       if (canRefresh) this.#send(true);
       else receiver.end(toFailure(fatal("unauthorized", SIGN_IN), "unauthorized"));
     };
-    const exchange = (this.#exchange = new Exchange({ ...receiver, head }, options.timeouts));
+    const exchange = (this.#exchange = new Exchange(
+      { ...receiver, head },
+      this.request.timeouts ?? options.timeouts,
+    ));
     send ??= options.fetch ?? platformFetch();
     await exchange.open(observed(send, secrets, this.core.owner.requestListener()), url, init);
   }

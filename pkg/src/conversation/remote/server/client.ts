@@ -42,7 +42,8 @@ export class Client {
 
   /** Returns what closes the request. */
   open(command: AnyCommand, extras: Extras | undefined, reader: Reader): () => void {
-    const options = { ...this.options, timeouts: { ...TIMEOUTS, ...this.options.timeouts } };
+    const { options } = this;
+    const timeouts = { ...TIMEOUTS, ...options.timeouts };
     const millrace = { ...command, user: this.user };
     const decoder = new TextDecoder();
     /** It reads no events. It learns the credentials, and words a refusal without them. */
@@ -79,7 +80,7 @@ export class Client {
           requestListener: this.requestListener,
         });
         const isStream = STREAMED.includes(command.op) && !("stream" in command);
-        const plan = { url: options.url, headers: extras?.headers, isStream };
+        const plan = { url: options.url, headers: extras?.headers, isStream, timeouts };
         request = new BackendRequest(
           options,
           core,

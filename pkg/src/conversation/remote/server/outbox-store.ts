@@ -2,7 +2,10 @@
 
 import { type DBSchema, type IDBPDatabase, openDB } from "idb";
 import type { Failure } from "../../../../generated/types.js";
+import { randomId } from "../../../shim/random.js";
 import type { Choices } from "../../../shim/run/offer.js";
+import { tabValue } from "../../storage/tab-value.js";
+import { messagesIn } from "../../thread/protocol.js";
 import type { ThreadRequest } from "../../thread/state.js";
 
 /** An operation that the server has not confirmed. It never holds an action's headers or body. */
@@ -19,9 +22,24 @@ export interface OutboxRecord {
   refusal?: Failure;
 }
 
-interface Schema extends DBSchema {
-  operations: { key: string; value: OutboxRecord & { owner: string }; indexes: { owner: string } };
+/** A record that was made before the server had said who the user is. */
+interface Unowned {
+  /** The last user confirmed in this browser before that. */
+  lastUser?: string;
+  tab?: string;
 }
+
+type StoredRecord = OutboxRecord & Unowned & { owner: string };
+
+interface Schema extends DBSchema {
+  operations: { key: string; value: StoredRecord; indexes: { owner: string } };
+}
+
+const UNSURE: Failure = {
+  code: "unauthorized",
+  message: "This was written before the server could say who was signed in, so it was not sent.",
+  retryable: true,
+};
 
 let connection: Promise<IDBPDatabase<Schema>> | undefined;
 
@@ -45,25 +63,47 @@ export class OutboxStore {
     this.#lastUser(user);
   }
 
-  /** With what was typed before the browser's first user was confirmed. */
   async read(): Promise<OutboxRecord[]> {
-    if (!this.#user) return [];
+    const user = this.#user;
+    if (!user) return [];
     const database = await connect();
-    const of = (user: string): Promise<OutboxRecord[]> =>
-      database.getAllFromIndex("operations", "owner", `${this.scope} ${user}`);
-    const [own, unowned] = await Promise.all([of(this.#user), of("")]);
-    await Promise.all(unowned.map((record) => this.put(record)));
-    return [...own, ...unowned];
+    const of = (owner: string): Promise<StoredRecord[]> =>
+      database.getAllFromIndex("operations", "owner", `${this.scope} ${owner}`);
+    const [own, unowned] = await Promise.all([of(user), of("")]);
+    const adopted = await Promise.all(unowned.map((record) => this.#adopt(record, user)));
+    return [...own, ...adopted.flat()];
   }
 
-  /** What is typed while the server cannot say who the user is belongs to the last one confirmed. */
   async put(record: OutboxRecord): Promise<void> {
-    const owner = `${this.scope} ${this.#user ?? this.#lastUser() ?? ""}`;
-    await (await connect()).put("operations", { ...record, owner });
+    const unowned = !this.#user && { lastUser: this.#lastUser(), tab: this.#tab() };
+    const stored = { ...record, ...unowned, owner: `${this.scope} ${this.#user ?? ""}` };
+    await (await connect()).put("operations", stored);
   }
 
   async delete(id: string): Promise<void> {
     await (await connect()).delete("operations", id);
+  }
+
+  /**
+   * If the user has changed since, either may have made it, so it goes to neither. Otherwise it is
+   * this user's, and is sent unasked only by the tab that made it.
+   */
+  async #adopt({ lastUser, tab, ...record }: StoredRecord, user: string): Promise<OutboxRecord[]> {
+    const isOfThisTab = tab !== undefined && tab === this.#tab();
+    const hasText = messagesIn(record.request).length > 0;
+    if ((lastUser ?? user) !== user || !(isOfThisTab || hasText)) {
+      await this.delete(record.id);
+      return [];
+    }
+    const adopted = isOfThisTab ? record : { ...record, refusal: UNSURE };
+    await this.put(adopted);
+    return [adopted];
+  }
+
+  /** A random id that outlives a reload. */
+  #tab(): string | undefined {
+    const key = `${this.scope}:tab`;
+    return tabValue(key) ?? tabValue(key, randomId());
   }
 
   #lastUser(user?: string): string | undefined {

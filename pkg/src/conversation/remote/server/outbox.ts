@@ -23,12 +23,18 @@ import type { OutboxRecord, OutboxStore } from "./outbox-store.js";
 const LATE_MS = 1_500;
 const BUSY_MS = 1_000;
 const MAX_DELAY_MS = 5_000;
-/** The operation itself is at fault, so posting it again would not help. */
-const REFUSALS = [400, 404, 413, 422];
+/** The server will not take this operation, so it must not be posted again unasked. */
+const REFUSALS = [400, 403, 404, 413, 422];
 const UNREAD: Failure = {
   code: "bad_request",
   message: "The page was closed before this message's files had been read.",
   retryable: false,
+};
+
+const OTHER_USER: Failure = {
+  code: "unauthorized",
+  message: "Another user is signed in now, so this was not sent.",
+  retryable: true,
 };
 
 export interface OutboxEntry {
@@ -168,11 +174,21 @@ export class Outbox {
     this.entries.sort((one, other) => one.record.createdAt - other.record.createdAt);
   }
 
-  /** Forgets everything. It stays in the store, for its user. */
-  clear(): void {
+  /**
+   * Another user has signed in. What was waiting stays in the store, for its own user. A message
+   * that was typed just now is from whoever is at the page, so it stays on show, unsent.
+   */
+  changeUser(): void {
+    const fresh = this.entries.filter(({ record, isLate }) => {
+      const hasWaited = isLate || record.refusal || this.stallOf(record.threadId);
+      return !hasWaited && messagesIn(record.request).length > 0;
+    });
+    for (const entry of fresh) this.remove(entry);
     for (const { timer } of this.#lanes.values()) clearTimeout(timer);
     this.#lanes.clear();
-    this.entries = [];
+    this.entries = fresh.map(({ record }) => {
+      return { record: { ...record, isFirst: true, refusal: OTHER_USER }, isUnchecked: true };
+    });
     this.store.setUser(undefined);
   }
 

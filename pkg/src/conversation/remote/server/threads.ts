@@ -6,7 +6,7 @@ import { randomId } from "../../../shim/random.js";
 import { takeOffer } from "../../../shim/remote/choices.js";
 import type { ConnectOptions } from "../../../shim/remote/options.js";
 import type { ChatState, Unsent } from "../../../shim/run/state.js";
-import { lastThread } from "../../storage/last-thread.js";
+import { tabValue } from "../../storage/tab-value.js";
 import { apply } from "../../thread/apply.js";
 import type { SubmitOptions, ThreadBackend, ThreadHost } from "../../thread/backend.js";
 import { checksum, type CommandResult } from "../../thread/protocol.js";
@@ -35,6 +35,7 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
   /** The open thread is being left, and has nothing more to show. */
   #isLeaving = false;
   #isClosed = false;
+  #userChangedAt = -Infinity;
   #connection: ChatState["connection"] = "idle";
   /** Why a change that the chat had shown was refused. */
   #changeFailure: Failure | undefined;
@@ -205,11 +206,17 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
   otherUser(): void {
     if (!this.user || this.#isClosed) return;
     this.client.user = undefined;
-    this.outbox.clear();
+    this.outbox.changeUser();
     for (const end of this.#renames.values()) end();
     this.#list.takeFirstPage({});
     this.#isPlaceholder = true;
-    const reopening = this.#show(new ConfirmedThread(randomId())).then(() => this.#openFirst());
+    // A server that names another user at every request must not be asked without a pause.
+    const isRepeat = Date.now() - this.#userChangedAt < REOPEN_MS;
+    this.#userChangedAt = Date.now();
+    const reopening = this.#show(new ConfirmedThread(randomId())).then(async () => {
+      if (isRepeat) this.#reopenTimer = setTimeout(() => this.#reopen(), REOPEN_MS);
+      else await this.#openFirst();
+    });
     void this.host.load(reopening.catch(() => {}));
   }
 
@@ -249,8 +256,8 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
 
   /** Opens the thread that this tab last showed, or else the user's latest. */
   async #openFirst(seed?: Tree): Promise<void> {
-    const lastId = lastThread(this.#scope);
-    const isBlank = lastId !== undefined && lastId === lastThread(`${this.#scope}:blank`);
+    const lastId = tabValue(this.#scope);
+    const isBlank = lastId !== undefined && lastId === tabValue(`${this.#scope}:blank`);
     let result: CommandResult;
     try {
       result = await this.client.ask({ op: "open", threadId: lastId, orLatest: !isBlank });
@@ -275,7 +282,7 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
       if (thread) confirmed.take(thread);
       await this.#show(confirmed, { seed, isAnnounced: !!thread });
       this.#isPlaceholder = false;
-      lastThread(this.#scope, confirmed.id);
+      tabValue(this.#scope, confirmed.id);
     } else if (!this.#open.session.feed.isOpen) {
       this.#open.session.feed.refresh();
     }
@@ -292,8 +299,8 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
   #keepOpen(): void {
     const { id, confirmed } = this.#open;
     this.#isPlaceholder = false;
-    lastThread(this.#scope, id);
-    if (!confirmed.exists) lastThread(`${this.#scope}:blank`, id);
+    tabValue(this.#scope, id);
+    if (!confirmed.exists) tabValue(`${this.#scope}:blank`, id);
   }
 
   async #read(threadId: string): Promise<ConfirmedThread> {
