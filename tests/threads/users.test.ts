@@ -1,7 +1,7 @@
 // One user's threads never reach another: on the server, and in a browser that both use.
 
 import { createChat } from "millrace";
-import { createHandler } from "millrace/server";
+import { anonymous, createHandler } from "millrace/server";
 import { indexedDBStorage, memoryStorage } from "millrace/storage";
 import { turn } from "millrace/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -136,6 +136,25 @@ describe("a page's storage, behind a handler and with no id", () => {
     expect(waiting.getState()).toMatchObject({ loading: true, messages: [] });
     session.barrier.resolve();
     expect(await texts).toEqual(["Mine", "Hi"]);
+  });
+
+  test.each([
+    ["a visitor's opens", anonymous(), ["Mine", "Hi"]],
+    ["a signed-in user's does not open", () => "user", []],
+  ])("%s while the handler is down", async (_, authorize, texts) => {
+    const items = new Map();
+    const localStorage = {
+      getItem: (key) => items.get(key),
+      setItem: (...pair) => items.set(...pair),
+    };
+    vi.stubGlobal("window", { localStorage });
+    onTestFinished(() => void vi.unstubAllGlobals());
+    const { open, textsIn, agent } = browser();
+    await open({ agent: clientOf(createHandler(agent, { secret, authorize })) }).sendMessage(
+      "Mine",
+    );
+    const down = clientOf(() => new Response("Down", { status: 500 }));
+    expect(await textsIn(open({ agent: down }))).toEqual(texts);
   });
 
   test("gives the threads that were there to the first user confirmed", async () => {

@@ -128,6 +128,33 @@ Speaker's notes: Speak slowly
       "I. new\n  I(a) new\n  I(b) new\nII. new\n  II(a) new",
     );
   });
+
+  test("keeps what is raised, lowered or struck out apart from what is not", async () => {
+    const run = (text, format = "") => `<w:r><w:rPr>${format}</w:rPr><w:t>${text}</w:t></w:r>`;
+    const runs = [
+      run("$20", "<w:strike/>"),
+      run("10", '<w:strike w:val="0"/>'),
+      run("2", '<w:vertAlign w:val="superscript"/>'),
+      run("H"),
+      run("2", '<w:vertAlign w:val="subscript"/>'),
+    ];
+    const document = wordDocument(`<w:p>${runs.join("")}</w:p>`);
+    expect((await read(file(document, "a.docx"))).text).toBe(
+      "<del>$20</del>10<sup>2</sup>H<sub>2</sub>",
+    );
+  });
+
+  test("does so in OpenDocument too", async () => {
+    const style = (name, format) =>
+      `<style:style style:name="${name}"><style:text-properties ${format}/></style:style>`;
+    const styles =
+      style("A", 'style:text-position="super 58%"') +
+      style("B", 'style:text-line-through-style="solid"');
+    const span = (name, text) => `<text:span text:style-name="${name}">${text}</text:span>`;
+    const cell = `<table:table-cell><text:p>${span("B", "9")}10${span("A", "2")}</text:p></table:table-cell>`;
+    const sheet = openSheet(`${styles}<table:table-row>${cell}</table:table-row>`);
+    expect((await read(file(sheet, "a.ods"))).text).toContain("<del>9</del>10<sup>2</sup>");
+  });
 });
 
 describe("a document without text names the cause", () => {

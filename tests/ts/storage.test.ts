@@ -167,6 +167,15 @@ describe("saving", () => {
   });
 });
 
+test.each([
+  [401, 0],
+  [503, 1],
+])("`resume` after a %i asks the model %i times", async (status, count) => {
+  const storage = memoryStorage();
+  await (await openChat(storage, [turn.error(status)])).chat.sendMessage("a");
+  expect((await openChat(storage, yes, { resume: true })).requests).toHaveLength(count);
+});
+
 describe("after a crash", () => {
   test("a pending call stays pending beside an interrupted one, and an answer stays given", async () => {
     const storage = memoryStorage();

@@ -5,7 +5,7 @@ use std::mem;
 
 use super::numbering::List;
 use super::package::{Node, Package, Tag};
-use super::writer::{MAX_LIST_LEVEL, Writer};
+use super::writer::{LOWERED, MAX_LIST_LEVEL, Marks, RAISED, STRUCK, UNMARKED, Writer};
 use crate::{Problem, Result, check_length};
 
 pub const MANIFEST: &str = "META-INF/manifest.xml";
@@ -66,12 +66,28 @@ async fn read_margins(package: &mut Package<'_>, out: &mut Writer) -> Result {
         .await
 }
 
+/// A position is `super`, `sub` or a percentage, and then a size.
+fn marks_of(properties: &Tag<'_>) -> Marks {
+    if !matches!(&*properties.text("text-line-through-style"), "" | "none") {
+        return STRUCK;
+    }
+    match properties.text("text-position").split(' ').next().unwrap_or_default() {
+        "" | "0" | "0%" => UNMARKED,
+        position if position == "sub" || position.starts_with('-') => LOWERED,
+        _ => RAISED,
+    }
+}
+
 #[derive(Default)]
 struct Reader {
     lists: BTreeMap<String, List>,
     /// The style that is being defined, or that of the open list.
     list_name: String,
     list_depth: usize,
+    /// The text style that is being defined, the marks of each, and what closes each open span.
+    style_name: String,
+    marks: BTreeMap<String, Marks>,
+    closings: Vec<&'static str>,
     /// An item has begun, and its first paragraph has not.
     is_item_new: bool,
     paragraph_depth: usize,
@@ -117,6 +133,17 @@ impl Reader {
         match name {
             "spreadsheet" => self.sheet = Some(Sheet::default()),
             "text" => self.is_text_document = true,
+            "style" => self.style_name = tag.text("name").into(),
+            "text-properties" => {
+                self.marks.insert(self.style_name.clone(), marks_of(tag));
+            }
+            "span" if self.paragraph_depth > 0 => {
+                let marks = self.marks.get(&*tag.text("style-name")).copied().unwrap_or(UNMARKED);
+                self.closings.push(marks.1);
+                if marks != UNMARKED {
+                    self.add(marks.0, out)?;
+                }
+            }
             "list-style" => self.list_name = tag.text("name").into(),
             "outline-style" => OUTLINE.clone_into(&mut self.list_name),
             "list-level-style-number" | "outline-level-style" => self.define_level(tag),
@@ -170,6 +197,11 @@ impl Reader {
 
     fn close(&mut self, name: &str, out: &mut Writer) -> Result {
         match (name, &mut self.sheet) {
+            ("span", _) => {
+                if let Some(closing) = self.closings.pop().filter(|it| !it.is_empty()) {
+                    self.add(closing, out)?;
+                }
+            }
             ("frame", _) => self.is_slide_title = false,
             ("notes", _) => self.opening = "",
             ("note" | "annotation", sheet) => {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use super::numbering::List;
 use super::package::{Node, Package, Tag};
-use super::writer::Writer;
+use super::writer::{LOWERED, RAISED, STRUCK, UNMARKED, Writer};
 use crate::Result;
 
 /// Second copies for older programs, what tracked changes replaced, and the places of tab stops.
-const SKIPPED: &[&str] = &["Fallback", "del", "moveFrom", "pPrChange", "tcPrChange", "tabs", "rt"];
+const SKIPPED: &[&str] =
+    &["Fallback", "del", "moveFrom", "pPrChange", "rPrChange", "tcPrChange", "tabs", "rt"];
 /// The kinds of the parts that follow the body, with their titles.
 const APPENDED: &[(&str, &str)] = &[
     ("footnotes", "Footnotes"),
@@ -139,6 +140,7 @@ impl Styles {
     ) -> Result {
         let mut format = Format::default();
         let mut is_text = false;
+        let mut marks = UNMARKED;
         let mut span = 1;
         // Of the note whose text comes next.
         let mut note_mark = String::new();
@@ -158,8 +160,23 @@ impl Styles {
                         is_text = true;
                         out.add(&note_mark)?;
                         note_mark.clear();
+                        out.add(marks.0)?;
                     }
-                    Node::Close("t") => is_text = false,
+                    Node::Close("t") => {
+                        is_text = false;
+                        out.add(marks.1)?;
+                    }
+                    Node::Open("r", _) => marks = UNMARKED,
+                    Node::Open("vertAlign", tag) => match &*tag.text("val") {
+                        "superscript" => marks = RAISED,
+                        "subscript" => marks = LOWERED,
+                        _ => {}
+                    },
+                    Node::Open("strike" | "dstrike", tag) => {
+                        if !matches!(&*tag.text("val"), "0" | "false" | "off") {
+                            marks = STRUCK;
+                        }
+                    }
                     Node::Text(text) if is_text => out.add(text)?,
                     Node::Open("tab" | "ptab", _) => out.add("\t")?,
                     Node::Open("br" | "cr", _) => out.add("\n")?,

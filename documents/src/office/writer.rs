@@ -11,6 +11,14 @@ const MAX_HEADING_LEVEL: usize = 6;
 pub const MAX_LIST_LEVEL: usize = 8;
 const MAX_TABLE_COLUMNS: usize = 1_024;
 
+/// What is written before and after some text. Without these, 10² would read as 102, and a price
+/// that was struck out as one that holds.
+pub type Marks = (&'static str, &'static str);
+pub const UNMARKED: Marks = ("", "");
+pub const RAISED: Marks = ("<sup>", "</sup>");
+pub const LOWERED: Marks = ("<sub>", "</sub>");
+pub const STRUCK: Marks = ("<del>", "</del>");
+
 #[derive(Default)]
 pub struct Writer {
     text: String,

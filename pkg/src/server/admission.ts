@@ -1,7 +1,7 @@
 // What every request passes before anything is done for it: the check of its version,
 // `authorize`, the limits on its body, and a visitor's id.
 
-import { checksum } from "../conversation/thread/protocol.js";
+import { checksum, VISITOR_KEY } from "../conversation/thread/protocol.js";
 import {
   OUTDATED,
   OUTDATED_STATUS,
@@ -85,8 +85,9 @@ export class Admission {
     }
     const maxOutputTokens =
       visitors.maxOutputTokens < Infinity ? visitors.maxOutputTokens : undefined;
+    const caller = this.#callerOf({ userId, request, maxOutputTokens });
     return {
-      caller: this.#callerOf({ userId, request, maxOutputTokens }),
+      caller: { ...caller, userKey: VISITOR_KEY + caller.userKey },
       body,
       settings,
       signer: async () => alsoTrusting(await this.#signerFor(userId), common),

@@ -2,7 +2,9 @@
 // one, every call fails, and the chat goes on in memory as it does when any storage fails.
 
 import { MillraceError, toFailure } from "../../shim/error.js";
+import { VISITOR_KEY } from "../thread/protocol.js";
 import { VERSION } from "./format.js";
+import { lastUser } from "./last-user.js";
 import type {
   ChatStorage,
   ItemRecord,
@@ -80,13 +82,28 @@ export class UserStorage implements ChatStorage {
 
   /** Threads that were stored before any user was confirmed go to the first. */
   async #findScope(chatId: string): Promise<string> {
-    const user = (this.user ??= await this.confirmUser());
+    const user = (this.user ??= await this.#findUser(chatId));
     const ownerOf = async (): Promise<string | undefined> =>
       (await this.storage.read(chatId, OWNER_ID, 0))?.thread.title;
     const claim = { version: VERSION, id: OWNER_ID, revision: 1, deleted: true, title: user };
     let owner = await ownerOf();
     owner ??= (await this.storage.write(chatId, claim, [], 0)) ? user : await ownerOf();
     return owner === user ? chatId : `${chatId}:${user}`;
+  }
+
+  /** A visitor's threads belong to the browser, so they open even if the handler cannot be reached. */
+  async #findUser(chatId: string): Promise<string> {
+    const key = `millrace:${JSON.stringify([this.storage.tabs?.name, chatId])}:last-user`;
+    try {
+      const user = await this.confirmUser();
+      lastUser(key, user);
+      return user;
+    } catch (error) {
+      const last = lastUser(key);
+      const isOutage = ((error as MillraceError).status ?? 500) >= 500;
+      if (isOutage && last?.startsWith(VISITOR_KEY)) return last;
+      throw error;
+    }
   }
 
   /** All users' tabs share a channel, since it is joined before the user is known. */

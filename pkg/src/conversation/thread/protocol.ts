@@ -10,6 +10,9 @@ import type { RunState, ThreadRequest, ThreadState } from "./state.js";
 /** How many threads a page of the list holds. */
 export const PAGE_SIZE = 50;
 
+/** Begins the key of a user who is only a browser, and so cannot sign out. */
+export const VISITOR_KEY = "visitor.";
+
 /** The next chunk of output that the page needs. */
 export interface Cursor {
   lease: string;

@@ -29,6 +29,8 @@ export function operationOf(
     const last = nodeOf(tree, lastId)?.message;
     const asksBackend =
       when === "unfinished" && rejoin && (traits.reattaches || traits.keepsHistory);
+    // Each visit would otherwise ask again for what is sure to fail.
+    if (when === "cut-off" && thread.failure?.retryable === false) return undefined;
     const isForced = (last && last === after) || asksBackend;
     if (!isForced && !isAsRequired(last, when)) return undefined;
     const copy = !traits.keepsHistory && { spareId };

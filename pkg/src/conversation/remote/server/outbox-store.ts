@@ -4,6 +4,7 @@ import { type DBSchema, type IDBPDatabase, openDB } from "idb";
 import type { Failure } from "../../../../generated/types.js";
 import { randomId } from "../../../shim/random.js";
 import type { Choices } from "../../../shim/run/offer.js";
+import { lastUser } from "../../storage/last-user.js";
 import { tabValue } from "../../storage/tab-value.js";
 import { messagesIn } from "../../thread/protocol.js";
 import type { ThreadRequest } from "../../thread/state.js";
@@ -60,7 +61,7 @@ export class OutboxStore {
   /** Without a user, nothing is read until the next is confirmed. */
   setUser(user: string | undefined): void {
     this.#user = user;
-    this.#lastUser(user);
+    lastUser(this.#lastUserKey, user);
   }
 
   async read(): Promise<OutboxRecord[]> {
@@ -75,7 +76,7 @@ export class OutboxStore {
   }
 
   async put(record: OutboxRecord): Promise<void> {
-    const unowned = !this.#user && { lastUser: this.#lastUser(), tab: this.#tab() };
+    const unowned = !this.#user && { lastUser: lastUser(this.#lastUserKey), tab: this.#tab() };
     const stored = { ...record, ...unowned, owner: `${this.scope} ${this.#user ?? ""}` };
     await (await connect()).put("operations", stored);
   }
@@ -88,10 +89,13 @@ export class OutboxStore {
    * If the user has changed since, either may have made it, so it goes to neither. Otherwise it is
    * this user's, and is sent unasked only by the tab that made it.
    */
-  async #adopt({ lastUser, tab, ...record }: StoredRecord, user: string): Promise<OutboxRecord[]> {
+  async #adopt(
+    { lastUser: before, tab, ...record }: StoredRecord,
+    user: string,
+  ): Promise<OutboxRecord[]> {
     const isOfThisTab = tab !== undefined && tab === this.#tab();
     const hasText = messagesIn(record.request).length > 0;
-    if ((lastUser ?? user) !== user || !(isOfThisTab || hasText)) {
+    if ((before ?? user) !== user || !(isOfThisTab || hasText)) {
       await this.delete(record.id);
       return [];
     }
@@ -104,16 +108,6 @@ export class OutboxStore {
   #tab(): string | undefined {
     const key = `${this.scope}:tab`;
     return tabValue(key) ?? tabValue(key, randomId());
-  }
-
-  #lastUser(user?: string): string | undefined {
-    try {
-      if (user) window.localStorage.setItem(this.#lastUserKey, user);
-      return window.localStorage.getItem(this.#lastUserKey) ?? undefined;
-    } catch {
-      // It may be missing, blocked or full.
-      return undefined;
-    }
   }
 }
 
