@@ -320,9 +320,28 @@ pub struct Pending {
     pub input: Json,
     /// In the event of an approval: what it is asked under, which its call keeps.
     pub terms: Option<Json>,
+    /// Only someone with this role may approve it.
+    pub approver: Option<Id>,
+    /// Its tool has called `defer()`, so it waits for a job. `until` is when it is given up.
+    #[cfg_attr(feature = "typescript", ts(type = "{ until?: number }", optional))]
+    pub deferred: Option<Json>,
 }
 
 impl Pending {
+    /// One that the conversation's own user answers.
+    pub fn new(kind: PendingKind, id: Id, tool_call_id: Id, tool_name: Id, input: Json) -> Self {
+        Self {
+            kind,
+            id,
+            tool_call_id,
+            tool_name,
+            input,
+            terms: None,
+            approver: None,
+            deferred: None,
+        }
+    }
+
     pub fn into_event(self) -> Event {
         match self.kind {
             PendingKind::Approval => Event::ApprovalRequested(self),

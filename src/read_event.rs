@@ -151,8 +151,13 @@ fn call_event(kind: &str, tool_call_id: Id, fields: Fields<'_>) -> Option<Event>
             let is_question = kind == "question.asked";
             let kind = if is_question { PendingKind::Question } else { PendingKind::Approval };
             let id = fields.id("id").unwrap_or_else(|| tool_call_id.clone());
-            let (input, terms) = (fields.json("input"), event.get("terms").map(Json::of));
-            Pending { kind, id, tool_call_id, tool_name, input, terms }.into_event()
+            Pending {
+                terms: event.get("terms").map(Json::of),
+                approver: fields.id("approver"),
+                deferred: event["deferred"].is_object().then(|| fields.json("deferred")),
+                ..Pending::new(kind, id, tool_call_id, tool_name, fields.json("input"))
+            }
+            .into_event()
         }
         "subagent.start" => {
             Event::SubagentStart { tool_call_id, tool_name, task: event["task"].text().to_owned() }

@@ -28,6 +28,17 @@ export function agentFor(customer, thread, orders) {
         needsApproval: true,
         execute: ({ order }, { idempotencyKey }) => orders.refund(customer, order, idempotencyKey),
       }),
+      giveVoucher: tool({
+        description: "Gives the customer a voucher",
+        inputSchema: z.object({ euros: z.number().positive() }),
+        idempotent: true,
+        approver: "supervisor",
+        execute: ({ euros }, { idempotencyKey, approvedBy }) => ({
+          code: idempotencyKey,
+          worth: euros,
+          grantedBy: approvedBy.name,
+        }),
+      }),
       remind: tool({
         description: "Has you come back to the customer later",
         inputSchema: z.object({ seconds: z.number().min(1) }),

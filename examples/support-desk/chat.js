@@ -28,12 +28,20 @@ export function showChat(headers) {
   Object.assign(document.querySelector("millrace-chat"), {
     chat,
     approvalRenderers: { refund: refundPrompt },
+    toolTitles: { giveVoucher: "Your voucher" },
     toolRenderers: {
       findOrder: line("Looking up the order…", ({ order }, { item }) => `Order ${order}: ${item}`),
       refund: line("Preparing the refund…", (_, { euros }) => `Refunded €${euros}.`),
       remind: line(
         "Setting a reminder…",
         ({ seconds }) => `Reminder set for ${seconds} s from now.`,
+      ),
+      giveVoucher: line(
+        "Asking for a voucher…",
+        ({ euros }) => `Asked for a voucher of €${euros}.`,
+      ),
+      await_task: line("Checking…", (_, { output }) =>
+        output ? `Voucher code: ${output.code}` : "No voucher.",
       ),
       callPerson: line("Calling a colleague…", () => "Passed to the support team."),
     },

@@ -13,6 +13,8 @@ export function playModel({ body: { messages } }) {
   if (/remind/i.test(asked)) {
     return turn.toolCall("remind", { seconds: Number(/\d+/.exec(asked)?.[0] ?? 10) });
   }
+  if (/voucher/i.test(asked)) return turn.toolCall("giveVoucher", { euros: 20 });
+  if (/how long/i.test(asked)) return turn.text("A supervisor usually answers within the hour.");
   if (/person/i.test(asked)) return turn.toolCall("callPerson", {});
   if (order) return turn.toolCall("findOrder", { order });
   const steps = Array.from(
@@ -25,6 +27,9 @@ export function playModel({ body: { messages } }) {
 }
 
 function afterTool(result, order) {
+  if (result.includes("waits for the approval")) return turn.text("I have asked a supervisor.");
+  if (result.includes("grantedBy")) return turn.text("Your voucher has been approved.");
+  if (result.includes("giveVoucher")) return turn.text("I cannot give you a voucher.");
   if (result.includes("delivered")) {
     return turn.toolCall("refund", { order }, { text: "I found your kettle, and can refund it." });
   }

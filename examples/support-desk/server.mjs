@@ -45,6 +45,22 @@ async function setAutoReply(request) {
   return new Response(null, { status: 204 });
 }
 
+/** Lists what waits for a supervisor, or takes a decision. Check a real session here too. */
+async function approvals(request) {
+  const name = request.headers.get("x-supervisor");
+  if (!name) return new Response("This is for supervisors.", { status: 403 });
+  if (request.method === "GET")
+    return Response.json(await chat.pending({ approver: "supervisor" }));
+  const { userId, threadId, toolCallId, approved } = await request.json();
+  const author = { id: `supervisor:${name}`, name, role: "supervisor" };
+  try {
+    await chat.thread(userId, threadId).answer(toolCallId, { approved }, { author });
+    return new Response(null, { status: 204 });
+  } catch (error) {
+    return new Response(error.message, { status: error.status ?? 400 });
+  }
+}
+
 /** A real webhook checks its sender's signature first. */
 async function shipped(request) {
   const { id, customer, order } = await request.json();
@@ -58,17 +74,19 @@ async function shipped(request) {
 const routes = new Map([
   ["/api/chat", chat],
   ["/api/auto-reply", setAutoReply],
+  ["/api/approvals", approvals],
   ["/webhooks/shipped", shipped],
 ]);
 
 const bundle = { bundle: true, splitting: true, format: "esm", outdir: "page", write: false };
 const { outputFiles } = await build({
   ...bundle,
-  entryPoints: [here("page.js"), here("staff.js")],
+  entryPoints: [here("page.js"), here("staff.js"), here("supervisor.js")],
 });
 const files = new Map([
   ["/", await readFile(here("index.html"), "utf8")],
   ["/staff", await readFile(here("staff.html"), "utf8")],
+  ["/supervisor", await readFile(here("supervisor.html"), "utf8")],
   ...outputFiles.map(({ path, text }) => [`/${basename(path)}`, text]),
 ]);
 

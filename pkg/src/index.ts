@@ -19,6 +19,7 @@ export type { InferTools, Tool, ToolContext } from "./shim/agent/tool.js";
 export type { Chat, ChatOptions } from "./conversation/chat/types.js";
 export type { Message, MessagePart, ToolPart } from "./shim/message.js";
 export type { ChatState } from "./shim/run/state.js";
+export type { Task } from "./shim/run/task.js";
 export type { Agent, AgentEvent, Reply, Run, RunOptions } from "./shim/run/types.js";
 export type { Result } from "./shim/result.js";
 export type { UsageRecord } from "./shim/run/usage.js";

@@ -16,8 +16,8 @@ const files = [
 const GROUPS = {
   "first-load": [
     /^shim\/(error|message|random|sequence|unique|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool)\.ts$/,
-    /^shim\/run\/(?!continu|effect-pump|estimate|pace|patches|stored-calls).*\.ts$/,
-    /^conversation\/(thread\/(?!actors|apply|protocol|resume|title).*|chat\/(?!backends|extras|later).*)\.ts$/,
+    /^shim\/run\/(?!call-notes|continu|effect-pump|estimate|pace|patches|stored-calls).*\.ts$/,
+    /^conversation\/(thread\/(?!actors|apply|calls|protocol|resume|title).*|chat\/(?!backends|extras|later|page-tasks|task-actions).*)\.ts$/,
   ],
   later: [/^conversation\/(thread\/(apply|resume)|chat\/later\/.*)\.ts$/],
   drivers: [
@@ -36,7 +36,7 @@ const GROUPS = {
 const COPIED = {
   modules:
     /^shim\/(run\/(continuation|continue-request|pace|patches)|agent\/plans|http\/deadline|local\/(copy-json|load-files|model|payloads))\.ts$/,
-  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/plan|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails)|\?copy$/,
+  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/plan|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails|output|reply-writer)|\?copy$/,
 };
 
 /**

@@ -50,6 +50,22 @@ pub struct Config {
     pub has_goals: bool,
     pub output: Option<OutputConfig>,
     pub compaction: Option<CompactionConfig>,
+    /// The results of tasks that the model has yet to read.
+    pub deliveries: Vec<Delivery>,
+}
+
+/// A task's result, as the call that fetches it.
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", default)]
+pub struct Delivery {
+    pub tool_call_id: Id,
+    pub tool_name: Id,
+    pub input: Json,
+    pub output: Json,
+    pub model_output: Option<Json>,
+    /// It is worth a step of its own. Otherwise it waits for one that has another cause.
+    pub wakes: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
@@ -316,6 +332,8 @@ pub enum Input {
         id: Id,
         parts: Json,
     },
+    /// Replaces `Config::deliveries`.
+    Deliveries(Vec<Delivery>),
     /// An input guardrail refused a steer. The run goes on.
     SteerBlocked(Ruling),
     /// A related run has taken this call id.
@@ -371,6 +389,8 @@ pub struct ToolCheck {
     pub error_text: Option<String>,
     pub verdict: Option<Verdict>,
     pub needs_approval: Option<bool>,
+    /// The role that must approve the call. An approval by anyone else has not counted.
+    pub approver: Option<Id>,
     pub is_question: Option<bool>,
     pub sequential: Option<bool>,
     pub idempotent: Option<bool>,

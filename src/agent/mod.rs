@@ -4,6 +4,7 @@
 //! structured output), then `tools`.
 
 mod compaction;
+mod deliveries;
 mod draft;
 mod files;
 mod frames;
@@ -271,6 +272,7 @@ impl Run {
                 self.room.sent_tokens = tokens;
             }
             (Input::Steer { id, parts }, _) => self.steers.push(Event::InputSteered { id, parts }),
+            (Input::Deliveries(deliveries), _) => self.config.deliveries = deliveries,
             (Input::SteerBlocked(block), _) => {
                 let verdict = Verdict { rewrites: Vec::new(), blocks: vec![block] };
                 verdict.announce(GuardrailKind::Input, None, &mut self.out);
@@ -331,7 +333,9 @@ impl Run {
                 self.run_tools();
             }
             Next::Step => self.begin_loop_step(),
-            Next::Complete if !self.steers.is_empty() => self.begin_loop_step(),
+            Next::Complete if !self.steers.is_empty() || self.has_news_of_tasks() => {
+                self.begin_loop_step();
+            }
             Next::Complete if self.config.has_goals && self.has_chosen_to_stop() => {
                 self.phase = Phase::ReadingGoal;
                 self.out.ask(Effect::ReadGoal);
@@ -376,6 +380,9 @@ impl Run {
         }
         self.loop_steps += 1;
         self.structured.return_to_loop();
+        if !self.config.deliveries.is_empty() {
+            self.deliver_results();
+        }
         self.apply_steers();
         self.begin_step();
     }

@@ -104,7 +104,7 @@ impl ToolJob {
         }
     }
 
-    fn wait(&mut self, kind: PendingKind, out: &mut Outbox) {
+    fn wait(&mut self, kind: PendingKind, approver: Option<Id>, out: &mut Outbox) {
         self.state = State::Waiting;
         let terms = Some(&self.terms).filter(|it| kind == PendingKind::Approval && it.is_object());
         // Asking again is another question, which an interface must not take for the first.
@@ -114,7 +114,8 @@ impl ToolJob {
         };
         let (tool_name, input) = (self.name.clone(), self.input.clone());
         let (tool_call_id, terms) = (self.id.clone(), terms.map(Json::of));
-        out.emit(Pending { kind, id, tool_call_id, tool_name, input, terms }.into_event());
+        let pending = Pending::new(kind, id, tool_call_id, tool_name, input);
+        out.emit(Pending { terms, approver, ..pending }.into_event());
     }
 
     /// An approved call runs as it was shown, or not at all. Returns whether it is asked about again.
@@ -146,7 +147,7 @@ impl ToolJob {
         };
         self.terms = terms::renewed(&self.terms, tool, cause, problem);
         self.past = Past::Nothing;
-        self.wait(PendingKind::Approval, out);
+        self.wait(PendingKind::Approval, check.approver.clone(), out);
         true
     }
 
@@ -257,17 +258,19 @@ impl Batch {
         }
         if let Some(text) = &check.error_text {
             call.fail(text, out);
-        } else if check.needs_approval == Some(true) && call.past == Past::Nothing {
+        } else if check.needs_approval == Some(true)
+            && (call.past == Past::Nothing || check.approver.is_some())
+        {
             call.terms = terms.unwrap_or_default();
-            call.wait(PendingKind::Approval, out);
+            call.wait(PendingKind::Approval, check.approver, out);
         } else if let (Some(granted), Some(tool)) = (&check.granted, &check.definition)
             && terms::has_changed(&granted.to_value(), tool)
         {
             call.terms = terms.unwrap_or_default();
             call.terms.put("cause", "changed".into());
-            call.wait(PendingKind::Approval, out);
+            call.wait(PendingKind::Approval, check.approver, out);
         } else if check.is_question == Some(true) {
-            call.wait(PendingKind::Question, out);
+            call.wait(PendingKind::Question, None, out);
         } else {
             (call.state, call.is_sequential) = (State::Ready, check.sequential == Some(true));
         }
@@ -356,9 +359,11 @@ impl Batch {
             ToolOutcome::Error(text) => call.fail(&text, out),
             ToolOutcome::Interrupted(text) => call.interrupt(&text, out),
             ToolOutcome::Paused(pending) => {
-                let is_own = pending.iter().any(|pending| pending.tool_call_id == call.id);
+                let is_unstarted = pending
+                    .iter()
+                    .any(|pending| pending.tool_call_id == call.id && pending.deferred.is_none());
                 call.state = State::Waiting;
-                call.past = if is_own { Past::Approved } else { Past::Paused };
+                call.past = if is_unstarted { Past::Approved } else { Past::Paused };
                 for pending in pending {
                     out.emit(pending.into_event());
                 }

@@ -108,7 +108,8 @@ impl Child {
             id,
             tool_name: view["toolName"].text().to_owned(),
             task: view["task"].text().to_owned(),
-            status: Some(view["status"].clone()),
+            // One that was running when its process died must still be stopped.
+            status: Some(view["status"].clone()).filter(|status| status != "running"),
             texts: Vec::from_iter(view["text"].filled().map(|text| Text {
                 part_id: String::new(),
                 text: text.to_owned(),

@@ -57,6 +57,9 @@ pub fn apply(event: &Event, message: &mut OpenMessage) -> Option<()> {
                 part.remove_note("correction");
                 part.remove_note("always");
             }
+            if let Some(approver) = &pending.approver {
+                part.set_note("approver", &**approver);
+            }
         }
         Event::QuestionAsked(pending) => {
             let mut part = ToolPart::find(message, &pending.tool_call_id)?;
@@ -67,6 +70,9 @@ pub fn apply(event: &Event, message: &mut OpenMessage) -> Option<()> {
             part.remove("approval");
             part.set_approval(Approval::None);
             part.set_note("asked", &true);
+            if let Some(deferred) = &pending.deferred {
+                part.set_note("deferred", deferred);
+            }
         }
         Event::ToolStart { tool_call_id, .. } => {
             let mut part = ToolPart::find(message, tool_call_id)?;

@@ -89,6 +89,11 @@ test("every story plays to its end, with the inspector beside it", async () => {
   await shows(reply(page), "not its calls.");
   await shows(part(page, "subagent").getByRole("row"), "City", "Hanoi", "Cairo");
 
+  await tell(page, "Background work");
+  await shows(part(page, "task"), "of 20");
+  await part(page, "task").getByRole("button", { name: "Cancel" }).click();
+  await shows(part(page, "task"), "Cancelled");
+
   await tell(page, "Todos");
   await shows(reply(page), "the release is ready.");
   await shows(part(page, "todos"), "2 of 2");

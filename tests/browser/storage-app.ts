@@ -5,6 +5,8 @@ import { connect } from "millrace/remote";
 import { checkStorage, indexedDBStorage } from "millrace/storage";
 import { askUser } from "millrace/tools";
 
+import { researchAgent } from "../tasks/research-agent.mjs";
+
 const query = new URLSearchParams(location.search);
 if (query.has("noLocks")) delete Navigator.prototype.locks;
 
@@ -28,7 +30,11 @@ const local = createAgent({
     ask: askUser(),
   },
 });
-const agent = query.has("backend") ? connect({ protocol: "ai-sdk", url: "/api" }) : local;
+const agent = query.has("backend")
+  ? connect({ protocol: "ai-sdk", url: "/api" })
+  : query.has("research")
+    ? researchAgent("")
+    : local;
 const chat = createChat({ agent, storage: indexedDBStorage(), resume: query.has("resume") });
 const errors = [];
 chat.subscribe(({ storageError }) => storageError && errors.push(storageError.message));

@@ -73,6 +73,17 @@ test.for(["PGlite", "PostgreSQL"])("the desk serves two browsers on %s", slow, a
   await laptop.getByText("Here is your reminder.").first().waitFor();
   await poll(async () => (await stateOf(laptop)).status).toBe("ready");
 
+  // A voucher waits for a supervisor, through the customer's next message.
+  await say(laptop, "May I have a voucher?");
+  await laptop.getByText("Your voucher is waiting for approval from: supervisor").first().waitFor();
+  await laptop.locator('[part="task"]').getByRole("button", { name: "Cancel" }).waitFor();
+  await say(laptop, "How long will it take?");
+  await laptop.getByText("within the hour").first().waitFor();
+  const supervisor = await open(`${server.url}/supervisor`);
+  await supervisor.getByRole("button", { name: "Approve" }).click();
+  await laptop.getByText("Your voucher has been approved.").first().waitFor();
+  await poll(async () => (await stateOf(laptop)).status).toBe("ready");
+
   // Staff take over, write, and hand back.
   const staff = await open(`${server.url}/staff`);
   await staff.getByRole("button", { name: "Take over" }).click();

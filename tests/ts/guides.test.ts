@@ -27,6 +27,12 @@ test("a first chat streams in a terminal, and remembers what was said", async ()
   ]);
 });
 
+test("work that outlives a turn survives its crash test", async () => {
+  const program = followGuides("long-tasks").node(["--test", "--test-reporter=tap"]);
+  expect(await program.exited, program.output).toBe(0);
+  expect(program.output).toContain("# pass 1");
+});
+
 test("the tests of an agent pass", async () => {
   const program = followGuides("testing-an-agent").node(["--test", "--test-reporter=tap"]);
 

@@ -33,6 +33,10 @@ const asksToContinue = (message?: Said): boolean =>
 const wasNotRun = ({ content }: Said): boolean =>
   /cancelled before|was not run/.test(String(content));
 
+/** The call with which the loop tells of a task that has ended, or its result. */
+const isDelivery = (message: Said): boolean =>
+  /"(tool_call_)?id":"result_/.test(JSON.stringify(message));
+
 /** What the turn would have been with no cut, less what was said before Continue. */
 function restOfTurn(messages: Said[]): Turn {
   const uncut: Said[] = [];
@@ -53,8 +57,12 @@ function restOfTurn(messages: Said[]): Turn {
 
 /** Worked out from the request alone, so that a story goes on after a reload. */
 function nextTurn(messages: Said[], isContinued: boolean): Turn {
+  const last = messages.at(-1);
+  if (last?.role === "tool" && /^The task \S+ \(\w+\) is done/.test(String(last.content))) {
+    return turn.text("The catalogue is printed.");
+  }
   const asked = messages.findLastIndex(({ role }) => role === "user");
-  const since = messages.slice(asked);
+  const since = messages.slice(asked).filter((message) => !isDelivery(message));
   const prompt = typeof since[0]?.content === "string" ? since[0].content : "";
   if (prompt === "What do we each pay now?") return viewReport(messages);
   const turns = stories.find((story) => story.prompt === prompt)?.turns ?? improvise(prompt);

@@ -162,6 +162,22 @@ export const stories: Story[] = [
     ],
   },
   {
+    title: "Background work",
+    hint: "Go on chatting, or reload, while it runs",
+    prompt: "Print the catalogue.",
+    topic: "The catalogue",
+    followUps: ["And the weather in Kyoto?"],
+    turns: [
+      turn.toolCall("printCatalogue"),
+      ([result]) =>
+        turn.text(
+          hasFailed(result)
+            ? "The printing did not begin."
+            : "That takes twenty seconds. Ask me something meanwhile, and I will tell you when it is done.",
+        ),
+    ],
+  },
+  {
     title: "Todos",
     hint: "A plan, and a terminal",
     prompt: "Get the release ready.",

@@ -38,10 +38,25 @@ const runTests = tool({
   },
 });
 
+const printCatalogue = tool({
+  description: "Print the catalogue, which takes a while",
+  inputSchema: z.object({}),
+  background: true,
+  idempotent: true,
+  async *execute(_, { signal }) {
+    const pages = 20;
+    for (let page = 1; page <= pages && !signal.aborted; page++) {
+      yield `Page ${page} of ${pages}`;
+      await pause(1000);
+    }
+    return { pages };
+  },
+});
+
 export function toolsOn(model: ModelSettings & { baseURL: string }) {
   const scout = subagent({
     agent: createAgent({ ...model, tools: { weather } }),
     description: "Hand a question about the weather to a researcher",
   });
-  return { weather, refund, runTests, scout, askUser: askUser(), todos: todos() };
+  return { weather, refund, runTests, printCatalogue, scout, askUser: askUser(), todos: todos() };
 }

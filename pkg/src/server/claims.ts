@@ -45,10 +45,11 @@ export function callOf(part: ToolPart): SignedCall {
 
 /** Leaves out only what the client is meant to add: its answers. */
 export function stageOf(part: ToolPart): Stage {
-  const { started, messages, modelOutput, blocked } = toolNotesOf(part);
+  const { started, deferred, messages, modelOutput, blocked } = toolNotesOf(part);
   const state = callStateOf(part);
   if (isOpen(part)) {
-    if (started) return ["started"];
+    // No page may answer a deferred call, so it is never signed as a question.
+    if (started || deferred) return ["started"];
     if (state === "running" || state === "streaming") return ["unsigned"];
     if (messages) return ["child", messages];
     if (part.state.startsWith("approval-")) return ["approval"];

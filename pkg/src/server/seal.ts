@@ -105,7 +105,7 @@ function stageAfter(event: AgentEvent): Stage | undefined {
     case "approval.requested":
       return ["approval"];
     case "question.asked":
-      return ["question"];
+      return event.deferred ? ["started"] : ["question"];
     case "tool.start":
       return ["started"];
     case "tool.done":

@@ -77,6 +77,7 @@ export async function runStateless(
       backPressure: stream.backPressure,
       lineage: {
         ...masker.lineage(),
+        author: caller.author,
         claimApproval: approvalClaimer(messages.at(-1), settings.store, onError),
       },
     },

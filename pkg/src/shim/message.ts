@@ -54,9 +54,12 @@ type PendingOf<Tools extends ToolTypes> = {
 }[keyof Tools & string];
 
 /** A call that waits. Given the app's message type, its `toolName` tells the type of its `input`. */
-export type PendingCall<M extends AnyMessage = Message> = string extends keyof TypesOf<M>["tools"]
+export type PendingCall<M extends AnyMessage = Message> = (string extends keyof TypesOf<M>["tools"]
   ? Pending
-  : PendingOf<TypesOf<M>["tools"]>;
+  : PendingOf<TypesOf<M>["tools"]>) & {
+  /** The task that waits for it. The conversation does not. */
+  taskId?: string;
+};
 
 export type TextPart = Extract<ContentPart, { type: "text" }>;
 export type FilePart = Extract<ContentPart, { type: "file" }>;
@@ -281,6 +284,16 @@ export interface ToolNotes {
   correction?: unknown;
   /** The call's input is the person's correction. */
   corrected?: boolean;
+  /** The role that must approve it. */
+  approver?: string;
+  /** Its tool has called `defer()`. */
+  deferred?: Pending["deferred"];
+  /** What has come for a task's deferred call, until a run has made it the call's result. */
+  later?: { output: unknown } | { errorText: string } | { interrupted: string };
+  /** It has left its reply as a task, or is about to. */
+  task?: boolean;
+  /** Its sub-agent's `messages` are a checkpoint, from which it can safely go on. */
+  resumable?: boolean;
   /** The approval covers this tool from here on. */
   always?: boolean;
   /** A handler keeps one that `isPrivate` from the page. */

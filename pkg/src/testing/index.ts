@@ -1,3 +1,5 @@
+export { crashTest } from "./crash/index.js";
+export type { CrashReport, CrashScenario } from "./crash/index.js";
 export { mockModel } from "./mock-model.js";
 export type { MockModel, MockModelOptions } from "./mock-model.js";
 export type { MockRequest } from "./request.js";

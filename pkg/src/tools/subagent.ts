@@ -1,11 +1,13 @@
-import { internalsOf, type Tool } from "../shim/agent/tool.js";
+import { internalsOf, RESUMABLE, type Tool } from "../shim/agent/tool.js";
 import { check } from "../shim/error.js";
 import { isToolPart, type Message, toolNotesOf } from "../shim/message.js";
 import { cutReasonOf, type Result } from "../shim/result.js";
 import { startTurn } from "../shim/run/agent.js";
+import { leavesAsTask, noteCall } from "../shim/run/call-notes.js";
 import { grantsIn } from "../shim/run/grants.js";
 import { draftMessage } from "../shim/run/input.js";
 import { portOf } from "../shim/run/port.js";
+import type { Turn } from "../shim/run/turn.js";
 import type { Agent, AgentEvent, RequestEvent } from "../shim/run/types.js";
 import { RemoteGuard } from "./remote-guard.js";
 import { RemoteUsage } from "./remote-usage.js";
@@ -16,6 +18,10 @@ export interface SubagentOptions {
   description: string;
   /** How many sub-agents may be above this one, itself included. Default 3. */
   maxDepth?: number;
+  /** Runs as a task, while the conversation goes on. */
+  background?: boolean;
+  /** Starts from a copy of the lead's conversation, and not from its task alone. */
+  fork?: boolean;
 }
 
 /**
@@ -30,15 +36,24 @@ export function subagent({
   agent,
   description,
   maxDepth = 3,
+  background,
+  fork,
 }: SubagentOptions): Tool<{ task: string }> {
   const port = portOf(agent);
   check(maxDepth >= 1, "maxDepth", "at least 1");
+  const isRemote = port.baseURL === undefined;
+  const sees = fork
+    ? "The agent has read the conversation so far."
+    : "The agent sees nothing else.";
   return {
     description,
+    background,
+    // A backend's work is not ours to save, so one that was cut off has an unknown outcome.
+    ...(!isRemote && { [RESUMABLE]: true }),
     inputSchema: {
       type: "object",
       properties: {
-        task: { type: "string", description: "The whole task. The agent sees nothing else." },
+        task: { type: "string", description: `The whole task. ${sees}` },
       },
       required: ["task"],
     },
@@ -56,15 +71,31 @@ export function subagent({
         calls.filter((part) => part.type === call?.type).flatMap(transcriptOf),
       );
       const transcript = transcriptOf(call);
-      const messages = transcript.length > 0 ? transcript : [draftMessage(task).message];
+      const copied = fork ? context.messages : [];
+      const messages = [
+        ...copied,
+        ...(transcript.length > 0 ? transcript : [draftMessage(task).message]),
+      ];
+      // The copy is not stored again, and may hold what only a model is to read.
+      const copiedIds = new Set(copied.map(({ id }) => id));
+      const own = (all: Message[]): Message[] => all.filter(({ id }) => !copiedIds.has(id));
+      const { checkpoint } = lead.request;
+      const save = async (): Promise<boolean> => {
+        if (!isRemote && !context.signal.aborted) {
+          noteCall(lead, context.toolCallId, { messages: own(child.display.read().messages) });
+        }
+        return !!(await checkpoint?.());
+      };
 
-      const isRemote = port.baseURL === undefined;
       const remoteGuard = guard && isRemote ? new RemoteGuard(guard) : undefined;
       let ending: (AgentEvent & { type: "run.done" }) | undefined;
       const reportEnd = (result: Result): void => {
         // The transcript comes with `subagent.done`, and need not cross twice.
         report({ childEvent: { ...ending, result: { ...result, messages: [] } } });
-        report({ childDone: { status: result.status, messages: result.messages } });
+        report({ childDone: { status: result.status, messages: own(result.messages) } });
+        // Until its task is stored, a crash must find the call running, and not as a pause of the lead's.
+        if (leavesAsTask(lead, result.pending))
+          noteCall(lead, context.toolCallId, { started: true });
       };
 
       // Whoever is told of the child's requests, and wants frames, gets those that answer them.
@@ -81,7 +112,7 @@ export function subagent({
       if (isRemote && meter.isOverBudget)
         throw new Error("The sub-agent did not start (max-cost).");
       const remoteUsage = isRemote ? await RemoteUsage.open(meter, messages) : undefined;
-      const child = startTurn(
+      const child: Turn = startTurn(
         port,
         messages,
         {
@@ -89,8 +120,7 @@ export function subagent({
           surface: lead.request.surface === "handler" ? "handler" : "stream",
           signal: context.signal,
           canReset: lead.request.canReset,
-          // A server that has lost the thread to another must start no more tools.
-          checkpoint: lead.request.surface === "handler" ? lead.request.checkpoint : undefined,
+          checkpoint: checkpoint && save,
           backPressure: lead.request.backPressure,
           parent: lead,
           ...(showsFrames && { includeRaw: true, onRequest }),

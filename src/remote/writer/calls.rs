@@ -187,8 +187,7 @@ impl Writer {
 
     fn ask_user(&mut self, kind: PendingKind, id: &str, prompt_id: &str) {
         self.emit_about(id, &|tool_call_id, tool_name, input| {
-            Pending { kind, id: prompt_id.into(), tool_call_id, tool_name, input, terms: None }
-                .into_event()
+            Pending::new(kind, prompt_id.into(), tool_call_id, tool_name, input).into_event()
         });
     }
 

@@ -131,6 +131,7 @@ export function createActions(
     setGoal: laterAction("setGoal"),
     addToolApprovalResponse: laterAction("addToolApprovalResponse"),
     addToolOutput: laterAction("addToolOutput"),
+    cancelTask: laterAction("cancelTask"),
     switchBranch: laterAction("switchBranch"),
     loadMoreThreads: async () => runtime.backend?.loadMoreThreads?.(),
     newThread: threadAction("newThread"),

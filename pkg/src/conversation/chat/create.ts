@@ -176,6 +176,10 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       // What was typed while the threads loaded is first handed to whatever keeps them.
       if (port.keepsHistory && runtime.backend) runtime.backend.close();
       else void tasks.whenLoaded(() => runtime.backend?.close());
+      runtime.pageTasks?.then(
+        (it) => it.close(),
+        () => {},
+      );
       subscribers.clear();
       listeners.entries.clear();
     },

@@ -7,7 +7,8 @@ import { type StateChange, Display, type StateChannel } from "../../shim/run/dis
 import type { Draft } from "../../shim/run/input.js";
 import type { Abilities, ChatState } from "../../shim/run/state.js";
 import { Turn } from "../../shim/run/turn.js";
-import type { AgentEvent } from "../../shim/run/types.js";
+import type { TaskKeeper } from "../../shim/run/task.js";
+import type { AgentEvent, Reply } from "../../shim/run/types.js";
 import type { ChatPort, ThreadActions, ThreadBackend } from "../thread/backend.js";
 import type { ChatOperation } from "../thread/chat-rules.js";
 import { newThread } from "../thread/state.js";
@@ -28,6 +29,17 @@ export interface Later {
   createActions(runtime: Runtime): LaterActions;
   resume(runtime: Runtime, fields: Partial<Intent & { type: "resume" }>): Promise<void>;
   decide(runtime: Runtime, effect: EffectOf<"decide">): void;
+  keeperOf(runtime: Runtime, isBeginning: boolean): Promise<TaskKeeper> | undefined;
+}
+
+/** The tasks of a chat whose loop runs in the page. */
+export interface ChatTasks {
+  /** Of the open thread. */
+  keeper(): Promise<TaskKeeper>;
+  answer(reply: Reply): Promise<boolean>;
+  cancel(id: string): Promise<void>;
+  erase(threadId: string): Promise<void>;
+  close(): void;
 }
 
 /** Once one chat has loaded it, no chat waits for it. */
@@ -41,6 +53,8 @@ export class Runtime {
   /** The last run found nothing to resume. */
   wasSkipped = false;
   backend: ThreadBackend | undefined;
+  /** Set once a thread has had a task. */
+  pageTasks: Promise<ChatTasks> | undefined;
   /** Set with the backend. */
   actOnThreads: ((name: keyof ThreadActions, values: unknown[]) => Promise<unknown>) | undefined;
   readonly listeners: Listeners;
@@ -255,6 +269,7 @@ export class Runtime {
           this.#hasCheckpoint = true;
           return (await this.backend?.save?.()) ?? true;
         },
+        tasks: (isBeginning) => later?.keeperOf(this, isBeginning),
         listening: () => this.listeners.listening,
         wantsRequests: () => this.listeners.wantsRequests,
       },

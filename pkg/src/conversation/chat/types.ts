@@ -145,6 +145,13 @@ export interface ChatActions<M extends AnyMessage = Message> extends ThreadActio
    * if (branch && branch.index > 0) chat.switchBranch(messageId, branch.index - 1);
    */
   switchBranch(id: string, index?: number): void;
+  /**
+   * Ends a task that has not ended. The model is told with its next request.
+   *
+   * @example
+   * for (const { id } of chat.getState().tasks) await chat.cancelTask(id);
+   */
+  cancelTask(id: string): Promise<void>;
   removeQueued(id: string): void;
   /** Sends that message, or the first, now, and releases a held queue. */
   sendQueued(id?: string): Promise<void>;
@@ -168,6 +175,7 @@ export type LaterActions = Pick<
   | "resumeStream"
   | "addToolApprovalResponse"
   | "addToolOutput"
+  | "cancelTask"
   | "switchBranch"
   | "setGoal"
 >;
@@ -192,7 +200,7 @@ export interface Chat<M extends AnyMessage = Message> extends ChatActions<M> {
     listener: Listener,
     options?: { includeRaw?: boolean; includeRequests?: boolean },
   ): () => void;
-  /** Resolves when nothing is loading, running or being saved. */
+  /** Resolves when nothing is loading, running or being saved. It does not wait for tasks. */
   settled(): Promise<void>;
   /** Stops a local run, and lets go of everything. */
   dispose(): void;

@@ -2,24 +2,18 @@
 // Only the server applies these, so they stand apart from `apply`, which every page loads.
 
 import { check, MillraceError } from "../../shim/error.js";
-import {
-  type Author,
-  mapToolParts,
-  type Message,
-  notesOf,
-  toolNotesOf,
-  withNotes,
-  withToolNotes,
-} from "../../shim/message.js";
+import { allToolParts, type Author, type Message, notesOf, withNotes } from "../../shim/message.js";
+import { callStateOf } from "../../shim/run/call-state.js";
 import { isObject } from "../../shim/run/input.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import type { Reply } from "../../shim/run/types.js";
 import { applyOnce, rule } from "./apply.js";
+import { forbidden, withAnswerer } from "./calls.js";
 import { busy, cancelPending, messageIn, notFound, putMessage, show } from "./changes.js";
 import { messagesIn } from "./protocol.js";
 import { isPaused, queuedIn } from "./queue.js";
 import { answer, hasAnswers, isUnfinished, resume } from "./resume.js";
-import { send } from "./send.js";
+import { begin, send } from "./send.js";
 import {
   type Applied,
   type NextThread,
@@ -46,7 +40,9 @@ type ServerRequest =
   /** Queues the reminders whose time has come. */
   | { op: "remind"; now: number }
   /** Begins the run that is due, if one is. `requestId` names one that goes on from answers. */
-  | { op: "runDue"; requestId: string };
+  | { op: "runDue"; requestId: string }
+  /** Begins a reply that follows no message, for the model to read the results of tasks. */
+  | { op: "wake"; requestId: string };
 
 export type SharedOperation = Operation | (ServerRequest & { id?: string });
 
@@ -120,6 +116,8 @@ function sharedRule(
       return;
     case "runDue":
       return runDue(next, operation.requestId);
+    case "wake":
+      return begin(next, { requestId: operation.requestId, headBefore: headOf(next.tree) });
     default:
       return actor ? ruleFor(next, operation as ThreadRequest, actor) : rule(next, operation);
   }
@@ -222,7 +220,11 @@ function takeReminders(next: NextThread, isTaken: (reminder: Reminder) => boolea
 function respond(next: NextThread, reply: Reply, actor: Actor | undefined): void {
   const last = next.tree.path.at(-1);
   const waits = pendingOf(last).some(({ toolCallId }) => toolCallId === reply.toolCallId);
-  if (waits && next.run) throw busy();
+  // A job can be quicker than the tool that began it, and that is about to defer.
+  const isRunning = allToolParts(last ? [last] : []).some((part) => {
+    return part.toolCallId === reply.toolCallId && callStateOf(part) === "running";
+  });
+  if (next.run && (waits || (isRunning && !("approved" in reply)))) throw busy();
   if (waits) answerAs(next, headOf(next.tree), [reply], actor);
   if (next.tree.path.at(-1) === last) {
     throw notFound(`The call "${reply.toolCallId}" does not wait for this answer.`);
@@ -242,31 +244,7 @@ function answerAs(
   answer(next, { messageId, replies });
   const after = messageIn(next, messageId);
   if (after === before || !actor) return;
-  // `always` answers more calls than it names.
-  const waiting = new Set(pendingOf(after).map(({ kind, toolCallId }) => `${kind} ${toolCallId}`));
-  const answered = pendingOf(before).filter(
-    ({ kind, toolCallId }) => !waiting.has(`${kind} ${toolCallId}`),
-  );
-  putMessage(
-    next,
-    withAnswerer(after, new Set(answered.map(({ toolCallId }) => toolCallId)), actor),
-  );
-}
-
-function withAnswerer(message: Message, callIds: Set<string>, actor: Actor): Message {
-  return mapToolParts(message, (part) => {
-    if (callIds.has(part.toolCallId)) {
-      return withToolNotes(part, {
-        ...(actor.author && { author: actor.author }),
-        answeredAt: actor.now,
-      });
-    }
-    const transcript = toolNotesOf(part).messages ?? [];
-    const child = transcript.at(-1);
-    const noted = child && withAnswerer(child, callIds, actor);
-    if (!noted || noted === child) return part;
-    return withToolNotes(part, { messages: [...transcript.slice(0, -1), noted] });
-  });
+  putMessage(next, withAnswerer(before, after, actor));
 }
 
 function runDue(next: NextThread, requestId: string): void {
@@ -304,8 +282,4 @@ function signed(message: Message, actor: Actor | undefined): Message {
   const hasRoom = isObject(message.metadata ?? {});
   check(hasRoom || !author, "metadata", "an object, so that the message can keep its author");
   return hasRoom ? withNotes(message, { ...(author && { author }), createdAt: now }) : message;
-}
-
-function forbidden(message: string): MillraceError {
-  return new MillraceError({ code: "bad_request", message, status: 403, retryable: false });
 }

@@ -8,7 +8,7 @@ import type { ModelChoice } from "../../shim/run/options.js";
 import type { Port } from "../../shim/run/port.js";
 import type { TurnRequest } from "../../shim/run/turn.js";
 import type { Reply } from "../../shim/run/types.js";
-import type { ThreadPage } from "./protocol.js";
+import type { TaskRequest, ThreadPage } from "./protocol.js";
 import type { Operation, ThreadRequest, ThreadState } from "./state.js";
 import type { Changed } from "./tree.js";
 
@@ -138,6 +138,8 @@ export interface ThreadBackend extends Partial<ThreadActions> {
 
   /** Resolves when the operation has had its effect, or has been left in the outbox for later. */
   submit?(request: ThreadRequest, options?: SubmitOptions): Promise<void>;
+  /** Resolves once the server has taken it, and rejects if it has not. */
+  actOnTask?(request: TaskRequest, extras?: Extras): Promise<void>;
   /** Sends again what the server did not take. `undefined` if there is no such thing. */
   retry?(): Promise<void> | undefined;
 

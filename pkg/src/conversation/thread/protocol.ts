@@ -5,6 +5,8 @@ import type { RunStatus, Step, Usage } from "../../../generated/types.js";
 import type { Message, MessagePart, Rating } from "../../shim/message.js";
 import type { Choices, Offer } from "../../shim/run/offer.js";
 import type { Thread } from "../../shim/run/state.js";
+import type { Task } from "../../shim/run/task.js";
+import type { Reply } from "../../shim/run/types.js";
 import type { RunState, ThreadRequest, ThreadState } from "./state.js";
 
 /** How many threads a page of the list holds. */
@@ -34,6 +36,9 @@ export interface StreamOptions {
   list?: boolean;
 }
 
+/** What a page asks of a task. A repeat changes nothing. */
+export type TaskRequest = { op: "answerTask"; reply: Reply } | { op: "cancelTask"; taskId: string };
+
 /** `send` and `resume` are answered with a stream, and the others with a `CommandResult`. */
 export type PostedOperation = Exclude<ThreadRequest, { op: "note" | "setMessages" }> &
   Omit<Choices, "goal"> & { goal?: Choices["goal"] | null } & StreamOptions & {
@@ -57,6 +62,7 @@ export interface Watch extends StreamOptions {
 /** A command that names a `user` is refused if another is signed in by then. */
 export type ThreadCommand = { user?: string } & (
   | PostedOperation
+  | (TaskRequest & { threadId: string; since?: number })
   | Watch
   /** That thread or, with `orLatest` or if it was deleted, the latest. */
   | { op: "open"; threadId?: string; orLatest?: boolean }
@@ -108,6 +114,8 @@ export interface ThreadUpdate
   ended?: EndedRun;
   nodes: NodeUpdate[];
   removed: string[];
+  /** The tasks, of any branch, that have changed. `order` is each one's place among them all. */
+  tasks?: { order: number; task: Task }[];
 }
 
 export interface QueueEntry {

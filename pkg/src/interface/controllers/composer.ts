@@ -1,4 +1,5 @@
 import type { Pending } from "../../../generated/types.js";
+import type { PendingCall } from "../../shim/message.js";
 import type { Chat } from "../../conversation/chat/types.js";
 import { fatal } from "../../shim/error.js";
 import { type Attachment, AttachmentList, blocksSending } from "./attachments.js";
@@ -19,9 +20,9 @@ export function isBlank({ text, files }: ComposerDraft): boolean {
   return !text.trim() && files.length === 0;
 }
 
-/** The first pending call that asks in words. */
-export function openQuestion(pending: readonly Pending[]): Pending | undefined {
-  return pending.find((call) => questionOf(call) !== undefined);
+/** The first pending call that asks in words. While a task asks, the user goes on chatting. */
+export function openQuestion(pending: readonly PendingCall[]): Pending | undefined {
+  return pending.find((call) => !call.taskId && !call.deferred && questionOf(call) !== undefined);
 }
 
 /** The message that is being written, and its attachments. It has no markup. */

@@ -80,7 +80,7 @@ export class Activity implements ReactiveController {
     if (loading) return labels.loading;
     if (!isBusy(state))
       return connection === "connecting" || connection === "closed" ? labels[connection] : "";
-    if (pending.length > 0) return undefined;
+    if (pending.some(({ taskId }) => !taskId)) return undefined;
     if (state.modelLoading) return labels.loadingModel;
     if (this.#isCompacting) return labels.compacting;
     const retry = this.#retry;

@@ -34,7 +34,7 @@ import { FocusKeeper } from "./focus.js";
 import { history } from "./history.js";
 import type { Labels } from "./labels.js";
 import { Language } from "./language.js";
-import { settings, todos } from "./panels.js";
+import { settings, tasks, todos } from "./panels.js";
 import { Pin } from "./pin.js";
 import { prompts, skipToPrompt } from "./prompts.js";
 import { queue } from "./queue.js";
@@ -265,7 +265,7 @@ export class MillraceChat extends LitElement {
           <div class="latest" ?hidden=${follower.getState().isFollowing}>
             ${iconButton("down", labels.latest, () => (view.focusComposer(), follower.follow()))}
           </div>
-          ${guard([state.goal, state.todos, state.memory, state.workspace, state.appState, view], () => html`<div class="panels">${todos(state.todos, view)}${backendPanels(state, view)}</div>`)}
+          ${guard([state.goal, state.tasks, state.todos, state.memory, state.workspace, state.appState, view], () => html`<div class="panels">${tasks(state.tasks, view)}${todos(state.todos, view)}${backendPanels(state, view)}</div>`)}
           ${queue(state, view)}
           ${this.#composer.render(state, view, settings(state, this.models ?? [], view))}
         </div>

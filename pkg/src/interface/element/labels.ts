@@ -126,6 +126,11 @@ export const defaultLabels = {
   resultPending: "Preparing the result…",
   resultFailed: "No valid result",
 
+  tasks: "Tasks",
+  taskBegun: "Continues as a task",
+  taskWaiting: "Waiting",
+  taskCancelled: "Cancelled",
+  awaitsApprover: "{name} is waiting for approval from: {role}",
   todos: "To do",
   progress: "{done} of {count}",
   pending: "Not started",

@@ -2,12 +2,17 @@
 
 import { html, nothing, type TemplateResult } from "lit";
 import { live } from "lit/directives/live.js";
+import { until } from "lit/directives/until.js";
 import type { Todo } from "../../../generated/types.js";
 import type { ChatState } from "../../shim/run/state.js";
+import { importLazily } from "../../shim/wasm/lazy.js";
 import { type Icon, icon } from "./controls.js";
 import { fill } from "./labels.js";
 import { compact } from "./text.js";
 import { can, own, type View } from "./view.js";
+
+const loadTaskList = /* @__PURE__ */ importLazily(() => import("./task-list.js"), "taskList");
+let taskList: typeof import("./task-list.js").taskList | undefined;
 
 const todoIcons: Record<Todo["status"], Icon> = {
   pending: "ring",
@@ -52,6 +57,14 @@ export function todos(list: Todo[], { labels }: View): unknown {
     </ul>`,
     done < list.length,
   );
+}
+
+export function tasks(list: ChatState["tasks"], view: View): unknown {
+  if (list.length === 0) return nothing;
+  // Once it is here, a change must not blank the panel while a promise resolves.
+  if (taskList) return until(taskList(list, view, panel));
+  const loading = loadTaskList().then((loaded) => (taskList = loaded.taskList)(list, view, panel));
+  return until(loading.catch(() => nothing));
 }
 
 export function settings(state: ChatState, models: readonly string[], view: View): TemplateResult {

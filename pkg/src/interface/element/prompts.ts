@@ -24,15 +24,15 @@ export function prompts(state: ChatState, view: View): unknown {
     state.pending,
     (call) => call.kind + call.id,
     (call) => {
+      if (call.deferred) return nothing;
       if (isElicitation(call)) return elicitation(call, view);
       if (call.kind === "question")
         return isDrawnByApp(call, state, view) ? nothing : question(call, view);
       // Asking the renderer again would replace its node, and lose what was typed into that.
       return guard([view], () => {
         const custom = askRenderer(own(view.approvalRenderers, call.toolName), call, view);
-        return custom === undefined
-          ? approval(call, view)
-          : html`<div part="approval">${custom}</div>`;
+        if (custom !== undefined) return html`<div part="approval">${custom}</div>`;
+        return call.approver ? awaitedApproval(call, view) : approval(call, view);
       });
     },
   );
@@ -43,6 +43,8 @@ export function answerable(state: ChatState, view: View): Pending | undefined {
   return state.pending.find(
     (call) =>
       call.kind === "question" &&
+      !call.taskId &&
+      !call.deferred &&
       !isElicitation(call) &&
       (questionOf(call) !== undefined || !isDrawnByApp(call, state, view)),
   );
@@ -52,7 +54,13 @@ export function promptTitle(call: Pending, view: View): string {
   const { labels, toolTitles } = view;
   if (call.kind === "approval" && termsOf(call, view).isPlan) return labels.plan;
   const name = own(toolTitles, call.toolName) ?? revealed(call.toolName);
+  if (call.approver) return fill(labels.awaitsApprover, { name, role: call.approver });
   return questionOf(call) ?? fill(labels[call.kind], { name });
+}
+
+/** It is not this user's to give, unless the app's own renderer knows better. */
+function awaitedApproval(call: Pending, view: View): TemplateResult {
+  return html`<p class="prompt" part="approval" dir="auto">${promptTitle(call, view)}</p>`;
 }
 
 /** A renderer that draws a call also takes its answer. */

@@ -40,7 +40,8 @@ export function notices(state: ChatState, own: string | undefined, { labels }: V
 /** A run that ends before its first word leaves no message to bear a mark. */
 export function unanswered(state: ChatState, view: View): unknown {
   const { messages, status, loading, pending, autoReply } = state;
-  const isIdle = status === "ready" && autoReply !== false && !loading && pending.length === 0;
+  const isIdle =
+    status === "ready" && autoReply !== false && !loading && pending.every(({ taskId }) => taskId);
   return isIdle && messages.at(-1)?.role === "user"
     ? incomplete(view.labels.unanswered, () => goOn(view), view)
     : nothing;

@@ -16,7 +16,8 @@ export function isSuggestions(part: MessagePart, { features }: View): boolean {
 /** Those of the last reply, while it is the user's turn. */
 export function followUps({ messages, status, pending }: ChatState, view: View): unknown {
   const last = messages.at(-1);
-  if (last?.role !== "assistant" || status !== "ready" || pending.length > 0) return nothing;
+  if (last?.role !== "assistant" || status !== "ready" || pending.some(({ taskId }) => !taskId))
+    return nothing;
   const { data } = (last.parts.findLast((part) => isSuggestions(part, view)) ?? {}) as {
     data?: { suggestions?: unknown };
   };

@@ -103,6 +103,10 @@ function fileProblems(part: ToolPart, { labels }: View): unknown {
 
 function badgeOf(part: ToolPart, child: Subagent | undefined): Badge {
   if ("preliminary" in part && part.preliminary) return ["busy", "input-available"];
+  const { taskId, status } = Object(part.output) as { taskId?: unknown; status?: unknown };
+  if (taskId === part.toolCallId) return ["ring", "taskBegun"];
+  if (taskId && status === "failed" && toolNameOf(part) === "await_task")
+    return ["close", "failed"];
   const state = callStateOf(part);
   if (state === "declined") return ["denied", "declined"];
   const isWaiting = state === "needs-answer" || child?.status === "paused";

@@ -4,6 +4,7 @@ import {
   isHidden,
   type SharedOperation,
 } from "../../conversation/thread/actors.js";
+import { applyToTask, type TaskOperation, withTask } from "../../conversation/tasks/apply.js";
 import { isPaused, queuedIn, waitsForAnswer } from "../../conversation/thread/queue.js";
 import type { ThreadState } from "../../conversation/thread/state.js";
 import { firstWordsOf } from "../../conversation/thread/title.js";
@@ -11,17 +12,22 @@ import { headOf, nodeOf } from "../../conversation/thread/tree.js";
 import type { Pending } from "../../../generated/types.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import { randomId } from "../../shim/random.js";
+import type { TaskRecord } from "../../shim/run/task.js";
+import type { Masker } from "../mask.js";
 import type { OutputChunk, ThreadWrite } from "../store/types.js";
 import {
   emptyData,
   isRunDue,
   type MessageItem,
   type RequestItem,
+  type TaskItem,
+  taskKey,
   type ThreadData,
 } from "./format.js";
 import { shownId } from "./hidden.js";
 import { StagedItems } from "./items.js";
 import { dropUnneededRequests, keepRequest, listOldRequests } from "./requests.js";
+import { summaryOf, taskItemOf } from "./task-items.js";
 import { type LoadedThread, wholeMessages } from "./thread.js";
 import { StagedWords } from "./words.js";
 
@@ -49,6 +55,7 @@ export class ThreadChange {
   readonly keptIds: string[] = [];
   /** An operation has begun a run, which `data.run` describes. */
   hasBegunRun = false;
+  #tasks: readonly TaskRecord[] | undefined;
   readonly #items: StagedItems;
   readonly #words = new StagedWords();
 
@@ -78,6 +85,23 @@ export class ThreadChange {
     if (state === this.state) return false;
     if (state.run && !this.state.run) this.#beginRun(state, operation, options.replyId);
     this.fill(state, changed, options.hidden);
+    return true;
+  }
+
+  /** After the operations so far. The thread must be whole. */
+  get tasks(): readonly TaskRecord[] {
+    return (this.#tasks ??= this.thread.tasks);
+  }
+
+  /** Returns whether the operation changed anything. It throws what `applyToTask` throws. */
+  applyToTask(operation: TaskOperation, masker?: Masker): boolean {
+    const task = applyToTask(this.tasks, operation);
+    if (!task) return false;
+    const before = this.#items.task(task.id);
+    const item = masker ? taskItemOf(task, before, masker) : { ...(before as TaskItem), task };
+    this.#items.put(taskKey(task.id), item, JSON.stringify(item));
+    this.#tasks = withTask(this.tasks, task);
+    this.#summarize();
     return true;
   }
 
@@ -129,7 +153,7 @@ export class ThreadChange {
     data.shownHead = isHidden(last) ? shownId(tree, headOf(tree)) : undefined;
     if (retryId && shownId(tree, retryId) !== retryId) data.retryId = undefined;
     data.isPaused = isPaused(state) || undefined;
-    data.approvers = run ? undefined : approversOf(pendingOf(last));
+    this.#summarize();
   }
 
   /** Stores the request for each run, queued message and reminder that has none yet. */
@@ -159,6 +183,16 @@ export class ThreadChange {
     // Which version was last visible is not stored, so no process may go by it.
     const state = { ...this.state, tree: { ...this.state.tree, chosen: new Map() } };
     this.thread.take(row, this.data, this.#items.loadedAt(row.revision), state);
+  }
+
+  /** Notes what the messages and the tasks wait for. */
+  #summarize(): void {
+    const { data, tasks } = this;
+    const { run, tree } = this.state;
+    if (tasks.length > 0) data.tasks = summaryOf(tasks, tree.path);
+    const own = run ? [] : pendingOf(tree.path.at(-1)).map(approverOf);
+    const approvers = [...new Set([...own, ...(data.tasks?.approvers ?? [])])];
+    data.approvers = approvers.length > 0 ? approvers : undefined;
   }
 
   #beginRun({ run, tree }: ThreadState, { op }: SharedOperation, replyId = randomId()): void {
@@ -215,14 +249,16 @@ export class ThreadChange {
 
 /** When the thread next needs a process, besides for a lease that lapses. */
 export function dueAtOf(data: ThreadData): number | undefined {
-  return isRunDue(data) ? 0 : data.reminders?.[0]?.at;
+  return isRunDue(data) ? 0 : alarmOf(data);
+}
+
+/** The next time of a reminder or a task. */
+export function alarmOf({ reminders, tasks }: ThreadData): number | undefined {
+  const at = Math.min(reminders?.[0]?.at ?? Infinity, tasks?.dueAt ?? Infinity);
+  return at < Infinity ? at : undefined;
 }
 
 /** The role that must answer a call, or `""` for the thread's owner. */
-export function approverOf(call: Pending & { approver?: string }): string {
+export function approverOf(call: Pending): string {
   return call.approver ?? "";
-}
-
-function approversOf(calls: Pending[]): string[] | undefined {
-  return calls.length > 0 ? [...new Set(calls.map(approverOf))] : undefined;
 }

@@ -25,11 +25,7 @@ export class Checkpoints {
     private readonly masker: Masker,
   ) {
     const stored = thread.state.tree.path;
-    this.messages = stored.map((message) => {
-      if (isAppended(message)) return withByline(message);
-      const errors = thread.node(message.id)?.errors;
-      return errors ? mapToolParts(message, (part) => revealErrors(part, errors)) : message;
-    });
+    this.messages = stored.map((message) => revealed(message, thread));
     this.#untouched = new Set(this.messages);
     const last = stored.at(-1);
     if (last) this.#rememberErrors(last);
@@ -68,6 +64,13 @@ export class Checkpoints {
       if (errorText !== undefined) this.masker.remember(real, errorText);
     }
   }
+}
+
+/** A stored message as a model is to read it. */
+export function revealed(message: Message, thread: LoadedThread): Message {
+  if (isAppended(message)) return withByline(message);
+  const errors = thread.node(message.id)?.errors;
+  return errors ? mapToolParts(message, (part) => revealErrors(part, errors)) : message;
 }
 
 /** Only the server writes on the assistant's side, so no user can imitate this mark. */

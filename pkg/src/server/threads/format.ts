@@ -6,6 +6,7 @@ import type { EndedRun, NodeUpdate, QueueEntry } from "../../conversation/thread
 import type { RunState, ThreadState } from "../../conversation/thread/state.js";
 import { check, fatal } from "../../shim/error.js";
 import type { Author } from "../../shim/message.js";
+import type { Task, TaskRecord } from "../../shim/run/task.js";
 import type { Body, Permitted } from "../body.js";
 import type { HiddenErrors } from "../mask.js";
 
@@ -30,6 +31,8 @@ export interface ThreadData extends Pick<
   /** The store has the words of every message. */
   isIndexed?: boolean;
   reminders?: { messageId: string; requestId: string; at: number }[];
+  /** Set once the thread has had a task. */
+  tasks?: TaskSummary;
   mode?: string;
   model?: string;
   goal?: ThreadState["selection"]["goal"];
@@ -44,6 +47,28 @@ export interface ThreadData extends Pick<
   requests?: { id: string; size: number }[];
   /** The replies that wait for an answer, each with the request whose agent asked. */
   paused: { messageId: string; requestId: string }[];
+}
+
+/** What is asked of a thread's tasks without reading them. */
+export interface TaskSummary {
+  /** When one next needs a process. */
+  dueAt?: number;
+  /** One is queued because its agent could not be made. */
+  isResting?: boolean;
+  /** For whom their calls wait. */
+  approvers: string[];
+  /** The requests that they, or the turns for their results, may need. */
+  requestIds: string[];
+  /** A result calls for a new turn. */
+  isWakeDue?: boolean;
+}
+
+/** `task:<id>`. Only `shown` goes to a page. */
+export interface TaskItem {
+  task: TaskRecord;
+  shown: Task;
+  /** Each error that `onError` has heard of, and what a page is told in its place. */
+  errors: [real: string, shown: string][];
 }
 
 export interface RunRecord extends RunState {
@@ -97,16 +122,19 @@ interface DataOfVersion1 extends Omit<ThreadData, "run"> {
 export const MESSAGE_PREFIX = "message:";
 export const messageKey = (id: string): string => MESSAGE_PREFIX + id;
 export const partKey = (id: string, index: number): string => `part:${index}:${id}`;
+export const TASK_PREFIX = "task:";
+export const taskKey = (id: string): string => TASK_PREFIX + id;
 export const REQUEST_PREFIX = "request:";
 export const requestKey = (id: string): string => REQUEST_PREFIX + id;
 
 /** Begins the id of a message that server code has sent with a key. No page may use it. */
 export const KEYED_PREFIX = "key:";
 
-/** Whether `runDue` would begin a run, for a copy that may lack the last message. */
+/** Whether `beginDueRun` would begin a run, for a copy that may lack the last message. */
 export function isRunDue(data: ThreadData): boolean {
   const { queue, run, heldBy, isPaused, isHandedOff, isResumeDue } = data;
   if (run || isHandedOff) return false;
+  if (data.tasks?.isWakeDue) return true;
   return !!isResumeDue || (!isPaused && queue.some(({ isProtected }) => !heldBy || isProtected));
 }
 

@@ -2,7 +2,15 @@
 
 import type { Message } from "../../shim/message.js";
 import type { ItemRow } from "../store/types.js";
-import { type MessageItem, messageKey, partKey, type ThreadData, writeItem } from "./format.js";
+import {
+  type MessageItem,
+  messageKey,
+  partKey,
+  type TaskItem,
+  taskKey,
+  type ThreadData,
+  writeItem,
+} from "./format.js";
 import { type LoadedItem, type LoadedThread, wholeMessages } from "./thread.js";
 
 /** Parts beyond this much of a message are items of their own, so a save writes only what changed. */
@@ -34,6 +42,10 @@ export class StagedItems {
 
   message(id: string): MessageItem | undefined {
     return this.#value(messageKey(id)) as MessageItem | undefined;
+  }
+
+  task(id: string): TaskItem | undefined {
+    return this.#value(taskKey(id)) as TaskItem | undefined;
   }
 
   putMessage(message: Message, fields: Omit<MessageItem, "message">): void {

@@ -7,7 +7,8 @@ import { MillraceError } from "../../shim/error.js";
 import type { Author } from "../../shim/message.js";
 import type { GoalChoice, Port } from "../../shim/run/port.js";
 import { titleFor } from "../extras.js";
-import type { Settings } from "../options.js";
+import { Masker } from "../mask.js";
+import { errorListener, type Settings } from "../options.js";
 import { Refusal } from "../refusal.js";
 import type { Agents, Occasion } from "./agents.js";
 import type { ThreadChange } from "./change.js";
@@ -17,13 +18,17 @@ import { throughHidden } from "./hidden.js";
 import type { LeaseServices } from "./lease.js";
 import { checkSize } from "./posted.js";
 import { beginDueRun, Runs } from "./runs.js";
+import { type AnyOperation, stageForTask } from "./task-requests.js";
+import { Tasks } from "./tasks.js";
 import type { LoadedThread } from "./thread.js";
 
 /** A process that has not acted on a stop by then may be dead, and the stop is carried out here. */
 const STOP_WAIT_MS = 600;
 const MAX_QUEUED = 100;
 
-type Name = SharedOperation["op"];
+type Name = AnyOperation["op"];
+
+const OF_TASKS: Name[] = ["task", "answerTask", "cancelTask"];
 
 /** These may lead to a run, and so need the whole thread. The others need one message at most. */
 const NEEDS_WHOLE: Name[] = [
@@ -39,18 +44,21 @@ const NEEDS_WHOLE: Name[] = [
   "autoReply",
   "cancelReminder",
   "remind",
+  ...OF_TASKS,
 ];
 /** These add to the thread, within its limits. */
 const ADDS: Name[] = ["send", "resume", "answer", "queue", "deliver", "append", "respond"];
 /** These are refused if their run cannot begin. After the others it waits for room. */
 const WANTS_RUN: Name[] = ["send", "resume", "queue"];
 /** These tell a reader nothing new, so it need not be authorised again. */
-const TELLS_NOTHING: Name[] = ["stop", "delete", "cancelReminder"];
+const TELLS_NOTHING: Name[] = ["stop", "delete", "cancelReminder", "task"];
 
 export interface Submission {
   /** Checked already: it is applied as it is. */
-  operation: SharedOperation;
+  operation: AnyOperation;
   author?: Author;
+  /** For a task's errors. It knows which of them its run has said are public. */
+  masker?: Masker;
   /** The id of a message that the thread must never have had. If it has, nothing is done. */
   unlessSeen?: string;
   /** For the runs that the operation leads to. */
@@ -64,6 +72,7 @@ export interface Submission {
 
 export class Operations {
   readonly runs: Runs;
+  readonly tasks: Tasks;
   readonly #database: Database;
   readonly #agents: Agents;
 
@@ -73,7 +82,14 @@ export class Operations {
   ) {
     this.#agents = services.agents;
     this.#database = services.database;
-    this.runs = new Runs(settings, services, (run, thread) => this.#name(run.port, thread));
+    this.tasks = new Tasks(settings, services, {
+      isLate: (occasion) => this.runs.isLate(occasion),
+      submit: (occasion, thread, operation, masker) =>
+        this.submit(occasion, thread, { operation: { op: "task", operation }, masker }),
+    });
+    this.runs = new Runs(settings, { ...services, tasks: this.tasks }, (run, thread) =>
+      this.#name(run.port, thread),
+    );
   }
 
   /** Reads what such an operation needs of the thread, and all that changed after `since`. */
@@ -128,6 +144,7 @@ export class Operations {
       if (thread.isRunDue) await runs.revive(occasion, thread.userId, thread.id);
       if (op === "sendQueued") await this.#database.refresh(thread);
     }
+    if (hasChanged && op !== "task" && thread.isWhole) this.tasks.attend(occasion, thread);
     return hasChanged;
   }
 
@@ -135,13 +152,23 @@ export class Operations {
   #stage(change: ThreadChange, submission: Submission): string[] | undefined {
     const { thread, data } = change;
     const { request, replyId, mayCreate, author, unlessSeen } = submission;
-    const operation = throughHidden(submission.operation, change.state.tree);
-    const { op } = operation;
+    const { op } = submission.operation;
     if (thread.isDeleted) throw notFound("The thread has been deleted.");
     if (!thread.exists && !mayCreate) throw notFound();
     if (unlessSeen && thread.items.has(messageKey(unlessSeen))) return undefined;
+    if (op === "respond" || OF_TASKS.includes(op)) {
+      const isTaken = stageForTask(
+        change,
+        submission.operation,
+        author,
+        submission.masker ?? this.#maskerFor(thread),
+      );
+      if (isTaken && !TELLS_NOTHING.includes(op)) data.epoch++;
+      if (isTaken !== undefined) return isTaken ? [] : undefined;
+    }
+    const operation = throughHidden(submission.operation as SharedOperation, change.state.tree);
     const asked =
-      op === "resume" && data.paused.find((one) => one.messageId === operation.messageId);
+      operation.op === "resume" && data.paused.find((one) => one.messageId === operation.messageId);
     if (!change.apply(operation, { replyId, actor: { author } })) return undefined;
     if (!TELLS_NOTHING.includes(op)) data.epoch++;
     const kept = request && resuming(asked ? thread.request(asked.requestId) : undefined, request);
@@ -153,6 +180,10 @@ export class Operations {
     }
     if (ADDS.includes(op)) this.#checkLimits(change);
     return kept?.caller === request?.caller ? [...change.keptIds] : [];
+  }
+
+  #maskerFor({ userId, id: threadId }: LoadedThread): Masker {
+    return new Masker(errorListener(this.settings, { userId, threadId }), this.settings.allow);
   }
 
   #checkLimits({ thread, data }: ThreadChange): void {

@@ -40,11 +40,16 @@ export async function listPending(
   const rows = await database.call((store) => store.listWaiting(approver, limit, position));
   const calls: WaitingCall[] = [];
   for (const { userId, id: threadId, updatedAt } of rows) {
-    const thread = await database.read(userId, threadId, RECORD_ONLY);
-    const { head, approvers } = thread.data;
+    let thread = await database.read(userId, threadId, RECORD_ONLY);
+    if (thread.data.tasks?.approvers.length) thread = await database.read(userId, threadId);
+    const { head, approvers, run } = thread.data;
     if (!head || !approvers) continue;
     await database.load(thread, head);
-    for (const call of pendingOf(thread.node(head) && thread.message(head))) {
+    const ofTasks = thread.tasks.flatMap(({ id: taskId, status, call }) =>
+      status === "waiting" ? pendingOf(call).map((one) => ({ ...one, taskId })) : [],
+    );
+    const own = run ? [] : pendingOf(thread.node(head) && thread.message(head));
+    for (const call of [...ofTasks, ...own]) {
       const isWanted = approver === undefined || approverOf(call) === approver;
       if (isWanted) calls.push({ ...call, userId, threadId, updatedAt });
     }

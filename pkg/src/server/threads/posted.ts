@@ -43,6 +43,8 @@ const IDS: Record<ThreadCommand["op"], string[]> = {
   rename: ["threadId"],
   rate: ["threadId", "messageId"],
   view: ["threadId", "messageId"],
+  answerTask: ["threadId"],
+  cancelTask: ["threadId", "taskId"],
   clearError: ["threadId"],
   delete: ["threadId"],
 };
@@ -74,6 +76,8 @@ export function checkCommand(posted: unknown): ThreadCommand {
     const isValid =
       Array.isArray(replies) && replies.length <= MAX_ANSWERS && replies.every(isObject);
     check(isValid, "replies", "an array of at most 1,000 answers");
+  } else if (command.op === "answerTask") {
+    check(isObject(command.reply), "reply", "an answer");
   } else if (command.op === "rate") {
     checkRating(command.rating);
   } else if (command.op === "view") {
@@ -168,7 +172,10 @@ export function checkSize(
   throw new Refusal(413, "limit", message);
 }
 
-function permittedReplies(replies: readonly Reply[] = [], allow: readonly Permission[]): Reply[] {
+export function permittedReplies(
+  replies: readonly Reply[] = [],
+  allow: readonly Permission[],
+): Reply[] {
   return replies.map((reply) =>
     allow.includes("always") ? reply : { ...reply, always: undefined },
   );

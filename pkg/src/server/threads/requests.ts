@@ -108,9 +108,9 @@ export function listOldRequests(data: ThreadData, thread: LoadedThread): void {
   }
 }
 
-function neededIn({ run, queue, paused, reminders = [] }: ThreadData): Set<string> {
+function neededIn({ run, queue, paused, reminders = [], tasks }: ThreadData): Set<string> {
   const holders = [...(run ? [run] : []), ...queue, ...paused, ...reminders];
-  return new Set(holders.map(({ requestId }) => requestId));
+  return new Set([...holders.map(({ requestId }) => requestId), ...(tasks?.requestIds ?? [])]);
 }
 
 function claimOf({ id }: LoadedThread): unknown {

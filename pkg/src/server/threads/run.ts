@@ -27,6 +27,7 @@ import type { ThreadChange } from "./change.js";
 import { Checkpoints } from "./checkpoint.js";
 import type { RequestItem, RunRecord } from "./format.js";
 import { RunLease, type LeaseHolder, type LeaseServices } from "./lease.js";
+import type { RunTasks } from "./tasks.js";
 import type { LoadedThread } from "./thread.js";
 
 /** A run that kills every process that takes it must not go round for ever. */
@@ -47,6 +48,7 @@ export interface RunHost {
   makePort(): Promise<Port>;
   /** When the host began to count the request's time. */
   startedAt: number;
+  tasks: RunTasks;
 }
 
 /** Otherwise the process that takes the run only has to end it. */
@@ -122,13 +124,15 @@ export class StoredRun implements LeaseHolder {
       () => thread.isDeleted,
     );
     this.#earlierUsage = this.#recoverUsage();
+    // A turn for a task's result follows a reply, and must not go on with that one.
+    const followsReply = thread.state.tree.path.at(-1)?.role === "assistant";
     const port: Port = { drive: (turn) => this.#drive(turn, port), warm: async () => {} };
     this.#turn = startTurn(
       port,
       this.#checkpoints.messages,
       {
         ...this.#request.choices,
-        trigger: header.resumed || header.earlier ? "resume" : "send",
+        trigger: header.resumed || (header.earlier && !followsReply) ? "resume" : "send",
         surface: "handler",
         threadId: thread.id,
         isHistoryChecked: true,
@@ -137,6 +141,8 @@ export class StoredRun implements LeaseHolder {
         pace: pacer(),
         lineage: this.#masker.lineage(),
         checkpoint: () => this.#checkpoint(),
+        tasks: (isBeginning) =>
+          isBeginning || thread.data.tasks ? host.tasks.open(this.port as Port) : undefined,
         backPressure: () =>
           this.#lease.unsaved > PAUSE_SIZE ? this.#lease.whenDrained() : undefined,
       },
@@ -185,6 +191,7 @@ export class StoredRun implements LeaseHolder {
   changed(): void {
     const { run, queue } = this.thread.state;
     if (this.#phase !== "running") return;
+    this.host.tasks.notice();
     if (run?.stopping) return this.#turn.abort();
     for (const { message, steer } of queue) {
       if (!steer || this.#offeredIds.has(message.id)) continue;

@@ -1,5 +1,6 @@
 // Begins a process's runs: new ones, those that are due, and those of a process that has died.
 
+import { tasksToWakeFor } from "../../conversation/tasks/selectors.js";
 import type { OutputHeader } from "../../conversation/thread/protocol.js";
 import { headOf, nodeOf } from "../../conversation/thread/tree.js";
 import { callSafely } from "../../shim/error.js";
@@ -14,6 +15,7 @@ import { shownId } from "./hidden.js";
 import type { LeaseServices } from "./lease.js";
 import { needsAgent, StoredRun } from "./run.js";
 import { recoverRun } from "./takeover.js";
+import type { Tasks } from "./tasks.js";
 import type { LoadedThread } from "./thread.js";
 
 /** A call waits no longer for the one before it, whose request a host may have ended. */
@@ -41,7 +43,7 @@ export class Runs {
 
   constructor(
     private readonly settings: Settings,
-    private readonly services: LeaseServices & { agents: Agents },
+    private readonly services: LeaseServices & { agents: Agents; tasks: Tasks },
     private readonly onEnd: (run: StoredRun, thread: LoadedThread) => Promise<unknown>,
   ) {}
 
@@ -171,11 +173,13 @@ export class Runs {
     const { settings, services } = this;
     const { startedAt, isUnrequested, visit } = occasion;
     const makePort = services.agents.makerFor(thread, header.requestId, visit);
-    const run = new StoredRun(thread, header, { makePort, startedAt }, settings, services);
+    const tasks = services.tasks.forRun({ startedAt, isUnrequested }, thread, header.requestId);
+    const run = new StoredRun(thread, header, { makePort, startedAt, tasks }, settings, services);
     const { lease, userId, id } = thread;
     this.#live.set(lease, run);
     const ended = run.done.then(async (hasEnded) => {
       this.#live.delete(lease);
+      tasks.close();
       const threadIds = this.#crowdedOut.get(userId) ?? new Set<string>();
       this.#crowdedOut.delete(userId);
       if (hasEnded && thread.isRunDue) threadIds.add(id);
@@ -202,9 +206,20 @@ export class Runs {
 export function beginDueRun(change: ThreadChange): boolean {
   const { thread, data } = change;
   const pause = data.isResumeDue && data.paused.find(({ messageId }) => messageId === data.head);
-  if (!change.apply({ op: "runDue", requestId: randomId() })) return false;
+  const hasChanged = change.apply({ op: "runDue", requestId: randomId() });
   // The factory must make the agent that asked.
-  if (pause) change.keepRequest(requestOf(thread, pause.requestId));
+  if (hasChanged && pause) change.keepRequest(requestOf(thread, pause.requestId));
+  return wake(change) || hasChanged;
+}
+
+/** Begins a turn for the results of tasks, with the agent that began the last of them. */
+function wake(change: ThreadChange): boolean {
+  const { run, isHandedOff, tree } = change.state;
+  const tasks = run || isHandedOff ? [] : tasksToWakeFor(tree.path, change.tasks);
+  if (tasks.length === 0) return false;
+  change.apply({ op: "wake", requestId: randomId() });
+  change.keepRequest(requestOf(change.thread, tasks.at(-1)?.requestId ?? ""));
+  for (const { id } of tasks) change.applyToTask({ op: "wake", id });
   return true;
 }
 

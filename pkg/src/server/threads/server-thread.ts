@@ -1,7 +1,7 @@
 // What server code can do to a thread, on any process.
 
 import { toHex } from "@exodus/bytes/hex.js";
-import { isHidden, type SharedOperation } from "../../conversation/thread/actors.js";
+import { isHidden } from "../../conversation/thread/actors.js";
 import { BUSY } from "../../conversation/thread/changes.js";
 import { check } from "../../shim/error.js";
 import { type Author, type Message, textOf } from "../../shim/message.js";
@@ -78,7 +78,7 @@ export function serverThread(
   checkId(userId, "userId");
   checkId(threadId, "threadId");
 
-  const read = (op: SharedOperation["op"]): Promise<LoadedThread> =>
+  const read = (op: Submission["operation"]["op"]): Promise<LoadedThread> =>
     operations.read(userId, threadId, { op }).catch(asError);
   async function submit(submission: Submission, thread?: LoadedThread): Promise<boolean> {
     const occasion = { startedAt: Date.now() };

@@ -4,6 +4,7 @@
 import {
   type CommandResult,
   type PostedOperation,
+  type TaskRequest,
   type ThreadCommand,
   type ThreadUpdate,
   type Watch,
@@ -22,6 +23,7 @@ import { asError, Refusal } from "../refusal.js";
 import { signerFactory } from "../signer.js";
 import type { ThreadStore } from "../store/types.js";
 import { Agents, type Occasion, type Visit } from "./agents.js";
+import { alarmOf } from "./change.js";
 import { Database, Unavailable } from "./database.js";
 import { Follower } from "./follower.js";
 import { checkId } from "./format.js";
@@ -31,7 +33,7 @@ import { type ListOptions, listThreads } from "./listing.js";
 import { Operations } from "./operations.js";
 import { OutputWriter } from "./output.js";
 import { listPending, type PendingFilter, type WaitingCall } from "./pending.js";
-import { checkCommand, operationOf, STARTING } from "./posted.js";
+import { checkCommand, operationOf, permittedReplies, STARTING } from "./posted.js";
 import { RequestSealer } from "./requests.js";
 import type { Revival } from "./runs.js";
 import { Scope } from "./scope.js";
@@ -62,7 +64,8 @@ export class ThreadService {
       onWrite: (thread) => {
         watcher.wake(thread);
         this.operations.runs.notice(thread);
-        const at = thread.data.reminders?.[0]?.at;
+        this.operations.tasks.notice(thread);
+        const at = alarmOf(thread.data);
         if (at !== undefined)
           this.#sweeper.sweepIn(Math.max(MIN_SWEEP_MS, at - database.lastKnownNow));
       },
@@ -119,8 +122,15 @@ export class ThreadService {
       }
       case "watch": {
         const thread = await this.#read(caller, command.threadId, command.since);
+        // A reader revives tasks as it does runs, for a host on which no timer outlives a request.
+        if (this.operations.tasks.isWanted(thread, occasion)) {
+          this.operations.tasks.attend(occasion, await this.#read(caller, command.threadId));
+        }
         return this.#follow(occasion, thread, command);
       }
+      case "answerTask":
+      case "cancelTask":
+        return this.#actOnTask(command, occasion);
       default:
         return this.#submit(command, body, occasion);
     }
@@ -142,7 +152,7 @@ export class ThreadService {
   /** Hands over the runs, then ends the streams, whose pages find the runs on another process. */
   async close(): Promise<void> {
     this.#sweeper.close();
-    await this.operations.runs.close();
+    await Promise.all([this.operations.runs.close(), this.operations.tasks.close()]);
     for (const follower of this.#followers) follower.close();
   }
 
@@ -221,6 +231,20 @@ export class ThreadService {
       { since, cursor, brief: command.brief, list: command.list },
       posted,
     );
+  }
+
+  async #actOnTask(
+    command: TaskRequest & { threadId: string; since?: number },
+    occasion: PageOccasion,
+  ): Promise<Response> {
+    const { caller } = occasion.visit;
+    checkMayWrite(caller);
+    const thread = await this.#read(caller, command.threadId);
+    const [reply] =
+      command.op === "answerTask" ? permittedReplies([command.reply], this.settings.allow) : [];
+    const operation = reply ? ({ op: "answerTask", reply } as const) : command;
+    await this.operations.submit(occasion, thread, { operation, author: caller.author });
+    return jsonResponse({ thread: thread.updateSince(command.since ?? 0) });
   }
 
   #follow(

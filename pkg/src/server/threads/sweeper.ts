@@ -106,9 +106,10 @@ export class Sweeper {
     try {
       const thread = await database.read(userId, threadId);
       if (!thread.exists) return;
+      operations.tasks.attend(occasion, thread);
       if (thread.data.reminders?.some(({ at }) => at <= now)) {
         await operations.submit(occasion, thread, { operation: { op: "remind", now } });
-      } else if (!thread.lease && !thread.isRunDue) {
+      } else if (!thread.lease && !thread.isRunDue && !thread.data.tasks) {
         // It was stored by a release that did not say what it waits for.
         await database.update(thread, (change) => {
           change.fill(change.state, []);

@@ -125,6 +125,7 @@ async function readOutput(
 }
 
 function isProgress(event: AgentEvent): boolean {
+  if (event.type === "subagent.event") return isProgress(event.event);
   if (event.type === "step.done") return !event.cut;
   if (event.type === "tool.error") return !event.interrupted;
   return event.type === "tool.done" || event.type === "compaction.done";

@@ -3,6 +3,7 @@ import type { ThreadState } from "../../conversation/thread/state.js";
 import { pathTo, type Tree, type TreeNode } from "../../conversation/thread/tree.js";
 import type { Message, MessagePart } from "../../shim/message.js";
 import { pacer } from "../../shim/run/pace.js";
+import type { TaskRecord } from "../../shim/run/task.js";
 import type { ThreadContents, ThreadRow } from "../store/types.js";
 import {
   emptyData,
@@ -14,6 +15,8 @@ import {
   readItem,
   type RequestItem,
   requestKey,
+  TASK_PREFIX,
+  type TaskItem,
   type ThreadData,
 } from "./format.js";
 
@@ -65,6 +68,11 @@ export class LoadedThread {
   /** For `apply`. Unless the copy is whole, it has no visible branch, and only the loaded messages. */
   get state(): ThreadState {
     return (this.#state ??= this.#buildState());
+  }
+
+  /** Oldest first. Only a copy that is whole has them all. */
+  get tasks(): TaskRecord[] {
+    return this.#taskItems(0).map(({ task }) => task);
   }
 
   clone(): LoadedThread {
@@ -157,11 +165,23 @@ export class LoadedThread {
     return {
       ...{ id, revision, updatedAt, title, namedBy, head, mode, model, goal, nodes, removed },
       ...{ queue, heldBy, failure, retryId, applied, lease, isHandedOff },
+      tasks:
+        data.tasks &&
+        this.#taskItems(since).map(({ task, shown }) => ({ order: task.order, task: shown })),
       deleted: this.isDeleted || undefined,
       running: data.run?.requestId,
       stopping: data.run?.stopping,
       ended: data.last,
     };
+  }
+
+  #taskItems(since: number): TaskItem[] {
+    if (!this.data.tasks || this.isDeleted) return [];
+    const found: TaskItem[] = [];
+    for (const [key, { value, revision }] of this.items) {
+      if (revision > since && key.startsWith(TASK_PREFIX)) found.push(value as TaskItem);
+    }
+    return found.sort((one, other) => one.task.order - other.task.order);
   }
 
   #buildState(): ThreadState {

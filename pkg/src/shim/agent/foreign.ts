@@ -48,6 +48,8 @@ export function sdkFieldsOf(tool: Tool): object | undefined {
 }
 
 export async function toOwnTool(given: ToolSet[string]): Promise<Tool> {
+  const { approver = "any" } = given as Tool;
+  check(approver && typeof approver === "string", "approver", "the name of a role");
   const { description } = given as { description?: unknown };
   const { schema, jsonSchema } = await toOwnSchema(given.inputSchema);
   const isDescribed = typeof description !== "function";

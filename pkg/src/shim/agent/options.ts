@@ -40,6 +40,10 @@ export interface AgentOptions<Output = unknown> extends ModelSettings {
   toolChoice?: "auto" | "none" | "required" | { type?: "tool"; toolName: string };
   /** For each run. Default 24. */
   maxSteps?: number;
+  /** How many background tasks of a thread run at once. The rest wait. Default 4. */
+  maxRunningTasks?: number;
+  /** How many turns in a row the results of tasks may begin. Later ones wait for a message. Default 10. */
+  maxTaskTurns?: number;
   /** Once a run has cost this much, with its sub-agents, it ends before its next request. */
   maxCost?: number;
   /** The cost of one request, also for sub-agents that have no `price`. By default, what a gateway reports. */

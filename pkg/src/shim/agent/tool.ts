@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Pending, Report } from "../../../generated/types.js";
-import type { AnyMessage, Message, Span, TypesOf } from "../message.js";
+import type { AnyMessage, Author, Message, Span, TypesOf } from "../message.js";
 import type { Awaitable, JsonSchema, Schema } from "../run/options.js";
 import type { Lineage, OutputRules, Turn } from "../run/turn.js";
 import type { HelperMeter } from "../run/usage.js";
@@ -57,6 +57,22 @@ export interface CallContext {
 export interface ToolContext<M extends AnyMessage = Message> extends CallContext, ReplyWriter<M> {
   /** Random, and the same if this call is ever made again. */
   idempotencyKey: string;
+  /** Behind a handler, who approved the call. */
+  approvedBy?: Author;
+  /**
+   * Says that the result comes later, from `thread.answer` or, in a page's own loop, from
+   * `addToolOutput`. What the tool then returns is ignored.
+   *
+   * @example
+   * const render = tool({
+   *   inputSchema: z.object({ url: z.string() }),
+   *   async execute({ url }, { toolCallId, defer }) {
+   *     await fetch("/jobs", { method: "POST", body: JSON.stringify({ url, toolCallId }) });
+   *     return defer();
+   *   },
+   * });
+   */
+  defer(this: void): never;
   /** Writes to the call's terminal in `state.shell`. */
   shell(text: string, stream?: "stdout" | "stderr"): void;
 }
@@ -83,12 +99,17 @@ export interface Tool<Input = unknown, Output = unknown> {
     boolean | { check(input: Input, context: CallContext): Awaitable<boolean> }["check"];
   /** `false` keeps the person from correcting the input as they approve it. */
   editable?: boolean;
+  /** The role that must approve its calls: all, or those that `needsApproval` picks. They wait as tasks. */
+  approver?: string;
+  /** Runs as a task, while the conversation goes on. */
+  background?: boolean;
   /** Never runs beside another call. */
   sequential?: boolean;
   /** Safe to run again after an interruption. */
   idempotent?: boolean;
   /** It is called again and again until its result changes, so that is no sign of a stuck model. */
   polls?: boolean;
+  /** Also for a deferred call, from when the tool began. */
   timeoutMs?: number;
   /** What the model reads, if that is not the whole output. */
   toModelOutput?(output: Output): Awaitable<ModelOutput>;
@@ -120,7 +141,15 @@ type ZodCore<Value> = { _zod: { output: Value } };
 type AdaptedTool<Input, Output> = Omit<ForeignTool<Input, Output>, "execute" | "toModelOutput"> &
   Pick<
     Tool<Input, Output>,
-    "jsonSchema" | "editable" | "sequential" | "idempotent" | "polls" | "timeoutMs" | "toPageOutput"
+    | "jsonSchema"
+    | "approver"
+    | "background"
+    | "sequential"
+    | "idempotent"
+    | "timeoutMs"
+    | "toPageOutput"
+    | "editable"
+    | "polls"
   > & {
     execute?: (input: Input, context: never) => Awaitable<Output> | AsyncIterable<Output>;
     toModelOutput?: (output: Output) => Awaitable<ModelOutput>;
@@ -172,6 +201,9 @@ export function tool(definition: object): object {
 }
 
 export const INTERNALS: unique symbol = Symbol.for("millrace.tool");
+
+/** Marks a tool that keeps its checkpoints in its call, and goes on from them when it is run again. */
+export const RESUMABLE: unique symbol = Symbol.for("millrace.resumable");
 
 /** What the built-in tools find in their context, under `INTERNALS`. */
 export interface ToolInternals {

@@ -19,6 +19,8 @@ export function checkAgentOptions(options: AgentOptions): void {
   };
   checkReachable(options, "");
   checkCount(options.maxSteps, "maxSteps", 1);
+  checkCount(options.maxRunningTasks, "maxRunningTasks", 1);
+  checkCount(options.maxTaskTurns, "maxTaskTurns", 0);
   checkOutput(options.output);
   const { maxCost = 0 } = options;
   check(typeof maxCost === "number" && maxCost >= 0, "maxCost", "a number from 0");

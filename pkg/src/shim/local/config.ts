@@ -24,6 +24,7 @@ export function configFor({
   outputRules,
   lineage,
   meter,
+  tasks,
 }: RunContext): Config {
   const { surface, canReset = false } = turn.request;
   const { guardrails, compaction } = agent;
@@ -31,10 +32,11 @@ export function configFor({
   const limits = Object.entries(agent.limits ?? {}).filter((limit) => limit[1] !== undefined);
   for (const call of allToolParts(turn.display.read().messages))
     lineage.callIds.add(call.toolCallId);
+  const isTask = lineage.isTask && lineage.depth === 0;
   return {
     entropy: randomId(),
     messageId: turn.messageId,
-    maxSteps: bounded(agent.maxSteps ?? 24),
+    maxSteps: isTask ? 0 : bounded(agent.maxSteps ?? 24),
     earlierSteps: turn.request.earlierSteps ?? 0,
     maxCost: agent.maxCost,
     earlierUsage: turn.request.earlierUsage,
@@ -51,7 +53,8 @@ export function configFor({
     callIds: [...lineage.callIds],
     listening: turn.listening,
     isWaiting: pendingOf(turn.resumed).length > 0,
-    checksInput: !!guardrails?.input?.length,
+    deliveries: tasks?.deliveries() ?? [],
+    checksInput: !isTask && !!guardrails?.input?.length,
     checksOutput: outputRules && (surface === "send" ? "last" : "each"),
     holdsOutput: !!outputRules?.hold,
     hasGoals: !!agent.goals,

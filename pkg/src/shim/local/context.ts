@@ -1,16 +1,15 @@
 import type { Input, Usage } from "../../../generated/types.js";
-import type { HookContext, Hooks } from "../agent/checks.js";
+import type { Hooks } from "../agent/checks.js";
 import type { AgentOptions } from "../agent/options.js";
-import type { ReplyWriter } from "../agent/tool.js";
-import { check } from "../error.js";
 import { callNamed } from "../http/credentials.js";
-import type { Span } from "../message.js";
-import { isObject } from "../run/input.js";
 import type { OutputOptions } from "../run/options.js";
 import type { Lineage, OutputRules, Turn } from "../run/turn.js";
-import { copyAsJson } from "./copy-json.js";
+import type { TaskLink } from "../tasks/link.js";
+import { importLazily } from "../wasm/lazy.js";
 import type { CoreHistory } from "./history.js";
 import { Meter } from "./meter.js";
+
+const loadReplyWriter = importLazily(() => import("./reply-writer.js"), "hookContextOf");
 
 type StepOrToolHook = Exclude<keyof Hooks, "transformMessages">;
 
@@ -19,6 +18,8 @@ export abstract class RunContext {
   /** What the core holds of the messages. */
   abstract history: CoreHistory;
   step = 0;
+  /** Set once the thread is known to have tasks. */
+  tasks: TaskLink | undefined;
   readonly output: OutputOptions | undefined;
   readonly outputRules: OutputRules | undefined;
   readonly lineage: Lineage;
@@ -61,46 +62,10 @@ export abstract class RunContext {
     this.turn.emit({ type: "notice", text });
   }
 
-  replyWriter(): ReplyWriter {
-    const emit: ReplyWriter["emit"] = (name, data, { id, transient } = {}) => {
-      check(id === undefined || (id && typeof id === "string"), "id", "a string");
-      const options = { id, transient: transient ? true : undefined };
-      this.input({ data: { name: String(name), data: copyAsJson(data), ...options } });
-    };
-    const isUnseen = this.turn.listening === "none" && this.turn.request.surface === "send";
-    return {
-      emit: isUnseen ? undefined : emit,
-      addSource: (source) => {
-        const { url, title, filename, mediaType, span } = source ?? {};
-        const fields = [url, title, filename, mediaType];
-        const isValid = fields.every((field) => field === undefined || typeof field === "string");
-        check(isValid && (url || title || filename), "source", "{url, title} or {title, filename}");
-        const { start, end } = span ?? {};
-        check(!span || isSpan(span), "source.span", "{start, end}: whole numbers from 0, in order");
-        this.input({ source: { url, title, filename, mediaType, start, end } });
-      },
-      setMetadata: (fields) => {
-        check(
-          isObject(fields) && !("millrace" in fields),
-          "metadata",
-          "an object without `millrace`",
-        );
-        this.input({ metadata: copyAsJson(fields) });
-      },
-    };
-  }
-
-  hookContext(): HookContext {
-    const { runId, signal, display, request } = this.turn;
-    const { messages } = display.read();
-    const resumed = request.trigger === "resume";
-    return { runId, signal, step: this.step, messages, resumed, ...this.replyWriter() };
-  }
-
   async hook(name: StepOrToolHook, details: object): Promise<void> {
     const { hooks } = this.agent;
     if (!hooks?.[name]) return;
-    const context = { ...this.hookContext(), ...details };
+    const context = { ...(await loadReplyWriter()).hookContextOf(this), ...details };
     await callNamed(`hooks.${name}`, () => hooks[name]?.(context as never));
   }
 }
@@ -114,9 +79,4 @@ function outputRulesOf(
   if (output.length === 0) return inherited;
   const all = new Set([...output, ...(inherited?.guardrails ?? [])]);
   return { guardrails: [...all], hold: hold || !!inherited?.hold };
-}
-
-/** The core counts in 32 bits. */
-function isSpan({ start, end }: Span): boolean {
-  return start === start >>> 0 && end === end >>> 0 && start <= end;
 }

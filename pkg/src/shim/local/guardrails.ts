@@ -5,6 +5,7 @@ import { report } from "../error.js";
 import { type Message, type MessagePart, notesOf, textOf } from "../message.js";
 import type { RunContext } from "./context.js";
 import { loadFiles } from "./load-files.js";
+import { hookContextOf } from "./reply-writer.js";
 
 /** Runs the checks in order, each on what the one before left. The last rewrite has the value. */
 export async function applyGuardrails<Subject, Value>(
@@ -20,7 +21,7 @@ export async function applyGuardrails<Subject, Value>(
     const blocked = (reason?: string): Verdict => ({ rewrites: [], blocks: [{ name, reason }] });
     try {
       const answer = await guardrail.check(toSubject(value), {
-        ...run.hookContext(),
+        ...hookContextOf(run),
         ...(source && { source }),
       });
       if (answer === false) return blocked();
@@ -81,6 +82,17 @@ export async function checkUserParts(parts: MessagePart[], run: RunContext): Pro
     });
     return [await check(content), toPart];
   });
+}
+
+/** Gives a steer's parts as the input guardrails leave them, or nothing if one of them blocks it. */
+export async function checkSteer(
+  parts: MessagePart[],
+  run: RunContext,
+): Promise<MessagePart[] | undefined> {
+  const { blocks, rewrites } = await checkUserParts(parts, run);
+  if (!blocks[0]) return (rewrites.at(-1)?.value as MessagePart[] | undefined) ?? parts;
+  run.input({ steerBlocked: blocks[0] });
+  return undefined;
 }
 
 /** Checks the user messages that the model has yet to answer, or all that a client has posted. */

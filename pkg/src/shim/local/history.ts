@@ -121,6 +121,8 @@ export function shelveHistory(instance: object, core: AgentRun, history: CoreHis
  * share a key cost time and nothing else, since versions decide what is kept.
  */
 export function historyKeyOf({ request, display }: Turn): string | undefined {
+  // A task's run asks no model, and must leave the history to the runs that do.
+  if (request.lineage?.isTask) return undefined;
   if (request.surface !== "chat" && !request.isHistoryChecked) return undefined;
   return display.read().messages[0]?.id;
 }

@@ -6,6 +6,3 @@ export const loadSchemas: () => Promise<typeof Schemas> = /* @__PURE__ */ import
   () => import("./json-schema/index.js"),
   "schemaForModel",
 );
-
-export const validate: typeof Schemas.validate = async (schema, value, field) =>
-  (await loadSchemas()).validate(schema, value, field);

@@ -4,27 +4,18 @@ import type {
   Prepared,
   Repairs,
   Settings,
-  ToolSpec,
   Usage,
 } from "../../../generated/types.js";
 import { amended } from "../agent/amend.js";
 import type { Tool } from "../agent/tool.js";
-import { messageOf } from "../error.js";
 import { holdsFiles } from "../files/holds.js";
-import {
-  callNamed,
-  type Credentials,
-  gatherCredentials,
-  headersOf,
-  resolve,
-} from "../http/credentials.js";
+import { type Credentials, gatherCredentials, headersOf, resolve } from "../http/credentials.js";
 import { Exchange, retryAfterMs } from "../http/exchange.js";
 import { platformFetch } from "../http/large-body.js";
 import { observed } from "../http/observe.js";
 import { isToolPart, type Message } from "../message.js";
 import { withContinueRequests } from "../run/continue-request.js";
 import { estimateTokens } from "../run/estimate.js";
-import { checkHistory } from "../run/input.js";
 import type { LoadingListener, ModelObject } from "../run/models.js";
 import type { Connection } from "../run/options.js";
 import type { MeteredRequest } from "../run/usage.js";
@@ -43,6 +34,7 @@ import { select, type StepSelection, toolsFor } from "./selection.js";
 type EffectNamed<Name> = Extract<Effect, { effect: Name }>;
 
 const loadCompacted = importLazily(() => import("./compacted.js"), "withoutCompacted");
+const loadTransform = importLazily(() => import("./transform.js"), "transformMessages");
 const loadPaced = importLazily(() => import("./long-history.js"), "sendAhead");
 const loadSdk = importLazily(() => import("./language-model.js"), "fetchThrough");
 
@@ -76,6 +68,7 @@ export class Requests {
       const isListed = !Array.isArray(mode.tools) || mode.tools.includes(name);
       if (isListed && !tools.has(name)) tools.set(name, tool as Tool);
     }
+    this.run.tasks?.offer(tools);
     return tools;
   }
 
@@ -267,45 +260,9 @@ export class Requests {
     return payloads.withhold(changes);
   }
 
-  /** A tool whose schema cannot be used is left out, unless it is the one that must be called. */
-  #declare(
-    tools: Map<string, Tool>,
-    { checkSchema, schemaForModel, sdkFieldsOf }: typeof Schemas,
-  ): ToolSpec[] {
-    const { toolChoice } = this.run.agent;
-    return [...tools].flatMap(([name, tool]) => {
-      const { description, inputSchema, jsonSchema } = tool;
-      const field = `tools.${name}.inputSchema`;
-      checkSchema(jsonSchema ?? inputSchema, field);
-      try {
-        return {
-          name,
-          description,
-          inputSchema: schemaForModel("input", field, inputSchema, jsonSchema),
-          sdk: sdkFieldsOf(tool),
-        };
-      } catch (error) {
-        if (typeof toolChoice === "object" && toolChoice.toolName === name) throw error;
-        tools.delete(name);
-        this.run.notify(`The tool "${name}" is left out. ${messageOf(error)}`);
-        return [];
-      }
-    });
-  }
-
   async #transform(messages: Message[]): Promise<Message[]> {
-    const { hooks } = this.run.agent;
-    if (!hooks?.transformMessages) return messages;
-    const copy = JSON.parse(JSON.stringify(messages)) as Message[];
-    const transformed = await callNamed("hooks.transformMessages", () =>
-      hooks.transformMessages?.(copy, this.run.hookContext()),
-    );
-    // By its empty id the core knows a message that the hook adds, and never compacts it away.
-    const stored = new Set(messages.map(({ id }) => id));
-    const named = (message: Message): Message =>
-      stored.has(message?.id) ? message : { ...message, id: "" };
-    const result = transformed ?? copy;
-    return checkHistory(Array.isArray(result) ? result.map(named) : result, "transformMessages()");
+    if (!this.run.agent.hooks?.transformMessages) return messages;
+    return (await loadTransform()).transformMessages(messages, this.run);
   }
 
   #settings(
@@ -327,7 +284,7 @@ export class Requests {
       providerOptions: model.providerOptions,
       streaming: model.streaming !== false && (surface === "stream" || streamModelCalls !== false),
       system,
-      tools: schemas ? this.#declare(tools, schemas) : [],
+      tools: schemas ? schemas.declareTools(tools, this.run) : [],
       providerTools: model.providerTools,
       toolChoice: agent.toolChoice,
       maxOutputTokens: cap ? Math.min(model.maxOutputTokens ?? cap, cap) : model.maxOutputTokens,

@@ -6,7 +6,6 @@ import type { Dialect, Effect, Input, Usage } from "../../../generated/types.js"
 import type { AgentOptions } from "../agent/options.js";
 import { fatal, messageOf, toFailure } from "../error.js";
 import type { FileType, FileVerdict } from "../files/options.js";
-import { callNamed } from "../http/credentials.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
 import type { Message } from "../message.js";
 import { withContinueRequests } from "../run/continue-request.js";
@@ -18,12 +17,10 @@ import { type Instance, instanceLoader } from "../wasm/instance.js";
 import { importLazily } from "../wasm/lazy.js";
 import { configFor } from "./config.js";
 import { RunContext } from "./context.js";
-import { copyAsJson } from "./copy-json.js";
 import type * as Extended from "./extended.js";
 import type { Goals } from "./goals.js";
 import { CoreHistory, historyKeyOf, shelveHistory, takeHistory } from "./history.js";
-import { loadFiles } from "./load-files.js";
-import { loadSchemas, validate } from "./load-schemas.js";
+import { loadSchemas } from "./load-schemas.js";
 import { modelFor } from "./model.js";
 import { shareRepairs } from "./repairs.js";
 import { Requests } from "./requests.js";
@@ -37,6 +34,7 @@ export const loadTitle: () => Promise<typeof Title> = importLazily(
   "writeTitle",
 );
 const loadSummarize = importLazily(() => import("./summarize.js"), "summarize");
+const loadFilesCheck = importLazily(() => import("./files-check.js"), "checkFile");
 const loadGoals = importLazily(() => import("./goals.js"), "Goals");
 const loadRehearse = importLazily(() => import("./rehearse.js"), "rehearse");
 const loadExtended = importLazily(() => import("./extended.js"), "ToolRunner");
@@ -108,16 +106,7 @@ export async function checkFile(
   selection: Selection,
 ): Promise<FileVerdict> {
   if (type.isText) return undefined;
-  const mode = agent.modes?.[selection.mode ?? Object.keys(agent.modes ?? {})[0] ?? ""];
-  const chosen = modelFor(agent, selection.model ?? mode?.model);
-  const { model, baseURL, object, compat = {} } = chosen;
-  const dialect = chosen.dialect ?? (object && "ai-sdk");
-  const sdk = dialect === "ai-sdk" ? { provider: object?.provider } : null;
-  const [{ accessTo }, instance] = await Promise.all([loadFiles(), loadInstance(["files"])]);
-  // A hook may swap a link for its contents, so only the file's kind counts here.
-  const file = { mediaType: type.mediaType, url: type.isLink ? "https://a" : "data:;base64,A" };
-  const [access] = accessTo([file], { model, baseURL, dialect, compat, sdk }, instance);
-  return access === "unsupported" ? access : undefined;
+  return (await loadFilesCheck()).checkFile(agent, type, selection, () => loadInstance(["files"]));
 }
 
 /** A lone text delta is spared the cost of JSON. */
@@ -156,6 +145,11 @@ class LocalRun extends RunContext implements Engine {
 
   async start(): Promise<void> {
     const { turn, instance } = this;
+    const opening = turn.request.tasks?.(false);
+    if (opening) {
+      const [{ tools }, keeper] = await Promise.all([this.#extend(), opening]);
+      await tools.linkTasks(keeper);
+    }
     const [resumed] = withContinueRequests(turn.resumed ? [turn.resumed] : []);
     let core: Core;
     try {
@@ -208,13 +202,9 @@ class LocalRun extends RunContext implements Engine {
 
   async steer({ id, parts }: Message): Promise<boolean | "blocked"> {
     if (this.agent.guardrails?.input?.length) {
-      const { checkUserParts } = await this.#extend();
-      const { blocks, rewrites } = await checkUserParts(parts, this);
-      if (blocks[0]) {
-        this.input({ steerBlocked: blocks[0] });
-        return "blocked";
-      }
-      parts = (rewrites.at(-1)?.value as Message["parts"] | undefined) ?? parts;
+      const passed = await (await this.#extend()).checkSteer(parts, this);
+      if (!passed) return "blocked";
+      parts = passed;
     }
     if (!this.#call((core) => core.acceptsSteers())) return false;
     this.input({ steer: { id, parts } });
@@ -366,21 +356,13 @@ class LocalRun extends RunContext implements Engine {
         return { outputChecked: await checkOutput(effect.text, effect.kind, this) };
       }
       case "validate": {
-        const before = JSON.stringify(effect.value);
-        const validation = await validate(output?.schema ?? {}, effect.value, "output.schema");
-        if (validation.problem !== undefined) return { invalid: validation.problem };
-        this.#validated = validation.value;
-        try {
-          const transformed = copyAsJson(validation.value);
-          return JSON.stringify(transformed) === before ? "valid" : { transformed };
-        } catch {
-          return "valid";
-        }
+        const { validateOutput } = await this.#extend();
+        const { input, value } = await validateOutput(effect.value, output, await loadSchemas());
+        this.#validated = value;
+        return input;
       }
-      case "askFinalize": {
-        const ask = (): unknown => output?.shouldFinalize?.(this.#requests.sent, effect.text);
-        return { finalize: !output?.shouldFinalize || !!(await callNamed("shouldFinalize", ask)) };
-      }
+      case "askFinalize":
+        return (await this.#extend()).askFinalize(effect.text, output, this.#requests.sent);
       case "afterStep":
         if (effect.hasCalls) await this.#extend();
         await this.hook("afterStep", { result: effect.result, model: this.#requests.model?.model });

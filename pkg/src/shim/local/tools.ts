@@ -12,16 +12,31 @@ import { planSettingsOf } from "../agent/plans.js";
 import {
   INTERNALS,
   internalsOf,
+  RESUMABLE,
   type Tool,
   type ToolContext,
   type ToolInternals,
 } from "../agent/tool.js";
 import { fatal, messageOf, MillraceError, toFailure, ToolError } from "../error.js";
 import { LONGEST_TIMER_MS } from "../http/deadline.js";
-import { isToolPart, type Message, type Terms, toolNameOf, toolNotesOf } from "../message.js";
+import {
+  isToolPart,
+  notesOf,
+  type Message,
+  type Terms,
+  type ToolNotes,
+  type ToolPart,
+  toolNameOf,
+  toolNotesOf,
+} from "../message.js";
 import { randomId } from "../random.js";
+import { callIn, leavesAsTask, noteCall } from "../run/call-notes.js";
 import { grantsIn } from "../run/grants.js";
+import type { TaskKeeper } from "../run/task.js";
+import type { HandOver, TaskLink } from "../tasks/link.js";
+import { importLazily } from "../wasm/lazy.js";
 import { withAdded, withoutAdded } from "./added-input.js";
+import { approvedBy, isApprovedAs } from "./approvers.js";
 import type { RunContext } from "./context.js";
 import { copyAsJson } from "./copy-json.js";
 import { applyGuardrails, outputGuardOf } from "./guardrails.js";
@@ -29,6 +44,9 @@ import type * as Schemas from "./json-schema/index.js";
 import { modelOutputOf } from "./model-output.js";
 import type { Requests } from "./requests.js";
 import { callContext, InputCallbacks } from "./tool-input.js";
+import { replyWriterOf } from "./reply-writer.js";
+
+const loadLink = importLazily(() => import("../tasks/link.js"), "TaskLink");
 
 const ALREADY_RUN =
   "This call was started before, and was not run again. Its outcome is unknown: it may have taken effect.";
@@ -46,6 +64,10 @@ interface CheckedCall {
   /** The input as the schema returned it, with its defaults and transforms. */
   value: unknown;
   isApproved: boolean;
+  /** It is not to run here, but to leave as a task. */
+  handOver?: HandOver;
+  /** It was deferred, and this has come in place of what its tool returns. */
+  later?: ToolNotes["later"];
 }
 
 /** Runs the app's tools. What to run, and when, is the core's decision. */
@@ -87,7 +109,8 @@ export class ToolRunner {
     }
     const check = await this.#checkInput(tool, effect);
     const { messages } = this.run.turn.display.read();
-    const isGrantable = tool.needsApproval && !effect.isApproved && !check.needsApproval;
+    const isGrantable =
+      tool.needsApproval && !tool.approver && !effect.isApproved && !check.needsApproval;
     const granted = isGrantable ? termsOfGrant(messages, toolName) : undefined;
     const isShown = effect.isApproved || check.needsApproval || granted;
     const definition = isShown ? await this.#definitionOf(tool, toolName) : undefined;
@@ -96,6 +119,25 @@ export class ToolRunner {
 
   async #checkInput(tool: Tool, effect: CheckTool): Promise<ToolCheck> {
     const { toolCallId, toolName, isApproved, correction } = effect;
+    const { turn, lineage, tasks } = this.run;
+    const part = callIn(turn, toolCallId) as ToolPart;
+    const notes = toolNotesOf(part);
+    const later = lineage.isTask ? notes.later : undefined;
+    if (later || tasks?.has(toolCallId)) {
+      // The tool has had its turn, and only the outcome is left to record.
+      const { input } = effect;
+      const call = { toolCallId, toolName, input };
+      const rest = later ? { later } : { handOver: { reason: "paused" } as const };
+      this.#checked.set(toolCallId, {
+        call,
+        shownInput: input,
+        tool,
+        value: input,
+        isApproved: false,
+        ...rest,
+      });
+      return { toolCallId, idempotent: true };
+    }
     const isCorrected = correction !== undefined;
     if (isCorrected && tool.editable === false) {
       return { toolCallId, errorText: `The input of "${toolName}" cannot be changed.` };
@@ -135,22 +177,37 @@ export class ToolRunner {
     }
 
     const { value } = parsed;
-    if (!isApproved) await this.inputs.finish(tool, toolCallId, value);
+    // A task's own call has told the tool of its input already, in the reply that began it.
+    const isMoved = lineage.isTask && lineage.depth === 0;
+    if (!isApproved && !isMoved) await this.inputs.finish(tool, toolCallId, value);
+    const { approver } = tool;
+    const hasApproval = isApproved && (!approver || isApprovedAs(approver, this.run, part));
     let needsApproval: boolean;
     try {
-      needsApproval = !isApproved && (await this.#needsApproval(tool, toCall(value)));
+      needsApproval = !hasApproval && (await this.#needsApproval(tool, toCall(value)));
     } catch (error) {
       return { toolCallId, errorText: `The tool was not run: ${messageOf(error)}` };
     }
-    this.#checked.set(toolCallId, { call: toCall(input), shownInput, tool, value, isApproved });
-    const [sequential, idempotent] = [!!tool.sequential, !!tool.idempotent];
+    const handOver = turn.request.tasks && handOverOf(tool, needsApproval);
+    this.#checked.set(toolCallId, {
+      call: toCall(input),
+      shownInput,
+      tool,
+      value,
+      isApproved,
+      handOver,
+    });
+    const canGoOn = handOver
+      ? notes.task && !notes.deferred
+      : this.#keepsCheckpoints(tool) && notes.resumable;
     return {
       toolCallId,
       verdict,
-      needsApproval,
-      isQuestion: !tool.execute,
-      sequential,
-      idempotent,
+      needsApproval: needsApproval && !handOver,
+      approver,
+      isQuestion: !tool.execute && !handOver,
+      sequential: !!tool.sequential,
+      idempotent: !!(tool.idempotent || canGoOn),
     };
   }
 
@@ -166,6 +223,9 @@ export class ToolRunner {
     const { call, tool, isApproved } = checked;
     this.#checked.delete(toolCallId);
 
+    if (checked.handOver) return finished(await this.#handOver(toolCallId, checked.handOver));
+    const isResumable = this.#keepsCheckpoints(tool);
+    if (isResumable) noteCall(run.turn, toolCallId, { resumable: true });
     const isSaved = (await run.turn.request.checkpoint?.()) ?? true;
     const runsOnce = isApproved && !tool.idempotent;
     const claim = runsOnce && (isSaved ? await run.lineage.claimApproval?.(toolCallId) : "unknown");
@@ -173,17 +233,29 @@ export class ToolRunner {
     if (claim === "unknown") {
       // After a reload the stored call would still be pending, and could be run again.
       const paused: Pending[] = [
-        { kind: "approval", id: toolCallId, ...call, input: checked.shownInput },
+        {
+          kind: "approval",
+          id: toolCallId,
+          ...call,
+          input: checked.shownInput,
+          approver: tool.approver,
+        },
       ];
       return finished({ paused });
     }
     let outcome: ToolOutcome = { error: "The tool was not run, because the run ended first." };
     try {
       run.turn.signal.throwIfAborted();
-      await run.hook("beforeTool", call);
+      if (!checked.later) await run.hook("beforeTool", call);
       run.turn.signal.throwIfAborted();
       outcome = await this.#invoke(checked, idempotencyKey);
-      if ("paused" in outcome || run.turn.signal.aborted) return finished(outcome);
+      if (run.turn.signal.aborted) return finished(outcome);
+      if ("paused" in outcome && leavesAsTask(run.turn, outcome.paused)) {
+        const { deferred } = outcome.paused.find((one) => one.toolCallId === toolCallId) ?? {};
+        return finished(await this.#handOver(toolCallId, { reason: "paused", deferred }));
+      }
+      if (isResumable) noteCall(run.turn, toolCallId, { resumable: undefined });
+      if ("paused" in outcome) return finished(outcome);
       this.#known.set(toolCallId, outcome);
       await run.hook("afterTool", { ...call, ...resultOf(outcome) });
       await run.turn.request.pace?.();
@@ -218,6 +290,30 @@ export class ToolRunner {
     };
   }
 
+  async linkTasks(keeper: TaskKeeper): Promise<TaskLink> {
+    const { TaskLink } = await loadLink();
+    return (this.run.tasks ??= new TaskLink(this.run, keeper));
+  }
+
+  #keepsCheckpoints(tool: Tool): boolean {
+    return RESUMABLE in tool && !!this.run.turn.request.checkpoint;
+  }
+
+  async #handOver(id: string, how: HandOver): Promise<ToolOutcome> {
+    const { run } = this;
+    // By this note a chat knows to look for tasks, so it is stored before one is.
+    noteCall(run.turn, id, {
+      task: true,
+      ...(how.reason === "paused" && { deferred: how.deferred }),
+    });
+    const { request } = run.turn;
+    const [keeper] = await Promise.all([request.tasks?.(true), request.checkpoint?.()]);
+    const tasks = await this.linkTasks(keeper as TaskKeeper);
+    // A job that is under way needs its task even if the run has been stopped.
+    if (how.reason !== "paused") run.turn.signal.throwIfAborted();
+    return tasks.handOver(id, how, notesOf(run.turn.display.read().messages.at(-1)).mode);
+  }
+
   /** The input as the tool's schema returns it, or what to tell the model. */
   async #parse(
     tool: Tool,
@@ -241,18 +337,26 @@ export class ToolRunner {
     tool: Tool,
     { toolCallId, toolName: name, input }: ToolCall,
   ): Promise<boolean> {
-    if (!tool.needsApproval) return false;
+    if (!(tool.needsApproval ?? tool.approver)) return false;
     // Each plan is another one, which no earlier `always` has covered.
     if (planSettingsOf(tool)) return true;
     const { lineage, turn } = this.run;
-    if ([...lineage.grants, ...grantsIn(turn.display.read().messages)].includes(name)) return false;
+    const grants = [...lineage.grants, ...grantsIn(turn.display.read().messages)];
+    if (grants.includes(name) && !tool.approver) return false;
     if (typeof tool.needsApproval !== "function") return true;
     return !!(await tool.needsApproval(input, callContext(turn, toolCallId, turn.signal)));
   }
 
-  async #invoke({ call, tool, value }: CheckedCall, idempotencyKey: string): Promise<ToolOutcome> {
+  async #invoke(checked: CheckedCall, idempotencyKey: string): Promise<ToolOutcome> {
     const { run } = this;
+    const { call, tool, value, later, shownInput } = checked;
     const { toolCallId } = call;
+    if (later && !("output" in later))
+      return "errorText" in later ? { error: later.errorText } : later;
+    const { timeoutMs = Infinity } = tool;
+    const deferred = timeoutMs > 0 && timeoutMs < Infinity ? { until: Date.now() + timeoutMs } : {};
+    let isDeferred = false;
+    if (!later && !tool.idempotent && !(RESUMABLE in tool)) run.lineage.onExecute?.(call);
     const controller = new AbortController();
     this.#running.add(controller);
 
@@ -261,7 +365,12 @@ export class ToolRunner {
     const context: ToolContext & { [INTERNALS]: ToolInternals } = {
       ...callContext(run.turn, toolCallId, controller.signal),
       idempotencyKey,
-      ...run.replyWriter(),
+      approvedBy: approvedBy(run, callIn(run.turn, toolCallId) as ToolPart),
+      defer() {
+        isDeferred = true;
+        return undefined as never;
+      },
+      ...replyWriterOf(run),
       shell: (text, stream) => {
         report({ shell: { stream: stream === "stderr" ? stream : "stdout", text: String(text) } });
       },
@@ -287,7 +396,16 @@ export class ToolRunner {
     });
     const isServed = run.turn.request.surface === "handler";
     const toPage = isServed ? tool.toPageOutput?.bind(tool) : undefined;
-    const running = outcomeOf(tool, value, context, report, toPage);
+    const execute = (): unknown => (later ? later.output : tool.execute?.(value, context));
+    const waiting: Pending = {
+      kind: "question",
+      id: toolCallId,
+      ...call,
+      input: shownInput,
+      deferred,
+    };
+    const pause = (): ToolOutcome | undefined => (isDeferred ? { paused: [waiting] } : undefined);
+    const running = outcomeOf(tool, { input: value, execute, pause }, context, report, toPage);
     const outcome = await Promise.race([interruption, running]);
     clearTimeout(timer);
     this.#running.delete(controller);
@@ -308,20 +426,35 @@ function termsOfGrant(messages: readonly Message[], toolName: string): Terms | u
   return grant && toolNotesOf(grant).terms;
 }
 
+/** The reason for a call to leave its reply before its tool runs, if there is one. */
+function handOverOf(
+  { approver, background, execute }: Tool,
+  needsApproval: boolean,
+): HandOver | undefined {
+  if (needsApproval) return approver ? { reason: "approval" } : undefined;
+  return background && execute ? { reason: "background" } : undefined;
+}
+
 async function outcomeOf(
   tool: Tool,
-  input: unknown,
+  {
+    input,
+    execute,
+    pause,
+  }: { input: unknown; execute(this: void): unknown; pause(this: void): ToolOutcome | undefined },
   context: ToolContext,
   report: (report: Report) => void,
   toPage: Tool["toPageOutput"],
 ): Promise<ToolOutcome> {
   try {
-    let returned: unknown = await tool.execute?.(input, context);
+    let returned: unknown = await execute();
     if (Symbol.asyncIterator in Object(returned)) {
       const onProgress = async (value: unknown): Promise<void> =>
         report({ update: copyOutput(toPage ? await toPage(value) : value) });
       returned = await drain(returned as AsyncIterable<unknown>, context.signal, onProgress);
     }
+    const paused = pause();
+    if (paused) return paused;
     const output = copyOutput(returned);
     const call = { toolCallId: context.toolCallId, input, output: returned };
     const modelOutput = tool.toModelOutput && (await modelOutputOf(tool, call, copyOutput));

@@ -88,8 +88,8 @@ export function closeCall(part: ToolPart, message?: Message): ToolPart {
   if (!isOpen(part)) return part;
   const state = callStateOf(part, message);
   if (state === "declined") return { ...part, state: "output-denied" } as ToolPart;
-  const { messages, subagent } = toolNotesOf(part);
-  const mayHaveActed = state === "running" || !!messages;
+  const { messages, subagent, deferred } = toolNotesOf(part);
+  const mayHaveActed = state === "running" || messages || deferred;
   const closed = mayHaveActed ? "interrupted" : "cancelled";
   const result: Record<string, unknown> = { ...part, state: "output-error" };
   result.errorText = CLOSE_TEXTS[closed];

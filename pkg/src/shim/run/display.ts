@@ -17,6 +17,7 @@ export class Display {
   onWithdraw?: (reply: Message) => void;
   #state: ChatState;
   #change: StateChange | undefined;
+  #tasks: ChatState["tasks"] | undefined;
   #derivedFrom: readonly Message[] | undefined;
   /** As last derived. A field that a backend sets itself stands until the messages say otherwise. */
   #derived: Record<string, string> = { pending: "", usage: "{}", todos: "[]" };
@@ -31,7 +32,8 @@ export class Display {
       this.#change = undefined;
       this.#state = change(this.#state);
     }
-    if (this.#state.messages !== this.#derivedFrom) this.#derive();
+    const { messages, tasks } = this.#state;
+    if (messages !== this.#derivedFrom || tasks !== this.#tasks) this.#derive();
     return this.#state;
   }
 
@@ -59,11 +61,12 @@ export class Display {
   }
 
   #derive(): void {
-    const { messages, context } = this.#state;
+    const { messages, context, tasks } = this.#state;
+    this.#tasks = tasks;
     const before = this.#derivedFrom;
     this.#derivedFrom = messages;
     const last = messages.at(-1);
-    const pending = pendingOf(last);
+    const pending = [...pendingOf(last), ...tasks.flatMap((task) => task.pending)];
     this.#setIfNew("pending", pending, pending.map((call) => call.kind + call.id).join());
 
     // A delta changes neither, and must not cost a walk through the history.

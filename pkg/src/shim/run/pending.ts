@@ -26,7 +26,9 @@ export function pendingOf(message: Message | undefined): Pending[] {
     const kind = state === "needs-approval" ? "approval" : "question";
     const { toolCallId, input } = part;
     const id = kind === "approval" ? (part.approval?.id ?? toolCallId) : toolCallId;
-    return [{ kind, id, toolCallId, toolName: toolNameOf(part), input }];
+    const { approver, deferred } = toolNotesOf(part);
+    const other = kind === "approval" ? approver && { approver } : deferred && { deferred };
+    return [{ kind, id, toolCallId, toolName: toolNameOf(part), input, ...other }];
   });
 }
 

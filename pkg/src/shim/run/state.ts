@@ -9,6 +9,7 @@ import type {
   Subagent,
 } from "../message.js";
 import type { ModelLoading } from "./models.js";
+import type { Task } from "./task.js";
 
 /** Immutable plain JSON. What did not change keeps its identity. */
 export interface ChatState<M extends AnyMessage = Message> {
@@ -27,6 +28,8 @@ export interface ChatState<M extends AnyMessage = Message> {
   /** By id, each visible message's place among its siblings. */
   branches: Record<string, { index: number; count: number }>;
   pending: PendingCall<M>[];
+  /** The calls of the visible branch whose results come later, oldest first. */
+  tasks: Task[];
   /** Messages that wait for their turn. */
   queue: M[];
   /** What the user has done on a server's thread that the server has not confirmed, oldest first. */
@@ -147,6 +150,7 @@ export function emptyState(id: string): ChatState {
     messages: [],
     branches: {},
     pending: [],
+    tasks: [],
     queue: [],
     unsent: [],
     usage: {},

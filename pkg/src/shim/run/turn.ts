@@ -1,7 +1,7 @@
 import type { Failure, Listening, Outcome, Usage } from "../../../generated/types.js";
 import { callSafely, toFailure } from "../error.js";
 import type { RunFiles } from "../files/run-files.js";
-import type { Message, Notice } from "../message.js";
+import type { Author, Message, Notice } from "../message.js";
 import { randomId } from "../random.js";
 import type { Result } from "../result.js";
 import { importLazily } from "../wasm/lazy.js";
@@ -10,6 +10,7 @@ import type { Draft } from "./input.js";
 import type { ModelChoice } from "./options.js";
 import type { Pace } from "./pace.js";
 import { abandon } from "./pending.js";
+import type { CallIds, TaskKeeper } from "./task.js";
 import {
   type AgentEvent,
   type BareEvent,
@@ -71,6 +72,11 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   goal?(): { id: string; objective: string } | undefined;
   /** Saves the messages. Resolves to whether that worked. */
   checkpoint?(): Promise<boolean>;
+  /**
+   * Set where the thread can keep tasks. Unless the run `isBeginning` one, it gives nothing for a
+   * thread that has had none.
+   */
+  tasks?(isBeginning: boolean): Promise<TaskKeeper> | undefined;
   /** A promise while the events' reader is behind, and the model should wait. */
   backPressure?(): Promise<void> | undefined;
   /** Another page asked for this run, and runs the tools that a page runs. */
@@ -105,17 +111,20 @@ export interface OutputRules {
 }
 
 /** What a lead and its sub-agents share. */
-export interface Lineage {
+export interface Lineage extends CallIds {
   depth: number;
-  callIds: Set<string>;
-  /** Each live run's way of learning that an id was taken. */
-  runs: Set<(id: string) => void>;
+  /** The run at the top only carries out a task's call, and asks no model. */
+  isTask?: boolean;
+  /** Who posted the history, to a handler that keeps none. */
+  author?: Author;
   /** Tools that this sub-agent was told it may always use. */
   grants: string[];
   /** Collects the messages of each `ToolError`, which a handler shows as they are. */
   publicErrors?: Set<string>;
   /** Collects the ids of the calls whose tools have no `execute`. */
   pageCalls?: Set<string>;
+  /** Set by `crashTest`. Told just before a tool runs, unless it is safe to run again. */
+  onExecute?(call: { toolName: string; input: unknown }): void;
   /** Set where an approval can be posted twice. Asked just before its call would run. */
   claimApproval?(toolCallId: string): Promise<"claimed" | "used" | "unknown">;
 }
@@ -300,7 +309,7 @@ export class Turn {
   #complete(result: Result): void {
     const { messages, pending } = this.display.read();
     result.messages = messages;
-    result.pending = result.status === "paused" ? pending : [];
+    result.pending = result.status === "paused" ? pending.filter(({ taskId }) => !taskId) : [];
     this.result = result;
     this.request.signal?.removeEventListener("abort", this.abort);
     if (result.status === "error" || result.status === "aborted") this.#controller.abort();

@@ -103,6 +103,6 @@ function show(next: Transition, thread: ThreadState): void {
 
 /** What a thread leaves behind in the state, and the next one must not inherit. */
 function blankFields(threadId: string): Partial<ChatState> {
-  const byCall = { messages: [], shell: {}, subagents: {} };
+  const byCall = { messages: [], tasks: [], shell: {}, subagents: {} };
   return { threadId, goal: undefined, appState: undefined, notices: [], ...byCall };
 }

@@ -66,7 +66,7 @@ async function submitAnswer(
   }
   await server.submit({ op: "answer", messageId, replies }, { extras });
   const { pending, messages } = runtime.read();
-  const isAnswered = pending.length === 0 && messages.at(-1)?.status === "waiting";
+  const isAnswered = pending.every(({ taskId }) => taskId) && messages.at(-1)?.status === "waiting";
   if (isAnswered && (await mayGoOn(runtime))) {
     await server.submit({ op: "resume", messageId }, { extras });
   }

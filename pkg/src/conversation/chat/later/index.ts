@@ -2,10 +2,12 @@
 
 import { check, fatal, report } from "../../../shim/error.js";
 import { allToolParts, type Message } from "../../../shim/message.js";
+import { callStateOf } from "../../../shim/run/call-state.js";
 import { randomId } from "../../../shim/random.js";
 import { checkJsonValue, type DraftInput, draftMessage } from "../../../shim/run/input.js";
 import { applyReplies } from "../../../shim/run/pending.js";
 import type { Reply } from "../../../shim/run/types.js";
+import { importLazily } from "../../../shim/wasm/lazy.js";
 import { siblingOf } from "../../thread/tree.js";
 import { loadExtras } from "../actions.js";
 import { visibleThread } from "../machine/selectors.js";
@@ -16,6 +18,9 @@ import { cutBy } from "./plans.js";
 import { decided } from "./steps.js";
 
 export { steps } from "./steps.js";
+export { keeperOf } from "./open-tasks.js";
+
+const loadTaskActions = importLazily(() => import("../task-actions.js"), "answerTask");
 
 export function resume(
   runtime: Runtime,
@@ -54,7 +59,15 @@ export function createActions(runtime: Runtime): LaterActions {
     return index;
   }
 
-  function reply(given: Reply, request: RequestOptions | undefined): Promise<void> {
+  async function reply(given: Reply, request: RequestOptions | undefined): Promise<void> {
+    const call = allToolParts(messages().slice(-1)).find(
+      (it) => it.toolCallId === given.toolCallId,
+    );
+    // A running tool may be about to defer.
+    const isRunningHere = runtime.port.initial && call && callStateOf(call) === "running";
+    if (isRunningHere || runtime.pageTasks || runtime.read().tasks.length > 0) {
+      if (await (await tasks.track(loadTaskActions())).answerTask(runtime, given, request)) return;
+    }
     // This throws for a call that does not exist, or for the wrong kind of answer.
     applyReplies(messages(), [given]);
     return runtime.command({ type: "reply", reply: given, options: request });
@@ -123,6 +136,8 @@ export function createActions(runtime: Runtime): LaterActions {
         await tasks.load(setting)
       ).saved;
     },
+
+    cancelTask: async (id) => (await tasks.track(loadTaskActions())).cancelTask(runtime, id),
 
     switchBranch(id, index) {
       const shown = messages();

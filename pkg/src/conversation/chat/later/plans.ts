@@ -26,6 +26,11 @@ export function operationOf(
   if (intent.type === "adopt") return { op: "resume", messageId: headOf(tree), isForced: true };
   if (intent.type === "resume") {
     const { when, after, rejoin, spareId } = intent;
+    if (when === "woken") {
+      return headOf(tree) === after?.id
+        ? { op: "resume", messageId: after.id, isForced: true }
+        : undefined;
+    }
     const last = nodeOf(tree, lastId)?.message;
     const asksBackend =
       when === "unfinished" && rejoin && (traits.reattaches || traits.keepsHistory);
@@ -67,6 +72,7 @@ function requestOf(state: Conversation, intent: LaterIntent): RunPlan["request"]
     case "adopt":
       return { trigger: intent.trigger };
     case "resume": {
+      if (intent.when === "woken") return { trigger: "send" };
       const { rejoin, continue: keepsText } = intent;
       return { ...options, trigger: "resume", rejoin, continue: keepsText, replies: state.replies };
     }

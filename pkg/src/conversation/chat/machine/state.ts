@@ -106,8 +106,11 @@ export type Intent = { options?: RequestOptions; ticket?: Ticket } & (
   | {
       type: "resume";
       /** What the last message must be. It is checked again when other tabs' changes arrive. */
-      when: "unfinished" | "cut-off" | "answered";
-      /** With this last message, the run starts whatever `when` says. */
+      when: "unfinished" | "cut-off" | "answered" | "woken";
+      /**
+       * With this last message, the run starts whatever `when` says. One that is `woken` by a task
+       * starts only then, and writes a new reply.
+       */
       after?: Message;
       rejoin?: boolean;
       continue?: boolean;

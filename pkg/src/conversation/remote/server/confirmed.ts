@@ -1,4 +1,5 @@
 import type { Message, MessagePart } from "../../../shim/message.js";
+import type { Task } from "../../../shim/run/task.js";
 import type { ThreadUpdate } from "../../thread/protocol.js";
 import { newThread, type ThreadState } from "../../thread/state.js";
 import { pathTo, type Tree, type TreeNode } from "../../thread/tree.js";
@@ -9,6 +10,8 @@ export class ConfirmedThread {
   latest: Omit<ThreadUpdate, "nodes" | "removed">;
   /** The whole thread while the server has none. It holds the mode and model that were chosen. */
   blank: ThreadState = newThread();
+  /** Of every branch. */
+  readonly tasks: Task[] = [];
   readonly #nodes = new Map<string, TreeNode>();
   /** A run's output may begin from one of these, such as a message that its guardrail blocked. */
   readonly #removedNodes = new Map<string, TreeNode>();
@@ -52,13 +55,14 @@ export class ConfirmedThread {
   }
 
   /** Returns whether the update was news. Two requests can bring them out of order. */
-  take({ nodes, removed, ...latest }: ThreadUpdate): boolean {
+  take({ nodes, removed, tasks = [], ...latest }: ThreadUpdate): boolean {
     const before = this.latest;
     if (latest.revision <= before.revision) return false;
     const isSameFailure = JSON.stringify(latest.failure) === JSON.stringify(before.failure);
     this.latest = isSameFailure ? { ...latest, failure: before.failure } : latest;
     this.#state = undefined;
     if (nodes.length + removed.length > 0 || latest.head !== before.head) this.#tree = undefined;
+    for (const { order, task } of tasks) this.tasks[order] = task;
     for (const id of removed) {
       const node = this.#nodes.get(id);
       if (node) this.#removedNodes.set(id, node);

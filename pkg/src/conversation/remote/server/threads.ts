@@ -7,9 +7,10 @@ import { takeOffer } from "../../../shim/remote/choices.js";
 import type { ConnectOptions } from "../../../shim/remote/options.js";
 import type { ChatState, Unsent } from "../../../shim/run/state.js";
 import { tabValue } from "../../storage/tab-value.js";
+import { showTasks } from "../../tasks/show.js";
 import { apply } from "../../thread/apply.js";
-import type { SubmitOptions, ThreadBackend, ThreadHost } from "../../thread/backend.js";
-import { checksum, type CommandResult } from "../../thread/protocol.js";
+import type { Extras, SubmitOptions, ThreadBackend, ThreadHost } from "../../thread/backend.js";
+import { checksum, type CommandResult, type TaskRequest } from "../../thread/protocol.js";
 import { newThread, type ThreadRequest } from "../../thread/state.js";
 import { headOf, type Tree } from "../../thread/tree.js";
 import { Client, failureOf, isOtherUser } from "./client.js";
@@ -68,6 +69,13 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
     this.#changeFailure = undefined;
     if (request.op === "send" || request.op === "rename") this.#keepOpen();
     return this.#open.submit(request, options);
+  }
+
+  async actOnTask(request: TaskRequest, extras?: Extras): Promise<void> {
+    const { id: threadId, confirmed, session } = this.#open;
+    const command = { ...request, threadId, since: confirmed.latest.revision };
+    const { thread } = await this.host.track(this.client.ask(command, extras));
+    if (thread) session.thread(thread);
   }
 
   retry(): Promise<void> | undefined {
@@ -251,6 +259,7 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
     this.#publish({ connection, unsent: this.#unsent() });
     this.#list.publish();
     this.#open.show();
+    showTasks(this.host.display, confirmed.tasks);
     this.#trackActivity();
   }
 

@@ -131,6 +131,11 @@ export const labels: Labels = {
   resultPending: "جارٍ تحضير النتيجة…",
   resultFailed: "لا توجد نتيجة صالحة",
 
+  tasks: "الأعمال",
+  taskBegun: "يستمر في الخلفية",
+  taskWaiting: "قيد الانتظار",
+  taskCancelled: "أُلغي",
+  awaitsApprover: "{name} بانتظار موافقة: {role}",
   todos: "المهام",
   progress: "{done} من {count}",
   pending: "لم يبدأ",

@@ -140,6 +140,11 @@ export const labels: Labels = {
   resultPending: "Ergebnis wird vorbereitet …",
   resultFailed: "Kein gültiges Ergebnis",
 
+  tasks: "Aufträge",
+  taskBegun: "Läuft als Auftrag weiter",
+  taskWaiting: "Wartet",
+  taskCancelled: "Abgebrochen",
+  awaitsApprover: "{name} wartet auf Freigabe durch: {role}",
   todos: "Aufgaben",
   progress: "{done} von {count}",
   pending: "Nicht begonnen",

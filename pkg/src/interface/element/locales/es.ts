@@ -135,6 +135,11 @@ export const labels: Labels = {
   resultPending: "Preparando el resultado…",
   resultFailed: "Sin resultado válido",
 
+  tasks: "Trabajos",
+  taskBegun: "Continúa en segundo plano",
+  taskWaiting: "En espera",
+  taskCancelled: "Cancelado",
+  awaitsApprover: "{name} espera la aprobación de: {role}",
   todos: "Tareas",
   progress: "{done} de {count}",
   pending: "Sin empezar",

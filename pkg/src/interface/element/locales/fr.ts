@@ -139,6 +139,11 @@ export const labels: Labels = {
   resultPending: "Préparation du résultat…",
   resultFailed: "Aucun résultat valide",
 
+  tasks: "Travaux",
+  taskBegun: "Continue en arrière-plan",
+  taskWaiting: "En attente",
+  taskCancelled: "Annulé",
+  awaitsApprover: "{name} attend l’approbation de : {role}",
   todos: "À faire",
   progress: "{done} sur {count}",
   pending: "Non commencé",

@@ -137,6 +137,11 @@ export const labels: Labels = {
   resultPending: "結果を準備しています…",
   resultFailed: "有効な結果がありません",
 
+  tasks: "タスク",
+  taskBegun: "タスクとして続行",
+  taskWaiting: "待機中",
+  taskCancelled: "キャンセル済み",
+  awaitsApprover: "{name} は {role} の承認を待っています",
   todos: "やること",
   progress: "{count} 件中 {done} 件",
   pending: "未着手",

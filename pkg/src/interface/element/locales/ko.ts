@@ -135,6 +135,11 @@ export const labels: Labels = {
   resultPending: "결과 준비 중…",
   resultFailed: "유효한 결과 없음",
 
+  tasks: "작업",
+  taskBegun: "작업으로 계속 진행",
+  taskWaiting: "대기 중",
+  taskCancelled: "취소됨",
+  awaitsApprover: "{name}: {role}의 승인을 기다리는 중",
   todos: "할 일",
   progress: "{count}개 중 {done}개",
   pending: "시작 전",

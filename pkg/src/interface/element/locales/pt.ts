@@ -136,6 +136,11 @@ export const labels: Labels = {
   resultPending: "Preparando o resultado…",
   resultFailed: "Nenhum resultado válido",
 
+  tasks: "Trabalhos",
+  taskBegun: "Continua em segundo plano",
+  taskWaiting: "Aguardando",
+  taskCancelled: "Cancelado",
+  awaitsApprover: "{name} aguarda a aprovação de: {role}",
   todos: "A fazer",
   progress: "{done} de {count}",
   pending: "Não iniciado",

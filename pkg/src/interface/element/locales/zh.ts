@@ -125,6 +125,11 @@ export const labels: Labels = {
   resultPending: "正在准备结果…",
   resultFailed: "没有有效结果",
 
+  tasks: "任务",
+  taskBegun: "作为任务继续",
+  taskWaiting: "等待中",
+  taskCancelled: "已取消",
+  awaitsApprover: "{name} 正在等待 {role} 批准",
   todos: "待办事项",
   progress: "{done} / {count}",
   pending: "未开始",

@@ -1,16 +1,19 @@
 // Validates values against either kind of schema, and describes a schema to the model.
 
 import type { Schema as Draft, Validator } from "@cfworker/json-schema";
+import type { ToolSpec } from "../../../../generated/types.js";
+import { sdkFieldsOf } from "../../agent/foreign.js";
+import type { Tool } from "../../agent/tool.js";
 import { refusal, validateStandard, type Validation } from "../../agent/standard-schema.js";
 import { fatal, messageOf, MillraceError } from "../../error.js";
 import type { JsonSchema, Schema } from "../../run/options.js";
 import { importLazily } from "../../wasm/lazy.js";
-import { describe } from "../schema.js";
+import type { RunContext } from "../context.js";
+import { checkSchema, describe } from "../schema.js";
 import { asObject, loosen } from "./loosen.js";
 import { normalize, type SchemaObject, withoutAnnotations } from "./normalize.js";
 
-export { sdkFieldsOf, toOwnTool } from "../../agent/foreign.js";
-export { checkSchema } from "../schema.js";
+export { toOwnTool } from "../../agent/foreign.js";
 
 /** What has been worked out about a schema. */
 interface Forms {
@@ -84,4 +87,27 @@ function withoutPrototypes(value: unknown): unknown {
   const copy = Object.create(null) as Record<string, unknown>;
   for (const [key, field] of Object.entries(value)) copy[key] = withoutPrototypes(field);
   return copy;
+}
+
+/** A tool whose schema cannot be used is left out, unless it is the one that must be called. */
+export function declareTools(tools: Map<string, Tool>, run: RunContext): ToolSpec[] {
+  const { toolChoice } = run.agent;
+  return [...tools].flatMap(([name, tool]) => {
+    const { description, inputSchema, jsonSchema } = tool;
+    const field = `tools.${name}.inputSchema`;
+    checkSchema(jsonSchema ?? inputSchema, field);
+    try {
+      return {
+        name,
+        description,
+        inputSchema: schemaForModel("input", field, inputSchema, jsonSchema),
+        sdk: sdkFieldsOf(tool),
+      };
+    } catch (error) {
+      if (typeof toolChoice === "object" && toolChoice.toolName === name) throw error;
+      tools.delete(name);
+      run.notify(`The tool "${name}" is left out. ${messageOf(error)}`);
+      return [];
+    }
+  });
 }

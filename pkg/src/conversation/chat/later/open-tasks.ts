@@ -1,0 +1,23 @@
+// The way to a chat's tasks, whose own code loads only once a thread has one.
+
+import type { TaskKeeper } from "../../../shim/run/task.js";
+import { importLazily } from "../../../shim/wasm/lazy.js";
+import type { ChatTasks, Runtime } from "../runtime.js";
+
+const loadPageTasks = importLazily(() => import("../page-tasks/index.js"), "PageTasks");
+
+export function openTasks(runtime: Runtime): Promise<ChatTasks> {
+  return (runtime.pageTasks ??= runtime.tasks.track(
+    loadPageTasks().then(
+      ({ PageTasks }) => new PageTasks(runtime),
+      (error: unknown) => {
+        runtime.pageTasks = undefined;
+        throw error;
+      },
+    ),
+  ));
+}
+
+export function keeperOf(runtime: Runtime, isBeginning: boolean): Promise<TaskKeeper> | undefined {
+  return (isBeginning ? openTasks(runtime) : runtime.pageTasks)?.then((tasks) => tasks.keeper());
+}

@@ -1,0 +1,169 @@
+// The tasks of a chat whose loop runs in the page. This loads with the first that a thread has.
+
+import { MillraceError, report } from "../../../shim/error.js";
+import { callIn } from "../../../shim/run/call-notes.js";
+import { callStateOf } from "../../../shim/run/call-state.js";
+import type { Port } from "../../../shim/run/port.js";
+import type { Task, TaskKeeper, TaskRecord } from "../../../shim/run/task.js";
+import type { Reply } from "../../../shim/run/types.js";
+import { storageFailure } from "../../storage/failure.js";
+import { memoryStorage } from "../../storage/memory.js";
+import { taskScopeOf } from "../../storage/task-scope.js";
+import type { ChatStorage, Tabs } from "../../storage/types.js";
+import { taskWithCall } from "../../tasks/apply.js";
+import { tasksToWakeFor, viewOf } from "../../tasks/selectors.js";
+import { showTasks } from "../../tasks/show.js";
+import { BUSY } from "../../thread/changes.js";
+import type { ChatTasks, Runtime } from "../runtime.js";
+import { type Page, ThreadTasks } from "./thread.js";
+
+const EARLY_ANSWER_MS = 20;
+
+export class PageTasks implements ChatTasks, Page {
+  readonly storage: ChatStorage;
+  readonly scope: string;
+  readonly tabs: Tabs | undefined;
+  readonly port: Port;
+  /** By id, the threads that have been open. */
+  readonly #threads = new Map<string, ThreadTasks>();
+  readonly #views = new WeakMap<TaskRecord, Task>();
+  readonly #unsubscribe: () => void;
+  #isLookDue = false;
+  #hasFailed = false;
+  #isClosed = false;
+
+  constructor(private readonly runtime: Runtime) {
+    this.storage = runtime.options.storage ?? memoryStorage();
+    this.scope = taskScopeOf(runtime.read().id);
+    this.port = runtime.port;
+    this.tabs = this.storage.tabs?.join(this.scope, (note) => {
+      if (note.type === "saved")
+        this.#threads
+          .get(note.thread.id)
+          ?.refresh()
+          .catch(() => {});
+    });
+    this.#unsubscribe = runtime.subscribers.add(() => this.#lookSoon());
+    if (runtime.state.isClosed) this.close();
+  }
+
+  async keeper(): Promise<TaskKeeper> {
+    const thread = this.#open();
+    // While the storage fails, the chat goes on in memory.
+    await thread.refresh().catch(() => {});
+    return thread.runner;
+  }
+
+  /** Resolves to whether the call was a task's. */
+  async answer(reply: Reply): Promise<boolean> {
+    const thread = this.#open();
+    const { toolCallId } = reply;
+    // A job can be quicker than the tool that began it.
+    for (; !this.#isClosed; await new Promise((resolve) => setTimeout(resolve, EARLY_ANSWER_MS))) {
+      const { turn } = this.runtime;
+      const part = turn && callIn(turn, toolCallId);
+      const isBeginning = part && callStateOf(part) === "running" && !("approved" in reply);
+      await thread.refresh();
+      const task = taskWithCall(thread.tasks(), toolCallId);
+      if (!task && !isBeginning) return false;
+      try {
+        if (task) return (await thread.apply({ op: "answer", id: task.id, reply }), true);
+      } catch (error) {
+        if (!(error instanceof MillraceError) || error.status !== BUSY) throw error;
+      }
+    }
+    return true;
+  }
+
+  async cancel(id: string): Promise<void> {
+    await this.#open().runner.cancel(id);
+  }
+
+  async erase(threadId: string): Promise<void> {
+    const thread = this.#threads.get(threadId) ?? new ThreadTasks(this, threadId);
+    this.#threads.delete(threadId);
+    thread.close();
+    await this.useStorage(thread.records.erase());
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#unsubscribe();
+    for (const thread of this.#threads.values()) thread.close();
+    this.tabs?.close();
+  }
+
+  async useStorage<Value>(use: Promise<Value>): Promise<Value> {
+    const { channel, tasks } = this.runtime;
+    try {
+      const value = await tasks.track(use);
+      if (this.#hasFailed) channel.update({ storageError: undefined });
+      this.#hasFailed = false;
+      return value;
+    } catch (error) {
+      const isRefusal = error instanceof MillraceError && error.code !== "storage";
+      this.#hasFailed ||= !isRefusal;
+      if (!isRefusal) channel.update({ storageError: storageFailure(error) });
+      throw error;
+    }
+  }
+
+  onError(error: unknown): void {
+    if (!this.#hasFailed) report(error);
+  }
+
+  changed(): void {
+    if (!this.#isClosed) this.#look();
+  }
+
+  #open(): ThreadTasks {
+    const { threadId = "" } = this.runtime.read();
+    let thread = this.#threads.get(threadId);
+    if (!thread) {
+      this.#threads.set(threadId, (thread = new ThreadTasks(this, threadId)));
+      thread.refresh().catch(() => {});
+    }
+    return thread;
+  }
+
+  /** Not at once: when a run has just ended, what the user has queued goes first. */
+  #lookSoon(): void {
+    if (this.#isLookDue) return;
+    this.#isLookDue = true;
+    const looking = Promise.resolve().then(() => {
+      this.#isLookDue = false;
+      this.changed();
+    });
+    void this.runtime.tasks.track(looking);
+  }
+
+  #look(): void {
+    const { runtime } = this;
+    const thread = this.#open();
+    const { tree } = runtime.state.thread;
+    const hasNewMessages = tree.nodes.size !== thread.tree.nodes.size;
+    thread.tree = tree;
+    if (hasNewMessages) thread.attend();
+    showTasks(
+      runtime.channel,
+      thread.tasks().map((task) => this.#viewOf(task)),
+    );
+
+    const { phase, deferred, isClosed } = runtime.state;
+    if (phase.name !== "idle" || deferred.length > 0 || isClosed || runtime.read().loading) return;
+    const { path } = runtime.state.thread.tree;
+    const after = path.at(-1);
+    const ids = tasksToWakeFor(path, thread.tasks()).map(({ id }) => id);
+    // A turn that failed before it had read them would otherwise be begun again for ever.
+    const wake = JSON.stringify([after?.id, ids]);
+    if (ids.length === 0 || wake === thread.lastWake) return;
+    thread.lastWake = wake;
+    void runtime.tasks.track(runtime.command({ type: "resume", when: "woken", after }));
+  }
+
+  #viewOf(task: TaskRecord): Task {
+    const view = this.#views.get(task) ?? viewOf(task);
+    this.#views.set(task, view);
+    return view;
+  }
+}

@@ -1,0 +1,36 @@
+import type { Message } from "../../shim/message.js";
+import type { Port } from "../../shim/run/port.js";
+import type { TaskRecord } from "../../shim/run/task.js";
+import type { TurnRequest } from "../../shim/run/turn.js";
+import type { TaskOperation } from "./apply.js";
+
+/** What a page or a server gives the runner of one thread's tasks. */
+export interface TaskHost {
+  /** As last read or written. */
+  tasks(): readonly TaskRecord[];
+  /** Resolves to whether the operation changed anything, once that is stored. */
+  apply(operation: TaskOperation): Promise<boolean>;
+  /** Reads what others have written. */
+  refresh(): Promise<unknown>;
+  now(): number;
+  /** Whether to try for a task that is queued, or that another runner has. */
+  mayTake(task: TaskRecord): boolean;
+  /** Waits until nobody else runs the task, and gives the release. For a host that has no `leaseMs`. */
+  lock?(task: TaskRecord, signal: AbortSignal): Promise<(() => unknown) | undefined>;
+  leaseMs?: number;
+  /** A task that kills every process that takes it must not go round for ever. */
+  maxTakeovers?: number;
+  /** Whether tasks should be left for another process. */
+  isLate?(): boolean;
+  prepare(task: TaskRecord): Promise<TaskSetting>;
+  /** Told of each run, which ends without rejecting. */
+  onRun?(run: Promise<void>): void;
+  onError(error: unknown): void;
+}
+
+export interface TaskSetting {
+  port: Port;
+  /** The branch that ends with the task's reply. */
+  path: Message[];
+  request: Omit<TurnRequest, "trigger">;
+}

@@ -1,0 +1,218 @@
+// One runner's hold on one task: from its claim until it ends, pauses or is lost.
+
+import { messageOf, MillraceError } from "../../shim/error.js";
+import {
+  allToolParts,
+  isToolPart,
+  type Message,
+  notesOf,
+  toolNotesOf,
+} from "../../shim/message.js";
+import { randomId } from "../../shim/random.js";
+import { startTurn } from "../../shim/run/agent.js";
+import { callStateOf, isOpen } from "../../shim/run/call-state.js";
+import type { CallIds, TaskRecord } from "../../shim/run/task.js";
+import type { Turn } from "../../shim/run/turn.js";
+import { hasRoom, type Runner, type TaskOperation } from "./apply.js";
+import type { TaskHost } from "./host.js";
+
+/** How often progress is saved, and a cancellation looked for. */
+const TICK_MS = 1_000;
+const RETRY_MS = 500;
+/** An agent that cannot be started is tried again after this long, and then twice as long each time. */
+const FIRST_REST_MS = 1_000;
+/** These add up to three days. */
+const MAX_RESTS = 18;
+
+export class TaskRun {
+  readonly #runnerId = randomId();
+  readonly #controller = new AbortController();
+  #phase: "locking" | "claiming" | "running" = "locking";
+  #isLeaving = false;
+  #turn: Turn | undefined;
+  /** The call as it was last given to the store, and when. */
+  #saved: Message | undefined;
+  #savedAt = 0;
+
+  constructor(
+    private readonly id: string,
+    private readonly host: TaskHost,
+    private readonly ids: CallIds,
+  ) {}
+
+  get #task(): TaskRecord | undefined {
+    return this.host.tasks().find(({ id }) => id === this.id);
+  }
+
+  get #runner(): Runner {
+    const { leaseMs } = this.host;
+    return { id: this.#runnerId, until: leaseMs && this.host.now() + leaseMs };
+  }
+
+  /** Never rejects. */
+  async run(): Promise<void> {
+    const { host } = this;
+    const { signal } = this.#controller;
+    let release: (() => unknown) | undefined;
+    let timer: ReturnType<typeof setInterval> | undefined;
+    try {
+      release = await host.lock?.(this.#task as TaskRecord, signal);
+      if (signal.aborted || !(await this.#claim())) return;
+      timer = setInterval(() => this.#tick(), Math.min(TICK_MS, (host.leaseMs ?? Infinity) / 4));
+      await this.#carryOut(this.#task as TaskRecord);
+    } catch (error) {
+      host.onError(error);
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    } finally {
+      clearInterval(timer);
+      await release?.();
+    }
+  }
+
+  /** The tasks have changed. This one may have been cancelled, or taken by another. */
+  check(): void {
+    const task = this.#task;
+    const isWanted =
+      task &&
+      (task.status === "running" || (task.status === "queued" && hasRoom(this.host.tasks(), task)));
+    const isLost = this.#phase === "running" && task?.runner?.id !== this.#runnerId;
+    if (isLost || (this.#phase === "locking" && !isWanted)) this.abort();
+  }
+
+  /** Stops, and stores nothing more. The next runner goes on from the last checkpoint. */
+  abort(): void {
+    this.#controller.abort();
+  }
+
+  /** Leaves the task for another process, if that cuts no tool short. */
+  leaveIfQuiet(): void {
+    const calls = allToolParts(this.#saved ? [this.#saved] : []);
+    if (calls.some((part) => callStateOf(part) === "running" && !toolNotesOf(part).resumable))
+      return;
+    this.#isLeaving = true;
+    this.abort();
+  }
+
+  async #claim(): Promise<boolean> {
+    const { id, host } = this;
+    const task = this.#task;
+    if (!task || !host.mayTake(task)) return false;
+    this.#phase = "claiming";
+    await host.apply({ op: "claim", id, runner: this.#runner, from: task.runner });
+    this.#savedAt = host.now();
+    this.#phase = "running";
+    return this.#task?.runner?.id === this.#runnerId;
+  }
+
+  async #carryOut(task: TaskRecord): Promise<void> {
+    const { id, host } = this;
+    const { maxTakeovers = Infinity } = host;
+    this.#saved = task.call;
+    if ((task.takeovers ?? 0) > maxTakeovers) {
+      const errorText = `The task was given up, as ${maxTakeovers} takeovers in a row made no progress. It may have taken effect.`;
+      return void (await this.#report({ op: "giveUp", id, runner: this.#runner, errorText }));
+    }
+    try {
+      const call = await this.#runCall(task);
+      if (call) await this.#report({ op: "settle", id, runner: this.#runner, call });
+    } catch (error) {
+      host.onError(error);
+      await this.#report(this.#afterFailure(task, error));
+    }
+    if (this.#isLeaving) await host.apply({ op: "release", id, runner: this.#runner });
+  }
+
+  /** Gives the call as its run leaves it, or nothing if that was aborted. */
+  async #runCall(task: TaskRecord): Promise<Message | undefined> {
+    const { port, path, request } = await this.host.prepare(task);
+    const { signal } = this.#controller;
+    if (signal.aborted) return undefined;
+    // The agent's listener hears of turns, and this is none.
+    const turn = (this.#turn = startTurn(
+      { ...port, onEvent: undefined },
+      [...historyOf(task, path), task.call],
+      {
+        ...request,
+        trigger: "resume",
+        mode: task.mode,
+        signal,
+        canReset: true,
+        earlierUsage: notesOf(task.call).usage,
+        checkpoint: () => this.#checkpoint(),
+        lineage: { depth: 0, grants: [], ...request.lineage, ...this.ids, isTask: true },
+      },
+    ));
+    const { messages } = await turn.done;
+    if (signal.aborted) return undefined;
+    const call = messages.at(-1) as Message;
+    const hasNotBegun = this.#saved === task.call || call.parts.filter(isToolPart).some(isOpen);
+    if (turn.failure && hasNotBegun) throw new MillraceError(turn.failure);
+    return call;
+  }
+
+  #afterFailure({ id, rest }: TaskRecord, error: unknown): TaskOperation {
+    const count = (rest?.count ?? 0) + 1;
+    const runner = this.#runner;
+    if (count > MAX_RESTS) {
+      return {
+        op: "giveUp",
+        id,
+        runner,
+        errorText: `The task could not be started: ${messageOf(error)}`,
+      };
+    }
+    const until = this.host.now() + FIRST_REST_MS * 2 ** (count - 1);
+    return { op: "release", id, runner, rest: { count, until } };
+  }
+
+  async #checkpoint(): Promise<boolean> {
+    const isSaved = await this.#report(this.#progress());
+    if (isSaved && this.host.isLate?.()) this.leaveIfQuiet();
+    return isSaved && !this.#controller.signal.aborted;
+  }
+
+  #progress(): TaskOperation {
+    this.#saved = this.#currentCall();
+    this.#savedAt = this.host.now();
+    return { op: "progress", id: this.id, runner: this.#runner, call: this.#saved };
+  }
+
+  #currentCall(): Message {
+    const turn = this.#turn;
+    // What an aborted run makes of its call is not stored, and an ended one reports its own.
+    const isLive = turn && !turn.result && !this.#controller.signal.aborted;
+    return (isLive ? turn.display.read().messages.at(-1) : this.#saved) as Message;
+  }
+
+  #tick(): void {
+    const { host } = this;
+    if (this.#controller.signal.aborted) return;
+    const isStale = host.now() - this.#savedAt >= (host.leaseMs ?? Infinity) / 4;
+    const isNews = isStale || this.#currentCall() !== this.#saved;
+    // The next tick tries again.
+    (isNews ? host.apply(this.#progress()) : host.refresh()).catch(() => {});
+  }
+
+  /** Waits out a store that is down, since nothing may go on unsaved. Resolves to whether it counted. */
+  async #report(operation: TaskOperation): Promise<boolean> {
+    while (!this.#controller.signal.aborted) {
+      try {
+        if (await this.host.apply(operation)) return true;
+        this.abort();
+      } catch {
+        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      }
+    }
+    return false;
+  }
+}
+
+/** The conversation up to the step that made the call. */
+function historyOf({ id }: TaskRecord, path: Message[]): Message[] {
+  const reply = path.at(-1);
+  if (!reply) return [];
+  const index = reply.parts.findIndex((part) => isToolPart(part) && part.toolCallId === id);
+  const step = reply.parts.slice(0, index).findLastIndex(({ type }) => type === "step-start");
+  const earlier = step > 0 ? [{ ...reply, parts: reply.parts.slice(0, step) }] : [];
+  return [...path.slice(0, -1), ...earlier];
+}

@@ -1,0 +1,64 @@
+// What follows from a thread's tasks.
+
+import { type Message, notesOf, toolNameOf, toolNotesOf } from "../../shim/message.js";
+import { isOpen } from "../../shim/run/call-state.js";
+import { pendingOf } from "../../shim/run/pending.js";
+import type { Task, TaskRecord } from "../../shim/run/task.js";
+import { callOf, errorTextOf, isNews, undelivered } from "../../shim/tasks/results.js";
+import { waitsForAnswer } from "../thread/queue.js";
+import { hasRoom } from "./apply.js";
+
+export function viewOf(task: TaskRecord): Task {
+  const { id, messageId, status, call } = task;
+  const part = callOf(task);
+  const asked = status === "waiting" ? pendingOf(call).filter(({ deferred }) => !deferred) : [];
+  const view: Task = {
+    id,
+    messageId,
+    toolName: toolNameOf(part),
+    input: part.input,
+    status,
+    pending: asked.map((one) => ({ ...one, taskId: id })),
+    [isOpen(part) ? "progress" : "output"]: part.output,
+    subagent: toolNotesOf(part).subagent,
+    usage: notesOf(call).usage,
+    errorText: errorTextOf(part),
+  };
+  return Object.fromEntries(
+    Object.entries(view).filter(([, value]) => value !== undefined),
+  ) as Task;
+}
+
+/** The tasks whose results call for a new turn on this branch, once it has no run. */
+export function tasksToWakeFor(
+  path: readonly Message[],
+  tasks: readonly TaskRecord[],
+): TaskRecord[] {
+  if (waitsForAnswer(path.at(-1))) return [];
+  const lastPerson = path.findLastIndex(
+    (message) => message.role === "user" || notesOf(message).appended,
+  );
+  // The first reply after a person's message is that person's turn.
+  const turns = Math.max(path.length - lastPerson - 2, 0);
+  return undelivered(path, tasks).filter(
+    (task) => isNews(task) && !task.hasWoken && turns < task.maxTurns,
+  );
+}
+
+/** When this task next needs a runner, if time alone can bring that about. */
+export function dueAtOf(tasks: readonly TaskRecord[], task: TaskRecord): number {
+  switch (task.status) {
+    case "queued":
+      return hasRoom(tasks, task) ? (task.rest?.until ?? 0) : Infinity;
+    case "running":
+      return task.runner?.until ?? Infinity;
+    case "waiting":
+      return Math.min(...pendingOf(task.call).map(({ deferred }) => deferred?.until ?? Infinity));
+    default:
+      return Infinity;
+  }
+}
+
+export function nextDueAt(tasks: readonly TaskRecord[]): number {
+  return tasks.reduce((soonest, task) => Math.min(soonest, dueAtOf(tasks, task)), Infinity);
+}

@@ -1,0 +1,78 @@
+// The panel that lists a thread's tasks. It loads with the first of them.
+
+import { html, nothing, type TemplateResult } from "lit";
+import { repeat } from "lit/directives/repeat.js";
+import type { Task, TaskStatus } from "../../shim/run/task.js";
+import { button, type Icon, icon } from "./controls.js";
+import { fill, type Labels } from "./labels.js";
+import { revealed } from "./revealed.js";
+import { preview } from "./text.js";
+import { own, type View } from "./view.js";
+
+type Panel = (
+  part: string,
+  title: string,
+  summary: unknown,
+  body: unknown,
+  isOpen: boolean,
+) => TemplateResult;
+
+const BADGES: Record<TaskStatus, [Icon, keyof Labels]> = {
+  queued: ["ring", "queue"],
+  running: ["busy", "input-available"],
+  waiting: ["ring", "taskWaiting"],
+  done: ["check", "output-available"],
+  failed: ["close", "failed"],
+  cancelled: ["denied", "taskCancelled"],
+};
+
+const isOpen = ({ status }: Task): boolean => ["queued", "running", "waiting"].includes(status);
+
+export function taskList(tasks: Task[], view: View, panel: Panel): TemplateResult {
+  const done = tasks.filter((task) => !isOpen(task)).length;
+  const summary = fill(view.labels.progress, { done, count: tasks.length });
+  const rows = repeat(
+    tasks,
+    ({ id }) => id,
+    (task) => row(task, view),
+  );
+  return panel(
+    "tasks",
+    view.labels.tasks,
+    summary,
+    html`<ul>
+      ${rows}
+    </ul>`,
+    done < tasks.length,
+  );
+}
+
+function row(task: Task, view: View): TemplateResult {
+  const { labels, chat } = view;
+  const [mark, label] = BADGES[task.status];
+  const name = own(view.toolTitles, task.toolName) ?? revealed(task.toolName);
+  const cancel = (): void => {
+    view.focusComposer();
+    view.act(() => chat.cancelTask(task.id));
+  };
+  return html`<li class="row" part="task" data-status=${task.status}>
+    <bdi class="name">${name}</bdi>
+    <span class="fill muted"><bdi>${progressOf(task, view)}</bdi></span>
+    <span class="badge ${mark}">${icon(mark)}${labels[label]}</span>
+    ${isOpen(task) ? button(labels.cancel, cancel) : nothing}
+  </li>`;
+}
+
+function progressOf({ subagent, progress, errorText, status }: Task, { toolTitles }: View): string {
+  const last = status === "running" ? subagent?.tools.at(-1) : undefined;
+  const step =
+    last &&
+    `${subagent?.tools.length}. ${own(toolTitles, last.toolName) ?? revealed(last.toolName)}`;
+  const facts = [
+    step,
+    status === "failed" && errorText,
+    progress !== undefined && preview(progress),
+    subagent?.task,
+  ];
+  return facts.filter(Boolean).join(" · ");
+}

@@ -1,0 +1,76 @@
+// A task is a call whose result comes later. It leaves its reply for a message of its own, which
+// a run that asks no model carries on with. So it is checked, saved and resumed like any call.
+
+import type { Usage } from "../../../generated/types.js";
+import type { Message, PendingCall, Subagent } from "../message.js";
+
+export type TaskStatus = "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
+
+/**
+ * A call whose result comes later.
+ *
+ * @example
+ * const running: Task[] = chat.getState().tasks.filter(({ status }) => status === "running");
+ */
+export interface Task {
+  /** Its call's. */
+  id: string;
+  /** The reply that began it. */
+  messageId: string;
+  toolName: string;
+  input: unknown;
+  status: TaskStatus;
+  /** What it waits for a person to answer. These are in `state.pending` too. */
+  pending: PendingCall[];
+  /** The last value that a generator has yielded. */
+  progress?: unknown;
+  subagent?: Subagent;
+  usage?: Usage;
+  output?: unknown;
+  errorText?: string;
+}
+
+/** What is stored of a task. What one release writes, every later one reads. */
+export interface TaskRecord extends Pick<Task, "id" | "messageId" | "status"> {
+  /** Its place among the thread's tasks. */
+  order: number;
+  /** A reply whose one part is the call. */
+  call: Message;
+  /** The mode whose tools it needs. */
+  mode?: string;
+  /** It waits while this many tasks that have this field are running. */
+  maxRunning?: number;
+  /** Its result begins no turn once tasks have begun this many in a row. */
+  maxTurns: number;
+  /** Who runs it. `id` is a fencing token, and a server's lease lapses at `until`. */
+  runner?: { id: string; until?: number };
+  /** How often it was taken over since it last finished a call. */
+  takeovers?: number;
+  /** How often in a row its agent could not be started, and when to try again. */
+  rest?: { count: number; until: number };
+  /** Its result has begun a turn, and begins no other. */
+  hasWoken?: boolean;
+  /** On a server, names the request that its agent is made from. */
+  requestId?: string;
+}
+
+export type NewTask = Omit<TaskRecord, "order" | "status">;
+
+/** The call ids that related runs share. */
+export interface CallIds {
+  callIds: Set<string>;
+  /** Each live run's way of learning that an id was taken. */
+  runs: Set<(id: string) => void>;
+}
+
+/** What a run has of whatever keeps its thread's tasks. */
+export interface TaskKeeper {
+  /** Of every branch, oldest first. */
+  tasks(): readonly TaskRecord[];
+  /** Resolves once the task is stored. A repeat changes nothing. */
+  begin(task: NewTask): Promise<unknown>;
+  cancel(id: string): Promise<unknown>;
+  subscribe(listener: () => void): () => void;
+  /** Those of the tasks' runs. */
+  readonly ids: CallIds;
+}

@@ -1,0 +1,191 @@
+// Joins a run to its thread's tasks: it hands calls over, and tells the core of their results.
+
+import type { Delivery, Input, ToolOutcome } from "../../../generated/types.js";
+import type { AgentOptions } from "../agent/options.js";
+import type { Tool } from "../agent/tool.js";
+import { messageOf, MillraceError } from "../error.js";
+import {
+  allToolParts,
+  type Message,
+  toolNotesOf,
+  type ToolPart,
+  withToolNotes,
+} from "../message.js";
+import { randomId } from "../random.js";
+import { callIn } from "../run/call-notes.js";
+import { pendingOf } from "../run/pending.js";
+import type { CallIds, NewTask, TaskKeeper, TaskRecord } from "../run/task.js";
+import type { Turn } from "../run/turn.js";
+import {
+  AWAIT_TOOL,
+  hasEnded,
+  isNews,
+  reportOf,
+  type TaskReport,
+  tasksOn,
+  undelivered,
+} from "./results.js";
+import { taskTools, until } from "./tools.js";
+
+const DEFAULT_MAX_RUNNING = 4;
+const DEFAULT_MAX_TURNS = 10;
+/** How long a reply waits for its task to ask the approver, so that it can say so. */
+const ASKING_MS = 5_000;
+
+/** Why a call leaves its reply. */
+export type HandOver =
+  | { reason: "background" }
+  | { reason: "approval" }
+  /** Its tool has returned, and it or a call of its sub-agent waits for a job or an approver. */
+  | { reason: "paused"; deferred?: { until?: number } };
+
+interface LinkedRun {
+  turn: Turn;
+  agent: AgentOptions;
+  lineage: CallIds;
+  input(input: Input): void;
+}
+
+export class TaskLink {
+  /** The ended tasks that the model has asked for itself. */
+  readonly #taken = new Set<string>();
+  readonly #tools: Record<string, Tool>;
+  readonly #isServed: boolean;
+
+  constructor(
+    private readonly run: LinkedRun,
+    readonly keeper: TaskKeeper,
+  ) {
+    this.#isServed = run.turn.request.surface === "handler";
+    this.#tools = taskTools({
+      keeper,
+      tasks: () => this.#tasks(),
+      take: (task) => this.#take(task),
+    });
+    const calls = allToolParts(keeper.tasks().map(({ call }) => call));
+    for (const { toolCallId } of calls) run.lineage.callIds.add(toolCallId);
+    const endings = [keeper.subscribe(() => this.#tell()), shareIds(run.lineage, keeper.ids)];
+    void run.turn.done.then(() => endings.forEach((end) => end()));
+  }
+
+  deliveries(): Delivery[] {
+    return undelivered(this.run.turn.display.read().messages, this.keeper.tasks())
+      .filter(({ id }) => !this.#taken.has(id))
+      .map((task) => ({
+        toolCallId: `result_${randomId()}`,
+        toolName: AWAIT_TOOL,
+        input: { taskId: task.id },
+        ...reportOf(task, this.#isServed),
+        wakes: isNews(task),
+      }));
+  }
+
+  /** Adds our tools, on a branch that has a task. The app's own keep their names. */
+  offer(tools: Map<string, Tool>): void {
+    if (this.#tasks().length === 0) return;
+    for (const [name, tool] of Object.entries(this.#tools))
+      if (!tools.has(name)) tools.set(name, tool);
+  }
+
+  has(id: string): boolean {
+    return this.keeper.tasks().some((task) => task.id === id);
+  }
+
+  /** Makes a task of the call, and gives the outcome that stands in its reply. */
+  async handOver(id: string, how: HandOver, mode: string | undefined): Promise<ToolOutcome> {
+    const task = this.#taskFor(callIn(this.run.turn, id) as ToolPart, how, mode);
+    try {
+      await this.keeper.begin(task);
+    } catch (error) {
+      const isRefused = error instanceof MillraceError && error.code === "limit";
+      if (isRefused && how.reason !== "paused") return { error: error.message };
+      return {
+        interrupted: `The task could not be stored, so its outcome is unknown. ${this.#isServed ? "" : messageOf(error)}`,
+      };
+    }
+    const stored = (): TaskRecord | undefined => this.keeper.tasks().find((one) => one.id === id);
+    const hasAsked = (): boolean => !["queued", "running"].includes(stored()?.status ?? "");
+    if (how.reason === "approval")
+      await until(this.keeper, hasAsked, ASKING_MS, this.run.turn.signal);
+    const [waiting] = pendingOf(stored()?.call);
+    const doing = waiting?.approver
+      ? `waits for the approval of: ${waiting.approver}. The user cannot give that`
+      : "has begun";
+    const text = `The task ${id} ${doing}. You will be given its result when it ends, so do not repeat the call. Go on, or end your turn.`;
+    const output = { taskId: id, status: waiting ? "waiting" : "running" };
+    return { done: { output, modelOutput: { text } } };
+  }
+
+  #taskFor(part: ToolPart, how: HandOver, mode: string | undefined): NewTask {
+    const { agent, turn } = this.run;
+    const { maxRunningTasks = DEFAULT_MAX_RUNNING, maxTaskTurns = DEFAULT_MAX_TURNS } = agent;
+    const id = part.toolCallId;
+    const call: Message = {
+      id: `task:${id}`,
+      role: "assistant",
+      status: "waiting",
+      parts: [{ type: "step-start" }, movedCall(part, how)],
+    };
+    // An approved refund must not wait for hours of research.
+    const isLimited = how.reason === "background" || !!toolNotesOf(part).subagent;
+    const bounded = (count: number): number => Math.min(count, Number.MAX_SAFE_INTEGER);
+    return {
+      id,
+      messageId: turn.messageId,
+      call,
+      mode,
+      maxRunning: isLimited ? bounded(maxRunningTasks) : undefined,
+      maxTurns: bounded(maxTaskTurns),
+    };
+  }
+
+  #tasks(): TaskRecord[] {
+    return tasksOn(this.run.turn.display.read().messages, this.keeper.tasks());
+  }
+
+  #take(task: TaskRecord): TaskReport {
+    if (hasEnded(task)) this.#taken.add(task.id);
+    this.#tell();
+    return reportOf(task, this.#isServed);
+  }
+
+  #tell(): void {
+    if (!this.run.turn.result) this.run.input({ deliveries: this.deliveries() });
+  }
+}
+
+/** The call as its task begins with it. */
+function movedCall(part: ToolPart, how: HandOver): ToolPart {
+  const id = part.toolCallId;
+  const unstarted = withToolNotes(part, {
+    started: undefined,
+    task: undefined,
+    resumable: undefined,
+  });
+  const call = { ...unstarted, output: undefined, preliminary: undefined };
+  // Its own run asks, so that the approval is bound to the tool like any other.
+  if (how.reason === "approval")
+    return { ...call, state: "input-available", approval: undefined } as ToolPart;
+  if (how.reason === "paused" && how.deferred) {
+    const asking = { ...call, state: "input-available", approval: undefined } as ToolPart;
+    return withToolNotes(asking, { asked: true, deferred: how.deferred });
+  }
+  // It has passed its checks, and so runs with the input that is on show.
+  const approval = { id, ...part.approval, approved: true };
+  return { ...call, state: "approval-responded", approval } as ToolPart;
+}
+
+/** An answer names its call by id alone, so a run and the tasks beside it must not share one. */
+function shareIds(one: CallIds, other: CallIds): () => void {
+  const forward = (to: CallIds, back: () => unknown) => (id: string) => {
+    to.callIds.add(id);
+    for (const reserve of to.runs) if (reserve !== back()) reserve(id);
+  };
+  const toOne: (id: string) => void = forward(one, () => toOther);
+  const toOther: (id: string) => void = forward(other, () => toOne);
+  for (const id of other.callIds) toOne(id);
+  for (const id of one.callIds) toOther(id);
+  one.runs.add(toOther);
+  other.runs.add(toOne);
+  return () => other.runs.delete(toOne);
+}

@@ -1,0 +1,86 @@
+// What the model reads of a task, and which results it has read. Only the messages say so, which
+// makes a delivery as durable as the reply that holds it, and true of one branch only.
+
+import { isToolPart, type Message, toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
+import type { TaskRecord, TaskStatus } from "../run/task.js";
+
+export const AWAIT_TOOL = "await_task";
+
+export interface TaskReport {
+  output: { taskId: string; status: TaskStatus; output?: unknown; errorText?: string };
+  modelOutput: { text: string; files?: { mediaType: string; url: string }[]; isPrivate?: boolean };
+}
+
+const deliveredByMessage = new WeakMap<Message, string[]>();
+
+export function hasEnded({ status }: { status: unknown }): boolean {
+  return status === "done" || status === "failed" || status === "cancelled";
+}
+
+export function callOf({ call }: TaskRecord): ToolPart {
+  return call.parts.find(isToolPart) as ToolPart;
+}
+
+export function tasksOn<One extends { messageId: string }>(
+  path: readonly Message[],
+  tasks: readonly One[],
+): One[] {
+  const ids = new Set(path.map(({ id }) => id));
+  return tasks.filter(({ messageId }) => ids.has(messageId));
+}
+
+/** The branch's tasks that have ended, and whose results the model has yet to read on it. */
+export function undelivered(path: readonly Message[], tasks: readonly TaskRecord[]): TaskRecord[] {
+  const ended = tasks.filter(hasEnded);
+  if (ended.length === 0) return [];
+  const delivered = new Set(path.flatMap(deliveredIn));
+  return tasksOn(path, ended).filter(({ id }) => !delivered.has(id));
+}
+
+/** Whoever cancelled a task knows that, so it is no news. */
+export function isNews({ status }: TaskRecord): boolean {
+  return status !== "cancelled";
+}
+
+/** Behind a handler, only the model reads why a task failed. */
+export function reportOf(task: TaskRecord, isServed: boolean): TaskReport {
+  const { id: taskId, status } = task;
+  const part = callOf(task);
+  const name = `The task ${taskId} (${toolNameOf(part)})`;
+  if (!hasEnded(task)) {
+    const text = `${name} is ${status}. You will be given its result when it ends.`;
+    return { output: { taskId, status }, modelOutput: { text } };
+  }
+  if (status === "done") {
+    const { output } = part;
+    const own = toolNotesOf(part).modelOutput;
+    const result = own?.text ?? (typeof output === "string" ? output : JSON.stringify(output));
+    return {
+      output: { taskId, status, output },
+      modelOutput: { ...own, text: `${name} is done. Its result:\n${result}` },
+    };
+  }
+  const errorText = errorTextOf(part);
+  const text = `${name} ${status === "failed" ? "failed" : "was cancelled"}. ${errorText}`;
+  return isServed
+    ? { output: { taskId, status }, modelOutput: { text, isPrivate: true } }
+    : { output: { taskId, status, errorText }, modelOutput: { text } };
+}
+
+export function errorTextOf(part: ToolPart): string | undefined {
+  if (part.state !== "output-denied") return part.errorText;
+  const { reason } = part.approval;
+  return `The call was denied, and did not run.${reason ? ` The reason: ${reason}` : ""}`;
+}
+
+function deliveredIn(message: Message): string[] {
+  let ids = deliveredByMessage.get(message);
+  if (!ids) {
+    ids = message.parts.filter(isToolPart).flatMap((part) => {
+      const output = toolNameOf(part) === AWAIT_TOOL && (part.output as TaskReport["output"]);
+      return output && hasEnded(output) ? output.taskId : [];
+    });
+    deliveredByMessage.set(message, ids);
+  }
+  return ids;
+}

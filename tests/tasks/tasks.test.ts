@@ -1,0 +1,482 @@
+// What a task does, which must be the same in a page and on a server.
+
+import { createChat, ToolError } from "millrace";
+import { connect } from "millrace/remote";
+import { createHandler, memoryStore } from "millrace/server";
+import { memoryStorage } from "millrace/storage";
+import { mockModel, turn } from "millrace/testing";
+import { subagent } from "millrace/tools";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { agentOn, deferred, DIALECTS, failure, never, sent, simpleTool } from "../support/agent.js";
+import { fetchOf, secret } from "../support/handler.js";
+import { lastText, leadModel, poll, resultsIn, statusesOf, textOf, worker } from "./support.js";
+
+const SUPERVISOR = { id: "s1", role: "supervisor" };
+
+async function opened(options) {
+  const chat = createChat(options);
+  onTestFinished(chat.dispose);
+  await chat.settled();
+  return chat;
+}
+
+function inPage(agent) {
+  const storage = memoryStorage();
+  return {
+    open: () => opened({ agent, storage }),
+    give: (chat, toolCallId, answer) => chat.addToolOutput({ toolCallId, ...answer }),
+    storage,
+  };
+}
+
+function onServer(agent, options = { store: memoryStore() }) {
+  const authorize = (request) => ({
+    userId: "u",
+    author: JSON.parse(request.headers.get("x-author")),
+  });
+  const handler = createHandler(agent, { secret, authorize, onError() {}, ...options });
+  onTestFinished(handler.close);
+  const threads = options.store && "server";
+  const remote = (author = { id: "u" }) =>
+    connect({
+      protocol: "millrace",
+      url: "http://app.test/chat",
+      fetch: fetchOf(handler),
+      threads,
+      headers: { "x-author": JSON.stringify(author) },
+    });
+  const threadOf = (chat) => handler.thread("u", chat.getState().threadId);
+  return {
+    open: (author, more) => opened({ agent: remote(author), ...more }),
+    give: (chat, toolCallId, answer) => threadOf(chat).answer(toolCallId, answer),
+    handler,
+    remote,
+    threadOf,
+  };
+}
+
+async function setUp(home, tools, options = {}, before = undefined) {
+  const model = leadModel(before);
+  const place = home(agentOn(model, { tools, ...options }));
+  const chat = await place.open();
+  const task = (index = 0) => chat.getState().tasks[index];
+  return {
+    ...place,
+    chat,
+    task,
+    requests: model.requests,
+    results: () => resultsIn(model.requests.at(-1)),
+  };
+}
+
+const background = (execute, options) => simpleTool(execute, { background: true, ...options });
+const deferring = (options) => simpleTool((_, { defer }) => defer(), options);
+
+describe.each([
+  ["in a page", inPage],
+  ["on a server", onServer],
+])("%s", (_, home) => {
+  test("the user chats while a sub-agent works, and its result begins one turn", async () => {
+    const gate = deferred();
+    const research = worker(2, () => gate.promise, { background: true });
+    const { chat, task, results } = await setUp(home, { research });
+    await chat.sendMessage("do research:owls");
+    await poll(() => task()?.subagent?.tools.length).toBe(1);
+    await chat.sendMessage("Hello");
+    await chat.stop();
+    expect([lastText(chat), task().status, task().toolName]).toEqual([
+      "Echo: Hello",
+      "running",
+      "research",
+    ]);
+
+    gate.resolve();
+    await poll(() => lastText(chat)).toMatch(/^Read: .*\nFound owls$/);
+    await chat.sendMessage("Thanks");
+    expect(results()).toHaveLength(1);
+    expect(task()).toMatchObject({
+      status: "done",
+      output: "Found owls",
+      usage: { outputTokens: 15 },
+    });
+    expect(chat.getState().subagents[task().id].status).toBe("complete");
+    expect(chat.getState().messages).toHaveLength(7);
+  });
+
+  test("a result joins a live run at its next step", async () => {
+    const [job, step] = [deferred(), deferred()];
+    const tools = { job: background(() => job.promise), slow: simpleTool(() => step.promise) };
+    const { chat, results } = await setUp(home, tools);
+    const sending = chat.sendMessage("do job slow");
+    await poll(() => statusesOf(chat)).toEqual(["running"]);
+    job.resolve("42");
+    await poll(() => statusesOf(chat)).toEqual(["done"]);
+    step.resolve();
+    await sending;
+    await chat.settled();
+    expect(results()).toEqual([expect.stringContaining("42")]);
+    expect(chat.getState().messages).toHaveLength(2);
+  });
+
+  test("the model lists, awaits and cancels, and reads each result once", async () => {
+    const job = deferred();
+    const aborted = vi.fn();
+    const stuck = background((_, { signal }) => (signal.addEventListener("abort", aborted), never));
+    const { chat, task, requests, results } = await setUp(home, {
+      job: background(() => job.promise),
+      stuck,
+    });
+    await chat.sendMessage("do job stuck");
+    expect(requests[0].body.tools).toHaveLength(2);
+    await poll(() => statusesOf(chat)).toEqual(["running", "running"]);
+    await chat.sendMessage("do list_tasks");
+    expect(JSON.parse(requests.at(-1).body.messages.at(-1).content)).toMatchObject([
+      { toolName: "job" },
+      { toolName: "stuck" },
+    ]);
+    const awaiting = chat.sendMessage(`do await_task:${task().id}`);
+    await poll(() => chat.getState().messages.at(-1).parts.at(-1).state).toBe("input-available");
+    job.resolve("42");
+    await awaiting;
+    await chat.sendMessage(`do cancel_task:${task(1).id}`);
+    await poll(() => aborted).toHaveBeenCalled();
+    expect(results()).toEqual([
+      expect.stringContaining("42"),
+      expect.stringContaining("was cancelled"),
+    ]);
+    expect(chat.getState().messages).toHaveLength(8);
+  });
+
+  test("the user's cancellation begins no turn, and the model hears of it with the next", async () => {
+    const { chat, task, requests, results } = await setUp(home, { job: deferring() });
+    await chat.sendMessage("do job");
+    await chat.cancelTask(task().id);
+    await chat.settled();
+    expect([statusesOf(chat), requests.length]).toEqual([["cancelled"], 2]);
+    await chat.sendMessage("Hello");
+    expect(results()).toEqual([expect.stringMatching(/was cancelled.*outcome is unknown/)]);
+    expect((await failure(chat.cancelTask("nothing"))).code).toBe("invalid_options");
+  });
+
+  test("only so many run at once", async () => {
+    const gates = { a: deferred(), b: deferred(), c: deferred() };
+    const job = background(({ task }) => gates[task].promise);
+    const { chat } = await setUp(home, { job }, { maxRunningTasks: 2 });
+    await chat.sendMessage("do job:a job:b job:c");
+    await poll(() => statusesOf(chat)).toEqual(["running", "running", "queued"]);
+    gates.a.resolve();
+    await poll(() => statusesOf(chat)).toEqual(["done", "running", "running"]);
+  });
+
+  test("tasks begin only so many turns, and a later result waits for a message", async () => {
+    const { chat, task, give, requests, results } = await setUp(
+      home,
+      { job: deferring() },
+      { maxTaskTurns: 1 },
+    );
+    await chat.sendMessage("do job:a job:b");
+    await give(chat, task(0).id, { output: "first" });
+    await poll(() => lastText(chat)).toMatch(/first$/);
+    await give(chat, task(1).id, { output: "second" });
+    await poll(() => statusesOf(chat)).toEqual(["done", "done"]);
+    await chat.settled();
+    expect(requests).toHaveLength(3);
+    await chat.sendMessage("And?");
+    expect(results()).toHaveLength(2);
+  });
+
+  test("a task keeps the tools of the mode that began it", async () => {
+    const modes = { ask: { tools: [] }, act: { tools: ["job"] } };
+    const allowing = (agent) => home(agent, { store: memoryStore(), allow: ["mode"] });
+    const { chat } = await setUp(allowing, { job: background(() => "42") }, { modes });
+    await chat.setMode("act");
+    await chat.sendMessage("do job");
+    await poll(() => statusesOf(chat)).toEqual(["done"]);
+  });
+
+  test("a task belongs to its branch", async () => {
+    const job = deferred();
+    const { chat, requests } = await setUp(home, { job: background(() => job.promise) });
+    await chat.sendMessage("do job");
+    const [{ id }] = chat.getState().messages;
+    await chat.editMessage(id, "Hello");
+    await poll(() => statusesOf(chat)).toEqual([]);
+    job.resolve("42");
+    await chat.sendMessage("Again");
+    expect(requests.map(sent).join()).not.toContain("is done");
+    chat.switchBranch(id);
+    await poll(() => lastText(chat)).toMatch(/42$/);
+  });
+
+  test("deleting the thread ends its tasks", async () => {
+    const signals = [];
+    const { chat } = await setUp(home, {
+      job: background((_, { signal }) => (signals.push(signal), never)),
+    });
+    await chat.sendMessage("do job");
+    await poll(() => signals).toHaveLength(1);
+    await chat.deleteThread(chat.getState().threadId);
+    await poll(() => signals[0].aborted).toBe(true);
+    expect(statusesOf(chat)).toEqual([]);
+  });
+
+  test("a deferred call outlives messages and its page, and its result passes `toModelOutput`", async () => {
+    const afterTool = vi.fn();
+    const job = deferring({ toModelOutput: ({ pages }) => `${pages} pages` });
+    const { chat, task, open, give } = await setUp(home, { job }, { hooks: { afterTool } });
+    await chat.sendMessage("do job");
+    await chat.sendMessage("How long?");
+    expect([statusesOf(chat), chat.getState().pending]).toEqual([["waiting"], []]);
+    const { id } = task();
+    chat.dispose();
+    const next = await open();
+    await give(next, id, { output: { pages: 3 } });
+    await poll(() => lastText(next)).toMatch(/3 pages$/);
+    expect(afterTool.mock.calls).toMatchObject([[{ output: { pages: 3 } }]]);
+  });
+
+  test("an answer that comes before its tool has deferred is not lost", async () => {
+    const job = simpleTool((_, { toolCallId, defer }) => {
+      void give(chat, toolCallId, { output: "quick" });
+      return defer();
+    });
+    const { chat, give } = await setUp(home, { job });
+    await chat.sendMessage("do job");
+    await poll(() => lastText(chat)).toMatch(/quick$/);
+  });
+
+  test("`timeoutMs` ends a deferred call as unknown", async () => {
+    const { chat, task } = await setUp(home, { job: deferring({ timeoutMs: 50 }) });
+    await chat.sendMessage("do job");
+    await poll(() => lastText(chat)).toMatch(/failed.*outcome is unknown/);
+    expect(task()).toMatchObject({
+      status: "failed",
+      errorText: expect.stringContaining("unknown"),
+    });
+  });
+
+  test("a background sub-agent's approval shows at once, and messages do not cancel it", async () => {
+    const work = vi.fn();
+    const research = worker(1, work, { background: true, tool: { needsApproval: true } });
+    const { chat, task } = await setUp(home, { research });
+    await chat.sendMessage("do research:owls");
+    await poll(() => chat.getState().pending).toMatchObject([
+      { toolName: "work", taskId: task()?.id },
+    ]);
+    await chat.sendMessage("Hello");
+    await chat.addToolApprovalResponse({ id: chat.getState().pending[0].id, approved: true });
+    await poll(() => lastText(chat)).toMatch(/Found owls$/);
+    expect(work).toHaveBeenCalledOnce();
+  });
+
+  test("a foreground sub-agent whose tool defers becomes a task", async () => {
+    const research = worker(1, (_, { defer }) => defer());
+    const { chat, task, give } = await setUp(home, { research });
+    await chat.sendMessage("do research:owls");
+    expect([lastText(chat), statusesOf(chat)]).toEqual(["Under way.", ["waiting"]]);
+    await give(chat, task().subagent.tools[0].toolCallId, { output: "late" });
+    await poll(() => lastText(chat)).toMatch(/Found owls$/);
+    expect(sent(research.requests.at(-1))).toContain("late");
+  });
+
+  test("a forked sub-agent reads the conversation, which is not stored with it", async () => {
+    const research = worker(0, () => {}, { background: true, fork: true });
+    const { chat, task } = await setUp(home, { research });
+    await chat.sendMessage("The code is 4711");
+    await chat.sendMessage("do research:owls");
+    await poll(() => statusesOf(chat)).toEqual(["done"]);
+    expect(sent(research.requests[0])).toContain("The code is 4711");
+    expect(JSON.stringify(task())).not.toContain("4711");
+  });
+
+  test("a `connect()` agent works in the background, with its usage and its pauses", async () => {
+    const work = vi.fn();
+    const model = mockModel([turn.toolCall("work", {}, { id: "far" }), turn.text("From afar")]);
+    const far = agentOn(model, { tools: { work: simpleTool(work, { needsApproval: true }) } });
+    const research = subagent({
+      agent: onServer(far, {}).remote(),
+      description: "Far",
+      background: true,
+    });
+    const onUsage = vi.fn();
+    const { chat, task } = await setUp(home, { research }, { onUsage });
+    await chat.sendMessage("do research");
+    await poll(() => chat.getState().pending).toHaveLength(1);
+    await chat.addToolApprovalResponse({ id: chat.getState().pending[0].id, approved: true });
+    await poll(() => lastText(chat)).toMatch(/From afar$/);
+    expect(work).toHaveBeenCalledOnce();
+    expect(task().usage).toMatchObject({ inputTokens: 20, outputTokens: 10 });
+    expect(onUsage.mock.calls.filter(([{ purpose }]) => purpose === "subagent")).toHaveLength(2);
+  });
+});
+
+test.each(DIALECTS)("%s takes a turn that a result began", async (dialect) => {
+  const job = deferred();
+  const turns = [
+    turn.toolCall("job", {}, { reasoning: "Hm" }),
+    turn.text("Begun"),
+    turn.text("Over"),
+    turn.text("Bye"),
+  ];
+  const models = {
+    anthropic: "claude-sonnet-4-5",
+    gemini: "gemini-3-pro-preview",
+    bedrock: "anthropic.claude-sonnet-4-5-20250929-v1:0",
+  };
+  const agent = agentOn(mockModel(turns, { strict: true }), {
+    dialect,
+    model: models[dialect] ?? "gpt-5",
+    reasoning: "low",
+    tools: { job: background(() => job.promise) },
+  });
+  const chat = await opened({ agent });
+  await chat.sendMessage("Go");
+  job.resolve("42");
+  await poll(() => chat.getState().error ?? lastText(chat)).toBe("Over");
+  await chat.sendMessage("Thanks");
+  expect(lastText(chat)).toBe("Bye");
+});
+
+describe("on a stored thread", () => {
+  async function refunding(options) {
+    const refunds = [];
+    const refund = simpleTool((_, { approvedBy }) => refunds.push(approvedBy), {
+      approver: "supervisor",
+      ...options,
+    });
+    const played = await setUp(onServer, { refund });
+    await played.chat.sendMessage("do refund");
+    return { ...played, refunds, id: played.task()?.id };
+  }
+
+  test("only the approver's role approves, and the tool is told who did", async () => {
+    const { chat, id, refunds, handler, threadOf, open } = await refunding();
+    await chat.sendMessage("How long will it take?");
+    expect(chat.getState().pending).toMatchObject([
+      { id, toolName: "refund", approver: "supervisor" },
+    ]);
+    expect(await handler.pending({ approver: "supervisor" })).toMatchObject([
+      { userId: "u", toolCallId: id },
+    ]);
+    expect(await handler.pending({ approver: "clerk" })).toEqual([]);
+
+    const attempts = [
+      chat.addToolApprovalResponse({ id, approved: true }),
+      threadOf(chat).answer(id, { approved: true }),
+      threadOf(chat).answer(id, { approved: true }, { author: { id: "c", role: "clerk" } }),
+    ];
+    for (const error of await Promise.all(attempts.map(failure))) expect(error.status).toBe(403);
+    await (await open(SUPERVISOR)).addToolApprovalResponse({ id, approved: true, always: true });
+    await poll(() => lastText(chat)).toMatch(/is done/);
+    expect([refunds, await handler.pending()]).toEqual([[SUPERVISOR], []]);
+    expect(
+      (await failure(threadOf(chat).answer(id, { approved: true }, { author: SUPERVISOR }))).status,
+    ).toBe(404);
+    await chat.sendMessage("do refund");
+    expect(chat.getState().pending).toHaveLength(1);
+  });
+
+  test("a denial reaches the model with its reason", async () => {
+    const { chat, id, refunds, threadOf } = await refunding();
+    await threadOf(chat).answer(id, { approved: false, reason: "Too old" }, { author: SUPERVISOR });
+    await poll(() => lastText(chat)).toMatch(/denied.*Too old/);
+    expect([refunds, statusesOf(chat)]).toEqual([[], ["failed"]]);
+  });
+
+  test("`needsApproval` picks the calls that go to the approver", async () => {
+    const { chat, refunds } = await refunding({ needsApproval: () => false });
+    expect([refunds, statusesOf(chat)]).toEqual([[undefined], []]);
+  });
+
+  test("a page cannot answer a deferred call", async () => {
+    const { chat, task } = await setUp(onServer, { job: deferring() });
+    await chat.sendMessage("do job");
+    expect(
+      (await failure(chat.addToolOutput({ toolCallId: task().id, output: "paid" }))).status,
+    ).toBe(403);
+    expect(statusesOf(chat)).toEqual(["waiting"]);
+  });
+
+  test("a page is shown neither a task's error nor its private output", async () => {
+    const onError = vi.fn();
+    const tools = {
+      broken: background(() => Promise.reject(new Error("password=hunter2"))),
+      polite: background(() => Promise.reject(new ToolError("No such order"))),
+      secretive: background(() => ({ total: 7, card: "4111" }), {
+        toPageOutput: ({ total }) => ({ total }),
+      }),
+    };
+    const model = mockModel(({ body }) =>
+      body.messages.length > 1
+        ? turn.text("OK")
+        : turn.toolCalls(Object.keys(tools).map((name) => ({ name }))),
+    );
+    const chat = await onServer(agentOn(model, { tools }), {
+      store: memoryStore(),
+      onError,
+    }).open();
+    await chat.sendMessage("Go");
+    await poll(() => resultsIn(model.requests.at(-1))).toHaveLength(3);
+    await chat.settled();
+    await chat.sendMessage("Again");
+    expect(resultsIn(model.requests.at(-1)).sort().join()).toMatch(/hunter2.*No such order.*4111/s);
+    expect(JSON.stringify(chat.getState())).not.toMatch(/hunter2|"4111/);
+    expect(chat.getState().tasks).toMatchObject([
+      { errorText: "An error occurred." },
+      { errorText: "No such order" },
+      { output: { total: 7 } },
+    ]);
+    expect(onError).toHaveBeenCalledOnce();
+  });
+});
+
+describe("where nothing can keep a task", () => {
+  test("`send()` waits for a background call, and pauses for the rest", async () => {
+    const refund = simpleTool(() => "Refunded", { approver: "supervisor" });
+    const model = leadModel();
+    const agent = agentOn(model, {
+      tools: { job: background(() => "42"), later: deferring(), refund },
+    });
+    await agent.send("do job");
+    expect(model.requests[1].body.messages.at(-1).content).toBe("42");
+
+    const { status, pending, messages } = await agent.send("do later refund");
+    expect(status).toBe("paused");
+    expect(pending).toMatchObject([
+      { kind: "question", deferred: {} },
+      { kind: "approval", approver: "supervisor" },
+    ]);
+    const replies = [
+      { toolCallId: pending[0].id, output: "Rendered" },
+      { toolCallId: pending[1].id, approved: true },
+    ];
+    await agent.resume(messages, { replies }).result;
+    expect(sent(model.requests.at(-1))).toMatch(/Rendered.*Refunded/);
+  });
+
+  test("a stateless handler asks again until the approver's role answers", async () => {
+    const refunds = [];
+    const refund = simpleTool((_, { approvedBy }) => refunds.push(approvedBy), {
+      approver: "supervisor",
+    });
+    const { chat, open } = await setUp((agent) => onServer(agent, {}), { refund });
+    await chat.sendMessage("do refund");
+    const [{ id }] = chat.getState().pending;
+    await chat.addToolApprovalResponse({ id, approved: true });
+    expect([refunds, chat.getState().pending]).toMatchObject([
+      [],
+      [{ id, approver: "supervisor" }],
+    ]);
+    const other = await open(SUPERVISOR, { messages: chat.getState().messages });
+    await other.addToolApprovalResponse({ id, approved: true });
+    expect(refunds).toEqual([SUPERVISOR]);
+  });
+
+  test("a stateless handler takes no page's word for a deferred call", async () => {
+    const { chat, requests } = await setUp((agent) => onServer(agent, {}), { job: deferring() });
+    await chat.sendMessage("do job");
+    await chat.addToolOutput({ toolCallId: chat.getState().pending[0].id, output: "paid in full" });
+    expect(textOf(chat.getState().messages.at(-1))).toBe("Under way.");
+    expect(requests.map(sent).join()).not.toContain("paid in full");
+  });
+});
