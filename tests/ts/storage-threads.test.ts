@@ -257,14 +257,27 @@ describe("version 1", () => {
     const records = fixture("v1-records.json");
     expect(names).toEqual(expect.arrayContaining(["custom", "output-denied", "suspension"]));
     const addedLater = [
+      "goal",
+      "goalId",
       "backendRunning",
       "rating",
       "createdAt",
+      "author",
+      "appended",
+      "hidden",
       "asksToContinue",
       "views",
       "closed",
       "shell",
       "blocked",
+      "author",
+      "answeredAt",
+      "terms",
+      "correction",
+      "corrected",
+      "approver",
+      "deferred",
+      "resumable",
       "leftOut",
     ];
     expect(names.filter((name) => !records.includes(`"${name}"`))).toEqual(addedLater);
