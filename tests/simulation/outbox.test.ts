@@ -56,7 +56,7 @@ class World {
   /** A bare reader is many times faster than a `Response`, and all that the loop uses. */
   async respond({ messages }) {
     const { dice } = this;
-    const asks = !this.isCalm && messages.at(-1).role === "user" && dice.chance(25);
+    const asks = !this.isCalm && messages.at(-1).role === "user" && dice.chance(70);
     const call = {
       index: 0,
       id: `c${++this.callCount}`,
