@@ -265,8 +265,10 @@ describe.each([
 
   test("survives compaction", async () => {
     let steps = 0;
+    // Equal calls with equal results would end the run as a repeat.
+    const look = () => turn.toolCall("look", { step: steps }, { reasoning });
     const next = (request) =>
-      sent(request).includes("Summarise") ? say("A summary.") : steps++ < 8 ? call : say();
+      sent(request).includes("Summarise") ? say("A summary.") : steps++ < 8 ? look() : say();
     const { agent, requests } = play(next, { compaction: { contextWindow: 6_000, keepRecent: 2 } });
     const { events } = await collect(agent.stream("Hi"));
     expect(ofType(events, "compaction.done").length).toBeGreaterThan(0);

@@ -62,6 +62,11 @@ pub async fn read(package: &mut Package<'_>, path: &str, out: &mut Writer) -> Re
     Ok(())
 }
 
+/// A switch with no value is on.
+fn is_on(switch: &Tag<'_>) -> bool {
+    !matches!(&*switch.text("val"), "0" | "false" | "off")
+}
+
 impl Format {
     fn take_in(&mut self, name: &str, tag: &Tag<'_>) {
         match name {
@@ -172,11 +177,7 @@ impl Styles {
                         "subscript" => marks = LOWERED,
                         _ => {}
                     },
-                    Node::Open("strike" | "dstrike", tag) => {
-                        if !matches!(&*tag.text("val"), "0" | "false" | "off") {
-                            marks = STRUCK;
-                        }
-                    }
+                    Node::Open("strike" | "dstrike", tag) if is_on(&tag) => marks = STRUCK,
                     Node::Text(text) if is_text => out.add(text)?,
                     Node::Open("tab" | "ptab", _) => out.add("\t")?,
                     Node::Open("br" | "cr", _) => out.add("\n")?,

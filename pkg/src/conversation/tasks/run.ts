@@ -59,6 +59,8 @@ export class TaskRun {
       release = await host.lock?.(this.#task as TaskRecord, signal);
       if (signal.aborted || !(await this.#claim())) return;
       timer = setInterval(() => this.#tick(), Math.min(TICK_MS, (host.leaseMs ?? Infinity) / 4));
+      // A save that hangs must not keep an aborted run ticking.
+      signal.addEventListener("abort", () => clearInterval(timer));
       await this.#carryOut(this.#task as TaskRecord);
     } catch (error) {
       host.onError(error);
