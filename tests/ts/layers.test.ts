@@ -64,7 +64,7 @@ test("no imports form a circle", () => {
 });
 
 test("the checks see imports of types, lazy imports and circles", () => {
-  expect(graph.get("shim/run/port.ts")).toContain("shim/run/turn.ts");
+  expect(graph.get("shim/run/port.ts")).toContain("shim/run/active-run.ts");
   expect(graph.get("conversation/chat/create.ts")).toContain(
     "conversation/chat/backends/stored.ts",
   );

@@ -162,9 +162,9 @@ function capped(port: Port, maxOutputTokens: number | undefined): Port {
   if (maxOutputTokens === undefined) return port;
   return {
     ...port,
-    drive(turn) {
-      turn.request.maxOutputTokens = maxOutputTokens;
-      return port.drive(turn);
+    drive(activeRun) {
+      activeRun.request.maxOutputTokens = maxOutputTokens;
+      return port.drive(activeRun);
     },
     title: async (messages, options) => port.title?.(messages, { ...options, maxOutputTokens }),
   };

@@ -8,7 +8,7 @@ import { checkObjective } from "../shim/run/goal.js";
 import { checkHistory, isObject } from "../shim/run/input.js";
 import { pacer } from "../shim/run/pace.js";
 import type { Choices } from "../shim/run/offer.js";
-import type { TurnRequest } from "../shim/run/turn.js";
+import type { RunRequest } from "../shim/run/active-run.js";
 import { checkChoice } from "../shim/run/validate.js";
 import { FileDataCounter } from "./files.js";
 import type { Settings } from "./options.js";
@@ -30,7 +30,7 @@ export type Permitted = Omit<Choices, "surface" | "goal">;
 /** A turn whose history the client holds. */
 export interface Post extends Choices {
   messages: Message[];
-  trigger: TurnRequest["trigger"];
+  trigger: RunRequest["trigger"];
   messageId?: string;
 }
 

@@ -11,7 +11,7 @@ import {
   withToolNotes,
 } from "../shim/message.js";
 import { CLOSE_TEXTS } from "../shim/run/call-state.js";
-import type { Lineage } from "../shim/run/turn.js";
+import type { Lineage } from "../shim/run/active-run.js";
 import type { AgentEvent } from "../shim/run/types.js";
 import type { ErrorListener, Permission } from "./options.js";
 

@@ -2,7 +2,7 @@
 
 import { callSafely, MillraceError, toFailure } from "../shim/error.js";
 import { allToolParts, type Message } from "../shim/message.js";
-import type { Lineage } from "../shim/run/turn.js";
+import type { Lineage } from "../shim/run/active-run.js";
 import { callClaim, callOf, stageOf } from "./claims.js";
 import { Counters } from "./counters.js";
 import type { ErrorListener, Settings } from "./options.js";

@@ -1,7 +1,7 @@
 // A turn whose history the client posts. The run lasts as long as the response is read.
 
 import { callSafely } from "../shim/error.js";
-import { startTurn } from "../shim/run/agent.js";
+import { startRun } from "../shim/run/agent.js";
 import { pacer } from "../shim/run/pace.js";
 import { withoutPending } from "../shim/run/pending.js";
 import type { AgentEvent } from "../shim/run/types.js";
@@ -47,7 +47,7 @@ export async function runStateless(
   const onError = errorListener(settings, where);
   const masker = new Masker(onError, settings.allow);
   const sealer = new EventSealer(messages, signer, masker);
-  const stream = new EventStream(() => turn.abort());
+  const stream = new EventStream(() => activeRun.abort());
   let model: string | undefined;
   let onEnd!: (finishing: Promise<void>) => void;
   const ended = new Promise<void>((resolve) => (onEnd = resolve));
@@ -58,11 +58,11 @@ export async function runStateless(
     const sealed = sealer.seal(offer ? Object.assign({ offer }, event) : event);
     if (event.type !== "run.done") return stream.write(sealed, false);
     // A host may freeze the process once the response is over, so the end waits for the app.
-    const run = { runId: turn.runId, userId, threadId, model, result: event.result };
+    const run = { runId: activeRun.runId, userId, threadId, model, result: event.result };
     onEnd(finishRun(settings, run).then(() => stream.write(sealed, true)));
   }
 
-  const turn = startTurn(
+  const activeRun = startRun(
     port,
     messages,
     {
@@ -83,8 +83,8 @@ export async function runStateless(
     },
     forward,
   );
-  where.runId = turn.runId;
-  if (!turn.resumed && post.messageId) turn.messageId = post.messageId;
+  where.runId = activeRun.runId;
+  if (!activeRun.resumed && post.messageId) activeRun.messageId = post.messageId;
   callSafely(settings.waitUntil, ended);
   return stream.response;
 }

@@ -2,12 +2,12 @@ import { internalsOf, RESUMABLE, type Tool } from "../shim/agent/tool.js";
 import { check } from "../shim/error.js";
 import { isToolPart, type Message, toolNotesOf } from "../shim/message.js";
 import { cutReasonOf, type Result } from "../shim/result.js";
-import { startTurn } from "../shim/run/agent.js";
+import { startRun } from "../shim/run/agent.js";
 import { leavesAsTask, noteCall } from "../shim/run/call-notes.js";
 import { grantsIn } from "../shim/run/grants.js";
 import { draftMessage } from "../shim/run/input.js";
 import { portOf } from "../shim/run/port.js";
-import type { Turn } from "../shim/run/turn.js";
+import type { ActiveRun } from "../shim/run/active-run.js";
 import type { Agent, AgentEvent, RequestEvent } from "../shim/run/types.js";
 import { RemoteGuard } from "./remote-guard.js";
 import { RemoteUsage } from "./remote-usage.js";
@@ -58,7 +58,7 @@ export function subagent({
       required: ["task"],
     },
     async execute({ task }, context) {
-      const { turn: lead, lineage, guard, meter, report, pause } = internalsOf(context);
+      const { activeRun: lead, lineage, guard, meter, report, pause } = internalsOf(context);
       if (lineage.depth >= maxDepth) {
         throw new Error(`Sub-agents may nest only ${maxDepth} deep. Do this task yourself.`);
       }
@@ -112,7 +112,7 @@ export function subagent({
       if (isRemote && meter.isOverBudget)
         throw new Error("The sub-agent did not start (max-cost).");
       const remoteUsage = isRemote ? await RemoteUsage.open(meter, messages) : undefined;
-      const child: Turn = startTurn(
+      const child: ActiveRun = startRun(
         port,
         messages,
         {

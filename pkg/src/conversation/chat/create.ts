@@ -97,7 +97,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
 
   async function warm(): Promise<void> {
     await port.warm();
-    await tasks.whenLoaded(() => runtime.turn ?? port.warm(runtime.read().messages));
+    await tasks.whenLoaded(() => runtime.activeRun ?? port.warm(runtime.read().messages));
   }
 
   /** Actions start the chat's I/O, and wait for it to load. */
@@ -128,7 +128,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
         if (!isKept || (runtime.isPerUser && !user)) return undefined;
         return `${storage?.tabs?.name ?? ""}/${id}${user ? `/${user}` : ""}`;
       },
-      sentId: () => runtime.turn?.request.draft?.message.id,
+      sentId: () => runtime.activeRun?.request.draft?.message.id,
       note(messageId, notes) {
         runtime.read();
         if (runtime.state.thread.tree.nodes.has(messageId))
@@ -158,10 +158,10 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     listen(listener, wishes) {
       const entry = { ...wishes, listener };
       listeners.entries.add(entry);
-      runtime.turn?.engine?.relisten?.();
+      runtime.activeRun?.engine?.relisten?.();
       return () => {
         listeners.entries.delete(entry);
-        runtime.turn?.engine?.relisten?.();
+        runtime.activeRun?.engine?.relisten?.();
       };
     },
 

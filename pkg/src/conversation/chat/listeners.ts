@@ -4,7 +4,7 @@ import type { Listening } from "../../../generated/types.js";
 import { callSafely, MillraceError } from "../../shim/error.js";
 import { allToolParts, type Message } from "../../shim/message.js";
 import type { Result } from "../../shim/result.js";
-import type { Turn } from "../../shim/run/turn.js";
+import type { ActiveRun } from "../../shim/run/active-run.js";
 import { type AgentEvent, type BareEvent, isWanted, type Listener } from "../../shim/run/types.js";
 import type { ChatOptions } from "./types.js";
 
@@ -38,17 +38,17 @@ export class Listeners {
     this.announce({ ...bare, seq: this.#seq++ } as AgentEvent);
   };
 
-  announce(event: AgentEvent, turn?: Turn): void {
-    callBack(this.options, event, turn);
+  announce(event: AgentEvent, activeRun?: ActiveRun): void {
+    callBack(this.options, event, activeRun);
     for (const entry of this.entries) if (isWanted(event, entry)) callSafely(entry.listener, event);
   }
 
-  announceEnd(turn: Turn, result: Result): void {
+  announceEnd(activeRun: ActiveRun, result: Result): void {
     const { messages, status, finishReason } = result;
-    const failure = status === "error" ? turn.failure : undefined;
+    const failure = status === "error" ? activeRun.failure : undefined;
     if (failure) callSafely(this.options.onError, new MillraceError(failure, result));
     const last = messages.at(-1);
-    const empty: Message = { id: turn.messageId, role: "assistant", parts: [] };
+    const empty: Message = { id: activeRun.messageId, role: "assistant", parts: [] };
     callSafely(this.options.onFinish, {
       message: last?.role === "assistant" ? last : empty,
       messages,
@@ -60,7 +60,7 @@ export class Listeners {
   }
 }
 
-function callBack(options: ChatOptions, event: AgentEvent, turn: Turn | undefined): void {
+function callBack(options: ChatOptions, event: AgentEvent, activeRun: ActiveRun | undefined): void {
   if (isWanted(event)) callSafely(options.onEvent, event);
   if (event.type === "data") {
     const { name, data, id, transient } = event;
@@ -69,11 +69,11 @@ function callBack(options: ChatOptions, event: AgentEvent, turn: Turn | undefine
   } else if (
     event.type === "tool.input.done" &&
     options.onToolCall &&
-    turn &&
-    !turn.request.isObserved
+    activeRun &&
+    !activeRun.request.isObserved
   ) {
     const { toolCallId, toolName, input } = event;
-    const calls = allToolParts(turn.display.read().messages.slice(-1));
+    const calls = allToolParts(activeRun.display.read().messages.slice(-1));
     const part = calls.find((call) => call.toolCallId === toolCallId);
     if (part?.providerExecuted) return;
     const dynamic = part?.type === "dynamic-tool" && { dynamic: true };

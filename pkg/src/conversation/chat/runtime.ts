@@ -6,7 +6,7 @@ import { randomId } from "../../shim/random.js";
 import { type StateChange, Display, type StateChannel } from "../../shim/run/display.js";
 import type { Draft } from "../../shim/run/input.js";
 import type { Abilities, ChatState } from "../../shim/run/state.js";
-import { Turn } from "../../shim/run/turn.js";
+import { ActiveRun } from "../../shim/run/active-run.js";
 import type { TaskKeeper } from "../../shim/run/task.js";
 import type { AgentEvent, Reply } from "../../shim/run/types.js";
 import type { ChatPort, ThreadActions, ThreadBackend } from "../thread/backend.js";
@@ -49,7 +49,7 @@ type EffectOf<Type> = Extract<Effect, { type: Type }>;
 
 export class Runtime {
   state: Conversation;
-  turn: Turn | undefined;
+  activeRun: ActiveRun | undefined;
   /** The last run found nothing to resume. */
   wasSkipped = false;
   backend: ThreadBackend | undefined;
@@ -209,7 +209,7 @@ export class Runtime {
 
   /** Returns what must wait until subscribers have been told, since it makes the run emit events. */
   #perform(effect: Effect): (() => unknown) | void {
-    const { turn, backend } = this;
+    const { activeRun, backend } = this;
     switch (effect.type) {
       case "commit":
         return backend?.commit?.(effect.operation, effect.changed);
@@ -222,13 +222,13 @@ export class Runtime {
         this.#leaseRequest?.abort();
         return this.#start(effect);
       case "abort":
-        return () => turn?.abort();
+        return () => activeRun?.abort();
       case "detach":
-        return () => turn?.detach();
+        return () => activeRun?.detach();
       case "stopOtherRun":
         return void backend?.stop?.();
       case "steer":
-        return () => this.tasks.track(this.#steer(turn as Turn, effect.draft));
+        return () => this.tasks.track(this.#steer(activeRun as ActiveRun, effect.draft));
       case "decide":
         return later?.decide(this, effect);
       case "settle":
@@ -248,13 +248,13 @@ export class Runtime {
   #start({ request, drive = this.port.drive }: EffectOf<"start">): void {
     this.#withdrawn = undefined;
     this.#hasCheckpoint = false;
-    const loadAndDrive = async (turn: Turn): Promise<void> => {
+    const loadAndDrive = async (activeRun: ActiveRun): Promise<void> => {
       // The driver downloads meanwhile, and reports its own failure.
       this.port.warm().catch(() => {});
       await this.loadLater();
-      if (!turn.result) await drive(turn);
+      if (!activeRun.result) await drive(activeRun);
     };
-    const turn: Turn = new Turn(
+    const activeRun: ActiveRun = new ActiveRun(
       { drive: later ? drive : loadAndDrive, onEvent: this.port.onEvent },
       this.channel,
       {
@@ -273,41 +273,41 @@ export class Runtime {
         listening: () => this.listeners.listening,
         wantsRequests: () => this.listeners.wantsRequests,
       },
-      (event) => this.#hear(turn, event),
+      (event) => this.#hear(activeRun, event),
     );
-    this.turn = turn;
-    void this.tasks.track(turn.done);
+    this.activeRun = activeRun;
+    void this.tasks.track(activeRun.done);
   }
 
-  #hear(turn: Turn, event: AgentEvent): void {
+  #hear(activeRun: ActiveRun, event: AgentEvent): void {
     if (event.type === "run.start" && probeOf(this.state.phase)) this.dispatch({ type: "started" });
     // An approved plan has switched it. A backend that keeps the threads sees to that itself.
     if (event.type === "mode.changed" && !this.port.openThreads)
       this.change({ op: "select", mode: event.mode });
-    if (event.type !== "run.done") return this.listeners.announce(event, turn);
+    if (event.type !== "run.done") return this.listeners.announce(event, activeRun);
     const { status, steps } = event.result;
     const operation: ChatOperation = {
       op: "finish",
       status,
-      failure: status === "error" ? turn.failure : undefined,
+      failure: status === "error" ? activeRun.failure : undefined,
       withdrawn: this.#withdrawn && { ...this.#withdrawn, id: randomId() },
       isReplay: this.port.reattaches,
       isInputUnchecked: this.port.checksInput && !this.#hasCheckpoint,
     };
-    this.turn = undefined;
-    this.wasSkipped = turn.isSkipped;
+    this.activeRun = undefined;
+    this.wasSkipped = activeRun.isSkipped;
     this.dispatch({ type: "finished", operation, isStored: !!this.backend?.save });
-    if (turn.isSkipped) return this.dispatch({ type: "proceed" });
+    if (activeRun.isSkipped) return this.dispatch({ type: "proceed" });
     if (status === "complete") this.onReply(event.result.messages);
-    this.listeners.announce(event, turn);
-    this.listeners.announceEnd(turn, event.result);
+    this.listeners.announce(event, activeRun);
+    this.listeners.announceEnd(activeRun, event.result);
     const isAsked = !!this.options.sendAutomaticallyWhen && !this.port.ownsHistory;
     const mayGoOn = isAsked && status === "complete" && steps.length > 0;
     this.dispatch({ type: "proceed", mayGoOn });
   }
 
-  async #steer(turn: Turn, draft: Draft): Promise<void> {
-    const taken = await turn.steer(draft).catch(() => false);
+  async #steer(activeRun: ActiveRun, draft: Draft): Promise<void> {
+    const taken = await activeRun.steer(draft).catch(() => false);
     const outcome = taken === "blocked" ? taken : taken ? "taken" : "refused";
     this.dispatch({ type: "steered", id: draft.message.id, outcome });
   }

@@ -3,7 +3,7 @@ import { agentOver } from "../../shim/run/agent.js";
 import type { StateChannel } from "../../shim/run/display.js";
 import type { Abilities } from "../../shim/run/state.js";
 import type { ThreadBackend, ThreadHost } from "../thread/backend.js";
-import type { Turn } from "../../shim/run/turn.js";
+import type { ActiveRun } from "../../shim/run/active-run.js";
 import { driveAlone, handlerPort } from "./handler-port.js";
 import { followSettings } from "./latest.js";
 import { loadDriver } from "../../shim/remote/load-driver.js";
@@ -19,7 +19,7 @@ import {
 interface Connections {
   /** Of the chats whose threads our handler keeps. */
   backends: Set<ThreadBackend>;
-  turns: Set<Turn>;
+  turns: Set<ActiveRun>;
   /** Each chat has one with Mastra, under its display. Calls outside any chat share another. */
   hosts: Map<StateChannel, ThreadHost>;
   conversations: Map<ThreadHost | undefined, Promise<MastraConversation>>;
@@ -116,16 +116,16 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
   }
 
   const agent = agentOver<Output>({
-    async drive(turn) {
+    async drive(activeRun) {
       checkUsable();
-      if (turn.request.output) {
+      if (activeRun.request.output) {
         throw fatal("unsupported", "A backend decides its own `output`, so a call cannot set one.");
       }
-      turns.add(turn);
-      void turn.done.then(() => turns.delete(turn));
-      if (options.threads) return driveAlone(turn, options);
-      if (!isMastra) return (await loadDriver()).post(turn, options);
-      return (await conversationOf(hosts.get(turn.display))).drive(turn);
+      turns.add(activeRun);
+      void activeRun.done.then(() => turns.delete(activeRun));
+      if (options.threads) return driveAlone(activeRun, options);
+      if (!isMastra) return (await loadDriver()).post(activeRun, options);
+      return (await conversationOf(hosts.get(activeRun.display))).drive(activeRun);
     },
     warm: async (history) => (await loadDriver()).warm(options, history),
     onEvent: options.onEvent,
@@ -141,7 +141,7 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
   return Object.assign(agent, {
     dispose(): void {
       shared.isDisposed = true;
-      for (const turn of turns) turn.detach();
+      for (const activeRun of turns) activeRun.detach();
       for (const backend of shared.backends) backend.close();
       for (const host of [...conversations.keys()]) close(host);
     },

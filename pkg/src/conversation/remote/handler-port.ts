@@ -2,7 +2,7 @@
 
 import type { ConnectOptions } from "../../shim/remote/options.js";
 import { offers } from "../../shim/remote/offers.js";
-import type { Turn } from "../../shim/run/turn.js";
+import type { ActiveRun } from "../../shim/run/active-run.js";
 import { importLazily } from "../../shim/wasm/lazy.js";
 import type { ChatPort, ThreadBackend, ThreadHost } from "../thread/backend.js";
 
@@ -33,6 +33,6 @@ export function handlerPort(
 }
 
 /** A call outside any chat, with `threads: "server"`. */
-export async function driveAlone(turn: Turn, options: ConnectOptions): Promise<void> {
-  return (await load()).driveAlone(turn, options);
+export async function driveAlone(activeRun: ActiveRun, options: ConnectOptions): Promise<void> {
+  return (await load()).driveAlone(activeRun, options);
 }

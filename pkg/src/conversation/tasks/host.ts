@@ -1,7 +1,7 @@
 import type { Message } from "../../shim/message.js";
 import type { Port } from "../../shim/run/port.js";
 import type { TaskRecord } from "../../shim/run/task.js";
-import type { TurnRequest } from "../../shim/run/turn.js";
+import type { RunRequest } from "../../shim/run/active-run.js";
 import type { TaskOperation } from "./apply.js";
 
 /** What a page or a server gives the runner of one thread's tasks. */
@@ -32,5 +32,5 @@ export interface TaskSetting {
   port: Port;
   /** The branch that ends with the task's reply. */
   path: Message[];
-  request: Omit<TurnRequest, "trigger">;
+  request: Omit<RunRequest, "trigger">;
 }

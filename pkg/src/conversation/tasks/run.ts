@@ -9,10 +9,10 @@ import {
   toolNotesOf,
 } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
-import { startTurn } from "../../shim/run/agent.js";
+import { startRun } from "../../shim/run/agent.js";
 import { callStateOf, isOpen } from "../../shim/run/call-state.js";
 import type { CallIds, TaskRecord } from "../../shim/run/task.js";
-import type { Turn } from "../../shim/run/turn.js";
+import type { ActiveRun } from "../../shim/run/active-run.js";
 import { hasRoom, type Runner, type TaskOperation } from "./apply.js";
 import type { TaskHost } from "./host.js";
 
@@ -29,7 +29,7 @@ export class TaskRun {
   readonly #controller = new AbortController();
   #phase: "locking" | "claiming" | "running" = "locking";
   #isLeaving = false;
-  #turn: Turn | undefined;
+  #activeRun: ActiveRun | undefined;
   /** The call as it was last given to the store, and when. */
   #saved: Message | undefined;
   #savedAt = 0;
@@ -130,7 +130,7 @@ export class TaskRun {
     const { signal } = this.#controller;
     if (signal.aborted) return undefined;
     // The agent's listener hears of turns, and this is none.
-    const turn = (this.#turn = startTurn(
+    const activeRun = (this.#activeRun = startRun(
       { ...port, onEvent: undefined },
       [...historyOf(task, path), task.call],
       {
@@ -144,11 +144,11 @@ export class TaskRun {
         lineage: { depth: 0, grants: [], ...request.lineage, ...this.ids, isTask: true },
       },
     ));
-    const { messages } = await turn.done;
+    const { messages } = await activeRun.done;
     if (signal.aborted) return undefined;
     const call = messages.at(-1) as Message;
     const hasNotBegun = this.#saved === task.call || call.parts.filter(isToolPart).some(isOpen);
-    if (turn.failure && hasNotBegun) throw new MillraceError(turn.failure);
+    if (activeRun.failure && hasNotBegun) throw new MillraceError(activeRun.failure);
     return call;
   }
 
@@ -180,10 +180,10 @@ export class TaskRun {
   }
 
   #currentCall(): Message {
-    const turn = this.#turn;
+    const activeRun = this.#activeRun;
     // What an aborted run makes of its call is not stored, and an ended one reports its own.
-    const isLive = turn && !turn.result && !this.#controller.signal.aborted;
-    return (isLive ? turn.display.read().messages.at(-1) : this.#saved) as Message;
+    const isLive = activeRun && !activeRun.result && !this.#controller.signal.aborted;
+    return (isLive ? activeRun.display.read().messages.at(-1) : this.#saved) as Message;
   }
 
   #tick(): void {

@@ -6,7 +6,7 @@ import type { DriverHost } from "../../shim/run/host.js";
 import type { Draft } from "../../shim/run/input.js";
 import type { ModelChoice } from "../../shim/run/options.js";
 import type { Port } from "../../shim/run/port.js";
-import type { TurnRequest } from "../../shim/run/turn.js";
+import type { RunRequest } from "../../shim/run/active-run.js";
 import type { Reply } from "../../shim/run/types.js";
 import type { TaskRequest, ThreadPage } from "./protocol.js";
 import type { Operation, ThreadRequest, ThreadState } from "./state.js";
@@ -20,7 +20,7 @@ export interface ChatPort extends Port {
 }
 
 /** What one action adds to its requests. It is never stored, since it may hold credentials. */
-export type Extras = Pick<TurnRequest, "headers" | "body">;
+export type Extras = Pick<RunRequest, "headers" | "body">;
 
 export interface SubmitOptions {
   extras?: Extras;

@@ -2,7 +2,7 @@
 
 import { html, nothing, type TemplateResult } from "lit";
 import type { ChatState } from "../../shim/run/state.js";
-import type { TurnRequest } from "../../shim/run/turn.js";
+import type { RunRequest } from "../../shim/run/active-run.js";
 import { button, icon } from "./controls.js";
 import { errorBox, explanation, problemOf } from "./errors.js";
 import { fill } from "./labels.js";
@@ -83,6 +83,6 @@ export function canRetry({ messages, connection }: ChatState, view: View): boole
 
 /** Joins the reply if a backend is still writing it, and otherwise asks for it again. */
 export function goOn({ chat }: View, options?: { continue: true }): Promise<void> {
-  const request: Pick<TurnRequest, "postsIfGone" | "body"> = { ...options, postsIfGone: true };
+  const request: Pick<RunRequest, "postsIfGone" | "body"> = { ...options, postsIfGone: true };
   return chat.resumeStream(request);
 }

@@ -35,9 +35,9 @@ export function withPageTools(port: Port, pageTools: Map<string, Tool>): Port {
   if (pageTools.size === 0) return port;
   return {
     ...port,
-    drive(turn) {
-      turn.request.pageTools = pageTools;
-      return port.drive(turn);
+    drive(activeRun) {
+      activeRun.request.pageTools = pageTools;
+      return port.drive(activeRun);
     },
   };
 }

@@ -8,12 +8,12 @@ import { longerOf } from "../../conversation/thread/versions.js";
 import { randomId } from "../../shim/random.js";
 import { mapToolParts, type Message, withToolNotes } from "../../shim/message.js";
 import type { Result } from "../../shim/result.js";
-import { startTurn } from "../../shim/run/agent.js";
+import { startRun } from "../../shim/run/agent.js";
 import { addUsage } from "../../shim/run/derive.js";
 import { pacer } from "../../shim/run/pace.js";
 import type { Port } from "../../shim/run/port.js";
 import type { OutputHeader } from "../../conversation/thread/protocol.js";
-import type { Turn } from "../../shim/run/turn.js";
+import type { ActiveRun } from "../../shim/run/active-run.js";
 import type { AgentEvent } from "../../shim/run/types.js";
 import { finishStoredRun } from "../finish.js";
 import { FactoryRefusal, refusalIn } from "../gate.js";
@@ -69,7 +69,7 @@ export class StoredRun implements LeaseHolder {
   readonly #ledger: StoredLedger;
   /** What the run has used under earlier leases. */
   readonly #earlierUsage: Promise<Usage | undefined>;
-  readonly #turn: Turn;
+  readonly #activeRun: ActiveRun;
   #phase: "running" | "ending" | "handed-over" | "lost" = "running";
   #resolve!: (hasEnded: boolean | Promise<boolean>) => void;
   #model: string | undefined;
@@ -126,8 +126,8 @@ export class StoredRun implements LeaseHolder {
     this.#earlierUsage = this.#recoverUsage();
     // A turn for a task's result follows a reply, and must not go on with that one.
     const followsReply = thread.state.tree.path.at(-1)?.role === "assistant";
-    const port: Port = { drive: (turn) => this.#drive(turn, port), warm: async () => {} };
-    this.#turn = startTurn(
+    const port: Port = { drive: (activeRun) => this.#drive(activeRun, port), warm: async () => {} };
+    this.#activeRun = startRun(
       port,
       this.#checkpoints.messages,
       {
@@ -148,8 +148,9 @@ export class StoredRun implements LeaseHolder {
       },
       (event) => this.#hear(event),
     );
-    Object.assign(this.#turn, { runId: header.runId, messageId: header.messageId });
-    this.#turn.display.onWithdraw = (reply) => (this.#withdrawn = longerOf(this.#withdrawn, reply));
+    Object.assign(this.#activeRun, { runId: header.runId, messageId: header.messageId });
+    this.#activeRun.display.onWithdraw = (reply) =>
+      (this.#withdrawn = longerOf(this.#withdrawn, reply));
     if (settings.maxRunMs === undefined) return;
     const timer = setTimeout(() => this.#leave(), host.startedAt + settings.maxRunMs - Date.now());
     void this.done.then(() => clearTimeout(timer));
@@ -184,7 +185,7 @@ export class StoredRun implements LeaseHolder {
   }
 
   stage(change: ThreadChange): void {
-    this.#checkpoints.stage(change, this.#frozen ?? this.#turn.display.read().messages);
+    this.#checkpoints.stage(change, this.#frozen ?? this.#activeRun.display.read().messages);
     for (const messageId of this.#blockedIds) change.apply({ op: "unqueue", messageId });
   }
 
@@ -192,12 +193,12 @@ export class StoredRun implements LeaseHolder {
     const { run, queue } = this.thread.state;
     if (this.#phase !== "running") return;
     this.host.tasks.notice();
-    if (run?.stopping) return this.#turn.abort();
+    if (run?.stopping) return this.#activeRun.abort();
     for (const { message, steer } of queue) {
       if (!steer || this.#offeredIds.has(message.id)) continue;
       this.#offeredIds.add(message.id);
       // One that comes too late stays in the queue.
-      this.#turn.steer({ message }).then(
+      this.#activeRun.steer({ message }).then(
         (taken) => taken === "blocked" && this.#blockedIds.add(message.id) && this.#lease.save(),
         () => {},
       );
@@ -211,17 +212,21 @@ export class StoredRun implements LeaseHolder {
       this.#phase = "lost";
       this.#resolve(false);
     }
-    this.#turn.abort();
+    this.#activeRun.abort();
   }
 
-  async #drive(turn: Turn, port: Port): Promise<void> {
+  async #drive(activeRun: ActiveRun, port: Port): Promise<void> {
     const { stopping, ended, takeovers } = this.#record;
     if (ended) {
-      turn.emit({ type: "run.start", messageId: turn.messageId });
-      if (ended.failure) turn.emit({ type: "error", error: this.#masker.unmasked(ended.failure) });
-      return turn.emit({ type: "run.done", result: { ...ended.outcome, usage: {}, steps: [] } });
+      activeRun.emit({ type: "run.start", messageId: activeRun.messageId });
+      if (ended.failure)
+        activeRun.emit({ type: "error", error: this.#masker.unmasked(ended.failure) });
+      return activeRun.emit({
+        type: "run.done",
+        result: { ...ended.outcome, usage: {}, steps: [] },
+      });
     }
-    if (stopping) return turn.end("aborted");
+    if (stopping) return activeRun.end("aborted");
     if (!needsAgent(this.#record)) {
       const message =
         takeovers > MAX_TAKEOVERS
@@ -229,7 +234,7 @@ export class StoredRun implements LeaseHolder {
           : "The reply was given up, as its agent could not be made without its user's request.";
       const failure: Failure = { code: "server_error", message, retryable: true };
       callSafely(this.#onError, new MillraceError(failure));
-      return turn.end("error", this.#masker.unmasked(failure));
+      return activeRun.end("error", this.#masker.unmasked(failure));
     }
     try {
       this.port = await this.#makePort();
@@ -243,15 +248,15 @@ export class StoredRun implements LeaseHolder {
       // No page is there to be told of a refusal of what server code sent.
       const isUnheard = refusal instanceof FactoryRefusal && this.#request.isFromServer;
       if (isUnheard) callSafely(this.#onError, new MillraceError(failure));
-      return turn.end("error", this.#masker.unmasked(failure));
+      return activeRun.end("error", this.#masker.unmasked(failure));
     }
     const { onUsage, onFinish } = this.settings;
     // Noting requests costs writes, which are spared if nobody counts them.
-    if (onUsage || onFinish || this.port.hasBudget) turn.request.ledger = this.#ledger;
-    turn.request.earlierUsage = await this.#earlierUsage;
+    if (onUsage || onFinish || this.port.hasBudget) activeRun.request.ledger = this.#ledger;
+    activeRun.request.earlierUsage = await this.#earlierUsage;
     port.onEvent = this.port.onEvent;
-    if (turn.result) return;
-    await this.port.drive(turn);
+    if (activeRun.result) return;
+    await this.port.drive(activeRun);
     this.changed();
   }
 
@@ -301,7 +306,7 @@ export class StoredRun implements LeaseHolder {
     this.#hasCheckpoint = true;
     const isSaved = !needsWrite || (await this.#lease.save());
     if (!isSaved || this.#phase !== "running") {
-      this.#turn.abort();
+      this.#activeRun.abort();
       return false;
     }
     for (const id of this.#starting) this.#running.add(id);
@@ -341,7 +346,7 @@ export class StoredRun implements LeaseHolder {
       ? `The run's output is over the limit of ${MAX_OUTPUT} characters.`
       : `The run's output that waits for the store is over the limit of ${MAX_SIZE} characters.`;
     this.#overflow = { code: "limit", message, retryable: false };
-    this.#turn.abort();
+    this.#activeRun.abort();
   }
 
   /** A guardrail's verdict may quote its message. */
@@ -372,7 +377,7 @@ export class StoredRun implements LeaseHolder {
 
     const { status } = result;
     const failure =
-      this.#overflow ?? (this.#turn.failure && this.#masker.failure(this.#turn.failure));
+      this.#overflow ?? (this.#activeRun.failure && this.#masker.failure(this.#activeRun.failure));
     const withdrawn = this.#withdrawn && {
       ...this.#checkpoints.mask(this.#withdrawn),
       id: randomId(),
@@ -387,7 +392,7 @@ export class StoredRun implements LeaseHolder {
         (data.run as RunRecord).ended = { outcome, failure };
       });
       if (!isSaved && !this.thread.isDeleted) return false;
-      const error = this.#overflow ?? this.#turn.failure;
+      const error = this.#overflow ?? this.#activeRun.failure;
       await finishStoredRun(this.settings, this.services.database, {
         runId,
         userId,
@@ -428,20 +433,20 @@ export class StoredRun implements LeaseHolder {
   #leave(edit?: (change: ThreadChange) => void): void {
     if (this.#phase !== "running") return;
     this.#phase = "handed-over";
-    const { messages } = this.#turn.display.read();
+    const { messages } = this.#activeRun.display.read();
     // These tools had yet to start, so the next process may run them.
     this.#frozen = messages.map((message) =>
       mapToolParts(message, (part) =>
         this.#starting.has(part.toolCallId) ? withToolNotes(part, { started: undefined }) : part,
       ),
     );
-    this.#turn.abort();
+    this.#activeRun.abort();
     const release = (change: ThreadChange): void => {
       change.leaseMs = 0;
       if (this.#isBlameless) (change.data.run as RunRecord).takeovers = this.#record.takeovers - 1;
       edit?.(change);
     };
     // The turn ends once its last request is recorded, which the next process must find.
-    this.#resolve(this.#turn.done.then(() => this.#lease.save(release)).then(() => false));
+    this.#resolve(this.#activeRun.done.then(() => this.#lease.save(release)).then(() => false));
   }
 }

@@ -27,7 +27,7 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
   const modelOf = (id = ""): string => idOfChoice(options.modes?.[id]?.model ?? options);
   const window = options.compaction?.contextWindow;
   return agentOver({
-    drive: async (turn) => (await loadLoop()).drive(turn, options),
+    drive: async (activeRun) => (await loadLoop()).drive(activeRun, options),
     warm: async (history) => (await loadLoop()).warm(options, history),
     continues: true,
     hasGoals: !!options.goals,

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Pending, Report } from "../../../generated/types.js";
 import type { AnyMessage, Author, Message, Span, TypesOf } from "../message.js";
 import type { Awaitable, JsonSchema, Schema } from "../run/options.js";
-import type { Lineage, OutputRules, Turn } from "../run/turn.js";
+import type { Lineage, OutputRules, ActiveRun } from "../run/active-run.js";
 import type { HelperMeter } from "../run/usage.js";
 
 /** What the AI SDK's `jsonSchema()`, `zodSchema()` and `lazySchema()` return. */
@@ -207,7 +207,7 @@ export const RESUMABLE: unique symbol = Symbol.for("millrace.resumable");
 
 /** What the built-in tools find in their context, under `INTERNALS`. */
 export interface ToolInternals {
-  turn: Turn;
+  activeRun: ActiveRun;
   lineage: Lineage;
   meter: HelperMeter;
   /** Set if a sub-agent's text must pass output guardrails. */

@@ -1,13 +1,17 @@
 import type { AgentOptions } from "../agent/options.js";
-import { startTurn } from "../run/agent.js";
+import { startRun } from "../run/agent.js";
 import { draftMessage } from "../run/input.js";
 import type { ModelChoice } from "../run/options.js";
 import type { Port } from "../run/port.js";
-import type { Turn, TurnRequest } from "../run/turn.js";
+import type { ActiveRun, RunRequest } from "../run/active-run.js";
 import type { RunContext } from "./context.js";
 import { homeOf, isSameOrigin, type Model, modelFor } from "./model.js";
 
-export type LocalDrive = (turn: Turn, options: AgentOptions, owner: AgentOptions) => Promise<void>;
+export type LocalDrive = (
+  activeRun: ActiveRun,
+  options: AgentOptions,
+  owner: AgentOptions,
+) => Promise<void>;
 
 /** What such a run takes from its model. It gets no tools, hooks or listeners. */
 const MODEL_FIELDS = [
@@ -25,7 +29,7 @@ const MODEL_FIELDS = [
 /** Providers refuse these fields of an `extraBody` in a request that has no tools. */
 const ABOUT_TOOLS = /^(tools|tool_choice|toolConfig|parallel_tool_calls)$/;
 
-interface Question extends Partial<TurnRequest> {
+interface Question extends Partial<RunRequest> {
   system: string;
   text: string;
 }
@@ -36,7 +40,7 @@ export function ask(
   model: Model,
   drive: LocalDrive,
   { system, text, body, ...request }: Question,
-): Turn {
+): ActiveRun {
   const settings = Object.fromEntries(MODEL_FIELDS.map((field) => [field, model[field]]));
   const fields = Object.entries({ ...model.extraBody, ...body });
   const extraBody = Object.fromEntries(fields.filter(([name]) => !ABOUT_TOOLS.test(name)));
@@ -54,7 +58,7 @@ export function ask(
     maxSteps: 1,
   } as AgentOptions;
   const port: Port = { drive: (inner) => drive(inner, options, agent), warm: async () => {} };
-  return startTurn(port, [draftMessage(text).message], {
+  return startRun(port, [draftMessage(text).message], {
     trigger: "send",
     surface: "send",
     canReset: true,
@@ -70,17 +74,20 @@ export function askForRun(
   modelInUse: Model | undefined,
   drive: LocalDrive,
   question: Question,
-): Turn {
-  const { agent, turn } = run;
+): ActiveRun {
+  const { agent, activeRun } = run;
   const model = chosen || !modelInUse ? modelFor(agent, chosen) : modelInUse;
   return ask(agent, model, drive, {
     ...question,
-    signal: turn.signal,
-    parent: turn,
-    outputRules: turn.request.outputRules,
+    signal: activeRun.signal,
+    parent: activeRun,
+    outputRules: activeRun.request.outputRules,
     // Notices come at any level of listening.
     onEvent: (event) => event.type === "notice" && run.notify(event.text),
-    headers: isSameOrigin(model.baseURL, homeOf(agent)) ? turn.request.headers : undefined,
-    body: model.baseURL === (modelInUse ?? modelFor(agent)).baseURL ? turn.request.body : undefined,
+    headers: isSameOrigin(model.baseURL, homeOf(agent)) ? activeRun.request.headers : undefined,
+    body:
+      model.baseURL === (modelInUse ?? modelFor(agent)).baseURL
+        ? activeRun.request.body
+        : undefined,
   });
 }

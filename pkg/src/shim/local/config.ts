@@ -19,27 +19,27 @@ export function thresholdOf({
 /** The agent's options, with their defaults, as the core takes them. */
 export function configFor({
   agent,
-  turn,
+  activeRun,
   output,
   outputRules,
   lineage,
   meter,
   tasks,
 }: RunContext): Config {
-  const { surface, canReset = false } = turn.request;
+  const { surface, canReset = false } = activeRun.request;
   const { guardrails, compaction } = agent;
   const retry = agent.retry === false ? { maxRetries: 0 } : (agent.retry ?? {});
   const limits = Object.entries(agent.limits ?? {}).filter((limit) => limit[1] !== undefined);
-  for (const call of allToolParts(turn.display.read().messages))
+  for (const call of allToolParts(activeRun.display.read().messages))
     lineage.callIds.add(call.toolCallId);
   const isTask = lineage.isTask && lineage.depth === 0;
   return {
     entropy: randomId(),
-    messageId: turn.messageId,
+    messageId: activeRun.messageId,
     maxSteps: isTask ? 0 : bounded(agent.maxSteps ?? 24),
-    earlierSteps: turn.request.earlierSteps ?? 0,
+    earlierSteps: activeRun.request.earlierSteps ?? 0,
     maxCost: agent.maxCost,
-    earlierUsage: turn.request.earlierUsage,
+    earlierUsage: activeRun.request.earlierUsage,
     isOverBudget: meter.isOverBudget,
     isMetered: meter.isOn,
     retry: {
@@ -51,8 +51,8 @@ export function configFor({
     fallbacks: agent.fallbackModels?.map((model) => idOfChoice(model)) ?? [],
     limits: Object.fromEntries(limits.map(([name, value]) => [name, bounded(value)])),
     callIds: [...lineage.callIds],
-    listening: turn.listening,
-    isWaiting: pendingOf(turn.resumed).length > 0,
+    listening: activeRun.listening,
+    isWaiting: pendingOf(activeRun.resumed).length > 0,
     deliveries: tasks?.deliveries() ?? [],
     checksInput: !isTask && !!guardrails?.input?.length,
     checksOutput: outputRules && (surface === "send" ? "last" : "each"),

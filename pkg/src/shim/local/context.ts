@@ -3,7 +3,7 @@ import type { Hooks } from "../agent/checks.js";
 import type { AgentOptions } from "../agent/options.js";
 import { callNamed } from "../http/credentials.js";
 import type { OutputOptions } from "../run/options.js";
-import type { Lineage, OutputRules, Turn } from "../run/turn.js";
+import type { Lineage, OutputRules, ActiveRun } from "../run/active-run.js";
 import type { TaskLink } from "../tasks/link.js";
 import { importLazily } from "../wasm/lazy.js";
 import type { CoreHistory } from "./history.js";
@@ -27,13 +27,13 @@ export abstract class RunContext {
   readonly #notices = new Set<string>();
 
   constructor(
-    readonly turn: Turn,
+    readonly activeRun: ActiveRun,
     readonly agent: AgentOptions,
   ) {
-    this.output = turn.request.output ?? agent.output;
-    this.outputRules = outputRulesOf(agent, turn.request.outputRules);
-    this.meter = new Meter(turn, agent, () => this.input("overBudget"));
-    this.lineage = turn.request.lineage ?? {
+    this.output = activeRun.request.output ?? agent.output;
+    this.outputRules = outputRulesOf(agent, activeRun.request.outputRules);
+    this.meter = new Meter(activeRun, agent, () => this.input("overBudget"));
+    this.lineage = activeRun.request.lineage ?? {
       depth: 0,
       callIds: new Set(),
       runs: new Set(),
@@ -59,7 +59,7 @@ export abstract class RunContext {
   notify(text: string): void {
     if (this.#notices.has(text)) return;
     this.#notices.add(text);
-    this.turn.emit({ type: "notice", text });
+    this.activeRun.emit({ type: "notice", text });
   }
 
   async hook(name: StepOrToolHook, details: object): Promise<void> {

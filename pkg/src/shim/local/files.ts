@@ -12,7 +12,7 @@ import type { RunFiles } from "../files/run-files.js";
 import { unanswered } from "../files/suspects.js";
 import type { FilePart, LeftOut, Message, MessagePart } from "../message.js";
 import { type Pace, pacer } from "../run/pace.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import type { Instance } from "../wasm/instance.js";
 import type { Payloads } from "./payloads.js";
 
@@ -43,16 +43,16 @@ export class RequestFiles {
   #model = "";
 
   private constructor(
-    private readonly turn: Turn,
+    private readonly activeRun: ActiveRun,
     private readonly files: RunFiles,
     private readonly instance: CoreInstance,
   ) {}
 
   /** To be called before the run's messages are read, since it takes marks off them. */
-  static async begin(turn: Turn, instance: CoreInstance): Promise<RequestFiles> {
-    const [files] = await Promise.all([turn.followFiles(), instance.load("files")]);
+  static async begin(activeRun: ActiveRun, instance: CoreInstance): Promise<RequestFiles> {
+    const [files] = await Promise.all([activeRun.followFiles(), instance.load("files")]);
     files.tryAgain();
-    return new RequestFiles(turn, files, instance);
+    return new RequestFiles(activeRun, files, instance);
   }
 
   /** The messages with each file as itself, as its text or as a note. */
@@ -66,7 +66,7 @@ export class RequestFiles {
     this.#entries.clear();
     const all = filesIn(messages);
     const length = all.reduce((sum, { file }) => sum + String(file.url).length, 0);
-    const { request } = this.turn;
+    const { request } = this.activeRun;
     if (length > HEAVY) request.pace ??= pacer();
 
     const contents: Contents[] = [];

@@ -40,14 +40,14 @@ export class Goals {
     const { model, maxRuns = DEFAULT_MAX_RUNS } = typeof goals === "object" ? goals : {};
     checkCount(maxRuns, "goals.maxRuns", 1);
     if (model) checkModel(model, "goals.");
-    check(!run.output || !run.turn.request.goal?.(), "output", "left out while a goal is set");
+    check(!run.output || !run.activeRun.request.goal?.(), "output", "left out while a goal is set");
     this.#model = model;
     this.#maxRuns = Math.min(maxRuns, 2 ** 31 - 1);
   }
 
   /** The core's input for the goal that is set now. */
   async read(): Promise<Input> {
-    const chosen = this.run.turn.request.goal?.();
+    const chosen = this.run.activeRun.request.goal?.();
     if (!this.#given || this.#given.id !== chosen?.id) {
       this.#given = { id: chosen?.id, goal: chosen ? await this.#admit(chosen) : null };
     }
@@ -56,16 +56,16 @@ export class Goals {
 
   async judge({ system, objective }: Extract<Effect, { effect: "judge" }>): Promise<void> {
     const { run, requests } = this;
-    await run.turn.request.checkpoint?.();
+    await run.activeRun.request.checkpoint?.();
     const transcript = endOf(await requests.transformedMessages());
-    if (run.turn.signal.aborted || run.turn.result) return;
+    if (run.activeRun.signal.aborted || run.activeRun.result) return;
     const text = `<goal>\n${objective}\n</goal>\n\n<conversation>\n${transcript}\n</conversation>`;
     const question = { system, text, purpose: "goal" as const };
     const inner = askForRun(run, this.#model, requests.model, this.drive, question);
     const reported = inner.done.then(async ({ status, text, usage }) => {
       // A handler's page must not read a provider's words, which a notice would show it.
       if (inner.failure) run.notify(`The goal's judge failed with \`${inner.failure.code}\`.`);
-      if (!run.turn.signal.aborted) run.input(await this.read());
+      if (!run.activeRun.signal.aborted) run.input(await this.read());
       run.input({ judged: { text: status === "complete" ? text : "", usage } });
     });
     run.meter.addHelper(inner, reported);
@@ -82,7 +82,9 @@ export class Goals {
       return null;
     }
     const passed = (rewrites.at(-1)?.value as MessagePart[] | undefined) ?? parts;
-    const judged = run.turn.display.read().messages.findLast((it) => notesOf(it).goalId === id);
+    const judged = run.activeRun.display
+      .read()
+      .messages.findLast((it) => notesOf(it).goalId === id);
     const earlier = notesOf(judged).goal;
     return { id, objective: textOf({ parts: passed }), maxRuns: this.#maxRuns, earlier };
   }

@@ -49,7 +49,7 @@ export function checkOutput(
   run: RunContext,
 ): Promise<Verdict> {
   const guardrails = run.outputRules?.guardrails as Guardrail[];
-  const source = kind === "text" ? (run.turn.request.purpose ?? "reply") : kind;
+  const source = kind === "text" ? (run.activeRun.request.purpose ?? "reply") : kind;
   return applyGuardrails(guardrails, text, (current) => current, run, source);
 }
 
@@ -73,9 +73,9 @@ export async function checkUserParts(parts: MessagePart[], run: RunContext): Pro
   const current = last ? [...parts.filter((part) => part.type !== "text"), text] : parts;
 
   return checkEach(current, typed.rewrites, async (part) => {
-    await run.turn.request.pace?.();
+    await run.activeRun.request.pace?.();
     if (part.type !== "file") return undefined;
-    const content = await (await loadFiles()).textIn(part, run.turn.request.pace);
+    const content = await (await loadFiles()).textIn(part, run.activeRun.request.pace);
     if (content === undefined) return undefined;
     const toPart = (value: unknown): object => ({
       url: `data:text/plain,${encodeURIComponent(String(value).replace(/\p{Surrogate}/gu, "\uFFFD"))}`,
@@ -97,15 +97,15 @@ export async function checkSteer(
 
 /** Checks the user messages that the model has yet to answer, or all that a client has posted. */
 export async function checkInput(run: RunContext): Promise<Input> {
-  const { messages } = run.turn.display.read();
-  const { surface, isHistoryChecked } = run.turn.request;
+  const { messages } = run.activeRun.display.read();
+  const { surface, isHistoryChecked } = run.activeRun.request;
   const isTrusted = surface !== "handler" || isHistoryChecked;
   const start = isTrusted ? messages.findLastIndex(isAnswer) + 1 : 0;
 
   const all: Verdict = { rewrites: [], blocks: [] };
   for (const { id: messageId, role, parts } of messages.slice(start)) {
     if (role === "system" || (role === "assistant" && isTrusted)) continue;
-    await run.turn.request.pace?.();
+    await run.activeRun.request.pace?.();
     const verdict = await (role === "user" ? checkUserParts(parts, run) : checkSteers(parts, run));
     all.rewrites.push(...verdict.rewrites.map((ruling) => ({ ...ruling, messageId })));
     all.blocks.push(...verdict.blocks.map((ruling) => ({ ...ruling, messageId })));

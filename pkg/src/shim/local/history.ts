@@ -3,7 +3,7 @@
 
 import type { AgentRun, KeptHistory } from "../../../generated/agent-bindings.js";
 import type { Message } from "../message.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import { type Version, versionOf } from "../run/versions.js";
 import type { MessageChange, Payloads } from "./payloads.js";
 
@@ -120,7 +120,7 @@ export function shelveHistory(instance: object, core: AgentRun, history: CoreHis
  * Only a chat, and a handler with a store, come back with the same objects. Two conversations that
  * share a key cost time and nothing else, since versions decide what is kept.
  */
-export function historyKeyOf({ request, display }: Turn): string | undefined {
+export function historyKeyOf({ request, display }: ActiveRun): string | undefined {
   // A task's run asks no model, and must leave the history to the runs that do.
   if (request.lineage?.isTask) return undefined;
   if (request.surface !== "chat" && !request.isHistoryChecked) return undefined;

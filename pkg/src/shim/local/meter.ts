@@ -4,7 +4,7 @@ import type { Usage } from "../../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import { report } from "../error.js";
 import { randomId } from "../random.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import type {
   HelperMeter,
   Ledger,
@@ -14,7 +14,7 @@ import type {
 } from "../run/usage.js";
 
 /** A run's helpers find their lead's meter here. */
-const meters = new WeakMap<Turn, Meter>();
+const meters = new WeakMap<ActiveRun, Meter>();
 
 export class Meter implements HelperMeter {
   /** The budget of this run, or of one that it works for, is spent. */
@@ -26,16 +26,16 @@ export class Meter implements HelperMeter {
   readonly #whose: Pick<UsageRecord, "runId" | "userId" | "threadId">;
   /** Records that the app has yet to take, shared by a lead and all its helpers. */
   readonly #deliveries: Set<Promise<unknown>>;
-  readonly #helpers = new Map<Turn, Promise<unknown> | undefined>();
+  readonly #helpers = new Map<ActiveRun, Promise<unknown> | undefined>();
 
   constructor(
-    private readonly turn: Turn,
+    private readonly activeRun: ActiveRun,
     { price, onUsage }: AgentOptions,
     private readonly onOverBudget: () => void,
   ) {
-    const { parent, ledger, threadId = turn.display.read().threadId } = turn.request;
+    const { parent, ledger, threadId = activeRun.display.read().threadId } = activeRun.request;
     const lead = parent && meters.get(parent);
-    meters.set(turn, this);
+    meters.set(activeRun, this);
     this.#lead = lead;
     this.isOverBudget = !!lead?.isOverBudget;
     this.#price = price ?? (lead && lead.#price);
@@ -45,7 +45,7 @@ export class Meter implements HelperMeter {
     this.#deliveries = lead ? lead.#deliveries : new Set();
     this.#whose = lead
       ? lead.#whose
-      : { runId: turn.runId, userId: ledger?.userId, threadId: threadId || undefined };
+      : { runId: activeRun.runId, userId: ledger?.userId, threadId: threadId || undefined };
   }
 
   /** Whether anyone wants to hear of requests. */
@@ -56,7 +56,7 @@ export class Meter implements HelperMeter {
   open(
     firstModel: string,
     soFar: () => Usage,
-    { purpose = this.turn.request.purpose ?? "step", isPriced = false }: OpenOptions = {},
+    { purpose = this.activeRun.request.purpose ?? "step", isPriced = false }: OpenOptions = {},
   ): MeteredRequest {
     const id = randomId();
     const recordOf = (usage: Usage, model: string): UsageRecord => {
@@ -81,7 +81,7 @@ export class Meter implements HelperMeter {
     };
   }
 
-  addHelper(helper: Turn, reported?: Promise<unknown>): void {
+  addHelper(helper: ActiveRun, reported?: Promise<unknown>): void {
     this.#helpers.set(helper, reported);
     void (reported ?? helper.done).then(() => this.#helpers.delete(helper));
   }

@@ -3,8 +3,8 @@
 import type { AgentOptions } from "../agent/options.js";
 import { holdsFiles } from "../files/holds.js";
 import type { Message } from "../message.js";
-import { startTurn } from "../run/agent.js";
-import type { Turn } from "../run/turn.js";
+import { startRun } from "../run/agent.js";
+import type { ActiveRun } from "../run/active-run.js";
 
 /** Bounds the one task that this takes, on a page whose reader may never send anything. */
 const MAX_MESSAGES = 2_000;
@@ -16,7 +16,7 @@ const MAX_MESSAGES = 2_000;
 export function rehearse(
   history: readonly Message[],
   { model, baseURL, dialect, compaction }: AgentOptions,
-  drive: (turn: Turn, agent: AgentOptions) => Promise<void>,
+  drive: (activeRun: ActiveRun, agent: AgentOptions) => Promise<void>,
 ): void {
   const firstFile = history.findIndex(holdsFiles);
   const messages = history.slice(0, firstFile < 0 ? undefined : firstFile).slice(0, MAX_MESSAGES);
@@ -30,10 +30,10 @@ export function rehearse(
       threshold: compaction.threshold,
     },
     async fetch() {
-      turn.abort();
+      activeRun.abort();
       return new Response();
     },
   };
-  const port = { drive: (own: Turn) => drive(own, agent), warm: async () => {} };
-  const turn = startTurn(port, messages, { trigger: "send", surface: "chat" });
+  const port = { drive: (own: ActiveRun) => drive(own, agent), warm: async () => {} };
+  const activeRun = startRun(port, messages, { trigger: "send", surface: "chat" });
 }

@@ -5,12 +5,12 @@ import type { ReplyWriter } from "../agent/tool.js";
 import { check } from "../error.js";
 import type { Span } from "../message.js";
 import { isObject } from "../run/input.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import type { Input } from "../../../generated/types.js";
 import { copyAsJson } from "./copy-json.js";
 
 interface WrittenRun {
-  turn: Turn;
+  activeRun: ActiveRun;
   step: number;
   input(input: Input): void;
 }
@@ -21,7 +21,7 @@ export function replyWriterOf(run: WrittenRun): ReplyWriter {
     const options = { id, transient: transient ? true : undefined };
     run.input({ data: { name: String(name), data: copyAsJson(data), ...options } });
   };
-  const isUnseen = run.turn.listening === "none" && run.turn.request.surface === "send";
+  const isUnseen = run.activeRun.listening === "none" && run.activeRun.request.surface === "send";
   return {
     emit: isUnseen ? undefined : emit,
     addSource: (source) => {
@@ -45,7 +45,7 @@ export function replyWriterOf(run: WrittenRun): ReplyWriter {
 }
 
 export function hookContextOf(run: WrittenRun): HookContext {
-  const { runId, signal, display, request } = run.turn;
+  const { runId, signal, display, request } = run.activeRun;
   const { messages } = display.read();
   const resumed = request.trigger === "resume";
   return { runId, signal, step: run.step, messages, resumed, ...replyWriterOf(run) };

@@ -57,14 +57,14 @@ export class Requests {
 
   /** The tools that the model was last offered. */
   tools(): Promise<Map<string, Tool>> {
-    const { agent, turn } = this.run;
-    return (this.#tools ??= this.#toolsFor(select(agent, turn).mode));
+    const { agent, activeRun } = this.run;
+    return (this.#tools ??= this.#toolsFor(select(agent, activeRun).mode));
   }
 
   /** A handler's client may neither replace a tool of the agent's, nor add to a mode's list. */
   async #toolsFor(mode: StepSelection["mode"]): Promise<Map<string, Tool>> {
     const tools = await toolsFor(this.run.agent, mode);
-    for (const [name, tool] of this.run.turn.request.pageTools ?? []) {
+    for (const [name, tool] of this.run.activeRun.request.pageTools ?? []) {
       const isListed = !Array.isArray(mode.tools) || mode.tools.includes(name);
       if (isListed && !tools.has(name)) tools.set(name, tool as Tool);
     }
@@ -75,26 +75,28 @@ export class Requests {
   /** The conversation as the app lets a model read it. */
   async transformedMessages(): Promise<Message[]> {
     const tools = await this.tools();
-    const { messages } = this.run.turn.display.read();
+    const { messages } = this.run.activeRun.display.read();
     return this.#transform(withContinueRequests(amended(messages, tools)));
   }
 
   async prepare(effect: EffectNamed<"prepare">, instance: CoreInstance): Promise<Input> {
     const { run } = this;
-    const { agent, turn } = run;
+    const { agent, activeRun } = run;
     run.step = effect.step;
     if (effect.isFirstAttempt) await run.hook("beforeStep", {});
-    if (effect.isFirstAttempt || !this.#selection) this.#selection = select(agent, turn);
-    await turn.request.checkpoint?.();
+    if (effect.isFirstAttempt || !this.#selection) this.#selection = select(agent, activeRun);
+    await activeRun.request.checkpoint?.();
     const delivering = run.meter.delivered();
     if (delivering) await delivering;
-    turn.signal.throwIfAborted();
+    activeRun.signal.throwIfAborted();
 
     const { mode, modeId, model: chosen } = this.#selection;
     const fallback =
       effect.fallback === undefined ? undefined : agent.fallbackModels?.[effect.fallback];
     const model = (this.model = modelFor(agent, fallback ?? chosen));
-    const extraHeaders = isSameOrigin(model.baseURL, homeOf(agent)) ? turn.request.headers : {};
+    const extraHeaders = isSameOrigin(model.baseURL, homeOf(agent))
+      ? activeRun.request.headers
+      : {};
     const credentials = await gatherCredentials(
       model,
       model.baseURL,
@@ -105,10 +107,10 @@ export class Requests {
     run.addSecrets(credentials.secrets);
     const system = await resolve("system", mode.system ?? agent.system);
     const tools = await (this.#tools = this.#toolsFor(mode));
-    if (!this.files && turn.display.read().messages.some(holdsFiles))
+    if (!this.files && activeRun.display.read().messages.some(holdsFiles))
       await this.#followFiles(instance);
     this.sent = await this.transformedMessages();
-    await turn.request.pace?.();
+    await activeRun.request.pace?.();
     const kept = agent.compaction ? (await loadCompacted()).withoutCompacted(this.sent) : this.sent;
     // The hook may have added the first.
     if (!this.files && kept.some(holdsFiles)) await this.#followFiles(instance);
@@ -134,7 +136,7 @@ export class Requests {
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
     };
-    await turn.request.pace?.();
+    await activeRun.request.pace?.();
     return { prepared };
   }
 
@@ -153,7 +155,7 @@ export class Requests {
           run.input({ response: { status, retryAfterMs: retryAfterMs(headers), shouldRetry } });
         },
         bytes: (bytes) => run.read(bytes),
-        backPressure: run.turn.request.backPressure,
+        backPressure: run.activeRun.request.backPressure,
         end: (failure) => run.input(failure ? { disconnected: failure } : "bodyEnd"),
       },
       timeouts,
@@ -161,7 +163,7 @@ export class Requests {
     const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
     const exchange = this.exchange;
     run.history.confirm();
-    const { pace } = run.turn.request;
+    const { pace } = run.activeRun.request;
     const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody();
     if (!body) return;
     const whole = run.history.payloads?.restore(body) ?? body;
@@ -169,11 +171,11 @@ export class Requests {
     const tokens = estimateTokens(whole);
     const transport = object ? await this.#fetchThrough(object, exchange) : fetch;
     // A listener to its notices may have stopped the run.
-    if (run.turn.signal.aborted) return;
+    if (run.activeRun.signal.aborted) return;
     if (run.meter.isOn && !(await this.#openMeter(tokens, exchange))) return;
     run.input({ sent: tokens });
     if (this.#metered) this.#metered.sentTokens = tokens;
-    const send = observed(transport, this.#credentials.secrets, run.turn.requestListener);
+    const send = observed(transport, this.#credentials.secrets, run.activeRun.requestListener);
     void exchange.open(send, effect.url, {
       method: "POST",
       headers: { ...headers, ...headersOf(this.#credentials, effect.tokenHeader) },
@@ -217,7 +219,7 @@ export class Requests {
   }
 
   async #followFiles(instance: CoreInstance): Promise<void> {
-    this.files = await (await loadFiles()).RequestFiles.begin(this.run.turn, instance);
+    this.files = await (await loadFiles()).RequestFiles.begin(this.run.activeRun, instance);
   }
 
   async #fetchThrough(
@@ -225,10 +227,10 @@ export class Requests {
     exchange: Exchange,
   ): Promise<Required<Connection>["fetch"]> {
     const { run } = this;
-    const { turn } = run;
+    const { activeRun } = run;
     if ("specificationVersion" in model) {
       return (await loadSdk()).fetchThrough(model, {
-        wantsRaw: turn.listening === "raw",
+        wantsRaw: activeRun.listening === "raw",
         hide: async (headers) => {
           run.addSecrets((await gatherCredentials({ headers }, "", false)).secrets);
         },
@@ -236,8 +238,8 @@ export class Requests {
     }
     const onLoading: LoadingListener = (modelLoading) => {
       exchange.hold(!!modelLoading);
-      turn.display.update({ modelLoading });
-      if (modelLoading) turn.emit({ type: "model.loading", ...modelLoading });
+      activeRun.display.update({ modelLoading });
+      if (modelLoading) activeRun.emit({ type: "model.loading", ...modelLoading });
     };
     return async (_, { body, signal }) =>
       model.respond(body as string, signal as AbortSignal, onLoading);
@@ -246,7 +248,7 @@ export class Requests {
   /** The messages that the core lacks, as it should see them, less those that it is given ahead. */
   async #withhold(messages: readonly Message[], readsResults: boolean): Promise<Message[]> {
     const { run } = this;
-    const { pace } = run.turn.request;
+    const { pace } = run.activeRun.request;
     const threshold = run.agent.compaction && thresholdOf(run.agent.compaction);
     if (pace) {
       const { PacedPayloads, sendAhead } = await loadPaced();
@@ -271,9 +273,9 @@ export class Requests {
     tools: Map<string, Tool>,
     schemas: typeof Schemas | undefined,
   ): Settings {
-    const { agent, turn, output } = this.run;
-    const { surface, streamModelCalls, body } = turn.request;
-    const cap = turn.maxOutputTokens;
+    const { agent, activeRun, output } = this.run;
+    const { surface, streamModelCalls, body } = activeRun.request;
+    const cap = activeRun.maxOutputTokens;
     const { reasoning, promptCache } = model;
     return {
       model: model.model,

@@ -11,7 +11,7 @@ import type { Message } from "../message.js";
 import { withContinueRequests } from "../run/continue-request.js";
 import { EffectPump } from "../run/effect-pump.js";
 import type { Selection } from "../run/port.js";
-import type { Engine, Turn } from "../run/turn.js";
+import type { Engine, ActiveRun } from "../run/active-run.js";
 import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
 import { importLazily } from "../wasm/lazy.js";
@@ -52,16 +52,16 @@ export const loadInstance: (parts: string[]) => Promise<Instance<Exports>> = ins
  * Whether a run needs the `extended` part and its chunk from its start. Tools need the chunk only
  * once one is called, so it downloads while the model answers.
  */
-function needsExtended({ guardrails, output }: AgentOptions, turn?: Turn): boolean {
-  const { output: ownOutput, outputRules } = turn?.request ?? {};
-  return !!(guardrails || output || ownOutput || outputRules || turn?.resumed);
+function needsExtended({ guardrails, output }: AgentOptions, activeRun?: ActiveRun): boolean {
+  const { output: ownOutput, outputRules } = activeRun?.request ?? {};
+  return !!(guardrails || output || ownOutput || outputRules || activeRun?.resumed);
 }
 
 async function loadCore(
   agent: AgentOptions,
-  { turn, dialect }: { turn?: Turn; dialect?: Dialect },
+  { activeRun, dialect }: { activeRun?: ActiveRun; dialect?: Dialect },
 ): Promise<Instance<Exports>> {
-  const isExtended = needsExtended(agent, turn);
+  const isExtended = needsExtended(agent, activeRun);
   // Asked for now, this downloads beside the wasm. The request reports a failure.
   if (agent.tools || isExtended) loadSchemas().catch(() => {});
   const needed = [
@@ -93,11 +93,15 @@ export async function warm(agent: AgentOptions, history: readonly Message[] = []
 }
 
 /** `owner` is the agent for whose side task, such as a summary, these options were made. */
-export async function drive(turn: Turn, agent: AgentOptions, owner?: AgentOptions): Promise<void> {
+export async function drive(
+  activeRun: ActiveRun,
+  agent: AgentOptions,
+  owner?: AgentOptions,
+): Promise<void> {
   if (owner) shareRepairs(owner, agent);
-  const instance = await loadCore(agent, { turn });
-  await turn.request.pace?.();
-  if (!turn.result) await new LocalRun(turn, agent, instance).start();
+  const instance = await loadCore(agent, { activeRun });
+  await activeRun.request.pace?.();
+  if (!activeRun.result) await new LocalRun(activeRun, agent, instance).start();
 }
 
 export async function checkFile(
@@ -136,21 +140,21 @@ class LocalRun extends RunContext implements Engine {
   #validated: unknown;
 
   constructor(
-    turn: Turn,
+    activeRun: ActiveRun,
     agent: AgentOptions,
     private readonly instance: Instance<Exports>,
   ) {
-    super(turn, agent);
+    super(activeRun, agent);
   }
 
   async start(): Promise<void> {
-    const { turn, instance } = this;
-    const opening = turn.request.tasks?.(false);
+    const { activeRun, instance } = this;
+    const opening = activeRun.request.tasks?.(false);
     if (opening) {
       const [{ tools }, keeper] = await Promise.all([this.#extend(), opening]);
       await tools.linkTasks(keeper);
     }
-    const [resumed] = withContinueRequests(turn.resumed ? [turn.resumed] : []);
+    const [resumed] = withContinueRequests(activeRun.resumed ? [activeRun.resumed] : []);
     let core: Core;
     try {
       core = new instance.exports.AgentRun(configFor(this), JSON.stringify(resumed));
@@ -159,21 +163,21 @@ class LocalRun extends RunContext implements Engine {
       throw instance.hasTrapped ? error : fatal("invalid_options", messageOf(error));
     }
     this.#pump = new EffectPump<Core, Effect>(instance, core, {
-      display: () => turn.display,
+      display: () => activeRun.display,
       carryOut: (effect) => this.#carryOut(effect),
       crash: (failure) => {
         this.#requests.meterLost();
         this.#release();
-        turn.end("error", failure);
+        activeRun.end("error", failure);
       },
     });
-    const key = historyKeyOf(turn);
+    const key = historyKeyOf(activeRun);
     this.history = this.#call((own) => takeHistory(instance, own, key)) ?? this.history;
     // Reading a long resumed message takes a while. No other run shares call ids with this one yet.
-    const pause = resumed && this.lineage.depth === 0 && turn.request.pace?.();
+    const pause = resumed && this.lineage.depth === 0 && activeRun.request.pace?.();
     if (pause) await pause;
-    if (turn.result) return this.#release();
-    turn.engine = this;
+    if (activeRun.result) return this.#release();
+    activeRun.engine = this;
     this.lineage.runs.add(this.#reserve);
     this.#perform(this.#call((core) => core.start()));
   }
@@ -195,7 +199,7 @@ class LocalRun extends RunContext implements Engine {
   }
 
   relisten(): void {
-    const { listening } = this.turn;
+    const { listening } = this.activeRun;
     const isForTools = listening !== "raw" && this.#tools?.inputs.isListening;
     this.input({ listen: isForTools ? "events" : listening });
   }
@@ -223,15 +227,15 @@ class LocalRun extends RunContext implements Engine {
   }
 
   #carryOut(effect: Effect): void {
-    const { turn } = this;
+    const { activeRun } = this;
     switch (effect.effect) {
       case "emit":
         this.#tools?.inputs.hear(effect.event as BareEvent);
-        if (effect.event.type !== "run.done") return turn.emit(effect.event as BareEvent);
+        if (effect.event.type !== "run.done") return activeRun.emit(effect.event as BareEvent);
         if (effect.event.result.output !== undefined && this.#validated !== undefined)
           effect.event.result.output = this.#validated;
         this.#release();
-        return turn.emit(effect.event);
+        return activeRun.emit(effect.event);
       case "claim":
         this.lineage.callIds.add(effect.id);
         for (const reserve of this.lineage.runs) if (reserve !== this.#reserve) reserve(effect.id);
@@ -240,7 +244,7 @@ class LocalRun extends RunContext implements Engine {
         return this.#requests.files?.leaveOut(effect.files);
       case "notice":
         if (!effect.code) return this.notify(effect.text);
-        return turn.emit({
+        return activeRun.emit({
           type: "notice",
           text: effect.text,
           code: effect.code,
@@ -302,14 +306,14 @@ class LocalRun extends RunContext implements Engine {
     await this.#offerTools();
     if (effect.readsResults) await this.instance.load("compaction");
     if (this.agent.goals) this.input(await this.#readGoal());
-    else if (this.turn.request.goal?.())
+    else if (this.activeRun.request.goal?.())
       this.notify("The agent has no `goals`, so none is pursued.");
     const text = JSON.stringify(prepared);
     this.history.count(text);
     const dialect = this.#call((core) => core.hold(text));
     const loading = dialect && this.instance.load(JSON.parse(dialect) as Dialect);
     if (loading) await loading;
-    if (this.turn.request.pace) await this.instance.load("pieces");
+    if (this.activeRun.request.pace) await this.instance.load("pieces");
     this.#perform(this.#call((core) => core.handleHeld()));
   }
 
@@ -344,7 +348,7 @@ class LocalRun extends RunContext implements Engine {
     switch (effect.effect) {
       case "checkTool": {
         const { tools } = await this.#extend();
-        this.turn.signal.throwIfAborted();
+        this.activeRun.signal.throwIfAborted();
         return { toolChecked: await tools.check(effect) };
       }
       case "readGoal":

@@ -8,7 +8,7 @@ import { resolve } from "../http/credentials.js";
 import { type Message, notesOf } from "../message.js";
 import { isObject } from "../run/input.js";
 import type { ModelChoice } from "../run/options.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import { loadSchemas } from "./load-schemas.js";
 import { checkChoice } from "../run/validate.js";
 
@@ -18,18 +18,18 @@ export interface StepSelection {
   model: ModelChoice | undefined;
 }
 
-export function select(agent: AgentOptions, turn: Turn): StepSelection {
-  const chosen = turn.request.selection?.() ?? turn.request;
+export function select(agent: AgentOptions, activeRun: ActiveRun): StepSelection {
+  const chosen = activeRun.request.selection?.() ?? activeRun.request;
   const ids = Object.keys(agent.modes ?? {});
   // A paused call belongs to the mode that it was made in.
-  const resumed = ids.find((id) => id === notesOf(turn.resumed).mode);
+  const resumed = ids.find((id) => id === notesOf(activeRun.resumed).mode);
   const planned = (messages: readonly Message[]): string | undefined => {
     const id = ids.length > 0 ? plannedModeIn(messages) : undefined;
     return ids.find((known) => known === id);
   };
-  const { messages } = turn.display.read();
+  const { messages } = activeRun.display.read();
   // A chat follows a plan's switch itself. Any other choice was made before this reply's plan.
-  const modeId = turn.request.selection
+  const modeId = activeRun.request.selection
     ? (chosen.mode ?? resumed ?? ids[0])
     : (planned(messages.slice(-1)) ?? chosen.mode ?? resumed ?? planned(messages) ?? ids[0]);
   checkChoice(modeId, "mode", ids);

@@ -10,8 +10,8 @@ export async function summarize(
   modelInUse: Model | undefined,
   drive: LocalDrive,
 ): Promise<void> {
-  const { agent, turn } = run;
-  if (turn.result) return;
+  const { agent, activeRun } = run;
+  if (activeRun.result) return;
   const question = { system, text, purpose: "summary" as const };
   const inner = askForRun(run, agent.compaction?.model, modelInUse, drive, question);
   const reported = inner.done.then(({ status, finishReason, text, usage }) => {

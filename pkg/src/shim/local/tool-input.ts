@@ -3,7 +3,7 @@
 import type { CallContext, Tool } from "../agent/tool.js";
 import { report } from "../error.js";
 import { isToolPart, type Message, type MessagePart } from "../message.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import type { BareEvent } from "../run/types.js";
 
 export class InputCallbacks {
@@ -11,7 +11,7 @@ export class InputCallbacks {
   /** By call. Each callback waits for the one before it. */
   readonly #calls = new Map<string, { context: CallContext; done: Promise<unknown> }>();
 
-  constructor(private readonly turn: Turn) {}
+  constructor(private readonly activeRun: ActiveRun) {}
 
   /** Whether a tool of this step needs events, which the core builds only for a listener. */
   get isListening(): boolean {
@@ -41,24 +41,28 @@ export class InputCallbacks {
   }
 
   #call(toolCallId: string, callback: (context: CallContext) => unknown): Promise<unknown> {
-    const { turn } = this;
+    const { activeRun } = this;
     const call = this.#calls.get(toolCallId) ?? {
-      context: callContext(turn, toolCallId, turn.signal),
+      context: callContext(activeRun, toolCallId, activeRun.signal),
       done: Promise.resolve(),
     };
     this.#calls.set(toolCallId, call);
-    const proceed = (): unknown => turn.signal.aborted || callback(call.context);
+    const proceed = (): unknown => activeRun.signal.aborted || callback(call.context);
     return (call.done = call.done.then(proceed).catch(report));
   }
 }
 
-export function callContext(turn: Turn, toolCallId: string, signal: AbortSignal): CallContext {
-  const messages = historyBefore(turn, toolCallId).map(withContent);
+export function callContext(
+  activeRun: ActiveRun,
+  toolCallId: string,
+  signal: AbortSignal,
+): CallContext {
+  const messages = historyBefore(activeRun, toolCallId).map(withContent);
   return { toolCallId, messages, signal, abortSignal: signal };
 }
 
 /** The messages up to the step that made the call. */
-function historyBefore({ display, messageId }: Turn, toolCallId: string): Message[] {
+function historyBefore({ display, messageId }: ActiveRun, toolCallId: string): Message[] {
   const { messages } = display.read();
   const reply = messages.at(-1);
   if (reply?.id !== messageId) return messages;

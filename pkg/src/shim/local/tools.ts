@@ -84,8 +84,8 @@ export class ToolRunner {
     /** Passed in, since importing it would split the loop's chunk in two. */
     private readonly loadSchemas: () => Promise<typeof Schemas>,
   ) {
-    this.inputs = new InputCallbacks(run.turn);
-    const { signal } = run.turn;
+    this.inputs = new InputCallbacks(run.activeRun);
+    const { signal } = run.activeRun;
     signal.addEventListener("abort", () => {
       for (const [toolCallId, outcome] of this.#known) {
         run.input({ toolFinished: { toolCallId, outcome, isStopping: true } });
@@ -108,7 +108,7 @@ export class ToolRunner {
       throw fatal("invalid_options", `tools.${toolName} names "${nextMode}", which is no mode.`);
     }
     const check = await this.#checkInput(tool, effect);
-    const { messages } = this.run.turn.display.read();
+    const { messages } = this.run.activeRun.display.read();
     const isGrantable =
       tool.needsApproval && !tool.approver && !effect.isApproved && !check.needsApproval;
     const granted = isGrantable ? termsOfGrant(messages, toolName) : undefined;
@@ -119,8 +119,8 @@ export class ToolRunner {
 
   async #checkInput(tool: Tool, effect: CheckTool): Promise<ToolCheck> {
     const { toolCallId, toolName, isApproved, correction } = effect;
-    const { turn, lineage, tasks } = this.run;
-    const part = callIn(turn, toolCallId) as ToolPart;
+    const { activeRun, lineage, tasks } = this.run;
+    const part = callIn(activeRun, toolCallId) as ToolPart;
     const notes = toolNotesOf(part);
     const later = lineage.isTask ? notes.later : undefined;
     if (later || tasks?.has(toolCallId)) {
@@ -153,7 +153,7 @@ export class ToolRunner {
     const verdict = await applyGuardrails(this.run.agent.guardrails?.tool, input, toCall, this.run);
     if (verdict.blocks.length > 0) return { toolCallId, verdict };
     const rewrite = verdict.rewrites.at(-1);
-    const isServed = this.run.turn.request.surface === "handler";
+    const isServed = this.run.activeRun.request.surface === "handler";
     if (isCorrected && rewrite) {
       const shown = isServed ? withoutAdded(rewrite.value, correction) : rewrite.value;
       if (JSON.stringify(shown) !== JSON.stringify(correction)) {
@@ -188,7 +188,7 @@ export class ToolRunner {
     } catch (error) {
       return { toolCallId, errorText: `The tool was not run: ${messageOf(error)}` };
     }
-    const handOver = turn.request.tasks && handOverOf(tool, needsApproval);
+    const handOver = activeRun.request.tasks && handOverOf(tool, needsApproval);
     this.#checked.set(toolCallId, {
       call: toCall(input),
       shownInput,
@@ -225,8 +225,8 @@ export class ToolRunner {
 
     if (checked.handOver) return finished(await this.#handOver(toolCallId, checked.handOver));
     const isResumable = this.#keepsCheckpoints(tool);
-    if (isResumable) noteCall(run.turn, toolCallId, { resumable: true });
-    const isSaved = (await run.turn.request.checkpoint?.()) ?? true;
+    if (isResumable) noteCall(run.activeRun, toolCallId, { resumable: true });
+    const isSaved = (await run.activeRun.request.checkpoint?.()) ?? true;
     const runsOnce = isApproved && !tool.idempotent;
     const claim = runsOnce && (isSaved ? await run.lineage.claimApproval?.(toolCallId) : "unknown");
     if (claim === "used") return finished({ interrupted: ALREADY_RUN });
@@ -245,22 +245,22 @@ export class ToolRunner {
     }
     let outcome: ToolOutcome = { error: "The tool was not run, because the run ended first." };
     try {
-      run.turn.signal.throwIfAborted();
+      run.activeRun.signal.throwIfAborted();
       if (!checked.later) await run.hook("beforeTool", call);
-      run.turn.signal.throwIfAborted();
+      run.activeRun.signal.throwIfAborted();
       outcome = await this.#invoke(checked, idempotencyKey);
-      if (run.turn.signal.aborted) return finished(outcome);
-      if ("paused" in outcome && leavesAsTask(run.turn, outcome.paused)) {
+      if (run.activeRun.signal.aborted) return finished(outcome);
+      if ("paused" in outcome && leavesAsTask(run.activeRun, outcome.paused)) {
         const { deferred } = outcome.paused.find((one) => one.toolCallId === toolCallId) ?? {};
         return finished(await this.#handOver(toolCallId, { reason: "paused", deferred }));
       }
-      if (isResumable) noteCall(run.turn, toolCallId, { resumable: undefined });
+      if (isResumable) noteCall(run.activeRun, toolCallId, { resumable: undefined });
       if ("paused" in outcome) return finished(outcome);
       this.#known.set(toolCallId, outcome);
       await run.hook("afterTool", { ...call, ...resultOf(outcome) });
-      await run.turn.request.pace?.();
+      await run.activeRun.request.pace?.();
       const json = finished(outcome);
-      await run.turn.request.pace?.();
+      await run.activeRun.request.pace?.();
       return json;
     } catch (error) {
       return finished(outcome, toFailure(error, "callback"));
@@ -296,22 +296,22 @@ export class ToolRunner {
   }
 
   #keepsCheckpoints(tool: Tool): boolean {
-    return RESUMABLE in tool && !!this.run.turn.request.checkpoint;
+    return RESUMABLE in tool && !!this.run.activeRun.request.checkpoint;
   }
 
   async #handOver(id: string, how: HandOver): Promise<ToolOutcome> {
     const { run } = this;
     // By this note a chat knows to look for tasks, so it is stored before one is.
-    noteCall(run.turn, id, {
+    noteCall(run.activeRun, id, {
       task: true,
       ...(how.reason === "paused" && { deferred: how.deferred }),
     });
-    const { request } = run.turn;
+    const { request } = run.activeRun;
     const [keeper] = await Promise.all([request.tasks?.(true), request.checkpoint?.()]);
     const tasks = await this.linkTasks(keeper as TaskKeeper);
     // A job that is under way needs its task even if the run has been stopped.
-    if (how.reason !== "paused") run.turn.signal.throwIfAborted();
-    return tasks.handOver(id, how, notesOf(run.turn.display.read().messages.at(-1)).mode);
+    if (how.reason !== "paused") run.activeRun.signal.throwIfAborted();
+    return tasks.handOver(id, how, notesOf(run.activeRun.display.read().messages.at(-1)).mode);
   }
 
   /** The input as the tool's schema returns it, or what to tell the model. */
@@ -340,11 +340,14 @@ export class ToolRunner {
     if (!(tool.needsApproval ?? tool.approver)) return false;
     // Each plan is another one, which no earlier `always` has covered.
     if (planSettingsOf(tool)) return true;
-    const { lineage, turn } = this.run;
-    const grants = [...lineage.grants, ...grantsIn(turn.display.read().messages)];
+    const { lineage, activeRun } = this.run;
+    const grants = [...lineage.grants, ...grantsIn(activeRun.display.read().messages)];
     if (grants.includes(name) && !tool.approver) return false;
     if (typeof tool.needsApproval !== "function") return true;
-    return !!(await tool.needsApproval(input, callContext(turn, toolCallId, turn.signal)));
+    return !!(await tool.needsApproval(
+      input,
+      callContext(activeRun, toolCallId, activeRun.signal),
+    ));
   }
 
   async #invoke(checked: CheckedCall, idempotencyKey: string): Promise<ToolOutcome> {
@@ -363,9 +366,9 @@ export class ToolRunner {
     let imposed: ToolOutcome | undefined;
     const report = (report: Report): void => run.input({ toolReported: { toolCallId, report } });
     const context: ToolContext & { [INTERNALS]: ToolInternals } = {
-      ...callContext(run.turn, toolCallId, controller.signal),
+      ...callContext(run.activeRun, toolCallId, controller.signal),
       idempotencyKey,
-      approvedBy: approvedBy(run, callIn(run.turn, toolCallId) as ToolPart),
+      approvedBy: approvedBy(run, callIn(run.activeRun, toolCallId) as ToolPart),
       defer() {
         isDeferred = true;
         return undefined as never;
@@ -375,7 +378,7 @@ export class ToolRunner {
         report({ shell: { stream: stream === "stderr" ? stream : "stdout", text: String(text) } });
       },
       [INTERNALS]: {
-        turn: run.turn,
+        activeRun: run.activeRun,
         lineage: run.lineage,
         meter: run.meter,
         guard: outputGuardOf(run),
@@ -394,7 +397,7 @@ export class ToolRunner {
       const reason = new DOMException("The tool timed out.", "TimeoutError");
       timer = setTimeout(() => controller.abort(reason), tool.timeoutMs);
     });
-    const isServed = run.turn.request.surface === "handler";
+    const isServed = run.activeRun.request.surface === "handler";
     const toPage = isServed ? tool.toPageOutput?.bind(tool) : undefined;
     const execute = (): unknown => (later ? later.output : tool.execute?.(value, context));
     const waiting: Pending = {
@@ -413,7 +416,7 @@ export class ToolRunner {
     if (mode !== undefined && "done" in outcome) {
       const { output, modelOutput = { text: output } } = outcome.done;
       outcome.done.modelOutput = { ...(modelOutput as object), nextMode: mode };
-      run.turn.emit({ type: "mode.changed", mode });
+      run.activeRun.emit({ type: "mode.changed", mode });
     }
     return imposed ?? outcome;
   }

@@ -52,12 +52,12 @@ export const writeAgUiMessages: HistoryWriter = historyWriter((message) =>
   toWire(withFileNotes(message)),
 );
 
-export const agUi: Planner = (turn, options, body) => {
-  if (hasNothingToJoin(turn)) return undefined;
-  const { messages, appState } = turn.display.read();
+export const agUi: Planner = (activeRun, options, body) => {
+  if (hasNothingToJoin(activeRun)) return undefined;
+  const { messages, appState } = activeRun.display.read();
   const isStateShown = appState !== undefined;
   const state = isStateShown ? appState : ((body as { state?: unknown }).state ?? {});
-  const interrupted = turn.resumed ?? messages.at(-2);
+  const interrupted = activeRun.resumed ?? messages.at(-2);
   const resume = interrupted?.parts.filter(isToolPart).flatMap(answerToInterrupt) ?? [];
   const tools = Object.entries(options.tools ?? {}).map(([name, tool]) => ({
     name,
@@ -68,25 +68,25 @@ export const agUi: Planner = (turn, options, body) => {
     setup: {
       state,
       isStateShown,
-      takenIds: takenIdsOf(turn),
+      takenIds: takenIdsOf(activeRun),
       pageTools: tools.map((it) => it.name),
     },
     onHistory: (history: RemoteEffect & { effect: "history" }) =>
-      showHistory(turn.display, history, turn.messageId),
+      showHistory(activeRun.display, history, activeRun.messageId),
     body: {
       protocolVersion: "1.0",
-      threadId: conversationIdOf(turn),
+      threadId: conversationIdOf(activeRun),
       tools,
       context: [],
-      forwardedProps: selectionOf(turn),
+      forwardedProps: selectionOf(activeRun),
       ...body,
-      runId: turn.runId,
+      runId: activeRun.runId,
       state,
       messages: writeAgUiMessages(messages),
       ...(resume.length > 0 && { resume }),
     },
   };
-  if (turn.resumed || !interrupted?.parts.some(isGraphInterrupt)) return plan;
+  if (activeRun.resumed || !interrupted?.parts.some(isGraphInterrupt)) return plan;
   // LangGraph reads no new message in a post that answers an interrupt, and none while one waits.
   const cancel = {
     ...plan.body,

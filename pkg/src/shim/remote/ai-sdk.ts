@@ -16,27 +16,27 @@ import {
 
 export const writeUiMessages: HistoryWriter = historyWriter((message) => [toWire(message)]);
 
-export const aiSdk: Planner = (turn, { url }, body) => {
-  const { request, resumed } = turn;
-  const { messages } = turn.display.read();
-  const id = conversationIdOf(turn);
-  const setup = { takenIds: takenIdsOf(turn), spareId: randomId() };
+export const aiSdk: Planner = (activeRun, { url }, body) => {
+  const { request, resumed } = activeRun;
+  const { messages } = activeRun.display.read();
+  const id = conversationIdOf(activeRun);
+  const setup = { takenIds: takenIdsOf(activeRun), spareId: randomId() };
   const hasAnswers = resumed?.parts
     .filter(isToolPart)
     .some((part) => hasUnsentAnswer(callStateOf(part)));
   const post = {
     setup,
     body: {
-      ...selectionOf(turn),
+      ...selectionOf(activeRun),
       ...body,
       id,
-      messages: writeUiMessages(messages.map((one) => turn.files?.withNotes(one) ?? one)),
+      messages: writeUiMessages(messages.map((one) => activeRun.files?.withNotes(one) ?? one)),
       trigger: request.trigger === "regenerate" ? "regenerate-message" : "submit-message",
       messageId: request.replacedId ?? resumed?.id,
     },
   };
   if (!request.rejoin || hasAnswers) return post;
-  const otherwise = request.postsIfGone && !hasNothingToJoin(turn) ? post : undefined;
+  const otherwise = request.postsIfGone && !hasNothingToJoin(activeRun) ? post : undefined;
   return { url: below(url, id, "stream"), setup: { ...setup, isRejoining: true }, otherwise };
 };
 

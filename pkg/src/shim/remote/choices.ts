@@ -2,20 +2,20 @@
 
 import type { StateChannel } from "../run/display.js";
 import type { Choices, Offer } from "../run/offer.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import { offers } from "./offers.js";
 import type { ConnectOptions } from "./options.js";
 import { selectionOf } from "./turns.js";
 
-export function choicesOf(turn: Turn): Choices {
-  const { surface, canReset = false, streamModelCalls, includeRaw } = turn.request;
+export function choicesOf(activeRun: ActiveRun): Choices {
+  const { surface, canReset = false, streamModelCalls, includeRaw } = activeRun.request;
   return {
     surface: surface === "handler" ? "stream" : surface,
     canReset,
     streamModelCalls,
-    ...((includeRaw || turn.listening === "raw") && { includeRaw: true }),
-    ...(turn.requestListener && { includeRequests: true }),
-    ...selectionOf(turn),
+    ...((includeRaw || activeRun.listening === "raw") && { includeRaw: true }),
+    ...(activeRun.requestListener && { includeRequests: true }),
+    ...selectionOf(activeRun),
   };
 }
 

@@ -4,7 +4,7 @@ import type createBindings from "../../../generated/remote-bindings.js";
 import type { Failure, RemoteEffect, RemoteInput, RunSetup } from "../../../generated/types.js";
 import { type EffectHost, EffectPump } from "../run/effect-pump.js";
 import type { DriverHost } from "../run/host.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import type { Instance } from "../wasm/instance.js";
 import type { ConnectOptions } from "./options.js";
 
@@ -40,7 +40,7 @@ export class RemoteCore extends EffectPump<InstanceType<Exports["RemoteReader"]>
     this.input(failure ? { disconnected: failure } : "bodyEnd");
   }
 
-  begin({ display, messageId, resumed }: Turn, setup?: Partial<RunSetup>): void {
+  begin({ display, messageId, resumed }: ActiveRun, setup?: Partial<RunSetup>): void {
     const { messages, notices } = display.read();
     const reply = { messageId, resumed: resumed && messages.at(-1), notices: notices.length };
     this.input({ begin: { ...reply, ...setup } });

@@ -7,7 +7,7 @@ import { isToolPart, type Message } from "../message.js";
 import type { Result } from "../result.js";
 import { pendingOf } from "../run/pending.js";
 import type { DriverHost } from "../run/host.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import { instanceLoader } from "../wasm/instance.js";
 import { importLazily } from "../wasm/lazy.js";
 import { aiSdk, writeUiMessages } from "./ai-sdk.js";
@@ -49,27 +49,28 @@ function protocolsFor({ protocol }: ConnectOptions): Promise<Protocols> | undefi
 }
 
 /** Carries out a turn of a protocol in which each is one request. */
-export async function post(turn: Turn, options: ConnectOptions): Promise<void> {
+export async function post(activeRun: ActiveRun, options: ConnectOptions): Promise<void> {
   const loading = loadCore(options);
   // A run that needs the core reports a failure to load it.
   loading.catch(() => {});
   // Our handler may tell of a file that a tool has yet to give.
   const isOurs = options.protocol === "millrace";
-  const mayHaveFiles = isOurs || turn.display.read().messages.some(holdsFiles);
+  const mayHaveFiles = isOurs || activeRun.display.read().messages.some(holdsFiles);
   const [protocols, files] = await Promise.all([
     protocolsFor(options),
-    mayHaveFiles && turn.followFiles(),
+    mayHaveFiles && activeRun.followFiles(),
   ]);
   if (files) files.judgesFailures = !isOurs;
   const loadExtended = async (): Promise<unknown> => (await loading).load("extended");
-  if (turn.resumed) await loadExtended();
+  if (activeRun.resumed) await loadExtended();
   // The part is fetched before it is needed, so that an approval or a retry does not wait for it.
-  void turn.done.then((result) => mayBeResumed(result) && loadExtended()).catch(() => {});
-  const body = await bodyOf(options, turn.request);
+  void activeRun.done.then((result) => mayBeResumed(result) && loadExtended()).catch(() => {});
+  const body = await bodyOf(options, activeRun.request);
   const planner = protocols?.planners[options.protocol] ?? aiSdk;
-  if (turn.result) return;
-  const plan = pendingOf(turn.resumed).length > 0 ? undefined : planner(turn, options, body);
-  await new PostedRun(turn, options, loading, plan).start();
+  if (activeRun.result) return;
+  const plan =
+    pendingOf(activeRun.resumed).length > 0 ? undefined : planner(activeRun, options, body);
+  await new PostedRun(activeRun, options, loading, plan).start();
 }
 
 function mayBeResumed({ status, messages }: Result): boolean {

@@ -5,7 +5,7 @@ import { isToolPart, type Message, notesOf, textOf, withNotes } from "../message
 import { isOpen } from "../run/call-state.js";
 import { applyPatches } from "../run/patches.js";
 import { emptyState } from "../run/state.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import { uniqueBy } from "../unique.js";
 
 /**
@@ -13,7 +13,7 @@ import { uniqueBy } from "../unique.js";
  * A message that says the same as its stored copy stays, with all that the backend does not store.
  */
 export function showHistory(
-  display: Turn["display"],
+  display: ActiveRun["display"],
   { patches, usage }: RemoteEffect & { effect: "history" },
   openId?: string,
 ): void {
@@ -43,7 +43,7 @@ function isSame(shown: Message | undefined, stored: Message): boolean {
 }
 
 /** Stored messages have no usage, so the last reply takes what the others do not account for. */
-function addUsage(display: Turn["display"], total: Usage): void {
+function addUsage(display: ActiveRun["display"], total: Usage): void {
   const { messages, usage } = display.read();
   const reply = messages.findLast(({ role }) => role === "assistant");
   const own = { ...notesOf(reply).usage };

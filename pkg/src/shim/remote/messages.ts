@@ -12,14 +12,18 @@ import { callStateOf } from "../run/call-state.js";
 import { withdrawApproval } from "../run/stored-calls.js";
 import { childOf } from "../run/pending.js";
 import type { Abilities } from "../run/state.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 
-export function showAbility(display: Turn["display"], name: keyof Abilities, has: boolean): void {
+export function showAbility(
+  display: ActiveRun["display"],
+  name: keyof Abilities,
+  has: boolean,
+): void {
   const { abilities } = display.read();
   if (abilities[name] !== has) display.update({ abilities: { ...abilities, [name]: has } });
 }
 
-export function replaceMessage({ display }: Turn, message: Message): void {
+export function replaceMessage({ display }: ActiveRun, message: Message): void {
   const { messages } = display.read();
   display.update({ messages: messages.map((it) => (it.id === message.id ? message : it)) });
 }
@@ -28,11 +32,11 @@ export function replaceMessage({ display }: Turn, message: Message): void {
  * Marks the calls that a resume will start, and returns their ids. The mark is made before an
  * approval is posted, so that it is never posted twice.
  */
-export function markStarted(turn: Turn): string[] {
-  const calls = turn.resumed?.parts.filter(isToolPart).filter(willStart) ?? [];
+export function markStarted(activeRun: ActiveRun): string[] {
+  const calls = activeRun.resumed?.parts.filter(isToolPart).filter(willStart) ?? [];
   const mark = (part: ToolPart): ToolPart =>
     calls.includes(part) ? withToolNotes(part, { started: true }) : part;
-  if (calls.length > 0) replaceMessage(turn, mapToolParts(turn.resumed as Message, mark));
+  if (calls.length > 0) replaceMessage(activeRun, mapToolParts(activeRun.resumed as Message, mark));
   return calls.map((part) => part.toolCallId);
 }
 

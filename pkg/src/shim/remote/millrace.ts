@@ -22,21 +22,27 @@ const knownLimits = /* @__PURE__ */ new WeakMap<ConnectOptions, HistoryLimits>()
 
 export const writeMessages: HistoryWriter = historyWriter((message) => [message]);
 
-export const millrace: Planner = (turn, options, appBody) => {
-  if (hasNothingToJoin(turn)) return undefined;
+export const millrace: Planner = (activeRun, options, appBody) => {
+  if (hasNothingToJoin(activeRun)) return undefined;
   // A file that was too large may have been so for the handler itself, and would fail the turn again.
-  turn.files?.tryAgain("too-long");
-  const { messages: shown, threadId, notices } = turn.display.read();
+  activeRun.files?.tryAgain("too-long");
+  const { messages: shown, threadId, notices } = activeRun.display.read();
   const last = shown.at(-1);
   // A refused message goes again only when the user retries that very message.
   const whole = shown
     .filter((message) => message === last || !isRefused(message))
     .map(withoutShell)
     .map(withoutLeftOutData);
-  const { trigger } = turn.request;
-  const fields = { threadId, ...appBody, messageId: turn.messageId, trigger, ...choicesOf(turn) };
+  const { trigger } = activeRun.request;
+  const fields = {
+    threadId,
+    ...appBody,
+    messageId: activeRun.messageId,
+    trigger,
+    ...choicesOf(activeRun),
+  };
   // The app's own fields are beside it, and `goal` may well be one of those.
-  Object.assign(fields, { millraceGoal: turn.request.goal?.() });
+  Object.assign(fields, { millraceGoal: activeRun.request.goal?.() });
   let messages = whole;
 
   function fit(): boolean {
@@ -75,14 +81,14 @@ export const millrace: Planner = (turn, options, appBody) => {
       }
       return response;
     },
-    onOffer: (offer) => takeOffer(offer, options, turn.display),
+    onOffer: (offer) => takeOffer(offer, options, activeRun.display),
     onStatus(status, warn) {
-      const current = turn.display.read().messages.find(({ id }) => id === last?.id);
+      const current = activeRun.display.read().messages.find(({ id }) => id === last?.id);
       // If its files are what is too large, they are left out when the run fails, and its words stay.
-      if (turn.files) turn.files.judgesFailures = status === TOO_LARGE;
-      const isTooLarge = status === TOO_LARGE && !turn.files?.areHeavy();
+      if (activeRun.files) activeRun.files.judgesFailures = status === TOO_LARGE;
+      const isTooLarge = status === TOO_LARGE && !activeRun.files?.areHeavy();
       if (current && (isTooLarge || (status < 300 && isRefused(current)))) {
-        replaceMessage(turn, withNotes(current, { refused: isTooLarge }));
+        replaceMessage(activeRun, withNotes(current, { refused: isTooLarge }));
       }
       const isNews = messages !== whole && !notices.some(({ text }) => text === LEFT_OUT);
       if (status < 300 && isNews) warn(LEFT_OUT);

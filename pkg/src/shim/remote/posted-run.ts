@@ -5,7 +5,7 @@ import { platformFetch } from "../http/large-body.js";
 import { applyPatches } from "../run/patches.js";
 import { pendingOf } from "../run/pending.js";
 import { emptyState } from "../run/state.js";
-import type { Engine, Turn } from "../run/turn.js";
+import type { Engine, ActiveRun } from "../run/active-run.js";
 import type { BareEvent, RequestListener } from "../run/types.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "./core.js";
 import { markStarted, replaceMessage, withoutApprovals } from "./messages.js";
@@ -31,7 +31,7 @@ export class PostedRun implements Engine, CoreHost {
   #told = emptyState("");
 
   constructor(
-    private readonly turn: Turn,
+    private readonly activeRun: ActiveRun,
     private readonly options: ConnectOptions,
     private readonly loading: Promise<RemoteInstance>,
     /** `undefined` if there is nothing to send. */
@@ -39,29 +39,34 @@ export class PostedRun implements Engine, CoreHost {
   ) {}
 
   async start(): Promise<void> {
-    const { turn, options, plan } = this;
-    const { resumed } = turn;
+    const { activeRun, options, plan } = this;
+    const { resumed } = activeRun;
     if (pendingOf(resumed).length > 0) return this.#begin({ isWaiting: true });
-    if (!plan) return turn.skip();
+    if (!plan) return activeRun.skip();
 
-    const marked = plan.body ? markStarted(turn) : [];
-    const isSaved = (await turn.request.checkpoint?.()) ?? true;
-    if (resumed && marked.length > 0 && (turn.result || !isSaved)) {
+    const marked = plan.body ? markStarted(activeRun) : [];
+    const isSaved = (await activeRun.request.checkpoint?.()) ?? true;
+    if (resumed && marked.length > 0 && (activeRun.result || !isSaved)) {
       // After a reload the stored call would still be pending, and could be run again.
-      const shown = turn.display.read().messages.find(({ id }) => id === resumed.id);
-      const isClosed = turn.result && shown?.status === "incomplete";
-      if (!isClosed) replaceMessage(turn, withoutApprovals(resumed));
+      const shown = activeRun.display.read().messages.find(({ id }) => id === resumed.id);
+      const isClosed = activeRun.result && shown?.status === "incomplete";
+      if (!isClosed) replaceMessage(activeRun, withoutApprovals(resumed));
       await this.#begin({ isWaiting: true });
     }
-    if (turn.result) return;
+    if (activeRun.result) return;
 
     const begin = (): Promise<void> => this.#begin({ ...plan.setup, marked });
     if (!this.#postsFirst(plan)) await begin();
-    if (turn.result) return;
-    turn.engine = this;
+    if (activeRun.result) return;
+    activeRun.engine = this;
 
     const send = plan.fetch ?? options.fetch ?? platformFetch();
-    const request = { url: options.url, headers: turn.request.headers, isStream: true, ...plan };
+    const request = {
+      url: options.url,
+      headers: activeRun.request.headers,
+      isStream: true,
+      ...plan,
+    };
     request.fetch = async (url, init) => {
       const [response] = await Promise.all([send(url, init), begin()]);
       return response;
@@ -94,29 +99,29 @@ export class PostedRun implements Engine, CoreHost {
   }
 
   relisten(): void {
-    this.#core?.input({ listen: this.turn.listening });
+    this.#core?.input({ listen: this.activeRun.listening });
   }
 
   async steer(): Promise<boolean> {
     throw fatal("unsupported", `The ${this.options.protocol} protocol cannot steer a run.`);
   }
 
-  display(): Turn["display"] {
-    return this.turn.display;
+  display(): ActiveRun["display"] {
+    return this.activeRun.display;
   }
 
   requestListener(): RequestListener | undefined {
-    return this.turn.requestListener;
+    return this.activeRun.requestListener;
   }
 
   carryOut(effect: RemoteEffect): void {
-    const { turn } = this;
+    const { activeRun } = this;
     switch (effect.effect) {
       case "emit":
         return this.#emit(effect.event as BareEvent);
       case "appState":
         this.#told = applyPatches(this.#told, effect.patches);
-        return turn.emit({ type: "state.changed", state: this.#told.appState });
+        return activeRun.emit({ type: "state.changed", state: this.#told.appState });
       case "history":
         return this.plan?.onHistory?.(effect);
       case "offer":
@@ -131,7 +136,7 @@ export class PostedRun implements Engine, CoreHost {
 
   crash(failure: Failure): void {
     this.#request?.close();
-    this.turn.end("error", failure);
+    this.activeRun.end("error", failure);
   }
 
   /**
@@ -139,21 +144,21 @@ export class PostedRun implements Engine, CoreHost {
    * event, since a core may emit `run.start` before the request, and a listener may stop there.
    */
   #postsFirst({ body }: PostPlan): boolean {
-    const { listening, requestListener, resumed } = this.turn;
+    const { listening, requestListener, resumed } = this.activeRun;
     const isHeard = listening === "events" || listening === "raw" || !!requestListener;
     return !!body && !resumed && !isHeard;
   }
 
   /** Opens the run in the core, once. If there is no core, the run ends. */
   #begin(setup: PostPlan["setup"]): Promise<void> {
-    const { turn } = this;
+    const { activeRun } = this;
     return (this.#beginning ??= this.loading
       .then((instance) => {
-        if (turn.result) return;
+        if (activeRun.result) return;
         const core = (this.#core = new RemoteCore(instance, this.options, this));
-        turn.engine = this;
+        activeRun.engine = this;
         this.relisten();
-        core.begin(turn, { ...setup, lacksTools: !instance.has("extended") });
+        core.begin(activeRun, { ...setup, lacksTools: !instance.has("extended") });
         for (const input of this.#earlyInputs.splice(0)) core.input(input);
       })
       .catch((error: unknown) => this.crash(toFailure(error, "wasm"))));
@@ -176,11 +181,11 @@ export class PostedRun implements Engine, CoreHost {
 
   /** There is no stream to join. The core has emitted nothing yet. */
   #giveWay(plan: PostPlan | undefined): void {
-    const { turn, options, loading } = this;
+    const { activeRun, options, loading } = this;
     this.#request?.close();
     this.#core?.free();
-    turn.engine = undefined;
-    void new PostedRun(turn, options, loading, plan).start();
+    activeRun.engine = undefined;
+    void new PostedRun(activeRun, options, loading, plan).start();
   }
 
   /** A resumable route ends its generation for a stop, and goes on when the page only leaves. */
@@ -188,18 +193,18 @@ export class PostedRun implements Engine, CoreHost {
     if (!this.#request?.isSent) this.#core?.input("unsent");
     this.#request?.close(new DOMException(cause, "AbortError"));
     if (this.#core) this.#core.input("abort");
-    else this.turn.end("aborted");
+    else this.activeRun.end("aborted");
   }
 
   #emit(event: BareEvent): void {
     if (event.type === "run.start") {
-      this.turn.messageId = event.messageId;
+      this.activeRun.messageId = event.messageId;
     } else if (event.type === "error" && this.#retryAfterMs !== undefined) {
       event.error.retryAfterMs = this.#retryAfterMs;
     } else if (event.type === "run.done") {
       this.#request?.close();
       this.#core?.free();
     }
-    this.turn.emit(event);
+    this.activeRun.emit(event);
   }
 }

@@ -14,19 +14,20 @@ const SESSION_LOST =
 /** Of each agent's last call outside a chat, for a next call that is given no history. */
 const lastSessions = new WeakMap<ConnectOptions, string>();
 
-export const selectools: Planner = (turn, options, body) => {
-  if (turn.request.rejoin && turn.display.read().messages.at(-1)?.role !== "user") return undefined;
-  const prompt = promptOf(turn);
+export const selectools: Planner = (activeRun, options, body) => {
+  if (activeRun.request.rejoin && activeRun.display.read().messages.at(-1)?.role !== "user")
+    return undefined;
+  const prompt = promptOf(activeRun);
   if (prompt.parts.some((part) => part.type === "file")) {
     throw fatal("unsupported", "selectools takes no files.");
   }
-  if (Object.keys(selectionOf(turn)).length > 0) {
+  if (Object.keys(selectionOf(activeRun)).length > 0) {
     throw fatal("unsupported", "selectools lets no client choose a model or a mode.");
   }
-  let session = sessionIdIn(turn.display.read().messages);
-  if (turn.request.surface !== "chat") {
-    if (!("messages" in turn.request)) session ??= lastSessions.get(options);
-    void turn.done.then(({ messages }) => {
+  let session = sessionIdIn(activeRun.display.read().messages);
+  if (activeRun.request.surface !== "chat") {
+    if (!("messages" in activeRun.request)) session ??= lastSessions.get(options);
+    void activeRun.done.then(({ messages }) => {
       const id = sessionIdIn(messages);
       if (id) lastSessions.set(options, id);
     });

@@ -4,7 +4,7 @@ import type { RemoteEffect, RunSetup } from "../../../generated/types.js";
 import { fatal } from "../error.js";
 import { resolve } from "../http/credentials.js";
 import type { ModelChoice } from "../run/options.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import type { ConnectOptions } from "./options.js";
 import type { RequestPlan } from "./request.js";
 
@@ -22,7 +22,11 @@ export interface PostPlan extends Partial<RequestPlan> {
 }
 
 /** Says what to send for a turn, if anything. `body` holds the app's own fields. */
-export type Planner = (turn: Turn, options: ConnectOptions, body: object) => PostPlan | undefined;
+export type Planner = (
+  activeRun: ActiveRun,
+  options: ConnectOptions,
+  body: object,
+) => PostPlan | undefined;
 
 /** The app's own fields: the agent's, and those given to one action. */
 export async function bodyOf(
@@ -33,7 +37,7 @@ export async function bodyOf(
 }
 
 /** The model and mode that the app has chosen, if it has. */
-export function selectionOf({ request }: Turn): { model?: string; mode?: string } {
+export function selectionOf({ request }: ActiveRun): { model?: string; mode?: string } {
   const { model, mode } = request.selection?.() ?? request;
   return { ...(model && { model: modelIdOf(model) }), ...(mode && { mode }) };
 }
@@ -44,7 +48,7 @@ export function modelIdOf(model: ModelChoice | undefined): string | undefined {
 }
 
 /** Whether `resumeStream` finds the conversation finished. */
-export function hasNothingToJoin({ request, display }: Turn): boolean {
+export function hasNothingToJoin({ request, display }: ActiveRun): boolean {
   const last = display.read().messages.at(-1);
   const isFinished =
     !last || (last.role === "assistant" && (last.status ?? "complete") === "complete");
@@ -52,13 +56,13 @@ export function hasNothingToJoin({ request, display }: Turn): boolean {
 }
 
 /** The thread's id, or else the chat's. Chats that were given no id must not share one. */
-export function conversationIdOf({ display, runId }: Turn): string {
+export function conversationIdOf({ display, runId }: ActiveRun): string {
   const { id, threadId, messages } = display.read();
   return threadId ?? (id && id !== "default" ? id : (messages[0]?.id ?? runId));
 }
 
 /** The ids that a backend's new message must not take. */
-export function takenIdsOf({ display, resumed }: Turn): string[] {
+export function takenIdsOf({ display, resumed }: ActiveRun): string[] {
   return display
     .read()
     .messages.map(({ id }) => id)

@@ -9,18 +9,18 @@ import { checkHistory, draftMessage } from "./input.js";
 import { applyReplies, withoutPending } from "./pending.js";
 import { type Port, PORT } from "./port.js";
 import { emptyState } from "./state.js";
-import { Turn, type TurnRequest } from "./turn.js";
+import { ActiveRun, type RunRequest } from "./active-run.js";
 import type { Agent, Listener, Run, RunOptions, UserInput } from "./types.js";
 import { checkRunOptions } from "./validate.js";
 
-type Start = [messages: Message[], request: TurnRequest];
+type Start = [messages: Message[], request: RunRequest];
 
 export function agentOver<Output>(port: Port): Agent<Output> {
   const agent: Agent & { [PORT]: Port } = {
     [PORT]: port,
     stream: (input, options) => iterable(port, sending(input, options, "stream")) as Run<never>,
     send: async (input, options) => {
-      return outcomeOf(startTurn(port, ...sending(input, options, "send"))) as Promise<never>;
+      return outcomeOf(startRun(port, ...sending(input, options, "send"))) as Promise<never>;
     },
     resume(history, options = {}) {
       checkRunOptions(options);
@@ -28,7 +28,7 @@ export function agentOver<Output>(port: Port): Agent<Output> {
       check(Array.isArray(replies), "replies", "an array");
       check(checkHistory(history).length > 0, "messages", "a conversation to go on with");
       const messages = applyReplies([...history] as Message[], replies);
-      const request: TurnRequest = { ...options, trigger: "resume", surface: "stream" };
+      const request: RunRequest = { ...options, trigger: "resume", surface: "stream" };
       return iterable(port, [messages, request]) as Run<never>;
     },
   };
@@ -36,13 +36,13 @@ export function agentOver<Output>(port: Port): Agent<Output> {
 }
 
 /** Starts a run that has a display of its own. */
-export function startTurn(
+export function startRun(
   port: Port,
   messages: Message[],
-  request: TurnRequest,
+  request: RunRequest,
   sink?: Listener,
-): Turn {
-  return new Turn(port, new Display({ ...emptyState(""), messages }), request, sink);
+): ActiveRun {
+  return new ActiveRun(port, new Display({ ...emptyState(""), messages }), request, sink);
 }
 
 function sending(input: UserInput, options: RunOptions = {}, surface: "stream" | "send"): Start {
@@ -55,22 +55,24 @@ function sending(input: UserInput, options: RunOptions = {}, surface: "stream" |
 function iterable(port: Port, start: Start): Run {
   const queue = new EventQueue(
     () => result,
-    () => turn.abort(),
+    () => activeRun.abort(),
   );
-  const turn = startTurn(port, ...start, queue.push);
-  const result = outcomeOf(turn);
+  const activeRun = startRun(port, ...start, queue.push);
+  const result = outcomeOf(activeRun);
   // Whoever only iterates learns of a failure there.
   result.catch(() => {});
   return {
     result,
-    abort: turn.abort,
-    steer: async (input) => (await turn.steer(draftMessage(input, turn.request))) === true,
+    abort: activeRun.abort,
+    steer: async (input) =>
+      (await activeRun.steer(draftMessage(input, activeRun.request))) === true,
     [Symbol.asyncIterator]: () => queue,
   };
 }
 
-async function outcomeOf(turn: Turn): Promise<Result> {
-  const result = await turn.done;
-  if (result.status === "error" && turn.failure) throw new MillraceError(turn.failure, result);
+async function outcomeOf(activeRun: ActiveRun): Promise<Result> {
+  const result = await activeRun.done;
+  if (result.status === "error" && activeRun.failure)
+    throw new MillraceError(activeRun.failure, result);
   return result;
 }

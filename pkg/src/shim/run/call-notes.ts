@@ -8,21 +8,25 @@ import {
   toolNotesOf,
   type ToolPart,
 } from "../message.js";
-import type { Turn } from "./turn.js";
+import type { ActiveRun } from "./active-run.js";
 
 /** A call of the reply that the run is writing. */
-export function callIn({ display }: Turn, id: string): ToolPart | undefined {
+export function callIn({ display }: ActiveRun, id: string): ToolPart | undefined {
   const parts = display.read().messages.at(-1)?.parts ?? [];
   return parts.findLast((part): part is ToolPart => isToolPart(part) && part.toolCallId === id);
 }
 
 /** The conversation waits for its own user only, if the thread can keep a task for the rest. */
-export function leavesAsTask({ request }: Turn, pending: readonly Pending[]): boolean {
+export function leavesAsTask({ request }: ActiveRun, pending: readonly Pending[]): boolean {
   return !!request.tasks && pending.some(({ approver, deferred }) => approver ?? deferred);
 }
 
 /** A note that is `undefined` is removed. */
-export function noteCall({ display, messageId, result }: Turn, id: string, notes: ToolNotes): void {
+export function noteCall(
+  { display, messageId, result }: ActiveRun,
+  id: string,
+  notes: ToolNotes,
+): void {
   const { messages } = display.read();
   const reply = messages.at(-1);
   if (result || reply?.id !== messageId) return;

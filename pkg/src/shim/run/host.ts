@@ -1,7 +1,7 @@
 // What a chat offers to a driver whose backend also speaks between runs.
 
 import type { StateChannel } from "./display.js";
-import type { Drive, Turn, TurnRequest } from "./turn.js";
+import type { Drive, ActiveRun, RunRequest } from "./active-run.js";
 import type { BareEvent, RequestListener } from "./types.js";
 
 export interface DriverHost {
@@ -13,5 +13,5 @@ export interface DriverHost {
   /** Takes requests outside any run, if a listener wants them. */
   requestListener(): RequestListener | undefined;
   /** Shows a run that the backend has begun. `undefined` if the chat is showing another. */
-  adopt(drive: Drive, trigger?: TurnRequest["trigger"]): Turn | undefined;
+  adopt(drive: Drive, trigger?: RunRequest["trigger"]): ActiveRun | undefined;
 }

@@ -6,7 +6,7 @@ import type { Message, Rating } from "../message.js";
 import type { Offer } from "./offer.js";
 import type { ModelChoice } from "./options.js";
 import type { Abilities, ChatState } from "./state.js";
-import type { Driver } from "./turn.js";
+import type { Driver } from "./active-run.js";
 import type { Agent } from "./types.js";
 import type { Ledger } from "./usage.js";
 

@@ -15,7 +15,7 @@ import { randomId } from "../random.js";
 import { callIn } from "../run/call-notes.js";
 import { pendingOf } from "../run/pending.js";
 import type { CallIds, NewTask, TaskKeeper, TaskRecord } from "../run/task.js";
-import type { Turn } from "../run/turn.js";
+import type { ActiveRun } from "../run/active-run.js";
 import {
   AWAIT_TOOL,
   hasEnded,
@@ -40,7 +40,7 @@ export type HandOver =
   | { reason: "paused"; deferred?: { until?: number } };
 
 interface LinkedRun {
-  turn: Turn;
+  activeRun: ActiveRun;
   agent: AgentOptions;
   lineage: CallIds;
   input(input: Input): void;
@@ -56,7 +56,7 @@ export class TaskLink {
     private readonly run: LinkedRun,
     readonly keeper: TaskKeeper,
   ) {
-    this.#isServed = run.turn.request.surface === "handler";
+    this.#isServed = run.activeRun.request.surface === "handler";
     this.#tools = taskTools({
       keeper,
       tasks: () => this.#tasks(),
@@ -65,11 +65,11 @@ export class TaskLink {
     const calls = allToolParts(keeper.tasks().map(({ call }) => call));
     for (const { toolCallId } of calls) run.lineage.callIds.add(toolCallId);
     const endings = [keeper.subscribe(() => this.#tell()), shareIds(run.lineage, keeper.ids)];
-    void run.turn.done.then(() => endings.forEach((end) => end()));
+    void run.activeRun.done.then(() => endings.forEach((end) => end()));
   }
 
   deliveries(): Delivery[] {
-    return undelivered(this.run.turn.display.read().messages, this.keeper.tasks())
+    return undelivered(this.run.activeRun.display.read().messages, this.keeper.tasks())
       .filter(({ id }) => !this.#taken.has(id))
       .map((task) => ({
         toolCallId: `result_${randomId()}`,
@@ -93,7 +93,7 @@ export class TaskLink {
 
   /** Makes a task of the call, and gives the outcome that stands in its reply. */
   async handOver(id: string, how: HandOver, mode: string | undefined): Promise<ToolOutcome> {
-    const task = this.#taskFor(callIn(this.run.turn, id) as ToolPart, how, mode);
+    const task = this.#taskFor(callIn(this.run.activeRun, id) as ToolPart, how, mode);
     try {
       await this.keeper.begin(task);
     } catch (error) {
@@ -106,7 +106,7 @@ export class TaskLink {
     const stored = (): TaskRecord | undefined => this.keeper.tasks().find((one) => one.id === id);
     const hasAsked = (): boolean => !["queued", "running"].includes(stored()?.status ?? "");
     if (how.reason === "approval")
-      await until(this.keeper, hasAsked, ASKING_MS, this.run.turn.signal);
+      await until(this.keeper, hasAsked, ASKING_MS, this.run.activeRun.signal);
     const [waiting] = pendingOf(stored()?.call);
     const doing = waiting?.approver
       ? `waits for the approval of: ${waiting.approver}. The user cannot give that`
@@ -117,7 +117,7 @@ export class TaskLink {
   }
 
   #taskFor(part: ToolPart, how: HandOver, mode: string | undefined): NewTask {
-    const { agent, turn } = this.run;
+    const { agent, activeRun } = this.run;
     const { maxRunningTasks = DEFAULT_MAX_RUNNING, maxTaskTurns = DEFAULT_MAX_TURNS } = agent;
     const id = part.toolCallId;
     const call: Message = {
@@ -131,7 +131,7 @@ export class TaskLink {
     const bounded = (count: number): number => Math.min(count, Number.MAX_SAFE_INTEGER);
     return {
       id,
-      messageId: turn.messageId,
+      messageId: activeRun.messageId,
       call,
       mode,
       maxRunning: isLimited ? bounded(maxRunningTasks) : undefined,
@@ -140,7 +140,7 @@ export class TaskLink {
   }
 
   #tasks(): TaskRecord[] {
-    return tasksOn(this.run.turn.display.read().messages, this.keeper.tasks());
+    return tasksOn(this.run.activeRun.display.read().messages, this.keeper.tasks());
   }
 
   #take(task: TaskRecord): TaskReport {
@@ -150,7 +150,7 @@ export class TaskLink {
   }
 
   #tell(): void {
-    if (!this.run.turn.result) this.run.input({ deliveries: this.deliveries() });
+    if (!this.run.activeRun.result) this.run.input({ deliveries: this.deliveries() });
   }
 }
 

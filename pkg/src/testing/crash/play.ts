@@ -59,11 +59,11 @@ export class Play {
     };
     return agentOver({
       ...port,
-      drive(turn) {
+      drive(activeRun) {
         const { lineage = { depth: 0, callIds: new Set(), runs: new Set(), grants: [] } } =
-          turn.request;
-        turn.request.lineage = { ...lineage, onExecute };
-        return port.drive(turn);
+          activeRun.request;
+        activeRun.request.lineage = { ...lineage, onExecute };
+        return port.drive(activeRun);
       },
     });
   }

@@ -74,13 +74,13 @@ export async function* call(
         const requests = Object.fromEntries(visits.entries());
         return void ask(context, { requests, isPrecondition: true, server });
       } else if ("notice" in update) {
-        internals?.turn.emit({ type: "notice", text: update.notice });
+        internals?.activeRun.emit({ type: "notice", text: update.notice });
       } else if ("progress" in update) {
         if (!isOverSize(update.progress, MAX_RESULT_SIZE)) yield update.progress;
       } else if ("question" in update) {
         if (!internals) throw new Error("The server asked a question, which only a run can put.");
         const { method, params: asked } = update.question;
-        request.hold(idempotencyKey, update.answer, internals.turn.signal);
+        request.hold(idempotencyKey, update.answer, internals.activeRun.signal);
         const requests = { question: { method, params: asked } };
         return void ask(context, { requests, isHeld: true, server });
       } else if (!(

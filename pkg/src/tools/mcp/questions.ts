@@ -101,6 +101,6 @@ function transcriptOf(context: ToolContext): Message[] {
 }
 
 function callOf(context: ToolContext): ToolPart | undefined {
-  const parts = internalsOf(context).turn.display.read().messages.at(-1)?.parts ?? [];
+  const parts = internalsOf(context).activeRun.display.read().messages.at(-1)?.parts ?? [];
   return parts.filter(isToolPart).find(({ toolCallId }) => toolCallId === context.toolCallId);
 }

@@ -53,19 +53,19 @@ export function hostOf(runtime: Runtime): ThreadHost {
     adopt(drive, trigger = "send") {
       if (isBusy(runtime.state) || runtime.state.deferred.length > 0) return undefined;
       runtime.dispatch({ type: "command", command: { type: "adopt", drive, trigger } });
-      return runtime.turn;
+      return runtime.activeRun;
     },
     async stopRun() {
       const { name } = runtime.state.phase;
       if (name !== "running" && name !== "acquiring") return;
       runtime.dispatch({ type: "command", command: { type: "stop" } });
-      await runtime.turn?.done;
+      await runtime.activeRun?.done;
     },
     async leave() {
       do {
         runtime.dispatch({ type: "leave" });
-        await Promise.all([runtime.turn?.done, runtime.reads]);
-      } while (runtime.turn);
+        await Promise.all([runtime.activeRun?.done, runtime.reads]);
+      } while (runtime.activeRun);
     },
     track: tasks.track,
     load: tasks.load,

@@ -20,10 +20,10 @@ export async function openRemote(runtime: Runtime): Promise<void> {
 function shareWith(backend: ThreadBackend, runtime: Runtime): void {
   const { carryOut, actOnThreads } = runtime;
   runtime.carryOut = async (command, draft) => {
-    const { turn } = runtime;
-    if (command.type === "stop" && backend.stop && !turn) return backend.stop();
+    const { activeRun } = runtime;
+    if (command.type === "stop" && backend.stop && !activeRun) return backend.stop();
     const isQueued = command.type === "send" && command.whenBusy === "queue";
-    if (isQueued && draft && backend.followUp && turn && !turn.signal.aborted) {
+    if (isQueued && draft && backend.followUp && activeRun && !activeRun.signal.aborted) {
       if ((await backend.followUp(draft, command.options)) !== false) return;
     }
     return carryOut(command, draft);

@@ -4,7 +4,7 @@ import type { Failure } from "../../../../generated/types.js";
 import type { Goal, Message } from "../../../shim/message.js";
 import type { Draft } from "../../../shim/run/input.js";
 import type { Selection } from "../../../shim/run/port.js";
-import type { Drive, TurnRequest } from "../../../shim/run/turn.js";
+import type { Drive, RunRequest } from "../../../shim/run/active-run.js";
 import type { Reply } from "../../../shim/run/types.js";
 import type { LeaseRequest } from "../../thread/backend.js";
 import type { ChatOperation } from "../../thread/chat-rules.js";
@@ -116,7 +116,7 @@ export type Intent = { options?: RequestOptions; ticket?: Ticket } & (
       continue?: boolean;
       spareId?: string;
     }
-  | { type: "adopt"; drive: Drive; trigger: TurnRequest["trigger"] }
+  | { type: "adopt"; drive: Drive; trigger: RunRequest["trigger"] }
 );
 
 export type LaterIntent = Exclude<Intent, { type: "send" }>;
@@ -136,7 +136,7 @@ export type Command =
 /** The operation that starts a run, the thread after it, and what the run is asked to do. */
 export interface RunPlan extends Applied {
   operation: Operation;
-  request: Omit<TurnRequest, "surface">;
+  request: Omit<RunRequest, "surface">;
   /** The run may turn out to have nothing to do. */
   isProbe?: boolean;
 }

@@ -60,8 +60,8 @@ export class PageTasks implements ChatTasks, Page {
     const { toolCallId } = reply;
     // A job can be quicker than the tool that began it.
     for (; !this.#isClosed; await new Promise((resolve) => setTimeout(resolve, EARLY_ANSWER_MS))) {
-      const { turn } = this.runtime;
-      const part = turn && callIn(turn, toolCallId);
+      const { activeRun } = this.runtime;
+      const part = activeRun && callIn(activeRun, toolCallId);
       const isBeginning = part && callStateOf(part) === "running" && !("approved" in reply);
       await thread.refresh();
       const task = taskWithCall(thread.tasks(), toolCallId);

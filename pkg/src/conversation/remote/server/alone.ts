@@ -3,25 +3,25 @@
 import { randomId } from "../../../shim/random.js";
 import { choicesOf } from "../../../shim/remote/choices.js";
 import type { ConnectOptions } from "../../../shim/remote/options.js";
-import type { Turn } from "../../../shim/run/turn.js";
+import type { ActiveRun } from "../../../shim/run/active-run.js";
 import type { PostedOperation } from "../../thread/protocol.js";
 import { hasChildren, type Tree } from "../../thread/tree.js";
 import { Client, failureOf, withRetries } from "./client.js";
 import { ConfirmedThread } from "./confirmed.js";
 import { Session } from "./session.js";
 
-export async function driveAlone(turn: Turn, options: ConnectOptions): Promise<void> {
-  const client = new Client(options, () => turn.requestListener);
-  const { messages } = turn.display.read();
-  const confirmed = new ConfirmedThread(messages[0]?.id ?? turn.runId);
+export async function driveAlone(activeRun: ActiveRun, options: ConnectOptions): Promise<void> {
+  const client = new Client(options, () => activeRun.requestListener);
+  const { messages } = activeRun.display.read();
+  const confirmed = new ConfirmedThread(messages[0]?.id ?? activeRun.runId);
   const threadId = confirmed.id;
   const { thread } = messages.length > 1 ? await client.ask({ op: "read", threadId }) : {};
   if (thread) confirmed.take(thread);
-  if (turn.result) return;
+  if (activeRun.result) return;
 
-  const common = { threadId, requestId: turn.runId, ...choicesOf(turn) };
+  const common = { threadId, requestId: activeRun.runId, ...choicesOf(activeRun) };
   const post = (command: PostedOperation, isStream?: boolean): Promise<void> =>
-    withRetries(() => session.post(command, turn.request, isStream));
+    withRetries(() => session.post(command, activeRun.request, isStream));
   const session: Session = new Session(client, confirmed, {
     updated() {},
     adopt: () => undefined,
@@ -34,14 +34,14 @@ export async function driveAlone(turn: Turn, options: ConnectOptions): Promise<v
       return true;
     },
   });
-  const run = session.show(turn.runId, turn);
-  const posted = post({ ...common, ...requestOf(turn, confirmed.state.tree) }, true);
+  const run = session.show(activeRun.runId, activeRun);
+  const posted = post({ ...common, ...requestOf(activeRun, confirmed.state.tree) }, true);
   posted.catch((error: unknown) => run.fail(failureOf(error)));
-  void turn.done.then(() => session.close());
+  void activeRun.done.then(() => session.close());
 }
 
 function requestOf(
-  { display, request, messageId: replyId }: Turn,
+  { display, request, messageId: replyId }: ActiveRun,
   tree: Tree,
 ):
   | Omit<PostedOperation & { op: "send" }, "threadId">

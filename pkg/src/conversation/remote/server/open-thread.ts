@@ -6,7 +6,7 @@ import type { Message } from "../../../shim/message.js";
 import { randomId } from "../../../shim/random.js";
 import { modelIdOf } from "../../../shim/remote/turns.js";
 import type { Choices } from "../../../shim/run/offer.js";
-import type { Drive, Turn } from "../../../shim/run/turn.js";
+import type { Drive, ActiveRun } from "../../../shim/run/active-run.js";
 import { apply } from "../../thread/apply.js";
 import type { SubmitOptions, ThreadHost } from "../../thread/backend.js";
 import { BUSY } from "../../thread/changes.js";
@@ -77,7 +77,7 @@ export class OpenThread implements SessionHost {
   /** The user has cleared the error of operations that are still to be sent. */
   #isStallCleared = false;
   /** A turn that only tells the app's listeners of a failure. */
-  #failedTurn: Turn | undefined;
+  #failedTurn: ActiveRun | undefined;
   /** The last run whose returned messages have been taken back. */
   #returnedRunId: string | undefined;
   #shown: ThreadState | undefined;
@@ -116,7 +116,7 @@ export class OpenThread implements SessionHost {
       return withRetries(() => session.post(commandOf(recordOf(this.id, request)), undefined));
     }
     // A page hears of a call before the run has paused for it.
-    while (hasReplies(request) && session.run) await session.run.turn.done;
+    while (hasReplies(request) && session.run) await session.run.activeRun.done;
     if (request.op === "select") modelIdOf(request.model);
     if (request.op === "unqueue" || request.op === "sendQueued") {
       const { messageId } = request;
@@ -213,15 +213,19 @@ export class OpenThread implements SessionHost {
     return this.context.isWatching() || this.#waiters.length > 0;
   }
 
-  adopt({ requestId, resumed }: OutputHeader, messages: Message[], drive: Drive): Turn | undefined {
+  adopt(
+    { requestId, resumed }: OutputHeader,
+    messages: Message[],
+    drive: Drive,
+  ): ActiveRun | undefined {
     const { host } = this.context;
     if (this.#failedTurn) return undefined;
     const view = this.#shown ?? this.#view();
     const tree = withPath(this.confirmed.state.tree, messages);
     host.show({ ...view, tree, run: { requestId }, failure: undefined });
-    const turn = host.adopt(drive, resumed ? "resume" : "send");
-    if (turn && !this.session.own.has(requestId)) turn.request.isObserved = true;
-    return turn;
+    const activeRun = host.adopt(drive, resumed ? "resume" : "send");
+    if (activeRun && !this.session.own.has(requestId)) activeRun.request.isObserved = true;
+    return activeRun;
   }
 
   failed(failure: RequestFailure): void {
@@ -338,7 +342,9 @@ export class OpenThread implements SessionHost {
     const wantsRun = waiters.some(({ entry }) => entry && startsRun(entry.record.request));
     for (const waiter of waiters) Object.assign(waiter, { entry: undefined, runIds: [] });
     if (!wantsRun || this.session.run || this.#failedTurn) return;
-    this.#failedTurn = this.context.host.adopt(async (turn) => turn.end("error", failure));
+    this.#failedTurn = this.context.host.adopt(async (activeRun) =>
+      activeRun.end("error", failure),
+    );
     void this.#failedTurn?.done.then(() => {
       this.#failedTurn = undefined;
       if (this.confirmed.latest.running) this.session.feed.refresh();

@@ -3,7 +3,7 @@
 import type { Failure, RemoteEffect, RunStatus } from "../../../../generated/types.js";
 import type { Message } from "../../../shim/message.js";
 import type { OutputHeader } from "../../thread/protocol.js";
-import type { Engine, Turn } from "../../../shim/run/turn.js";
+import type { Engine, ActiveRun } from "../../../shim/run/active-run.js";
 import type { BareEvent } from "../../../shim/run/types.js";
 import { type CoreHost, RemoteCore } from "../../../shim/remote/core.js";
 import { takeOffer } from "../../../shim/remote/choices.js";
@@ -30,26 +30,26 @@ export class ServerRun implements Engine, CoreHost {
 
   constructor(
     readonly requestId: string,
-    readonly turn: Turn,
+    readonly activeRun: ActiveRun,
     private readonly client: Client,
     private readonly commands: RunCommands,
   ) {
-    turn.engine = this;
+    activeRun.engine = this;
     // The server may tell of a file that a tool has yet to give.
-    turn.followFiles().catch(() => {});
+    activeRun.followFiles().catch(() => {});
   }
 
   /** The output of a lease begins, on these messages. After a takeover that happens again. */
   begin({ messageId, resumed }: OutputHeader, messages: Message[]): void {
-    const { turn, client } = this;
+    const { activeRun, client } = this;
     this.#core?.free();
     this.#closeCutStep();
-    if (turn.result) return;
-    turn.messageId = messageId;
-    turn.display.update({ messages });
+    if (activeRun.result) return;
+    activeRun.messageId = messageId;
+    activeRun.display.update({ messages });
     const core = (this.#core = new RemoteCore(client.instance, client.options, this));
     this.relisten();
-    core.begin(turn, { resumed: resumed as never });
+    core.begin(activeRun, { resumed: resumed as never });
     core.input({ response: 200 });
   }
 
@@ -62,22 +62,22 @@ export class ServerRun implements Engine, CoreHost {
   settle(status: RunStatus): void {
     const result = { status, text: "", finishReason: "other" as const, usage: {}, steps: [] };
     if (this.#core) return this.read(JSON.stringify({ type: "run.done", result: { status } }));
-    this.turn.emit({ type: "run.start", messageId: this.turn.messageId });
+    this.activeRun.emit({ type: "run.start", messageId: this.activeRun.messageId });
     if (status === "error") {
       const error = {
         code: "server_error",
         message: "The reply failed.",
         retryable: true,
       } as const;
-      this.turn.emit({ type: "error", error });
+      this.activeRun.emit({ type: "error", error });
     }
     this.#release();
-    this.turn.emit({ type: "run.done", result });
+    this.activeRun.emit({ type: "run.done", result });
   }
 
   fail(failure: Failure): void {
     this.#release();
-    this.turn.end("error", failure);
+    this.activeRun.end("error", failure);
   }
 
   abort(): void {
@@ -88,7 +88,7 @@ export class ServerRun implements Engine, CoreHost {
   detach(): void {
     if (this.#core) return this.#core.input("abort");
     this.#release();
-    this.turn.end("aborted");
+    this.activeRun.end("aborted");
   }
 
   async steer(message: Message): Promise<boolean> {
@@ -96,11 +96,11 @@ export class ServerRun implements Engine, CoreHost {
   }
 
   relisten(): void {
-    this.#core?.input({ listen: this.turn.listening });
+    this.#core?.input({ listen: this.activeRun.listening });
   }
 
-  display(): Turn["display"] {
-    return this.turn.display;
+  display(): ActiveRun["display"] {
+    return this.activeRun.display;
   }
 
   requestListener(): undefined {}
@@ -108,7 +108,7 @@ export class ServerRun implements Engine, CoreHost {
   carryOut(effect: RemoteEffect): void {
     if (effect.effect === "emit") this.#emit(effect.event as BareEvent);
     else if (effect.effect === "offer")
-      takeOffer(effect.offer, this.client.options, this.turn.display);
+      takeOffer(effect.offer, this.client.options, this.activeRun.display);
   }
 
   crash(failure: Failure): void {
@@ -129,7 +129,7 @@ export class ServerRun implements Engine, CoreHost {
     } else if (event.type === "tool.input.start") {
       this.#openParts.add(event.toolCallId);
     }
-    this.turn.emit(event);
+    this.activeRun.emit(event);
   }
 
   /** The new process asks for the step again, so a listener must drop what it has of it. */

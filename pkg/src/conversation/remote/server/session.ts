@@ -3,7 +3,7 @@
 import type { Failure } from "../../../../generated/types.js";
 import type { Message } from "../../../shim/message.js";
 import type { ChatState } from "../../../shim/run/state.js";
-import type { Drive, Turn } from "../../../shim/run/turn.js";
+import type { Drive, ActiveRun } from "../../../shim/run/active-run.js";
 import type { Extras } from "../../thread/backend.js";
 import {
   type FileReference,
@@ -21,7 +21,7 @@ export interface SessionHost extends RunCommands, Pick<FeedListener, "list"> {
   /** The confirmed thread or the connection has changed, or a run has ended. */
   updated(): void;
   /** Begins a turn that shows this run, and is driven by `drive`. `undefined` if it cannot now. */
-  adopt(header: OutputHeader, messages: Message[], drive: Drive): Turn | undefined;
+  adopt(header: OutputHeader, messages: Message[], drive: Drive): ActiveRun | undefined;
   failed(failure: RequestFailure): void;
   /** Whether the stream is wanted even if none of this page's own runs is live. */
   isWatching(): boolean;
@@ -83,12 +83,12 @@ export class Session implements FeedListener {
   }
 
   /** Makes this turn show the run. */
-  show(requestId: string, turn: Turn): ServerRun {
-    const run = (this.run = new ServerRun(requestId, turn, this.client, this.host));
-    void turn.done.then(() => {
+  show(requestId: string, activeRun: ActiveRun): ServerRun {
+    const run = (this.run = new ServerRun(requestId, activeRun, this.client, this.host));
+    void activeRun.done.then(() => {
       if (this.confirmed.latest.running !== requestId) this.#played.add(requestId);
       if (this.run === run) this.run = undefined;
-      this.lastFailure = turn.failure && { requestId, failure: turn.failure };
+      this.lastFailure = activeRun.failure && { requestId, failure: activeRun.failure };
       if (!this.isWanted()) this.feed.refresh();
       if (!this.#isClosed) this.host.updated();
     });
@@ -131,12 +131,12 @@ export class Session implements FeedListener {
       this.#backlog = undefined;
       for (const step of backlog) step();
     };
-    const turn = this.host.adopt(header, messages, catchUp);
+    const activeRun = this.host.adopt(header, messages, catchUp);
     // The next stream begins at the start of the run again.
-    if (!turn) return void (this.feed.cursor = undefined);
+    if (!activeRun) return void (this.feed.cursor = undefined);
     this.#backlog = backlog;
-    const run = this.show(requestId, turn);
-    void turn.done.then(catchUp);
+    const run = this.show(requestId, activeRun);
+    void activeRun.done.then(catchUp);
   }
 
   drained(ended = this.confirmed.latest.ended): void {
@@ -158,7 +158,7 @@ export class Session implements FeedListener {
   }
 
   awaitsOutput(): boolean {
-    return (!!this.run && !this.run.turn.result) || !!this.#missed;
+    return (!!this.run && !this.run.activeRun.result) || !!this.#missed;
   }
 
   isWanted(): boolean {
@@ -186,7 +186,7 @@ export class Session implements FeedListener {
   #settle(): void {
     const { run } = this;
     const { ended, deleted } = this.confirmed.latest;
-    if (!run || run.turn.result) return;
+    if (!run || run.activeRun.result) return;
     const status = ended?.requestId === run.requestId ? ended.status : "complete";
     run.settle(deleted ? "aborted" : status);
   }

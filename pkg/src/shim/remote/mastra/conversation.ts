@@ -8,7 +8,7 @@ import type { ModelChoice } from "../../run/options.js";
 import { pendingOf } from "../../run/pending.js";
 import type { ChatState, Thread } from "../../run/state.js";
 import type { DriverHost } from "../../run/host.js";
-import type { Turn, TurnRequest } from "../../run/turn.js";
+import type { ActiveRun, RunRequest } from "../../run/active-run.js";
 import type { AgentEvent, BareEvent } from "../../run/types.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "../core.js";
 import { showHistory } from "../history.js";
@@ -24,7 +24,7 @@ const WIND_UP_MS = 3_000;
 const MAX_TITLE_LENGTH = 60;
 
 /** What was given to one of the chat's actions. */
-export type ActionOptions = Pick<TurnRequest, "body" | "headers">;
+export type ActionOptions = Pick<RunRequest, "body" | "headers">;
 
 /** What a person decided about a call. */
 export type CallDecision = { toolCallId: string } & (
@@ -32,7 +32,7 @@ export type CallDecision = { toolCallId: string } & (
 );
 
 /** `paused`: the server waits for a person. */
-type Phase = { name: "idle" | "paused" | "closed" } | { name: "running"; turn: Turn };
+type Phase = { name: "idle" | "paused" | "closed" } | { name: "running"; activeRun: ActiveRun };
 
 export abstract class MastraConversation implements CoreHost {
   protected readonly core: RemoteCore;
@@ -42,8 +42,8 @@ export abstract class MastraConversation implements CoreHost {
   /** Resolves when the server has sent the last of the run before. */
   protected ending: { promise: Promise<void>; resolve(): void } | undefined;
   /** The latest turn, which may not have begun, or may be over. */
-  #latest: Turn | undefined;
-  #display: Turn["display"] | undefined;
+  #latest: ActiveRun | undefined;
+  #display: ActiveRun["display"] | undefined;
   #seq = 0;
 
   constructor(
@@ -71,10 +71,14 @@ export abstract class MastraConversation implements CoreHost {
   abstract deleteThread(id: string): Promise<void>;
 
   protected abstract url(path: string[]): string;
-  protected abstract send(turn: Turn, prompt: Message, body: object): Promise<void>;
-  protected abstract answer(turn: Turn, answers: CallDecision[], body: object): Promise<void>;
+  protected abstract send(activeRun: ActiveRun, prompt: Message, body: object): Promise<void>;
+  protected abstract answer(
+    activeRun: ActiveRun,
+    answers: CallDecision[],
+    body: object,
+  ): Promise<void>;
   /** Returns whether the server has a run to join. */
-  protected abstract rejoin(turn: Turn): Promise<boolean>;
+  protected abstract rejoin(activeRun: ActiveRun): Promise<boolean>;
   /** Stops the server's run, and ends ours. */
   protected abstract abort(): void;
   /** Ends our run, leaving the server's to go on if it can. */
@@ -86,8 +90,8 @@ export abstract class MastraConversation implements CoreHost {
   }
 
   /** The turn that the stream feeds. */
-  protected get turn(): Turn | undefined {
-    return this.phase.name === "running" ? this.phase.turn : undefined;
+  protected get activeRun(): ActiveRun | undefined {
+    return this.phase.name === "running" ? this.phase.activeRun : undefined;
   }
 
   protected get isBusy(): boolean {
@@ -99,64 +103,64 @@ export abstract class MastraConversation implements CoreHost {
     return this.host?.display.read();
   }
 
-  async drive(turn: Turn): Promise<void> {
+  async drive(activeRun: ActiveRun): Promise<void> {
     if (this.isBusy && !this.host) {
       throw fatal("unsupported", "A Mastra session has one run at a time.");
     }
-    this.#latest = turn;
+    this.#latest = activeRun;
     try {
-      const { resumed, request } = turn;
+      const { resumed, request } = activeRun;
       const answers = resumed?.parts.filter(isToolPart).flatMap(answerOf) ?? [];
       if (pendingOf(resumed).length > 0) {
-        this.begin(turn, { isWaiting: true });
+        this.begin(activeRun, { isWaiting: true });
       } else if (answers.length > 0) {
-        await this.answer(turn, answers, await bodyOf(this.options, request));
+        await this.answer(activeRun, answers, await bodyOf(this.options, request));
       } else if (!resumed && !request.rejoin) {
-        await this.send(turn, promptOf(turn), await bodyOf(this.options, request));
-      } else if (!(await this.rejoin(turn))) {
-        const isUnanswered = !resumed && request.postsIfGone && !hasNothingToJoin(turn);
+        await this.send(activeRun, promptOf(activeRun), await bodyOf(this.options, request));
+      } else if (!(await this.rejoin(activeRun))) {
+        const isUnanswered = !resumed && request.postsIfGone && !hasNothingToJoin(activeRun);
         if (isUnanswered)
-          await this.send(turn, promptOf(turn), await bodyOf(this.options, request));
-        else if (request.rejoin) turn.skip();
+          await this.send(activeRun, promptOf(activeRun), await bodyOf(this.options, request));
+        else if (request.rejoin) activeRun.skip();
         else throw fatal("unsupported", "Mastra cannot go on with a run that has ended.");
       }
     } catch (error) {
-      if (this.turn === turn) this.core.input({ fail: toFailure(error, "network") });
-      else turn.end("error", toFailure(error, "network"));
+      if (this.activeRun === activeRun) this.core.input({ fail: toFailure(error, "network") });
+      else activeRun.end("error", toFailure(error, "network"));
     }
     // A turn that never began must not leave frames waiting.
-    if (!this.turn) this.core.input("proceed");
+    if (!this.activeRun) this.core.input("proceed");
   }
 
   /** Stops a run that waits for a person. */
   async cancelPrompts(): Promise<void> {
     if (!this.state?.pending.length) return;
-    const stop = async (turn: Turn): Promise<void> => {
-      if (this.begin(turn, { isBlocked: true })) turn.abort();
+    const stop = async (activeRun: ActiveRun): Promise<void> => {
+      if (this.begin(activeRun, { isBlocked: true })) activeRun.abort();
     };
     await this.host?.adopt(stop, "resume")?.done;
   }
 
   close(): void {
-    this.turn?.detach();
+    this.activeRun?.detach();
     this.phase = { name: "closed" };
     this.stream?.close();
     this.commands.close();
     this.core.free();
   }
 
-  display(): Turn["display"] | undefined {
+  display(): ActiveRun["display"] | undefined {
     return this.#display;
   }
 
   crash(failure: Failure): void {
-    this.turn?.end("error", failure);
+    this.activeRun?.end("error", failure);
     this.phase = { name: "closed" };
     this.close();
   }
 
-  requestListener(): Turn["requestListener"] {
-    return this.turn?.requestListener ?? this.host?.requestListener();
+  requestListener(): ActiveRun["requestListener"] {
+    return this.activeRun?.requestListener ?? this.host?.requestListener();
   }
 
   carryOut(effect: RemoteEffect): void {
@@ -168,10 +172,10 @@ export abstract class MastraConversation implements CoreHost {
       this.setPaused(!!this.state?.pending.length);
     } else if (effect.effect === "adopt") {
       const trigger = effect.isResumed ? "resume" : "send";
-      const turn = host?.adopt(async (turn) => void this.begin(turn), trigger);
+      const activeRun = host?.adopt(async (activeRun) => void this.begin(activeRun), trigger);
       // If it is stopped before it begins, the server's run is stopped all the same.
-      void turn?.done.then(() => {
-        if (turn.engine || this.turn) return;
+      void activeRun?.done.then(() => {
+        if (activeRun.engine || this.activeRun) return;
         this.abort();
         this.core.input("proceed");
       });
@@ -187,57 +191,58 @@ export abstract class MastraConversation implements CoreHost {
   }
 
   protected command<Body = object>(path: string[], body?: object, method?: string): Promise<Body> {
-    const { headers } = this.turn?.request ?? {};
+    const { headers } = this.activeRun?.request ?? {};
     return this.commands.send({ url: this.url(path), body, method, headers });
   }
 
   /** Returns whether the turn has begun: it may have been stopped first. */
-  protected begin(turn: Turn, setup?: Partial<RunSetup>): boolean {
-    if (this.isClosed) turn.abort();
-    if (turn.result) return false;
+  protected begin(activeRun: ActiveRun, setup?: Partial<RunSetup>): boolean {
+    if (this.isClosed) activeRun.abort();
+    if (activeRun.result) return false;
     this.#display?.read();
     this.setPaused(false);
-    this.phase = { name: "running", turn };
-    this.#display = turn.display;
-    turn.engine = {
+    this.phase = { name: "running", activeRun };
+    this.#display = activeRun.display;
+    activeRun.engine = {
       abort: () => this.abort(),
       detach: () => this.detach(),
       relisten: () => this.listen(),
-      steer: (message) => this.sendAside("steer", message, turn.request).then(() => true),
+      steer: (message) => this.sendAside("steer", message, activeRun.request).then(() => true),
     };
     this.listen();
-    this.core.begin(turn, setup);
+    this.core.begin(activeRun, setup);
     return true;
   }
 
   /** Posts each answer once. Frames wait for an approval's, which the server acknowledges at once. */
   protected async postAnswers(
-    turn: Turn,
+    activeRun: ActiveRun,
     answers: CallDecision[],
     post: (answer: CallDecision) => Promise<Acknowledgement>,
   ): Promise<void> {
-    if (turn.result) return;
+    if (activeRun.result) return;
     const isBlocked = answers.every((answer) => "approved" in answer);
-    if (!this.begin(turn, { isPosted: true, isBlocked, marked: markStarted(turn) })) return;
+    if (!this.begin(activeRun, { isPosted: true, isBlocked, marked: markStarted(activeRun) }))
+      return;
     for (const answer of answers) {
       const { ok } = await post(answer);
       const id = answer.toolCallId;
-      if (isBlocked && this.turn === turn)
+      if (isBlocked && this.activeRun === activeRun)
         this.tell(ok === false ? { overruled: id } : { answered: id });
     }
-    if (isBlocked && this.turn === turn) this.core.input("proceed");
+    if (isBlocked && this.activeRun === activeRun) this.core.input("proceed");
   }
 
   /** Between runs only. A stream does not time out while the server waits for a person. */
   protected setPaused(isPaused: boolean): void {
-    if (this.turn || this.isClosed) return;
+    if (this.activeRun || this.isClosed) return;
     this.phase = { name: isPaused ? "paused" : "idle" };
     this.stream?.hold(isPaused);
   }
 
   protected listen(): void {
     // Between runs a chat does not say when its listeners change.
-    const listen = this.turn?.listening ?? (this.host?.wantsRaw() ? "raw" : "events");
+    const listen = this.activeRun?.listening ?? (this.host?.wantsRaw() ? "raw" : "events");
     this.core.input({ listen });
   }
 
@@ -279,16 +284,16 @@ export abstract class MastraConversation implements CoreHost {
   }
 
   #emit(event: BareEvent): void {
-    const { turn } = this;
-    if (!turn) {
+    const { activeRun } = this;
+    if (!activeRun) {
       if (event.type !== "raw")
         callSafely(this.options.onEvent, { ...event, seq: this.#seq++ } as AgentEvent);
       return this.host?.emit(event);
     }
-    if (event.type !== "run.done") return turn.emit(event);
+    if (event.type !== "run.done") return activeRun.emit(event);
     this.phase = { name: "idle" };
     this.setPaused(event.result.status === "paused");
-    turn.emit(event);
+    activeRun.emit(event);
     this.listen();
     this.core.input("proceed");
     this.afterRun();

@@ -6,7 +6,7 @@ import { withFileNotes } from "../../files/places.js";
 import { type Message, textOf } from "../../message.js";
 import type { ModelChoice } from "../../run/options.js";
 import type { ChatState } from "../../run/state.js";
-import type { Turn } from "../../run/turn.js";
+import type { ActiveRun } from "../../run/active-run.js";
 import { sequence } from "../../sequence.js";
 import { showAbility } from "../messages.js";
 import { below, bodyOf, modelIdOf, selectionOf } from "../turns.js";
@@ -82,7 +82,7 @@ export class SessionStyle extends MastraConversation {
 
   switchThread(threadId?: string): Promise<void> {
     return this.#changeThreads(async () => {
-      this.turn?.detach();
+      this.activeRun?.detach();
       await this.command([threadId === undefined ? "threads" : "thread"], { threadId });
     });
   }
@@ -103,7 +103,7 @@ export class SessionStyle extends MastraConversation {
   deleteThread(id: string): Promise<void> {
     return this.#changeThreads(async () => {
       const isCurrent = id === this.#shownThread;
-      if (isCurrent) this.turn?.abort();
+      if (isCurrent) this.activeRun?.abort();
       await this.command(["threads", id], undefined, "DELETE");
       if (isCurrent) await this.command(["threads"], {});
       this.tell({ deleted: id });
@@ -137,40 +137,48 @@ export class SessionStyle extends MastraConversation {
     return below(url, "sessions", this.#sessionId ?? resourceId, ...path);
   }
 
-  protected async send(turn: Turn, prompt: Message, fields: object): Promise<void> {
-    await this.choose(selectionOf(turn));
+  protected async send(activeRun: ActiveRun, prompt: Message, fields: object): Promise<void> {
+    await this.choose(selectionOf(activeRun));
     await this.#afterThreadWork(async () => {});
     if (this.phase.name === "paused") this.abort();
     // A message that arrives while the last run winds up is lost.
     await this.windUp();
-    if (!this.begin(turn, { isPosted: true, prompt })) return;
+    if (!this.begin(activeRun, { isPosted: true, prompt })) return;
     const body = { ...fields, message: textOf(prompt), ...filesOf(prompt, "data") };
-    const request = { url: this.url(["messages"]), body, headers: turn.request.headers };
+    const request = { url: this.url(["messages"]), body, headers: activeRun.request.headers };
     await this.#afterPosts(() => this.commands.send(request));
   }
 
-  protected async answer(turn: Turn, answers: CallDecision[], fields: object): Promise<void> {
+  protected async answer(
+    activeRun: ActiveRun,
+    answers: CallDecision[],
+    fields: object,
+  ): Promise<void> {
     await this.#connect();
     let isOverruled = false;
-    await this.postAnswers(turn, answers, async (answer) => {
+    await this.postAnswers(activeRun, answers, async (answer) => {
       if ("resumeData" in answer)
         return this.command(["tool-suspension"], { ...fields, ...answer });
       const { always, ...decision } = answer;
       const body = { ...fields, ...decision, ...(always && { alwaysAllowCategory: true }) };
-      const request = { url: this.url(["tool-approval"]), body, headers: turn.request.headers };
+      const request = {
+        url: this.url(["tool-approval"]),
+        body,
+        headers: activeRun.request.headers,
+      };
       const reply = await this.commands.send<Acknowledgement>(request, DECIDED_ELSEWHERE);
       isOverruled ||= reply.ok === false;
       return reply;
     });
     // The run may be over, and then the stream has nothing more to say.
     if (!isOverruled || (await this.command<Session>([])).running) return;
-    if (this.turn === turn) await this.#sync();
+    if (this.activeRun === activeRun) await this.#sync();
   }
 
-  protected async rejoin(turn: Turn): Promise<boolean> {
+  protected async rejoin(activeRun: ActiveRun): Promise<boolean> {
     await this.#connect();
     const { running = false } = await this.command<Session>([]);
-    if (running && this.begin(turn, { isBlocked: true })) {
+    if (running && this.begin(activeRun, { isBlocked: true })) {
       await this.#sync();
       this.core.input("proceed");
     }
@@ -195,7 +203,7 @@ export class SessionStyle extends MastraConversation {
     if (this.phase.name === "paused") return;
     // Outside a chat nobody reads the stream, and it would keep a process alive.
     void this.windUp().then(() => {
-      if (this.turn || this.isBusy) return;
+      if (this.activeRun || this.isBusy) return;
       this.#closeStream("idle");
       this.core.input("discard");
       this.core.input("proceed");
@@ -236,7 +244,7 @@ export class SessionStyle extends MastraConversation {
         bytes: (bytes) => {
           // A stream that only greets and ends must not be asked again at full speed.
           if (Date.now() - openedAt > 1_000) this.#reconnector.attempts = 0;
-          if (!this.turn) this.listen();
+          if (!this.activeRun) this.listen();
           core.read(bytes);
         },
         end: (failure = ENDED) => this.#lose(core.clean(failure)),
@@ -245,7 +253,7 @@ export class SessionStyle extends MastraConversation {
     this.stream = stream;
     if (this.isClosed) return stream.close();
     stream.hold(this.phase.name === "paused");
-    if (host || this.turn) await this.#sync();
+    if (host || this.activeRun) await this.#sync();
     if (host && !this.state?.modes.length) {
       const listed = await commands
         .send<{ modes?: unknown }>({ url: below(options.url, "modes") })
@@ -265,7 +273,7 @@ export class SessionStyle extends MastraConversation {
     const wasOpen = /^(open|reconnecting)$/.test(this.#streamPhase);
     this.#closeStream(isHopeless ? "closed" : wasOpen ? "reconnecting" : "retrying");
     if (failure && (isHopeless || isOverdue)) {
-      if (this.turn) this.core.input({ fail: failure });
+      if (this.activeRun) this.core.input({ fail: failure });
       else if (isHopeless && wasOpen) this.show({ status: "error", error: failure });
     }
     if (!isHopeless && (this.host || this.isBusy)) this.#reconnector.schedule();
@@ -295,8 +303,8 @@ export class SessionStyle extends MastraConversation {
       host && this.listThreads(),
     ]);
     // The history would take the place of a message that is about to be sent.
-    const isStarting = !this.turn && (!host || this.state?.status === "submitted");
-    if (threadId !== this.#shownThread && !this.turn && !isStarting) {
+    const isStarting = !this.activeRun && (!host || this.state?.status === "submitted");
+    if (threadId !== this.#shownThread && !this.activeRun && !isStarting) {
       this.#shownThread = threadId;
       this.clear();
     }
@@ -336,14 +344,14 @@ export class SessionStyle extends MastraConversation {
     return this.#afterThreadWork(async () => {
       await this.#connect();
       await change();
-      if (!this.turn) await this.#sync();
+      if (!this.activeRun) await this.#sync();
     });
   }
 
   #reloadIfStale(): void {
     this.#afterThreadWork(async () => {
       const isMoved = this.state?.threadId !== this.#shownThread;
-      if (!this.host || this.turn || !this.stream || !(this.#isStale || isMoved)) return;
+      if (!this.host || this.activeRun || !this.stream || !(this.#isStale || isMoved)) return;
       this.#isStale = false;
       await this.#connecting;
       await this.#sync();

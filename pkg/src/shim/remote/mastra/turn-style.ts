@@ -3,7 +3,7 @@
 import type { RemoteEffect } from "../../../../generated/types.js";
 import { fatal, messageOf } from "../../error.js";
 import { type Message, textOf } from "../../message.js";
-import type { Turn } from "../../run/turn.js";
+import type { ActiveRun } from "../../run/active-run.js";
 import { BackendRequest } from "../request.js";
 import { below, selectionOf } from "../turns.js";
 import { type CallDecision, MastraConversation, filesOf } from "./conversation.js";
@@ -25,7 +25,7 @@ export class TurnStyle extends MastraConversation {
 
   async switchThread(id?: string): Promise<void> {
     const messages = id === undefined ? [] : await this.#messagesOf(id);
-    this.turn?.abort();
+    this.activeRun?.abort();
     this.abort();
     this.clear();
     this.#threadId = id;
@@ -55,21 +55,21 @@ export class TurnStyle extends MastraConversation {
     return below(this.options.url.replace(/\/[^/?]+\/*(?=\?|$)/, ""), ...path);
   }
 
-  protected async send(turn: Turn, prompt: Message, fields: object): Promise<void> {
+  protected async send(activeRun: ActiveRun, prompt: Message, fields: object): Promise<void> {
     const { options, core } = this;
-    const { model, mode } = selectionOf(turn);
+    const { model, mode } = selectionOf(activeRun);
     if (mode) throw lacks("change the mode");
     // Closing a response that is about to end could stop the next run in its place.
     if (this.phase.name !== "paused") await this.windUp();
     this.abort();
-    if (!this.begin(turn, { isPosted: true, prompt }) || turn.result) return;
+    if (!this.begin(activeRun, { isPosted: true, prompt }) || activeRun.result) return;
 
     const choices = {
       ...(this.#threadId && { threadId: this.#threadId }),
       ...(model && { model }),
     };
     const body = { ...fields, text: textOf(prompt), ...choices, ...filesOf(prompt, "url") };
-    const request = { url: options.url, headers: turn.request.headers, isStream: true, body };
+    const request = { url: options.url, headers: activeRun.request.headers, isStream: true, body };
     this.expectEnding();
     this.stream = new BackendRequest(options, core, request, {
       head: ({ status }) => core.input({ response: status }),
@@ -81,16 +81,16 @@ export class TurnStyle extends MastraConversation {
     });
   }
 
-  protected async answer(turn: Turn, answers: CallDecision[]): Promise<void> {
-    await this.postAnswers(turn, answers, (answer) => {
+  protected async answer(activeRun: ActiveRun, answers: CallDecision[]): Promise<void> {
+    await this.postAnswers(activeRun, answers, (answer) => {
       const { toolCallId } = answer;
       if ("resumeData" in answer)
         return this.command(["answer"], { answer: answer.resumeData, toolCallId });
       const approval = answer.always ? "always_allow_category" : "approve";
       return this.command(["approve"], { decision: answer.approved ? approval : "decline" });
     });
-    await Promise.race([this.ending?.promise, turn.done]);
-    if (turn.result) return;
+    await Promise.race([this.ending?.promise, activeRun.done]);
+    if (activeRun.result) return;
     if (answers.some((answer) => "approved" in answer)) {
       throw fatal("truncated", "The stream ended while the call waited, which stopped its run.");
     }
@@ -100,7 +100,7 @@ export class TurnStyle extends MastraConversation {
       this.core.input({ notice });
       return [];
     });
-    if (!turn.result) this.tell({ sync: { session: { running: false }, messages } });
+    if (!activeRun.result) this.tell({ sync: { session: { running: false }, messages } });
   }
 
   protected async rejoin(): Promise<boolean> {
@@ -114,7 +114,7 @@ export class TurnStyle extends MastraConversation {
   }
 
   protected detach(): void {
-    this.turn?.abort();
+    this.activeRun?.abort();
   }
 
   protected afterRun(): void {

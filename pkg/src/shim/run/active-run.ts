@@ -28,7 +28,7 @@ const loadRunFiles = /* @__PURE__ */ importLazily(
 );
 
 /** Carries out a run: sets `turn.engine`, and emits its events up to `run.done`. */
-export type Drive = (turn: Turn) => Promise<void>;
+export type Drive = (activeRun: ActiveRun) => Promise<void>;
 
 export interface Driver {
   drive: Drive;
@@ -36,7 +36,7 @@ export interface Driver {
   onEvent?: Listener;
 }
 
-export interface TurnRequest extends Omit<RunOptions, "messages"> {
+export interface RunRequest extends Omit<RunOptions, "messages"> {
   /** The display already holds the user's message, or the answers to what was pending. */
   trigger: "send" | "regenerate" | "resume";
   surface: "stream" | "send" | "chat" | "handler";
@@ -63,7 +63,7 @@ export interface TurnRequest extends Omit<RunOptions, "messages"> {
   /** Whether a chat's listeners want request events now. */
   wantsRequests?(): boolean;
   /** The run that this one works for, and which reports its requests. */
-  parent?: Turn;
+  parent?: ActiveRun;
   /** Hears of its requests in the place of `parent`. */
   onRequest?: RequestListener;
   /** The mode and model as they are now. Read before each step. */
@@ -136,12 +136,12 @@ export interface Engine {
   detach?(): void;
   /** Resolves to whether the message was taken, or to `blocked` if a guardrail refused it. */
   steer(message: Message): Promise<boolean | "blocked">;
-  /** The answer of `Turn.listening` has changed. */
+  /** The answer of `ActiveRun.listening` has changed. */
   relisten?(): void;
 }
 
 /** One run, seen from outside the core. Every event on every surface passes through `emit`. */
-export class Turn {
+export class ActiveRun {
   readonly runId: string = randomId();
   /** Of the assistant message. */
   messageId: string;
@@ -167,7 +167,7 @@ export class Turn {
   constructor(
     private readonly driver: Driver,
     readonly display: StateChannel,
-    readonly request: TurnRequest,
+    readonly request: RunRequest,
     /** The surface's own listener, which comes after the app's. */
     private readonly sink?: Listener,
   ) {
