@@ -95,7 +95,7 @@ test("retrieval marks the sentences that the passages found support, and no othe
 
 test("a design of one's own attaches, fails, retries, follows and stops", async () => {
   const long = `**Read.**${"\n\nMore.".repeat(40)}\n\nThe end`;
-  const { env, requests } = await serveModel([turn.error(403), turn.hold(long)]);
+  const { env, requests } = await serveModel([turn.error(401), turn.hold(long)]);
   const page = await open((await followGuides("first-chat", "custom-chat-ui").startVite(env)).url);
 
   const [chooser] = await Promise.all([
@@ -119,7 +119,7 @@ test("a design of one's own attaches, fails, retries, follows and stops", async 
   await page.getByRole("button", { name: "Stop" }).waitFor({ state: "detached" });
 });
 
-test("a widget answers a starter, and keeps the conversation on the next page", async () => {
+test("a widget answers a starter, and stays open with the conversation on the next page", async () => {
   const { env, requests } = await serveModel([turn.text("From 9 to 17.")]);
   const page = await open((await followGuides("chat-widget").startServer(env)).url);
 
@@ -128,7 +128,6 @@ test("a widget answers a starter, and keeps the conversation on the next page", 
   await shown(page, "From 9 to 17.");
   await settled(page);
   await page.reload();
-  await press(page, "Ask the shop");
 
   await shown(page, "From 9 to 17.");
   expect(requests.map(lastSent)).toEqual(["When are you open?"]);
