@@ -6,7 +6,10 @@ import { checkMessages, isObject } from "../../shim/run/input.js";
 import { checkFields } from "./fields.js";
 import type { ItemRecord, ThreadRecord } from "./types.js";
 
-/** What this release writes. It reads every version up to this. */
+/**
+ * What this release writes. It reads every version up to this. Raise it, on the thread's record too,
+ * to add a type of item or to change what a field means. Readers ignore fields that they do not know.
+ */
 export const VERSION = 2;
 
 const THREAD_FIELDS = {

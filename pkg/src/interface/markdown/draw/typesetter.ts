@@ -1,4 +1,5 @@
-// Loaded with the first formula.
+// Loaded with the first formula. Temml is smaller than KaTeX, whose MathML loses `\mathbb`, `\boxed`
+// and the alignment of equations in Chromium.
 
 import temml from "temml";
 import temmlFont from "temml/dist/Temml.woff2";
