@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { describe, expect, test, vi } from "vitest";
 import { random } from "../simulation/random.js";
-import { idle, until } from "./mastra-server.js";
+import { idle } from "./mastra-server.js";
 import { namesIn, read } from "./recordings.js";
 import { agUiStreams, aiSdkStreams } from "./streams.js";
 import { backend, chatOn, sse } from "./support.js";
@@ -93,8 +93,7 @@ describe("a damaged stream leaves a sound chat", () => {
         method === "POST" ? sse(...records, "[DONE]") : "{}",
       );
       const chat = chatOn({ protocol, ...server });
-      void chat.sendMessage("Hi");
-      await until(() => server.requests.some(({ method }) => method === "POST"));
+      await chat.sendMessage("Hi");
       await idle();
       try {
         checkRuns(chat.events);

@@ -49,6 +49,8 @@ function scripted(seed, who, step, length) {
   });
 }
 
+const outputOf = (usages) => usages.reduce((sum, { outputTokens = 0 }) => sum + outputTokens, 0);
+
 /** Steps of the open message that the model has finished. */
 function stepsDone(messages) {
   const last = messages.at(-1);
@@ -68,6 +70,7 @@ export async function converse(seed, { chaos = false, crashAt = -1 }) {
   const executions = [];
   const violations = [];
   let served = 0;
+  let records = [];
   let run;
 
   function checkpoint({ messages }) {
@@ -136,6 +139,7 @@ export async function converse(seed, { chaos = false, crashAt = -1 }) {
         ? [{ ...settings.pick(TABLE_MODELS), baseURL: "/other" }]
         : [],
       ...(who === "lead" && {
+        onUsage: ({ usage }) => void records.push(usage),
         compaction: settings.chance(25) ? { contextWindow: 150, keepRecent: 1 } : undefined,
         hooks: {
           beforeStep: (context) => ((leadStep = stepsDone(context.messages)), checkpoint(context)),
@@ -169,6 +173,7 @@ export async function converse(seed, { chaos = false, crashAt = -1 }) {
     const history = result && (hasJustCrashed ? world.crash : roundTrip(result.messages));
     const replies = hasJustCrashed ? [] : result?.pending.slice(0, 1 + dice.below(3)).map(answer);
     served = 0;
+    records = [];
     run = history
       ? agent.resume(history, { replies, onEvent })
       : agent.stream("Begin", { onEvent });
@@ -182,12 +187,18 @@ export async function converse(seed, { chaos = false, crashAt = -1 }) {
       "internal error",
     );
     checkEvents(events, result);
+    assert.equal(
+      result.usage.outputTokens ?? 0,
+      outputOf(records),
+      "usage is not its records' sum",
+    );
     // A reply that fails or is stopped may have reported some usage, which counts too.
     const isUndisturbed = !JSON.stringify(events).match(
       /"cut":true|"errorText":"(?!Broken|Unknown|Invalid)/,
     );
     if (isUndisturbed && result.status !== "aborted") {
-      assert.equal(result.usage.outputTokens ?? 0, served, "usage is not counted once");
+      const reported = records.filter(({ estimated }) => !estimated);
+      assert.equal(outputOf(reported), served, "usage is not counted once");
     }
     if (result.status !== "paused" || events.length > 2) {
       assertSameOutline(rebuild(outline(history?.at(-1)), events), outline(result.messages.at(-1)));
