@@ -158,10 +158,10 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     listen(listener, wishes) {
       const entry = { ...wishes, listener };
       listeners.entries.add(entry);
-      runtime.activeRun?.engine?.relisten?.();
+      runtime.activeRun?.control?.relisten?.();
       return () => {
         listeners.entries.delete(entry);
-        runtime.activeRun?.engine?.relisten?.();
+        runtime.activeRun?.control?.relisten?.();
       };
     },
 

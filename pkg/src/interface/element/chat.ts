@@ -52,7 +52,7 @@ import { Threads } from "./threads.js";
 import type {
   ActionsRenderer,
   ApprovalRenderer,
-  CodeRenderer,
+  ChatCodeRenderer,
   DataRenderer,
   Feature,
   ToolRenderer,
@@ -128,7 +128,7 @@ export class MillraceChat extends LitElement {
   /** By the tool's name. */
   declare toolRenderers: Record<string, ToolRenderer> | undefined;
   /** By a fence's language. */
-  declare codeRenderers: Record<string, CodeRenderer> | undefined;
+  declare codeRenderers: Record<string, ChatCodeRenderer> | undefined;
   /** By the part's type, less `data-`. */
   declare dataRenderers: Record<string, DataRenderer> | undefined;
   /** By the tool's name. */

@@ -4,7 +4,7 @@ import { MillraceInspector } from "./inspector/element.js";
 
 export { MillraceChat, MillraceInspector };
 export type { Labels } from "./labels.js";
-export type { ApprovalRenderer, CodeRenderer, DataRenderer, ToolRenderer } from "./view.js";
+export type { ApprovalRenderer, ChatCodeRenderer, DataRenderer, ToolRenderer } from "./view.js";
 
 declare global {
   interface HTMLElementTagNameMap {

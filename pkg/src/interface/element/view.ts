@@ -17,7 +17,7 @@ import type { Labels } from "./labels.js";
 export type ToolRenderer = (part: ToolPart, chat: Chat) => unknown;
 
 /** Draws a block of code in place of the usual one, as a `ToolRenderer` does a call. */
-export type CodeRenderer = (block: CodeBlock, chat: Chat) => unknown;
+export type ChatCodeRenderer = (block: CodeBlock, chat: Chat) => unknown;
 
 /** Draws a data part in place of its card, as a `ToolRenderer` does a call. */
 export type DataRenderer = (part: DataPart, chat: Chat) => unknown;
@@ -41,7 +41,7 @@ export interface View {
   features: readonly Feature[];
   imageOrigins: readonly string[];
   toolRenderers: Readonly<Record<string, ToolRenderer>>;
-  codeRenderers: Readonly<Record<string, CodeRenderer>>;
+  codeRenderers: Readonly<Record<string, ChatCodeRenderer>>;
   dataRenderers: Readonly<Record<string, DataRenderer>>;
   approvalRenderers: Readonly<Record<string, ApprovalRenderer>>;
   toolTitles: Readonly<Record<string, string>>;

@@ -35,8 +35,8 @@ export function objectActions<Input>(
       const generation = current();
       const options = latest();
       generation.stop();
-      const ending = await generation.run(undefined, async (job) =>
-        (await loadDriver()).generateObject(options, input, job),
+      const ending = await generation.run(undefined, async (progress) =>
+        (await loadDriver()).generateObject(options, input, progress),
       );
       if (!ending) return;
       const { onError, onFinish } = latestFor(options, latest);
@@ -67,8 +67,8 @@ export function completionActions(
   // An earlier request goes on unseen, since its caller may be waiting for the text.
   const complete: CompletionActions["complete"] = async (prompt, request = {}) => {
     const options = latest();
-    const ending = await current().run("", async (job) => ({
-      result: await (await loadDriver()).generateText(options, prompt, request, job),
+    const ending = await current().run("", async (progress) => ({
+      result: await (await loadDriver()).generateText(options, prompt, request, progress),
     }));
     if (!ending) return null;
     const { onError, onFinish } = latestFor(options, latest);

@@ -13,7 +13,7 @@ import { JsonReply } from "./json-reply.js";
 import { postForText, postForUiStream } from "./route.js";
 import type {
   CompletionRequest,
-  Job,
+  Progress,
   TextSink,
   UseCompletionOptions,
   UseObjectOptions,
@@ -28,7 +28,7 @@ export async function generateText(
   options: UseCompletionOptions,
   prompt: string,
   request: CompletionRequest,
-  { signal, show }: Job<string>,
+  { signal, show }: Progress<string>,
 ): Promise<string> {
   const { agent, api = "/api/completion", streamProtocol } = options;
   check(!agent || !options.api, "api", "left out when `agent` is given");
@@ -51,7 +51,7 @@ export async function generateText(
 export async function generateObject(
   options: UseObjectOptions,
   input: unknown,
-  { signal, show }: Job<unknown>,
+  { signal, show }: Progress<unknown>,
 ): Promise<{ result: unknown; error?: MillraceError }> {
   const { agent, api } = options;
   check(!agent !== !api, "api", "a route's URL, or left out when `agent` is given");

@@ -1,5 +1,5 @@
 import { PartialJson, shareUnchanged } from "./partial-json.js";
-import type { Job, TextSink } from "./types.js";
+import type { Progress, TextSink } from "./types.js";
 
 /** Shows the JSON in a reply, which a model may have put in a Markdown fence. */
 export class JsonReply implements TextSink {
@@ -10,7 +10,7 @@ export class JsonReply implements TextSink {
   #tail = "";
   #isFenced = false;
 
-  constructor(private readonly show: Job<unknown>["show"]) {}
+  constructor(private readonly show: Progress<unknown>["show"]) {}
 
   append(text: string): void {
     if (this.#head !== undefined) {

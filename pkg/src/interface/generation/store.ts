@@ -1,6 +1,6 @@
 import { Subscribers } from "../../conversation/chat/subscribers.js";
 import { MillraceError, toFailure } from "../../shim/error.js";
-import type { Job } from "./types.js";
+import type { Progress } from "./types.js";
 
 export interface GenerationState<Value> {
   /** Nothing has been asked for or set, so each hook shows its own initial value. */
@@ -55,7 +55,7 @@ export class Generation<Value> {
   /** Resolves to `undefined` if the request was stopped. */
   async run<Result>(
     value: Value,
-    request: (job: Job<Value>) => Promise<{ result: Result; error?: MillraceError }>,
+    request: (progress: Progress<Value>) => Promise<{ result: Result; error?: MillraceError }>,
   ): Promise<Ending<Result> | undefined> {
     const controller = (this.#shown = new AbortController());
     const { signal } = controller;

@@ -108,7 +108,7 @@ export interface TextSink {
 }
 
 /** One request's link to the state. */
-export interface Job<Value> {
+export interface Progress<Value> {
   signal: AbortSignal;
   /** The value has changed. `read` is called only if somebody looks. */
   show(read: () => Value): void;

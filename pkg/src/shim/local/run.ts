@@ -11,7 +11,7 @@ import type { Message } from "../message.js";
 import { withContinueRequests } from "../run/continue-request.js";
 import { EffectPump } from "../run/effect-pump.js";
 import type { Selection } from "../run/port.js";
-import type { Engine, ActiveRun } from "../run/active-run.js";
+import type { ActiveRun, RunControl } from "../run/active-run.js";
 import type { BareEvent } from "../run/types.js";
 import { type Instance, instanceLoader } from "../wasm/instance.js";
 import { importLazily } from "../wasm/lazy.js";
@@ -127,7 +127,7 @@ function endsRun(effect: Effect): boolean {
   );
 }
 
-class LocalRun extends RunContext implements Engine {
+class LocalRun extends RunContext implements RunControl {
   history: CoreHistory = new CoreHistory();
   readonly #requests = new Requests(this);
   #tools: Extended.ToolRunner | undefined;
@@ -177,7 +177,7 @@ class LocalRun extends RunContext implements Engine {
     const pause = resumed && this.lineage.depth === 0 && activeRun.request.pace?.();
     if (pause) await pause;
     if (activeRun.result) return this.#release();
-    activeRun.engine = this;
+    activeRun.control = this;
     this.lineage.runs.add(this.#reserve);
     this.#perform(this.#call((core) => core.start()));
   }

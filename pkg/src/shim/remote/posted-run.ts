@@ -5,7 +5,7 @@ import { platformFetch } from "../http/large-body.js";
 import { applyPatches } from "../run/patches.js";
 import { pendingOf } from "../run/pending.js";
 import { emptyState } from "../run/state.js";
-import type { Engine, ActiveRun } from "../run/active-run.js";
+import type { ActiveRun, RunControl } from "../run/active-run.js";
 import type { BareEvent, RequestListener } from "../run/types.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "./core.js";
 import { markStarted, replaceMessage, withoutApprovals } from "./messages.js";
@@ -18,7 +18,7 @@ const NO_CONTENT = 204;
 const NO_ROUTE = [404, 405];
 
 /** A run that is one request and its response. */
-export class PostedRun implements Engine, CoreHost {
+export class PostedRun implements RunControl, CoreHost {
   #core: RemoteCore | undefined;
   #beginning: Promise<void> | undefined;
   /** For a core that has yet to begin. */
@@ -58,7 +58,7 @@ export class PostedRun implements Engine, CoreHost {
     const begin = (): Promise<void> => this.#begin({ ...plan.setup, marked });
     if (!this.#postsFirst(plan)) await begin();
     if (activeRun.result) return;
-    activeRun.engine = this;
+    activeRun.control = this;
 
     const send = plan.fetch ?? options.fetch ?? platformFetch();
     const request = {
@@ -156,7 +156,7 @@ export class PostedRun implements Engine, CoreHost {
       .then((instance) => {
         if (activeRun.result) return;
         const core = (this.#core = new RemoteCore(instance, this.options, this));
-        activeRun.engine = this;
+        activeRun.control = this;
         this.relisten();
         core.begin(activeRun, { ...setup, lacksTools: !instance.has("extended") });
         for (const input of this.#earlyInputs.splice(0)) core.input(input);
@@ -184,7 +184,7 @@ export class PostedRun implements Engine, CoreHost {
     const { activeRun, options, loading } = this;
     this.#request?.close();
     this.#core?.free();
-    activeRun.engine = undefined;
+    activeRun.control = undefined;
     void new PostedRun(activeRun, options, loading, plan).start();
   }
 

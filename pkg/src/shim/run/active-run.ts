@@ -27,7 +27,7 @@ const loadRunFiles = /* @__PURE__ */ importLazily(
   "RunFiles",
 );
 
-/** Carries out a run: sets `turn.engine`, and emits its events up to `run.done`. */
+/** Carries out a run: sets `activeRun.control`, and emits its events up to `run.done`. */
 export type Drive = (activeRun: ActiveRun) => Promise<void>;
 
 export interface Driver {
@@ -129,8 +129,8 @@ export interface Lineage extends CallIds {
   claimApproval?(toolCallId: string): Promise<"claimed" | "used" | "unknown">;
 }
 
-/** What drives a run, locally or over the network. */
-export interface Engine {
+/** How a run is reached once its driver has begun, locally or over the network. */
+export interface RunControl {
   abort(): void;
   /** Lets go of a run that a backend keeps running. */
   detach?(): void;
@@ -147,7 +147,7 @@ export class ActiveRun {
   messageId: string;
   /** The message that the run goes on with, if it does not begin a new one. */
   readonly resumed: Message | undefined;
-  engine: Engine | undefined;
+  control: RunControl | undefined;
   failure: Failure | undefined;
   result: Result | undefined;
   /** Set once the run has met a file. */
@@ -211,14 +211,14 @@ export class ActiveRun {
     if (!this.#isDetached) this.request.draft?.cancel?.();
     // Tools hear first, so that a sub-agent's last events still find the run open.
     this.#controller.abort();
-    if (this.engine) this.engine.abort();
+    if (this.control) this.control.abort();
     else this.end("aborted");
   };
 
   /** Stops showing the run. That ends it, unless a backend keeps it going. */
   detach(): void {
     this.#isDetached = true;
-    if (this.engine?.detach) this.engine.detach();
+    if (this.control?.detach) this.control.detach();
     else this.abort();
   }
 
@@ -229,8 +229,8 @@ export class ActiveRun {
 
   async steer(draft: Draft): Promise<boolean | "blocked"> {
     const message = draft.whole ? await draft.whole : draft.message;
-    if (!this.engine) await this.#ready;
-    return !this.result && !!this.engine && this.engine.steer(message);
+    if (!this.control) await this.#ready;
+    return !this.result && !!this.control && this.control.steer(message);
   }
 
   emit(bare: BareEvent | { type: "run.done"; result: Outcome }): void {

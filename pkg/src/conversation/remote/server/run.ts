@@ -3,7 +3,7 @@
 import type { Failure, RemoteEffect, RunStatus } from "../../../../generated/types.js";
 import type { Message } from "../../../shim/message.js";
 import type { OutputHeader } from "../../thread/protocol.js";
-import type { Engine, ActiveRun } from "../../../shim/run/active-run.js";
+import type { ActiveRun, RunControl } from "../../../shim/run/active-run.js";
 import type { BareEvent } from "../../../shim/run/types.js";
 import { type CoreHost, RemoteCore } from "../../../shim/remote/core.js";
 import { takeOffer } from "../../../shim/remote/choices.js";
@@ -20,7 +20,7 @@ export interface RunCommands {
   steer?(message: Message): Promise<boolean>;
 }
 
-export class ServerRun implements Engine, CoreHost {
+export class ServerRun implements RunControl, CoreHost {
   #core: RemoteCore | undefined;
   #hasStarted = false;
   #stopTimer: ReturnType<typeof setTimeout> | undefined;
@@ -34,7 +34,7 @@ export class ServerRun implements Engine, CoreHost {
     private readonly client: Client,
     private readonly commands: RunCommands,
   ) {
-    activeRun.engine = this;
+    activeRun.control = this;
     // The server may tell of a file that a tool has yet to give.
     activeRun.followFiles().catch(() => {});
   }

@@ -175,7 +175,7 @@ export abstract class MastraConversation implements CoreHost {
       const activeRun = host?.adopt(async (activeRun) => void this.begin(activeRun), trigger);
       // If it is stopped before it begins, the server's run is stopped all the same.
       void activeRun?.done.then(() => {
-        if (activeRun.engine || this.activeRun) return;
+        if (activeRun.control || this.activeRun) return;
         this.abort();
         this.core.input("proceed");
       });
@@ -203,7 +203,7 @@ export abstract class MastraConversation implements CoreHost {
     this.setPaused(false);
     this.phase = { name: "running", activeRun };
     this.#display = activeRun.display;
-    activeRun.engine = {
+    activeRun.control = {
       abort: () => this.abort(),
       detach: () => this.detach(),
       relisten: () => this.listen(),
