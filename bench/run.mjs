@@ -26,6 +26,7 @@ await main(async () => {
   const { PROVIDERS, timings } = await import("./lib/timings.mjs");
   const suites = [
     "everyday",
+    "wide",
     ...Object.keys(timings),
     ...Object.keys(endurance),
     "storage",
@@ -49,7 +50,9 @@ await main(async () => {
     else if (name in endurance) checks.push(...(await endurance[name]()));
     else if (name === "everyday") await measureEveryday(only, Number(values.runs));
     else if (name === "server") checks.push(...(await measureServer()));
-    // These two import the package, which has only now been built and installed.
+    // These three import the package, which has only now been built and installed.
+    else if (name === "wide")
+      await (await import("./wide/measure.mjs")).measureWide(only, session.peers.length > 0);
     else if (name === "stalls")
       checks.push(...(await (await import("./lib/stalls.mjs")).measureStalls(only)));
     else if (name === "files")

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
 import { chromium } from "playwright-core";
-import { compile } from "svelte/compiler";
+import { compile, compileModule } from "svelte/compiler";
 import { ensureBrowser, quietFlags } from "../../scripts/lib/browser.mjs";
 import { root } from "../../scripts/lib/paths.mjs";
 
@@ -38,7 +38,10 @@ export async function inApp(module, onPost, use) {
 
 /** @param {string} module */
 async function bundle(module) {
-  const svelte = ({ path }) => ({ contents: compile(readFileSync(path, "utf8"), {}).js.code });
+  function svelte({ path }) {
+    const compiler = path.endsWith(".js") ? compileModule : compile;
+    return { contents: compiler(readFileSync(path, "utf8"), {}).js.code };
+  }
   const { outputFiles } = await build({
     entryPoints: [join(root, "bench/pages", module)],
     outdir: "out",
@@ -46,9 +49,13 @@ async function bundle(module) {
     splitting: true,
     minify: true,
     format: "esm",
+    conditions: ["svelte", "production"],
     write: false,
     plugins: [
-      { name: "svelte", setup: (bundler) => bundler.onLoad({ filter: /\.svelte$/ }, svelte) },
+      {
+        name: "svelte",
+        setup: (bundler) => bundler.onLoad({ filter: /\.svelte(\.js)?$/ }, svelte),
+      },
     ],
   });
   return new Map(outputFiles.map(({ path, text }) => [`/${basename(path)}`, text]));
