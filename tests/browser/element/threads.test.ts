@@ -99,6 +99,24 @@ test("search finds titles and messages, whatever their case and accents", async 
   await shows(rows(page), "Weirs", "Mills");
 });
 
+test("search does not draw the list again for each thread that it reads", async () => {
+  const many = Array.from({ length: 12 }, (_, at) => [`Mill ${at}`, at ? "Dry" : "Salmon"]);
+  const page = await openThreads(many, ["search"]);
+  await page.evaluate(() => {
+    const element = document.querySelector("millrace-chat");
+    // With the clock stopped, no drawing is due until every thread has been read.
+    const now = performance.now();
+    performance.now = () => now;
+    globalThis.updates = 0;
+    element.addController({ hostUpdated: () => globalThis.updates++ });
+  });
+
+  await page.getByLabel("Search chats").fill("salmon");
+
+  await shows(rows(page), "Mill 0");
+  expect(await page.evaluate(() => globalThis.updates)).toBeLessThan(many.length / 2);
+});
+
 test("an exported thread can be imported into a chat that has none, and a wrong file cannot", async ({
   task,
   skip,

@@ -14,6 +14,8 @@ const fold = (text: string): string =>
 
 /** A pause in typing, after which a server is asked. */
 const TYPING_MS = 150;
+/** While threads are being read, the list is drawn again only this often. */
+const REDRAW_MS = 100;
 
 /** What a server's index gave for a query. */
 interface Found {
@@ -77,8 +79,8 @@ export class ThreadSearch {
         (a, b) => (b.updatedAt ?? 0) - (a.updatedAt ?? 0),
       );
     }
-    const unread = threads.find(({ id }) => !this.#texts.has(id));
-    if (unread && !this.#isReading) void this.#read(unread.id, chat);
+    const unread = threads.filter(({ id }) => !this.#texts.has(id));
+    if (unread.length > 0 && !this.#isReading) void this.#read(unread, chat);
     return threads.filter(({ id, title = "" }) => {
       const places = [fold(title), this.#texts.get(id) ?? ""];
       return words.every((word) => places.some((text) => text.includes(word)));
@@ -102,18 +104,26 @@ export class ThreadSearch {
     this.host.requestUpdate();
   }
 
-  /** One at a time: drawing the list again asks for the next. */
-  async #read(id: string, chat: Chat): Promise<void> {
+  /** Reads until it is time to show what was found. Drawing the list asks for the rest. */
+  async #read(threads: Thread[], chat: Chat): Promise<void> {
     const texts = this.#texts;
+    const redrawAt = performance.now() + REDRAW_MS;
     this.#isReading = true;
-    try {
-      const { messages } = JSON.parse(await chat.exportThread(id)) as { messages: Message[] };
-      texts.set(id, fold(messages.map(textOf).join("\n")));
-    } catch {
-      // A backend that cannot export is searched by title.
-      texts.set(id, "");
+    for (const { id } of threads) {
+      texts.set(id, await foldedTextOf(id, chat));
+      if (texts !== this.#texts || performance.now() >= redrawAt) break;
     }
     this.#isReading = false;
     this.host.requestUpdate();
+  }
+}
+
+async function foldedTextOf(threadId: string, chat: Chat): Promise<string> {
+  try {
+    const { messages } = JSON.parse(await chat.exportThread(threadId)) as { messages: Message[] };
+    return fold(messages.map(textOf).join("\n"));
+  } catch {
+    // A backend that cannot export is searched by title.
+    return "";
   }
 }
