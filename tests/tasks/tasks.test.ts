@@ -50,6 +50,7 @@ function onServer(agent, options = { store: memoryStore() }) {
     open: (author, more) => opened({ agent: remote(author), ...more }),
     give: (chat, toolCallId, answer) => threadOf(chat).answer(toolCallId, answer),
     handler,
+    store: options.store,
     remote,
     threadOf,
   };
@@ -166,6 +167,20 @@ describe.each([
     await poll(() => statusesOf(chat)).toEqual(["running", "running", "queued"]);
     gates.a.resolve();
     await poll(() => statusesOf(chat)).toEqual(["done", "running", "running"]);
+  });
+
+  test("a free place is claimed by one queued task, however many wait", async () => {
+    const count = 30;
+    const gate = deferred();
+    const tools = { job: background(() => gate.promise) };
+    const { chat, storage, store } = await setUp(home, tools, { maxRunningTasks: 1 });
+    await chat.sendMessage(`do ${Array.from({ length: count }, (_, at) => `job:${at}`).join(" ")}`);
+    await poll(() => statusesOf(chat)).toHaveLength(count);
+    const read = vi.spyOn(storage ?? store, "read");
+    gate.resolve();
+    await poll(() => statusesOf(chat)).toEqual(Array(count).fill("done"));
+    // Each claim reads first. If all that wait tried for each place, that alone would be 435.
+    expect(read.mock.calls.length).toBeLessThan(12 * count);
   });
 
   test("tasks begin only so many turns, and a later result waits for a message", async () => {

@@ -116,9 +116,20 @@ export function taskWithCall(
   return holders.find((task) => !hasEnded(task)) ?? holders[0];
 }
 
-export function hasRoom(tasks: readonly TaskRecord[], { maxRunning }: TaskRecord): boolean {
-  const running = tasks.filter((task) => task.status === "running" && task.maxRunning);
-  return running.length < (maxRunning ?? Infinity);
+/** By list, how many of its running tasks count against the limit. Each queued task asks. */
+const runningCounts = new WeakMap<readonly TaskRecord[], number>();
+
+/** `reserved` is the number of places that are promised to other queued tasks. */
+export function hasRoom(
+  tasks: readonly TaskRecord[],
+  { maxRunning }: TaskRecord,
+  reserved = 0,
+): boolean {
+  const running =
+    runningCounts.get(tasks) ??
+    tasks.filter((task) => task.status === "running" && task.maxRunning).length;
+  runningCounts.set(tasks, running);
+  return running + reserved < (maxRunning ?? Infinity);
 }
 
 function begin(tasks: readonly TaskRecord[], task: NewTask): TaskRecord {

@@ -44,11 +44,16 @@ export class TaskRunner implements TaskKeeper {
     const { host } = this;
     const tasks = host.tasks();
     for (const { run } of this.#runs.values()) run.check();
+    // Without this count, every queued task would try for each free place, and most would fail.
+    const needsPlace = (task: TaskRecord): boolean => task.status === "queued" && !!task.maxRunning;
+    let reserved = tasks.filter((task) => needsPlace(task) && this.#runs.has(task.id)).length;
     for (const task of tasks) {
       if (task.status === "waiting" && dueAtOf(tasks, task) <= host.now()) this.#expire(task.id);
       const isWanted =
-        task.status === "running" || (task.status === "queued" && hasRoom(tasks, task));
-      if (isWanted && !this.#runs.has(task.id) && host.mayTake(task)) this.#start(task);
+        task.status === "running" || (task.status === "queued" && hasRoom(tasks, task, reserved));
+      if (!isWanted || this.#runs.has(task.id) || !host.mayTake(task)) continue;
+      if (needsPlace(task)) reserved++;
+      this.#start(task);
     }
     for (const listener of [...this.#listeners]) listener();
   }

@@ -51,6 +51,10 @@ export class TaskLink {
   readonly #taken = new Set<string>();
   readonly #tools: Record<string, Tool>;
   readonly #isServed: boolean;
+  #deliveries: Delivery[] = [];
+  #byTask = new Map<string, Delivery>();
+  /** Most changes to tasks end none, and the core need not hear of those. */
+  #told: Delivery[] | undefined;
 
   constructor(
     private readonly run: LinkedRun,
@@ -68,16 +72,19 @@ export class TaskLink {
     void run.activeRun.done.then(() => endings.forEach((end) => end()));
   }
 
+  /** It is the same list for as long as the same results wait. */
   deliveries(): Delivery[] {
-    return undelivered(this.run.activeRun.display.read().messages, this.keeper.tasks())
-      .filter(({ id }) => !this.#taken.has(id))
-      .map((task) => ({
-        toolCallId: `result_${randomId()}`,
-        toolName: AWAIT_TOOL,
-        input: { taskId: task.id },
-        ...reportOf(task, this.#isServed),
-        wakes: isNews(task),
-      }));
+    const { messages } = this.run.activeRun.display.read();
+    const waiting = undelivered(messages, this.keeper.tasks()).filter(
+      ({ id }) => !this.#taken.has(id),
+    );
+    const isSame =
+      waiting.length === this.#byTask.size && waiting.every(({ id }) => this.#byTask.has(id));
+    if (isSame) return this.#deliveries;
+    this.#byTask = new Map(
+      waiting.map((task) => [task.id, this.#byTask.get(task.id) ?? this.#deliveryOf(task)]),
+    );
+    return (this.#deliveries = [...this.#byTask.values()]);
   }
 
   /** Adds our tools, on a branch that has a task. The app's own keep their names. */
@@ -139,6 +146,16 @@ export class TaskLink {
     };
   }
 
+  #deliveryOf(task: TaskRecord): Delivery {
+    return {
+      toolCallId: `result_${randomId()}`,
+      toolName: AWAIT_TOOL,
+      input: { taskId: task.id },
+      ...reportOf(task, this.#isServed),
+      wakes: isNews(task),
+    };
+  }
+
   #tasks(): TaskRecord[] {
     return tasksOn(this.run.activeRun.display.read().messages, this.keeper.tasks());
   }
@@ -150,7 +167,9 @@ export class TaskLink {
   }
 
   #tell(): void {
-    if (!this.run.activeRun.result) this.run.input({ deliveries: this.deliveries() });
+    if (this.run.activeRun.result) return;
+    const deliveries = this.deliveries();
+    if (deliveries !== this.#told) this.run.input({ deliveries: (this.#told = deliveries) });
   }
 }
 
