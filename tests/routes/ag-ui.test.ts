@@ -221,6 +221,30 @@ describe("a stored thread", () => {
     expect(events.at(-1).outcome).toEqual({ type: "cancelled" });
   });
 
+  test.each([
+    ["only text, which is an edit", turn.text("Sure"), ["One", "re One", "Three", "re Three"]],
+    [
+      "a call, which the model must still see",
+      turn.toolCall("weather", { city: "Oslo" }),
+      ["One", "re One", "Two", "Sure", "Three", "re Three"],
+    ],
+  ])("takes a new message after a list that lacks %s", async (_, second, texts) => {
+    const model = (request) => {
+      const { role, content } = request.body.messages.at(-1);
+      if (role === "tool") return turn.text("Sure");
+      return content === "Two" ? second : echo(request);
+    };
+    const { handler, stored } = site(model, { tools: { weather } });
+    const { agent, say } = stockAgent(handler.agUi);
+    await say("One");
+    const short = structuredClone(agent.messages);
+    await say("Two");
+    agent.setMessages(short);
+    await say("Three");
+
+    expect(textsOf((await stored()).messages)).toEqual(texts);
+  });
+
   test("branches where the client cuts or changes its list", async () => {
     const { handler, stored } = site(echo);
     const { agent, say } = stockAgent(handler.agUi);

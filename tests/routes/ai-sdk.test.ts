@@ -211,9 +211,7 @@ describe("a stored thread", () => {
     await chat.sendMessage({ text: "Deux", messageId: chat.messages[2].id });
     await chat.regenerate();
     await chat.sendMessage({ text: "Three" });
-    // Some interfaces edit by cutting the list, and sending a message with a new id.
-    chat.messages = chat.messages.slice(0, -2);
-    await chat.sendMessage({ text: "Trois" });
+    await chat.sendMessage({ text: "Trois", messageId: chat.messages[4].id });
     const agent = connect({
       protocol: "millrace",
       url: API,
@@ -230,6 +228,19 @@ describe("a stored thread", () => {
     expect(messages.map(({ id }) => branches[id]?.count ?? 1)).toEqual([1, 1, 2, 2, 2, 1]);
     expect((await load(handler)).map(comparable)).toEqual(chat.messages.map(comparable));
     expect([(await stored()).all.length, requests.length]).toEqual([11, 6]);
+  });
+
+  test("takes a stale tab's message after the turns that it missed", async () => {
+    const { handler, stored, requests } = site(echo);
+    const chat = stockChat(7, handler.aiSdk);
+    await chat.sendMessage({ text: "One" });
+    const stale = stockChat(7, handler.aiSdk, { messages: chat.messages });
+    await chat.sendMessage({ text: "Two" });
+    await stale.sendMessage({ text: "Three" });
+
+    const texts = ["One", "re One", "Two", "re Two", "Three", "re Three"];
+    expect(textsOf((await stored()).messages)).toEqual(texts);
+    expect(requests[2].body.messages.map(({ content }) => content)).toEqual(texts.slice(0, -1));
   });
 
   test("takes only the new message, alone or after any history, and answers a repeat from the store", async () => {

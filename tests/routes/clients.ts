@@ -56,7 +56,7 @@ export function fetchVia(route, { user = "ann", tamper = undefined } = {}) {
 }
 
 /** What `useChat` holds, without React. */
-export function stockChat(version, route, { messages = [], user, tamper, ...options } = {}) {
+export function stockChat(version, route, { messages = [], user, tamper, fetch, ...options } = {}) {
   const { AbstractChat, DefaultChatTransport } = AI[version];
   const state = {
     status: "ready",
@@ -70,7 +70,7 @@ export function stockChat(version, route, { messages = [], user, tamper, ...opti
   };
   const transport = new DefaultChatTransport({
     api: API,
-    fetch: fetchVia(route, { user, tamper }),
+    fetch: fetch ?? fetchVia(route, { user, tamper }),
   });
   return new (class extends AbstractChat {})({ id: "t", state, transport, ...options });
 }

@@ -14,7 +14,7 @@ const LAYERS = [
   ["shim/run"],
   ["shim/http"],
   ["shim/agent", "shim/local", "shim/tasks"],
-  ["shim/remote", "tools", "otel", "page-model"],
+  ["shim/remote", "tools", "otel", "page-model", "ai-sdk"],
   ["conversation/thread"],
   ["conversation/tasks"],
   ["conversation/storage"],

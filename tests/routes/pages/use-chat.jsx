@@ -1,9 +1,12 @@
 // A plain page around the guide's hook.
+import { lastAssistantMessageIsCompleteWithApprovalResponses as sendAutomaticallyWhen } from "ai";
 import { useSupportChat } from "guide";
 import { createRoot } from "react-dom/client";
 
 function Chat() {
-  const { messages, sendMessage, addToolApprovalResponse, stop } = useSupportChat("t");
+  const { messages, sendMessage, addToolApprovalResponse, stop } = useSupportChat("t", {
+    sendAutomaticallyWhen,
+  });
   const draw = (part, index) =>
     part.state === "approval-requested" ? (
       <button

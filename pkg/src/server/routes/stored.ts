@@ -16,7 +16,11 @@ import { type Describe, type PostedTurn, repliesFor } from "./turn.js";
 
 const QUEUED = "The message is kept in the thread's queue, and has no reply yet.";
 const GOES_ON = "The reply goes on, and this process can no longer follow it. Connect again.";
-const STOPPED = "This reply was stopped. Send a message, or regenerate it.";
+const STOPPED = {
+  code: "bad_request",
+  reason: "stopped",
+  message: "This reply was stopped. Send a message, or regenerate it.",
+};
 
 /** The reply to send: by its own id, by that of the message which it answers, or else the latest. */
 interface Target {
@@ -97,7 +101,7 @@ export class StoredRoute {
       // A client that posts whenever a step's calls have results would undo the stop.
       const endsWithCall = reply.parts.slice(-1).some(isToolPart);
       if (notesOf(reply).reason === "aborted" && endsWithCall)
-        throw new Refusal(409, "bad_request", STOPPED);
+        return Response.json({ error: STOPPED }, { status: 409 });
     }
     await this.admitted.countTurn();
     const resume = { op: "resume", messageId: reply.id, replies };
@@ -123,8 +127,7 @@ export class StoredRoute {
     await this.admitted.countTurn();
     const replies = parent?.role === "assistant" ? repliesFor(parent, turn.answers) : [];
     if (replies.length > 0) await this.#command({ op: "answer", messageId: parent?.id, replies });
-    // A history that stops before one of the user's own messages was cut there, to edit that one.
-    const branch = !!parent && !thread.isRunning && thread.isForkedAt(parent.id);
+    const branch = !!parent && isEditAfter(parent.id, turn, thread);
     const parentId = parent && thread.isPlaced(parent.id) ? parent.id : thread.head;
     const history = [...(branch ? thread.through(parentId) : thread.messages), ...add];
     const send = { op: "send", parentId, add, branch };
@@ -213,4 +216,14 @@ export class StoredRoute {
     const millrace = { ...command, threadId: this.threadId };
     return this.service.respond({ ...body, millrace }, this.admitted.caller);
   }
+}
+
+/**
+ * A history that stops before one of the user's own messages was cut there to edit that one, or else
+ * comes from a stale tab. It counts as an edit only in a protocol that has no other way to say so,
+ * and only if the branch would hide no tool call: a model that cannot see one may make it again.
+ */
+function isEditAfter(parentId: string, { intent }: PostedTurn, thread: ThreadView): boolean {
+  if (intent !== "unstated" || thread.isRunning || !thread.isForkedAt(parentId)) return false;
+  return !thread.after(parentId).some(({ parts }) => parts.some(isToolPart));
 }

@@ -70,6 +70,12 @@ export class ThreadView {
     return this.through(this.parentOf(id));
   }
 
+  /** The visible messages that a branch below this one would hide. */
+  after(id: string): Message[] {
+    const kept = new Set(this.#pathTo(id));
+    return this.#path.filter((message) => !kept.has(message));
+  }
+
   /** The latest version of a user's message that has the content which the client posted. */
   versionOf({ id, role, parts }: Message): Message | undefined {
     if (role === "assistant") return undefined;
