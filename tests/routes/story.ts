@@ -66,6 +66,8 @@ export async function surviveStory(open, script: string, startServer, { reconnec
     if (!reconnects) await page.reload();
   }
 
+  await page.waitForLoadState("networkidle");
+  expect(await page.locator("p[role=alert]").allInnerTexts()).toEqual([]);
   await page.getByRole("textbox").fill("Refund me");
   await page.keyboard.press("Enter");
   await shown("First try");

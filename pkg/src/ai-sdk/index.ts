@@ -149,8 +149,9 @@ class ChatConnection {
 
   /** The same response. If its body breaks off, the reply is joined again. */
   #watched(response: Response): Response {
-    const reader = response.body?.getReader();
-    if (!reader) return response;
+    // A browser gives a 204 an empty body, with which no `Response` can be made.
+    if (!response.body || response.status === 204) return response;
+    const reader = response.body.getReader();
     const body = new ReadableStream<Uint8Array>({
       pull: async (controller) => {
         const reading = reader.read().catch(asNetworkError);

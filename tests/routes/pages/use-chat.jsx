@@ -4,7 +4,7 @@ import { useSupportChat } from "guide";
 import { createRoot } from "react-dom/client";
 
 function Chat() {
-  const { messages, sendMessage, addToolApprovalResponse, stop } = useSupportChat("t", {
+  const { messages, error, sendMessage, addToolApprovalResponse, stop } = useSupportChat("t", {
     sendAutomaticallyWhen,
   });
   const draw = (part, index) =>
@@ -22,6 +22,7 @@ function Chat() {
     <form action={(form) => void sendMessage({ text: form.get("text") })}>
       <input name="text" />
       <input type="button" value="Stop" onClick={stop} />
+      {error && <p role="alert">{error.message}</p>}
       <fieldset onClick={(event) => event.preventDefault()}>
         {messages.map(({ id, parts }) => (
           <div key={id}>{parts.map(draw)}</div>
