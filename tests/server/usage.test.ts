@@ -68,6 +68,29 @@ describe("a request of a process that has died", () => {
   });
 });
 
+test("a request that outlasts an outage of the store is not taken for a dead process's", async () => {
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const [asked, answered] = [deferred(), deferred()];
+  const model = mockModel([turn.text("Hi", { usage: { inputTokens: 100, outputTokens: 10 } })]);
+  const fetch = async (url, init) => (asked.resolve(), await answered.promise, model(url, init));
+  const world = billed({ fetch }, {}, { leaseMs: 15_000 });
+  const [running, sweeping] = [world.process(), world.process()];
+  const reply = await running.send("Hi");
+  await asked.promise;
+  running.link.isDown = sweeping.link.isDown = true;
+  await expect(sweeping.handler.sweep()).rejects.toThrow();
+  vi.setSystemTime(Date.now() + 20_000);
+  sweeping.link.isDown = false;
+  await sweeping.handler.sweep();
+  running.link.isDown = false;
+  answered.resolve();
+  await reply.done;
+
+  expect(world.records.map(({ usage }) => usage)).toMatchObject([{ cost: 110 }]);
+  expect(model.requests).toHaveLength(1);
+});
+
 test("a request is noted before it is sent, and one that is refused leaves nothing", async () => {
   let before;
   const fetch = async (url, init) => {

@@ -144,6 +144,7 @@ export class Jobs {
   async #take(job: Job): Promise<void> {
     const data = dataOf(job);
     if (data.state === "delivered") return void (await this.remove(job));
+    if (data.state === "open" && this.database.isRecovering) return;
     if (job.kind === "finish" && data.state === "open") {
       const { threadId = "" } = data.value as ErrorContext;
       const stored = await this.#call((store) => store.read(job.userId, threadId, RECORD_ONLY));

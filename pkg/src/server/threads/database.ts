@@ -33,10 +33,10 @@ export class TooManyRuns extends Refusal {
 
 /** Reads and writes threads through a store, and notices when it is down. */
 export class Database {
-  /** When a call last failed. */
-  failedAt = -Infinity;
   /** Whether the latest call failed. */
   isDown = false;
+  /** When a call first succeeded after a failure. */
+  #recoveredAt = -Infinity;
   readonly #cache = new ThreadCache();
   /** The store's time, and the process's monotonic time when that was read. */
   #clock: { time: number; readAt: number } | undefined;
@@ -57,6 +57,7 @@ export class Database {
         timer = setTimeout(() => reject(new Error(`No answer in ${TIMEOUT_MS} ms.`)), TIMEOUT_MS);
         use(this.store).then(resolve, reject);
       });
+      if (this.isDown) this.#recoveredAt = Date.now();
       this.isDown = false;
       return value;
     } catch (cause) {
@@ -64,7 +65,6 @@ export class Database {
       if (!this.listeners.onError) throw error;
       if (!this.isDown) this.listeners.onError(error);
       this.isDown = true;
-      this.failedAt = Date.now();
       throw new Unavailable();
     } finally {
       clearTimeout(timer);
@@ -125,9 +125,9 @@ export class Database {
     return new ThreadChange(thread, await this.now());
   }
 
-  /** Just after an outage every lease has lapsed, and its holder has yet to renew it. */
+  /** Just after an outage every lease and open job has lapsed, and its holder has yet to renew it. */
   get isRecovering(): boolean {
-    return Date.now() - this.failedAt <= GRACE_MS;
+    return this.isDown || Date.now() - this.#recoveredAt <= GRACE_MS;
   }
 
   /** Resolves to `false` if another write came first. */
