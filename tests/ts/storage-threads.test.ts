@@ -260,6 +260,7 @@ describe("version 1", () => {
       "goal",
       "goalId",
       "backendRunning",
+      "aliases",
       "rating",
       "createdAt",
       "author",

@@ -212,6 +212,8 @@ export interface MessageNotes {
   backendRunning?: boolean;
   /** The server found it too large, so it is left out of later requests. */
   refused?: boolean;
+  /** In a backend's transcript as a sub-agent: each id that was made here, with the backend's own. */
+  aliases?: [shown: string, original: string][];
   /** The backend's name for the conversation. */
   sessionId?: string;
   /** As given by `rateMessage`. */

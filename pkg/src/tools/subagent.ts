@@ -1,6 +1,7 @@
+import type { Usage } from "../../generated/types.js";
 import { internalsOf, RESUMABLE, type Tool } from "../shim/agent/tool.js";
 import { check } from "../shim/error.js";
-import { isToolPart, type Message, toolNotesOf } from "../shim/message.js";
+import { isToolPart, type Message, notesOf, toolNotesOf } from "../shim/message.js";
 import { cutReasonOf, type Result } from "../shim/result.js";
 import { startRun } from "../shim/run/agent.js";
 import { leavesAsTask, noteCall } from "../shim/run/call-notes.js";
@@ -10,6 +11,7 @@ import { portOf } from "../shim/run/port.js";
 import type { ActiveRun } from "../shim/run/active-run.js";
 import type { Agent, AgentEvent, RequestEvent } from "../shim/run/types.js";
 import { RemoteGuard } from "./remote-guard.js";
+import { RemoteIds } from "./remote-ids.js";
 import { RemoteUsage } from "./remote-usage.js";
 
 export interface SubagentOptions {
@@ -70,7 +72,8 @@ export function subagent({
       const grants = grantsIn(
         calls.filter((part) => part.type === call?.type).flatMap(transcriptOf),
       );
-      const transcript = transcriptOf(call);
+      const remoteIds = isRemote ? new RemoteIds(lineage, transcriptOf(call)) : undefined;
+      const transcript = remoteIds?.transcript ?? transcriptOf(call);
       const copied = fork ? context.messages : [];
       const messages = [
         ...copied,
@@ -89,10 +92,15 @@ export function subagent({
 
       const remoteGuard = guard && isRemote ? new RemoteGuard(guard) : undefined;
       let ending: (AgentEvent & { type: "run.done" }) | undefined;
+      /** The result as the lead's conversation holds it. */
+      const shown = (result: Result): Result => {
+        const alone = { ...result, messages: own(result.messages) };
+        return remoteIds?.result(alone) ?? alone;
+      };
       const reportEnd = (result: Result): void => {
         // The transcript comes with `subagent.done`, and need not cross twice.
         report({ childEvent: { ...ending, result: { ...result, messages: [] } } });
-        report({ childDone: { status: result.status, messages: own(result.messages) } });
+        report({ childDone: { status: result.status, messages: result.messages } });
         // Until its task is stored, a crash must find the call running, and not as a pause of the lead's.
         if (leavesAsTask(lead, result.pending))
           noteCall(lead, context.toolCallId, { started: true });
@@ -125,6 +133,7 @@ export function subagent({
           parent: lead,
           ...(showsFrames && { includeRaw: true, onRequest }),
           purpose: "subagent",
+          earlierUsage: spentBeforeCrash(transcript.at(-1)),
           outputRules: guard?.rules,
           lineage: { ...lineage, depth: lineage.depth + 1, grants },
         },
@@ -133,17 +142,18 @@ export function subagent({
           const event = remoteUsage?.hear(heard) ?? heard;
           if (event.type === "raw") return lead.emit({ requestId, ...event } as AgentEvent);
           if (event.type !== "run.done") {
-            if (!remoteGuard || remoteGuard.passes(event)) report({ childEvent: event });
+            if (!remoteGuard || remoteGuard.passes(event))
+              report({ childEvent: remoteIds?.event(event) ?? event });
             return;
           }
           for (const childEvent of remoteUsage?.end(event.result) ?? []) report({ childEvent });
           ending = event;
-          if (!remoteGuard) reportEnd(event.result);
-          else if (context.signal.aborted) reportEnd(remoteGuard.withoutText(event.result));
+          if (!remoteGuard) reportEnd(shown(event.result));
+          else if (context.signal.aborted) reportEnd(remoteGuard.withoutText(shown(event.result)));
         },
       );
       meter.addHelper(child);
-      let result = await child.done;
+      let result = shown(await child.done);
       if (remoteGuard) {
         context.signal.throwIfAborted();
         result = await remoteGuard.check(result);
@@ -160,4 +170,10 @@ export function subagent({
       );
     },
   };
+}
+
+/** For the sub-agent's own `maxCost`. A reply that a handler has stored may lack its cost. */
+function spentBeforeCrash(reply: Message | undefined): Usage | undefined {
+  const { usage } = notesOf(reply);
+  return reply?.status === "running" && usage?.cost !== undefined ? usage : undefined;
 }

@@ -116,7 +116,10 @@ export function createActions(runtime: Runtime): LaterActions {
         if (!runtime.port.continues)
           throw fatal("unsupported", "This backend cannot take `input`.");
       }
-      const call = allToolParts(messages()).find((part) => part.approval?.id === id);
+      // A task's call is in no message, and an approval that was answered is no longer pending.
+      const call =
+        runtime.read().pending.find((one) => one.id === id) ??
+        allToolParts(messages()).find((part) => part.approval?.id === id);
       return reply({ ...answer, toolCallId: call?.toolCallId ?? id }, request);
     },
 
