@@ -19,7 +19,7 @@ import {
 import { Refusal } from "./refusal.js";
 import { serveAgUi } from "./routes/ag-ui.js";
 import { serveAiSdk } from "./routes/ai-sdk.js";
-import { hasBody } from "./routes/paths.js";
+import { hasBody, isForTasks } from "./routes/paths.js";
 import { runStateless } from "./stateless.js";
 import type { PendingFilter, WaitingCall } from "./threads/pending.js";
 import type { ServerThread } from "./threads/server-thread.js";
@@ -134,7 +134,10 @@ export function createHandler(agent: Agent | AgentFactory, options: HandlerOptio
 
   return Object.assign(route(["POST"], serve), {
     aiSdk: route(["GET", "POST"], (admitted) => serveAiSdk(admitted, threads), hasBody),
-    agUi: route(["POST"], (admitted) => serveAgUi(admitted, threads), hasBody),
+    agUi: (request: Request) => {
+      const methods = isForTasks(request) ? ["GET", "POST"] : ["POST"];
+      return route(methods, (admitted) => serveAgUi(admitted, threads), hasBody)(request);
+    },
     close: async () => threads?.close(),
     thread: (userId: string, threadId: string) => stored().thread(userId, threadId),
     sweep: async () => stored().sweep(),

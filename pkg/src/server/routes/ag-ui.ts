@@ -28,6 +28,8 @@ export async function serveAgUi(
     await storedRoute(service, admitted, path.threadId, "A stop").stop();
     return new Response(null, { status: 204 });
   }
+  if (path?.action === "tasks")
+    return storedRoute(service, admitted, path.threadId, "A task").tasks();
   const { turn, posted } = checked(() => readTurn(admitted));
   const describe: Describe = ({ history, resumed, isReading }) => ({
     protocol: "ag-ui",

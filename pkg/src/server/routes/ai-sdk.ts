@@ -39,6 +39,7 @@ export async function serveAiSdk(
     await storedRoute(service, admitted, threadId, "A stop").stop();
     return new Response(null, { status: 204 });
   }
+  if (action === "tasks") return storedRoute(service, admitted, threadId, "A task").tasks();
   if (caller.request.method === "GET") {
     const headers = { "cache-control": "no-store" };
     if (action === "messages") {
@@ -46,7 +47,11 @@ export async function serveAiSdk(
       return Response.json(thread.messages, { headers });
     }
     if (action !== "stream") {
-      throw new Refusal(404, "not_found", "A GET must end in /{id}/stream or /{id}/messages.");
+      throw new Refusal(
+        404,
+        "not_found",
+        "A GET must end in /{id}/stream, /{id}/messages or /{id}/tasks.",
+      );
     }
     const route = service && storedRoute(service, admitted, threadId, "Resuming");
     const thread = await route?.read();

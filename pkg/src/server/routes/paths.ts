@@ -6,12 +6,16 @@ import type { ThreadService } from "../threads/service.js";
 import { needsStore } from "./stateless.js";
 import { StoredRoute } from "./stored.js";
 
-const ACTION = /\/([^/]+)\/(stream|messages|stop)\/?$/;
+const ACTION = /\/([^/]+)\/(stream|messages|stop|tasks)\/?$/;
 
 export function actionOf(request: Request): { threadId: string; action: string } | undefined {
   const [, threadId, action] = ACTION.exec(new URL(request.url).pathname) ?? [];
   if (!threadId || !action) return undefined;
   return { threadId: checked(() => decodeURIComponent(threadId)), action };
+}
+
+export function isForTasks(request: Request): boolean {
+  return ACTION.exec(new URL(request.url).pathname)?.[2] === "tasks";
 }
 
 /** A stop needs no body. A form on another site always names a type, and is refused for that. */

@@ -2,6 +2,7 @@
 // messages of the user and answers to waiting calls are taken. Each becomes a command to the same
 // service as our own page's.
 
+import { check } from "../../shim/error.js";
 import { isToolPart, type Message, notesOf } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
 import { applyReplies } from "../../shim/run/pending.js";
@@ -43,6 +44,16 @@ export class StoredRoute {
 
   async stop(): Promise<void> {
     if ((await this.read()).isRunning) await this.#command({ op: "stop" });
+  }
+
+  /**
+   * Gives the tasks, after the answer or the cancellation that a POST brings. They have a path of
+   * their own, since both protocols hold up the conversation for any call that waits.
+   */
+  async tasks(): Promise<Response> {
+    const { caller, body } = this.admitted;
+    if (caller.request.method === "POST") await this.#command(checked(() => taskCommandIn(body)));
+    return Response.json((await this.read()).tasks, { headers: { "cache-control": "no-store" } });
   }
 
   /** Follows the live reply or, if there is none, sends the last. */
@@ -226,4 +237,10 @@ export class StoredRoute {
 function isEditAfter(parentId: string, { intent }: PostedTurn, thread: ThreadView): boolean {
   if (intent !== "unstated" || thread.isRunning || !thread.isForkedAt(parentId)) return false;
   return !thread.after(parentId).some(({ parts }) => parts.some(isToolPart));
+}
+
+function taskCommandIn({ cancel, ...reply }: Body): object {
+  if (cancel !== undefined) return { op: "cancelTask", taskId: cancel };
+  check(typeof reply.toolCallId === "string", "toolCallId", "the id of a call that waits");
+  return { op: "answerTask", reply };
 }

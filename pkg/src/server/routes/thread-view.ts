@@ -6,6 +6,8 @@
 import type { NodeUpdate, ThreadUpdate } from "../../conversation/thread/protocol.js";
 import type { Message, MessagePart } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
+import type { Task } from "../../shim/run/task.js";
+import { tasksOn } from "../../shim/tasks/results.js";
 
 const VERSION = /~v[0-9a-f]{24}$/;
 
@@ -42,6 +44,11 @@ export class ThreadView {
   /** The visible branch. */
   get messages(): Message[] {
     return forClient(this.#path);
+  }
+
+  /** Those of the visible branch. */
+  get tasks(): Task[] {
+    return tasksOn(this.#path, this.update.tasks?.map(({ task }) => task) ?? []);
   }
 
   get lastReply(): Message | undefined {
