@@ -1,7 +1,7 @@
 import { createChat } from "millrace";
 import { memoryStorage } from "millrace/storage";
 import { crashTest, mockModel, turn } from "millrace/testing";
-import { subagent } from "millrace/tools";
+import { plan, subagent } from "millrace/tools";
 import { expect, onTestFinished, test } from "vitest";
 import { cluster } from "../server/support.js";
 import { agentOn, failure, never, simpleTool } from "../support/agent.js";
@@ -46,6 +46,86 @@ test("a sub-agent asks its model again only for the step that was cut", async ()
   const check = () => expect([6, 7]).toContain(job.requests.length);
   expect((await crashTest({ agent, messages: ["do job"], check })).problems).toEqual([]);
 });
+
+test("a plan survives a crash at every checkpoint: its feedback, its approval and its mode", async () => {
+  const model = mockModel(({ body: { messages, tools } }) => {
+    const read = JSON.stringify(messages);
+    if (tools.some((tool) => tool.function.name === "build"))
+      return read.includes('"build"') ? turn.text("Built") : turn.toolCall("build");
+    return turn.toolCall("submit", { plan: read.includes("Shorter") ? "Short" : "Long" });
+  });
+  const modes = {
+    plan: { tools: { submit: plan({ mode: "act" }) } },
+    act: { tools: { build: simpleTool(done) } },
+  };
+  const report = await crashTest({
+    agent: agentOn(model, { modes }),
+    messages: ["Build a shed"],
+    answer: ({ input }) =>
+      input.plan === "Long" ? { approved: false, reason: "Shorter" } : { approved: true },
+    check: ({ mode, messages }) =>
+      expect([mode, textOf(messages.at(-1))]).toEqual(["act", "Built"]),
+  });
+  expect(report.problems).toEqual([]);
+  expect(report.checkpoints).toBeGreaterThan(6);
+}, 60_000);
+
+test("a goal survives a crash at every checkpoint, and no round is counted twice", async () => {
+  const work = mockModel(({ body: { messages } }) => {
+    const read = JSON.stringify(messages);
+    if (!read.includes("No crust")) return turn.text("Filled");
+    return messages.at(-1).role === "tool" ? turn.text("Crusted") : turn.toolCall("bake");
+  });
+  const judge = mockModel(({ body }) => {
+    const isDone = JSON.stringify(body.messages).includes("Crusted");
+    const verdict = { decision: isDone ? "done" : "continue", reason: isDone ? "OK" : "No crust" };
+    return turn.text(JSON.stringify(verdict));
+  });
+  const goals = { model: { model: "judge", fetch: judge } };
+  const report = await crashTest({
+    agent: agentOn(work, { goals, tools: { bake: simpleTool(done) } }),
+    goal: "Bake a tart",
+    messages: ["Begin"],
+    check: ({ goal, messages }) => {
+      expect(goal).toMatchObject({ status: "done", iteration: 2, judging: false });
+      expect(goal.verdicts).toHaveLength(2);
+      expect(textOf(messages.at(-1))).toBe("FilledCrusted");
+    },
+  });
+  expect(report.problems).toEqual([]);
+  expect(report.checkpoints).toBeGreaterThan(6);
+}, 60_000);
+
+test("a corrected approval never runs as the model wrote it, wherever the crash is", async () => {
+  const inputs = [];
+  const job = simpleTool((input) => inputs.push(input), { needsApproval: true });
+  const { problems } = await crashTest({
+    agent: agentOn(leadModel(), { tools: { job } }),
+    messages: ["do job:all"],
+    answer: () => ({ approved: true, input: { task: "half" } }),
+  });
+  expect([problems, [...new Set(inputs.map(({ task }) => task))]]).toEqual([[], ["half"]]);
+}, 60_000);
+
+test("a result that overflows the window is cut, wherever the crash is", async () => {
+  const message = "tokens in request more than max tokens allowed";
+  const model = mockModel(({ body: { messages } }) => {
+    if (JSON.stringify(messages).length > 60_000) return turn.error(400, { message });
+    return messages.at(-1).role === "tool" ? turn.text("Read") : turn.toolCall("read");
+  });
+  const agent = () => agentOn(model, { tools: { read: simpleTool(() => "word ".repeat(20_000)) } });
+  expect((await crashTest({ agent, messages: ["Read it"] })).problems).toEqual([]);
+}, 60_000);
+
+test("a model that repeats itself is stopped, wherever the crash is", async () => {
+  const model = mockModel(() => turn.toolCall("look"));
+  const { problems } = await crashTest({
+    agent: agentOn(model, { tools: { look: simpleTool(done, { idempotent: true }) } }),
+    messages: ["Look"],
+    check: ({ messages }) => expect(messages.at(-1).metadata.millrace.reason).toBe("repeating"),
+  });
+  expect(problems).toEqual([]);
+}, 60_000);
 
 test("`crashTest` reports a model that repeats a call whose outcome is unknown", async () => {
   const model = mockModel(({ body }) =>
@@ -115,6 +195,25 @@ test.each([false, true])(
     expect([steps, job.requests.length]).toEqual([[0, 1, 2, 3], 5]);
   },
 );
+
+test("a sub-agent whose process dies in its first reply is not left running", async () => {
+  const model = mockModel([turn.hold("Looking"), turn.text("Found owls")]);
+  const job = subagent({ agent: agentOn(model), description: "" });
+  const { process, stored, finished } = cluster(
+    { fetch: leadModel() },
+    { tools: { job } },
+    { leaseMs: 1_000, onError() {} },
+  );
+  const first = process({ onFinish() {} });
+  const { events } = await first.send("do job");
+  await poll(() => JSON.stringify(events)).toContain("Look");
+  first.link.isDown = true;
+  process();
+  await poll(() => finished).toMatchObject([{ result: { status: "complete" } }]);
+  const call = (await stored()).messages[1].parts.find(({ type }) => type === "tool-job");
+  expect(call.toolMetadata.millrace.subagent.status).toBe("complete");
+  expect(call.output).toBe("Found owls");
+});
 
 test("a process that closes hands its task over at once", async () => {
   let isHeld = true;

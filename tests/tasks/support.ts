@@ -37,14 +37,16 @@ export function leadModel(before = () => {}) {
 }
 
 /** A sub-agent that calls `work` once for each step, and then reports. */
-export function worker(steps, work, { tool, ...options } = {}) {
+export function worker(steps, work, { tool, maxCost, ...options } = {}) {
   const model = mockModel(({ body: { messages } }) => {
     const task = messages.findLast(({ role }) => role === "user").content;
     const step = messages.filter(({ role }) => role === "tool").length;
     return step < steps ? turn.toolCall("work", { task, step }) : turn.text(`Found ${task}`);
   });
-  const agent = agentOn(model, { tools: { work: simpleTool(work, tool) } });
+  const tools = { work: simpleTool(work, tool) };
+  const agent = agentOn(model, { tools, maxCost });
   return Object.assign(subagent({ agent, description: "Works", ...options }), {
     requests: model.requests,
+    tools,
   });
 }

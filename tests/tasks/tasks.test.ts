@@ -1,74 +1,15 @@
 // What a task does, which must be the same in a page and on a server.
 
 import { createChat, ToolError } from "millrace";
-import { connect } from "millrace/remote";
-import { createHandler, memoryStore } from "millrace/server";
-import { memoryStorage } from "millrace/storage";
+import { memoryStore } from "millrace/server";
 import { mockModel, turn } from "millrace/testing";
 import { subagent } from "millrace/tools";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { agentOn, deferred, DIALECTS, failure, never, sent, simpleTool } from "../support/agent.js";
-import { fetchOf, secret } from "../support/handler.js";
+import { inPage, onServer, opened, setUp } from "./homes.js";
 import { lastText, leadModel, poll, resultsIn, statusesOf, textOf, worker } from "./support.js";
 
 const SUPERVISOR = { id: "s1", role: "supervisor" };
-
-async function opened(options) {
-  const chat = createChat(options);
-  onTestFinished(chat.dispose);
-  await chat.settled();
-  return chat;
-}
-
-function inPage(agent) {
-  const storage = memoryStorage();
-  return {
-    open: () => opened({ agent, storage }),
-    give: (chat, toolCallId, answer) => chat.addToolOutput({ toolCallId, ...answer }),
-    storage,
-  };
-}
-
-function onServer(agent, options = { store: memoryStore() }) {
-  const authorize = (request) => ({
-    userId: "u",
-    author: JSON.parse(request.headers.get("x-author")),
-  });
-  const handler = createHandler(agent, { secret, authorize, onError() {}, ...options });
-  onTestFinished(handler.close);
-  const threads = options.store && "server";
-  const remote = (author = { id: "u" }) =>
-    connect({
-      protocol: "millrace",
-      url: "http://app.test/chat",
-      fetch: fetchOf(handler),
-      threads,
-      headers: { "x-author": JSON.stringify(author) },
-    });
-  const threadOf = (chat) => handler.thread("u", chat.getState().threadId);
-  return {
-    open: (author, more) => opened({ agent: remote(author), ...more }),
-    give: (chat, toolCallId, answer) => threadOf(chat).answer(toolCallId, answer),
-    handler,
-    store: options.store,
-    remote,
-    threadOf,
-  };
-}
-
-async function setUp(home, tools, options = {}, before = undefined) {
-  const model = leadModel(before);
-  const place = home(agentOn(model, { tools, ...options }));
-  const chat = await place.open();
-  const task = (index = 0) => chat.getState().tasks[index];
-  return {
-    ...place,
-    chat,
-    task,
-    requests: model.requests,
-    results: () => resultsIn(model.requests.at(-1)),
-  };
-}
 
 const background = (execute, options) => simpleTool(execute, { background: true, ...options });
 const deferring = (options) => simpleTool((_, { defer }) => defer(), options);
@@ -167,6 +108,9 @@ describe.each([
     await poll(() => statusesOf(chat)).toEqual(["running", "running", "queued"]);
     gates.a.resolve();
     await poll(() => statusesOf(chat)).toEqual(["done", "running", "running"]);
+    // A handler that closes waits for its tools.
+    gates.b.resolve();
+    gates.c.resolve();
   });
 
   test("a free place is claimed by one queued task, however many wait", async () => {
@@ -221,6 +165,55 @@ describe.each([
     expect(requests.map(sent).join()).not.toContain("is done");
     chat.switchBranch(id);
     await poll(() => lastText(chat)).toMatch(/42$/);
+  });
+
+  test("a call on a branch that was left can be approved only once that is shown again", async () => {
+    const paid = [];
+    const refund = simpleTool(({ task }) => paid.push(task), { approver: "supervisor" });
+    const { open, handler } = await setUp(home, { refund });
+    const chat = await open(SUPERVISOR);
+    await chat.sendMessage("do refund:100");
+    const { messages, pending } = chat.getState();
+    const approveFirst = () => chat.addToolApprovalResponse({ id: pending[0].id, approved: true });
+    await chat.editMessage(messages[0].id, "do refund:80");
+    await failure(approveFirst());
+    if (handler) {
+      expect(await handler.pending()).toMatchObject([{ input: { task: "80" } }]);
+      const thread = handler.thread("u", chat.getState().threadId);
+      const answering = thread.answer(pending[0].id, { approved: true }, { author: SUPERVISOR });
+      expect((await failure(answering)).message).toContain("branch");
+    }
+    chat.switchBranch(messages[0].id);
+    await chat.settled();
+    await poll(() => chat.getState().pending).toMatchObject([{ input: { task: "100" } }]);
+    if (handler) await poll(() => handler.pending()).toMatchObject([{ input: { task: "100" } }]);
+    await approveFirst();
+    await poll(() => lastText(chat)).toMatch(/is done/);
+    expect(paid).toEqual(["100"]);
+  });
+
+  test("the model is told of an approver's correction", async () => {
+    const refund = simpleTool(() => "Refunded", { approver: "supervisor" });
+    const chat = await (await setUp(home, { refund })).open(SUPERVISOR);
+    await chat.sendMessage("do refund:100");
+    const [{ id }] = chat.getState().pending;
+    await chat.addToolApprovalResponse({ id, approved: true, input: { task: "40" } });
+    await poll(() => lastText(chat)).toMatch(/Refunded\n.*changed.*{"task":"40"}$/);
+  });
+
+  test("a goal is judged once the tasks have ended, and spends no round on waiting", async () => {
+    const judge = mockModel(({ body }) => {
+      const decision = JSON.stringify(body.messages).includes("Rendered") ? "done" : "continue";
+      return turn.text(JSON.stringify({ decision }));
+    });
+    const goals = { model: { model: "judge", fetch: judge } };
+    const { chat, task, give } = await setUp(home, { job: deferring() }, { goals });
+    await chat.setGoal("Render it");
+    await chat.sendMessage("do job");
+    expect(chat.getState().goal).toMatchObject({ status: "active", iteration: 0 });
+    await give(chat, task().id, { output: "Rendered" });
+    await poll(() => chat.getState().goal).toMatchObject({ status: "done", iteration: 1 });
+    expect(judge.requests).toHaveLength(1);
   });
 
   test("deleting the thread ends its tasks", async () => {
@@ -284,6 +277,112 @@ describe.each([
     expect(work).toHaveBeenCalledOnce();
   });
 
+  test("a task's call whose tool has changed is asked about again, and can be answered", async () => {
+    const work = vi.fn();
+    const research = worker(1, work, { background: true, tool: { needsApproval: true } });
+    const { chat } = await setUp(home, { research });
+    await chat.sendMessage("do research:owls");
+    await poll(() => chat.getState().pending).toHaveLength(1);
+    const [{ id, toolCallId }] = chat.getState().pending;
+    research.tools.work.description = "Does something else";
+    await chat.addToolApprovalResponse({ id, approved: true });
+    await poll(() => chat.getState().pending).toMatchObject([{ id: `${toolCallId}#2` }]);
+    expect(work).not.toHaveBeenCalled();
+    const input = { task: "bats" };
+    await chat.addToolApprovalResponse({ id: `${toolCallId}#2`, approved: true, input });
+    await poll(() => lastText(chat)).toMatch(/Found owls$/);
+    expect(work.mock.calls).toMatchObject([[input, {}]]);
+  });
+
+  test.each([false, true])(
+    "backends that use their lead's call ids are answered one by one (background: %s)",
+    async (background) => {
+      const done = [];
+      function far(name) {
+        const model = mockModel(({ body }) =>
+          body.messages.length === 1
+            ? turn.toolCall("work", { name }, { id: "same" })
+            : turn.text(`${name}: ${body.messages.at(-1).tool_call_id}`),
+        );
+        const work = simpleTool(() => done.push(name), { needsApproval: true });
+        const agent = onServer(agentOn(model, { tools: { work } }), {}).remote();
+        return subagent({ agent, description: "Far", background });
+      }
+      const lead = mockModel(({ body }) =>
+        body.messages.length === 1
+          ? turn.toolCalls([
+              { name: "a", input: { task: "Go" }, id: "same" },
+              { name: "b", input: { task: "Go" } },
+            ])
+          : turn.text("Noted"),
+      );
+      const { open } = home(agentOn(lead, { tools: { a: far("a"), b: far("b") } }));
+      const first = await open();
+      await first.sendMessage("Go");
+      await poll(() => first.getState().pending).toHaveLength(2);
+      await first.settled();
+      first.dispose();
+
+      const chat = await open();
+      await poll(() => chat.getState().pending).toHaveLength(2);
+      const [a, b] = chat.getState().pending;
+      expect(new Set(["same", a.id, b.id]).size).toBe(3);
+      await chat.addToolApprovalResponse({ id: b.id, approved: true });
+      await chat.addToolApprovalResponse({ id: a.id, approved: false });
+      await poll(() => Object.values(chat.getState().subagents)).toMatchObject([
+        { text: "a: same", tools: [{ toolCallId: a.toolCallId, state: "output-denied" }] },
+        { text: "b: same", tools: [{ toolCallId: b.toolCallId, state: "output-available" }] },
+      ]);
+      expect(done).toEqual(["b"]);
+    },
+  );
+
+  test("an export has every task, and an import closes those that had not ended", async () => {
+    const end = deferred();
+    const tools = {
+      research: worker(2, ({ step }) => (step === 0 ? "A clue" : end.promise), {
+        background: true,
+      }),
+      job: background(() => ({ pages: 3 }), { toModelOutput: () => "Three pages" }),
+      refund: simpleTool(() => "Refunded", { approver: "supervisor" }),
+    };
+    const gate = deferred();
+    const late = { ...tools, job: { ...tools.job, execute: () => gate.promise } };
+    const { chat } = await setUp(home, late, { maxTaskTurns: 0 });
+    await chat.sendMessage("do research job refund");
+    gate.resolve({ pages: 3 });
+    await poll(() => statusesOf(chat)).toEqual(["running", "done", "waiting"]);
+    await poll(() => chat.getState().tasks[0].subagent?.tools).toHaveLength(2);
+    const { tasks, usage, threadId } = chat.getState();
+    const json = await chat.exportThread();
+    expect(JSON.parse(json).tasks).toMatchObject([
+      { status: "running", subagent: { tools: [{ output: "A clue" }, {}] } },
+      { status: "done", output: { pages: 3 } },
+      { status: "waiting", pending: [{ approver: "supervisor" }] },
+    ]);
+    await chat.newThread();
+    expect(JSON.parse(await chat.exportThread(threadId)).tasks).toHaveLength(3);
+
+    const other = await setUp(inPage, tools);
+    await other.chat.importThread(json);
+    expect(other.chat.getState()).toMatchObject({
+      usage,
+      tasks: [],
+      pending: [],
+      subagents: { [tasks[0].id]: { status: "aborted", tools: [{ output: "A clue" }, {}] } },
+    });
+    await other.chat.sendMessage("And?");
+    const results = other.requests[0].body.messages.filter(({ role }) => role === "tool");
+    expect(results.map(({ content }) => content)).toEqual([
+      expect.stringContaining("outcome is unknown"),
+      "Three pages",
+      expect.stringContaining("outcome is unknown"),
+    ]);
+    const broken = JSON.stringify({ ...JSON.parse(json), tasks: [{ subagent: 7 }] });
+    expect((await failure(other.chat.importThread(broken))).message).toContain("tasks[0].subagent");
+    end.resolve();
+  });
+
   test("a foreground sub-agent whose tool defers becomes a task", async () => {
     const research = worker(1, (_, { defer }) => defer());
     const { chat, task, give } = await setUp(home, { research });
@@ -323,6 +422,21 @@ describe.each([
     expect(task().usage).toMatchObject({ inputTokens: 20, outputTokens: 10 });
     expect(onUsage.mock.calls.filter(([{ purpose }]) => purpose === "subagent")).toHaveLength(2);
   });
+});
+
+test("a page is loading until it has its thread's tasks", async () => {
+  const agent = agentOn(leadModel(), { tools: { job: deferring() } });
+  const { open, storage } = inPage(agent);
+  const first = await open();
+  await first.sendMessage("do job");
+  first.dispose();
+  const chat = createChat({ agent, storage });
+  onTestFinished(chat.dispose);
+  const loaded = new Promise((resolve) =>
+    chat.subscribe((state) => state.messages.length > 0 && !state.loading && resolve(state)),
+  );
+  await chat.settled();
+  expect((await loaded).tasks).toMatchObject([{ status: "waiting" }]);
 });
 
 test.each(DIALECTS)("%s takes a turn that a result began", async (dialect) => {

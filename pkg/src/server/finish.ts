@@ -12,7 +12,7 @@ export async function finishRun(settings: Settings, ended: Ended): Promise<void>
   if ((await callHook(settings, "finish", run)) || !settings.store) return;
   const jobs = new Jobs(databaseOf(settings.store, settings), settings, settings.leaseMs);
   await jobs
-    .add(idOf(run), "finish", run.userId, { state: "closed", value: run })
+    .add(finishIdOf(run), "finish", run.userId, { state: "closed", value: run })
     .then((job) => jobs.retryLater(job))
     .catch(() => {});
 }
@@ -30,7 +30,7 @@ export async function finishStoredRun(
   const jobs = new Jobs(database, settings);
   const result = { ...run.result, messages: run.result.messages.slice(-1) };
   const open: JobData = { state: "open", value: { ...run, result } };
-  const job = await jobs.add(idOf(run), "finish", run.userId, open).catch(() => undefined);
+  const job = await jobs.add(finishIdOf(run), "finish", run.userId, open).catch(() => undefined);
   const hasReturned = await callHook(settings, "finish", run);
   if (!job) return;
   await jobs
@@ -39,6 +39,6 @@ export async function finishStoredRun(
     .catch(() => {});
 }
 
-function idOf({ runId }: Ended): string {
+export function finishIdOf({ runId }: { runId: string }): string {
   return `finish/${runId}`;
 }

@@ -123,7 +123,7 @@ export class Jobs {
   }
 
   /** Delivers what is due: the jobs of processes that have died, and those whose hook threw. */
-  async sweep(): Promise<void> {
+  async sweep(closeTaskRun: (job: Job) => Promise<void>): Promise<void> {
     const { settings } = this;
     const kinds = Object.entries(HOOKS).flatMap(([kind, name]) =>
       !name || settings[name] ? kind : [],
@@ -133,7 +133,9 @@ export class Jobs {
       const due = await this.#call((store) =>
         store.claimJobs(kinds, SWEEP_BATCH, settings.leaseMs),
       );
-      await Promise.all(due.map((job) => this.#take(job)));
+      await Promise.all(
+        due.map((job) => (isOpenTaskRun(job) ? closeTaskRun(job) : this.#take(job))),
+      );
       // Jobs whose hook keeps failing come round again, and must not keep a sweep from ending.
       const hasNew = due.some(({ id }) => !seen.has(id));
       if (due.length < SWEEP_BATCH || !hasNew) return;
@@ -168,8 +170,10 @@ export class Jobs {
   }
 }
 
-export function sweepJobs(settings: Settings, database: Database): Promise<void> {
-  return new Jobs(database, settings, 0).sweep();
+/** Such a job has no value for `onFinish` yet, and only its task says whether the run is over. */
+function isOpenTaskRun(job: Job): boolean {
+  const { state, value } = dataOf<{ taskId?: string }>(job);
+  return job.kind === "finish" && state === "open" && value.taskId !== undefined;
 }
 
 /** For work that belongs to no stored thread. */

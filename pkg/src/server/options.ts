@@ -49,6 +49,8 @@ export interface FinishedRun {
   runId: string;
   userId: string;
   threadId: string | undefined;
+  /** Set if this was a task's run, which wrote no reply. `result.messages` has only its call. */
+  taskId?: string;
   /** Of the last step, if there was one. */
   model: string | undefined;
   usage: Usage;

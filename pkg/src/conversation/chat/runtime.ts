@@ -7,7 +7,7 @@ import { type StateChange, Display, type StateChannel } from "../../shim/run/dis
 import type { Draft } from "../../shim/run/input.js";
 import type { Abilities, ChatState } from "../../shim/run/state.js";
 import { ActiveRun } from "../../shim/run/active-run.js";
-import type { TaskKeeper } from "../../shim/run/task.js";
+import type { Task, TaskKeeper } from "../../shim/run/task.js";
 import type { AgentEvent, Reply } from "../../shim/run/types.js";
 import type { ChatPort, ThreadActions, ThreadBackend } from "../thread/backend.js";
 import type { ChatOperation } from "../thread/chat-rules.js";
@@ -36,8 +36,12 @@ export interface Later {
 export interface ChatTasks {
   /** Of the open thread. */
   keeper(): Promise<TaskKeeper>;
+  /** Resolves once the state has the open thread's. */
+  show(): Promise<void>;
   answer(reply: Reply): Promise<boolean>;
   cancel(id: string): Promise<void>;
+  /** Of every branch, as they are stored now. */
+  read(threadId: string): Promise<Task[]>;
   erase(threadId: string): Promise<void>;
   close(): void;
 }

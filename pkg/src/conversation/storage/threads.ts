@@ -175,7 +175,9 @@ export class StoredThreads implements ThreadBackend, ReplicaContext {
     if (!replica) throw fatal("storage", this.#refusal?.message ?? "The thread was deleted.");
     if (isOpen) this.#keepPlaceholder();
     await replica.save();
-    return exportJson(replica.copy.record.title, replica.snapshot);
+    const { snapshot } = replica;
+    const tasks = await this.host.tasksOf?.(id, snapshot.tree);
+    return exportJson(replica.copy.record.title, snapshot, tasks ?? []);
   }
 
   async importThread(json: string | Blob): Promise<void> {

@@ -13,6 +13,7 @@ import { randomId } from "../../shim/random.js";
 import { callStateOf, closeCall, isOpen, waitsForUser } from "../../shim/run/call-state.js";
 import { withdrawApproval } from "../../shim/run/stored-calls.js";
 import { checkHistory, checkMessages, isObject } from "../../shim/run/input.js";
+import type { Task } from "../../shim/run/task.js";
 import type { ThreadSnapshot } from "../thread/backend.js";
 import { inOrder, nodesOf, pathTo, type Tree, type TreeNode } from "../thread/tree.js";
 import { checkFields } from "./fields.js";
@@ -32,6 +33,8 @@ interface Exported {
   /** Every branch. Siblings are oldest first. */
   messages: (Message & { parentId: string })[];
   queue?: Message[];
+  /** Of every branch, oldest first. */
+  tasks?: readonly Task[];
 }
 
 export interface Imported {
@@ -43,22 +46,26 @@ export interface Imported {
 export function exportJson(
   title: string | undefined,
   { tree, head, queue }: ThreadSnapshot,
+  tasks: readonly Task[],
 ): string {
   const messages = inOrder(nodesOf(tree)).map(({ message, parentId }) => {
     return { ...withoutUnchecked(message), parentId };
   });
   const exported: Exported = { format: FORMAT, version: VERSION, title, head, messages };
-  return JSON.stringify(queue.length > 0 ? { ...exported, queue } : exported, null, 2);
+  if (queue.length > 0) exported.queue = [...queue];
+  if (tasks.length > 0) exported.tasks = tasks.filter(({ messageId }) => tree.nodes.has(messageId));
+  return JSON.stringify(exported, null, 2);
 }
 
 export async function importJson(source: string | Blob): Promise<Imported> {
   const parsed = await readJson(source);
-  const {
-    title,
-    head,
-    messages,
-    queue = [],
-  } = Array.isArray(parsed) ? chain(parsed) : open(parsed);
+  const exported = Array.isArray(parsed) ? chain(parsed) : open(parsed);
+  const { title, head, queue = [], tasks } = exported;
+  let { messages } = exported;
+  if (tasks) {
+    checkMessages(messages, "messages");
+    messages = (await import("./imported-tasks.js")).withTasks(messages, tasks);
+  }
   for (const [name, list] of Object.entries({ messages, queue })) {
     checkMessages(list, name).forEach((message, index) => {
       checkFields(message, `${name}[${index}]`, true);

@@ -1,13 +1,16 @@
 // Every rule of a thread's tasks, for the page and the server alike.
 
+import type { Usage } from "../../../generated/types.js";
 import { MillraceError } from "../../shim/error.js";
 import {
   allToolParts,
   type Author,
   type Message,
+  notesOf,
   type ToolNotes,
   toolNotesOf,
   type ToolPart,
+  withNotes,
   withToolNotes,
 } from "../../shim/message.js";
 import { callStateOf, isOpen } from "../../shim/run/call-state.js";
@@ -37,6 +40,10 @@ export type TaskOperation = { id: string } & (
   /** Takes a queued task, or one that still has the runner `from`. */
   | { op: "claim"; runner: Runner; from?: Runner }
   | { op: "wake" }
+  /** What the run that began it has used by now. */
+  | { op: "noteLead"; usage: Usage }
+  /** What it has used, with a request that was cut after its last checkpoint. */
+  | { op: "count"; usage: Usage }
   // The rest are a runner's reports, and count only while it has the task.
   | { op: "progress"; runner: Runner; call: Message }
   /** Its run has ended, with a result or a pause. */
@@ -60,6 +67,9 @@ export function applyToTask(
   const task = tasks.find(({ id }) => id === operation.id);
   if (operation.op === "begin") return task ? undefined : begin(tasks, operation.task);
   if (operation.op === "wake") return task && { ...task, hasWoken: true };
+  if (operation.op === "count") return task && count(task, operation.usage);
+  if (operation.op === "noteLead")
+    return task?.lead && { ...task, lead: { ...task.lead, usage: operation.usage } };
   if (!task || hasEnded(task)) return undefined;
   switch (operation.op) {
     case "cancel":
@@ -67,6 +77,7 @@ export function applyToTask(
         ...task,
         status: "cancelled",
         runner: undefined,
+        run: undefined,
         call: abandon(task.call, "aborted"),
       };
     case "answer":
@@ -145,10 +156,19 @@ function claim(
   task: TaskRecord,
   { runner, from }: TaskOperation & { op: "claim" },
 ): TaskRecord | undefined {
+  const run = task.run ?? { id: runner.id, earlierUsage: notesOf(task.call).usage };
   if (task.status === "queued")
-    return hasRoom(tasks, task) ? { ...task, status: "running", runner } : undefined;
+    return hasRoom(tasks, task) ? { ...task, status: "running", runner, run } : undefined;
   const isAsSeen = from && task.runner?.id === from.id && task.runner.until === from.until;
-  return isAsSeen ? { ...task, runner, takeovers: (task.takeovers ?? 0) + 1 } : undefined;
+  return isAsSeen ? { ...task, runner, run, takeovers: (task.takeovers ?? 0) + 1 } : undefined;
+}
+
+/** Usage only grows, so a runner that is behind the times takes nothing away. */
+function count(task: TaskRecord, usage: Usage): TaskRecord | undefined {
+  const tokensOf = ({ inputTokens = 0, outputTokens = 0 }: Usage = {}): number =>
+    inputTokens + outputTokens;
+  const isNews = tokensOf(usage) > tokensOf(notesOf(task.call).usage);
+  return isNews ? { ...task, call: withNotes(task.call, { usage }) } : undefined;
 }
 
 /** The first answer to a call counts. */
@@ -204,7 +224,7 @@ function withLater(part: ToolPart, later: ToolNotes["later"]): ToolPart {
 }
 
 function withCall(task: TaskRecord, call: Message): TaskRecord {
-  const changed = { ...task, call, runner: undefined };
+  const changed = { ...task, call, runner: undefined, run: undefined };
   return { ...changed, status: statusOf(changed) };
 }
 

@@ -1,7 +1,9 @@
+import type { Usage } from "../../../generated/types.js";
 import type { Message } from "../../shim/message.js";
 import type { Port } from "../../shim/run/port.js";
 import type { TaskRecord } from "../../shim/run/task.js";
 import type { RunRequest } from "../../shim/run/active-run.js";
+import type { Ledger } from "../../shim/run/usage.js";
 import type { TaskOperation } from "./apply.js";
 
 /** What a page or a server gives the runner of one thread's tasks. */
@@ -22,10 +24,19 @@ export interface TaskHost {
   maxTakeovers?: number;
   /** Whether tasks should be left for another process. */
   isLate?(): boolean;
+  /** For a host that notes the requests of the task's run, so that none is lost with a process. */
+  accountOf?(task: TaskRecord): TaskAccount;
   prepare(task: TaskRecord): Promise<TaskSetting>;
   /** Told of each run, which ends without rejecting. */
   onRun?(run: Promise<void>): void;
   onError(error: unknown): void;
+}
+
+export interface TaskAccount extends Ledger {
+  /** What the run has used under earlier runners, if its requests were noted. */
+  recover(): Promise<Usage | undefined>;
+  /** Tells the app of the run, unless another runner is to go on with it. */
+  close(): Promise<void>;
 }
 
 export interface TaskSetting {
@@ -33,4 +44,6 @@ export interface TaskSetting {
   /** The branch that ends with the task's reply. */
   path: Message[];
   request: Omit<RunRequest, "trigger">;
+  /** Someone counts the run's requests, so they are worth the writes of its account. */
+  isCounted?: boolean;
 }

@@ -11,10 +11,12 @@ import {
 import { randomId } from "../../shim/random.js";
 import { startRun } from "../../shim/run/agent.js";
 import { callStateOf, isOpen } from "../../shim/run/call-state.js";
+import { addUsage } from "../../shim/run/derive.js";
 import type { CallIds, TaskRecord } from "../../shim/run/task.js";
 import type { ActiveRun } from "../../shim/run/active-run.js";
+import { isSpent, usageAround } from "../../shim/tasks/budget.js";
 import { hasRoom, type Runner, type TaskOperation } from "./apply.js";
-import type { TaskHost } from "./host.js";
+import type { TaskAccount, TaskHost } from "./host.js";
 
 /** How often progress is saved, and a cancellation looked for. */
 const TICK_MS = 1_000;
@@ -30,6 +32,8 @@ export class TaskRun {
   #phase: "locking" | "claiming" | "running" = "locking";
   #isLeaving = false;
   #activeRun: ActiveRun | undefined;
+  #account: TaskAccount | undefined;
+  #maxCost: number | undefined;
   /** The call as it was last given to the store, and when. */
   #saved: Message | undefined;
   #savedAt = 0;
@@ -61,7 +65,12 @@ export class TaskRun {
       timer = setInterval(() => this.#tick(), Math.min(TICK_MS, (host.leaseMs ?? Infinity) / 4));
       // A save that hangs must not keep an aborted run ticking.
       signal.addEventListener("abort", () => clearInterval(timer));
-      await this.#carryOut(this.#task as TaskRecord);
+      this.#account = host.accountOf?.(this.#task as TaskRecord);
+      await this.#recoverUsage(this.#task as TaskRecord);
+      if (!signal.aborted) await this.#carryOut(this.#task as TaskRecord);
+      clearInterval(timer);
+      if (this.#isLeaving) await host.apply({ op: "release", id: this.id, runner: this.#runner });
+      await this.#account?.close();
     } catch (error) {
       host.onError(error);
       await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
@@ -79,6 +88,8 @@ export class TaskRun {
       (task.status === "running" || (task.status === "queued" && hasRoom(this.host.tasks(), task)));
     const isLost = this.#phase === "running" && task?.runner?.id !== this.#runnerId;
     if (isLost || (this.#phase === "locking" && !isWanted)) this.abort();
+    else if (task && isSpent(this.#maxCost, usageAround(task, this.host.tasks())))
+      this.#activeRun?.control?.overBudget?.();
   }
 
   /** Stops, and stores nothing more. The next runner goes on from the last checkpoint. */
@@ -106,6 +117,15 @@ export class TaskRun {
     return this.#task?.runner?.id === this.#runnerId;
   }
 
+  /** An earlier runner may have made a request after its last checkpoint. */
+  async #recoverUsage({ id, run, call }: TaskRecord): Promise<void> {
+    this.#saved = call;
+    const noted = run?.id === this.#runnerId ? undefined : await this.#account?.recover();
+    if (!noted) return;
+    const usage = addUsage({ ...run?.earlierUsage }, noted);
+    await this.host.apply({ op: "count", id, usage });
+  }
+
   async #carryOut(task: TaskRecord): Promise<void> {
     const { id, host } = this;
     const { maxTakeovers = Infinity } = host;
@@ -121,14 +141,14 @@ export class TaskRun {
       host.onError(error);
       await this.#report(this.#afterFailure(task, error));
     }
-    if (this.#isLeaving) await host.apply({ op: "release", id, runner: this.#runner });
   }
 
   /** Gives the call as its run leaves it, or nothing if that was aborted. */
   async #runCall(task: TaskRecord): Promise<Message | undefined> {
-    const { port, path, request } = await this.host.prepare(task);
+    const { port, path, request, isCounted } = await this.host.prepare(task);
     const { signal } = this.#controller;
     if (signal.aborted) return undefined;
+    this.#maxCost = port.maxCost;
     // The agent's listener hears of turns, and this is none.
     const activeRun = (this.#activeRun = startRun(
       { ...port, onEvent: undefined },
@@ -139,17 +159,26 @@ export class TaskRun {
         mode: task.mode,
         signal,
         canReset: true,
-        earlierUsage: notesOf(task.call).usage,
+        earlierUsage: usageAround(task, this.host.tasks()),
+        ledger: isCounted ? this.#account : undefined,
         checkpoint: () => this.#checkpoint(),
         lineage: { depth: 0, grants: [], ...request.lineage, ...this.ids, isTask: true },
       },
     ));
+    Object.assign(activeRun, { runId: task.run?.id });
     const { messages } = await activeRun.done;
-    if (signal.aborted) return undefined;
     const call = messages.at(-1) as Message;
+    if (signal.aborted) return void (await this.#countCutRequest(call));
     const hasNotBegun = this.#saved === task.call || call.parts.filter(isToolPart).some(isOpen);
     if (activeRun.failure && hasNotBegun) throw new MillraceError(activeRun.failure);
     return call;
+  }
+
+  /** Nothing else of an aborted run is stored, but its last request has been paid for. */
+  async #countCutRequest(call: Message): Promise<void> {
+    const { usage } = notesOf(call);
+    if (usage && (this.#isLeaving || this.#task?.status === "cancelled"))
+      await this.host.apply({ op: "count", id: this.id, usage });
   }
 
   #afterFailure({ id, rest }: TaskRecord, error: unknown): TaskOperation {

@@ -1,5 +1,6 @@
 // Runs one thread's tasks, in a page or on a server.
 
+import type { Usage } from "../../../generated/types.js";
 import { allToolParts } from "../../shim/message.js";
 import type { CallIds, NewTask, TaskKeeper, TaskRecord } from "../../shim/run/task.js";
 import { hasRoom } from "./apply.js";
@@ -31,6 +32,10 @@ export class TaskRunner implements TaskKeeper {
 
   cancel(id: string): Promise<unknown> {
     return this.host.apply({ op: "cancel", id });
+  }
+
+  noteLead(id: string, usage: Usage): Promise<unknown> {
+    return this.host.apply({ op: "noteLead", id, usage });
   }
 
   subscribe(listener: () => void): () => void {

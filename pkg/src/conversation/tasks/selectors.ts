@@ -4,9 +4,18 @@ import { type Message, notesOf, toolNameOf, toolNotesOf } from "../../shim/messa
 import { isOpen } from "../../shim/run/call-state.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import type { Task, TaskRecord } from "../../shim/run/task.js";
-import { callOf, errorTextOf, isNews, undelivered } from "../../shim/tasks/results.js";
+import type { Reply } from "../../shim/run/types.js";
+import { callOf, errorTextOf, isNews, tasksOn, undelivered } from "../../shim/tasks/results.js";
 import { waitsForAnswer } from "../thread/queue.js";
 import { hasRoom } from "./apply.js";
+
+export const LEFT_BRANCH =
+  "The call belongs to a branch that the user has left. It can be approved once that is shown again.";
+
+/** After an edit or a regeneration the new branch may ask for the same thing, and the user sees only that. */
+export function mayAnswer(task: TaskRecord, reply: Reply, path: readonly Message[]): boolean {
+  return !("approved" in reply && reply.approved) || tasksOn(path, [task]).length > 0;
+}
 
 export function viewOf(task: TaskRecord): Task {
   const { id, messageId, status, call } = task;
@@ -20,6 +29,7 @@ export function viewOf(task: TaskRecord): Task {
     status,
     pending: asked.map((one) => ({ ...one, taskId: id })),
     [isOpen(part) ? "progress" : "output"]: part.output,
+    modelOutput: toolNotesOf(part).modelOutput,
     subagent: toolNotesOf(part).subagent,
     usage: notesOf(call).usage,
     errorText: errorTextOf(part),

@@ -7,10 +7,11 @@ import type { Draft } from "../../shim/run/input.js";
 import type { ModelChoice } from "../../shim/run/options.js";
 import type { Port } from "../../shim/run/port.js";
 import type { RunRequest } from "../../shim/run/active-run.js";
+import type { Task } from "../../shim/run/task.js";
 import type { Reply } from "../../shim/run/types.js";
 import type { TaskRequest, ThreadPage } from "./protocol.js";
 import type { Operation, ThreadRequest, ThreadState } from "./state.js";
-import type { Changed } from "./tree.js";
+import type { Changed, Tree } from "./tree.js";
 
 export interface ChatPort extends Port {
   /** For a backend that keeps the threads. Called at a chat's first subscriber or action. */
@@ -81,6 +82,8 @@ export interface ThreadHost extends DriverHost {
   report(merge: Merge): void;
   /** From a server: its thread, with the operations that it has yet to confirm applied. */
   show(thread: ThreadState, openedId?: string): void;
+  /** The tasks of a thread whose loop runs in the page, of every branch. */
+  tasksOf?(threadId: string, tree: Tree): Promise<Task[]>;
   /** Tells the user that a call had been answered elsewhere before their own answer came. */
   tellOvertaken(): void;
   /** Stops this chat's run, and resolves when it has ended. */

@@ -3,6 +3,7 @@ import { check } from "../../shim/error.js";
 import type { AnyMessage, Message } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
 import type { Thread } from "../../shim/run/state.js";
+import type { Task } from "../../shim/run/task.js";
 import { isHidden } from "../../conversation/thread/actors.js";
 import type { ThreadPage } from "../../conversation/thread/protocol.js";
 import { importJson } from "../../conversation/storage/transfer.js";
@@ -20,6 +21,8 @@ export interface ThreadWithMessages<M extends AnyMessage = Message> extends Thre
   all: (M & { parentId: string })[];
   /** The messages that wait for their turn. */
   queue: M[];
+  /** Those of every branch, oldest first, if it has had any. */
+  tasks?: Task[];
   /** `false` while a person has taken over. */
   autoReply?: false;
   /** Why the last run failed, as its user was told. */
@@ -76,6 +79,7 @@ export function threadsOf(store: ThreadStore, userId: string): UserThreads {
         messages: shown(tree.path),
         all: shown(all),
         queue: shown(queue.map(({ message }) => message)),
+        ...(thread.data.tasks && { tasks: thread.shownTasks }),
         ...(failure && { error: failure }),
         ...(isHandedOff && { autoReply: false }),
       } as ThreadWithMessages<M>;

@@ -5,6 +5,7 @@ import type { AnyMessage, Message, PendingCall } from "../../shim/message.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import { approverOf } from "./change.js";
 import { type Database, RECORD_ONLY } from "./database.js";
+import { waitingIn } from "./task-items.js";
 
 const DEFAULT_LIMIT = 100;
 
@@ -45,9 +46,7 @@ export async function listPending(
     const { head, approvers, run } = thread.data;
     if (!head || !approvers) continue;
     await database.load(thread, head);
-    const ofTasks = thread.tasks.flatMap(({ id: taskId, status, call }) =>
-      status === "waiting" ? pendingOf(call).map((one) => ({ ...one, taskId })) : [],
-    );
+    const ofTasks = thread.isWhole ? waitingIn(thread.tasks, thread.state.tree.path) : [];
     const own = run ? [] : pendingOf(thread.node(head) && thread.message(head));
     for (const call of [...ofTasks, ...own]) {
       const isWanted = approver === undefined || approverOf(call) === approver;

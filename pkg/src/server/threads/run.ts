@@ -252,7 +252,8 @@ export class StoredRun implements LeaseHolder {
     }
     const { onUsage, onFinish } = this.settings;
     // Noting requests costs writes, which are spared if nobody counts them.
-    if (onUsage || onFinish || this.port.hasBudget) activeRun.request.ledger = this.#ledger;
+    if (onUsage || onFinish || this.port.maxCost !== undefined)
+      activeRun.request.ledger = this.#ledger;
     activeRun.request.earlierUsage = await this.#earlierUsage;
     port.onEvent = this.port.onEvent;
     if (activeRun.result) return;

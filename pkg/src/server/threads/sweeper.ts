@@ -2,13 +2,14 @@
 // deletes what has been kept for long enough.
 
 import { callSafely, MillraceError, toFailure } from "../../shim/error.js";
-import { sweepJobs } from "../jobs.js";
+import { dataOf, Jobs } from "../jobs.js";
 import { errorListener, type Settings } from "../options.js";
 import type { ThreadKey } from "../store/types.js";
 import type { Occasion } from "./agents.js";
 import { threadKey } from "./cache.js";
 import { type Database, Unavailable } from "./database.js";
 import type { Operations } from "./operations.js";
+import { StoredAccount, type TaskRunKey } from "./task-accounts.js";
 
 const BATCH = 32;
 /** How many threads are worked on at once, which leaves requests most of a pool. */
@@ -84,7 +85,11 @@ export class Sweeper {
       await Promise.all(Array.from({ length: AT_ONCE }, work));
       if (claimed.length < BATCH) break;
     }
-    if (hasTime()) await sweepJobs(settings, database);
+    if (hasTime()) {
+      await new Jobs(database, settings, 0).sweep((job) =>
+        new StoredAccount(dataOf<TaskRunKey>(job).value, settings, database).close(),
+      );
+    }
     const { retainMs } = settings;
     while (retainMs !== undefined && hasTime()) {
       if ((await database.call((store) => store.expire(retainMs, EXPIRY_BATCH))) < EXPIRY_BATCH)

@@ -1,5 +1,6 @@
 // What a stored thread keeps of its tasks, beside the tasks themselves.
 
+import type { Pending } from "../../../generated/types.js";
 import { nextDueAt, tasksToWakeFor, viewOf } from "../../conversation/tasks/selectors.js";
 import { allToolParts, type Message } from "../../shim/message.js";
 import { pendingOf } from "../../shim/run/pending.js";
@@ -22,11 +23,22 @@ export function taskItemOf(
   return { task, shown: masker.withAllowedCost(viewOf({ ...task, call })), errors };
 }
 
+/** A job is under way whichever branch is shown, but a person is asked only for the visible one. */
+export function waitingIn(
+  tasks: readonly TaskRecord[],
+  path: readonly Message[],
+): (Pending & { taskId: string })[] {
+  const visible = new Set(tasksOn(path, tasks));
+  return tasks.flatMap((task) => {
+    const calls = task.status === "waiting" ? pendingOf(task.call) : [];
+    const wanted = calls.filter(({ deferred }) => deferred ?? visible.has(task));
+    return wanted.map((call) => ({ ...call, taskId: task.id }));
+  });
+}
+
 export function summaryOf(tasks: readonly TaskRecord[], path: readonly Message[]): TaskSummary {
   const dueAt = nextDueAt(tasks);
-  const waiting = tasks.flatMap(({ status, call }) =>
-    status === "waiting" ? pendingOf(call) : [],
-  );
+  const waiting = waitingIn(tasks, path);
   const visible = new Set(tasksOn(path, tasks));
   const unread = new Set(undelivered(path, tasks));
   const mayWake = (task: TaskRecord): boolean =>

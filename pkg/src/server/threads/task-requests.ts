@@ -1,6 +1,7 @@
 // Turns what a page, server code or a runner asks of a task into the task's own operation.
 
 import { type TaskOperation, taskWithCall } from "../../conversation/tasks/apply.js";
+import { LEFT_BRANCH, mayAnswer } from "../../conversation/tasks/selectors.js";
 import type { SharedOperation } from "../../conversation/thread/actors.js";
 import { notFound } from "../../conversation/thread/changes.js";
 import type { TaskRequest } from "../../conversation/thread/protocol.js";
@@ -35,6 +36,7 @@ export function stageForTask(
   const task = taskWithCall(change.tasks, reply.toolCallId);
   if (!task && isServerCode) return undefined;
   if (!task) throw notFound("There is no such task.");
+  if (!mayAnswer(task, reply, change.state.tree.path)) throw notFound(LEFT_BRANCH);
   const by = { author, isServerCode, now: change.now };
   const isTaken = change.applyToTask({ op: "answer", id: task.id, reply, by }, masker);
   if (!isTaken && isServerCode)

@@ -2,7 +2,7 @@
 // may take one over, and none of them holds up the thread's replies.
 
 import type { TaskOperation } from "../../conversation/tasks/apply.js";
-import type { TaskHost, TaskSetting } from "../../conversation/tasks/host.js";
+import type { TaskAccount, TaskHost, TaskSetting } from "../../conversation/tasks/host.js";
 import { TaskRunner } from "../../conversation/tasks/runner.js";
 import { pathTo } from "../../conversation/thread/tree.js";
 import { callSafely, MillraceError, toFailure } from "../../shim/error.js";
@@ -10,13 +10,13 @@ import { pacer } from "../../shim/run/pace.js";
 import type { Port } from "../../shim/run/port.js";
 import type { TaskRecord } from "../../shim/run/task.js";
 import { sequence } from "../../shim/sequence.js";
-import { ledgerFor } from "../ledger.js";
 import { Masker } from "../mask.js";
 import { type ErrorListener, errorListener, type Settings } from "../options.js";
 import { asError } from "../refusal.js";
 import { type Agents, mayLend, type Occasion, requestOf } from "./agents.js";
 import { revealed } from "./checkpoint.js";
 import { type Database, Unavailable } from "./database.js";
+import { StoredAccount } from "./task-accounts.js";
 import type { LoadedThread } from "./thread.js";
 
 const MAX_TAKEOVERS = 3;
@@ -126,6 +126,17 @@ export class ThreadTasks implements TaskHost {
     return !!canLend || (rest?.until ?? 0) <= this.now();
   }
 
+  accountOf({ id: taskId, run }: TaskRecord): TaskAccount {
+    const { userId, id: threadId } = this.thread;
+    const key = { userId, threadId, taskId, runId: run?.id as string };
+    return new StoredAccount(
+      key,
+      this.settings,
+      this.services.database,
+      () => this.thread.isDeleted,
+    );
+  }
+
   async prepare({ id, messageId, requestId = "" }: TaskRecord): Promise<TaskSetting> {
     const { thread } = this;
     this.#lentIds.add(id);
@@ -141,10 +152,15 @@ export class ThreadTasks implements TaskHost {
       threadId: thread.id,
       isHistoryChecked: true,
       pace: pacer(),
-      ledger: this.settings.onUsage && ledgerFor(this.settings, thread.userId),
       lineage: this.#masker.lineage(),
     } as const;
-    return { port, path, request };
+    const { onUsage, onFinish } = this.settings;
+    return {
+      port,
+      path,
+      request,
+      isCounted: !!(onUsage || onFinish) || port.maxCost !== undefined,
+    };
   }
 
   onRun(run: Promise<void>): void {

@@ -3,7 +3,7 @@ import type { ThreadState } from "../../conversation/thread/state.js";
 import { pathTo, type Tree, type TreeNode } from "../../conversation/thread/tree.js";
 import type { Message, MessagePart } from "../../shim/message.js";
 import { pacer } from "../../shim/run/pace.js";
-import type { TaskRecord } from "../../shim/run/task.js";
+import type { Task, TaskRecord } from "../../shim/run/task.js";
 import type { ThreadContents, ThreadRow } from "../store/types.js";
 import {
   emptyData,
@@ -73,6 +73,11 @@ export class LoadedThread {
   /** Oldest first. Only a copy that is whole has them all. */
   get tasks(): TaskRecord[] {
     return this.#taskItems(0).map(({ task }) => task);
+  }
+
+  /** As a page is shown them. */
+  get shownTasks(): Task[] {
+    return this.#taskItems(0).map(({ shown }) => shown);
   }
 
   clone(): LoadedThread {

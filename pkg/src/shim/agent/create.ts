@@ -31,7 +31,7 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
     warm: async (history) => (await loadLoop()).warm(options, history),
     continues: true,
     hasGoals: !!options.goals,
-    hasBudget: options.maxCost !== undefined,
+    maxCost: options.maxCost,
     checksInput: !!options.guardrails?.input?.length,
     async title(messages, given) {
       const { loadTitle, drive } = await loadLoop();

@@ -4,6 +4,7 @@ import type { Usage } from "../../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import { report } from "../error.js";
 import { randomId } from "../random.js";
+import { addUsage } from "../run/derive.js";
 import type { ActiveRun } from "../run/active-run.js";
 import type {
   HelperMeter,
@@ -19,6 +20,10 @@ const meters = new WeakMap<ActiveRun, Meter>();
 export class Meter implements HelperMeter {
   /** The budget of this run, or of one that it works for, is spent. */
   isOverBudget: boolean;
+  /** Whether anyone wants to hear of requests. */
+  readonly isOn: boolean;
+  /** By the lead and all its helpers, under earlier processes too. */
+  readonly spent: Usage;
   readonly #lead: Meter | undefined;
   readonly #price: AgentOptions["price"];
   readonly #listeners: Set<NonNullable<AgentOptions["onUsage"]>>;
@@ -30,7 +35,7 @@ export class Meter implements HelperMeter {
 
   constructor(
     private readonly activeRun: ActiveRun,
-    { price, onUsage }: AgentOptions,
+    { price, onUsage, maxCost }: AgentOptions,
     private readonly onOverBudget: () => void,
   ) {
     const { parent, ledger, threadId = activeRun.display.read().threadId } = activeRun.request;
@@ -46,11 +51,13 @@ export class Meter implements HelperMeter {
     this.#whose = lead
       ? lead.#whose
       : { runId: activeRun.runId, userId: ledger?.userId, threadId: threadId || undefined };
+    this.isOn = !!(lead?.isOn || price || onUsage || this.#ledger || maxCost);
+    this.spent = lead ? lead.spent : { ...activeRun.request.earlierUsage };
   }
 
-  /** Whether anyone wants to hear of requests. */
-  get isOn(): boolean {
-    return !!(this.#price || this.#ledger || this.#listeners.size > 0);
+  /** Like `onUsage`, for this run and the helpers that it starts from now on. */
+  listen(listener: () => unknown): void {
+    this.#listeners.add(listener);
   }
 
   open(
@@ -73,6 +80,7 @@ export class Meter implements HelperMeter {
         const record = usage && recordOf(usage, model);
         if (entry) this.#deliver(() => entry.close(record && structuredClone(record)));
         if (!record) return undefined;
+        addUsage(this.spent, record.usage);
         for (const listener of this.#listeners) {
           this.#deliver(() => listener(structuredClone(record)));
         }

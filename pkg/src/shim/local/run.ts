@@ -330,10 +330,10 @@ class LocalRun extends RunContext implements RunControl {
     if (this.#tools?.inputs.isListening) this.relisten();
   }
 
-  async #readGoal(): Promise<Input> {
+  async #readGoal(isForJudging?: boolean): Promise<Input> {
     const { Goals } = await loadGoals();
     this.#goals ??= new Goals(this, this.#requests, drive);
-    return this.#goals.read();
+    return this.#goals.read(isForJudging);
   }
 
   /** Every input that the `extended` part reads comes from what this returns. */
@@ -352,7 +352,7 @@ class LocalRun extends RunContext implements RunControl {
         return { toolChecked: await tools.check(effect) };
       }
       case "readGoal":
-        return this.#readGoal();
+        return this.#readGoal(true);
       case "checkInput":
         return (await this.#extend()).checkInput(this);
       case "checkOutput": {

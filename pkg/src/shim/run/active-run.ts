@@ -138,6 +138,8 @@ export interface RunControl {
   steer(message: Message): Promise<boolean | "blocked">;
   /** The answer of `ActiveRun.listening` has changed. */
   relisten?(): void;
+  /** A budget that the run shares with others is spent, so it makes no further request. */
+  overBudget?(): void;
 }
 
 /** One run, seen from outside the core. Every event on every surface passes through `emit`. */

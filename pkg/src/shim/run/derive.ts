@@ -11,8 +11,8 @@ import type { ChatState } from "./state.js";
 
 export type Totals = Pick<ChatState, "usage" | "todos" | "context">;
 
-/** What the messages' notes add up to, so that it follows a reload or a change of branch. */
-export function totalsOf(messages: readonly Message[], window: number | undefined): Totals {
+/** What the messages' notes and the tasks add up to, so that it follows a reload or a change of branch. */
+export function totalsOf({ messages, tasks, context: { window } }: ChatState): Totals {
   const usage: Usage = {};
   const totals: Totals = { usage, todos: [], context: window ? { window } : {} };
   for (const message of messages) {
@@ -22,6 +22,7 @@ export function totalsOf(messages: readonly Message[], window: number | undefine
     totals.todos = notes.todos ?? totals.todos;
     if (notes.contextTokens !== undefined) totals.context.tokens = notes.contextTokens;
   }
+  for (const task of tasks) addUsage(usage, task.usage);
   return totals;
 }
 

@@ -17,8 +17,7 @@ export class Display {
   onWithdraw?: (reply: Message) => void;
   #state: ChatState;
   #change: StateChange | undefined;
-  #tasks: ChatState["tasks"] | undefined;
-  #derivedFrom: readonly Message[] | undefined;
+  #derivedFrom: ChatState | undefined;
   /** As last derived. A field that a backend sets itself stands until the messages say otherwise. */
   #derived: Record<string, string> = { pending: "", usage: "{}", todos: "[]" };
 
@@ -32,8 +31,7 @@ export class Display {
       this.#change = undefined;
       this.#state = change(this.#state);
     }
-    const { messages, tasks } = this.#state;
-    if (messages !== this.#derivedFrom || tasks !== this.#tasks) this.#derive();
+    this.#derive();
     return this.#state;
   }
 
@@ -61,10 +59,10 @@ export class Display {
   }
 
   #derive(): void {
-    const { messages, context, tasks } = this.#state;
-    this.#tasks = tasks;
-    const before = this.#derivedFrom;
-    this.#derivedFrom = messages;
+    const { messages, tasks } = this.#state;
+    const before = tasks === this.#derivedFrom?.tasks ? this.#derivedFrom.messages : undefined;
+    if (messages === before) return;
+    this.#derivedFrom = this.#state;
     const last = messages.at(-1);
     const pending = [...pendingOf(last), ...tasks.flatMap((task) => task.pending)];
     this.#setIfNew("pending", pending, pending.map((call) => call.kind + call.id).join());
@@ -75,7 +73,7 @@ export class Display {
       messages.length === before?.length &&
       last.metadata === before.at(-1)?.metadata;
     if (isSameTotal) return;
-    for (const [name, value] of Object.entries(totalsOf(messages, context.window))) {
+    for (const [name, value] of Object.entries(totalsOf(this.#state))) {
       this.#setIfNew(name, value, JSON.stringify(value));
     }
   }

@@ -70,8 +70,8 @@ export interface Port extends Driver {
   lacks?: readonly (keyof Abilities)[];
   /** The backend may forget an `always`, so the chat answers the tool's later approvals. */
   forgetsGrants?: boolean;
-  /** The agent has a `maxCost`, so a takeover must know what its run has spent. */
-  hasBudget?: boolean;
+  /** The agent's. With one, a takeover and a task must know what their run has spent. */
+  maxCost?: number;
   /** The agent has `goals`, or is behind a handler and may have. */
   hasGoals?: boolean;
   /** The agent has input guardrails, which a new message must pass before it may be kept. */

@@ -35,7 +35,7 @@ export interface ChatState<M extends AnyMessage = Message> {
   /** What the user has done on a server's thread that the server has not confirmed, oldest first. */
   unsent: Unsent<M>[];
 
-  /** Summed over the visible messages. */
+  /** Summed over the visible messages and their tasks. */
   usage: Usage;
   /** What the conversation takes of the model's context window. */
   context: { tokens?: number; window?: number };

@@ -2,7 +2,7 @@
 // a run that asks no model carries on with. So it is checked, saved and resumed like any call.
 
 import type { Usage } from "../../../generated/types.js";
-import type { Message, PendingCall, Subagent } from "../message.js";
+import type { Message, PendingCall, Subagent, ToolNotes } from "../message.js";
 
 export type TaskStatus = "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
 
@@ -27,6 +27,8 @@ export interface Task {
   subagent?: Subagent;
   usage?: Usage;
   output?: unknown;
+  /** What the model reads in place of `output`, if that is not kept from the page. */
+  modelOutput?: ToolNotes["modelOutput"];
   errorText?: string;
 }
 
@@ -44,6 +46,10 @@ export interface TaskRecord extends Pick<Task, "id" | "messageId" | "status"> {
   maxTurns: number;
   /** Who runs it. `id` is a fencing token, and a server's lease lapses at `until`. */
   runner?: { id: string; until?: number };
+  /** Its run, which lasts from a claim to an end or a pause, and what it had used before that. */
+  run?: { id: string; earlierUsage?: Usage };
+  /** The run whose `maxCost` it shares, and what that has used itself. */
+  lead?: { runId: string; usage: Usage };
   /** How often it was taken over since it last finished a call. */
   takeovers?: number;
   /** How often in a row its agent could not be started, and when to try again. */
@@ -70,6 +76,8 @@ export interface TaskKeeper {
   /** Resolves once the task is stored. A repeat changes nothing. */
   begin(task: NewTask): Promise<unknown>;
   cancel(id: string): Promise<unknown>;
+  /** Notes what the run that began the task has used. */
+  noteLead(id: string, usage: Usage): Promise<unknown>;
   subscribe(listener: () => void): () => void;
   /** Those of the tasks' runs. */
   readonly ids: CallIds;

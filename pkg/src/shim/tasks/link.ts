@@ -1,6 +1,6 @@
 // Joins a run to its thread's tasks: it hands calls over, and tells the core of their results.
 
-import type { Delivery, Input, ToolOutcome } from "../../../generated/types.js";
+import type { Delivery, Input, ToolOutcome, Usage } from "../../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import type { Tool } from "../agent/tool.js";
 import { messageOf, MillraceError } from "../error.js";
@@ -16,6 +16,7 @@ import { callIn } from "../run/call-notes.js";
 import { pendingOf } from "../run/pending.js";
 import type { CallIds, NewTask, TaskKeeper, TaskRecord } from "../run/task.js";
 import type { ActiveRun } from "../run/active-run.js";
+import { isSpent, tasksBegunBy, usageWith } from "./budget.js";
 import {
   AWAIT_TOOL,
   hasEnded,
@@ -43,7 +44,13 @@ interface LinkedRun {
   activeRun: ActiveRun;
   agent: AgentOptions;
   lineage: CallIds;
+  meter: {
+    readonly spent: Usage;
+    listen(listener: () => unknown): void;
+    markOverBudget(): void;
+  };
   input(input: Input): void;
+  overBudget(): void;
 }
 
 export class TaskLink {
@@ -70,6 +77,8 @@ export class TaskLink {
     for (const { toolCallId } of calls) run.lineage.callIds.add(toolCallId);
     const endings = [keeper.subscribe(() => this.#tell()), shareIds(run.lineage, keeper.ids)];
     void run.activeRun.done.then(() => endings.forEach((end) => end()));
+    if (run.agent.maxCost !== undefined) run.meter.listen(() => this.#shareUsage());
+    this.#checkBudget();
   }
 
   /** It is the same list for as long as the same results wait. */
@@ -92,6 +101,11 @@ export class TaskLink {
     if (this.#tasks().length === 0) return;
     for (const [name, tool] of Object.entries(this.#tools))
       if (!tools.has(name)) tools.set(name, tool);
+  }
+
+  /** Whether the branch still waits for a result. */
+  get isWaiting(): boolean {
+    return !this.#tasks().every(hasEnded);
   }
 
   has(id: string): boolean {
@@ -124,7 +138,7 @@ export class TaskLink {
   }
 
   #taskFor(part: ToolPart, how: HandOver, mode: string | undefined): NewTask {
-    const { agent, activeRun } = this.run;
+    const { agent, activeRun, meter } = this.run;
     const { maxRunningTasks = DEFAULT_MAX_RUNNING, maxTaskTurns = DEFAULT_MAX_TURNS } = agent;
     const id = part.toolCallId;
     const call: Message = {
@@ -143,6 +157,9 @@ export class TaskLink {
       mode,
       maxRunning: isLimited ? bounded(maxRunningTasks) : undefined,
       maxTurns: bounded(maxTaskTurns),
+      ...(agent.maxCost !== undefined && {
+        lead: { runId: activeRun.runId, usage: { ...meter.spent } },
+      }),
     };
   }
 
@@ -170,6 +187,30 @@ export class TaskLink {
     if (this.run.activeRun.result) return;
     const deliveries = this.deliveries();
     if (deliveries !== this.#told) this.run.input({ deliveries: (this.#told = deliveries) });
+    this.#checkBudget();
+  }
+
+  async #shareUsage(): Promise<void> {
+    this.#checkBudget();
+    const begun = this.#begun();
+    const last = begun.at(-1);
+    if (!last || begun.every(hasEnded)) return;
+    // A store that fails has said so, and the next request's note makes up for this one.
+    await this.keeper.noteLead(last.id, { ...this.run.meter.spent }).catch(() => {});
+  }
+
+  /** The core counts only the run's own requests, and not those of the tasks that it began. */
+  #checkBudget(): void {
+    const { agent, meter } = this.run;
+    const begun = this.#begun();
+    if (begun.length === 0 || !isSpent(agent.maxCost, usageWith(meter.spent, begun))) return;
+    // After a takeover this comes before there is a core, which then starts from the meter's mark.
+    meter.markOverBudget();
+    this.run.overBudget();
+  }
+
+  #begun(): TaskRecord[] {
+    return tasksBegunBy(this.run.activeRun.runId, this.keeper.tasks());
   }
 }
 

@@ -51,17 +51,21 @@ export function reportOf(task: TaskRecord, isServed: boolean): TaskReport {
     const text = `${name} is ${status}. You will be given its result when it ends.`;
     return { output: { taskId, status }, modelOutput: { text } };
   }
+  // The reply still has the call as the model wrote it.
+  const correction = toolNotesOf(part).corrected
+    ? `\nIts input was changed by the person who approved it, to: ${JSON.stringify(part.input)}`
+    : "";
   if (status === "done") {
     const { output } = part;
     const own = toolNotesOf(part).modelOutput;
     const result = own?.text ?? (typeof output === "string" ? output : JSON.stringify(output));
     return {
       output: { taskId, status, output },
-      modelOutput: { ...own, text: `${name} is done. Its result:\n${result}` },
+      modelOutput: { ...own, text: `${name} is done. Its result:\n${result}${correction}` },
     };
   }
   const errorText = errorTextOf(part);
-  const text = `${name} ${status === "failed" ? "failed" : "was cancelled"}. ${errorText}`;
+  const text = `${name} ${status === "failed" ? "failed" : "was cancelled"}. ${errorText}${correction}`;
   return isServed
     ? { output: { taskId, status }, modelOutput: { text, isPrivate: true } }
     : { output: { taskId, status, errorText }, modelOutput: { text } };
@@ -73,7 +77,8 @@ export function errorTextOf(part: ToolPart): string | undefined {
   return `The call was denied, and did not run.${reason ? ` The reason: ${reason}` : ""}`;
 }
 
-function deliveredIn(message: Message): string[] {
+/** The ids of the tasks whose results this message holds. */
+export function deliveredIn(message: Message): string[] {
   let ids = deliveredByMessage.get(message);
   if (!ids) {
     ids = message.parts.filter(isToolPart).flatMap((part) => {

@@ -10,7 +10,7 @@ export type { CrashReport, CrashScenario };
 /**
  * Plays a scenario once, and then once for each of its saves: it kills the chat there, opens a new
  * one on what was stored, and goes on. It reports each tool that ran more often than in the first
- * play, unless that is `idempotent`, and each message, answer, result or reply that was lost.
+ * play, unless that is `idempotent`, and each message, answer, result, reply, mode or goal that was lost.
  *
  * @example
  * const { problems } = await crashTest({ agent, messages: ["Refund order 7"], answer: () => ({ approved: true }) });
@@ -57,6 +57,10 @@ function lossesIn(state: ChatState, first: ChatState): string[] {
   const losses = state.error ? [`The run failed: ${state.error.message}`] : [];
   if (!state.error && isAnswered(first) && !isAnswered(state))
     losses.push("The last reply was never finished.");
+  if (state.mode !== first.mode)
+    losses.push(`The mode is "${state.mode}", and "${first.mode}" without a crash.`);
+  if (state.goal?.status !== first.goal?.status)
+    losses.push(`The goal is ${state.goal?.status}, and ${first.goal?.status} without a crash.`);
   const results = allToolParts(state.messages).flatMap((part) => {
     const output = toolNameOf(part) === AWAIT_TOOL && (part.output as TaskReport["output"]);
     return output && hasEnded(output) ? output.taskId : [];

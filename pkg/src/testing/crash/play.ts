@@ -91,6 +91,7 @@ export class Play {
   }
 
   async #converse(chat: Chat): Promise<ChatState | "killed"> {
+    const { goal } = this.scenario;
     for (;;) {
       await chat.settled();
       if (chat !== this.#chat) return "killed";
@@ -100,7 +101,9 @@ export class Play {
       const call = state.pending[0] ?? deferredIn(state);
       const known = [...state.messages, ...state.queue].map(({ id }) => id);
       const index = this.scenario.messages.findIndex((_, at) => !known.includes(messageIdOf(at)));
-      if (call) await this.#answer(chat, call);
+      if (goal !== undefined && !state.goal)
+        await this.#confirm(chat, "The goal", chat.setGoal(goal));
+      else if (call) await this.#answer(chat, call);
       else if (!state.tasks.every(hasEnded)) await nextChange(chat);
       else if (state.queue.length > 0) await chat.sendQueued();
       else if (index >= 0) await this.#say(chat, index);

@@ -4,7 +4,9 @@ import type { ChatState } from "../../shim/run/state.js";
 import type { Agent } from "../../shim/run/types.js";
 
 export type CrashAnswer =
-  { approved: boolean; reason?: string } | { output: unknown } | { errorText: string };
+  | { approved: boolean; reason?: string; input?: unknown }
+  | { output: unknown }
+  | { errorText: string };
 
 /**
  * A conversation for `crashTest` to play.
@@ -20,6 +22,8 @@ export interface CrashScenario {
   agent: Agent | (() => Awaitable<Agent>);
   /** What the user says, each once all before it is done. */
   messages: readonly string[];
+  /** Is set before the first message. The agent needs `goals`. */
+  goal?: string;
   /** Answers each approval, question and deferred call. */
   answer?(call: PendingCall): Awaitable<CrashAnswer>;
   /** The app's own check of how a play ended. What it throws is a problem. */

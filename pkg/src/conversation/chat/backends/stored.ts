@@ -20,10 +20,16 @@ export function openStored(runtime: Runtime): void {
   const host: ThreadHost = {
     ...chatHost,
     report(merge) {
-      // If the download fails, the next report or task tries again.
-      if (!runtime.pageTasks && port.initial && hasTasks(merge.tree))
-        openTasks(runtime).catch(() => {});
+      const isOpening = merge.openedId !== undefined;
+      if ((isOpening || !runtime.pageTasks) && port.initial && hasTasks(merge.tree)) {
+        const showing = openTasks(runtime).then((tasks) => tasks.show());
+        // If the download fails, the next report or task tries again.
+        host[isOpening ? "load" : "track"](showing).catch(() => {});
+      }
       chatHost.report(merge);
+    },
+    async tasksOf(threadId, tree) {
+      return port.initial && hasTasks(tree) ? (await openTasks(runtime)).read(threadId) : [];
     },
     emit(event) {
       if (event.type === "thread.deleted")

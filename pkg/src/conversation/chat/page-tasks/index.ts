@@ -1,6 +1,6 @@
 // The tasks of a chat whose loop runs in the page. This loads with the first that a thread has.
 
-import { MillraceError, report } from "../../../shim/error.js";
+import { fatal, MillraceError, report } from "../../../shim/error.js";
 import { callIn } from "../../../shim/run/call-notes.js";
 import { callStateOf } from "../../../shim/run/call-state.js";
 import type { Port } from "../../../shim/run/port.js";
@@ -11,7 +11,7 @@ import { memoryStorage } from "../../storage/memory.js";
 import { taskScopeOf } from "../../storage/task-scope.js";
 import type { ChatStorage, Tabs } from "../../storage/types.js";
 import { taskWithCall } from "../../tasks/apply.js";
-import { tasksToWakeFor, viewOf } from "../../tasks/selectors.js";
+import { LEFT_BRANCH, mayAnswer, tasksToWakeFor, viewOf } from "../../tasks/selectors.js";
 import { showTasks } from "../../tasks/show.js";
 import { BUSY } from "../../thread/changes.js";
 import type { ChatTasks, Runtime } from "../runtime.js";
@@ -54,6 +54,11 @@ export class PageTasks implements ChatTasks, Page {
     return thread.runner;
   }
 
+  async show(): Promise<void> {
+    await this.keeper();
+    this.changed();
+  }
+
   /** Resolves to whether the call was a task's. */
   async answer(reply: Reply): Promise<boolean> {
     const thread = this.#open();
@@ -66,6 +71,8 @@ export class PageTasks implements ChatTasks, Page {
       await thread.refresh();
       const task = taskWithCall(thread.tasks(), toolCallId);
       if (!task && !isBeginning) return false;
+      if (task && !mayAnswer(task, reply, this.runtime.read().messages))
+        throw fatal("invalid_options", LEFT_BRANCH);
       try {
         if (task) return (await thread.apply({ op: "answer", id: task.id, reply }), true);
       } catch (error) {
@@ -77,6 +84,20 @@ export class PageTasks implements ChatTasks, Page {
 
   async cancel(id: string): Promise<void> {
     await this.#open().runner.cancel(id);
+  }
+
+  async read(threadId: string): Promise<Task[]> {
+    // One that has not been open has no tree, and so runs nothing.
+    const open = this.#threads.get(threadId);
+    const thread = open ?? new ThreadTasks(this, threadId);
+    try {
+      await thread.refresh();
+    } catch (error) {
+      // An export is most wanted while the storage fails, and this page has what it last read.
+      if (!open) throw error;
+    }
+    if (!open) thread.close();
+    return thread.tasks().map(viewOf);
   }
 
   async erase(threadId: string): Promise<void> {

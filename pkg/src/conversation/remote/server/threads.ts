@@ -135,11 +135,18 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
 
   async exportThread(id: string = this.#open.id): Promise<string> {
     const { exportJson } = await import("../../storage/transfer.js");
-    if (id === this.#open.id)
-      return exportJson(this.#open.confirmed.latest.title, this.host.snapshot());
-    const { title, tree, queue, selection } = (await this.#read(id)).state;
+    if (id === this.#open.id) {
+      const { latest, tasks } = this.#open.confirmed;
+      return exportJson(latest.title, this.host.snapshot(), tasks);
+    }
+    const { state, tasks } = await this.#read(id);
+    const { title, tree, queue, selection } = state;
     const head = headOf(tree) || undefined;
-    return exportJson(title, { tree, head, queue: queue.map(({ message }) => message), selection });
+    return exportJson(
+      title,
+      { tree, head, queue: queue.map(({ message }) => message), selection },
+      tasks,
+    );
   }
 
   async importThread(): Promise<void> {

@@ -1,0 +1,207 @@
+// Every sum of usage has a task's requests in it, and a run shares its `maxCost` with its tasks.
+
+import { memoryStore } from "millrace/server";
+import { crashTest, mockModel, turn } from "millrace/testing";
+import { subagent } from "millrace/tools";
+import { describe, expect, test } from "vitest";
+import { cluster } from "../server/support.js";
+import { agentOn, deferred, never, simpleTool } from "../support/agent.js";
+import { inPage, onServer, setUp } from "./homes.js";
+import { lastText, leadModel, poll, statusesOf, worker } from "./support.js";
+
+/** So a cost is a count of requests. */
+const price = () => 1;
+const done = () => "done";
+const sumOf = (holders, field) => holders.reduce((sum, { usage }) => sum + usage[field], 0);
+const totalOf = (holders) =>
+  Object.fromEntries(
+    ["inputTokens", "outputTokens", "cost"].map((field) => [field, sumOf(holders, field)]),
+  );
+
+function held() {
+  const model = mockModel(() => turn.hold("x".repeat(400)));
+  return subagent({ agent: agentOn(model), description: "", background: true });
+}
+
+describe.each([
+  ["in a page", inPage],
+  ["on a server", (agent) => onServer(agent, { store: memoryStore(), allow: ["cost"] })],
+])("%s", (_, home) => {
+  async function billed(tools, options, before) {
+    const records = [];
+    const onUsage = (record) => void records.push(record);
+    return { records, ...(await setUp(home, tools, { price, onUsage, ...options }, before)) };
+  }
+
+  test("`state.usage` is the sum of the records, through a pause and a reload", async () => {
+    const job = worker(1, done, { background: true, tool: { needsApproval: true } });
+    const { chat, records, open } = await billed({ job });
+    await chat.sendMessage("do job:owls");
+    await poll(() => chat.getState().pending).toHaveLength(1);
+    await chat.addToolApprovalResponse({ id: chat.getState().pending[0].id, approved: true });
+    await poll(() => lastText(chat)).toMatch(/Found owls$/);
+    await poll(() => chat.getState().status).toBe("ready");
+    await chat.settled();
+    expect(records).toHaveLength(5);
+    expect(chat.getState().usage).toMatchObject(totalOf(records));
+    chat.dispose();
+    const next = await open();
+    await poll(() => next.getState().usage).toMatchObject(totalOf(records));
+  });
+
+  test("the request that a cancellation cuts is counted", async () => {
+    const { chat, task, records } = await billed({ job: held() });
+    await chat.sendMessage("do job");
+    await poll(() => task()?.subagent?.text).toHaveLength(400);
+    await chat.cancelTask(task().id);
+    await poll(() => records).toHaveLength(3);
+    await poll(() => chat.getState().usage).toMatchObject({ ...totalOf(records), estimated: true });
+  });
+
+  test("a run and its tasks share one `maxCost`", async () => {
+    const gate = deferred();
+    const job = worker(20, () => gate.promise, { background: true });
+    const options = { maxCost: 10, maxTaskTurns: 0, maxRunningTasks: 1 };
+    const { chat, records } = await billed({ job }, options);
+    await chat.sendMessage("do job:a job:b job:c");
+    gate.resolve();
+    await poll(() => statusesOf(chat)).toEqual(["failed", "failed", "failed"]);
+    expect([records.length, job.requests.length]).toEqual([10, 8]);
+  });
+
+  test("tasks side by side pass it by at most what is under way", async () => {
+    const gate = deferred();
+    const job = worker(20, () => gate.promise, { background: true });
+    const { chat, records } = await billed({ job }, { maxCost: 12, maxTaskTurns: 0 });
+    await chat.sendMessage("do job:a job:b job:c");
+    gate.resolve();
+    await poll(() => statusesOf(chat)).toEqual(["failed", "failed", "failed"]);
+    expect(records.length).toBeGreaterThanOrEqual(12);
+    expect(records.length).toBeLessThanOrEqual(12 + 2);
+  });
+
+  test("a run ends as `max-cost` once its tasks have spent it, and the next has its own", async () => {
+    const gate = deferred();
+    const tools = {
+      job: worker(20, done, { background: true }),
+      slow: simpleTool(() => gate.promise),
+    };
+    const { chat, requests, results } = await billed(tools, { maxCost: 4, maxTaskTurns: 0 });
+    const sending = chat.sendMessage("do job slow");
+    await poll(() => statusesOf(chat)).toEqual(["failed"]);
+    gate.resolve();
+    await sending;
+    expect(chat.getState().messages[1].metadata.millrace.reason).toBe("max-cost");
+    expect([requests.length, tools.job.requests.length]).toEqual([1, 3]);
+    await chat.sendMessage("And?");
+    expect(results()).toEqual([expect.stringMatching(/failed.*max-cost/)]);
+  });
+});
+
+test("no crash of a page gives a sub-agent its own `maxCost` anew", async () => {
+  let job;
+  const agent = () => {
+    job = worker(20, done, { background: true, maxCost: 3 });
+    return agentOn(leadModel(), { price, tools: { job } });
+  };
+  // The request that the crash cut off is made again.
+  const check = () => expect([3, 4]).toContain(job.requests.length);
+  expect((await crashTest({ agent, messages: ["do job"], check })).problems).toEqual([]);
+}, 60_000);
+
+describe("a handler", () => {
+  function billed(tools, agentOptions) {
+    const records = [];
+    const onUsage = (record) => void records.push(record);
+    const world = cluster(
+      { fetch: leadModel() },
+      { price, tools, ...agentOptions },
+      { onUsage, leaseMs: 1_000, allow: ["cost"], onError() {} },
+    );
+    const jobs = () => world.store.readJobs("");
+    async function dieInRequest() {
+      const dying = world.process({ onFinish() {} });
+      await dying.say("do job");
+      const noted = async () => (await jobs()).map(({ data }) => JSON.parse(data).value.usage);
+      await poll(async () => (await noted()).some((usage) => usage?.outputTokens >= 90)).toBe(true);
+      dying.link.isDown = true;
+    }
+    return {
+      ...world,
+      records,
+      jobs,
+      dieInRequest,
+      ofTasks: () => world.finished.filter(({ taskId }) => taskId),
+      ofSubagents: () => records.filter(({ purpose }) => purpose === "subagent"),
+    };
+  }
+
+  test("tells `onFinish` of each run of a task that asked a model", async () => {
+    const tools = {
+      job: worker(1, done, { background: true, tool: { needsApproval: true } }),
+      plain: simpleTool(done, { background: true }),
+    };
+    const world = billed(tools, { maxTaskTurns: 0 });
+    const { handler, say } = world.process();
+    await say("do job:owls plain");
+    await poll(() => handler.pending()).toHaveLength(1);
+    const [{ toolCallId, taskId }] = await handler.pending();
+    await poll(world.ofTasks).toHaveLength(1);
+    await handler.thread(world.userId, "t").answer(toolCallId, { approved: true });
+    await poll(world.ofTasks).toMatchObject([
+      { taskId, threadId: "t", model: "test", result: { status: "paused" } },
+      { taskId, result: { status: "complete", text: "Found owls" } },
+    ]);
+    expect(totalOf(world.finished)).toEqual(totalOf(world.records));
+    for (const { runId, usage } of world.finished)
+      expect(usage).toMatchObject(totalOf(world.records.filter((one) => one.runId === runId)));
+    await poll(world.jobs).toEqual([]);
+  });
+
+  test("counts the request of a process that has died, in the task and in `onFinish`", async () => {
+    const model = mockModel([turn.hold("x".repeat(400)), turn.text("Found")]);
+    const job = subagent({ agent: agentOn(model), description: "", background: true });
+    const world = billed({ job });
+    await world.dieInRequest();
+    const { handler } = world.process();
+    await poll(async () => (await handler.sweep(), world.ofTasks())).toHaveLength(1);
+    expect(world.ofSubagents()).toHaveLength(2);
+    const usage = { ...totalOf(world.ofSubagents()), estimated: true };
+    expect(world.ofTasks()).toMatchObject([{ usage }]);
+    expect((await world.stored()).tasks).toMatchObject([{ status: "done", usage }]);
+  });
+
+  test("holds it against `maxCost`", async () => {
+    const model = mockModel([turn.hold("x".repeat(400)), turn.text("Found")]);
+    const job = subagent({ agent: agentOn(model), description: "", background: true });
+    const world = billed({ job }, { maxCost: 3 });
+    await world.dieInRequest();
+    const { handler } = world.process();
+    await poll(async () => (await handler.sweep(), world.ofTasks())).toMatchObject([
+      { usage: { cost: 1 }, result: { status: "error" } },
+    ]);
+    expect(model.requests).toHaveLength(1);
+  });
+
+  test("tells of a task whose process died and whose thread was then deleted", async () => {
+    const world = billed({ job: held() });
+    await world.dieInRequest();
+    await world.threads.delete("t");
+    const { handler } = world.process();
+    await poll(async () => (await handler.sweep(), world.ofTasks())).toMatchObject([
+      { usage: { cost: 1, estimated: true }, result: { status: "aborted" } },
+    ]);
+    expect(new Set(world.ofSubagents().map(({ id }) => id)).size).toBe(1);
+  });
+
+  test("tells of a task again if its process died in `onFinish`", async () => {
+    const world = billed({ job: worker(1, done, { background: true }) }, { maxTaskTurns: 0 });
+    const told = deferred();
+    const dying = world.process({ onFinish: (run) => run.taskId && (told.resolve(run), never) });
+    await dying.say("do job");
+    const run = await told.promise;
+    dying.link.isDown = true;
+    const { handler } = world.process();
+    await poll(async () => (await handler.sweep(), world.ofTasks())).toEqual([run]);
+  });
+});
