@@ -31,7 +31,8 @@ export function toJson(body: object): string {
   if (!(messages instanceof WrittenMessages)) return stringify(body);
   // With `messages` as the last field, the JSON ends in its empty list.
   const start = stringify({ ...others, messages: [] }).slice(0, -"]}".length);
-  return `${start}${messages.items.join()}]}`;
+  // `join` would copy the whole history, which `fetch` is about to do anyway.
+  return `${messages.items.reduce((json, item, at) => json + (at ? "," : "") + item, start)}]}`;
 }
 
 /** Half an emoji becomes U+FFFD, since many servers refuse one. Only a lone half is ever escaped. */
