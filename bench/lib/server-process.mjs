@@ -1,4 +1,4 @@
-// One server under measurement: Millrace with or without a store, or the AI SDK's stateless route.
+// One server under measurement: Millrace with or without a store, the AI SDK's stateless route, or a floor.
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { serve } from "srvx";
@@ -33,11 +33,20 @@ const routes = {
       return streamText({ model, messages }).toUIMessageStreamResponse();
     };
   },
+  /** Passes the provider's bytes on as they come, and parses nothing. */
+  pipe: () => async (request) => new Response((await askModel(request)).body),
+  /** Sends them all at the end. No route that reads its provider through `fetch` can go lower. */
+  read: () => async (request) => new Response(await (await askModel(request)).arrayBuffer()),
 };
 
-const fetch = await routes[kind]();
+async function askModel(request) {
+  const { messages } = await request.json();
+  const body = JSON.stringify({ messages: [{ content: messages.at(-1).parts[0].text }] });
+  return fetch(baseURL, { method: "POST", body });
+}
+
 const server = serve({
-  fetch,
+  fetch: await routes[kind](),
   port: 0,
   hostname: "127.0.0.1",
   silent: true,

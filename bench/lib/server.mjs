@@ -11,15 +11,20 @@ import pg from "pg";
 import { startPostgres } from "../../scripts/lib/postgres.mjs";
 import { ensureNewerNode } from "../../scripts/lib/toolchain.mjs";
 import { folder } from "./harness.mjs";
+import { printTable } from "./report.mjs";
 
 const REPLIES = 300;
 const DELTA_MS = 50;
 const DELTAS = 400;
 /** The replies begin evenly over this long, so that all of them are under way for most of the time. */
 const RAMP_MS = 4_000;
+/** As many deltas, from a model that does not pause. Reads and writes then cost next to nothing. */
+const BURSTS = { replies: 30, deltas: 4_000 };
 const STOPS = 20;
 /** Threads that are in the tables before the first reply, a hundred for each user. */
 const IDLE_THREADS = 200_000;
+/** Ours, the AI SDK's, or the provider's own. */
+const DELTA_RECORD = /^data: \{(?:"type":"text.delta"|"id":"c").*"(\d+)@(\d+) "/;
 
 /** @returns {Promise<import("./endurance.mjs").Check[]>} */
 export async function measureServer() {
@@ -34,10 +39,16 @@ export async function measureServer() {
     };
     return Promise.all([start(), start()]);
   }
+  const stopAll = () =>
+    Promise.all(children.splice(0).map((child) => child.kill() && once(child, "exit")));
+  const pidsOf = (servers, place) => [
+    ...servers.map(({ pid }) => pid),
+    ...(place === database.url ? familyOf(database.pid()) : []),
+  ];
   try {
     await fillTables(database.url);
     const ours = await startTwo("millrace", database.url);
-    const pids = () => [...ours.map(({ pid }) => pid), ...familyOf(database.pid())];
+    const pids = () => pidsOf(ours, database.url);
     const alone = await crowd(pids, (index, deltas) => reply(ours, index, deltas, false));
     const stops = [];
     const watched = await crowd(pids, async (index, deltas) => {
@@ -48,21 +59,47 @@ export async function measureServer() {
     const slowestStop = Math.max(...(await Promise.all(stops)));
     const growth = await growthOfTurn(ours[0].url, database.url);
 
-    const stockCrowd = async (servers, pids = () => servers.map(({ pid }) => pid)) => {
-      const result = await crowd(pids, async (index, deltas) => {
+    await stopAll();
+
+    /** Each route has new processes, so that none is warmer than another. */
+    async function costOf(kind, place, load) {
+      const servers = await startTwo(kind, place);
+      const ask = async (index, deltas) => {
         const body = { id: "t", messages: [asking(deltas)] };
         return [await read(`${servers[index % 2].url}ai-sdk`, randomUUID(), body, deltas)];
-      });
-      if (result.wrong > 0) throw new Error("A route for the AI SDK did not give its replies.");
-      return result;
-    };
-    const stored = await stockCrowd(ours, pids);
-    const stateless = await stockCrowd(await startTwo("millrace", ""));
-    const peer = await stockCrowd(await startTwo("ai-sdk", folder));
-    console.log(
-      `CPU for each delta: ${alone.cpu.toFixed(0)} µs with PostgreSQL, ${watched.cpu.toFixed(0)} µs with a ` +
-        `second reader on the other process, and ${peer.cpu.toFixed(0)} µs for the AI SDK. ` +
-        `Through handler.aiSdk: ${stored.cpu.toFixed(0)} µs with PostgreSQL, and ${stateless.cpu.toFixed(0)} µs with no store.`,
+      };
+      const { cpu, wrong } = await crowd(() => pidsOf(servers, place), ask, load);
+      if (wrong > 0) throw new Error(`The route "${kind}" did not give its replies.`);
+      await stopAll();
+      return cpu;
+    }
+    const stored = await costOf("millrace", database.url);
+    const stateless = await costOf("millrace", "");
+    const peer = await costOf("ai-sdk", folder);
+    const piped = await costOf("pipe", "");
+    const onlyRead = await costOf("read", "");
+    model.isPaced = false;
+    const burst = await costOf("millrace", "", BURSTS);
+    const peerBurst = await costOf("ai-sdk", folder, BURSTS);
+    const costs = [
+      ["The AI SDK's stateless route", peer],
+      ["Our own route, with PostgreSQL", alone.cpu],
+      ["The same, with a second reader on the other process", watched.cpu],
+      ["handler.aiSdk, with PostgreSQL", stored],
+      ["handler.aiSdk, with no store", stateless],
+      ["Floor: piping the provider's bytes", piped],
+      ["Floor: only reading them", onlyRead],
+      ["In bursts: the AI SDK's stateless route", peerBurst, peerBurst],
+      ["In bursts: handler.aiSdk, with no store", burst, peerBurst],
+    ];
+    printTable(
+      "Server CPU for each delta",
+      ["Route", "Time", "Against the AI SDK"],
+      costs.map(([name, cpu, base = peer]) => [
+        name,
+        `${cpu.toFixed(1)} µs`,
+        `${(cpu / base).toFixed(2)}×`,
+      ]),
     );
     return [
       {
@@ -87,19 +124,25 @@ export async function measureServer() {
         name: "Server CPU for each delta, against the AI SDK's",
         unit: "%",
         target: 50,
-        figure: (100 * alone.cpu) / peer.cpu,
+        figure: (100 * alone.cpu) / peer,
       },
       {
         name: "The same through handler.aiSdk",
         unit: "%",
         target: 50,
-        figure: (100 * stored.cpu) / peer.cpu,
+        figure: (100 * stored) / peer,
       },
       {
         name: "The same through handler.aiSdk, with no store",
         unit: "%",
         target: 10,
-        figure: (100 * stateless.cpu) / peer.cpu,
+        figure: (100 * stateless) / peer,
+      },
+      {
+        name: "The same with no store, when deltas come in bursts",
+        unit: "%",
+        target: 10,
+        figure: (100 * burst) / peerBurst,
       },
       // Counters in the records gain a digit.
       {
@@ -116,7 +159,7 @@ export async function measureServer() {
       },
     ];
   } finally {
-    for (const child of children) child.kill();
+    await stopAll();
     model.close();
     await database.close();
   }
@@ -142,7 +185,7 @@ async function fillTables(connectionString) {
 }
 
 /** Runs all the replies, after a short round that warms the compilers. */
-async function crowd(pids, begin) {
+async function crowd(pids, begin, load = { replies: REPLIES, deltas: DELTAS }) {
   const round = (count, deltas) =>
     Promise.all(
       Array.from({ length: count }, (_, at) =>
@@ -151,8 +194,8 @@ async function crowd(pids, begin) {
     );
   await round(50, 40);
   const before = cpuMicroseconds(pids());
-  const replies = await round(REPLIES, DELTAS);
-  const cpu = (cpuMicroseconds(pids()) - before) / (REPLIES * DELTAS);
+  const replies = await round(load.replies, load.deltas);
+  const cpu = (cpuMicroseconds(pids()) - before) / (load.replies * load.deltas);
   const lags = replies.flatMap((readers) => readers.at(-1).lags).sort((a, b) => a - b);
   const wrong = replies.filter((readers) => readers.some(({ isWhole }) => !isWhole)).length;
   return { cpu, wrong, lag: lags[Math.floor(lags.length * 0.95)] };
@@ -179,8 +222,8 @@ async function stoppedReply(servers, index) {
   const { lags, isWhole } = await reading;
   const elapsed = performance.now() - start;
   await stopping;
-  if (isWhole || lags.length === 0) throw new Error("A reply was not stopped while it streamed.");
-  return elapsed;
+  // A reply that was not stopped while it streamed fails the check.
+  return isWhole || lags.length === 0 ? Infinity : elapsed;
 }
 
 function asking(deltas) {
@@ -206,7 +249,7 @@ async function read(url, user, body, deltas, onOpen) {
     const lines = (rest + text).split("\n");
     rest = lines.pop();
     for (const line of lines) {
-      const [, number, sentAt] = /^data: \{"type":"text.delta".*"(\d+)@(\d+) "/.exec(line) ?? [];
+      const [, number, sentAt] = DELTA_RECORD.exec(line) ?? [];
       if (!number) continue;
       isInOrder &&= Number(number) === lags.length;
       lags.push(Date.now() - Number(sentAt));
@@ -263,17 +306,21 @@ async function startModel() {
     const deltas = Number(JSON.parse(await readAll(incoming)).messages.at(-1).content);
     outgoing.writeHead(200, { "content-type": "text/event-stream" });
     let sent = 0;
+    const sendDelta = () => outgoing.write(frame({ content: `${sent++}@${Date.now()} ` }));
+    while (!model.isPaced && sent < deltas) sendDelta();
     const timer = setInterval(() => {
-      if (sent < deltas) return outgoing.write(frame({ content: `${sent++}@${Date.now()} ` }));
+      if (sent < deltas) return sendDelta();
       clearInterval(timer);
       outgoing.end(`${frame({}, "stop")}data: [DONE]\n\n`);
     }, DELTA_MS);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  return {
+  const model = {
     url: `http://127.0.0.1:${server.address().port}`,
+    isPaced: true,
     close: () => server.close().closeAllConnections(),
   };
+  return model;
 }
 
 /** The fields of `/proc/PID/stat` after the name: the parent is at 1, and CPU times at 11 to 14. */

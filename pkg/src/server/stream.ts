@@ -1,4 +1,5 @@
 import type { Sealed } from "./seal.js";
+import { noteEnded, noteSending } from "./traffic.js";
 
 export const HEARTBEAT_MS = 15_000;
 export const HEARTBEAT = ": heartbeat\n\n";
@@ -8,6 +9,10 @@ export const PAUSE_SIZE: number = 2 ** 20;
 export const MAX_SIZE: number = 16 * 2 ** 20;
 /** How long the model is left waiting for a reader that takes nothing. */
 const MAX_PAUSE_MS = 300_000;
+/** A batch of this size is worth its write, and waits for no more. */
+const FULL_BATCH_SIZE = 2 ** 14;
+
+const encoder = new TextEncoder();
 
 export const SSE_HEADERS: Record<string, string> = {
   "content-type": "text/event-stream; charset=utf-8",
@@ -26,6 +31,8 @@ export class EventStream {
   #wake: (() => void) | undefined;
   #drained: { promise: Promise<void>; resolve(): void } | undefined;
   #pausedMs = 0;
+  /** Set while events are gathered for one write. */
+  #batchTimer: ReturnType<typeof setTimeout> | undefined;
   readonly #heartbeat = setInterval(() => {
     if (this.#drained && (this.#pausedMs += HEARTBEAT_MS) > MAX_PAUSE_MS) return this.#giveUp();
     // It wakes only a read that is waiting, so heartbeats never pile up.
@@ -49,8 +56,8 @@ export class EventStream {
     this.#waiting.push(event);
     this.#size += event.size;
     this.#isComplete = isLast;
-    if (isLast) clearInterval(this.#heartbeat);
-    this.#wake?.();
+    if (isLast) this.#retire();
+    if (this.#isDue) this.#wake?.();
   }
 
   readonly backPressure = (): Promise<void> | undefined => {
@@ -62,8 +69,13 @@ export class EventStream {
     return this.#drained.promise;
   };
 
+  get #isDue(): boolean {
+    if (this.#waiting.length === 0) return false;
+    return this.#batchTimer === undefined || this.#size >= FULL_BATCH_SIZE;
+  }
+
   async #pull(): Promise<void> {
-    if (this.#waiting.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
+    if (!this.#isDue) await new Promise<void>((resolve) => (this.#wake = resolve));
     this.#wake = undefined;
     const events = this.#take();
     const isLast = this.#isComplete;
@@ -73,8 +85,26 @@ export class EventStream {
       records += `data: ${typeof text === "string" ? text : await text}\n\n`;
     }
     if (this.#isClosed) return;
-    this.#controller.enqueue(new TextEncoder().encode(records));
+    this.#controller.enqueue(encoder.encode(records));
     if (isLast) this.#controller.close();
+    else if (events.length > 0 && !this.#isComplete) this.#beginBatch();
+  }
+
+  #beginBatch(): void {
+    const batchMs = noteSending(this);
+    if (batchMs === 0 || this.#batchTimer !== undefined) return;
+    this.#batchTimer = setTimeout(() => {
+      this.#batchTimer = undefined;
+      if (this.#isDue) this.#wake?.();
+    }, batchMs);
+  }
+
+  /** No more events will come, so those that are left wait for nothing. */
+  #retire(): void {
+    clearInterval(this.#heartbeat);
+    clearTimeout(this.#batchTimer);
+    this.#batchTimer = undefined;
+    noteEnded(this);
   }
 
   #take(): Sealed[] {
@@ -91,7 +121,7 @@ export class EventStream {
 
   #abandon(): void {
     this.#isClosed = true;
-    clearInterval(this.#heartbeat);
+    this.#retire();
     this.#take();
     this.#wake?.();
     this.onAbandoned();

@@ -1,6 +1,7 @@
 // Carries the live output of a process's runs to the store, all in one call.
 
 import type { OutputEntry } from "../store/types.js";
+import { MAX_BATCH_MS } from "../traffic.js";
 import type { Database } from "./database.js";
 import { type Member, Ticker } from "./ticker.js";
 
@@ -9,7 +10,6 @@ import { type Member, Ticker } from "./ticker.js";
  * the number of runs, by a millisecond for each, which keeps a busy process cheap and a quiet one smooth.
  */
 const MIN_BATCH_MS = 50;
-const MAX_BATCH_MS = 160;
 const WATCH_MS = 250;
 
 export interface OutputSource {
