@@ -33,13 +33,19 @@ export function zip(parts, statedSize?) {
   return Buffer.concat([...entries, ...directory, end]);
 }
 
+/** In each kind of package, the relationship with the id `hyperlink` leads here. */
+export const SHOP = "https://shop.test/a//b?x=1";
+
 const related = (targets) =>
   `<Relationships>${Object.entries(targets)
     .map(([kind, target]) => `<Relationship Id="${kind}" Type="a/${kind}" Target="${target}"/>`)
     .join("")}</Relationships>`;
 
 /** A workbook of one sheet. A cell's `s` is an index into `formats`, which are ids or codes. */
-export function workbook(rows, { formats = [0], properties = "", statedSize = 0 } = {}) {
+export function workbook(
+  rows,
+  { formats = [0], properties = "", after = "", statedSize = 0 } = {},
+) {
   const idOf = (format, at) => (typeof format === "number" ? format : 200 + at);
   const codes = formats.map((code, at) => `<numFmt numFmtId="${200 + at}" formatCode='${code}'/>`);
   const styles = formats.map((format, at) => `<xf numFmtId="${idOf(format, at)}"/>`);
@@ -48,7 +54,8 @@ export function workbook(rows, { formats = [0], properties = "", statedSize = 0 
     "xl/_rels/workbook.xml.rels": related({ worksheet: "/xl/one.xml", styles: "styles.xml" }),
     "xl/workbook.xml": `<workbook>${properties}<sheet name="One" r:id="worksheet"/></workbook>`,
     "xl/styles.xml": `<styles>${codes.join("")}<cellXfs>${styles.join("")}</cellXfs></styles>`,
-    "xl/one.xml": `<worksheet><sheetData>${rows}</sheetData></worksheet>`,
+    "xl/_rels/one.xml.rels": related({ hyperlink: SHOP }),
+    "xl/one.xml": `<worksheet><sheetData>${rows}</sheetData>${after}</worksheet>`,
   };
   return zip(parts, statedSize);
 }
@@ -56,7 +63,7 @@ export function workbook(rows, { formats = [0], properties = "", statedSize = 0 
 export const wordDocument = (body, numbering = "") =>
   zip({
     "_rels/.rels": related({ officeDocument: "word/document.xml" }),
-    "word/_rels/document.xml.rels": related({ numbering: "numbering.xml" }),
+    "word/_rels/document.xml.rels": related({ numbering: "numbering.xml", hyperlink: SHOP }),
     "word/numbering.xml": `<w:numbering>${numbering}</w:numbering>`,
     "word/document.xml": `<w:document><w:body>${body}</w:body></w:document>`,
   });
@@ -66,3 +73,15 @@ export const openSheet = (rows, manifest = "") =>
     "META-INF/manifest.xml": `<manifest>${manifest}</manifest>`,
     "content.xml": `<o:spreadsheet><t:table t:name="One">${rows}</t:table></o:spreadsheet>`,
   });
+
+export const presentation = (shapes) =>
+  zip({
+    "_rels/.rels": related({ officeDocument: "ppt/presentation.xml" }),
+    "ppt/_rels/presentation.xml.rels": related({ slide: "one.xml" }),
+    "ppt/presentation.xml": `<p:presentation><p:sldId r:id="slide"/></p:presentation>`,
+    "ppt/_rels/one.xml.rels": related({ hyperlink: SHOP, slide: "one.xml" }),
+    "ppt/one.xml": `<p:sld>${shapes}</p:sld>`,
+  });
+
+export const openText = (body) =>
+  zip({ "META-INF/manifest.xml": "<manifest/>", "content.xml": `<o:text>${body}</o:text>` });

@@ -5,7 +5,7 @@ import { mockModel, turn } from "millrace/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { agentOn, sent, setUp, simpleTool } from "../support/agent.js";
 import { file, fixture, inline, leftOut, SURFACES, through } from "../support/files.js";
-import { openSheet, wordDocument, workbook } from "../support/zip.js";
+import { openSheet, openText, presentation, SHOP, wordDocument, workbook } from "../support/zip.js";
 
 const fine = () => turn.text("Fine.");
 /** It reads no files at all. */
@@ -154,6 +154,76 @@ Speaker's notes: Speak slowly
     const cell = `<table:table-cell><text:p>${span("B", "9")}10${span("A", "2")}</text:p></table:table-cell>`;
     const sheet = openSheet(`${styles}<table:table-row>${cell}</table:table-row>`);
     expect((await read(file(sheet, "a.ods"))).text).toContain("<del>9</del>10<sup>2</sup>");
+  });
+});
+
+describe("a link keeps its address, unless it stays in the file or shows it already", () => {
+  const textOf = async (bytes, name) => (await read(file(bytes, name))).text;
+
+  test("in Word, as an element or a field", async () => {
+    const run = (text) => `<w:r><w:t>${text}</w:t></w:r>`;
+    const mark = (type) => `<w:r><w:fldChar w:fldCharType="${type}"/></w:r>`;
+    const field = (pieces, shown) =>
+      mark("begin") +
+      pieces.map((piece) => `<w:r><w:instrText>${piece}</w:instrText></w:r>`).join("") +
+      `${mark("separate")}${shown}${mark("end")}`;
+    const paragraphs = [
+      `<w:hyperlink r:id="hyperlink" w:anchor="top">${run("Our ")}${run("shop")}</w:hyperlink>${run(".")}`,
+      `<w:hyperlink r:id="hyperlink">${run(SHOP)}</w:hyperlink>`,
+      `<w:hyperlink w:anchor="_Toc1">${run("Terms")}</w:hyperlink>`,
+      `<w:fldSimple w:instr="HYPERLINK mailto:help@shop.test">${run("Write")}</w:fldSimple>`,
+      field(
+        [' HYPERLINK "https://a.test', '/b c" \\o "A tip" \\l "end" \\h'],
+        run("Page ") + field(["PAGEREF end"], run("3")),
+      ),
+      field(['HYPERLINK \\l "_Toc2"'], run("Rent")),
+    ];
+    const document = wordDocument(paragraphs.map((runs) => `<w:p>${runs}</w:p>`).join(""));
+
+    expect((await textOf(document, "a.docx")).split("\n")).toEqual([
+      `Our shop (${SHOP}#top).`,
+      SHOP,
+      "Terms",
+      "Write (mailto:help@shop.test)",
+      "Page 3 (https://a.test/b c#end)",
+      "Rent",
+    ]);
+  });
+
+  test("in PowerPoint, once for all of its runs, and for a whole shape", async () => {
+    const link = (id) => (id ? `<a:hlinkClick r:id="${id}"/>` : "");
+    const run = (text, id?) => `<a:r><a:rPr>${link(id)}</a:rPr><a:t>${text}</a:t></a:r>`;
+    const shape = (runs, id?) => `<p:sp><p:cNvPr>${link(id)}</p:cNvPr><a:p>${runs}</a:p></p:sp>`;
+    const shapes = [
+      shape(run("Our ", "hyperlink") + run("shop", "hyperlink") + run(" is open")),
+      shape(run("Back", "slide") + run(" or buy", "hyperlink")),
+      shape(run("Order"), "hyperlink"),
+    ];
+
+    expect(await textOf(presentation(shapes.join("")), "a.pptx")).toBe(
+      `## Slide 1\nOur shop (${SHOP}) is open\nBack or buy (${SHOP})\nOrder\n(${SHOP})`,
+    );
+  });
+
+  test("in Excel, on a cell or in a formula", async () => {
+    const formula = '<c t="str"><f>HYPERLINK("https://a.test","Go")</f><v>Go</v></c>';
+    const after = '<hyperlink ref="A1" r:id="hyperlink"/><hyperlink ref="B1" location="One!A1"/>';
+
+    expect(await textOf(workbook(row(number(1), formula), { after }), "a.xlsx")).toBe(
+      `## Sheet: One\n1,Go (https://a.test)\nLink in A1: ${SHOP}`,
+    );
+  });
+
+  test("in OpenDocument's texts and cells", async () => {
+    const link = (address, text) => `<text:a xlink:href="${address}">${text}</text:a>`;
+    const words = `<text:p>${link(SHOP, "Shop")} ${link("#top", "Up")} ${link("mailto:a@b.test", "a@b.test")}</text:p>`;
+    const formula = `table:formula='of:=HYPERLINK("https://a.test";"Go")'`;
+    const cells = `<t:table-cell>${words}</t:table-cell><t:table-cell ${formula}><text:p>Go</text:p></t:table-cell>`;
+
+    expect(await textOf(openText(words), "a.odt")).toBe(`Shop (${SHOP}) Up a@b.test`);
+    expect(await textOf(openSheet(`<t:table-row>${cells}</t:table-row>`), "a.ods")).toBe(
+      `## Sheet: One\nShop (${SHOP}) Up a@b.test,Go (https://a.test)`,
+    );
   });
 });
 

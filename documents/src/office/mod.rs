@@ -2,6 +2,7 @@
 //!
 //! A sheet becomes CSV, and all else becomes Markdown.
 
+mod links;
 mod numbering;
 mod open_document;
 mod package;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
+use super::links;
 use super::numbering::List;
 use super::package::{Node, Package, Tag};
 use super::writer::{LOWERED, MAX_LIST_LEVEL, Marks, RAISED, STRUCK, UNMARKED, Writer};
@@ -88,6 +89,8 @@ struct Reader {
     style_name: String,
     marks: BTreeMap<String, Marks>,
     closings: Vec<&'static str>,
+    /// Of the open links. One around a frame may hold others.
+    addresses: Vec<String>,
     /// An item has begun, and its first paragraph has not.
     is_item_new: bool,
     paragraph_depth: usize,
@@ -115,6 +118,8 @@ struct Sheet {
     cell: Option<String>,
     /// The open cell's bare value, for a program that writes no text for it.
     value: String,
+    /// Where the open cell's formula leads, if it makes a link.
+    address: String,
     /// The comment on the open cell. It comes before the value, and is written after it.
     comment: String,
 }
@@ -144,6 +149,7 @@ impl Reader {
                     self.add(marks.0, out)?;
                 }
             }
+            "a" => self.addresses.push(tag.text("href").into()),
             "list-style" => self.list_name = tag.text("name").into(),
             "outline-style" => OUTLINE.clone_into(&mut self.list_name),
             "list-level-style-number" | "outline-level-style" => self.define_level(tag),
@@ -200,6 +206,13 @@ impl Reader {
             ("span", _) => {
                 if let Some(closing) = self.closings.pop().filter(|it| !it.is_empty()) {
                     self.add(closing, out)?;
+                }
+            }
+            ("a", _) => {
+                let address = self.addresses.pop().unwrap_or_default();
+                match self.open_cell() {
+                    Some(cell) => cell.push_str(&links::note_after(cell, &address)),
+                    None => out.add_address(&address)?,
                 }
             }
             ("frame", _) => self.is_slide_title = false,
@@ -302,11 +315,13 @@ impl Sheet {
         self.cell = Some(String::new());
         let names = ["value", "date-value", "time-value", "boolean-value", "string-value"];
         self.value = names.iter().find_map(|name| tag.get(name)).unwrap_or_default().into();
+        self.address = links::in_formula(&tag.text("formula")).unwrap_or_default().into();
     }
 
     fn end_cell(&mut self, repeats: usize) -> Result {
         let shown = self.cell.take().filter(|text| !text.is_empty());
         let mut text = shown.unwrap_or_else(|| mem::take(&mut self.value));
+        text.push_str(&links::note_after(&text, &self.address));
         text.push_str(&mem::take(&mut self.comment));
         if !text.is_empty() {
             self.row_bytes =

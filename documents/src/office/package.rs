@@ -20,6 +20,8 @@ const MAX_NODE_BYTES: u64 = 4 << 20;
 const STEP_BYTES: u64 = 32 << 10;
 /// Opening a part costs about as much as reading this much of it.
 const LEAST_PART_BYTES: u64 = 4 << 10;
+/// The kind of relationship whose target is an address, and not a part.
+const LINK: &str = "hyperlink";
 
 pub struct Package<'a> {
     archive: ZipArchive<Cursor<&'a [u8]>>,
@@ -144,7 +146,9 @@ impl<'a> Package<'a> {
         self.read(&list, &[], &mut |node| {
             if let Node::Open("Relationship", tag) = node {
                 let kind = tag.text("Type").rsplit('/').next().unwrap_or_default().to_owned();
-                found.0.insert(tag.text("Id").into(), (kind, resolve(folder, &tag.text("Target"))));
+                let target = tag.text("Target");
+                let path = if kind == LINK { target.into() } else { resolve(folder, &target) };
+                found.0.insert(tag.text("Id").into(), (kind, path));
             }
             Ok(())
         })
@@ -175,6 +179,11 @@ impl Tag<'_> {
 impl Relationships {
     pub fn path_of(&self, id: &str) -> Result<&str> {
         self.0.get(id).map(|(_, path)| path.as_str()).ok_or(Problem::Damaged)
+    }
+
+    /// Empty if the id is not that of a link.
+    pub fn address_of(&self, id: &str) -> &str {
+        self.0.get(id).filter(|(kind, _)| kind == LINK).map_or("", |(_, address)| address)
     }
 
     pub fn of_kind(&self, kind: &'static str) -> impl Iterator<Item = &str> {

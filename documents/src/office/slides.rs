@@ -1,5 +1,7 @@
 //! PowerPoint's presentations: each slide in its order, with the speaker's notes.
 
+use std::mem;
+
 use super::numbering::List;
 use super::package::{Node, Package};
 use super::writer::Writer;
@@ -55,9 +57,25 @@ async fn read_shapes(
     let mut label = None;
     let mut is_text = false;
     let mut opening = if are_notes { "Speaker's notes: " } else { "" };
+    let parts = package.relationships(path).await?;
+    // A link's words may be several runs, so its address waits for a run that leads elsewhere.
+    let mut run_address = "";
+    let mut owed_address = "";
+    // A link that comes before any paragraph is that of the whole shape or picture.
+    let mut shape_address = "";
+    let mut is_paragraph = false;
     package
         .read(path, SKIPPED, &mut |node| {
             match node {
+                Node::Open("r" | "fld", _) => run_address = "",
+                Node::Open("hlinkClick", tag) => {
+                    let address = parts.address_of(&tag.text("id"));
+                    *(if is_paragraph { &mut run_address } else { &mut shape_address }) = address;
+                }
+                Node::Close("sp" | "pic") => {
+                    out.add_address(mem::take(&mut shape_address))?;
+                    out.end_paragraph()?;
+                }
                 Node::Open("sp" | "graphicFrame", _) => {
                     role = Role::Plain;
                     list = List::default();
@@ -75,6 +93,7 @@ async fn read_shapes(
                     out.begin_table()?;
                 }
                 Node::Open("p", _) => {
+                    is_paragraph = true;
                     level = 0;
                     label = (role == Role::Bullets).then(|| "-".to_owned());
                 }
@@ -88,7 +107,12 @@ async fn read_shapes(
                     own.start = tag.number("startAt");
                     label = Some(list.next(level));
                 }
-                Node::Open("t", _) => is_text = role != Role::Ignored,
+                Node::Open("t", _) => {
+                    is_text = role != Role::Ignored;
+                    if run_address != owed_address {
+                        out.add_address(mem::replace(&mut owed_address, run_address))?;
+                    }
+                }
                 Node::Close("t") => is_text = false,
                 Node::Text(text) if is_text => {
                     out.add(opening)?;
@@ -97,6 +121,8 @@ async fn read_shapes(
                 }
                 Node::Open("br", _) => out.add("\n")?,
                 Node::Close("p") => {
+                    is_paragraph = false;
+                    out.add_address(mem::take(&mut owed_address))?;
                     if role == Role::Title {
                         out.mark_heading(TITLE_LEVEL, "");
                     } else if let Some(label) = &label {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::links;
 use super::numbering::List;
-use super::package::{Node, Package, Tag};
+use super::package::{Node, Package, Relationships, Tag};
 use super::writer::{LOWERED, RAISED, STRUCK, UNMARKED, Writer};
-use crate::Result;
+use crate::{Result, check_length};
 
 /// Second copies for older programs, what tracked changes replaced, and the places of tab stops.
 const SKIPPED: &[&str] =
@@ -44,6 +45,16 @@ struct Styles {
     restarts: BTreeMap<(u32, usize), u32>,
 }
 
+/// A link is an element around its text, or a field whose instruction comes before its text.
+#[derive(Default)]
+struct OpenLinks {
+    addresses: Vec<String>,
+    /// Of the open fields, joined, and where each begins.
+    instructions: String,
+    starts: Vec<usize>,
+    is_instruction: bool,
+}
+
 pub async fn read(package: &mut Package<'_>, path: &str, out: &mut Writer) -> Result {
     let parts = package.relationships(path).await?;
     let mut styles = Styles::default();
@@ -65,6 +76,36 @@ pub async fn read(package: &mut Package<'_>, path: &str, out: &mut Writer) -> Re
 /// A switch with no value is on.
 fn is_on(switch: &Tag<'_>) -> bool {
     !matches!(&*switch.text("val"), "0" | "false" | "off")
+}
+
+impl OpenLinks {
+    fn visit(&mut self, node: &Node<'_>, parts: &Relationships, out: &mut Writer) -> Result {
+        match node {
+            Node::Open("hyperlink", tag) => {
+                let address = parts.address_of(&tag.text("id"));
+                self.addresses.push(links::with_anchor(address, &tag.text("anchor")));
+            }
+            Node::Open("fldSimple", tag) => {
+                self.addresses.push(links::in_field(&tag.text("instr")).unwrap_or_default());
+            }
+            Node::Close("hyperlink" | "fldSimple") => {
+                out.add_address(&self.addresses.pop().unwrap_or_default())?;
+            }
+            Node::Open("fldChar", tag) => match &*tag.text("fldCharType") {
+                "begin" => self.starts.push(self.instructions.len()),
+                "end" => {
+                    let instruction = self.instructions.split_off(self.starts.pop().unwrap_or(0));
+                    out.add_address(&links::in_field(&instruction).unwrap_or_default())?;
+                }
+                _ => {}
+            },
+            Node::Open("instrText", _) => self.is_instruction = true,
+            Node::Close("instrText") => self.is_instruction = false,
+            Node::Text(text) if self.is_instruction => self.instructions.push_str(text),
+            _ => {}
+        }
+        check_length(self.instructions.len())
+    }
 }
 
 impl Format {
@@ -149,8 +190,11 @@ impl Styles {
         let mut span = 1;
         // Of the note whose text comes next.
         let mut note_mark = String::new();
+        let parts = package.relationships(path).await?;
+        let mut open_links = OpenLinks::default();
         package
             .read(path, SKIPPED, &mut |node| {
+                open_links.visit(&node, &parts, out)?;
                 if let Node::Open("t" | "tbl", _) = node
                     && let Some(title) = title.take()
                 {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use ssfmt::{DateSystem, FormatOptions, NumberFormat, format_code_from_id};
 
-use super::package::{Node, Package};
+use super::links;
+use super::package::{Node, Package, Relationships};
 use super::writer::Writer;
 use crate::{Problem, Result, check_length};
 
@@ -65,8 +66,8 @@ pub async fn read(package: &mut Package<'_>, path: &str, out: &mut Writer) -> Re
     for (title, id) in sheets {
         out.section(&title)?;
         let path = parts.path_of(&id)?;
-        workbook.read_sheet(package, path, out).await?;
         let parts = package.relationships(path).await?;
+        workbook.read_sheet(package, path, &parts, out).await?;
         for path in parts.of_kind("comments").chain(parts.of_kind("drawing")) {
             read_remarks(package, path, out).await?;
         }
@@ -118,7 +119,13 @@ impl Workbook {
             .await
     }
 
-    async fn read_sheet(&self, package: &mut Package<'_>, path: &str, out: &mut Writer) -> Result {
+    async fn read_sheet(
+        &self,
+        package: &mut Package<'_>,
+        path: &str,
+        parts: &Relationships,
+        out: &mut Writer,
+    ) -> Result {
         let mut cell = Cell::default();
         let mut row = 0_usize;
         let mut column = 0;
@@ -149,10 +156,25 @@ impl Workbook {
                     Node::Text(text) if is_value => cell.value.push_str(text),
                     Node::Text(text) if is_formula => cell.formula.push_str(text),
                     Node::Close("c") => {
-                        out.add_value(column, &self.show(&cell)?)?;
+                        let mut shown = self.show(&cell)?;
+                        if let Some(address) = links::in_formula(&cell.formula)
+                            && !cell.value.is_empty()
+                        {
+                            shown = format!("{shown}{}", links::note_after(&shown, address)).into();
+                        }
+                        out.add_value(column, &shown)?;
                         column += 1;
                     }
                     Node::Close("row") => out.end_sheet_row(),
+                    // These come after the last row.
+                    Node::Open("hyperlink", tag) => {
+                        let address = parts.address_of(&tag.text("id"));
+                        if !address.is_empty() {
+                            let address = links::with_anchor(address, &tag.text("location"));
+                            out.add(&format!("Link in {}: {address}", tag.text("ref")))?;
+                            out.end_paragraph()?;
+                        }
+                    }
                     _ => {}
                 }
                 check_length(cell.value.len() + cell.formula.len())

@@ -3,6 +3,7 @@
 use std::iter::repeat_n;
 use std::mem;
 
+use super::links;
 use crate::{Problem, Result, check_length};
 
 /// Markdown's deepest.
@@ -55,6 +56,11 @@ impl Writer {
     pub fn add(&mut self, text: &str) -> Result {
         self.paragraph.push_str(text);
         check_length(self.paragraph.len())
+    }
+
+    /// Follows the words of a link.
+    pub fn add_address(&mut self, address: &str) -> Result {
+        self.add(&links::note_after(&self.paragraph, address))
     }
 
     /// `level` counts from 1.
