@@ -264,6 +264,35 @@ describe("after a crash", () => {
     expect(queued((await openChat(storage)).chat)).toEqual([]);
   });
 
+  describe.each([
+    ["in mid-reply", () => turn.hold("So"), "So"],
+    ["before the first word", () => new Promise(() => {}), "first"],
+  ])("what was queued when the page went away %s", (_, reply, last) => {
+    async function reopen(options) {
+      const storage = memoryStorage();
+      const { chat } = await openChat(storage, reply);
+      void chat.sendMessage("first");
+      await shown(chat, last);
+      void chat.sendMessage("second");
+      await stored(storage, "second");
+      const left = await crashOf(storage);
+      await chat.stop();
+      return openChat(left, () => turn.text("Ok"), options);
+    }
+
+    test("follows the reply that is resumed", async () => {
+      const { chat } = await reopen({ resume: true });
+      expect([texts(chat), queued(chat)]).toEqual([["first", "Ok", "second", "Ok"], []]);
+    });
+
+    test("waits, and then goes before a newer message", async () => {
+      const { chat, requests } = await reopen({});
+      expect([requests, queued(chat)]).toEqual([[], ["second"]]);
+      await chat.sendMessage("third");
+      expect(texts(chat).slice(-4)).toEqual(["second", "Ok", "third", "Ok"]);
+    });
+  });
+
   test("resume: true leaves a reply that the user stopped", async () => {
     const storage = memoryStorage();
     const { chat } = await openChat(storage, [turn.hold("So")]);

@@ -249,6 +249,24 @@ test("a visitor who follows a link in mid-reply finds it open, and the reply goi
   expect(await page.getByRole("dialog").count()).toBe(0);
 });
 
+test("a message that was queued before the link follows that reply, ahead of a newer one", async () => {
+  const turns = [turn.hold("Half"), ...["Whole", "Two", "Three"].map((text) => turn.text(text))];
+  const { page } = await openShop(widget("storage"), { turns });
+  await button(page, "Open chat").click();
+  await say(page, "First");
+  await shows(part(page, "assistant"), "Half");
+  await say(page, "Second");
+  await shows(part(page, "queue"), "Second");
+  // An export waits for the thread to be saved.
+  await page.locator("millrace-widget").evaluate(({ chat }) => chat.exportThread());
+
+  await page.goto(`${page.url()}?next`);
+  await part(page, "bubble").getByText("First").waitFor();
+  await say(page, "Third");
+
+  await shows(part(page, "message"), "First", "Whole", "Second", "Two", "Third", "Three");
+});
+
 test("the Escape that ends a composition in Safari does not close it", async () => {
   const { page } = await openShop(widget("open"));
 

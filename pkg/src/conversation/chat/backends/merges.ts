@@ -2,7 +2,7 @@
 
 import { pendingOf } from "../../../shim/run/pending.js";
 import type { Merge } from "../../thread/backend.js";
-import { queuedIn } from "../../thread/queue.js";
+import { isPaused, queuedIn } from "../../thread/queue.js";
 import type { Queued } from "../../thread/state.js";
 import { headOf, pathTo, withPath } from "../../thread/tree.js";
 import { join, removeSender, settle, updateSender } from "../machine/changes.js";
@@ -11,7 +11,7 @@ import { answer } from "../later/steps.js";
 import { defer, proceed } from "../machine/commands.js";
 import { cancel, replan } from "../machine/runs.js";
 import { idOf, isBusy, senderOf } from "../machine/selectors.js";
-import type { Phase, Transition } from "../machine/state.js";
+import type { Phase, Sender, Transition } from "../machine/state.js";
 
 /** Returns whether another tab answered a call before this one did. */
 export function takeMerge(next: Transition, merge: Merge): boolean {
@@ -32,9 +32,8 @@ export function takeMerge(next: Transition, merge: Merge): boolean {
   } else if (phase.name !== "running") {
     if (otherRun !== undefined && otherRun !== runBefore) next.phase = { name: "following" };
     if (otherRun === undefined && (isOpened || phase.name === "following")) {
-      const heldBy = next.thread.queue.length > 0 ? cutBy(tree.path.at(-1)) : undefined;
       next.phase = { name: "idle" };
-      next.thread = { ...next.thread, heldBy: next.thread.heldBy ?? heldBy };
+      holdQueue(next, merge);
     }
   }
   // The first answer to a call counts. Ours are given again for the calls that are still open.
@@ -69,6 +68,25 @@ function takeThread(next: Transition, { tree, queue, selection, failure, openedI
     if (queuedIn(next.thread, id) || queue.some((message) => message.id === id)) continue;
     for (const ticket of removeSender(next, id)) join(next, ticket);
   }
+}
+
+/**
+ * No run is going, in this tab or another. If the page that queued messages has gone before their
+ * turn came, they become this chat's. They follow the reply that it completes, and a newer message
+ * follows them.
+ */
+function holdQueue(next: Transition, { openedId, hasOrphanRun }: Merge): void {
+  const { thread } = next;
+  if (thread.queue.length === 0) return;
+  const cut = hasOrphanRun || thread.failure ? "error" : cutBy(thread.tree.path.at(-1));
+  const isInherited = openedId === undefined ? hasOrphanRun : cut === "error" || isPaused(thread);
+  next.thread = { ...thread, heldBy: thread.heldBy ?? (isInherited ? "error" : cut) };
+  if (!isInherited) return;
+  const queued = thread.queue.map(
+    ({ message }): Sender =>
+      senderOf(next, message.id) ?? { draft: { message }, place: "queued", tickets: [] },
+  );
+  next.senders = [...queued, ...next.senders.filter((sender) => !queued.includes(sender))];
 }
 
 function goOnAcquiring(
