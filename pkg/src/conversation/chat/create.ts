@@ -117,16 +117,18 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     };
   }
 
+  const isKept = port.openThreads ?? (storage && !storage.isTransient);
+  const storageName = isKept ? `${storage?.tabs?.name ?? ""}/${id}` : undefined;
   const actions = Object.entries(createActions(runtime, loadBackend));
   const chat: Chat & { [INTERNALS]: ChatInternals } = {
     [INTERNALS]: {
       fileOptions: options,
       checkFile: (type) => port.checkFile?.(type, runtime.state.thread.selection),
+      storageName,
       get storageScope() {
         const user = runtime.backend?.user;
-        const isKept = port.openThreads ?? (storage && !storage.isTransient);
-        if (!isKept || (runtime.isPerUser && !user)) return undefined;
-        return `${storage?.tabs?.name ?? ""}/${id}${user ? `/${user}` : ""}`;
+        if (user) return storageName && `${storageName}/${user}`;
+        return runtime.isPerUser ? undefined : storageName;
       },
       sentId: () => runtime.activeRun?.request.draft?.message.id,
       note(messageId, notes) {

@@ -9,10 +9,9 @@ export interface ChatInternals {
   fileOptions: FileOptions;
   /** Whether the chosen model would be shown such a file. */
   checkFile(type: FileType): Promise<FileVerdict> | undefined;
-  /**
-   * Tells this chat's stored threads from every other's, and every other user's. It is `undefined`
-   * if a reload loses them, and until our handler has confirmed who the user is.
-   */
+  /** Tells this chat's stored threads from every other's. It is `undefined` if a reload loses them. */
+  storageName: string | undefined;
+  /** With the user, where each has their own. It is `undefined` until our handler has confirmed one. */
   readonly storageScope: string | undefined;
   /** The id of the user's message that the current run sends, if it sends one. */
   sentId(): string | undefined;

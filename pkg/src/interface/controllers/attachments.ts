@@ -7,6 +7,7 @@ import { leftOutOf, NO_DATA, withLeftOut } from "../../shim/files/left-out.js";
 import { loadFileReader } from "../../shim/files/load.js";
 import type { FilePart, LeftOut } from "../../shim/message.js";
 import { pacer } from "../../shim/run/pace.js";
+import { originalOf } from "./draft-files.js";
 
 export interface Attachment {
   file: File;
@@ -109,8 +110,10 @@ export class AttachmentList {
     const job: Job = { shown: { file, status: "working" }, controller: new AbortController() };
     const options = (this.#chat && internalsOf(this.#chat)?.fileOptions) ?? {};
     this.#jobs.set(file, job);
-    job.done = loadFileReader()
-      .then(({ readFile }) => readFile(file, position, options, job.controller.signal))
+    job.done = Promise.all([loadFileReader(), originalOf(file)])
+      .then(([{ readFile }, original]) =>
+        readFile(original, position, options, job.controller.signal),
+      )
       .catch((error: unknown) => [unreadable(file, error)])
       .then((parts) => this.#finish(job, parts));
     return job;

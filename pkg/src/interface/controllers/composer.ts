@@ -4,6 +4,7 @@ import type { Chat } from "../../conversation/chat/types.js";
 import { fatal } from "../../shim/error.js";
 import { type Attachment, AttachmentList, blocksSending } from "./attachments.js";
 import { pastedIn } from "./clipboard.js";
+import { isStandIn } from "./draft-files.js";
 import { type ComposerDraft, type Drafts, EMPTY_DRAFT, joinDrafts } from "./drafts.js";
 import { isSubmitKey } from "./keys.js";
 import { Observable } from "./observable.js";
@@ -30,7 +31,7 @@ export class ComposerController extends Observable<ComposerState> {
   /** Where the draft is kept, if each thread has its own. */
   #place: { drafts: Drafts; threadId: string } | undefined;
   readonly #attachments = new AttachmentList(() => this.#edit({}));
-  /** A send is waiting for `prepareFile`. */
+  /** A send is waiting for `prepareFile`, or for a file of an earlier page. */
   #isWaiting = false;
 
   constructor() {
@@ -89,8 +90,9 @@ export class ComposerController extends Observable<ComposerState> {
     if (!this.#place) return;
     const { drafts, threadId } = this.#place;
     drafts.hear(event);
-    const { text } = drafts.get(threadId);
-    if (text !== this.getState().text) this.#edit({ text });
+    const { text, files } = drafts.get(threadId);
+    const shown = this.getState();
+    if (text !== shown.text || files.length !== shown.files.length) this.#edit({ text, files });
   };
 
   /**
@@ -100,7 +102,8 @@ export class ComposerController extends Observable<ComposerState> {
    */
   async send(chat: Chat, question = openQuestion(chat.getState().pending)): Promise<void> {
     this.use(chat);
-    const isPreparing = this.#attachments.arePrepared && this.#isWorking();
+    const mustWait = this.#attachments.arePrepared || this.getState().files.some(isStandIn);
+    const isPreparing = mustWait && this.#isWorking();
     if (isPreparing && !question && !(await this.#waitForFiles(chat))) return;
     const { text, files } = this.getState();
     if (isBlank({ text, files })) return;

@@ -1,4 +1,5 @@
 import { randomId } from "../../shim/random.js";
+import { changeFiles, deleteFiles, restoreFiles, stillListed } from "./draft-files.js";
 
 /** A message that has not been sent. */
 export interface ComposerDraft {
@@ -31,12 +32,12 @@ function keysFrom(prefix: string): string[] {
 
 export function joinDrafts(first: ComposerDraft, second: ComposerDraft): ComposerDraft {
   const text = [...new Set([first.text, second.text])].filter(Boolean).join("\n");
-  return { text, files: [...first.files, ...second.files] };
+  return { text, files: [...new Set([...first.files, ...second.files])] };
 }
 
 /**
  * A draft for each of a chat's threads. Given a `scope`, their text is also kept in `localStorage`,
- * which writes at once, so a reload in the middle of a word loses nothing.
+ * which writes at once, so a reload in the middle of a word loses nothing. So are their files.
  *
  * Each page writes records of its own, so two tabs never overwrite each other. A tab with no draft
  * for a thread shows one that another left, and takes it over at the first edit.
@@ -56,6 +57,7 @@ export class Drafts {
     const before = this.#entryOf(threadId);
     const entry = { ...before, text, files };
     this.#entries.set(threadId, entry);
+    this.#withStorage(() => changeFiles(this.#filesKeyOf(threadId), before.files, files));
     if (text === before.text) return;
     this.#store(threadId, entry);
     const { key } = before;
@@ -86,12 +88,15 @@ export class Drafts {
     this.#withStorage(() => {
       const keys = [...this.#keysOf(threadId), ...keysFrom(promptPrefix)];
       for (const key of keys) localStorage.removeItem(key);
+      deleteFiles(this.#filesKeyOf(threadId));
     });
   }
 
   /** Follows another tab's change to a record. */
   hear({ key, newValue }: StorageEvent): void {
     for (const [threadId, entry] of this.#entries) {
+      if (key === this.#filesKeyOf(threadId))
+        entry.files = this.#withStorage(() => stillListed(key, entry.files)) ?? entry.files;
       if (entry.key !== key) continue;
       if (newValue === null && entry.isOwn) this.#store(threadId, entry);
       else entry.text = newValue ?? "";
@@ -108,7 +113,8 @@ export class Drafts {
       if (key === undefined) return undefined;
       return { text: localStorage.getItem(key) ?? "", files: [], key, isOwn: key === ownKey };
     });
-    const entry = found ?? { ...EMPTY_DRAFT };
+    const files = this.#withStorage(() => restoreFiles(this.#filesKeyOf(threadId))) ?? [];
+    const entry = { ...EMPTY_DRAFT, ...found, files };
     this.#entries.set(threadId, entry);
     return entry;
   }
@@ -132,6 +138,10 @@ export class Drafts {
 
   #prefixOf(threadId: string): string {
     return `millrace.draft ${JSON.stringify([this.scope, threadId])}`;
+  }
+
+  #filesKeyOf(threadId: string): string {
+    return `millrace.files ${JSON.stringify([this.scope, threadId])}`;
   }
 
   #keysOf(threadId: string): string[] {

@@ -3,7 +3,8 @@ import { internalsOf } from "../../conversation/chat/internals.js";
 import type { Chat } from "../../conversation/chat/types.js";
 import type { ChatState } from "../../shim/run/state.js";
 import type { ComposerController } from "../controllers/composer.js";
-import { Drafts } from "../controllers/drafts.js";
+import { Drafts, joinDrafts } from "../controllers/drafts.js";
+import { EarlyText } from "../controllers/early-text.js";
 import type { View } from "./view.js";
 
 /** Threads with nothing in them share one draft, since there may be no way back to such a thread. */
@@ -12,6 +13,14 @@ const NEW_THREAD = "";
 /** They outlive an element. Those of stored threads outlive a chat too, with their files. */
 const draftsByChat = new WeakMap<Chat, Drafts>();
 const draftsByScope = new Map<string, Drafts>();
+const earlyTexts = new WeakMap<Chat, EarlyText>();
+
+/** A chat that stores nothing has none. */
+export function earlyTextOf(chat: Chat): EarlyText | undefined {
+  const name = internalsOf(chat)?.storageName;
+  if (name !== undefined && !earlyTexts.has(chat)) earlyTexts.set(chat, new EarlyText(name));
+  return earlyTexts.get(chat);
+}
 
 /** The drafts of the user whom the chat has now. */
 export function draftsOf(chat: Chat): Drafts {
@@ -27,7 +36,7 @@ export function draftsOf(chat: Chat): Drafts {
 /** Decides which draft the composer shows, and when its text moves along to another thread. */
 export class DraftKeeper implements ReactiveController {
   #shown: { chat: Chat; drafts: Drafts; id: string; state: ChatState } | undefined;
-  /** It stays on show for a moment after another tab has deleted it. */
+  /** It stays on show for a moment after it has been deleted. */
   #deletedId: string | undefined;
 
   constructor(
@@ -46,7 +55,18 @@ export class DraftKeeper implements ReactiveController {
   }
 
   /** To be called before each drawing. */
-  follow(state: ChatState, { chat, features }: View): void {
+  follow(state: ChatState, view: View): void {
+    this.#show(state, view);
+    const early = earlyTextOf(view.chat);
+    const scope = this.#shown?.drafts.scope;
+    const draft = this.composer.getState();
+    // A thread's own draft is stored already.
+    if (scope === undefined || state.loading) return early?.keep(scope ? "" : draft.text);
+    const text = early?.release(scope);
+    if (text) this.composer.setText(joinDrafts({ text, files: [] }, draft).text);
+  }
+
+  #show(state: ChatState, { chat, features }: View): void {
     if (this.#deletedId !== undefined && state.threadId === this.#deletedId) return;
     const drafts = draftsOf(chat);
     const before = this.#shown;
@@ -74,8 +94,9 @@ export class DraftKeeper implements ReactiveController {
 
   /** Drops a deleted thread's draft. With `keepsShown`, what is in the field goes to the next thread. */
   forget(chat: Chat, threadId: string, keepsShown: boolean): void {
-    if (keepsShown) {
-      this.composer.leaveThread({ keepsText: true });
+    // A composer that stayed on the thread would store its draft again.
+    if (keepsShown || this.#shown?.id === threadId) {
+      this.composer.leaveThread({ keepsText: keepsShown });
       this.#shown = undefined;
       this.#deletedId = threadId;
     }
