@@ -14,7 +14,7 @@ export interface AnonymousOptions {
   maxTotalTurns?: number;
   /** Default 3,600,000, which is an hour. */
   windowMs?: number;
-  /** The whole request. By default 256 KiB, and inline files may add 2 MiB to that. */
+  /** The whole request. By default 256 KiB, and inline files may add 10 MiB to that. */
   maxBodyBytes?: number;
   /** Of each request to a model. Default 4,096. */
   maxOutputTokens?: number;
@@ -27,7 +27,8 @@ const DEFAULTS: Required<AnonymousOptions> = {
   maxBodyBytes: 256 * 2 ** 10,
   maxOutputTokens: 4_096,
 };
-const FILE_ALLOWANCE = 2 * 2 ** 20;
+/** A page fits a photo to 1.5 MB, which is 2 MB as it is posted. This has room for five. */
+const FILE_ALLOWANCE = 10 * 2 ** 20;
 const WEEK_MS = 7 * 24 * 3_600_000;
 
 const COOKIE = "millrace-visitor";

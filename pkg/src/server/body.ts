@@ -3,6 +3,7 @@
 import { check, messageOf } from "../shim/error.js";
 import { filesIn } from "../shim/files/places.js";
 import { allToolParts, type Message, toolNotesOf } from "../shim/message.js";
+import { overLimit } from "../shim/remote/over-limit.js";
 import { isOpen } from "../shim/run/call-state.js";
 import { checkObjective } from "../shim/run/goal.js";
 import { checkHistory, isObject } from "../shim/run/input.js";
@@ -145,8 +146,7 @@ async function readText(request: Request, settings: Settings): Promise<string> {
   const { maxBodyBytes, fileAllowance } = settings;
   function checkSize(size: number, maxBytes: number): void {
     if (!(size > maxBytes)) return;
-    const message = `The request is over the limit of ${maxBytes} bytes.`;
-    throw new Refusal(413, "limit", message, undefined, { bytes: maxBytes });
+    throw new Refusal(413, "limit", overLimit(maxBytes), undefined, { bytes: maxBytes });
   }
   checkSize(Number(request.headers.get("content-length")), maxBodyBytes + fileAllowance);
   const decoder = new TextDecoder();

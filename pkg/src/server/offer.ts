@@ -9,6 +9,7 @@ export function offerOf(settings: Settings, port: Port | undefined, caller?: Cal
   const { model, mode, modes } = port?.initial ?? {};
   return {
     user: caller?.userKey,
+    ...(caller?.readOnly && { readOnly: true }),
     ...(allow.includes("model") && { model, models: models && [...models] }),
     ...(allow.includes("mode") && { mode, modes }),
     always: allow.includes("always"),

@@ -1,10 +1,11 @@
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createHandler } from "millrace/server";
+import { anonymous, createHandler } from "millrace/server";
 import { turn } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { setUp } from "../../support/agent.js";
+import { secret } from "../../support/handler.js";
 import { CSV, HEIC, OLD_OFFICE, utf16, WEBP } from "../../support/files.js";
 import {
   button,
@@ -446,4 +447,46 @@ test("a large file is downloaded whole from its message", async () => {
   await page.getByRole("link", { name: "rows.csv" }).press("Enter");
 
   expect(readFileSync(await (await downloading).path(), "utf8")).toBe(rows);
+});
+
+async function openPublic(turns) {
+  const { agent, model } = setUp(turns);
+  const page = await open({ backend: createHandler(agent, { secret, authorize: anonymous() }) });
+  await page.evaluate(() =>
+    mount([], { chat: { agent: connect({ protocol: "millrace", url: "/chat" }) } }),
+  );
+  return { page, model };
+}
+
+test("a visitor can send five photos of the largest size that is not scaled down", async () => {
+  const { page, model } = await openPublic([turn.text("Seen")]);
+  const jpeg = await page.evaluate(() => document.createElement("canvas").toDataURL("image/jpeg"));
+  const buffer = Buffer.concat([Buffer.from(jpeg.split(",")[1], "base64")], 1_500_000);
+  const photos = [1, 2, 3, 4, 5].map((at) => ({
+    name: `${at}.jpg`,
+    mimeType: "image/jpeg",
+    buffer,
+  }));
+  await page.locator("input[type=file]").setInputFiles(photos);
+
+  await say(page, "The parcel");
+
+  await shows(part(page, "markdown"), "Seen");
+  const images = model.requests[0].body.messages[0].content.filter((it) => it.image_url);
+  expect(images.map(({ image_url }) => image_url.url.length > 2_000_000)).toEqual(
+    Array(5).fill(true),
+  );
+});
+
+test("a visitor whose file is too large is told the limit", async () => {
+  const { page, model } = await openPublic([]);
+  const buffer = Buffer.concat([Buffer.from("%PDF-1.4\n")], 8_500_000);
+  await page
+    .locator("input[type=file]")
+    .setInputFiles({ name: "scan.pdf", mimeType: "application/pdf", buffer });
+
+  await say(page, "My invoice");
+
+  await shows(part(page, "error"), "The message is over the limit of 10.3 MB.");
+  expect(model.requests).toEqual([]);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { composer, eventually, part, useElementPage, user } from "./page.js";
+import { assistant, composer, eventually, part, useElementPage, user } from "./page.js";
 import { fullState } from "./states.js";
 
 const open = useElementPage();
@@ -46,4 +46,39 @@ test("the composer, a message and its editor take the direction of most of their
   await directionOf(page.getByLabel("Edit message")).toBe("rtl");
   await page.getByLabel("Edit message").fill("مرحبا is a greeting");
   await directionOf(page.getByLabel("Edit message")).toBe("ltr");
+});
+
+test("among Arabic words, a phone number's groups keep their order", async () => {
+  const page = await open();
+  const numbers = ["+966 11 234 5678", "(011) 234-5678", "+٩٦٦ ١١ ٢٣٤ ٥٦٧٨"];
+  const text = `اتصل على ${numbers.join(" أو ")} اليوم`;
+  const table = `| الفرع | الهاتف |\n|-|-|\n| الرياض | ${numbers[0]} |`;
+  const reply = assistant([{ type: "text", text: `**${text}**\n\n${table}` }]);
+  await page.evaluate((state) => mountState(state), {
+    messages: [user(text), reply],
+    queue: [user(text, "next")],
+  });
+  await page.locator("td").first().waitFor();
+
+  /** In the page: the characters of a line, from left to right. */
+  const asSeen = (line) => {
+    const walker = document.createTreeWalker(line, NodeFilter.SHOW_TEXT);
+    const placed = [];
+    for (let node; (node = walker.nextNode());) {
+      for (let at = 0; at < node.length; at++) {
+        const range = new Range();
+        range.setStart(node, at);
+        range.setEnd(node, at + 1);
+        const { left, width } = range.getBoundingClientRect();
+        placed.push([left + width / 2, node.data[at]]);
+      }
+    }
+    return placed
+      .sort(([one], [other]) => one - other)
+      .map(([, character]) => character)
+      .join("");
+  };
+  for (const line of [part(page, "bubble"), page.locator("strong"), page.locator(".queue p")])
+    for (const number of numbers) expect(await line.evaluate(asSeen)).toContain(number);
+  expect(await page.locator("td").last().evaluate(asSeen)).toBe(numbers[0]);
 });

@@ -116,3 +116,34 @@ test("the loser of a race to approve is told", async () => {
   await part(other, "notices").waitFor();
   expect(await part(other, "notices").textContent()).toMatch(/answered/);
 });
+
+test("a page that may only read follows the thread, and offers nothing that would change it", async () => {
+  const { page, site } = await openDevice([
+    turn.text("Hi"),
+    turn.text("Hello"),
+    turn.toolCall("pay"),
+  ]);
+  await say(page, "Good day");
+  await button(page, "Regenerate").click();
+  await shows(part(page, "markdown"), "Hello");
+  await say(page, "Pay");
+  await button(page, "Approve").waitFor();
+
+  site.user = { userId: "ann", readOnly: true };
+  await reload(page);
+  await page.evaluate(() => void (element.features = ["ratings", "export"]));
+
+  await shows(part(page, "read-only"), "but not change it");
+  await shows(part(page, "approval"), "Allow pay to run?");
+  const controls = page.locator("button, input, textarea, select");
+  const names = await controls.evaluateAll((all) =>
+    all.map((it) => it.ariaLabel ?? it.textContent.trim()),
+  );
+  expect([...new Set(names)].sort()).toEqual([
+    "Chats · Good day",
+    "Copy",
+    "Export Good day",
+    "Go to the latest message",
+    "Good day",
+  ]);
+});

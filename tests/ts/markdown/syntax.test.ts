@@ -284,3 +284,20 @@ test.each([
 
   expect(paragraph.children[0].tag).toBe(tag);
 });
+
+describe("among words that are read from the right", () => {
+  const kept = (text) => [...html(draw(text)).matchAll(/<bdo.*?>(.*?)<\/bdo>/g)].map((it) => it[1]);
+
+  test.each([
+    "+966 11 234 5678",
+    "+1 (555) 010-0199",
+    "050-123-4567",
+    "۰۲۱ ۱۲۳۴ ۵۶۷۸",
+    "4111 1111 1111 1111",
+  ])("%s is read from the left", (number) => expect(kept(`اتصل على ${number}.`)).toEqual([number]));
+
+  test.each(["1990-2000", "2026-03-01", "01-03-2026", "1 2 3", "(10-20)", "`+966 11 234`"])(
+    "%s is left as it is",
+    (text) => expect(kept(`من ${text} فقط`)).toEqual([]),
+  );
+});

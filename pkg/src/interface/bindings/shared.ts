@@ -40,6 +40,7 @@ const OPTIONAL_FIELDS: Record<OptionalKey<ChatState>, true> = {
   threadId: true,
   hasMoreThreads: true,
   autoReply: true,
+  readOnly: true,
   mode: true,
   model: true,
   models: true,

@@ -205,7 +205,9 @@ export class MillraceChat extends LitElement {
     if (changed.has("chat")) this.#edits.clear();
     if (!this.chat && !this.#owned && this.isConnected) this.#own();
     this.#language.choose(this.lang);
-    if (changed.size > 0 || this.#words !== this.#language.words) this.#view = this.#makeView();
+    const isOutdated =
+      this.#words !== this.#language.words || this.#view?.isReadOnly !== !!this.#state?.readOnly;
+    if (changed.size > 0 || isOutdated) this.#view = this.#makeView();
   }
 
   protected override render(): unknown {
@@ -247,7 +249,7 @@ export class MillraceChat extends LitElement {
         >
           <div class="column log">
             ${
-              messages.length > 0 || state.loading
+              messages.length > 0 || state.loading || view.isReadOnly
                 ? nothing
                 : html`<div class="empty" part="empty">
                     <slot name="empty"><bdi>${labels.empty}</bdi></slot
@@ -292,6 +294,7 @@ export class MillraceChat extends LitElement {
     this.#words = this.#language.words;
     const labels = this.#labels();
     if (!this.chat || !labels) return undefined;
+    const isReadOnly = !!this.#state?.readOnly;
     return {
       chat: this.chat as Chat,
       labels,
@@ -305,6 +308,7 @@ export class MillraceChat extends LitElement {
       approvalRenderers: this.approvalRenderers ?? {},
       messageActions: this.messageActions,
       hideData: !!this.hideData,
+      isReadOnly,
       apps: this.apps,
       follower: this.#follower,
       edits: this.#edits,
@@ -312,9 +316,10 @@ export class MillraceChat extends LitElement {
       act: (action, failure) => this.#act(action, failure),
       focusComposer: () => {
         // On a touch screen, that would raise the keyboard.
-        const target = isTouchDevice()
-          ? this.renderRoot.querySelector<HTMLElement>(".scroller")
-          : this;
+        const target =
+          isTouchDevice() || isReadOnly
+            ? this.renderRoot.querySelector<HTMLElement>(".scroller")
+            : this;
         target?.focus({ preventScroll: true });
       },
     };
@@ -329,7 +334,9 @@ export class MillraceChat extends LitElement {
 
   /** An editor or the list of threads may have used the key already. */
   readonly #stopOnEscape = (event: KeyboardEvent): void => {
-    if (!isEscape(event) || event.defaultPrevented || !this.#state || !isBusy(this.#state)) return;
+    const state = this.#state;
+    if (!isEscape(event) || event.defaultPrevented || !state || !isBusy(state) || state.readOnly)
+      return;
     // This also keeps a dialog around the element from closing.
     event.preventDefault();
     this.#act(() => this.chat?.stop());

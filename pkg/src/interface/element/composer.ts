@@ -14,7 +14,7 @@ import type { ChatState } from "../../shim/run/state.js";
 import { directionOf } from "../markdown/direction.js";
 import { draftFiles } from "./attachments.js";
 import { icon, iconButton, isRepeatClick } from "./controls.js";
-import { DraftKeeper } from "./draft-keeper.js";
+import { DraftKeeper, earlyTextOf } from "./draft-keeper.js";
 import { answerable } from "./prompts.js";
 import { isBusy } from "./status.js";
 import { can, type View } from "./view.js";
@@ -57,6 +57,8 @@ export class Composer implements ReactiveController {
 
   render(state: ChatState, view: View, settings: unknown): TemplateResult {
     const { labels, chat, act } = view;
+    if (view.isReadOnly)
+      return html`<p class="row divider" part="read-only"><bdi>${labels.readOnly}</bdi></p>`;
     const { controller } = this;
     const draft = controller.getState();
     const { text } = draft;
@@ -66,6 +68,7 @@ export class Composer implements ReactiveController {
       if (isBlank(controller.getState())) return;
       this.focus();
       view.follower.follow();
+      earlyTextOf(chat)?.noteSent(controller.getState().text);
       act(() =>
         controller.send(chat, question).catch((error: unknown) => {
           // The composer shows what is wrong with such a file, in the reader's language.

@@ -1,7 +1,8 @@
 import { html, nothing, type TemplateResult } from "lit";
 import type { Failure } from "../../../generated/types.js";
+import { bytesAllowedBy } from "../../shim/remote/over-limit.js";
 import { button, icon, iconButton } from "./controls.js";
-import type { Labels } from "./labels.js";
+import { fill, type Labels } from "./labels.js";
 import { own } from "./view.js";
 
 /** What to tell a customer, and the words of whatever failed. */
@@ -10,10 +11,17 @@ export interface Problem {
   details?: string;
 }
 
+const MEGABYTE = 2 ** 20;
+
 /** A model's words for a key, a name or a setting that the app gave it. */
 const BLAMES_SETUP = /\b(api.?key|models?|tools?|tool.choice|functions?|parameters?)\b/i;
 
 export function problemOf(failure: Failure, labels: Labels): Problem {
+  const bytes = failure.code === "limit" && bytesAllowedBy(failure.message);
+  if (bytes) {
+    const limit = Number((bytes / MEGABYTE).toPrecision(3));
+    return { text: fill(labels["error.too_large"], { limit }), details: failure.message };
+  }
   const label = own(labels, `error.${faultOf(failure) ?? failure.code}`);
   return { text: label ?? labels["error.other"], details: failure.message };
 }

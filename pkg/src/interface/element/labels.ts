@@ -71,6 +71,7 @@ export const defaultLabels = {
   unanswered: "No reply",
   staff: "Staff",
   handedOff: "A person has taken over this conversation",
+  readOnly: "You can read this conversation, but not change it",
   emptyReply: "The reply was empty",
   compacted: "Earlier messages were summarised to make room",
   pruned: "Earlier tool results were left out to make room",
@@ -195,6 +196,8 @@ export const defaultLabels = {
   "error.bad_request": "This message could not be handled. Try changing it.",
   "error.context_overflow": "This conversation is too long. Please start a new chat.",
   "error.limit": "The message or its reply is too large.",
+  "error.too_large":
+    "The message is over the limit of {limit} MB. Files count a third more than their size.",
   "error.invalid_response": "The reply could not be read. Please try again.",
   "error.unsupported": "That is not possible in this chat.",
   "error.storage": "The chat’s storage could not be used.",

@@ -149,8 +149,8 @@ function mark(...[message, state, view]: Inputs): unknown {
 }
 
 /** Pressing the one that is down takes the rating back. */
-function ratings(message: Message, { features, labels, chat, act }: View): unknown {
-  if (!features.includes("ratings")) return nothing;
+function ratings(message: Message, { features, labels, chat, act, isReadOnly }: View): unknown {
+  if (!features.includes("ratings") || isReadOnly) return nothing;
   const thumb = (rating: Rating, name: Icon, label: string): TemplateResult => {
     const isPressed = notesOf(message).rating === rating;
     const rate = (): unknown => act(() => chat.rateMessage(message.id, isPressed ? null : rating));
@@ -161,10 +161,11 @@ function ratings(message: Message, { features, labels, chat, act }: View): unkno
 
 /** It is above its message, where no version's length moves it, and each is read from its start. */
 function branchPicker(
-  ...[{ id, status }, state, { labels, chat, act, follower, pin }]: Inputs
+  ...[{ id, status }, state, { labels, chat, act, follower, pin, isReadOnly }]: Inputs
 ): unknown {
   const { index = 0, count = 1 } = own(state.branches, id) ?? {};
-  if (count < 2) return nothing;
+  // The version on show is part of a server's thread, so choosing another is a change.
+  if (count < 2 || isReadOnly) return nothing;
   const isOver = status !== "running" && status !== "waiting";
   const show =
     (sibling: number) =>

@@ -20,6 +20,7 @@ import { sourceList } from "./sources.js";
 import { isSuggestions } from "./suggestions.js";
 import { preview, toText, valueBlock } from "./text.js";
 import { toolCall } from "./tools.js";
+import { typedText } from "./typed-text.js";
 import { askRenderer, own, type View } from "./view.js";
 
 /** What a part shows that is kept outside its message. */
@@ -53,12 +54,8 @@ function draw(
       if (!part.text.trim()) return nothing;
       if (role === "assistant")
         return markdown(part.text, part.state === "streaming", view, part.citations);
-      return html`<p
-        class="bubble verbatim"
-        part="bubble"
-        dir=${directionOf(part.text)}
-        .textContent=${part.text}
-      ></p>`;
+      // prettier-ignore
+      return html`<p class="bubble verbatim" part="bubble" dir=${directionOf(part.text)}>${typedText(part.text)}</p>`;
     case "reasoning":
       return part.text.trim() ? reasoning(part.text, part.state === "streaming", view) : nothing;
     case "file":

@@ -17,6 +17,7 @@ import { markdown } from "./markdown.js";
 import { revealed } from "./revealed.js";
 import { toText, valueBlock } from "./text.js";
 import { drawCustom } from "./tools.js";
+import { typedText } from "./typed-text.js";
 import { can, askRenderer, own, type View } from "./view.js";
 
 export function prompts(state: ChatState, view: View): unknown {
@@ -25,6 +26,7 @@ export function prompts(state: ChatState, view: View): unknown {
     (call) => call.kind + call.id,
     (call) => {
       if (call.deferred) return nothing;
+      if (view.isReadOnly) return awaited(call, view);
       if (isElicitation(call)) return elicitation(call, view);
       if (call.kind === "question")
         return isDrawnByApp(call, state, view) ? nothing : question(call, view);
@@ -32,7 +34,7 @@ export function prompts(state: ChatState, view: View): unknown {
       return guard([view], () => {
         const custom = askRenderer(own(view.approvalRenderers, call.toolName), call, view);
         if (custom !== undefined) return html`<div part="approval">${custom}</div>`;
-        return call.approver ? awaitedApproval(call, view) : approval(call, view);
+        return call.approver ? awaited(call, view) : approval(call, view);
       });
     },
   );
@@ -58,9 +60,9 @@ export function promptTitle(call: Pending, view: View): string {
   return questionOf(call) ?? fill(labels[call.kind], { name });
 }
 
-/** It is not this user's to give, unless the app's own renderer knows better. */
-function awaitedApproval(call: Pending, view: View): TemplateResult {
-  return html`<p class="prompt" part="approval" dir="auto">${promptTitle(call, view)}</p>`;
+/** The answer is not this user's to give, unless the app's own renderer knows better. */
+function awaited(call: Pending, view: View): TemplateResult {
+  return html`<p class="prompt" part=${call.kind} dir="auto">${promptTitle(call, view)}</p>`;
 }
 
 /** A renderer that draws a call also takes its answer. */
@@ -73,7 +75,7 @@ function isDrawnByApp({ toolCallId }: Pending, { messages }: ChatState, view: Vi
 
 /** The first stop for Tab while a prompt waits, since every thread and message comes before that. */
 export function skipToPrompt({ pending: [call] }: ChatState, view: View): unknown {
-  if (!call) return nothing;
+  if (!call || view.isReadOnly) return nothing;
   const skip = ({ target }: Event): void => {
     const root = (target as Element).getRootNode() as ShadowRoot;
     const prompt = root.querySelector("[part=approval], [part=question]");
@@ -190,8 +192,8 @@ function question(call: Pending, view: View): TemplateResult {
   };
   const choices = (Array.isArray(options) ? options : []).map((option) => {
     const label = toText(option?.label ?? option);
-    const text = html`<span dir="auto"
-      >${label} <small class="muted">${toText(option?.description ?? "")}</small></span
+    const text = html`<span dir=${directionOf(label)}
+      >${typedText(label)} <small class="muted">${toText(option?.description ?? "")}</small></span
     >`;
     return multiSelect
       ? html`<label class="option"
@@ -206,7 +208,7 @@ function question(call: Pending, view: View): TemplateResult {
     aria-label=${title}
     @submit=${respond}
   >
-    <p class="name" dir="auto">${title}</p>
+    <p class="name" dir=${directionOf(title)}>${typedText(title)}</p>
     ${isAsked ? choices : valueBlock(call.input, labels)}
     <div class="row">
       ${field("answer", call, view)}

@@ -9,6 +9,7 @@ import { isAppended } from "./authors.js";
 import { button, iconButton } from "./controls.js";
 import { explanation, problemOf } from "./errors.js";
 import { fill, type Labels } from "./labels.js";
+import { typedText } from "./typed-text.js";
 import { can, type View } from "./view.js";
 
 export function queue({ queue: all, unsent }: ChatState, view: View): unknown {
@@ -54,7 +55,7 @@ function queuedRow(message: Message, entry: Unsent | undefined, view: View): Tem
 function summary(caption: string, text: string): TemplateResult {
   return html`<div class="summary">
     <small>${caption}</small>
-    <p dir=${directionOf(text)} .textContent=${text}></p>
+    <p dir=${directionOf(text)}>${typedText(text)}</p>
   </div>`;
 }
 

@@ -60,7 +60,7 @@ export function incomplete(
   };
   return html`<div class="row" part="incomplete">
     <span class="badge alert">${icon("alert")}${label}</span>
-    ${action ? button(actionLabel, resume) : nothing}
+    ${action && !view.isReadOnly ? button(actionLabel, resume) : nothing}
   </div>`;
 }
 
@@ -73,11 +73,13 @@ export function runError(state: ChatState, view: View): unknown {
     view.act(action);
   };
   const retry = canRetry(state, view) && !isBusy(state) ? choose(() => goOn(view)) : undefined;
-  return errorBox(problemOf(error, labels), labels, choose(view.chat.clearError), retry);
+  const dismiss = view.isReadOnly ? undefined : choose(view.chat.clearError);
+  return errorBox(problemOf(error, labels), labels, dismiss, retry);
 }
 
 /** Any backend can be sent an unanswered message again, or be connected to again. */
 export function canRetry({ messages, connection }: ChatState, view: View): boolean {
+  if (view.isReadOnly) return false;
   return can(view, "retry") || messages.at(-1)?.role !== "assistant" || connection === "closed";
 }
 

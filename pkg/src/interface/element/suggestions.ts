@@ -39,7 +39,7 @@ export function suggestions(list: unknown, part: string, view: View): unknown {
       ${(typeof label === "string" && label) || prompt}
     </button>`;
   });
-  if (buttons.length === 0) return nothing;
+  if (buttons.length === 0 || view.isReadOnly) return nothing;
   return html`<div
     class="row wrap suggestions"
     part=${part}

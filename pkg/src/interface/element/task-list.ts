@@ -59,7 +59,7 @@ function row(task: Task, view: View): TemplateResult {
     <bdi class="name">${name}</bdi>
     <span class="fill muted"><bdi>${progressOf(task, view)}</bdi></span>
     <span class="badge ${mark}">${icon(mark)}${labels[label]}</span>
-    ${isOpen(task) ? button(labels.cancel, cancel) : nothing}
+    ${isOpen(task) && !view.isReadOnly ? button(labels.cancel, cancel) : nothing}
   </li>`;
 }
 

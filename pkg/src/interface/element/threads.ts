@@ -55,6 +55,12 @@ export class Threads implements ReactiveController {
     const listed = this.#changing?.threads ?? threads;
     const found = features.includes("search") ? this.#search.filter(listed, view.chat) : listed;
     const hasNoMatch = found.length === 0 && threads.length > 0;
+    const adders = html`<div class="row">
+      <button type="button" class="fill" part="button" @click=${() => this.#begin(view)}>
+        ${icon("plus")}${labels.newThread}
+      </button>
+      ${canImport ? this.#importer(view) : nothing}
+    </div>`;
     return html`<div
       class="threads"
       part="threads"
@@ -73,12 +79,7 @@ export class Threads implements ReactiveController {
         >
       </button>
       <div class="drawer stack" role="group" aria-label=${labels.threads}>
-        <div class="row">
-          <button type="button" class="fill" part="button" @click=${() => this.#begin(view)}>
-            ${icon("plus")}${labels.newThread}
-          </button>
-          ${canImport ? this.#importer(view) : nothing}
-        </div>
+        ${view.isReadOnly ? nothing : adders}
         ${features.includes("search") && threads.length > 0 ? this.#searchField(view) : nothing}
         <ul ${ref(this.#attachList)}>
           ${repeat(
@@ -139,6 +140,16 @@ export class Threads implements ReactiveController {
     const save = (): unknown => view.act(async () => download(name, await chat.exportThread(id)));
     // Cancel takes the place of the button that asked, and so keeps the focus.
     const isDeleting = change === "delete";
+    const remove = (): void => this.#finish(view, () => chat.deleteThread(id));
+    const changers = isDeleting
+      ? [
+          button(labels.confirmDelete, remove, "danger"),
+          iconButton("close", labels.cancel, () => this.#finish(view)),
+        ]
+      : [
+          iconButton("edit", fill(labels.rename, { name }), ask("rename")),
+          iconButton("trash", fill(labels.delete, { name }), ask("delete")),
+        ];
     return html`<button
         type="button"
         class="plain thread"
@@ -156,20 +167,7 @@ export class Threads implements ReactiveController {
           ? iconButton("download", fill(labels.export, { name }), save, { part: "export" })
           : nothing
       }
-      ${
-        isDeleting
-          ? button(
-              labels.confirmDelete,
-              () => this.#finish(view, () => chat.deleteThread(id)),
-              "danger",
-            )
-          : iconButton("edit", fill(labels.rename, { name }), ask("rename"))
-      }
-      ${
-        isDeleting
-          ? iconButton("close", labels.cancel, () => this.#finish(view))
-          : iconButton("trash", fill(labels.delete, { name }), ask("delete"))
-      }`;
+      ${view.isReadOnly ? nothing : changers}`;
   }
 
   #renamer(id: string, title: string | undefined, view: View): TemplateResult {

@@ -47,6 +47,8 @@ export interface View {
   toolTitles: Readonly<Record<string, string>>;
   messageActions: ActionsRenderer | undefined;
   hideData: boolean;
+  /** Nothing that would change a thread is offered. */
+  isReadOnly: boolean;
   apps: McpApps | undefined;
   follower: FollowController;
   edits: Edits;
@@ -61,7 +63,8 @@ export interface View {
 }
 
 /** Whether a control would work. An app's own stand-in for a chat may not say. */
-export function can({ chat }: View, ability: keyof Abilities): boolean {
+export function can({ chat, isReadOnly }: View, ability: keyof Abilities): boolean {
+  if (isReadOnly && ability !== "export") return false;
   return chat.getState().abilities?.[ability] !== false;
 }
 

@@ -4,6 +4,8 @@ import type { ChatState } from "./state.js";
 export interface Offer {
   /** Stands for the user that `authorize` gave, so that a page can keep each user's data apart. */
   user?: string;
+  /** That user may change nothing. */
+  readOnly?: true;
   /** The default. This and `models` are told only if the page may choose a model. */
   model?: string;
   models?: string[];

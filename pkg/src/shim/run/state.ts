@@ -60,6 +60,8 @@ export interface ChatState<M extends AnyMessage = Message> {
   hasMoreThreads?: boolean;
   /** `false` while a person has taken over the server's thread, and no model is asked. */
   autoReply?: false;
+  /** The server lets this user read its threads, and refuses every change. */
+  readOnly?: true;
   mode?: string;
   modes: { id: string; name?: string; description?: string }[];
   model?: string;

@@ -289,6 +289,7 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
     const { offer, thread, wasDeleted } = result;
     this.client.user = offer?.user;
     takeOffer(offer, this.client.options, this.host.display);
+    this.host.display.update({ readOnly: offer?.readOnly });
     await this.outbox.setUser(this.user);
     this.#list.takeFirstPage(result);
     if (this.#isPlaceholder) {

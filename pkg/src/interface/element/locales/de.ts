@@ -85,6 +85,7 @@ export const labels: Labels = {
   unanswered: "Keine Antwort",
   staff: "Team",
   handedOff: "Ein Mensch hat dieses Gespräch übernommen",
+  readOnly: "Sie können dieses Gespräch lesen, aber nicht ändern",
   emptyReply: "Die Antwort war leer",
   compacted: "Frühere Nachrichten wurden zusammengefasst, um Platz zu schaffen",
   pruned: "Frühere Werkzeugergebnisse wurden weggelassen, um Platz zu schaffen",
@@ -214,6 +215,8 @@ export const labels: Labels = {
     "Diese Nachricht konnte nicht verarbeitet werden. Versuchen Sie, sie zu ändern.",
   "error.context_overflow": "Diese Unterhaltung ist zu lang. Bitte beginnen Sie einen neuen Chat.",
   "error.limit": "Die Nachricht oder ihre Antwort ist zu groß.",
+  "error.too_large":
+    "Die Nachricht überschreitet die Grenze von {limit} MB. Dateien zählen ein Drittel mehr als ihre Größe.",
   "error.invalid_response": "Die Antwort war nicht lesbar. Bitte versuchen Sie es erneut.",
   "error.unsupported": "Das ist in diesem Chat nicht möglich.",
   "error.storage": "Der Speicher des Chats konnte nicht verwendet werden.",

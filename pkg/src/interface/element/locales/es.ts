@@ -80,6 +80,7 @@ export const labels: Labels = {
   unanswered: "Sin respuesta",
   staff: "Equipo",
   handedOff: "Una persona se ha hecho cargo de esta conversación",
+  readOnly: "Puedes leer esta conversación, pero no modificarla",
   emptyReply: "La respuesta estaba vacía",
   compacted: "Se resumieron los mensajes anteriores para liberar espacio",
   pruned: "Se omitieron resultados anteriores de herramientas para liberar espacio",
@@ -206,6 +207,8 @@ export const labels: Labels = {
   "error.bad_request": "No se ha podido procesar este mensaje. Prueba a cambiarlo.",
   "error.context_overflow": "Esta conversación es demasiado larga. Empieza un chat nuevo.",
   "error.limit": "El mensaje o su respuesta es demasiado grande.",
+  "error.too_large":
+    "El mensaje supera el límite de {limit} MB. Los archivos cuentan un tercio más que su tamaño.",
   "error.invalid_response": "No se ha podido leer la respuesta. Inténtalo de nuevo.",
   "error.unsupported": "Eso no es posible en este chat.",
   "error.storage": "No se ha podido usar el almacenamiento del chat.",

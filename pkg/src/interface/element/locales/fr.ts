@@ -84,6 +84,7 @@ export const labels: Labels = {
   unanswered: "Pas de réponse",
   staff: "Équipe",
   handedOff: "Une personne a pris le relais dans cette discussion",
+  readOnly: "Vous pouvez lire cette discussion, mais pas la modifier",
   emptyReply: "La réponse était vide",
   compacted: "Les messages précédents ont été résumés pour faire de la place",
   pruned: "D’anciens résultats d’outils ont été omis pour faire de la place",
@@ -210,6 +211,8 @@ export const labels: Labels = {
   "error.context_overflow":
     "Cette conversation est trop longue. Veuillez en commencer une nouvelle.",
   "error.limit": "Le message ou sa réponse est trop volumineux.",
+  "error.too_large":
+    "Le message dépasse la limite de {limit} Mo. Les fichiers comptent pour un tiers de plus que leur taille.",
   "error.invalid_response": "La réponse est illisible. Veuillez réessayer.",
   "error.unsupported": "Ce n’est pas possible dans cette discussion.",
   "error.storage": "Le stockage de la discussion n’a pas pu être utilisé.",

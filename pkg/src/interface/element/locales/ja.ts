@@ -83,6 +83,7 @@ export const labels: Labels = {
   unanswered: "回答がありません",
   staff: "担当者",
   handedOff: "担当者がこの会話を引き継ぎました",
+  readOnly: "この会話は閲覧のみ可能で、変更はできません",
   emptyReply: "回答は空でした",
   compacted: "容量を確保するため、以前のメッセージを要約しました",
   pruned: "容量を確保するため、以前のツールの結果を省きました",
@@ -206,6 +207,8 @@ export const labels: Labels = {
   "error.bad_request": "このメッセージを処理できませんでした。内容を変えてお試しください。",
   "error.context_overflow": "この会話は長すぎます。新しいチャットを始めてください。",
   "error.limit": "メッセージまたは回答が大きすぎます。",
+  "error.too_large":
+    "メッセージが上限の {limit} MB を超えています。ファイルは実際のサイズの約 1.3 倍として計算されます。",
   "error.invalid_response": "回答を読み取れませんでした。もう一度お試しください。",
   "error.unsupported": "このチャットではその操作はできません。",
   "error.storage": "チャットの保存領域を利用できませんでした。",

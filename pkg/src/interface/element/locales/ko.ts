@@ -80,6 +80,7 @@ export const labels: Labels = {
   unanswered: "답변 없음",
   staff: "담당자",
   handedOff: "담당자가 이 대화를 이어받았습니다",
+  readOnly: "이 대화는 읽을 수만 있고 변경할 수 없습니다",
   emptyReply: "답변이 비어 있음",
   compacted: "공간 확보를 위해 이전 메시지를 요약했습니다",
   pruned: "공간 확보를 위해 이전 도구 결과를 생략했습니다",
@@ -204,6 +205,8 @@ export const labels: Labels = {
   "error.bad_request": "이 메시지를 처리할 수 없습니다. 내용을 바꿔 보세요.",
   "error.context_overflow": "대화가 너무 깁니다. 새 채팅을 시작해 주세요.",
   "error.limit": "메시지 또는 답변이 너무 큽니다.",
+  "error.too_large":
+    "메시지가 {limit}MB 제한을 초과합니다. 파일은 실제 크기의 약 1.3배로 계산됩니다.",
   "error.invalid_response": "답변을 읽을 수 없습니다. 다시 시도해 주세요.",
   "error.unsupported": "이 채팅에서는 할 수 없는 작업입니다.",
   "error.storage": "채팅 저장소를 사용할 수 없습니다.",

@@ -81,6 +81,7 @@ export const labels: Labels = {
   unanswered: "Sem resposta",
   staff: "Equipe",
   handedOff: "Uma pessoa assumiu esta conversa",
+  readOnly: "Você pode ler esta conversa, mas não alterá-la",
   emptyReply: "A resposta veio vazia",
   compacted: "As mensagens anteriores foram resumidas para liberar espaço",
   pruned: "Resultados anteriores de ferramentas foram omitidos para liberar espaço",
@@ -206,6 +207,8 @@ export const labels: Labels = {
   "error.bad_request": "Não foi possível processar esta mensagem. Tente alterá-la.",
   "error.context_overflow": "Esta conversa está longa demais. Comece um novo chat.",
   "error.limit": "A mensagem ou a resposta é grande demais.",
+  "error.too_large":
+    "A mensagem excede o limite de {limit} MB. Os arquivos contam um terço a mais que o seu tamanho.",
   "error.invalid_response": "Não foi possível ler a resposta. Tente novamente.",
   "error.unsupported": "Isso não é possível neste chat.",
   "error.storage": "Não foi possível usar o armazenamento do chat.",

@@ -1,4 +1,5 @@
 import type { Token } from "markdown-it";
+import { mayReadFromRight, splitAtNumbers } from "../direction.js";
 import { append, h, icon, type MarkdownElement, type MarkdownNode } from "../nodes.js";
 import { parse } from "../syntax/parser.js";
 import { type Env, LONGEST_TEXT } from "../syntax/state.js";
@@ -52,7 +53,20 @@ export function drawText(
   };
   const tokens = parse("inline", text, env);
   pairTags(tokens, isCell ? CELL_TAGS : TAGS, isOpen);
-  return drawTokens(tokens, context).concat(rest());
+  const nodes = drawTokens(tokens, context);
+  return (mayReadFromRight(text) ? nodes.flatMap(withNumbersInOrder) : nodes).concat(rest());
+}
+
+function withNumbersInOrder(node: MarkdownNode): MarkdownNode | MarkdownNode[] {
+  if (typeof node === "string") {
+    return splitAtNumbers(node)
+      .map((piece, index) => (index % 2 ? h("bdo", { dir: "ltr" }, [piece]) : piece))
+      .filter(Boolean);
+  }
+  // Code and formulas have their own direction.
+  return node.attributes.dir
+    ? node
+    : { ...node, children: node.children.flatMap(withNumbersInOrder) };
 }
 
 /** Makes tags that pair up open and close an element, as emphasis does. The others stay text. */
