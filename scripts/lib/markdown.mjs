@@ -58,7 +58,7 @@ const HELPERS = {
 
 /** Names that only markdown-it and our rules for it use. An app's minifier cannot know that. */
 const PARSER_PROPERTIES =
-  /^(?:[be]Marks|tShift|b?sCount|(?:blk|list)Indent|(?:line|pos)Max|parentType|(?:pending|link)Level|backticksScanned|(?:_prev_)?delimiters|tokens_meta|skip(?:Chars|Spaces|EmptyLines|Token|HtmlSpecial)(?:Back)?|getLines|getRules|scanDelims|pushPending|can_(?:open|close|continue)|(?:maxN|n)esting|tokenize|postProcess|parseLink[A-Z]\w+|ruler2?|(?:normalize|validate)Link|attr(?:Get|Index))$/;
+  /^(?:[be]Marks|tShift|b?sCount|(?:blk|list)Indent|(?:line|pos)Max|parentType|(?:pending|link)Level|backticks(?:Scanned)?|hasFootnote|unescapeAll|helpers|markup|(?:_prev_)?delimiters|tokens_meta|skip(?:Chars|Spaces|EmptyLines|Token|HtmlSpecial)(?:Back)?|getLines|getRules|scanDelims|pushPending|can_(?:open|close|continue)|(?:maxN|n)esting|tokenize|postProcess|parseLink[A-Z]\w+|ruler2?|(?:normalize|validate)Link|attr(?:Get|Index))$/;
 
 /** Methods that neither the parsers nor our rules call. */
 const UNUSED = /^\t(attrPush|attrSet|attrJoin)\(.*?^\t\}/gms;

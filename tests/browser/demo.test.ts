@@ -313,6 +313,19 @@ async function chatInEachFramework(page) {
   }
 }
 
+test("each framework's pane shows a call that a new message cancelled as cancelled", async () => {
+  const { page } = await openSite("#frameworks");
+  for (const name of ["React", "Vue", "Svelte"]) {
+    const chat = page.getByRole("region", { name }).locator(".small-chat");
+    await say(chat, "Plan a trip");
+    await button(chat, "Approve").waitFor();
+
+    await say(chat, "Never mind");
+
+    await shows(chat.locator(".card").last(), "cancelled");
+  }
+});
+
 test("the small chat works in React, Vue and Svelte, each with its source", async () => {
   const { page } = await openSite("#frameworks");
 

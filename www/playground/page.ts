@@ -107,8 +107,10 @@ export function open(root: HTMLElement): void {
       ${playback?.hasEnded === false ? html`<button @click=${() => playback.next()}>Play the next reply</button>` : nothing}
       ${
         recording
-          ? html`<button @click=${() => save(recording)}>Save a recording</button>
-              <button @click=${() => recording.discard()}>Start the recording afresh</button>`
+          ? html`<div class="recording">
+              <button @click=${() => save(recording)}>Save a recording</button>
+              <button @click=${() => recording.discard()}>Start the recording afresh</button>
+            </div>`
           : nothing
       }
       ${description ? html`<button @click=${() => begin(mockSession())}>Back to the script</button>` : nothing}

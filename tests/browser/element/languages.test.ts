@@ -57,6 +57,7 @@ test("among Arabic words, a phone number's groups keep their order", async () =>
   await page.evaluate((state) => mountState(state), {
     messages: [user(text), reply],
     queue: [user(text, "next")],
+    threads: [{ id: "t", title: numbers[0] + " هاتفي" }],
   });
   await page.locator("td").first().waitFor();
 
@@ -80,5 +81,6 @@ test("among Arabic words, a phone number's groups keep their order", async () =>
   };
   for (const line of [part(page, "bubble"), page.locator("strong"), page.locator(".queue p")])
     for (const number of numbers) expect(await line.evaluate(asSeen)).toContain(number);
+  expect(await page.locator(".thread").evaluate(asSeen)).toContain(numbers[0]);
   expect(await page.locator("td").last().evaluate(asSeen)).toBe(numbers[0]);
 });

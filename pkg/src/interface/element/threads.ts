@@ -12,6 +12,7 @@ import type { ChatState, Thread } from "../../shim/run/state.js";
 import { button, icon, iconButton, submitted, takeFocus } from "./controls.js";
 import { fill } from "./labels.js";
 import { ThreadSearch } from "./thread-search.js";
+import { typedText } from "./typed-text.js";
 import { can, type View } from "./view.js";
 
 /** The list of threads: a sidebar where there is room, and otherwise a drawer. */
@@ -75,7 +76,7 @@ export class Threads implements ReactiveController {
         ${ref(this.#toggle)}
       >
         ${icon("menu")}<span class="fill"
-          >${labels.threads}${current?.title ? html` · <bdi>${current.title}</bdi>` : nothing}</span
+          >${labels.threads}${current?.title ? html` · <bdi>${typedText(current.title)}</bdi>` : nothing}</span
         >
       </button>
       <div class="drawer stack" role="group" aria-label=${labels.threads}>
@@ -158,7 +159,7 @@ export class Threads implements ReactiveController {
         @click=${() => this.#finish(view, () => chat.switchThread(id))}
       >
         <span class="fill"
-          ><bdi>${name}</bdi
+          ><bdi>${typedText(name)}</bdi
           >${ownerId ? html` · <bdi class="muted">${ownerId}</bdi>` : nothing}</span
         >
       </button>

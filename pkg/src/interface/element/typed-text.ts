@@ -1,9 +1,8 @@
 import { html } from "lit";
-import { mayReadFromRight, splitAtNumbers } from "../markdown/direction.js";
+import { splitAtNumbers } from "../markdown/direction.js";
 
 /** What a person wrote, as it is, with the groups of each number in their order. */
 export function typedText(text: string): unknown {
-  if (!mayReadFromRight(text)) return text;
   return splitAtNumbers(text).map((piece, index) =>
     index % 2 ? html`<bdo dir="ltr">${piece}</bdo>` : piece,
   );

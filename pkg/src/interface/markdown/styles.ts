@@ -20,6 +20,7 @@ export const rules: string = /* css */ `
   ol { padding-inline-start: 3.5ch; }
   a { color: var(--_accent); text-decoration: underline; }
   img { max-width: 100%; }
+  bdo { display: inline-block; }
   blockquote { padding-inline-start: 0.9em; border-inline-start: 3px solid var(--_border); color: var(--_muted); }
   .md-alert { --_tone: var(--_accent); border-color: var(--_tone); color: inherit; }
   .md-warning, .md-caution { --_tone: color-mix(in srgb, #e50 70%, currentColor); }

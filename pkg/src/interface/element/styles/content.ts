@@ -26,6 +26,10 @@ export const content: CSSResult = css`
   .verbatim {
     white-space: pre-wrap;
   }
+  /* A number that is cut over two lines of Arabic is hard to follow. */
+  bdo {
+    display: inline-block;
+  }
   .bubble {
     max-width: 85%;
     padding: 0.5rem 0.9rem;

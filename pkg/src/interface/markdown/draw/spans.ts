@@ -1,5 +1,5 @@
 import type { Token } from "markdown-it";
-import { mayReadFromRight, splitAtNumbers } from "../direction.js";
+import { splitAtNumbers } from "../direction.js";
 import { append, h, icon, type MarkdownElement, type MarkdownNode } from "../nodes.js";
 import { parse } from "../syntax/parser.js";
 import { type Env, LONGEST_TEXT } from "../syntax/state.js";
@@ -53,20 +53,7 @@ export function drawText(
   };
   const tokens = parse("inline", text, env);
   pairTags(tokens, isCell ? CELL_TAGS : TAGS, isOpen);
-  const nodes = drawTokens(tokens, context);
-  return (mayReadFromRight(text) ? nodes.flatMap(withNumbersInOrder) : nodes).concat(rest());
-}
-
-function withNumbersInOrder(node: MarkdownNode): MarkdownNode | MarkdownNode[] {
-  if (typeof node === "string") {
-    return splitAtNumbers(node)
-      .map((piece, index) => (index % 2 ? h("bdo", { dir: "ltr" }, [piece]) : piece))
-      .filter(Boolean);
-  }
-  // Code and formulas have their own direction.
-  return node.attributes.dir
-    ? node
-    : { ...node, children: node.children.flatMap(withNumbersInOrder) };
+  return drawTokens(tokens, context).concat(rest());
 }
 
 /** Makes tags that pair up open and close an element, as emphasis does. The others stay text. */
@@ -144,11 +131,19 @@ function drawLeaf(token: Token, isInLink: boolean, context: DrawContext): Markdo
     case "footnote":
       return [footnoteReference(content)];
     default:
-      if (isInLink || !content.includes("@")) return [content];
+      if (isInLink || !content.includes("@")) return words(content);
       return content
         .split(EMAIL)
-        .flatMap((text, index) => (index % 2 ? link(`mailto:${text}`, [text], context) : text));
+        .flatMap((text, index) =>
+          index % 2 ? link(`mailto:${text}`, [text], context) : words(text),
+        );
   }
+}
+
+function words(text: string): MarkdownNode[] {
+  return splitAtNumbers(text).map((text, index) =>
+    index % 2 ? h("bdo", { dir: "ltr" }, [text]) : text,
+  );
 }
 
 /** Only its content, if the URL is not one to follow. */

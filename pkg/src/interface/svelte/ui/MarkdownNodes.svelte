@@ -9,11 +9,7 @@
 
   function attributesOf({ attributes, style, onClick }) {
     const declarations = Object.entries(style ?? {}).map((pair) => pair.join(":"));
-    return {
-      ...attributes,
-      ...(style && { style: declarations.join(";") }),
-      ...(onClick && { onclick: onClick }),
-    };
+    return { ...attributes, style: style && declarations.join(";"), onclick: onClick };
   }
 </script>
 
