@@ -16,7 +16,8 @@ const loadForm = /* @__PURE__ */ importLazily(
 /** For each approval whose input is being corrected, the way to read it. */
 const readers = new WeakMap<HTMLFormElement, () => object>();
 
-export function termsOf({ toolCallId }: Pending, { chat }: View): Terms {
+export function termsOf({ toolCallId, terms }: Pending, { chat }: View): Terms {
+  if (terms) return terms as Terms;
   const calls = allToolParts(chat.getState().messages.slice(-1));
   const part = calls.find((call) => call.toolCallId === toolCallId);
   return (part && toolNotesOf(part).terms) ?? {};

@@ -40,7 +40,8 @@ class History extends AsyncDirective {
       const after = messages.length - start - GROUP;
       const place = after <= 0 ? "last" : after >= GROUP ? "early" : "";
       // Only the last message depends on the rest of the state.
-      const shown = place === "last" ? [state] : [state.branches, state.shell, state.subagents];
+      const shown =
+        place === "last" ? [state] : [state.branches, state.shell, state.subagents, state.tasks];
       const draw = (): unknown =>
         html`<div class="group ${place}">
           ${group.map((message, at) => (at < undrawn ? nothing : messageView(message, state, view)))}

@@ -9,6 +9,7 @@ import {
   type Message,
   type MessagePart,
   notesOf,
+  type ToolPart,
 } from "../../shim/message.js";
 import type { ChatState } from "../../shim/run/state.js";
 import { withTextsJoined } from "./continued.js";
@@ -19,14 +20,24 @@ import { reasoning } from "./reasoning.js";
 import { sourceList } from "./sources.js";
 import { isSuggestions } from "./suggestions.js";
 import { preview, toText, valueBlock } from "./text.js";
-import { toolCall } from "./tools.js";
+import { type TaskOutcome, toolCall } from "./tools.js";
 import { typedText } from "./typed-text.js";
 import { askRenderer, own, type View } from "./view.js";
 
 /** What a part shows that is kept outside its message. */
 export function companionsOf(part: MessagePart, state: ChatState): unknown[] {
   if (!isToolPart(part)) return [];
-  return [own(state.shell, part.toolCallId), own(state.subagents, part.toolCallId)];
+  return [
+    own(state.shell, part.toolCallId),
+    own(state.subagents, part.toolCallId),
+    outcomeOf(part, state),
+  ];
+}
+
+/** What has become of the task that the call began, or whose result it brings. */
+function outcomeOf({ output }: ToolPart, { tasks }: ChatState): TaskOutcome | undefined {
+  const task = tasks.find(({ id }) => id === Object(output).taskId);
+  return task?.failure ?? task?.status;
 }
 
 export function messageParts(message: Message, state: ChatState, view: View): unknown[] {
@@ -47,7 +58,13 @@ function draw(
 ): unknown {
   if (isToolPart(part)) {
     const id = part.toolCallId;
-    return toolCall(part, own(state.shell, id), own(state.subagents, id), view);
+    return toolCall(
+      part,
+      own(state.shell, id),
+      own(state.subagents, id),
+      outcomeOf(part, state),
+      view,
+    );
   }
   switch (part.type) {
     case "text":

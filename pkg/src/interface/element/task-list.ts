@@ -2,11 +2,12 @@
 
 import { html, nothing, type TemplateResult } from "lit";
 import { repeat } from "lit/directives/repeat.js";
-import type { Task, TaskStatus } from "../../shim/run/task.js";
-import { button, type Icon, icon } from "./controls.js";
-import { fill, type Labels } from "./labels.js";
+import type { Task } from "../../shim/run/task.js";
+import { button, icon } from "./controls.js";
+import { fill } from "./labels.js";
 import { revealed } from "./revealed.js";
 import { preview } from "./text.js";
+import { type Badge, TASK_ENDINGS, type TaskOutcome } from "./tools.js";
 import { own, type View } from "./view.js";
 
 type Panel = (
@@ -17,13 +18,11 @@ type Panel = (
   isOpen: boolean,
 ) => TemplateResult;
 
-const BADGES: Record<TaskStatus, [Icon, keyof Labels]> = {
+const BADGES: Partial<Record<TaskOutcome, Badge>> = {
   queued: ["ring", "queue"],
   running: ["busy", "input-available"],
   waiting: ["ring", "taskWaiting"],
-  done: ["check", "output-available"],
-  failed: ["close", "failed"],
-  cancelled: ["denied", "taskCancelled"],
+  ...TASK_ENDINGS,
 };
 
 const isOpen = ({ status }: Task): boolean => ["queued", "running", "waiting"].includes(status);
@@ -49,7 +48,7 @@ export function taskList(tasks: Task[], view: View, panel: Panel): TemplateResul
 
 function row(task: Task, view: View): TemplateResult {
   const { labels, chat } = view;
-  const [mark, label] = BADGES[task.status];
+  const [mark, label] = BADGES[task.failure ?? task.status] as Badge;
   const name = own(view.toolTitles, task.toolName) ?? revealed(task.toolName);
   const cancel = (): void => {
     view.focusComposer();
@@ -63,7 +62,8 @@ function row(task: Task, view: View): TemplateResult {
   </li>`;
 }
 
-function progressOf({ subagent, progress, errorText, status }: Task, { toolTitles }: View): string {
+function progressOf(task: Task, { toolTitles }: View): string {
+  const { subagent, progress, errorText, status, toolName, input } = task;
   const last = status === "running" ? subagent?.tools.at(-1) : undefined;
   const step =
     last &&
@@ -72,7 +72,8 @@ function progressOf({ subagent, progress, errorText, status }: Task, { toolTitle
     step,
     status === "failed" && errorText,
     progress !== undefined && preview(progress),
-    subagent?.task,
+    // As on a card, the app's title is for a customer, to whom the input's fields mean nothing.
+    subagent?.task ?? (!own(toolTitles, toolName) && preview(input)),
   ];
   return facts.filter(Boolean).join(" · ");
 }

@@ -5,6 +5,7 @@ import { filesIn } from "../../shim/files/places.js";
 import { type Shell, type Subagent, toolNameOf, type ToolPart } from "../../shim/message.js";
 import { callStateOf } from "../../shim/run/call-state.js";
 import { closeReasonOf } from "../../shim/run/stored-calls.js";
+import type { Task, TaskStatus } from "../../shim/run/task.js";
 import { fileProblem } from "./attachments.js";
 import { icon, type Icon } from "./controls.js";
 import { planIn } from "./corrections.js";
@@ -16,7 +17,16 @@ import { toolView } from "./tool-view.js";
 import { askRenderer, own, type View } from "./view.js";
 
 type ShownCall = Subagent["tools"][number] & { title?: string };
-type Badge = [icon: Icon, label: keyof Labels];
+export type Badge = [icon: Icon, label: keyof Labels];
+export type TaskOutcome = TaskStatus | NonNullable<Task["failure"]>;
+
+export const TASK_ENDINGS: Partial<Record<TaskOutcome, Badge>> = {
+  done: ["check", "output-available"],
+  failed: ["close", "failed"],
+  denied: ["denied", "output-denied"],
+  interrupted: ["alert", "interrupted"],
+  cancelled: ["denied", "taskCancelled"],
+};
 
 /** Colours, cursor moves and window titles, whole or cut short. */
 // eslint-disable-next-line no-control-regex -- they begin with an escape
@@ -54,6 +64,7 @@ export function toolCall(
   part: ToolPart,
   shell: Shell | undefined,
   child: Subagent | undefined,
+  outcome: TaskOutcome | undefined,
   view: View,
 ): TemplateResult {
   const custom = drawCustom(part, view);
@@ -69,13 +80,19 @@ export function toolCall(
   const reason = part.approval?.approved === false ? part.approval.reason : undefined;
   // While it waits, its prompt shows it.
   const plan = part.state === "approval-requested" ? undefined : planIn(part);
-  const usual = card({ ...call, input }, badgeOf(part, child), view, child ? "" : preview(input), [
-    reason ? html`<p class="note" dir="auto">${toText(reason)}</p>` : nothing,
-    plan ? html`<div class="note">${markdown(plan, false, view)}</div>` : nothing,
-    child ? subagent(child, view) : nothing,
-    shell ? terminal(shell, view) : nothing,
-    fileProblems(part, view),
-  ]);
+  const usual = card(
+    { ...call, input },
+    badgeOf(part, child, outcome),
+    view,
+    child ? "" : preview(input),
+    [
+      reason ? html`<p class="note" dir="auto">${toText(reason)}</p>` : nothing,
+      plan ? html`<div class="note">${markdown(plan, false, view)}</div>` : nothing,
+      child ? subagent(child, view) : nothing,
+      shell ? terminal(shell, view) : nothing,
+      fileProblems(part, view),
+    ],
+  );
   if (!view.apps) return usual;
   return html`<div>
     ${usual}
@@ -101,12 +118,17 @@ function fileProblems(part: ToolPart, { labels }: View): unknown {
   return problems.length > 0 ? html`<div class="note">${problems}</div>` : nothing;
 }
 
-function badgeOf(part: ToolPart, child: Subagent | undefined): Badge {
+function badgeOf(part: ToolPart, child: Subagent | undefined, outcome?: TaskOutcome): Badge {
   if ("preliminary" in part && part.preliminary) return ["busy", "input-available"];
   const { taskId, status } = Object(part.output) as { taskId?: unknown; status?: unknown };
-  if (taskId === part.toolCallId) return ["ring", "taskBegun"];
-  if (taskId && status === "failed" && toolNameOf(part) === "await_task")
-    return ["close", "failed"];
+  const ending = outcome && TASK_ENDINGS[outcome];
+  if (taskId === part.toolCallId) return ending ?? ["ring", "taskBegun"];
+  if (
+    taskId &&
+    (status === "failed" || status === "cancelled") &&
+    toolNameOf(part) === "await_task"
+  )
+    return ending ?? (TASK_ENDINGS[status] as Badge);
   const state = callStateOf(part);
   if (state === "declined") return ["denied", "declined"];
   const isWaiting = state === "needs-answer" || child?.status === "paused";
