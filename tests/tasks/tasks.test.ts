@@ -153,6 +153,51 @@ describe.each([
     await poll(() => statusesOf(chat)).toEqual(["done"]);
   });
 
+  test.each([
+    ["background", background(() => "42"), 3],
+    ["approver", simpleTool(() => "42", { approver: "supervisor" }), 3],
+    ["deferred", deferring(), 9],
+  ])("a model that keeps making the same %s call is stopped", async (_, job, count) => {
+    const model = mockModel(() => turn.toolCall("job"));
+    const chat = await home(agentOn(model, { tools: { job } })).open();
+    await chat.sendMessage("Go");
+    await chat.settled();
+    const { messages, tasks } = chat.getState();
+    expect(messages.map(({ metadata }) => metadata?.millrace?.reason)).toEqual([
+      undefined,
+      "repeating",
+    ]);
+    expect([tasks.length, model.requests.length]).toEqual([count, 9]);
+  });
+
+  test("a stuck model gets no turn for a result, and a background tool may poll", async () => {
+    const model = mockModel(({ body }) =>
+      body.messages.length > 1 && body.messages.some(({ content }) => content === "Well?")
+        ? turn.text("OK")
+        : turn.toolCall("job"),
+    );
+    const { open, give } = home(agentOn(model, { tools: { job: deferring() } }));
+    const chat = await open();
+    await chat.sendMessage("Go");
+    await give(chat, chat.getState().tasks[0].id, { output: "late" });
+    await poll(() => statusesOf(chat)[0]).toBe("done");
+    await chat.settled();
+    expect(model.requests).toHaveLength(9);
+    await chat.sendMessage("Well?");
+    expect(resultsIn(model.requests.at(-1))).toHaveLength(1);
+
+    const job = background(() => "Not yet", { polls: true });
+    const options = { tools: { job }, maxSteps: 5, maxTaskTurns: 0 };
+    const polling = await home(
+      agentOn(
+        mockModel(() => turn.toolCall("job")),
+        options,
+      ),
+    ).open();
+    await polling.sendMessage("Go");
+    await poll(() => statusesOf(polling)).toHaveLength(5);
+  });
+
   test("a task belongs to its branch", async () => {
     const job = deferred();
     const { chat, requests } = await setUp(home, { job: background(() => job.promise) });
@@ -256,9 +301,10 @@ describe.each([
   test("`timeoutMs` ends a deferred call as unknown", async () => {
     const { chat, task } = await setUp(home, { job: deferring({ timeoutMs: 50 }) });
     await chat.sendMessage("do job");
-    await poll(() => lastText(chat)).toMatch(/failed.*outcome is unknown/);
+    await poll(() => lastText(chat)).toMatch(/has no result.*outcome is unknown/);
     expect(task()).toMatchObject({
       status: "failed",
+      failure: "interrupted",
       errorText: expect.stringContaining("unknown"),
     });
   });
@@ -286,7 +332,9 @@ describe.each([
     const [{ id, toolCallId }] = chat.getState().pending;
     research.tools.work.description = "Does something else";
     await chat.addToolApprovalResponse({ id, approved: true });
-    await poll(() => chat.getState().pending).toMatchObject([{ id: `${toolCallId}#2` }]);
+    await poll(() => chat.getState().pending).toMatchObject([
+      { id: `${toolCallId}#2`, terms: { cause: "changed" } },
+    ]);
     expect(work).not.toHaveBeenCalled();
     const input = { task: "bats" };
     await chat.addToolApprovalResponse({ id: `${toolCallId}#2`, approved: true, input });
@@ -515,6 +563,15 @@ describe("on a stored thread", () => {
   test("`needsApproval` picks the calls that go to the approver", async () => {
     const { chat, refunds } = await refunding({ needsApproval: () => false });
     expect([refunds, statusesOf(chat)]).toEqual([[undefined], []]);
+  });
+
+  test("a result that the thread has no room for fails its task, and not the thread", async () => {
+    const small = (agent) => onServer(agent, { store: memoryStore(), maxThreadBytes: 100_000 });
+    const { chat } = await setUp(small, { job: background(() => "x".repeat(60_000)) });
+    await chat.sendMessage("do job");
+    await poll(() => lastText(chat)).toMatch(/ran, but its result is over the limit/);
+    await chat.sendMessage("Hello");
+    expect([statusesOf(chat), lastText(chat)]).toEqual([["failed"], "Echo: Hello"]);
   });
 
   test("a page cannot answer a deferred call", async () => {

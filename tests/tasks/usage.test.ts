@@ -194,6 +194,29 @@ describe("a handler", () => {
     expect(new Set(world.ofSubagents().map(({ id }) => id)).size).toBe(1);
   });
 
+  test("bills a request exactly that ended while the store was down", async () => {
+    const [asked, answer] = [deferred(), deferred()];
+    const model = mockModel(
+      async () => (asked.resolve(), await answer.promise, turn.text("Found")),
+    );
+    const job = subagent({ agent: agentOn(model), description: "", background: true });
+    const world = billed({ job });
+    const { handler, link, say } = world.process();
+    await say("do job");
+    await asked.promise;
+    link.isDown = true;
+    answer.resolve();
+    // The note of the request is due, as that of a dead process would be.
+    await poll(() => world.store.claimJobs(["usage"], 1, 0)).toHaveLength(1);
+    await handler.sweep().catch(() => {});
+    link.isDown = false;
+    await handler.sweep();
+    await poll(world.ofTasks).toHaveLength(1);
+    expect(world.ofSubagents().map(({ usage }) => usage)).toEqual([
+      { inputTokens: 10, outputTokens: 5, cost: 1 },
+    ]);
+  });
+
   test("tells of a task again if its process died in `onFinish`", async () => {
     const world = billed({ job: worker(1, done, { background: true }) }, { maxTaskTurns: 0 });
     const told = deferred();

@@ -22,6 +22,8 @@ export interface TaskHost {
   leaseMs?: number;
   /** A task that kills every process that takes it must not go round for ever. */
   maxTakeovers?: number;
+  /** In characters of JSON. A call that ends up larger would leave its thread no room. */
+  maxCallSize?: number;
   /** Whether tasks should be left for another process. */
   isLate?(): boolean;
   /** For a host that notes the requests of the task's run, so that none is lost with a process. */

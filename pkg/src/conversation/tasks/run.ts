@@ -136,7 +136,7 @@ export class TaskRun {
     }
     try {
       const call = await this.#runCall(task);
-      if (call) await this.#report({ op: "settle", id, runner: this.#runner, call });
+      if (call) await this.#report(this.#ending(call));
     } catch (error) {
       host.onError(error);
       await this.#report(this.#afterFailure(task, error));
@@ -179,6 +179,15 @@ export class TaskRun {
     const { usage } = notesOf(call);
     if (usage && (this.#isLeaving || this.#task?.status === "cancelled"))
       await this.host.apply({ op: "count", id: this.id, usage });
+  }
+
+  #ending(call: Message): TaskOperation {
+    const { id, host } = this;
+    const { maxCallSize } = host;
+    if (maxCallSize === undefined || JSON.stringify(call).length <= maxCallSize)
+      return { op: "settle", id, runner: this.#runner, call };
+    const errorText = `The task ran, but its result is over the limit of ${maxCallSize} characters, and could not be kept.`;
+    return { op: "giveUp", id, runner: this.#runner, errorText };
   }
 
   #afterFailure({ id, rest }: TaskRecord, error: unknown): TaskOperation {

@@ -1,11 +1,26 @@
 // What follows from a thread's tasks.
 
-import { type Message, notesOf, toolNameOf, toolNotesOf } from "../../shim/message.js";
+import type { Pending } from "../../../generated/types.js";
+import {
+  allToolParts,
+  type Message,
+  notesOf,
+  type PendingCall,
+  toolNameOf,
+  toolNotesOf,
+} from "../../shim/message.js";
 import { isOpen } from "../../shim/run/call-state.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import type { Task, TaskRecord } from "../../shim/run/task.js";
 import type { Reply } from "../../shim/run/types.js";
-import { callOf, errorTextOf, isNews, tasksOn, undelivered } from "../../shim/tasks/results.js";
+import {
+  callOf,
+  errorTextOf,
+  failureOf,
+  isNews,
+  tasksOn,
+  undelivered,
+} from "../../shim/tasks/results.js";
 import { waitsForAnswer } from "../thread/queue.js";
 import { hasRoom } from "./apply.js";
 
@@ -27,16 +42,24 @@ export function viewOf(task: TaskRecord): Task {
     toolName: toolNameOf(part),
     input: part.input,
     status,
-    pending: asked.map((one) => ({ ...one, taskId: id })),
+    pending: asked.map((one) => ({ ...one, ...termsFor(one, call), taskId: id })),
     [isOpen(part) ? "progress" : "output"]: part.output,
     modelOutput: toolNotesOf(part).modelOutput,
     subagent: toolNotesOf(part).subagent,
     usage: notesOf(call).usage,
     errorText: errorTextOf(part),
+    failure: status === "failed" ? failureOf(part) : undefined,
   };
   return Object.fromEntries(
     Object.entries(view).filter(([, value]) => value !== undefined),
   ) as Task;
+}
+
+/** No message of the thread holds the call, and so its terms go with what is pending. */
+function termsFor({ kind, toolCallId }: Pending, call: Message): Pick<PendingCall, "terms"> {
+  const part = allToolParts([call]).find((one) => one.toolCallId === toolCallId);
+  const terms = part && toolNotesOf(part).terms;
+  return terms && kind === "approval" ? { terms } : {};
 }
 
 /** The tasks whose results call for a new turn on this branch, once it has no run. */
@@ -44,7 +67,8 @@ export function tasksToWakeFor(
   path: readonly Message[],
   tasks: readonly TaskRecord[],
 ): TaskRecord[] {
-  if (waitsForAnswer(path.at(-1))) return [];
+  // A model that is stuck would only begin the same tasks again.
+  if (waitsForAnswer(path.at(-1)) || notesOf(path.at(-1)).reason === "repeating") return [];
   const lastPerson = path.findLastIndex(
     (message) => message.role === "user" || notesOf(message).appended,
   );

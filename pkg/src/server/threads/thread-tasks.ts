@@ -20,6 +20,8 @@ import { StoredAccount } from "./task-accounts.js";
 import type { LoadedThread } from "./thread.js";
 
 const MAX_TAKEOVERS = 3;
+/** A task and the reply that delivers its result each hold that twice: as it is, and as it is shown. */
+const COPIES_OF_RESULT = 4;
 
 export interface TaskServices {
   database: Database;
@@ -40,6 +42,7 @@ export interface TaskWriter {
 export class ThreadTasks implements TaskHost {
   readonly runner: TaskRunner = new TaskRunner(this);
   readonly leaseMs: number;
+  readonly maxCallSize: number;
   readonly maxTakeovers: number = MAX_TAKEOVERS;
   /** How many of this process's runs use it. */
   users = 0;
@@ -60,6 +63,7 @@ export class ThreadTasks implements TaskHost {
     private readonly services: TaskServices & TaskWriter & { onIdle(): void },
   ) {
     this.leaseMs = settings.leaseMs;
+    this.maxCallSize = Math.floor(settings.maxThreadBytes / COPIES_OF_RESULT);
     this.#tasks = thread.tasks;
     this.#revision = thread.revision;
     this.#onError = errorListener(settings, { userId: thread.userId, threadId: thread.id });

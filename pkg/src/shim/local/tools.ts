@@ -252,7 +252,9 @@ export class ToolRunner {
       if (run.activeRun.signal.aborted) return finished(outcome);
       if ("paused" in outcome && leavesAsTask(run.activeRun, outcome.paused)) {
         const { deferred } = outcome.paused.find((one) => one.toolCallId === toolCallId) ?? {};
-        return finished(await this.#handOver(toolCallId, { reason: "paused", deferred }));
+        return finished(
+          await this.#handOver(toolCallId, { reason: "paused", deferred, polls: tool.polls }),
+        );
       }
       if (isResumable) noteCall(run.activeRun, toolCallId, { resumable: undefined });
       if ("paused" in outcome) return finished(outcome);
@@ -431,11 +433,11 @@ function termsOfGrant(messages: readonly Message[], toolName: string): Terms | u
 
 /** The reason for a call to leave its reply before its tool runs, if there is one. */
 function handOverOf(
-  { approver, background, execute }: Tool,
+  { approver, background, execute, polls }: Tool,
   needsApproval: boolean,
 ): HandOver | undefined {
   if (needsApproval) return approver ? { reason: "approval" } : undefined;
-  return background && execute ? { reason: "background" } : undefined;
+  return background && execute ? { reason: "background", polls } : undefined;
 }
 
 async function outcomeOf(

@@ -30,6 +30,8 @@ export interface Task {
   /** What the model reads in place of `output`, if that is not kept from the page. */
   modelOutput?: ToolNotes["modelOutput"];
   errorText?: string;
+  /** Set if it `failed` with no error of its tool's. One that was `interrupted` may have taken effect. */
+  failure?: "denied" | "interrupted";
 }
 
 /** What is stored of a task. What one release writes, every later one reads. */

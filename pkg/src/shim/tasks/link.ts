@@ -17,6 +17,7 @@ import { pendingOf } from "../run/pending.js";
 import type { CallIds, NewTask, TaskKeeper, TaskRecord } from "../run/task.js";
 import type { ActiveRun } from "../run/active-run.js";
 import { isSpent, tasksBegunBy, usageWith } from "./budget.js";
+import { isRepeat, NOT_REPEATED, REPEATED } from "./repeats.js";
 import {
   AWAIT_TOOL,
   hasEnded,
@@ -34,11 +35,12 @@ const DEFAULT_MAX_TURNS = 10;
 const ASKING_MS = 5_000;
 
 /** Why a call leaves its reply. */
-export type HandOver =
+export type HandOver = { polls?: boolean } & (
   | { reason: "background" }
   | { reason: "approval" }
   /** Its tool has returned, and it or a call of its sub-agent waits for a job or an approver. */
-  | { reason: "paused"; deferred?: { until?: number } };
+  | { reason: "paused"; deferred?: { until?: number } }
+);
 
 interface LinkedRun {
   activeRun: ActiveRun;
@@ -114,7 +116,12 @@ export class TaskLink {
 
   /** Makes a task of the call, and gives the outcome that stands in its reply. */
   async handOver(id: string, how: HandOver, mode: string | undefined): Promise<ToolOutcome> {
-    const task = this.#taskFor(callIn(this.run.activeRun, id) as ToolPart, how, mode);
+    const part = callIn(this.run.activeRun, id) as ToolPart;
+    const reply = this.run.activeRun.display.read().messages.at(-1) as Message;
+    const repeats = !how.polls && !this.has(id) && isRepeat(part, reply, this.keeper.tasks());
+    // A paused call's tool has run already, so its job needs a task all the same.
+    if (repeats && how.reason !== "paused") return { error: NOT_REPEATED };
+    const task = this.#taskFor(part, how, mode);
     try {
       await this.keeper.begin(task);
     } catch (error) {
@@ -134,7 +141,7 @@ export class TaskLink {
       : "has begun";
     const text = `The task ${id} ${doing}. You will be given its result when it ends, so do not repeat the call. Go on, or end your turn.`;
     const output = { taskId: id, status: waiting ? "waiting" : "running" };
-    return { done: { output, modelOutput: { text } } };
+    return { done: { output, modelOutput: { text: repeats ? REPEATED : text } } };
   }
 
   #taskFor(part: ToolPart, how: HandOver, mode: string | undefined): NewTask {

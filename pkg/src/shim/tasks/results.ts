@@ -2,7 +2,7 @@
 // makes a delivery as durable as the reply that holds it, and true of one branch only.
 
 import { isToolPart, type Message, toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
-import type { TaskRecord, TaskStatus } from "../run/task.js";
+import type { Task, TaskRecord, TaskStatus } from "../run/task.js";
 
 export const AWAIT_TOOL = "await_task";
 
@@ -65,10 +65,16 @@ export function reportOf(task: TaskRecord, isServed: boolean): TaskReport {
     };
   }
   const errorText = errorTextOf(part);
-  const text = `${name} ${status === "failed" ? "failed" : "was cancelled"}. ${errorText}${correction}`;
+  const failed = failureOf(part) === "interrupted" ? "has no result" : "failed";
+  const text = `${name} ${status === "failed" ? failed : "was cancelled"}. ${errorText}${correction}`;
   return isServed
     ? { output: { taskId, status }, modelOutput: { text, isPrivate: true } }
     : { output: { taskId, status, errorText }, modelOutput: { text } };
+}
+
+export function failureOf(part: ToolPart): Task["failure"] {
+  if (part.state === "output-denied") return "denied";
+  return toolNotesOf(part).interrupted ? "interrupted" : undefined;
 }
 
 export function errorTextOf(part: ToolPart): string | undefined {
