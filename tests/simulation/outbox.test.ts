@@ -12,7 +12,7 @@ import { textOf } from "../ts/chat-support.js";
 import { random } from "./random.js";
 
 /** Beyond the everyday seeds, these have found faults. */
-const REGRESSIONS = [];
+const REGRESSIONS = [3204, 7668];
 const { SEED, SEEDS = "200" } = process.env;
 const first = Number(SEED ?? 0);
 const count = SEED && !process.env.SEEDS ? 1 : Number(SEEDS);
@@ -23,6 +23,7 @@ const realSetTimeout = setTimeout;
 const realRandom = Math.random;
 afterEach(() => {
   vi.useRealTimers();
+  vi.unstubAllGlobals();
   Math.random = realRandom;
 });
 
@@ -48,8 +49,12 @@ class World {
       { needsApproval: true },
     );
     const agent = agentOn((_, { body }) => this.respond(JSON.parse(body)), { tools: { pay } });
-    this.handler = createHandler(agent, { secret, store: this.store, authorize: () => "u" });
+    this.handler = createHandler(agent, { secret, store: this.store, authorize: () => "u", onError() {} });
     this.lossPercent = this.dice.pick([0, 10, 30]);
+    // A reload keeps what the tab has stored. Without that, each one is like a new tab.
+    const kept = new Map();
+    const tabStorage = { getItem: (key) => kept.get(key), setItem: kept.set.bind(kept) };
+    vi.stubGlobal("sessionStorage", seed % 2 === 0 ? undefined : tabStorage);
     this.devices = ["phone", "laptop"].map((name) => this.open({ name, isOffline: false }));
   }
 

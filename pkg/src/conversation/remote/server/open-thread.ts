@@ -33,6 +33,7 @@ export interface OpenThreadContext extends Pick<SessionHost, "list" | "isWatchin
   readonly host: ThreadHost;
   readonly outbox: Outbox;
   otherUser(): void;
+  switchThread(id: string): Promise<void>;
 }
 
 /** An action's promise, which resolves once its operation is confirmed and its runs have been shown. */
@@ -81,6 +82,7 @@ export class OpenThread implements SessionHost {
   /** The last run whose returned messages have been taken back. */
   #returnedRunId: string | undefined;
   #shown: ThreadState | undefined;
+  #isClosed = false;
 
   constructor(
     private readonly context: OpenThreadContext,
@@ -201,6 +203,7 @@ export class OpenThread implements SessionHost {
   }
 
   close(): void {
+    this.#isClosed = true;
     this.session.close();
     for (const { resolve } of this.#waiters.splice(0)) resolve();
   }
@@ -309,7 +312,12 @@ export class OpenThread implements SessionHost {
 
   /** A refused edit stays an edit, if its thread is there. Any other message goes at the end. */
   #sendAgain(entry: OutboxEntry): Promise<void> {
-    const { request, threadId, refusal } = entry.record;
+    const { request, threadId, refusal, isUnsure } = entry.record;
+    if (isUnsure && threadId !== this.id) {
+      // The server may have it already, so it is posted as the same operation, to its own thread.
+      this.context.outbox.release(entry);
+      return this.context.switchThread(threadId);
+    }
     this.context.outbox.remove(entry);
     const isEdit =
       request.op === "send" && request.branch && threadId === this.id && refusal?.status !== 404;
@@ -322,7 +330,9 @@ export class OpenThread implements SessionHost {
 
   #wait(waiter: Omit<Waiter, "resolve">): Promise<void> {
     return new Promise((resolve) => {
-      this.#waiters.push({ ...waiter, resolve });
+      // An answer may have waited for its run's end, and the user have left the thread meanwhile.
+      if (this.#isClosed) resolve();
+      else this.#waiters.push({ ...waiter, resolve });
       this.updated();
     });
   }

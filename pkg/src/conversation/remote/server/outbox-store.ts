@@ -21,6 +21,8 @@ export interface OutboxRecord {
   isFirst?: boolean;
   /** Why the server will not take it. Only one that holds a message is kept. */
   refusal?: Failure;
+  /** The refusal is the page's own: it does not know who wrote this, or whether the server has it. */
+  isUnsure?: boolean;
 }
 
 /** A record that was made before the server had said who the user is. */
@@ -38,7 +40,7 @@ interface Schema extends DBSchema {
 
 const UNSURE: Failure = {
   code: "unauthorized",
-  message: "This was written before the server could say who was signed in, so it was not sent.",
+  message: "This was written before the server could say who was signed in, and may not have been sent.",
   retryable: true,
 };
 
@@ -99,7 +101,7 @@ export class OutboxStore {
       await this.delete(record.id);
       return [];
     }
-    const adopted = isOfThisTab ? record : { ...record, refusal: UNSURE };
+    const adopted = isOfThisTab ? record : { ...record, refusal: UNSURE, isUnsure: true };
     await this.put(adopted);
     return [adopted];
   }

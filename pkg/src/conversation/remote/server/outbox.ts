@@ -118,6 +118,14 @@ export class Outbox {
     this.#lanes.delete(threadId);
   }
 
+  /** Posts an operation that was held back, unchanged. */
+  release(entry: OutboxEntry): void {
+    entry.record = { ...entry.record, refusal: undefined, isUnsure: undefined };
+    this.#save(entry);
+    this.retry(entry.record.threadId, true);
+    this.listener.changed();
+  }
+
   /** The server has applied the operation, whatever became of the answer to its post. */
   confirm(entry: OutboxEntry): void {
     if (!this.entries.includes(entry)) return;

@@ -33,12 +33,13 @@ export function withPending(
   return { thread, blocked };
 }
 
-/** A refused message stays in its thread or, if there is no such thread, in whichever is open. */
+/** A refused message stays in its thread or, if the user may never open that, in whichever is open. */
 export function isRefusedIn(
   threadId: string,
-  { refusal, isFirst, ...record }: OutboxRecord,
+  { refusal, isFirst, isUnsure, ...record }: OutboxRecord,
 ): boolean {
-  return !!refusal && (record.threadId === threadId || !!isFirst || refusal.status === 404);
+  if (!refusal) return false;
+  return record.threadId === threadId || !!isFirst || !!isUnsure || refusal.status === 404;
 }
 
 export function queuedOf(entries: readonly OutboxEntry[]): Queued[] {
