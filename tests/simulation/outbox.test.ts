@@ -49,7 +49,12 @@ class World {
       { needsApproval: true },
     );
     const agent = agentOn((_, { body }) => this.respond(JSON.parse(body)), { tools: { pay } });
-    this.handler = createHandler(agent, { secret, store: this.store, authorize: () => "u", onError() {} });
+    this.handler = createHandler(agent, {
+      secret,
+      store: this.store,
+      authorize: () => "u",
+      onError() {},
+    });
     this.lossPercent = this.dice.pick([0, 10, 30]);
     // A reload keeps what the tab has stored. Without that, each one is like a new tab.
     const kept = new Map();

@@ -303,6 +303,25 @@ describe("a second user in the same browser", () => {
     },
   );
 
+  test("what the server took before it had ever answered is not stored twice by another tab", async () => {
+    const { page, handler, threads } = world();
+    const unconfirmed = await page({ isDown: true });
+    unconfirmed.net.handler = async (request) => {
+      const { millrace } = await request.clone().json();
+      if (millrace.op === "send") await (await handler(request)).text();
+      return down();
+    };
+    await unconfirmed.sendMessage("Typed");
+    unconfirmed.die();
+    const next = await page();
+    await next.newThread();
+    expect(queued(next)).toEqual(["Typed"]);
+    await next.sendQueued();
+
+    await poll(() => [shown(next), queued(next)]).toEqual([["Typed", "Re: Typed"], []]);
+    expect((await threads.list()).threads).toHaveLength(1);
+  });
+
   test("keeps the message with which they found that they had signed in", async () => {
     const { page, userId } = world();
     let user = userId;
@@ -382,4 +401,20 @@ test("an approval that is given during a hand-off outlasts the next message", as
   await thread.setAutoReply(true);
   await poll(() => shown(chat)).toEqual(["A", "Paid", "Thanks", "Welcome"]);
   expect(runs).toBe(1);
+});
+
+test("an answer counts and resolves if its thread is left before the run has paused", async () => {
+  const execute = vi.fn(() => "Paid");
+  const tools = { pay: simpleTool(execute, { needsApproval: true }) };
+  const chat = await world([turn.toolCall("pay", {}), turn.text("Done")], { tools }).page();
+  const acted = deferred();
+  chat.listen(({ type, toolCallId }) => {
+    if (type !== "approval.requested") return;
+    const answering = chat.addToolApprovalResponse({ id: toolCallId, approved: true });
+    acted.resolve(Promise.all([answering, chat.newThread()]));
+  });
+  void chat.sendMessage("Pay");
+  await acted.promise;
+
+  await poll(() => execute.mock.calls.length).toBe(1);
 });

@@ -40,7 +40,8 @@ interface Schema extends DBSchema {
 
 const UNSURE: Failure = {
   code: "unauthorized",
-  message: "This was written before the server could say who was signed in, and may not have been sent.",
+  message:
+    "This was written before the server could say who was signed in, and may not have been sent.",
   retryable: true,
 };
 
