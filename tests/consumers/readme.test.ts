@@ -15,6 +15,8 @@ const example = readFileSync(join(root, "README.md"), "utf8").match(/```[jt]s\n(
 // What the example's mock says last, and so what a working run prints.
 const reply = [...example.matchAll(/turn\.text\("(.+?)"/g)].at(-1)[1];
 
+/** A git install builds the wasm, while the other suites share the cores. */
+const INSTALL_MS = 25 * 60_000;
 const vite = join(root, "node_modules/.bin/vite");
 const open = useBrowser();
 
@@ -39,7 +41,7 @@ describe.each(Object.keys(sources))("the README's example, on %s", (source) => {
     // A git install builds the crate. This saves it minutes of compiling the dependencies again.
     const env = { CARGO_TARGET_DIR: process.env.CARGO_TARGET_DIR ?? join(root, "target") };
     run(["npm", "install", sources[source](cwd)], { cwd, env });
-  });
+  }, INSTALL_MS);
   afterAll(() => rmSync(cwd, { recursive: true }));
 
   async function expectReplyFrom(command, NODE_ENV) {

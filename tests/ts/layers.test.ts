@@ -73,3 +73,15 @@ test("the checks see imports of types, lazy imports and circles", () => {
     expect.arrayContaining(["shim/message.ts", "conversation/thread/tree.ts"]),
   );
 });
+
+test("no two files export a type of the same name, but for each framework's own", () => {
+  const names = files
+    .filter((file) => !/^interface\/(vue|svelte)\b/.test(file))
+    .flatMap((file) => {
+      const text = readFileSync(new URL(file, source), "utf8");
+      return [...text.matchAll(/^export (?:abstract )?(?:interface|type|class) (\w+)/gm)];
+    })
+    .map(([, name]) => name);
+  expect(names).toContain("ActiveRun");
+  expect(names.filter((name, at) => names.indexOf(name) !== at)).toEqual([]);
+});

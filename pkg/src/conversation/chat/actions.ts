@@ -24,7 +24,7 @@ export function createActions(
   runtime: Runtime,
   loadBackend: () => Promise<ThreadBackend>,
 ): ChatActions {
-  const { port, options, tasks, listeners, need } = runtime;
+  const { port, options, activity, listeners, need } = runtime;
   const messages = (): Message[] => runtime.read().messages;
 
   /** The chat can always change its own part of the queue. */
@@ -61,7 +61,7 @@ export function createActions(
       if (runtime.actOnThreads) return runtime.actOnThreads(name, values);
       if (port.openThreads) throw fatal("network", "The threads could not be opened.");
       const act = (): unknown => runtime.actOnThreads?.(name, values);
-      return tasks.load(loadBackend().then(act));
+      return activity.load(loadBackend().then(act));
     }) as ThreadActions[Name];
   }
 
@@ -127,7 +127,7 @@ export function createActions(
     editMessage: laterAction("editMessage"),
     resumeStream: laterAction("resumeStream"),
     rateMessage: (id, rating) =>
-      tasks.track(loadExtras().then(({ rate }) => rate(runtime, id, rating))),
+      activity.track(loadExtras().then(({ rate }) => rate(runtime, id, rating))),
     setGoal: laterAction("setGoal"),
     addToolApprovalResponse: laterAction("addToolApprovalResponse"),
     addToolOutput: laterAction("addToolOutput"),

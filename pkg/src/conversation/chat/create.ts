@@ -45,7 +45,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   const initial = { ...emptyState(id), ...port.initial, messages, loading: !!storage };
   initial.abilities = abilitiesWithout(port.lacks);
   const runtime = new Runtime(initial, port, options, loadLater, nameThread);
-  const { channel, tasks, listeners, subscribers } = runtime;
+  const { channel, activity, listeners, subscribers } = runtime;
   let hasStarted = false;
 
   /** Without a storage, threads are kept in memory from the first thread action on. */
@@ -63,7 +63,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     const naming = loadExtras().then((it) =>
       it.nameThread(runtime, threadId, messages, loadBackend),
     );
-    void tasks.track(naming.catch(() => {}));
+    void activity.track(naming.catch(() => {}));
   }
 
   function start(): void {
@@ -76,13 +76,13 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       channel.update({ storageError: toFailure(error, "storage"), threadId: randomId() });
     };
     if (port.openThreads) {
-      void tasks.load(
+      void activity.load(
         Promise.all([loadRemote(), runtime.loadLater()])
           .then(([{ openRemote }]) => openRemote(runtime))
           .catch(fail),
       );
     } else if (storage) {
-      void tasks.load(loadBackend().catch(goOnUnstored));
+      void activity.load(loadBackend().catch(goOnUnstored));
     } else {
       // The app that gives an id and keeps no threads means that id for its backend's conversation.
       channel.update({ threadId: id && id !== "default" ? id : randomId() });
@@ -92,12 +92,12 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     const when = isJoined ? "unfinished" : "cut-off";
     if (!options.resume) return;
     const resume = (later: Later): Promise<void> => later.resume(runtime, { when, rejoin: true });
-    void tasks.whenLoaded(async () => runtime.withLater(resume)).catch(fail);
+    void activity.whenLoaded(async () => runtime.withLater(resume)).catch(fail);
   }
 
   async function warm(): Promise<void> {
     await port.warm();
-    await tasks.whenLoaded(() => runtime.activeRun ?? port.warm(runtime.read().messages));
+    await activity.whenLoaded(() => runtime.activeRun ?? port.warm(runtime.read().messages));
   }
 
   /** Actions start the chat's I/O, and wait for it to load. */
@@ -113,7 +113,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       start();
       // It was called in good time, so a `dispose` in the meantime is no error. A message is queued.
       const isDropped = (): unknown => runtime.state.isClosed && !KEPT_WHEN_DISPOSED.includes(name);
-      return tasks.whenLoaded(() => (isDropped() ? undefined : action(...values)));
+      return activity.whenLoaded(() => (isDropped() ? undefined : action(...values)));
     };
   }
 
@@ -169,7 +169,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
 
     settled() {
       start();
-      return tasks.settled();
+      return activity.settled();
     },
 
     dispose() {
@@ -177,7 +177,7 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       runtime.dispatch({ type: "leave", isClosing: true });
       // What was typed while the threads loaded is first handed to whatever keeps them.
       if (port.keepsHistory && runtime.backend) runtime.backend.close();
-      else void tasks.whenLoaded(() => runtime.backend?.close());
+      else void activity.whenLoaded(() => runtime.backend?.close());
       runtime.pageTasks?.then(
         (it) => it.close(),
         () => {},

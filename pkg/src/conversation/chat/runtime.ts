@@ -20,7 +20,7 @@ import type { Command, Conversation, Effect, Input, Intent, LaterSteps } from ".
 import { step } from "./machine/step.js";
 import { callFields, project } from "./projection.js";
 import { Subscribers } from "./subscribers.js";
-import { Tasks } from "./tasks.js";
+import { ChatActivity } from "./activity.js";
 import type { ChatOptions, LaterActions } from "./types.js";
 
 /** What only a conversation with a reply in it needs. */
@@ -63,7 +63,9 @@ export class Runtime {
   actOnThreads: ((name: keyof ThreadActions, values: unknown[]) => Promise<unknown>) | undefined;
   readonly listeners: Listeners;
   readonly subscribers: Subscribers<ChatState> = new Subscribers(() => this.read());
-  readonly tasks: Tasks = new Tasks((loading) => this.#display.update({ loading }));
+  readonly activity: ChatActivity = new ChatActivity((loading) =>
+    this.#display.update({ loading }),
+  );
   /** By id, the drafts whose attachments are being read. */
   readonly reading: Map<string, Draft> = new Map();
   /** With our handler and no `id`, what is stored belongs to the user whom the handler confirms. */
@@ -145,9 +147,11 @@ export class Runtime {
   /** All that only a conversation with a reply in it needs. Actions wait while that loads. */
   withLater<Value>(use: (loaded: Later) => Value): Value | Promise<Value> {
     if (later) return use(later);
-    const loading = this.tasks.load(this.loadLater());
+    const loading = this.activity.load(this.loadLater());
     loading.catch(() => {});
-    return this.tasks.whenLoaded(() => (later ? use(later) : loading.then(use))) as Promise<Value>;
+    return this.activity.whenLoaded(() =>
+      later ? use(later) : loading.then(use),
+    ) as Promise<Value>;
   }
 
   async loadLater(): Promise<Later> {
@@ -194,7 +198,7 @@ export class Runtime {
       this.#endDeferral?.();
       this.#endDeferral = undefined;
     } else if (!this.#endDeferral) {
-      void this.tasks.track(new Promise<void>((end) => (this.#endDeferral = end)));
+      void this.activity.track(new Promise<void>((end) => (this.#endDeferral = end)));
     }
   }
 
@@ -232,7 +236,7 @@ export class Runtime {
       case "stopOtherRun":
         return void backend?.stop?.();
       case "steer":
-        return () => this.tasks.track(this.#steer(activeRun as ActiveRun, effect.draft));
+        return () => this.activity.track(this.#steer(activeRun as ActiveRun, effect.draft));
       case "decide":
         return later?.decide(this, effect);
       case "settle":
@@ -280,7 +284,7 @@ export class Runtime {
       (event) => this.#hear(activeRun, event),
     );
     this.activeRun = activeRun;
-    void this.tasks.track(activeRun.done);
+    void this.activity.track(activeRun.done);
   }
 
   #hear(activeRun: ActiveRun, event: AgentEvent): void {
@@ -322,6 +326,6 @@ export class Runtime {
       this.reading.delete(message.id);
       this.change({ op: "attach", message });
     });
-    this.reads = this.tasks.track(this.reads.then(() => read));
+    this.reads = this.activity.track(this.reads.then(() => read));
   }
 }

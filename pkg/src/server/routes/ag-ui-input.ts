@@ -4,7 +4,7 @@ import { check } from "../../shim/error.js";
 import { isToolPart, type Message, type MessagePart, type ToolPart } from "../../shim/message.js";
 import { isObject } from "../../shim/run/input.js";
 import { parsedObject, restoredCall } from "./stateless.js";
-import type { Answer } from "./turn.js";
+import type { PostedAnswer } from "./turn.js";
 
 /** As `src/encode/ag_ui/messages.rs` writes them: the reply's id, and the part's place. */
 const PART_ID = /^(.*)~(\d{1,9})(?:-[a-z]+)?$/s;
@@ -52,8 +52,8 @@ export function checkAgUiMessages(posted: unknown): AgUiMessage[] {
 }
 
 /** What the `tool` messages and the entries of `resume` say of each call. */
-export function answersIn(posted: AgUiMessage[], resume: unknown): Map<string, Answer> {
-  const answers = new Map<string, Answer>();
+export function answersIn(posted: AgUiMessage[], resume: unknown): Map<string, PostedAnswer> {
+  const answers = new Map<string, PostedAnswer>();
   for (const { role, toolCallId, content, error } of posted) {
     if (role !== "tool" || !toolCallId) continue;
     answers.set(toolCallId, error ? { errorText: `${error}` } : { output: parsed(content) });
@@ -62,7 +62,7 @@ export function answersIn(posted: AgUiMessage[], resume: unknown): Map<string, A
   for (const entry of resume as { interruptId: string; status: string; payload?: unknown }[]) {
     const { interruptId, status, payload = null } = entry;
     const decision =
-      typeof payload === "boolean" ? { approved: payload } : (payload as Answer | null);
+      typeof payload === "boolean" ? { approved: payload } : (payload as PostedAnswer | null);
     const resolved = { approved: decision?.approved, reason: decision?.reason, output: payload };
     const cancelled = { approved: false, errorText: "The user did not answer." };
     answers.set(interruptId, status === "resolved" ? resolved : cancelled);

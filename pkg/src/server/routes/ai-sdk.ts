@@ -20,7 +20,7 @@ import { Refusal } from "../refusal.js";
 import type { ThreadService } from "../threads/service.js";
 import { actionOf, storedRoute } from "./paths.js";
 import { restoredCall, serveStateless } from "./stateless.js";
-import type { Answer, Describe, PostedTurn } from "./turn.js";
+import type { PostedAnswer, Describe, PostedTurn } from "./turn.js";
 
 /** What the encoder adds to a reply's `metadata.millrace`, for the client to hand back. */
 interface HandedNotes {
@@ -100,7 +100,7 @@ function readTurn(posted: Body, { settings }: Admitted): PostedTurn {
   return { threadId: id, messages: history, intent, replacedId, canReset, answers, body };
 }
 
-function answerIn(part: ToolPart): Answer {
+function answerIn(part: ToolPart): PostedAnswer {
   if (part.state === "approval-responded") {
     return { approved: part.approval?.approved, reason: part.approval?.reason };
   }

@@ -22,12 +22,12 @@ export interface PostedTurn {
   /** The same in each repeat of one post. */
   requestId?: string;
   /** By `toolCallId`, all that the client says of the calls. Only a call that waits takes any. */
-  answers: Map<string, Answer>;
+  answers: Map<string, PostedAnswer>;
   /** The other fields that were posted, for the factory. */
   body: Body;
 }
 
-export interface Answer {
+export interface PostedAnswer {
   approved?: boolean;
   reason?: string;
   output?: unknown;
@@ -54,7 +54,7 @@ export function repliesFor(reply: Message, answers: PostedTurn["answers"]): Repl
       return output === undefined ? [] : [{ toolCallId, output }];
     }
     // A client that has no approvals gives its decision as the call's output.
-    const decision = answer.approved === undefined ? (output as Answer | undefined) : answer;
+    const decision = answer.approved === undefined ? (output as PostedAnswer | undefined) : answer;
     const { approved, reason } = decision ?? {};
     if (typeof approved !== "boolean") return [];
     return [{ toolCallId, approved, ...(typeof reason === "string" && { reason }) }];

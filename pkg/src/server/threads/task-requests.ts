@@ -10,12 +10,12 @@ import type { Masker } from "../mask.js";
 import type { ThreadChange } from "./change.js";
 
 /** A runner's own. */
-export interface TaskReport {
+export interface RunnerReport {
   op: "task";
   operation: TaskOperation;
 }
 
-export type AnyOperation = SharedOperation | TaskRequest | TaskReport;
+export type AnyOperation = SharedOperation | TaskRequest | RunnerReport;
 
 /** Returns whether the thread changed, or nothing if the operation is not about a task. */
 export function stageForTask(

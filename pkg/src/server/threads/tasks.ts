@@ -6,7 +6,7 @@ import type { Settings } from "../options.js";
 import type { Occasion } from "./agents.js";
 import { threadKey } from "./cache.js";
 import type { LoadedThread } from "./thread.js";
-import { type TaskServices, type TaskWriter, ThreadTasks } from "./thread-tasks.js";
+import { type TaskServices, type TaskWriter, ServerTaskHost } from "./thread-tasks.js";
 
 /** A run's way to its thread's tasks. */
 export interface RunTasks {
@@ -18,7 +18,7 @@ export interface RunTasks {
 }
 
 export class Tasks {
-  readonly #threads = new Map<string, ThreadTasks>();
+  readonly #threads = new Map<string, ServerTaskHost>();
 
   constructor(
     private readonly settings: Settings,
@@ -27,7 +27,7 @@ export class Tasks {
   ) {}
 
   forRun(occasion: Occasion, thread: LoadedThread, requestId: string): RunTasks {
-    let opened: ThreadTasks | undefined;
+    let opened: ServerTaskHost | undefined;
     let isClosed = false;
     return {
       open: async (port) => {
@@ -83,11 +83,11 @@ export class Tasks {
     );
   }
 
-  #tasksOf(occasion: Occasion, thread: LoadedThread): ThreadTasks {
+  #tasksOf(occasion: Occasion, thread: LoadedThread): ServerTaskHost {
     const key = threadKey(thread.userId, thread.id);
     const services = { ...this.services, ...this.writer, onIdle: () => this.#dropIfIdle(thread) };
     const tasks =
-      this.#threads.get(key) ?? new ThreadTasks(thread, occasion, this.settings, services);
+      this.#threads.get(key) ?? new ServerTaskHost(thread, occasion, this.settings, services);
     this.#threads.set(key, tasks);
     tasks.notice(thread);
     return tasks;

@@ -39,7 +39,7 @@ export interface TaskWriter {
   ): Promise<boolean>;
 }
 
-export class ThreadTasks implements TaskHost {
+export class ServerTaskHost implements TaskHost {
   readonly runner: TaskRunner = new TaskRunner(this);
   readonly leaseMs: number;
   readonly maxCallSize: number;

@@ -13,7 +13,7 @@ import { takeMerge } from "./merges.js";
 const OVERTAKEN = "This was answered elsewhere first, so your answer was not used.";
 
 export function hostOf(runtime: Runtime): ThreadHost {
-  const { channel, listeners, tasks } = runtime;
+  const { channel, listeners, activity } = runtime;
 
   function tell(take: (next: Transition) => void, openedId: string | undefined): void {
     runtime.dispatch(
@@ -67,8 +67,8 @@ export function hostOf(runtime: Runtime): ThreadHost {
         await Promise.all([runtime.activeRun?.done, runtime.reads]);
       } while (runtime.activeRun);
     },
-    track: tasks.track,
-    load: tasks.load,
+    track: activity.track,
+    load: activity.load,
   };
 }
 

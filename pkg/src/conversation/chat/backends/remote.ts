@@ -9,7 +9,8 @@ import { callBackend, mayLeaveThread } from "./thread-actions.js";
 export async function openRemote(runtime: Runtime): Promise<void> {
   const { port } = runtime;
   const backend = (runtime.backend = await port.openThreads?.(hostOf(runtime)));
-  runtime.actOnThreads = (name, values) => runtime.tasks.track(callBackend(backend, name, values));
+  runtime.actOnThreads = (name, values) =>
+    runtime.activity.track(callBackend(backend, name, values));
   if (backend?.submit)
     runtime.carryOut = (command, draft) => submitCommand(runtime, command, draft);
   else if (backend) shareWith(backend, runtime);

@@ -34,7 +34,7 @@ export function decide(runtime: Runtime, effect: Effect & { type: "decide" }): v
     runtime.dispatch({ type: "step", take: (next) => decided(next, effect, isWanted) });
   const answer = mayGoOn(runtime);
   if (typeof answer === "boolean") tell(answer);
-  else void runtime.tasks.track(answer.then(tell));
+  else void runtime.activity.track(answer.then(tell));
 }
 
 /** Asks `sendAutomaticallyWhen`. An error there is a no. */
@@ -50,7 +50,7 @@ export function mayGoOn(runtime: Runtime): boolean | Promise<boolean> {
 }
 
 export function createActions(runtime: Runtime): LaterActions {
-  const { options, tasks, listeners, need } = runtime;
+  const { options, activity, listeners, need } = runtime;
   const messages = (): Message[] => runtime.read().messages;
 
   function indexOf(id: string): number {
@@ -66,7 +66,8 @@ export function createActions(runtime: Runtime): LaterActions {
     // A running tool may be about to defer.
     const isRunningHere = runtime.port.initial && call && callStateOf(call) === "running";
     if (isRunningHere || runtime.pageTasks || runtime.read().tasks.length > 0) {
-      if (await (await tasks.track(loadTaskActions())).answerTask(runtime, given, request)) return;
+      if (await (await activity.track(loadTaskActions())).answerTask(runtime, given, request))
+        return;
     }
     // This throws for a call that does not exist, or for the wrong kind of answer.
     applyReplies(messages(), [given]);
@@ -96,7 +97,7 @@ export function createActions(runtime: Runtime): LaterActions {
 
     async resumeStream(given) {
       const { continue: keepsText, ...options } = given ?? {};
-      if (keepsText) return (await tasks.track(loadExtras())).continueReply(runtime, options);
+      if (keepsText) return (await activity.track(loadExtras())).continueReply(runtime, options);
       const last = messages().at(-1);
       await resume(runtime, { rejoin: true, options });
       // Such a backend may still have had a run to join.
@@ -136,11 +137,11 @@ export function createActions(runtime: Runtime): LaterActions {
       // Later actions wait until the goal is set, but not until that is saved.
       const setting = loadExtras().then(({ setGoal }) => setGoal(runtime, text));
       await (
-        await tasks.load(setting)
+        await activity.load(setting)
       ).saved;
     },
 
-    cancelTask: async (id) => (await tasks.track(loadTaskActions())).cancelTask(runtime, id),
+    cancelTask: async (id) => (await activity.track(loadTaskActions())).cancelTask(runtime, id),
 
     switchBranch(id, index) {
       const shown = messages();

@@ -7,7 +7,7 @@ import type { ChatTasks, Runtime } from "../runtime.js";
 const loadPageTasks = importLazily(() => import("../page-tasks/index.js"), "PageTasks");
 
 export function openTasks(runtime: Runtime): Promise<ChatTasks> {
-  return (runtime.pageTasks ??= runtime.tasks.track(
+  return (runtime.pageTasks ??= runtime.activity.track(
     loadPageTasks().then(
       ({ PageTasks }) => new PageTasks(runtime),
       (error: unknown) => {

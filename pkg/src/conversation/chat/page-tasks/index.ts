@@ -15,7 +15,7 @@ import { LEFT_BRANCH, mayAnswer, tasksToWakeFor, viewOf } from "../../tasks/sele
 import { showTasks } from "../../tasks/show.js";
 import { BUSY } from "../../thread/changes.js";
 import type { ChatTasks, Runtime } from "../runtime.js";
-import { type Page, ThreadTasks } from "./thread.js";
+import { type Page, PageTaskHost } from "./thread.js";
 
 const EARLY_ANSWER_MS = 20;
 
@@ -25,7 +25,7 @@ export class PageTasks implements ChatTasks, Page {
   readonly tabs: Tabs | undefined;
   readonly port: Port;
   /** By id, the threads that have been open. */
-  readonly #threads = new Map<string, ThreadTasks>();
+  readonly #threads = new Map<string, PageTaskHost>();
   readonly #views = new WeakMap<TaskRecord, Task>();
   readonly #unsubscribe: () => void;
   #isLookDue = false;
@@ -89,7 +89,7 @@ export class PageTasks implements ChatTasks, Page {
   async read(threadId: string): Promise<Task[]> {
     // One that has not been open has no tree, and so runs nothing.
     const open = this.#threads.get(threadId);
-    const thread = open ?? new ThreadTasks(this, threadId);
+    const thread = open ?? new PageTaskHost(this, threadId);
     try {
       await thread.refresh();
     } catch (error) {
@@ -101,7 +101,7 @@ export class PageTasks implements ChatTasks, Page {
   }
 
   async erase(threadId: string): Promise<void> {
-    const thread = this.#threads.get(threadId) ?? new ThreadTasks(this, threadId);
+    const thread = this.#threads.get(threadId) ?? new PageTaskHost(this, threadId);
     this.#threads.delete(threadId);
     thread.close();
     await this.useStorage(thread.records.erase());
@@ -115,9 +115,9 @@ export class PageTasks implements ChatTasks, Page {
   }
 
   async useStorage<Value>(use: Promise<Value>): Promise<Value> {
-    const { channel, tasks } = this.runtime;
+    const { channel, activity } = this.runtime;
     try {
-      const value = await tasks.track(use);
+      const value = await activity.track(use);
       if (this.#hasFailed) channel.update({ storageError: undefined });
       this.#hasFailed = false;
       return value;
@@ -137,11 +137,11 @@ export class PageTasks implements ChatTasks, Page {
     if (!this.#isClosed) this.#look();
   }
 
-  #open(): ThreadTasks {
+  #open(): PageTaskHost {
     const { threadId = "" } = this.runtime.read();
     let thread = this.#threads.get(threadId);
     if (!thread) {
-      this.#threads.set(threadId, (thread = new ThreadTasks(this, threadId)));
+      this.#threads.set(threadId, (thread = new PageTaskHost(this, threadId)));
       thread.refresh().catch(() => {});
     }
     return thread;
@@ -155,7 +155,7 @@ export class PageTasks implements ChatTasks, Page {
       this.#isLookDue = false;
       this.changed();
     });
-    void this.runtime.tasks.track(looking);
+    void this.runtime.activity.track(looking);
   }
 
   #look(): void {
@@ -179,7 +179,7 @@ export class PageTasks implements ChatTasks, Page {
     const wake = JSON.stringify([after?.id, ids]);
     if (ids.length === 0 || wake === thread.lastWake) return;
     thread.lastWake = wake;
-    void runtime.tasks.track(runtime.command({ type: "resume", when: "woken", after }));
+    void runtime.activity.track(runtime.command({ type: "resume", when: "woken", after }));
   }
 
   #viewOf(task: TaskRecord): Task {

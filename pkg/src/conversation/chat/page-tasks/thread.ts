@@ -22,7 +22,7 @@ export interface Page {
   changed(): void;
 }
 
-export class ThreadTasks implements TaskHost {
+export class PageTaskHost implements TaskHost {
   readonly runner: TaskRunner = new TaskRunner(this);
   readonly records: TaskRecords;
   /** As last seen. The tasks go on while another thread is open. */

@@ -1,5 +1,5 @@
 /** The work that `settled` waits for, and the loading that actions wait for. */
-export class Tasks {
+export class ChatActivity {
   readonly #running = new Set<Promise<unknown>>();
   /** Actions that were called while the chat loaded, oldest first. */
   readonly #postponed: (() => void)[] = [];
@@ -7,16 +7,16 @@ export class Tasks {
 
   constructor(private readonly onLoading: (isLoading: boolean) => void) {}
 
-  readonly track = <Value>(task: Promise<Value>): Promise<Value> => {
-    const tracked = task.finally(() => this.#running.delete(tracked));
+  readonly track = <Value>(work: Promise<Value>): Promise<Value> => {
+    const tracked = work.finally(() => this.#running.delete(tracked));
     this.#running.add(tracked);
     return tracked;
   };
 
-  readonly load = <Value>(task: Promise<Value>): Promise<Value> => {
+  readonly load = <Value>(work: Promise<Value>): Promise<Value> => {
     this.#loads++;
     const loaded = this.track(
-      task.finally(() => {
+      work.finally(() => {
         this.#loads--;
         this.onLoading(this.#loads > 0);
         // One of these may begin another load, for which the rest then wait.
