@@ -281,16 +281,40 @@ describe("after a crash", () => {
     }
 
     test("follows the reply that is resumed", async () => {
-      const { chat } = await reopen({ resume: true });
+      const { chat } = await reopen({ resume: true, resumeQueue: true });
       expect([texts(chat), queued(chat)]).toEqual([["first", "Ok", "second", "Ok"], []]);
     });
 
+    test("is held, without `resumeQueue`", async () => {
+      const { chat } = await reopen({ resume: true });
+      expect([texts(chat), queued(chat)]).toEqual([["first", "Ok"], ["second"]]);
+    });
+
     test("waits, and then goes before a newer message", async () => {
-      const { chat, requests } = await reopen({});
+      const { chat, requests } = await reopen({ resumeQueue: true });
       expect([requests, queued(chat)]).toEqual([[], ["second"]]);
       await chat.sendMessage("third");
       expect(texts(chat).slice(-4)).toEqual(["second", "Ok", "third", "Ok"]);
     });
+  });
+
+  test("what was queued before a failure follows a retry, after a reload too", async () => {
+    const storage = memoryStorage();
+    let fail;
+    const failing = new Promise((resolve) => (fail = resolve));
+    const first = await openChat(storage, () => failing);
+    void first.chat.sendMessage("first");
+    await stored(storage, "first");
+    void first.chat.sendMessage("second");
+    fail(turn.error(400));
+    await first.chat.settled();
+    const { chat } = await openChat(await crashOf(storage), () => turn.text("Ok"));
+    expect(queued(chat)).toEqual(["second"]);
+
+    await chat.resumeStream();
+    await chat.settled();
+
+    expect(texts(chat)).toEqual(["first", "Ok", "second", "Ok"]);
   });
 
   test("resume: true leaves a reply that the user stopped", async () => {

@@ -36,6 +36,11 @@ export interface ChatOptions<M extends AnyMessage = Message> extends FileOptions
   whenBusy?: WhenBusy;
   /** Go on with an interrupted reply as soon as the chat has loaded. */
   resume?: boolean;
+  /**
+   * Messages that were queued when the page went away follow the reply once it is resumed or
+   * answered, and go before a newer one. Otherwise they wait for `sendQueued`.
+   */
+  resumeQueue?: boolean;
   /** Have a model name each thread after its first reply. A failure is silent, and a rename wins. */
   titles?: Titles;
   onEvent?: Listener;

@@ -26,6 +26,7 @@ export async function chatFrom(element: Element): Promise<Chat | undefined> {
     agent,
     titles,
     resume,
+    resumeQueue: true,
     id: id || undefined,
     storage: indexedDBStorage({ persist }),
   });

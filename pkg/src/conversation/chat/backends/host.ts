@@ -42,7 +42,10 @@ export function hostOf(runtime: Runtime): ThreadHost {
     },
     report(merge) {
       let isOvertaken = false;
-      tell((next) => (isOvertaken = takeMerge(next, merge)), merge.openedId);
+      tell(
+        (next) => (isOvertaken = takeMerge(next, merge, !!runtime.options.resumeQueue)),
+        merge.openedId,
+      );
       if (isOvertaken) tellOvertaken();
     },
     show: (thread, openedId) => tell((next) => show(next, thread), openedId),

@@ -14,7 +14,7 @@ import { idOf, isBusy, senderOf } from "../machine/selectors.js";
 import type { Phase, Sender, Transition } from "../machine/state.js";
 
 /** Returns whether another tab answered a call before this one did. */
-export function takeMerge(next: Transition, merge: Merge): boolean {
+export function takeMerge(next: Transition, merge: Merge, resumesQueue: boolean): boolean {
   const { phase, replies, otherRun: runBefore } = next;
   const { otherRun, hasLostReplies, tree } = merge;
   const isOpened = merge.openedId !== undefined;
@@ -33,7 +33,7 @@ export function takeMerge(next: Transition, merge: Merge): boolean {
     if (otherRun !== undefined && otherRun !== runBefore) next.phase = { name: "following" };
     if (otherRun === undefined && (isOpened || phase.name === "following")) {
       next.phase = { name: "idle" };
-      holdQueue(next, merge);
+      holdQueue(next, merge, resumesQueue);
     }
   }
   // The first answer to a call counts. Ours are given again for the calls that are still open.
@@ -71,15 +71,21 @@ function takeThread(next: Transition, { tree, queue, selection, failure, openedI
 }
 
 /**
- * No run is going, in this tab or another. If the page that queued messages has gone before their
- * turn came, they become this chat's. They follow the reply that it completes, and a newer message
- * follows them.
+ * No run is going, in this tab or another. Messages that were queued before a failure become this
+ * chat's, as do, with `resumesQueue`, those of a page that went away before their turn. They follow
+ * the reply that it completes, and a newer message follows them.
  */
-function holdQueue(next: Transition, { openedId, hasOrphanRun }: Merge): void {
+function holdQueue(
+  next: Transition,
+  { openedId, hasOrphanRun }: Merge,
+  resumesQueue: boolean,
+): void {
   const { thread } = next;
   if (thread.queue.length === 0) return;
-  const cut = hasOrphanRun || thread.failure ? "error" : cutBy(thread.tree.path.at(-1));
-  const isInherited = openedId === undefined ? hasOrphanRun : cut === "error" || isPaused(thread);
+  const cut = cutBy(thread.tree.path.at(-1));
+  const isOpened = openedId !== undefined;
+  const wasLeft = hasOrphanRun || (isOpened && (cut === "error" || isPaused(thread)));
+  const isInherited = (isOpened && thread.failure) || (resumesQueue && wasLeft);
   next.thread = { ...thread, heldBy: thread.heldBy ?? (isInherited ? "error" : cut) };
   if (!isInherited) return;
   const queued = thread.queue.map(

@@ -22,7 +22,7 @@ export interface Conversation {
   thread: ThreadState;
   /**
    * The messages that this chat has accepted and has yet to send, oldest first. A queued message
-   * with no sender is another tab's, or was stopped in an earlier visit. Only `sendQueued` sends it.
+   * with no sender is another tab's, or was left by an earlier visit. Only `sendQueued` sends it.
    */
   senders: readonly Sender[];
   /** Commands that wait for a run to end, oldest first. */
