@@ -303,8 +303,8 @@ describe("a second user in the same browser", () => {
     },
   );
 
-  test("what the server took before it had ever answered is not stored twice by another tab", async () => {
-    const { page, handler, threads } = world();
+  /** A page that dies without having heard from the server, which has taken its message. */
+  async function sendUnheard({ page, handler }) {
     const unconfirmed = await page({ isDown: true });
     unconfirmed.net.handler = async (request) => {
       const { millrace } = await request.clone().json();
@@ -313,13 +313,28 @@ describe("a second user in the same browser", () => {
     };
     await unconfirmed.sendMessage("Typed");
     unconfirmed.die();
+  }
+
+  test("what the server took before it had ever answered is not shown as unsent in its thread", async () => {
+    const { page, handler } = world();
+    await sendUnheard({ page, handler });
     const next = await page();
-    await next.newThread();
-    expect(queued(next)).toEqual(["Typed"]);
+
+    await poll(() => [shown(next), queued(next)]).toEqual([["Typed", "Re: Typed"], []]);
+    expect(next.getState().unsent).toEqual([]);
+  });
+
+  test("what the server took before it had ever answered is not stored twice from another thread", async () => {
+    const { page, handler, threads } = world();
+    await sendUnheard({ page, handler });
+    const later = { id: "m", role: "user", parts: [{ type: "text", text: "Later" }] };
+    await threads.import([later], { updatedAt: Date.now() + 60_000 });
+    const next = await page();
+    expect([shown(next), queued(next)]).toEqual([["Later"], ["Typed"]]);
     await next.sendQueued();
 
     await poll(() => [shown(next), queued(next)]).toEqual([["Typed", "Re: Typed"], []]);
-    expect((await threads.list()).threads).toHaveLength(1);
+    expect((await threads.list()).threads).toHaveLength(2);
   });
 
   test("keeps the message with which they found that they had signed in", async () => {

@@ -88,6 +88,13 @@ export class Outbox {
     return this.entries.filter(({ record }) => record.threadId === threadId && !record.refusal);
   }
 
+  /** The thread's operations that the server may have applied without the page's knowing. */
+  undecidedIn(threadId: string): OutboxEntry[] {
+    return this.entries.filter(
+      ({ record }) => record.threadId === threadId && (!record.refusal || record.isUnsure),
+    );
+  }
+
   stallOf(threadId: string): Failure | undefined {
     return this.#lanes.get(threadId)?.stall;
   }

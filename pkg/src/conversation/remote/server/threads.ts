@@ -252,7 +252,7 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
     if (this.#isClosed || this.#isLeaving) return this.#trackActivity();
     if (confirmed.latest.deleted) return void this.host.load(this.#leaveDeleted(id));
     if (confirmed.exists) this.#list.put(confirmed.latest);
-    for (const entry of outbox.pendingIn(id)) {
+    for (const entry of outbox.undecidedIn(id)) {
       const { applied, ended } = confirmed.latest;
       const { request } = entry.record;
       const isOver = request.op === "stop" && request.requestId === ended?.requestId;
