@@ -72,7 +72,7 @@ export class Jobs {
   async update(
     job: Job,
     data: JobData,
-    delayMs: number = this.settings.leaseMs,
+    delayMs: number = data.state === "delivered" ? KEPT_MS : this.settings.leaseMs,
   ): Promise<Job | undefined> {
     const change = { data: JSON.stringify(data), delayMs };
     const isDone = await this.#call((store) => store.updateJob(job.id, job.version, change));
@@ -106,7 +106,7 @@ export class Jobs {
       await this.retryLater(job);
       return undefined;
     }
-    if (data.isKept) return this.update(job, { ...data, state: "delivered" }, KEPT_MS);
+    if (data.isKept) return this.update(job, { ...data, state: "delivered" });
     await this.remove(job);
     return undefined;
   }

@@ -5,14 +5,10 @@ import type { Usage } from "../../generated/types.js";
 import { addUsage } from "../shim/run/derive.js";
 import type { Ledger, LedgerEntry, OpenRequest, UsageRecord } from "../shim/run/usage.js";
 import { callHook, databaseOf, dataOf, type JobData, Jobs } from "./jobs.js";
+import { OpenNote } from "./open-notes.js";
 import type { Settings } from "./options.js";
 import type { Job, ThreadStore } from "./store/types.js";
 import type { Database } from "./threads/database.js";
-
-/** How often an open request is looked at. */
-const CHECK_MS = 150;
-/** After this many looks with no growth, the reply has paused. */
-const QUIET_CHECKS = 2;
 
 /** For requests that no other process can take over. */
 export function ledgerFor(settings: Settings, userId: string): Ledger {
@@ -47,13 +43,17 @@ export class StoredLedger implements Ledger {
     const kind = this.settings.onUsage ? "usage" : "tally";
     const id = `${prefixOf(record.runId)}${record.id}`;
     const adding = this.#jobs.add(id, kind, this.userId, this.#dataOf("open", record));
-    const note = new OpenNote(this.#jobs, adding);
-    const timer = this.#watch(request, note);
+    const source = {
+      outputTokens: () => request.outputTokens(),
+      data: () => this.#dataOf("open", request.soFar()),
+    };
+    const note = new OpenNote(this.#jobs, adding, source, this.settings);
     return {
       noted: adding.then(() => {}),
       close: (final) => {
-        clearInterval(timer);
-        const closing = note.write(final && this.#dataOf("closed", final));
+        // No hook waits for a tally, so closing it is all that there is to do.
+        const state = kind === "tally" ? "delivered" : "closed";
+        const closing = note.close(final && this.#dataOf(state, final));
         const deliver = async (job: Job | undefined): Promise<void> => {
           if (job) await this.#deliver(job);
           // Erasing a user removes the job, but the request has been made all the same.
@@ -99,32 +99,12 @@ export class StoredLedger implements Ledger {
     await Promise.allSettled(this.#kept.splice(0).map((job) => this.#jobs.remove(job)));
   }
 
-  /** Notes the request again as its reply grows, and often enough that no sweep takes it. */
-  #watch(request: OpenRequest, note: OpenNote): ReturnType<typeof setInterval> {
-    const renewMs = this.settings.leaseMs / 3;
-    let noted = { tokens: 0, at: Date.now() };
-    let lastTokens = 0;
-    let quietChecks = 0;
-    const check = (): void => {
-      const tokens = request.outputTokens();
-      quietChecks = tokens === lastTokens ? quietChecks + 1 : 0;
-      lastTokens = tokens;
-      const isDue =
-        tokens > worthNoting(noted.tokens, quietChecks >= QUIET_CHECKS) ||
-        Date.now() - noted.at >= renewMs;
-      if (!isDue || note.isWriting) return;
-      noted = { tokens, at: Date.now() };
-      note.write(this.#dataOf("open", request.soFar())).catch(() => {});
-    };
-    return setInterval(check, Math.min(CHECK_MS, renewMs));
-  }
-
   #dataOf(state: JobData["state"], value: UsageRecord): JobData {
     return { state, value, ...(this.runId && { isKept: true }) };
   }
 
   async #deliver(job: Job): Promise<void> {
-    const kept = await this.#jobs.deliver(job);
+    const kept = dataOf(job).state === "delivered" ? job : await this.#jobs.deliver(job);
     if (kept) this.#kept.push(kept);
   }
 
@@ -134,35 +114,6 @@ export class StoredLedger implements Ledger {
     this.#work.add(tracked);
     return tracked;
   }
-}
-
-/** The job of one request, which this process writes in turn for as long as it is open. */
-class OpenNote {
-  isWriting = true;
-  /** Nothing once the job is no longer this process's to write. */
-  #job: Promise<Job | undefined>;
-
-  constructor(
-    private readonly jobs: Jobs,
-    adding: Promise<Job>,
-  ) {
-    this.#job = adding.catch(() => undefined).finally(() => (this.isWriting = false));
-  }
-
-  /** Without `data`, it removes the job. Gives the job if it now holds that data. */
-  write(data: JobData | undefined): Promise<Job | undefined> {
-    const before = this.#job;
-    this.isWriting = true;
-    const writing = before.then((job) => job && this.jobs.rewriteOpen(job, data));
-    this.#job = writing.catch(() => before).finally(() => (this.isWriting = false));
-    return writing;
-  }
-}
-
-/** The output past which a request is noted again. It grows by a share, so a long reply costs few writes. */
-function worthNoting(notedTokens: number, hasPaused: boolean): number {
-  if (notedTokens === 0) return 0;
-  return hasPaused ? notedTokens * 1.1 : notedTokens * 1.5 + 50;
 }
 
 function prefixOf(runId: string | undefined): string {

@@ -104,10 +104,14 @@ export async function checkJobs(store: ThreadStore, userId: string): Promise<voi
   const claims = await Promise.all([claim(), claim(), claim()]);
   same("A due job is claimed once, as it was first added", claims.flat(), [{ ...job, version: 1 }]);
   same("A stale change of a job is refused", await store.updateJob(job.id, 0, null), false);
+  const changes = [0, 1, 1].map((version) =>
+    store.updateJob(job.id, version, { data: "new", delayMs: LONG_MS }),
+  );
+  const [isStaleMade, ...rivals] = await Promise.all(changes);
   same(
-    "A job is changed",
-    await store.updateJob(job.id, 1, { data: "new", delayMs: LONG_MS }),
-    true,
+    "One of several changes of a job is made",
+    [isStaleMade, rivals.sort()],
+    [false, [false, true]],
   );
   await store.updateJob(job.id, 2, { delayMs: 0 });
   same("A job keeps its data and is due again", await claim(0), [

@@ -2,7 +2,7 @@ import { check } from "../../shim/error.js";
 import { type PostgresClient, rowsOf } from "./client.js";
 import { migrate } from "./schema.js";
 import * as sql from "./statements.js";
-import type { Job, OutputChunk, ThreadNews, ThreadRow, ThreadStore } from "./types.js";
+import type { Job, JobChange, OutputChunk, ThreadNews, ThreadRow, ThreadStore } from "./types.js";
 
 const TIDY_EVERY_MS = 30_000;
 
@@ -22,6 +22,12 @@ interface Row {
   now: number;
 }
 
+interface JobBatch {
+  changes: (JobChange & Pick<Job, "id" | "version">)[];
+  /** Each has the place of a change that was made, counted from 1. */
+  rows: Promise<Row[]>;
+}
+
 /**
  * Keeps threads in PostgreSQL, in tables that it creates on first use. `client` is a `pg` Pool,
  * Neon's `neon(url)` or, for one process, a PGlite.
@@ -39,12 +45,23 @@ export function postgresStore(client: PostgresClient): ThreadStore {
   (client as { on?(event: string, listener: () => void): void }).on?.("error", () => {});
   let isMigrated = false;
   let tidiedAt = 0;
+  let jobBatch: JobBatch | undefined;
 
   async function query(text: string, ...values: unknown[]): Promise<Row[]> {
     // Calls do not share one attempt, so one that hangs holds up no other.
     if (!isMigrated) await migrate(client);
     isMigrated = true;
     return (await rowsOf(client, text, values)) as Row[];
+  }
+
+  /** Changes that are asked for together share one statement. */
+  function beginJobBatch(): JobBatch {
+    const changes: JobBatch["changes"] = [];
+    const rows = Promise.resolve().then(() => {
+      jobBatch = undefined;
+      return query(sql.UPDATE_JOBS, ...columns(changes, "id", "version", "data", "delayMs"));
+    });
+    return { changes, rows };
   }
 
   function tidyIfDue(): void {
@@ -155,10 +172,10 @@ export function postgresStore(client: PostgresClient): ThreadStore {
     },
 
     async updateJob(id, version, change) {
-      const rows = change
-        ? await query(sql.UPDATE_JOB, id, version, change.data ?? null, change.delayMs)
-        : await query(sql.REMOVE_JOB, id, version);
-      return rows.length > 0;
+      if (!change) return (await query(sql.REMOVE_JOB, id, version)).length > 0;
+      const batch = (jobBatch ??= beginJobBatch());
+      const place = batch.changes.push({ id, version, ...change });
+      return (await batch.rows).some(({ n }) => n === place);
     },
 
     async claimJobs(kinds, limit, delayMs) {

@@ -178,9 +178,12 @@ export const ADD_JOB = `
   INSERT INTO millrace_jobs (id, kind, user_id, version, data, due_at)
   VALUES ($1, $2, $3, 0, $4, ${fromNow("$5")}) ON CONFLICT DO NOTHING`;
 
-export const UPDATE_JOB = `
-  UPDATE millrace_jobs SET version = version + 1, data = coalesce($3, data), due_at = ${fromNow("$4")}
-  WHERE id = $1 AND version = $2 RETURNING id`;
+export const UPDATE_JOBS = `
+  UPDATE millrace_jobs j
+  SET version = j.version + 1, data = coalesce(c.data, j.data), due_at = ${fromNow("c.delay")}
+  FROM unnest($1::text[], $2::integer[], $3::text[], $4::float8[])
+    WITH ORDINALITY AS c (id, version, data, delay, n)
+  WHERE j.id = ANY ($1) AND j.id = c.id AND j.version = c.version RETURNING c.n::integer`;
 
 export const REMOVE_JOB = "DELETE FROM millrace_jobs WHERE id = $1 AND version = $2 RETURNING id";
 
