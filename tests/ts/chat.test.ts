@@ -156,6 +156,32 @@ describe("notifications", () => {
   });
 
   test.each([
+    ["wait for `throttleMs` between frames", [50], [1, 0, 0, 1, 0]],
+    ["come as often as the most eager subscriber asks", [50, 0], [1, 1, 1, 1, 1]],
+  ])("%s", async (_, throttles, expected) => {
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
+    const frames = [];
+    vi.stubGlobal("requestAnimationFrame", (callback) => frames.push(callback));
+    const { chat } = chatWith([turn.text(long)]);
+    const listener = vi.fn();
+    for (const [at, throttleMs] of throttles.entries())
+      chat.subscribe(at === 0 ? listener : () => {}, { throttleMs });
+    const perFrame = [];
+    let deltas = 0;
+    chat.listen(({ type }) => {
+      if (type !== "text.delta" || ++deltas % 50 !== 0) return;
+      listener.mockClear();
+      vi.advanceTimersByTime(17);
+      frames.splice(0).forEach((frame) => frame());
+      perFrame.push(listener.mock.calls.length);
+    });
+    await chat.sendMessage("Go");
+
+    expect(perFrame).toEqual(expected);
+    expect(listener.mock.lastCall[0].status).toBe("ready");
+  });
+
+  test.each([
     ["with no frames", undefined, undefined],
     ["in a hidden tab", () => 1, { hidden: true }],
     ["when the tab hides before its frame", () => 1, { hidden: false }],

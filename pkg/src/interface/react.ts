@@ -31,6 +31,7 @@ export {
   type UseObject,
   useObject,
 } from "./react/generation.js";
+import { subscribeView } from "./bindings/subscribe.js";
 
 export type UseChat<M extends AnyMessage = Message> = ChatView<M> &
   ChatActions<M> & {
@@ -55,7 +56,7 @@ interface Held<M extends AnyMessage> {
  */
 export function useChat<M extends AnyMessage = Message>(source: ChatSource<M>): UseChat<M> {
   const chat = useHeldChat(source);
-  const state = useSyncExternalStore(chat.subscribe, chat.getState, chat.getState);
+  const state = useSyncExternalStore(useSubscribe(chat), chat.getState, chat.getState);
   const actions = useMemo(() => actionsOf(() => chat), [chat]);
   return useMemo(() => ({ ...viewOf(state), ...actions, chat }), [state, actions, chat]);
 }
@@ -81,7 +82,7 @@ export function useChatSelector<M extends AnyMessage, Value>(
     last.current = { state, selector, value };
     return value;
   }, [chat, selector, isEqual]);
-  return useSyncExternalStore(chat.subscribe, select, select);
+  return useSyncExternalStore(useSubscribe(chat), select, select);
 }
 
 /**
@@ -104,6 +105,10 @@ export function useMessage<M extends AnyMessage>(chat: Chat<M>, id: string): M |
  */
 export function useTodos<M extends AnyMessage>(chat: Chat<M>): Todo[] {
   return useChatSelector(chat, (state) => state.todos);
+}
+
+function useSubscribe<M extends AnyMessage>(chat: Chat<M>): (onChange: () => void) => () => void {
+  return useCallback((onChange) => subscribeView(chat, onChange), [chat]);
 }
 
 function hold<M extends AnyMessage>(source: ChatSource<M>, messages?: M[]): Held<M> {

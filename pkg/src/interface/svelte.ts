@@ -25,6 +25,7 @@ export {
   type UseObject,
   useObject,
 } from "./svelte/generation.js";
+import { subscribeView } from "./bindings/subscribe.js";
 
 /** Reactive through `current`, and also a store. */
 export type Selected<Value> = Readable<Value> & { readonly current: Value };
@@ -124,7 +125,7 @@ function select<M extends AnyMessage, Value>(
   /** Calls `onChange` with each selection that differs from the one before. */
   function watch(chat: Chat<M>, onChange: (value: Value) => void): () => void {
     let last: { value: Value } | undefined;
-    return chat.subscribe((state) => {
+    return subscribeView(chat, (state) => {
       const before = last;
       const value = untrack(() => selector(state));
       last = { value };

@@ -26,6 +26,7 @@ import {
 import type { Chat, ChatActions, ChatOptions } from "../conversation/chat/types.js";
 import type { AnyMessage, Message } from "../shim/message.js";
 import type { ChatState } from "../shim/run/state.js";
+import { subscribeView } from "./bindings/subscribe.js";
 
 export type { UseCompletionOptions, UseObjectOptions } from "./generation/types.js";
 export { type UseCompletion, useCompletion, type UseObject, useObject } from "./vue/generation.js";
@@ -89,7 +90,7 @@ export function useChatSelector<M extends AnyMessage, Value>(
   const follow = (): unknown =>
     watch(
       current,
-      (chat, _, onCleanup) => onCleanup(chat.subscribe((next) => (state.value = next))),
+      (chat, _, onCleanup) => onCleanup(subscribeView(chat, (next) => (state.value = next))),
       {
         immediate: true,
         flush: "sync",

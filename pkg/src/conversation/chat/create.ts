@@ -7,10 +7,9 @@ import { randomId } from "../../shim/random.js";
 import type { ChatPort, ThreadBackend } from "../thread/backend.js";
 import { closeIfRunning } from "../thread/changes.js";
 import { checkChoice, checkFileOptions } from "../../shim/run/validate.js";
-import { nodeOf } from "../thread/tree.js";
 import { importLazily } from "../../shim/wasm/lazy.js";
 import { createActions, loadExtras } from "./actions.js";
-import { type ChatInternals, INTERNALS } from "./internals.js";
+import { INTERNALS } from "./internals.js";
 import { type Later, Runtime } from "./runtime.js";
 import type { Chat, ChatActions, ChatOptions } from "./types.js";
 
@@ -117,36 +116,16 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
     };
   }
 
-  const isKept = port.openThreads ?? (storage && !storage.isTransient);
-  const storageName = isKept ? `${storage?.tabs?.name ?? ""}/${id}` : undefined;
   const actions = Object.entries(createActions(runtime, loadBackend));
-  const chat: Chat & { [INTERNALS]: ChatInternals } = {
-    [INTERNALS]: {
-      fileOptions: options,
-      checkFile: (type) => port.checkFile?.(type, runtime.state.thread.selection),
-      storageName,
-      get storageScope() {
-        const user = runtime.backend?.user;
-        if (user) return storageName && `${storageName}/${user}`;
-        return runtime.isPerUser ? undefined : storageName;
-      },
-      sentId: () => runtime.activeRun?.request.draft?.message.id,
-      note(messageId, notes) {
-        runtime.read();
-        if (runtime.state.thread.tree.nodes.has(messageId))
-          runtime.change({ op: "note", messageId, notes });
-      },
-      message: (id) => (runtime.read(), nodeOf(runtime.state.thread.tree, id)?.message),
-      backend: () => runtime.backend,
-      isFollowing: () => runtime.state.phase.name === "following",
-    },
+  const chat: Chat & { [INTERNALS]: Runtime } = {
+    [INTERNALS]: runtime,
     ...(Object.fromEntries(
       actions.map(([name, action]) => [name, guard(name, action)]),
     ) as object as ChatActions),
     getState: runtime.read,
 
-    subscribe(listener) {
-      const unsubscribe = subscribers.add(listener);
+    subscribe(listener, { throttleMs = 0 } = {}) {
+      const unsubscribe = subscribers.add(listener, throttleMs);
       // Subscribing is part of rendering on a server, where it must start nothing.
       if (!hasStarted && !runtime.state.isClosed && typeof document !== "undefined") {
         start();

@@ -1,7 +1,10 @@
 import type { FileOptions, FileType, FileVerdict } from "../../shim/files/options.js";
 import type { Message, MessageNotes } from "../../shim/message.js";
 import type { ThreadBackend } from "../thread/backend.js";
+import { nodeOf } from "../thread/tree.js";
+import type { Runtime } from "./runtime.js";
 
+/** Under this key, a chat has its runtime. */
 export const INTERNALS: unique symbol = Symbol.for("millrace.chat");
 
 /** What the element needs of a chat, and apps are not offered. */
@@ -24,7 +27,42 @@ export interface ChatInternals {
   isFollowing(): boolean;
 }
 
+const known = /* @__PURE__ */ new WeakMap<Runtime, ChatInternals>();
+
 /** An app's own stand-in for a chat has none. */
 export function internalsOf(chat: object): ChatInternals | undefined {
-  return (chat as { [INTERNALS]?: ChatInternals })[INTERNALS];
+  const runtime = (chat as { [INTERNALS]?: Runtime })[INTERNALS];
+  if (runtime && !known.has(runtime)) known.set(runtime, createInternals(runtime));
+  return runtime && known.get(runtime);
+}
+
+function createInternals(runtime: Runtime): ChatInternals {
+  const { options, port } = runtime;
+  const { id = "default", storage } = options;
+  const isKept = port.openThreads ?? (storage && !storage.isTransient);
+  const storageName = isKept ? `${storage?.tabs?.name ?? ""}/${id}` : undefined;
+
+  function message(messageId: string): Message | undefined {
+    // Reading brings the thread up to date with the run.
+    runtime.read();
+    return nodeOf(runtime.state.thread.tree, messageId)?.message;
+  }
+
+  return {
+    fileOptions: options,
+    checkFile: (type) => port.checkFile?.(type, runtime.state.thread.selection),
+    storageName,
+    get storageScope() {
+      const user = runtime.backend?.user;
+      if (user) return storageName && `${storageName}/${user}`;
+      return runtime.isPerUser ? undefined : storageName;
+    },
+    sentId: () => runtime.activeRun?.request.draft?.message.id,
+    note(messageId, notes) {
+      if (message(messageId)) runtime.change({ op: "note", messageId, notes });
+    },
+    message,
+    backend: () => runtime.backend,
+    isFollowing: () => runtime.state.phase.name === "following",
+  };
 }

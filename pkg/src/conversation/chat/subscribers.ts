@@ -5,18 +5,26 @@ const FRAMELESS_MS = 16;
 /** For a tab that hides while a frame is awaited. */
 const LOST_FRAME_MS = 100;
 
-/** Tells subscribers of a new state: at once if that is urgent, otherwise once a frame. */
+interface Entry<State> {
+  listener: (state: State) => void;
+  seen: State;
+  throttleMs: number;
+}
+
+/** Tells subscribers of a new state: at once if that is urgent, otherwise at most once a frame. */
 export class Subscribers<State> {
-  readonly #entries = new Set<{ listener: (state: State) => void; seen: State }>();
+  readonly #entries = new Set<Entry<State>>();
   #cancel: (() => void) | undefined;
+  #restsUntil = 0;
   #depth = 0;
   #isOwed = false;
 
   constructor(private readonly getState: () => State) {}
 
-  add(listener: (state: State) => void): () => void {
-    const entry = { listener, seen: this.getState() };
+  add(listener: (state: State) => void, throttleMs = 0): () => void {
+    const entry = { listener, seen: this.getState(), throttleMs };
     this.#entries.add(entry);
+    this.#restsUntil = 0;
     callSafely(listener, entry.seen);
     return () => void this.#entries.delete(entry);
   }
@@ -60,11 +68,15 @@ export class Subscribers<State> {
   #awaitFrame(): void {
     const fire = (): void => {
       this.#cancel?.();
+      // All are told together, as often as the most eager one asks.
+      const throttleMs = Math.min(...Array.from(this.#entries, (entry) => entry.throttleMs));
+      this.#restsUntil = performance.now() + throttleMs;
       this.notify(true);
     };
     const hasFrames = typeof requestAnimationFrame === "function" && !globalThis.document?.hidden;
-    const frame = hasFrames ? requestAnimationFrame(fire) : undefined;
-    const timer = setTimeout(fire, hasFrames ? LOST_FRAME_MS : FRAMELESS_MS);
+    const waitMs = hasFrames ? this.#restsUntil - performance.now() : FRAMELESS_MS;
+    const frame = waitMs > 0 ? undefined : requestAnimationFrame(fire);
+    const timer = setTimeout(fire, waitMs > 0 ? waitMs : LOST_FRAME_MS);
     this.#cancel = () => {
       this.#cancel = undefined;
       clearTimeout(timer);

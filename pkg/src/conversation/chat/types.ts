@@ -189,12 +189,13 @@ export interface Chat<M extends AnyMessage = Message> extends ChatActions<M> {
   /** Always current, whatever the batching. */
   getState(): ChatState<M>;
   /**
-   * Calls the listener at once, then at most once a frame while deltas flow.
+   * Calls the listener at once, then at most once a frame while deltas flow. With `throttleMs`, a
+   * page waits that long between those calls, unless another subscriber wants them sooner.
    *
    * @example
    * const unsubscribe = chat.subscribe(({ status, messages }) => console.log(status, messages));
    */
-  subscribe(listener: (state: ChatState<M>) => void): () => void;
+  subscribe(listener: (state: ChatState<M>) => void, options?: { throttleMs?: number }): () => void;
   /**
    * Adds an event listener, and returns its remover.
    *

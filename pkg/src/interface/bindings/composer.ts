@@ -7,6 +7,7 @@ import type { FollowController } from "../controllers/follow.js";
 import { Observable } from "../controllers/observable.js";
 import { callSafely, MillraceError, toFailure } from "../../shim/error.js";
 import type { AnyMessage } from "../../shim/message.js";
+import { subscribeView } from "./subscribe.js";
 
 export interface ComposerOptions {
   /** A message is on its way. Pass `follow` from `useFollow`, to go to the end. */
@@ -114,7 +115,7 @@ export class ComposerBinding<M extends AnyMessage> extends Observable<ComposerVi
     this.#watched = undefined;
     if (!chat) return;
     let { model } = chat.getState();
-    const stop = chat.subscribe((state) => {
+    const stop = subscribeView(chat, (state) => {
       if (model === state.model) return;
       ({ model } = state);
       this.controller.use(chat);

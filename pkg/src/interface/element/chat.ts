@@ -58,6 +58,7 @@ import type {
   ToolRenderer,
   View,
 } from "./view.js";
+import { subscribeView } from "../bindings/subscribe.js";
 
 /** Why an action, a message or the attributes were refused: in words, by a failure, or both. */
 type Refusal = { text: string; failure?: Failure } | { text?: string; failure: Failure };
@@ -169,7 +170,7 @@ export class MillraceChat extends LitElement {
         this.#refusal = undefined;
         this.#wasDeleted = false;
         return [
-          chat.subscribe((state) => this.#show(state)),
+          subscribeView(chat, (state) => this.#show(state)),
           // The state shows the deltas, so the element is spared an event for each.
           chat.listen((event) => this.#hear(event), { isSparse: true } as object),
         ];
