@@ -3,7 +3,7 @@
 import { durableChat } from "millrace/ai-sdk";
 import { anonymous } from "millrace/server";
 import { turn } from "millrace/testing";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { deferred, never, simpleTool, weather } from "../support/agent.js";
 import { AI, API, fetchVia, site, stockChat, textsOf } from "./clients.js";
 
@@ -42,7 +42,8 @@ describe.each([5, 6, 7])("version %i", (version) => {
     const durable = durableChat({ fetch: net.fetch });
     const chat = stockChat(version, undefined, { fetch: durable.fetch, ...options });
     const setMessages = (update) => (chat.messages = update(chat.messages));
-    onTestFinished(durable.follow({ setMessages, resumeStream: chat.resumeStream }));
+    const { resumeStream, sendMessage } = chat;
+    onTestFinished(durable.follow({ setMessages, resumeStream, sendMessage }));
     return { chat, net, stop: durable.stop };
   }
   const siteOf = (turns, agentOptions?, options?) =>
@@ -87,6 +88,49 @@ describe.each([5, 6, 7])("version %i", (version) => {
     const { body, headers } = net.requests.at(-1);
     expect([JSON.parse(body).plan, headers.get("x-trace")]).toEqual(["pro", "7"]);
     expect([textsOf((await stored()).messages), requests.length]).toEqual([["Un", "re Un"], 2]);
+  });
+
+  describe("a message that waits for the server", () => {
+    async function waiting() {
+      const kept = new Map();
+      vi.stubGlobal("localStorage", {
+        getItem: (key) => kept.get(key),
+        setItem: (key, value) => kept.set(key, value),
+        removeItem: (key) => kept.delete(key),
+      });
+      onTestFinished(() => void vi.unstubAllGlobals());
+      const signedIn = { user: "first" };
+      const { handler, requests } = siteOf(echo, {}, { authorize: () => signedIn.user });
+      const { chat, net } = open(handler);
+      await chat.sendMessage({ text: "One" });
+      const outage = deferred();
+      net.before = () => outage.promise;
+      const sending = chat.sendMessage({ text: "Two" });
+      await expect.poll(() => kept.size).toBe(1);
+      return { handler, requests, chat, signedIn, kept, sending, endOutage: outage.resolve };
+    }
+
+    test("is sent once after a reload", async () => {
+      const { handler, requests, kept } = await waiting();
+      const { chat } = open(handler);
+
+      await shows(chat, "One", "re One", "Two", "re Two");
+      expect([requests.length, kept.size]).toEqual([2, 0]);
+    });
+
+    test("is not sent as another user, and goes when its own is back", async () => {
+      const { handler, requests, chat, signedIn, sending, endOutage } = await waiting();
+      signedIn.user = "second";
+      endOutage(undefined);
+      await sending;
+      expect(chat.error?.message).toBe("Another user is signed in now.");
+      const other = open(handler).chat;
+      await other.sendMessage({ text: "Mine" });
+      expect([textsOf(other.messages), requests.length]).toEqual([["Mine", "re Mine"], 2]);
+
+      signedIn.user = "first";
+      await shows(open(handler).chat, "One", "re One", "Two", "re Two");
+    });
   });
 
   test("a reply that breaks off is joined again, with nothing twice", async () => {

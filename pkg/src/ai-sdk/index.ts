@@ -2,13 +2,17 @@
 
 import { backoffMs } from "../shim/http/backoff.js";
 import { sequence } from "../shim/sequence.js";
+import { KeptMessages } from "./kept.js";
 import {
   asNetworkError,
   type Fetch,
+  isOtherUser,
   isOutage,
   type ListedMessage,
   newIn,
   request,
+  userIn,
+  withUser,
 } from "./requests.js";
 
 const LONGEST_WAIT_MS = 5_000;
@@ -18,6 +22,7 @@ const QUERY = /(?=\?|$)/;
 export interface FollowedChat<Message> {
   setMessages(update: (messages: Message[]) => Message[]): void;
   resumeStream(): Promise<void>;
+  sendMessage(message: Message): Promise<void>;
 }
 
 export interface DurableChat {
@@ -48,6 +53,13 @@ export function durableChat({ fetch: send = fetch }: { fetch?: Fetch } = {}): Du
   };
 }
 
+interface Posted {
+  id: string;
+  messages?: ListedMessage[];
+  trigger?: string;
+  messageId?: string;
+}
+
 class ChatConnection {
   /** Requests reach the server in the order in which they were made, so a stop follows its post. */
   readonly #inOrder = sequence();
@@ -56,6 +68,11 @@ class ChatConnection {
   #chat: FollowedChat<ListedMessage> | undefined;
   /** Makes a request below `{api}/{id}`, with the headers of the chat's latest. */
   #ask: ((action: string, init: RequestInit) => Promise<Response>) | undefined;
+  /** Where the chat's history is. */
+  #historyUrl = "";
+  /** Whom the history was first loaded for. The server refuses any later request as someone else. */
+  #user: string | undefined;
+  #kept: KeptMessages | undefined;
   #isLoaded = false;
   #waitingPosts = 0;
   #failedJoins = 0;
@@ -74,7 +91,7 @@ class ChatConnection {
   }
 
   async post(url: string, init: RequestInit): Promise<Response> {
-    const posted = JSON.parse(init.body as string) as { id: string; messages?: ListedMessage[] };
+    const posted = JSON.parse(init.body as string) as Posted;
     const messages = posted.messages && newIn(posted.messages);
     const last = messages?.at(-1);
     const body = JSON.stringify({ ...posted, messages });
@@ -83,13 +100,22 @@ class ChatConnection {
     if (last?.role === "user") this.#unsent.add(last.id);
     clearTimeout(this.#joinTimer);
     this.#waitingPosts++;
+    const isNew = last?.role === "user" && posted.trigger === "submit-message" && !posted.messageId;
+    const keep = (): unknown => isNew && this.#kept?.add(last);
+    let isSettled = true;
     try {
+      keep();
       const response = await this.#deliver(async () => {
-        if (!this.#isLoaded) await this.#load();
-        return request(this.send, url, { ...init, body });
+        if (!this.#isLoaded) await this.#load().then(keep);
+        return this.#request(url, { ...init, body });
       }, init.signal);
       return this.#watched(response);
+    } catch (error) {
+      // It waits for its own user to come back.
+      isSettled = !isOtherUser(error);
+      throw error;
     } finally {
+      if (last && isSettled) this.#kept?.remove([last.id]);
       if (last) this.#unsent.delete(last.id);
       this.#waitingPosts--;
     }
@@ -104,9 +130,12 @@ class ChatConnection {
     try {
       return await this.#inOrder(async () => {
         await this.#load();
+        const left = this.#kept?.read().filter(({ id }) => !this.#unsent.has(id)) ?? [];
+        // The chat must first be done with this request.
+        if (left.length > 0) setTimeout(() => void this.#sendAgain(left));
         // A post's own response takes over.
-        if (this.#waitingPosts > 0) return new Response(null, { status: 204 });
-        return this.#watched(await request(this.send, url, { ...init, headers }));
+        if (this.#waitingPosts + left.length > 0) return new Response(null, { status: 204 });
+        return this.#watched(await this.#request(url, { ...init, headers }));
       });
     } catch (error) {
       return this.#rejoin(error);
@@ -118,13 +147,25 @@ class ChatConnection {
   }
 
   #remember(urlOf: (action: string) => string, { headers, credentials }: RequestInit): void {
-    this.#ask = (action, init) =>
-      request(this.send, urlOf(action), { headers, credentials, ...init });
+    this.#historyUrl = urlOf("messages");
+    this.#ask = (action, init) => this.#request(urlOf(action), { headers, credentials, ...init });
+  }
+
+  #request(url: string, init: RequestInit): Promise<Response> {
+    return request(this.send, withUser(url, this.#user), init);
+  }
+
+  /** Each has its first id, so the server takes none twice. */
+  async #sendAgain(messages: ListedMessage[]): Promise<void> {
+    for (const message of messages) await this.#chat?.sendMessage(message);
   }
 
   async #load(): Promise<void> {
     const response = await this.#ask?.("messages", { method: "GET" });
     const stored = (await response?.json().catch(asNetworkError)) as ListedMessage[];
+    this.#user ??= response && userIn(response);
+    if (this.#user) this.#kept ??= new KeptMessages(this.#user, this.#historyUrl);
+    this.#kept?.remove(stored.map(({ id }) => id));
     this.#chat?.setMessages((shown) => [
       ...stored.filter(({ id }) => !this.#unsent.has(id)),
       ...shown.filter(({ id }) => this.#unsent.has(id)),

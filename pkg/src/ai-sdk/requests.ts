@@ -44,6 +44,21 @@ export function asNetworkError(error: unknown): never {
   throw new MillraceError({ code: "network", message: messageOf(error), retryable: true });
 }
 
+/** The key that stands for the user whose history this is. */
+export function userIn(history: Response): string | undefined {
+  return history.headers.get("millrace-user") ?? undefined;
+}
+
+/** The key goes in the query, since a header of our own would need the route's CORS permission. */
+export function withUser(url: string, user: string | undefined): string {
+  if (!user) return url;
+  return `${url}${url.includes("?") ? "&" : "?"}millrace-user=${encodeURIComponent(user)}`;
+}
+
+export function isOtherUser(error: unknown): boolean {
+  return error instanceof MillraceError && error.status === 409 && error.code === "unauthorized";
+}
+
 export function isOutage(error: unknown): boolean {
   return error instanceof MillraceError && error.retryable;
 }

@@ -1,6 +1,7 @@
 import type { Port } from "../shim/run/port.js";
 import type { Body } from "./body.js";
 import type { Identity } from "./identity.js";
+import { Refusal } from "./refusal.js";
 
 /** For whom an agent is made. */
 export interface Principal extends Identity {
@@ -22,4 +23,11 @@ export interface Caller extends Principal {
   userKey: string;
   /** The agent for a run of this caller's. */
   portFor(body: Body, threadId: string | undefined): Promise<Port>;
+}
+
+/** `userKey` is that of the user for whom a page has made the request, if it names one. */
+export function checkSameUser(caller: Caller, userKey: string | null | undefined): void {
+  if ((userKey ?? caller.userKey) !== caller.userKey) {
+    throw new Refusal(409, "unauthorized", "Another user is signed in now.");
+  }
 }

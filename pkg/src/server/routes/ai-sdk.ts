@@ -16,11 +16,15 @@ import { checkHistory } from "../../shim/run/input.js";
 import { checkChoice } from "../../shim/run/validate.js";
 import type { Admitted } from "../admission.js";
 import { type Body, checkCount, checked } from "../body.js";
+import { checkSameUser } from "../caller.js";
 import { Refusal } from "../refusal.js";
 import type { ThreadService } from "../threads/service.js";
 import { actionOf, storedRoute } from "./paths.js";
 import { restoredCall, serveStateless } from "./stateless.js";
 import type { PostedAnswer, Describe, PostedTurn } from "./turn.js";
+
+/** A history names its user in this header, and `durableChat` then does so in each query. */
+const USER_FIELD = "millrace-user";
 
 /** What the encoder adds to a reply's `metadata.millrace`, for the client to hand back. */
 interface HandedNotes {
@@ -33,6 +37,7 @@ export async function serveAiSdk(
   service: ThreadService | undefined,
 ): Promise<Response> {
   const { caller, settings } = admitted;
+  checkSameUser(caller, new URL(caller.request.url).searchParams.get(USER_FIELD));
   const version = settings.aiSdkVersion;
   const { action, threadId = "" } = actionOf(caller.request) ?? {};
   if (action === "stop") {
@@ -44,7 +49,8 @@ export async function serveAiSdk(
     const headers = { "cache-control": "no-store" };
     if (action === "messages") {
       const thread = await storedRoute(service, admitted, threadId, "A thread's history").read();
-      return Response.json(thread.messages, { headers });
+      const user = { [USER_FIELD]: caller.userKey, "access-control-expose-headers": USER_FIELD };
+      return Response.json(thread.messages, { headers: { ...headers, ...user } });
     }
     if (action !== "stream") {
       throw new Refusal(

@@ -14,7 +14,7 @@ import { callSafely, MillraceError } from "../../shim/error.js";
 import { pacer } from "../../shim/run/pace.js";
 import { jsonPieces } from "../../shim/run/paced-json.js";
 import { type Body, checked, checkGoal, permittedChoices } from "../body.js";
-import type { Caller, PortFactory } from "../caller.js";
+import { type Caller, checkSameUser, type PortFactory } from "../caller.js";
 import { tellFeedback } from "../extras.js";
 import { checkMayWrite } from "../identity.js";
 import { offerOf } from "../offer.js";
@@ -102,9 +102,7 @@ export class ThreadService {
     this.#sweeper.sweepIn();
     checkId(caller.userId, "authorize()");
     const command = checked(() => checkCommand(millrace));
-    if ((command.user ?? caller.userKey) !== caller.userKey) {
-      throw new Refusal(409, "unauthorized", "Another user is signed in now.");
-    }
+    checkSameUser(caller, command.user);
     if (this.operations.runs.isClosing) {
       throw new Unavailable("The server is shutting down. Try again.");
     }
