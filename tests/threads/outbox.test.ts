@@ -16,6 +16,11 @@ const unsent = (chat) => chat.getState().unsent.map(({ type }) => type);
 /** This is not posted again at once, so the page knows of the outage after one attempt. */
 const down = () => new Response("Down", { status: 500 });
 
+const webStorage = (items = new Map()) => ({
+  getItem: (key) => items.get(key) ?? null,
+  setItem: (key, value) => items.set(key, value),
+});
+
 /** Pages with the same `browser` share its IndexedDB, so a second one is a reload. */
 function world(turns = echo, agentOptions = {}, handlerOptions = {}) {
   const made = cluster(turns, agentOptions, handlerOptions);
@@ -283,10 +288,6 @@ describe("a second user in the same browser", () => {
   ])(
     "what is typed before any answer, and then found by %s",
     async (_, user, isSameTab, expected) => {
-      const webStorage = (items = new Map()) => ({
-        getItem: (key) => items.get(key) ?? null,
-        setItem: (key, value) => items.set(key, value),
-      });
       vi.stubGlobal("window", { localStorage: webStorage() }).stubGlobal(
         "sessionStorage",
         webStorage(),
@@ -302,6 +303,18 @@ describe("a second user in the same browser", () => {
       expect({ shown: shown(next), queued: queued(next) }).toEqual(expected);
     },
   );
+
+  test("gets their own latest thread in the first one's tab", async () => {
+    const { page } = world();
+    await (await page({ user: () => "second", browser: "elsewhere" })).sendMessage("Mine");
+    vi.stubGlobal("sessionStorage", webStorage());
+    onTestFinished(() => void vi.unstubAllGlobals());
+    const first = await page({ user: () => "first" });
+    await first.sendMessage("Private");
+    first.die();
+
+    expect(shown(await page({ user: () => "second" }))).toEqual(["Mine", "Re: Mine"]);
+  });
 
   /** A page that dies without having heard from the server, which has taken its message. */
   async function sendUnheard({ page, handler }) {

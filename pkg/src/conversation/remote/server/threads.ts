@@ -271,8 +271,8 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
   }
 
   /** Opens the thread that this tab last showed, or else the user's latest. */
-  async #openFirst(seed?: Tree): Promise<void> {
-    const lastId = tabValue(this.#scope);
+  async #openFirst(seed?: Tree, isNewUser = false): Promise<void> {
+    const lastId = isNewUser ? undefined : tabValue(this.#scope);
     const isBlank = lastId !== undefined && lastId === tabValue(`${this.#scope}:blank`);
     let result: CommandResult;
     try {
@@ -287,6 +287,10 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
     }
     if (this.#isClosed || this.user) return;
     const { offer, thread, wasDeleted } = result;
+    const ownerKey = `${this.#scope}:owner`;
+    const wasAnotherUsers = lastId && (tabValue(ownerKey) ?? offer?.user) !== offer?.user;
+    if (wasAnotherUsers) return this.#openFirst(seed, true);
+    tabValue(ownerKey, offer?.user);
     this.client.user = offer?.user;
     takeOffer(offer, this.client.options, this.host.display);
     this.host.display.update({ readOnly: offer?.readOnly });
