@@ -78,11 +78,11 @@ export class Meter implements HelperMeter {
       noted: entry?.noted,
       close: (usage, model = firstModel) => {
         const record = usage && recordOf(usage, model);
-        if (entry) this.#deliver(() => entry.close(record && structuredClone(record)));
+        if (entry) this.#deliver(() => entry.close(record && copyOf(record)));
         if (!record) return undefined;
         addUsage(this.spent, record.usage);
         for (const listener of this.#listeners) {
-          this.#deliver(() => listener(structuredClone(record)));
+          this.#deliver(() => listener(copyOf(record)));
         }
         return record.usage;
       },
@@ -139,4 +139,9 @@ export class Meter implements HelperMeter {
       .then(() => this.#deliveries.delete(delivery));
     this.#deliveries.add(delivery);
   }
+}
+
+/** Each listener gets its own, which it may change. */
+function copyOf(record: UsageRecord): UsageRecord {
+  return { ...record, usage: { ...record.usage } };
 }

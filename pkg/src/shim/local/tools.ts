@@ -144,7 +144,7 @@ export class ToolRunner {
     }
     let shownInput = isCorrected ? correction : effect.input;
     // A guardrail or a schema may change the input in place.
-    let input: unknown = structuredClone(shownInput);
+    let input: unknown = copyAsJson(shownInput);
     if (!tool.execute) this.run.lineage.pageCalls?.add(toolCallId);
     let parsed = await this.#parse(tool, toolName, input);
     if ("errorText" in parsed) return { toolCallId, ...parsed };
