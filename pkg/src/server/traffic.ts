@@ -2,7 +2,7 @@
 // a process with many replies under way sends each one's deltas in batches, as a store's are.
 
 /** Up to this many streams are sent each event at once. */
-const FEW_STREAMS = 32;
+export const FEW_STREAMS = 32;
 export const MAX_BATCH_MS = 160;
 const PERIOD_MS = 1_000;
 

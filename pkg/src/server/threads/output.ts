@@ -1,7 +1,7 @@
 // Carries the live output of a process's runs to the store, all in one call.
 
 import type { OutputEntry } from "../store/types.js";
-import { MAX_BATCH_MS } from "../traffic.js";
+import { FEW_STREAMS, MAX_BATCH_MS } from "../traffic.js";
 import type { Database } from "./database.js";
 import { type Member, Ticker } from "./ticker.js";
 
@@ -25,6 +25,8 @@ export class OutputWriter {
   readonly #ticker: Ticker;
   /** The batch that the store has yet to answer for. */
   #batch: [OutputSource, OutputEntry][] = [];
+  /** Runs that wait to read their model's reply. It is `undefined` while they read. */
+  #gathering: (() => void)[] | undefined = [];
 
   constructor(
     private readonly database: Database,
@@ -52,7 +54,26 @@ export class OutputWriter {
     if (member) await this.#ticker.leave(member);
   }
 
+  /**
+   * In a busy process, a promise until just before the next batch. No reader would see a delta any
+   * sooner, and reading many in one go costs a fraction of reading each as it comes.
+   */
+  nextBatch(): Promise<void> | undefined {
+    const gathering = this.#gathering;
+    if (!gathering || this.#sources.size <= FEW_STREAMS) return undefined;
+    return new Promise((resolve) => gathering.push(resolve));
+  }
+
+  async #letRunsRead(): Promise<void> {
+    const gathering = this.#gathering ?? [];
+    this.#gathering = undefined;
+    for (const resolve of gathering) resolve();
+    if (gathering.length > 0) await new Promise((resolve) => setTimeout(resolve));
+    this.#gathering ??= [];
+  }
+
   async #write(): Promise<void> {
+    await this.#letRunsRead();
     const batch: [OutputSource, OutputEntry][] = [];
     for (const [source, member] of this.#sources) {
       // The lease of a run that its host has cancelled must lapse.

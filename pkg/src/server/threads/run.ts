@@ -145,6 +145,7 @@ export class StoredRun implements LeaseHolder {
           isBeginning || thread.data.tasks ? host.tasks.open(this.port as Port) : undefined,
         backPressure: () =>
           this.#lease.unsaved > PAUSE_SIZE ? this.#lease.whenDrained() : undefined,
+        gather: () => services.output.nextBatch(),
       },
       (event) => this.#hear(event),
     );

@@ -13,6 +13,8 @@ export interface Receiver {
   bytes(bytes: Uint8Array): void;
   /** A promise while reading should wait. */
   backPressure?(): Promise<void> | undefined;
+  /** A promise while bytes that have come should wait for more. */
+  gather?(): Promise<void> | undefined;
   /** The body is over. Not called after `close`. */
   end(failure?: Failure): void;
 }
@@ -46,6 +48,9 @@ export class Exchange {
       while (reader && !this.isClosed) {
         const { done, value } = await reader.read();
         if (done) break;
+        const gathering = this.#phase === "reading" && this.receiver.gather?.();
+        if (gathering) await this.#waitFor(gathering);
+        if (this.isClosed) break;
         this.#receive(value);
         const pause = this.receiver.backPressure?.();
         if (pause) await this.#waitFor(pause);

@@ -156,6 +156,7 @@ export class Requests {
         },
         bytes: (bytes) => run.read(bytes),
         backPressure: run.activeRun.request.backPressure,
+        gather: run.activeRun.request.gather,
         end: (failure) => run.input(failure ? { disconnected: failure } : "bodyEnd"),
       },
       timeouts,

@@ -79,6 +79,8 @@ export interface RunRequest extends Omit<RunOptions, "messages"> {
   tasks?(isBeginning: boolean): Promise<TaskKeeper> | undefined;
   /** A promise while the events' reader is behind, and the model should wait. */
   backPressure?(): Promise<void> | undefined;
+  /** A promise while the model's reply should pile up, to be read in one go. */
+  gather?(): Promise<void> | undefined;
   /** Another page asked for this run, and runs the tools that a page runs. */
   isObserved?: boolean;
   /** A handler kept the history itself, so input guardrails need see only what is new. */
