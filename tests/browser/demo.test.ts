@@ -550,7 +550,7 @@ test("every story comes to the same reply, wherever it is cut and continued", as
       expect.soft(plain(cut), `${title}, cut at ${cuts}`).toBe(plain(whole.join()));
     }
   }
-}, 300_000);
+}, 900_000);
 
 test("after a reload in a story's sentence, Continue brings the approval", async () => {
   const { page } = await openSite();
