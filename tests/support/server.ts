@@ -71,8 +71,9 @@ export async function startProgram(
   const close = async () => void (child.kill(), await exited);
 
   const hasExited = () => child.exitCode !== null || child.signalCode !== null;
+  // A kept connection would go stale unnoticed while a test blocks on a compiler, and fail its next user.
   const isHealthy = () =>
-    fetch(url + healthPath).then(
+    fetch(url + healthPath, { headers: { connection: "close" } }).then(
       (response) => anyStatus || response.ok,
       () => false,
     );

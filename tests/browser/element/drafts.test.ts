@@ -98,8 +98,9 @@ test("a draft is neither shown to nor stored for another user", async () => {
   const page = await open();
   await page.evaluate(async () => {
     await mountState({ threadId: "t" });
-    const internals = (chat[Symbol.for("millrace.chat")] = {});
-    window.become = (storageScope) => (Object.assign(internals, { storageScope }), show({}));
+    const runtime = { options: {}, port: { openThreads() {} }, isPerUser: true, backend: {} };
+    chat[Symbol.for("millrace.chat")] = runtime;
+    window.become = (user) => ((runtime.backend.user = user), show({}));
   });
   await composer(page).fill("Ann's");
   expect(await stored(page)).toEqual([]);
