@@ -1,7 +1,7 @@
 /** A frame costs far more than its text, so a growing text is drawn only this often. */
-const STEP_MS = 48;
+const STEP_MS = 50;
 /** What arrives at once is shown bit by bit over this time, which is also the longest that it waits. */
-const SPREAD_MS = 192;
+const SPREAD_MS = 200;
 
 /** Lets a text that comes in bursts flow evenly, in few drawings. */
 export class Pacer {
