@@ -1,12 +1,13 @@
 // The page's side of `handler.aiSdk`: what the AI SDK's own chat lacks to outlive reloads and outages.
 
+import { MillraceError } from "../shim/error.js";
 import { backoffMs } from "../shim/http/backoff.js";
 import { sequence } from "../shim/sequence.js";
+import { isOtherUser } from "../shim/remote/other-user.js";
 import { KeptMessages } from "./kept.js";
 import {
   asNetworkError,
   type Fetch,
-  isOtherUser,
   isOutage,
   type ListedMessage,
   newIn,
@@ -112,7 +113,7 @@ class ChatConnection {
       return this.#watched(response);
     } catch (error) {
       // It waits for its own user to come back.
-      isSettled = !isOtherUser(error);
+      isSettled = !(error instanceof MillraceError && isOtherUser(error));
       throw error;
     } finally {
       if (last && isSettled) this.#kept?.remove([last.id]);

@@ -20,6 +20,8 @@ interface PostedRefusal {
 
 /** A gateway found no server, or the server found no database. */
 const OUTAGE_STATUSES = [502, 503, 504];
+/** The name of a history's header, and of the query parameter that hands its value back. */
+const USER_FIELD = "millrace-user";
 
 /** Rejects unless the request is accepted. The error is `retryable` only in an outage. */
 export async function request(send: Fetch, url: string, init: RequestInit): Promise<Response> {
@@ -46,17 +48,13 @@ export function asNetworkError(error: unknown): never {
 
 /** The key that stands for the user whose history this is. */
 export function userIn(history: Response): string | undefined {
-  return history.headers.get("millrace-user") ?? undefined;
+  return history.headers.get(USER_FIELD) ?? undefined;
 }
 
 /** The key goes in the query, since a header of our own would need the route's CORS permission. */
 export function withUser(url: string, user: string | undefined): string {
   if (!user) return url;
-  return `${url}${url.includes("?") ? "&" : "?"}millrace-user=${encodeURIComponent(user)}`;
-}
-
-export function isOtherUser(error: unknown): boolean {
-  return error instanceof MillraceError && error.status === 409 && error.code === "unauthorized";
+  return `${url}${url.includes("?") ? "&" : "?"}${USER_FIELD}=${encodeURIComponent(user)}`;
 }
 
 export function isOutage(error: unknown): boolean {

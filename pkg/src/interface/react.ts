@@ -20,6 +20,7 @@ import {
   ownChat,
   viewOf,
 } from "./bindings/shared.js";
+import { subscribeView } from "./bindings/subscribe.js";
 import type { Chat, ChatActions, ChatOptions } from "../conversation/chat/types.js";
 import type { AnyMessage, Message } from "../shim/message.js";
 import type { ChatState } from "../shim/run/state.js";
@@ -31,7 +32,6 @@ export {
   type UseObject,
   useObject,
 } from "./react/generation.js";
-import { subscribeView } from "./bindings/subscribe.js";
 
 export type UseChat<M extends AnyMessage = Message> = ChatView<M> &
   ChatActions<M> & {

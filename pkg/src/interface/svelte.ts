@@ -13,6 +13,7 @@ import {
   ownChat,
   viewOf,
 } from "./bindings/shared.js";
+import { subscribeView } from "./bindings/subscribe.js";
 import type { Chat, ChatActions, ChatOptions } from "../conversation/chat/types.js";
 import type { AnyMessage, Message } from "../shim/message.js";
 import type { ChatState } from "../shim/run/state.js";
@@ -25,7 +26,6 @@ export {
   type UseObject,
   useObject,
 } from "./svelte/generation.js";
-import { subscribeView } from "./bindings/subscribe.js";
 
 /** Reactive through `current`, and also a store. */
 export type Selected<Value> = Readable<Value> & { readonly current: Value };

@@ -23,10 +23,10 @@ import {
   ownChat,
   viewOf,
 } from "./bindings/shared.js";
+import { subscribeView } from "./bindings/subscribe.js";
 import type { Chat, ChatActions, ChatOptions } from "../conversation/chat/types.js";
 import type { AnyMessage, Message } from "../shim/message.js";
 import type { ChatState } from "../shim/run/state.js";
-import { subscribeView } from "./bindings/subscribe.js";
 
 export type { UseCompletionOptions, UseObjectOptions } from "./generation/types.js";
 export { type UseCompletion, useCompletion, type UseObject, useObject } from "./vue/generation.js";

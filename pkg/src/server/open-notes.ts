@@ -97,7 +97,7 @@ class NoteWriter {
   }
 }
 
-/** One for each handler. */
+/** One for each handler, except that a visitor's stateless request has settings of its own. */
 const writers = new WeakMap<Settings, NoteWriter>();
 
 function writerFor(settings: Settings): NoteWriter {

@@ -129,11 +129,6 @@ export async function withRetries<Value>(post: () => Promise<Value>): Promise<Va
   return post();
 }
 
-/** The command named one user, and `authorize` now gives another. */
-export function isOtherUser({ status, code }: Failure): boolean {
-  return status === 409 && code === "unauthorized";
-}
-
 /** Whether the server was not reached, or is one that is going away. */
 export function isPassing({ status, retryable }: Failure): boolean {
   return status === undefined ? retryable : status >= 502 && status <= 504;

@@ -14,7 +14,8 @@ import { type OutputHeader, type PostedOperation, messagesIn } from "../../threa
 import { isQueueDue, queuedIn } from "../../thread/queue.js";
 import type { ThreadRequest, ThreadState } from "../../thread/state.js";
 import { headOf, type Tree, withPath } from "../../thread/tree.js";
-import { type Client, failureOf, isOtherUser, type RequestFailure, withRetries } from "./client.js";
+import { isOtherUser } from "../../../shim/remote/other-user.js";
+import { type Client, failureOf, type RequestFailure, withRetries } from "./client.js";
 import type { ConfirmedThread } from "./confirmed.js";
 import type { Outbox, OutboxEntry } from "./outbox.js";
 import type { OutboxRecord } from "./outbox-store.js";

@@ -9,9 +9,9 @@ import { storageFailure } from "../../storage/failure.js";
 import type { Extras } from "../../thread/backend.js";
 import { messagesIn } from "../../thread/protocol.js";
 import { BUSY } from "../../thread/changes.js";
+import { isOtherUser } from "../../../shim/remote/other-user.js";
 import {
   failureOf,
-  isOtherUser,
   isPassing,
   RequestError,
   type RequestFailure,

@@ -13,7 +13,8 @@ import type { Extras, SubmitOptions, ThreadBackend, ThreadHost } from "../../thr
 import { checksum, type CommandResult, type TaskRequest } from "../../thread/protocol.js";
 import { newThread, type ThreadRequest } from "../../thread/state.js";
 import { headOf, type Tree } from "../../thread/tree.js";
-import { Client, failureOf, isOtherUser } from "./client.js";
+import { isOtherUser } from "../../../shim/remote/other-user.js";
+import { Client, failureOf } from "./client.js";
 import { ConfirmedThread } from "./confirmed.js";
 import { commandOf, OpenThread, type OpenThreadContext, recordOf } from "./open-thread.js";
 import { Outbox, type OutboxEntry, type OutboxListener } from "./outbox.js";
