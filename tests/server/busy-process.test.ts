@@ -22,12 +22,16 @@ async function crowd() {
   }
   const agent = agentOn(async () => new Response(ReadableStream.from(frames())));
   const authorize = (request) => request.headers.get("x-user");
-  const handler = createHandler(agent, { secret, authorize, store: memoryStore() });
-  onTestFinished(handler.close);
-  const pages = Array.from({ length: RUNS }, (_, at) => pageOf(handler, `user-${at}`));
+  const store = memoryStore();
+  function newProcess() {
+    const handler = createHandler(agent, { secret, authorize, store });
+    onTestFinished(handler.close);
+    return Array.from({ length: RUNS }, (_, at) => pageOf(handler, `user-${at}`));
+  }
+  const pages = newProcess();
   const replies = await Promise.all(pages.map((page) => page.send("Count")));
   await expect.poll(() => replies.every((reply) => reply.text() === "0 1 ")).toBe(true);
-  return { pages, replies, goOn: held.resolve };
+  return { pages, replies, newProcess, goOn: held.resolve };
 }
 
 test("every reply is whole, though its model's stream never joins two deltas", async () => {
@@ -47,4 +51,14 @@ test("a run that is stopped keeps what it has shown, and the others go on", asyn
 
   expect([replies[0].result().status, replies[0].text()]).toEqual(["aborted", "0 1 "]);
   expect(replies.slice(1).every((reply) => reply.result().status === "complete")).toBe(true);
+});
+
+test("a process with many readers of another's runs gives each its whole reply", async () => {
+  const { newProcess, goOn } = await crowd();
+  const watched = await Promise.all(newProcess().map((page) => page.watch()));
+  await expect.poll(() => watched.every((reply) => reply.text() === "0 1 ")).toBe(true);
+  goOn(undefined);
+  await Promise.all(watched.map(({ done }) => done));
+
+  expect(new Set(watched.map((reply) => reply.text()))).toEqual(new Set([WORDS.join("")]));
 });

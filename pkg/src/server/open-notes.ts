@@ -4,7 +4,7 @@
 import type { JobData, Jobs } from "./jobs.js";
 import type { Settings } from "./options.js";
 import type { Job } from "./store/types.js";
-import { type Member, Ticker } from "./threads/ticker.js";
+import { Roster } from "./threads/ticker.js";
 
 /** How often the open requests are looked at. Each of them adds two milliseconds. */
 const MIN_CHECK_MS = 150;
@@ -23,7 +23,7 @@ export class OpenNote {
   /** Nothing until it is added, and once it is no longer this process's to write. */
   #job: Job | undefined;
   readonly #added: Promise<unknown>;
-  readonly #writer: NoteWriter;
+  readonly #notes: Roster<OpenNote>;
   #noted = { tokens: 0, at: Date.now() };
   #lastTokens = 0;
   #quietChecks = 0;
@@ -36,8 +36,8 @@ export class OpenNote {
     settings: Settings,
   ) {
     this.#added = adding.then((job) => (this.#job = job)).catch(() => {});
-    this.#writer = writerFor(settings);
-    this.#writer.add(this);
+    this.#notes = notesOf(settings);
+    this.#notes.add(this);
   }
 
   /** Writes the note if its reply has grown enough, or if a sweep would soon take it. */
@@ -61,49 +61,25 @@ export class OpenNote {
    * still on its way does no harm, since only an open job is rewritten.
    */
   async close(data: JobData | undefined): Promise<Job | undefined> {
-    await Promise.all([this.#writer.remove(this), this.#added]);
+    await Promise.all([this.#notes.remove(this), this.#added]);
     return this.#job && this.jobs.rewriteOpen(this.#job, data);
   }
 }
 
-class NoteWriter {
-  readonly #notes = new Map<OpenNote, Member>();
-  readonly #ticker: Ticker;
-
-  constructor(leaseMs: number) {
-    const renewMs = leaseMs / 3;
-    this.#ticker = new Ticker({
-      watchMs: MAX_CHECK_MS,
-      intervalMs: () => Math.min(MIN_CHECK_MS + 2 * this.#notes.size, MAX_CHECK_MS, renewMs / 2),
-      tick: () => this.#check(renewMs),
-    });
-  }
-
-  add(note: OpenNote): void {
-    this.#notes.set(note, this.#ticker.join());
-  }
-
-  /** Resolves when no other note depends on this one's request. */
-  async remove(note: OpenNote): Promise<void> {
-    const member = this.#notes.get(note);
-    this.#notes.delete(note);
-    if (member) await this.#ticker.leave(member);
-  }
-
-  async #check(renewMs: number): Promise<void> {
-    // The note of a request that its host has cancelled must lapse.
-    const alive = [...this.#notes].filter(([, member]) => !member.isSilent);
-    await Promise.all(alive.map(([note]) => note.check(renewMs)));
-  }
-}
-
 /** One for each handler, except that a visitor's stateless request has settings of its own. */
-const writers = new WeakMap<Settings, NoteWriter>();
+const rosters = new WeakMap<Settings, Roster<OpenNote>>();
 
-function writerFor(settings: Settings): NoteWriter {
-  const writer = writers.get(settings) ?? new NoteWriter(settings.leaseMs);
-  writers.set(settings, writer);
-  return writer;
+function notesOf(settings: Settings): Roster<OpenNote> {
+  const known = rosters.get(settings);
+  if (known) return known;
+  const renewMs = settings.leaseMs / 3;
+  const notes: Roster<OpenNote> = new Roster({
+    watchMs: MAX_CHECK_MS,
+    intervalMs: () => Math.min(MIN_CHECK_MS + 2 * notes.size, MAX_CHECK_MS, renewMs / 2),
+    tick: async () => void (await Promise.all(notes.alive.map((note) => note.check(renewMs)))),
+  });
+  rosters.set(settings, notes);
+  return notes;
 }
 
 /** The output past which a request is noted again. It grows by a share, so a long reply costs few writes. */

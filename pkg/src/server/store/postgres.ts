@@ -22,11 +22,7 @@ interface Row {
   now: number;
 }
 
-interface JobBatch {
-  changes: (JobChange & Pick<Job, "id" | "version">)[];
-  /** Each has the place of a change that was made, counted from 1. */
-  rows: Promise<Row[]>;
-}
+type JobVersion = Pick<Job, "id" | "version">;
 
 /**
  * Keeps threads in PostgreSQL, in tables that it creates on first use. `client` is a `pg` Pool,
@@ -45,7 +41,6 @@ export function postgresStore(client: PostgresClient): ThreadStore {
   (client as { on?(event: string, listener: () => void): void }).on?.("error", () => {});
   let isMigrated = false;
   let tidiedAt = 0;
-  let jobBatch: JobBatch | undefined;
 
   async function query(text: string, ...values: unknown[]): Promise<Row[]> {
     // Calls do not share one attempt, so one that hangs holds up no other.
@@ -54,15 +49,12 @@ export function postgresStore(client: PostgresClient): ThreadStore {
     return (await rowsOf(client, text, values)) as Row[];
   }
 
-  /** Changes that are asked for together share one statement. */
-  function beginJobBatch(): JobBatch {
-    const changes: JobBatch["changes"] = [];
-    const rows = Promise.resolve().then(() => {
-      jobBatch = undefined;
-      return query(sql.UPDATE_JOBS, ...columns(changes, "id", "version", "data", "delayMs"));
-    });
-    return { changes, rows };
-  }
+  const changeJob = batched<JobVersion & JobChange>((changes) =>
+    query(sql.UPDATE_JOBS, ...columns(changes, "id", "version", "data", "delayMs")),
+  );
+  const removeJob = batched<JobVersion>((jobs) =>
+    query(sql.REMOVE_JOBS, ...columns(jobs, "id", "version")),
+  );
 
   function tidyIfDue(): void {
     if (Date.now() - tidiedAt <= TIDY_EVERY_MS) return;
@@ -171,12 +163,8 @@ export function postgresStore(client: PostgresClient): ThreadStore {
       await query(sql.ADD_JOB, id, kind, userId, data, delayMs);
     },
 
-    async updateJob(id, version, change) {
-      if (!change) return (await query(sql.REMOVE_JOB, id, version)).length > 0;
-      const batch = (jobBatch ??= beginJobBatch());
-      const place = batch.changes.push({ id, version, ...change });
-      return (await batch.rows).some(({ n }) => n === place);
-    },
+    updateJob: (id, version, change) =>
+      change ? changeJob({ id, version, ...change }) : removeJob({ id, version }),
 
     async claimJobs(kinds, limit, delayMs) {
       return (await query(sql.CLAIM_JOBS, kinds, limit, delayMs)).map(jobOf);
@@ -191,6 +179,29 @@ export function postgresStore(client: PostgresClient): ThreadStore {
       const [row] = await query(sql.INCREMENT, key, lifetimeMs);
       return (row as Row).count;
     },
+  };
+}
+
+/**
+ * Lets the entries that are given together share one statement. Its rows have the places, counted
+ * from 1, of the entries that took effect.
+ */
+function batched<Entry>(
+  send: (entries: Entry[]) => Promise<Row[]>,
+): (entry: Entry) => Promise<boolean> {
+  let batch: { entries: Entry[]; rows: Promise<Row[]> } | undefined;
+  function begin(): NonNullable<typeof batch> {
+    const entries: Entry[] = [];
+    const rows = Promise.resolve().then(() => {
+      batch = undefined;
+      return send(entries);
+    });
+    return { entries, rows };
+  }
+  return async (entry) => {
+    const { entries, rows } = (batch ??= begin());
+    const place = entries.push(entry);
+    return (await rows).some(({ n }) => n === place);
   };
 }
 

@@ -185,7 +185,10 @@ export const UPDATE_JOBS = `
     WITH ORDINALITY AS c (id, version, data, delay, n)
   WHERE j.id = ANY ($1) AND j.id = c.id AND j.version = c.version RETURNING c.n::integer`;
 
-export const REMOVE_JOB = "DELETE FROM millrace_jobs WHERE id = $1 AND version = $2 RETURNING id";
+export const REMOVE_JOBS = `
+  DELETE FROM millrace_jobs j
+  USING unnest($1::text[], $2::integer[]) WITH ORDINALITY AS c (id, version, n)
+  WHERE j.id = ANY ($1) AND j.id = c.id AND j.version = c.version RETURNING c.n::integer`;
 
 export const READ_JOBS = `
   SELECT id, kind, user_id, version, data FROM millrace_jobs WHERE id LIKE $1 || '%'`;

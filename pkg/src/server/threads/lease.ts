@@ -14,6 +14,8 @@ import type { Watcher } from "./watcher.js";
 /** A silent run still asks this often, which renews its lease and tells it of a stop. */
 const HEARTBEAT_MS = 200;
 const RETRY_MS = 250;
+/** A busy process hears of a step's end just before a batch, and the save that follows comes just after. */
+const SOON_MS = 40;
 /** With the store down for this long, the run is left for a takeover. */
 const GIVE_UP_MS = 600_000;
 
@@ -37,6 +39,8 @@ export interface LeaseHolder {
 interface Save {
   /** Stages more than the run's state. */
   edit?(change: ThreadChange): void;
+  /** Until then it waits for another save, whose write it can share. */
+  notBefore?: number;
   resolve(isSaved: boolean): void;
 }
 
@@ -68,7 +72,7 @@ export class RunLease implements OutputSource {
     private readonly holder: LeaseHolder,
   ) {
     this.id = thread.lease as string;
-    this.#member = services.output.add(this);
+    this.#member = services.output.sources.add(this);
     services.watcher.publish(thread, this.id, 1, [header], this.#member);
   }
 
@@ -91,9 +95,9 @@ export class RunLease implements OutputSource {
     return new Promise((resolve) => this.#saves.push({ edit, resolve }));
   }
 
-  /** As `save`, but with the next batch, or with a save that comes before that. */
+  /** As `save`, but with a later batch, or with a save that comes before that. */
   saveSoon(): void {
-    if (!this.#isOver) this.#saves.push({ resolve() {} });
+    if (!this.#isOver) this.#saves.push({ notBefore: Date.now() + SOON_MS, resolve() {} });
   }
 
   /** This process has written the thread through another copy, so there is no need to wait to hear. */
@@ -111,7 +115,7 @@ export class RunLease implements OutputSource {
   drop(): void {
     if (this.#isOver) return;
     this.#isOver = true;
-    this.released = this.services.output.remove(this);
+    this.released = this.services.output.sources.remove(this);
     this.services.watcher.unpublish(this.thread, this.id);
     for (const { resolve } of this.#saves.splice(0)) resolve(false);
     for (const resolve of this.#drained.splice(0)) resolve();
@@ -141,16 +145,20 @@ export class RunLease implements OutputSource {
     this.#workInScope();
   }
 
+  get #hasWork(): boolean {
+    return this.#isStale || this.#saves.some(({ notBefore = 0 }) => notBefore <= Date.now());
+  }
+
   /** For callers in another request's scope, which may end before the work does. */
   #workInScope(): void {
-    const hasWork = this.#isStale || this.#saves.length > 0;
-    if (hasWork && !this.#isBusy && !this.#isOver) void this.#member.scope.run(() => this.#work());
+    if (this.#hasWork && !this.#isBusy && !this.#isOver)
+      void this.#member.scope.run(() => this.#work());
   }
 
   async #work(): Promise<void> {
     if (this.#isBusy) return;
     this.#isBusy = true;
-    while (!this.#isOver && (this.#isStale || this.#saves.length > 0)) {
+    while (!this.#isOver && this.#hasWork) {
       // A large event and the write that it causes each take a while.
       if (this.unsaved > PIECE) await this.#pace();
       if (this.#isOver) break;

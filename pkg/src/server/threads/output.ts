@@ -3,7 +3,7 @@
 import type { OutputEntry } from "../store/types.js";
 import { FEW_STREAMS, MAX_BATCH_MS } from "../traffic.js";
 import type { Database } from "./database.js";
-import { type Member, Ticker } from "./ticker.js";
+import { Roster, untilNext } from "./ticker.js";
 
 /**
  * A batch costs a row and a write to a socket for each run, whatever it holds. So batches grow with
@@ -21,8 +21,12 @@ export interface OutputSource {
 }
 
 export class OutputWriter {
-  readonly #sources = new Map<OutputSource, Member>();
-  readonly #ticker: Ticker;
+  readonly sources: Roster<OutputSource> = new Roster({
+    watchMs: WATCH_MS,
+    intervalMs: () => this.#untilNextBatch(),
+    tick: () => this.#write(),
+    abandon: () => this.#settle(undefined),
+  });
   /** The batch that the store has yet to answer for. */
   #batch: [OutputSource, OutputEntry][] = [];
   /** Runs that wait to read their model's reply. It is `undefined` while they read. */
@@ -31,28 +35,7 @@ export class OutputWriter {
   constructor(
     private readonly database: Database,
     private readonly leaseMs: number,
-  ) {
-    this.#ticker = new Ticker({
-      watchMs: WATCH_MS,
-      intervalMs: () => Math.min(MIN_BATCH_MS + this.#sources.size, MAX_BATCH_MS, leaseMs / 2),
-      tick: () => this.#write(),
-      abandon: () => this.#settle(undefined),
-    });
-  }
-
-  /** Call it in the scope of the run's request. */
-  add(source: OutputSource): Member {
-    const member = this.#ticker.join();
-    this.#sources.set(source, member);
-    return member;
-  }
-
-  /** Resolves when no other run's output depends on this one's request. */
-  async remove(source: OutputSource): Promise<void> {
-    const member = this.#sources.get(source);
-    this.#sources.delete(source);
-    if (member) await this.#ticker.leave(member);
-  }
+  ) {}
 
   /**
    * In a busy process, a promise until just before the next batch. No reader would see a delta any
@@ -60,8 +43,15 @@ export class OutputWriter {
    */
   nextBatch(): Promise<void> | undefined {
     const gathering = this.#gathering;
-    if (!gathering || this.#sources.size <= FEW_STREAMS) return undefined;
+    if (!gathering || this.sources.size <= FEW_STREAMS) return undefined;
     return new Promise((resolve) => gathering.push(resolve));
+  }
+
+  /** Busy processes all write at the same moments by the store's clock, so readers know when to poll. */
+  #untilNextBatch(): number {
+    const periodMs = Math.min(MIN_BATCH_MS + this.sources.size, this.leaseMs / 2);
+    if (periodMs < MAX_BATCH_MS) return periodMs;
+    return untilNext(MAX_BATCH_MS, this.database.lastKnownNow);
   }
 
   async #letRunsRead(): Promise<void> {
@@ -75,9 +65,8 @@ export class OutputWriter {
   async #write(): Promise<void> {
     await this.#letRunsRead();
     const batch: [OutputSource, OutputEntry][] = [];
-    for (const [source, member] of this.#sources) {
-      // The lease of a run that its host has cancelled must lapse.
-      const entry = !member.isSilent && source.takeOutput();
+    for (const source of this.sources.alive) {
+      const entry = source.takeOutput();
       if (entry) batch.push([source, entry]);
     }
     if (batch.length === 0) return;

@@ -6,6 +6,8 @@ import { Scope } from "./scope.js";
 
 /** A member that has missed this many of its watches may have been ended by its host. */
 const MISSED_WATCHES = 4;
+/** A timer can fire this much before its time, and must not then aim at that time again. */
+const EARLY_MS = 2;
 
 /** One request's share in a ticker. */
 export class Member {
@@ -28,6 +30,44 @@ export interface Ticked {
   tick(): Promise<void>;
   /** The tick under way may never end. */
   abandon?(): void;
+}
+
+/** The time from `now` to the next multiple of `periodMs`. Timers that aim at one fire together. */
+export function untilNext(periodMs: number, now: number): number {
+  return periodMs - ((now + EARLY_MS) % periodMs) + EARLY_MS;
+}
+
+/** Shares one timer among items, each of which belongs to a request. */
+export class Roster<Item> {
+  readonly #members = new Map<Item, Member>();
+  readonly #ticker: Ticker;
+
+  constructor(work: Ticked) {
+    this.#ticker = new Ticker(work);
+  }
+
+  get size(): number {
+    return this.#members.size;
+  }
+
+  /** Without those whose request a host has cancelled, since what they hold must lapse. */
+  get alive(): Item[] {
+    return [...this.#members].filter(([, member]) => !member.isSilent).map(([item]) => item);
+  }
+
+  /** Call it in the scope of the item's request. */
+  add(item: Item): Member {
+    const member = this.#ticker.join();
+    this.#members.set(item, member);
+    return member;
+  }
+
+  /** Resolves when no other item depends on this one's request. */
+  async remove(item: Item): Promise<void> {
+    const member = this.#members.get(item);
+    this.#members.delete(item);
+    if (member) await this.#ticker.leave(member);
+  }
 }
 
 export class Ticker {
@@ -78,7 +118,7 @@ export class Ticker {
     member.watchedAt = Date.now();
     this.#members.add(member);
     this.#ensureTimer(member);
-    setTimeout(() => this.#watch(member), this.work.watchMs);
+    setTimeout(() => this.#watch(member), untilNext(this.work.watchMs, member.watchedAt));
   }
 
   #ensureTimer(member: Member, delayMs?: number): void {

@@ -3,15 +3,18 @@
 
 import type { Cursor } from "../../conversation/thread/protocol.js";
 import type { ThreadNews } from "../store/types.js";
+import { FEW_STREAMS, MAX_BATCH_MS } from "../traffic.js";
 import { threadKey } from "./cache.js";
 import type { Database } from "./database.js";
 import type { LoadedThread } from "./thread.js";
-import { type Member, Ticker } from "./ticker.js";
+import { type Member, Ticker, untilNext } from "./ticker.js";
 
 /** The most chunks that one reader gets from one poll. */
 export const POLL_LIMIT = 64;
 const LIVE_MS = 50;
 const IDLE_MS = 500;
+/** How long after its moment a busy process's batch is likely to be stored. */
+const WRITE_MS = 20;
 
 /** What a reader has. */
 export interface Position {
@@ -28,6 +31,8 @@ export interface News extends ThreadNews {
 
 interface Waiter extends Position {
   pollAt: number;
+  /** It follows a run of another process. */
+  isRemote: boolean;
   member: Member;
   resolve(news: News | undefined): void;
 }
@@ -40,9 +45,11 @@ export class Watcher {
   /** Each reader is a member for as long as it reads. */
   readonly ticker: Ticker = new Ticker({
     watchMs: IDLE_MS,
-    intervalMs: () => LIVE_MS,
+    intervalMs: () => (this.#isBusy ? untilNext(WRITE_MS, this.database.lastKnownNow) : LIVE_MS),
     tick: () => this.#poll(),
   });
+  /** Many readers follow runs of other processes, so they are polled when a batch is expected. */
+  #isBusy = false;
 
   constructor(private readonly database: Database) {}
 
@@ -59,9 +66,14 @@ export class Watcher {
       return { news: Promise.resolve(own), cancel() {} };
     }
     const isLevel = own && own.next === cursor.position && own.thread.revision <= position.revision;
-    const waitMs = isLevel || (!cursor && !isUrgent) ? IDLE_MS : 0;
-    const waiter = { ...position, member, pollAt: Date.now() + waitMs } as Waiter;
-    const news = new Promise<News | undefined>((resolve) => (waiter.resolve = resolve));
+    const isRemote = !!cursor && !own;
+    let waitMs = isLevel || (!cursor && !isUrgent) ? IDLE_MS : 0;
+    if (isRemote && !isUrgent && this.#isBusy) waitMs = this.#untilNextBatch();
+    const pollAt = Date.now() + waitMs;
+    let resolve!: Waiter["resolve"];
+    const news = new Promise<News | undefined>((settle) => (resolve = settle));
+    const { revision } = position;
+    const waiter = { userId, threadId, revision, cursor, member, isRemote, pollAt, resolve };
     const key = threadKey(userId, threadId);
     this.#waiters.set(key, (this.#waiters.get(key) ?? new Set()).add(waiter));
     if (waitMs === 0 && (isUrgent || own)) this.ticker.tick(member);
@@ -109,17 +121,24 @@ export class Watcher {
   async #poll(): Promise<void> {
     const now = Date.now();
     const due: Waiter[] = [];
+    let remotes = 0;
     for (const waiters of this.#waiters.values()) {
       for (const waiter of waiters) {
+        if (waiter.isRemote) remotes++;
         // A reader that is still there asks again.
         if (waiter.member.isSilent) this.#answer(waiter, undefined);
         else if (waiter.pollAt <= now) due.push(waiter);
       }
     }
+    this.#isBusy = remotes > FEW_STREAMS;
     if (due.length === 0) return;
+    const untilBatch = this.#isBusy ? this.#untilNextBatch() : 0;
+    // A batch that is late is asked for again at once, and then less often, as the run may be silent.
+    const liveMs = untilBatch > MAX_BATCH_MS / 2 ? 0 : Math.min(untilBatch, LIVE_MS - WRITE_MS);
     for (const waiter of due) {
       const { userId, threadId, cursor } = waiter;
-      waiter.pollAt = cursor && !this.isOwn(userId, threadId, cursor.lease) ? now : now + IDLE_MS;
+      const isLive = cursor && !this.isOwn(userId, threadId, cursor.lease);
+      waiter.pollAt = now + (isLive ? liveMs : IDLE_MS);
     }
     const cursors = due.map(({ userId, threadId, cursor }) => {
       return { userId, threadId, lease: cursor?.lease, position: cursor?.position ?? 0 };
@@ -131,6 +150,11 @@ export class Watcher {
       if (all) this.#consider(waiter, all[index] ?? { revision: 0, isLapsed: false, output: [] });
       else waiter.pollAt = Date.now() + IDLE_MS;
     });
+  }
+
+  /** It ends between two ticks, so that the second is sure to find the reader due. */
+  #untilNextBatch(): number {
+    return untilNext(MAX_BATCH_MS, this.database.lastKnownNow - WRITE_MS / 2);
   }
 
   #consider(waiter: Waiter, news: ThreadNews): void {

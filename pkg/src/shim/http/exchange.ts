@@ -26,6 +26,7 @@ export class Exchange {
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   #phase: "waiting" | "reading" | "lingering" | "closed" = "waiting";
   #isHeld = false;
+  #isPaused = false;
 
   constructor(
     private readonly receiver: Receiver,
@@ -99,10 +100,10 @@ export class Exchange {
 
   /** The silence is our own reader's doing, so it does not count against the server. */
   async #waitFor(pause: Promise<void>): Promise<void> {
-    const isReading = (): boolean => this.#phase === "reading";
-    if (isReading()) this.#deadline.allow(Infinity);
+    this.#isPaused = true;
     await pause;
-    if (isReading()) this.#deadline.allow(this.#allowedMs);
+    this.#isPaused = false;
+    if (this.#phase === "reading") this.#deadline.touch();
   }
 
   #receive(bytes: Uint8Array): void {
@@ -120,6 +121,7 @@ export class Exchange {
 
   #expire(): void {
     if (this.#phase === "lingering") return this.#end();
+    if (this.#isPaused) return this.#deadline.allow(this.#allowedMs);
     const limit = this.#phase === "waiting" ? "firstByteMs" : "idleMs";
     const message = `The server sent nothing for ${this.#allowedMs} ms (timeouts.${limit}).`;
     this.#end({ code: "timeout", message, retryable: true });
