@@ -49,11 +49,11 @@ async function converse(dialect) {
 test.each(DIALECTS)("%s needs no other dialect, and acts as in the whole build", async (name) => {
   const fromParts = await converse(name);
   expect(fromParts).toMatchObject({ output: { seen: true }, code: "context_overflow" });
-  expect(linkedParts()).toBe(2);
+  expect(linkedParts()).toBe(3);
 
   configureWasm({ agent: new Uint8Array(whole) });
   expect(await converse(name)).toEqual(fromParts);
-  expect(linkedParts()).toBe(2);
+  expect(linkedParts()).toBe(3);
 });
 
 test.each(DIALECTS)("a plain reply from %s needs only that part", async (dialect) => {
@@ -63,6 +63,23 @@ test.each(DIALECTS)("a plain reply from %s needs only that part", async (dialect
   const { messages } = await agent.send("Hi");
   expect((await failure(agent.send("Again", { messages }))).code).toBe("server_error");
   expect(linkedParts()).toBe(1);
+});
+
+test.each(DIALECTS)("%s can decline its tools while their part is on its way", async (dialect) => {
+  const link = vi.mocked(WebAssembly.instantiate);
+  const linkAtOnce = async (module, imports) => new WebAssembly.Instance(module, imports);
+  // The dialect and the declarations arrive, and the next part never does.
+  link.mockImplementationOnce(linkAtOnce).mockImplementationOnce(linkAtOnce);
+  link.mockImplementation(() => new Promise(() => {}));
+  await setUp([turn.text("Hello")], { dialect }).agent.send("Hi");
+  const { agent, requests } = setUp([turn.text('{"name":"other"}')], {
+    dialect,
+    tools: { look: simpleTool(() => "A cat") },
+  });
+
+  expect((await agent.send("Hi")).text).toBe('{"name":"other"}');
+  expect(JSON.stringify(requests[0].body)).toContain("look");
+  await vi.waitFor(() => expect(linkedParts()).toBe(3));
 });
 
 describe("the extended part is loaded in time for", () => {
@@ -77,7 +94,7 @@ describe("the extended part is loaded in time for", () => {
     ["an output guardrail", [turn.text("Hello")], { guardrails: { output: [check] } }],
   ])("%s", async (_, turns, options) => {
     expect((await setUp(turns, options).agent.send("Hi")).text).toBe("Hello");
-    expect(linkedParts()).toBe(2);
+    expect(linkedParts()).toBe("tools" in options ? 3 : 2);
   });
 
   test("structured output", async () => {
@@ -142,8 +159,9 @@ test("a model that the core sends to Responses loads that part, and not Chat's",
     tools: { look: simpleTool(() => "A cat") },
   });
   expect((await agent.send("Hi")).text).toBe("Hello");
-  // The other one is for the tool.
-  expect([requests[0].dialect, linkedParts()]).toEqual(["openai-responses", 2]);
+  // The other two are for the tool.
+  await vi.waitFor(() => expect(linkedParts()).toBe(3));
+  expect(requests[0].dialect).toBe("openai-responses");
 });
 
 test("a run that is stopped while its part loads sends nothing", async () => {

@@ -117,10 +117,9 @@ export class Requests {
     const [schemas] = await Promise.all([
       tools.size > 0 || run.output ? loadSchemas() : undefined,
       model.reasoning !== undefined && instance.load("reasoning"),
-      // The core's code for declared tools, and for the calls of a history, is in this part.
-      !instance.has("extended") &&
-        (tools.size > 0 || kept.some(holdsCalls)) &&
-        instance.load("extended"),
+      tools.size > 0 && instance.load("declarations"),
+      // The core's code for the calls of a history is in this part.
+      !instance.has("extended") && kept.some(holdsCalls) && instance.load("extended"),
     ]);
     const settings = this.#settings(model, system, tools, schemas);
     if (model.object && "specificationVersion" in model.object) {

@@ -49,8 +49,8 @@ export const loadInstance: (parts: string[]) => Promise<Instance<Exports>> = ins
 );
 
 /**
- * Whether a run needs the `extended` part and its chunk from its start. Tools need the chunk only
- * once one is called, so it downloads while the model answers.
+ * Whether a run needs the `extended` part and its chunk from its start. Tools need them only once
+ * one is called, so they download while the model answers.
  */
 function needsExtended({ guardrails, output }: AgentOptions, activeRun?: ActiveRun): boolean {
   const { output: ownOutput, outputRules } = activeRun?.request ?? {};
@@ -69,7 +69,8 @@ async function loadCore(
     agent.compaction && "compaction",
     agent.goals && "goals",
     agent.reasoning && "reasoning",
-    (isExtended || agent.tools) && "extended",
+    agent.tools && "declarations",
+    isExtended && "extended",
   ];
   const loading = loadInstance(needed.filter((part) => typeof part === "string"));
   const [instance] = await Promise.all([loading, isExtended && loadExtended()]);
@@ -84,12 +85,12 @@ export async function warm(agent: AgentOptions, history: readonly Message[] = []
   );
   const byId = model.startsWith("claude") ? "anthropic" : "openai-chat";
   const likely = dialect ?? (object ? "ai-sdk" : byId);
-  await loadCore(agent, { dialect: likely });
+  const instance = await loadCore(agent, { dialect: likely });
   if (history.length > 0 && likely !== "ai-sdk") {
     const { rehearse } = await loadRehearse();
     rehearse(history, { model, baseURL, dialect: likely, compaction: agent.compaction }, drive);
   }
-  if (agent.tools) await loadExtended();
+  if (agent.tools) await Promise.all([loadExtended(), instance.load("extended")]);
 }
 
 /** `owner` is the agent for whose side task, such as a summary, these options were made. */
