@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { chunksPlugin } from "./chunks.mjs";
+import { checkCopies, chunksPlugin } from "./chunks.mjs";
 import { announce, run } from "./commands.mjs";
 import { config } from "./config.mjs";
 import { checkDeclared, externalPackages } from "./dependencies.mjs";
@@ -47,6 +47,7 @@ export async function bundle() {
     outdir: dist,
     chunkNames: "chunks/[name]-[hash]",
   });
+  checkCopies(Object.keys(metafile.inputs));
   // For a script tag: one folder that needs no other file, and no bundler to minify it.
   const standalone = await build({
     ...common,

@@ -2,8 +2,9 @@
 //
 // esbuild makes a chunk for each set of entries that share code, here and again in an app's build.
 // Each is a request, and is gzipped by itself, which added a fifth to an app's first load.
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
+import { ScriptError } from "./commands.mjs";
 import { root } from "./paths.mjs";
 
 const source = join(root, "pkg/src");
@@ -19,7 +20,7 @@ const GROUPS = {
     /^shim\/run\/(?!call-notes|continu|effect-pump|estimate|pace|patches|stored-calls).*\.ts$/,
     /^conversation\/(thread\/(?!actors|apply|calls|protocol|resume|title).*|chat\/(?!backends|extras|later|page-tasks|task-actions).*)\.ts$/,
   ],
-  later: [/^conversation\/(thread\/(apply|resume)|chat\/later\/.*)\.ts$/],
+  rules: [/^conversation\/thread\/(apply|resume)\.ts$/],
   drivers: [
     /^shim\/(http\/(?!backoff|mask|refusal|report|sse).*|wasm\/(instance|unpack)|files\/holds)\.ts$/,
     /^shim\/run\/(continuation|continue-request|effect-pump|pace|patches)\.ts$/,
@@ -29,6 +30,27 @@ const GROUPS = {
 };
 
 /**
+ * A first reply waits for these lazy entries, so each has its own copy of all that it imports from
+ * outside the first load. A chunk that it shared with others would cost another round trip, as
+ * esbuild fetches one only when its importer has come.
+ */
+const SELF_CONTAINED = {
+  "conversation/chat/later/index.ts": "?later",
+  "shim/local/run.ts": "?loop",
+  "shim/local/json-schema/index.ts": "?schemas",
+  "shim/remote/ai-sdk-driver.ts": "?ai-sdk",
+};
+
+/** A variable, a collection or a symbol at the top of a module. */
+const STATE = /^(export )?(let |const [^=]+= (\/\*.*\*\/ )?(new (Weak)?(Map|Set)\b|Symbol\())/m;
+/** Their state is only a cache, so copies may each have their own. */
+const CACHES = [
+  "pkg/src/shim/agent/foreign.ts",
+  "pkg/src/shim/local/schema.ts",
+  "pkg/src/shim/remote/drive.ts",
+];
+
+/**
  * Code that loads apart from the loop gets its own copy of the loop's small modules that have no
  * state. A chunk that they shared could fail for good: a browser that remembers a failed import
  * can be given a new URL only for the entry, and WebKit never repeats a failed preload.
@@ -36,7 +58,7 @@ const GROUPS = {
 const COPIED = {
   modules:
     /^shim\/(run\/(continuation|continue-request|pace|patches)|agent\/plans|http\/deadline|local\/(copy-json|load-files|model|payloads))\.ts$/,
-  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/plan|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails|output|reply-writer)|\?copy$/,
+  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/plan|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails|output|reply-writer)/,
 };
 
 /**
@@ -46,17 +68,26 @@ const COPIED = {
 export const chunksPlugin = {
   name: "chunks",
   setup(build) {
-    build.onResolve({ filter: /^\..*\.js$/, namespace: "file" }, ({ path, importer }) => {
+    build.onResolve({ filter: /^\..*\.js$/, namespace: "file" }, (request) => {
+      const { path, importer, kind } = request;
       const file = relative(source, resolve(importer, "..", path)).replace(/\.js$/, ".ts");
       const from = relative(source, importer);
-      if (COPIED.modules.test(file) && COPIED.into.test(from)) {
-        // What every first reply loads has a copy to itself, which spares it a request.
-        const suffix = groupOf(from) === "later" ? "?later?copy" : "?copy";
-        return { path: join(source, file), suffix };
-      }
       const group = groupOf(file);
+      const owner = SELF_CONTAINED[from] ?? request.pluginData?.owner;
+      if (owner && group !== "first-load" && kind !== "dynamic-import") {
+        const copied = files.includes(file) ? join(source, file) : resolve(importer, "..", path);
+        return { path: copied, suffix: owner };
+      }
+      if (COPIED.modules.test(file) && COPIED.into.test(from)) {
+        return { path: join(source, file), suffix: "?copy" };
+      }
       const isFromOutside = group && group !== groupOf(from);
       return isFromOutside ? { path: file, namespace: "member" } : undefined;
+    });
+    // `importer` has no suffix, so this tells a copy's imports whose they are.
+    build.onLoad({ filter: /./, namespace: "file" }, ({ path, suffix }) => {
+      if (!Object.values(SELF_CONTAINED).includes(suffix)) return undefined;
+      return { contents: readFileSync(path), loader: "default", pluginData: { owner: suffix } };
     });
     build.onLoad({ filter: /./, namespace: "member" }, ({ path }) => ({
       contents: `import "group:${groupOf(path)}"; export * from "./${path}";`,
@@ -73,6 +104,19 @@ export const chunksPlugin = {
     });
   },
 };
+
+/**
+ * Refuses a build that has two copies of a module with state, as they would not share it.
+ * @param {string[]} inputs the build's modules, each with its suffix
+ */
+export function checkCopies(inputs) {
+  const paths = inputs.filter((input) => input.startsWith("pkg/")).map((it) => it.split("?")[0]);
+  const copied = paths.filter((path, at) => paths.indexOf(path) < at && !CACHES.includes(path));
+  const stateful = copied.find((path) => STATE.test(readFileSync(join(root, path), "utf8")));
+  if (!stateful) return;
+  const advice = "Hand its exports to the other chunk, which must not import it.";
+  throw new ScriptError(`${stateful} has state, and is copied into two chunks. ${advice}`);
+}
 
 /** @param {string} file relative to pkg/src */
 function groupOf(file) {

@@ -64,6 +64,8 @@ export function writeApp(source) {
 export async function fetchedSizes(browser, site, { query, reply }) {
   /** @type {number[]} */
   const sizes = [];
+  /** @type {string[]} */
+  const names = [];
   const backend = await mockBackend();
   const server = serve({
     hostname: "127.0.0.1",
@@ -75,6 +77,7 @@ export async function fetchedSizes(browser, site, { query, reply }) {
       const name = new URL(request.url).pathname.slice(1);
       const file = site.get(name);
       if (!file) return new Response(PAGE, { headers: { "content-type": "text/html" } });
+      names.push(name);
       sizes.push(gzipSync(file, { level: 9 }).length);
       return new Response(file, { headers: { "content-type": "text/javascript" } });
     },
@@ -85,11 +88,25 @@ export async function fetchedSizes(browser, site, { query, reply }) {
     await page.goto(`${server.url}?${query}`);
     const text = await page.evaluate(reply ? askOnce : () => globalThis.chat.getState().status);
     if (text !== (reply ? REPLY : "ready")) throw new ScriptError(`The app gave: ${text}`);
+    checkRoundTrips(site, names);
     return sizes;
   } finally {
     await page.close();
     await server.close(true);
   }
+}
+
+/**
+ * A shared chunk that the entry does not name is asked for only once its lazy importer has come.
+ * @param {Site} site
+ * @param {string[]} fetched
+ */
+function checkRoundTrips(site, fetched) {
+  const entry = Buffer.from(site.get("app.js") ?? "").toString();
+  const late = fetched.filter((name) => name.startsWith("chunk-") && !entry.includes(name));
+  if (late.length === 0) return;
+  const advice = "See SELF_CONTAINED in scripts/lib/chunks.mjs.";
+  throw new ScriptError(`A first reply waits a round trip for ${late.join(", ")}. ${advice}`);
 }
 
 /** Runs in the page. */

@@ -1,4 +1,4 @@
-// A client posts a new message while its core is still loading.
+// A client posts a new message as soon as it can, also while its core is still loading.
 
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -97,4 +97,47 @@ test("a listener can still stop the run at `run.start`, before anything is poste
   load();
   await sending;
   expect(fetch).not.toHaveBeenCalled();
+});
+
+test("a turn is posted before the microtask in which a framework would render it", async () => {
+  const order = [];
+  const fetch = async () => (order.push("post"), new Response(reply));
+  const agent = connect({ protocol: "ai-sdk", url: "/api/chat", token: "a-token", fetch });
+  const chat = createChat({ agent });
+  await chat.sendMessage("Hi");
+  order.length = 0;
+  chat.subscribe(({ status }) => {
+    if (status === "submitted") queueMicrotask(() => order.push("render"));
+  });
+  await chat.sendMessage("Again");
+  expect(order.slice(0, 2)).toEqual(["post", "render"]);
+});
+
+test("a `fetch` that stops the chat at once has its request aborted", async () => {
+  const signals = [];
+  async function fetch(_, { signal }) {
+    if (signals.push(signal) === 2) void chat.stop();
+    return new Response(reply);
+  }
+  const chat = createChat({ agent: connect({ protocol: "ai-sdk", url: "/api/chat", fetch }) });
+  await chat.sendMessage("Hi");
+  await chat.sendMessage("Again");
+  expect([signals[1].reason.message, chat.getState().status]).toEqual(["stop", "ready"]);
+  expect(chat.getState().messages.at(-1).role).toBe("user");
+});
+
+test("a page that readies itself for a first turn calls none of the app's code", async () => {
+  vi.stubGlobal("document", new EventTarget());
+  onTestFinished(() => vi.unstubAllGlobals());
+  const called = vi.fn();
+  const hooks = { fetch: called, token: called, headers: called, body: called, onEvent: called };
+  const agent = connect({ protocol: "ai-sdk", url: "/api/chat", ...hooks });
+  const chat = createChat({ agent, onFinish: called, onError: called });
+  const read = vi.spyOn(Response.prototype, "body", "get");
+  onTestFinished(() => read.mockRestore());
+  chat.subscribe(() => {});
+  const isRead = (response) => response.headers.has("content-type") && response.bodyUsed;
+  await vi.waitFor(() => expect(read.mock.contexts.some(isRead)).toBe(true));
+  expect(called).not.toHaveBeenCalled();
+  expect(chat.getState()).toMatchObject({ status: "ready", messages: [] });
 });

@@ -4,6 +4,7 @@ import {
   useCallback,
   useEffect,
   useInsertionEffect,
+  useLayoutEffect,
   useMemo,
   useRef,
   useState,
@@ -47,6 +48,9 @@ interface Held<M extends AnyMessage> {
   isDisposed?: boolean;
 }
 
+/** React 18 warns of a layout effect on a server. */
+const useBeforePaint = typeof document === "undefined" ? useEffect : useLayoutEffect;
+
 /**
  * Subscribes to a chat or, given options, owns one for each `id` until it unmounts.
  *
@@ -56,6 +60,8 @@ interface Held<M extends AnyMessage> {
  */
 export function useChat<M extends AnyMessage = Message>(source: ChatSource<M>): UseChat<M> {
   const chat = useHeldChat(source);
+  // React subscribes only after it has painted. By then, the chat's code can be on its way.
+  useBeforePaint(() => subscribeView(chat, () => {})(), [chat]);
   const state = useSyncExternalStore(useSubscribe(chat), chat.getState, chat.getState);
   const actions = useMemo(() => actionsOf(() => chat), [chat]);
   return useMemo(() => ({ ...viewOf(state), ...actions, chat }), [state, actions, chat]);

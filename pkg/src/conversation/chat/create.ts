@@ -95,8 +95,12 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
   }
 
   async function warm(): Promise<void> {
-    await port.warm();
-    await activity.whenLoaded(() => runtime.activeRun ?? port.warm(runtime.read().messages));
+    const [later] = await Promise.all([runtime.loadLater(), port.warm()]);
+    await activity.whenLoaded(() => {
+      if (runtime.activeRun) return undefined;
+      later.rehearse(createChat);
+      return port.warm(runtime.read().messages);
+    });
   }
 
   /** Actions start the chat's I/O, and wait for it to load. */
@@ -130,7 +134,6 @@ export function createChat<M extends AnyMessage = Message>(chatOptions: ChatOpti
       if (!hasStarted && !runtime.state.isClosed && typeof document !== "undefined") {
         start();
         // A run reports a failure to load, when there is one to fail.
-        runtime.loadLater().catch(() => {});
         warm().catch(() => {});
       }
       return unsubscribe;

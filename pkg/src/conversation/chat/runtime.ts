@@ -21,7 +21,7 @@ import { step } from "./machine/step.js";
 import { callFields, project } from "./projection.js";
 import { Subscribers } from "./subscribers.js";
 import { ChatActivity } from "./activity.js";
-import type { ChatOptions, LaterActions } from "./types.js";
+import type { Chat, ChatOptions, LaterActions } from "./types.js";
 
 /** What only a conversation with a reply in it needs. */
 export interface Later {
@@ -30,6 +30,7 @@ export interface Later {
   resume(runtime: Runtime, fields: Partial<Intent & { type: "resume" }>): Promise<void>;
   decide(runtime: Runtime, effect: EffectOf<"decide">): void;
   keeperOf(runtime: Runtime, isBeginning: boolean): Promise<TaskKeeper> | undefined;
+  rehearse(createChat: (options: ChatOptions) => Chat): void;
 }
 
 /** The tasks of a chat whose loop runs in the page. */
@@ -273,9 +274,9 @@ export class Runtime {
         canReset: true,
         selection: () => this.state.thread.selection,
         goal: () => this.state.thread.selection.goal,
-        checkpoint: async () => {
+        checkpoint: () => {
           this.#hasCheckpoint = true;
-          return (await this.backend?.save?.()) ?? true;
+          return this.backend?.save?.() ?? true;
         },
         tasks: (isBeginning) => later?.keeperOf(this, isBeginning),
         listening: () => this.listeners.listening,

@@ -6,7 +6,7 @@ import type { ThreadBackend, ThreadHost } from "../thread/backend.js";
 import type { ActiveRun } from "../../shim/run/active-run.js";
 import { driveAlone, handlerPort } from "./handler-port.js";
 import { followSettings } from "./latest.js";
-import { loadDriver } from "../../shim/remote/load-driver.js";
+import { loadAiSdk, loadProtocols } from "../../shim/remote/load-driver.js";
 import type { MastraConversation } from "../../shim/remote/mastra/conversation.js";
 import {
   checkConnectOptions,
@@ -65,7 +65,10 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
   const { protocol } = options;
   const isMastra = protocol.startsWith("mastra");
   const handler = protocol === "millrace" ? handlerPort(options, shared.backends) : undefined;
+  const loadDriver = protocol === "ai-sdk" ? loadAiSdk : loadProtocols;
   const { turns, hosts, conversations } = shared;
+  /** Once it is here, a turn is posted without waiting. */
+  let driver: Awaited<ReturnType<typeof loadAiSdk>> | undefined;
 
   function checkUsable(): void {
     if (shared.isDisposed) throw fatal("invalid_options", "The agent has been disposed of.");
@@ -74,7 +77,7 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
   async function conversationOf(host?: ThreadHost): Promise<MastraConversation> {
     checkUsable();
     const opening =
-      conversations.get(host) ?? loadDriver().then((driver) => driver.converse(options, host));
+      conversations.get(host) ?? loadProtocols().then(({ converse }) => converse(options, host));
     conversations.set(host, opening);
     const forget = (): boolean => conversations.get(host) === opening && conversations.delete(host);
     opening.catch(forget);
@@ -124,10 +127,10 @@ function agentFor<Output>(options: ConnectOptions, shared: Connections): RemoteA
       turns.add(activeRun);
       void activeRun.done.then(() => turns.delete(activeRun));
       if (options.threads) return driveAlone(activeRun, options);
-      if (!isMastra) return (await loadDriver()).post(activeRun, options);
+      if (!isMastra) return (driver ??= await loadDriver()).post(activeRun, options);
       return (await conversationOf(hosts.get(activeRun.display))).drive(activeRun);
     },
-    warm: async (history) => (await loadDriver()).warm(options, history),
+    warm: async (history) => (driver ??= await loadDriver()).warm(options, history),
     onEvent: options.onEvent,
     settings: options,
     follow: (latest) => agentFor(followSettings(options, latest), shared),

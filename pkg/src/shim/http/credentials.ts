@@ -41,6 +41,29 @@ export async function gatherCredentials(
     "token",
     typeof token === "function" ? () => token({ refresh }) : token,
   );
+  return credentialsOf(url, bearer, [await resolve("headers", connection.headers), extraHeaders]);
+}
+
+/** What `gatherCredentials` would give, unless the app has to be asked for some of it. */
+export function fixedCredentials(
+  { token, headers }: Connection,
+  url: string,
+  extraHeaders?: HeadersInit,
+): Credentials | undefined {
+  if (!isFixed(token) || !isFixed(headers)) return undefined;
+  return credentialsOf(url, token, [headers, extraHeaders]);
+}
+
+/** Whether an option is its own value, which takes no waiting. */
+export function isFixed<Value>(option: Value): option is Exclude<Value, CallableFunction> {
+  return typeof option !== "function" && !(option instanceof Promise);
+}
+
+function credentialsOf(
+  url: string,
+  bearer: string | null | undefined,
+  sources: Exclude<Connection["headers"], CallableFunction>[],
+): Credentials {
   const headers = new Headers();
   const set = (name: string, value: string): void => {
     try {
@@ -51,7 +74,7 @@ export async function gatherCredentials(
     }
   };
   if (bearer) set("authorization", `Bearer ${bearer}`);
-  for (const given of [await resolve("headers", connection.headers), extraHeaders]) {
+  for (const given of sources) {
     const pairs = given && Symbol.iterator in given ? given : Object.entries(given ?? {});
     for (const [name, value] of pairs as Iterable<[string, string | undefined]>) {
       if (value !== undefined && value !== null) set(name, value);

@@ -45,7 +45,8 @@ export class PostedRun implements RunControl, CoreHost {
     if (!plan) return activeRun.skip();
 
     const marked = plan.body ? markStarted(activeRun) : [];
-    const isSaved = (await activeRun.request.checkpoint?.()) ?? true;
+    const saving = activeRun.request.checkpoint?.() ?? true;
+    const isSaved = saving === true || (await saving);
     if (resumed && marked.length > 0 && (activeRun.result || !isSaved)) {
       // After a reload the stored call would still be pending, and could be run again.
       const shown = activeRun.display.read().messages.find(({ id }) => id === resumed.id);
@@ -88,6 +89,7 @@ export class PostedRun implements RunControl, CoreHost {
         void begin();
       },
     });
+    this.#request.send({ isUrgent: true });
   }
 
   abort(): void {

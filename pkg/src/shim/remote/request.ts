@@ -1,5 +1,5 @@
 import { fatal, toFailure } from "../error.js";
-import { gatherCredentials } from "../http/credentials.js";
+import { fixedCredentials, gatherCredentials } from "../http/credentials.js";
 import { Exchange, type Receiver } from "../http/exchange.js";
 import { platformFetch } from "../http/large-body.js";
 import { observed } from "../http/observe.js";
@@ -37,8 +37,11 @@ export class BackendRequest {
     private readonly core: Pick<RemoteCore, "input" | "owner">,
     private readonly request: RequestPlan,
     private readonly receiver: Receiver,
-  ) {
-    this.#send(false);
+  ) {}
+
+  /** With `isUrgent`, `fetch` is called before this returns, if nothing has to be waited for. */
+  send({ isUrgent = false } = {}): void {
+    this.#send(false, isUrgent);
   }
 
   /** Whether the request may have reached the server. */
@@ -56,24 +59,21 @@ export class BackendRequest {
     this.#exchange?.close(reason);
   }
 
-  #send(refresh: boolean): void {
+  #send(refresh: boolean, isUrgent = false): void {
     this.#exchange = undefined;
-    this.#open(refresh).catch((error: unknown) => {
+    this.#open(refresh, isUrgent).catch((error: unknown) => {
       if (!this.#isClosed) this.receiver.end(toFailure(error, "invalid_options"));
     });
   }
 
-  async #open(refresh: boolean): Promise<void> {
+  async #open(refresh: boolean, isUrgent: boolean): Promise<void> {
     const { options, receiver } = this;
     const { url, body, method = body ? "POST" : "GET", isStream } = this.request;
     let send = this.request.fetch;
     if (options.protocol === "millrace") send ??= (await loadHandlerFetch()).handlerFetch(options);
-    const { headers, secrets } = await gatherCredentials(
-      options,
-      url,
-      refresh,
-      this.request.headers,
-    );
+    const { headers, secrets } =
+      (isUrgent && fixedCredentials(options, url, this.request.headers)) ||
+      (await gatherCredentials(options, url, refresh, this.request.headers));
     if (this.#isClosed) return;
     this.core.input({ secrets });
     const init: RequestInit = {

@@ -2,7 +2,7 @@
 
 import type { RemoteEffect, RunSetup } from "../../../generated/types.js";
 import { fatal } from "../error.js";
-import { resolve } from "../http/credentials.js";
+import { isFixed, resolve } from "../http/credentials.js";
 import type { ModelChoice } from "../run/options.js";
 import type { ActiveRun } from "../run/active-run.js";
 import type { ConnectOptions } from "./options.js";
@@ -34,6 +34,14 @@ export async function bodyOf(
   request?: { body?: object },
 ): Promise<object> {
   return { ...(await resolve("body", options.body)), ...request?.body };
+}
+
+/** What `bodyOf` would give, unless the app has to be asked. */
+export function fixedBodyOf(
+  { body }: ConnectOptions,
+  request: { body?: object },
+): object | undefined {
+  return isFixed(body) ? { ...body, ...request.body } : undefined;
 }
 
 /** The model and mode that the app has chosen, if it has. */

@@ -70,8 +70,8 @@ export interface RunRequest extends Omit<RunOptions, "messages"> {
   selection?(): { mode?: string; model?: ModelChoice };
   /** The thread's goal as it is now. */
   goal?(): { id: string; objective: string } | undefined;
-  /** Saves the messages. Resolves to whether that worked. */
-  checkpoint?(): Promise<boolean>;
+  /** Saves the messages. Resolves to whether that worked, or is `true` if nothing keeps them. */
+  checkpoint?(): Promise<boolean> | true;
   /**
    * Set where the thread can keep tasks. Unless the run `isBeginning` one, it gives nothing for a
    * thread that has had none.

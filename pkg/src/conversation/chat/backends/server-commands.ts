@@ -6,7 +6,7 @@ import type { Reply } from "../../../shim/run/types.js";
 import type { SubmitOptions, ThreadBackend } from "../../thread/backend.js";
 import type { ThreadRequest } from "../../thread/state.js";
 import { headOf, leafBelow } from "../../thread/tree.js";
-import { mayGoOn } from "../later/index.js";
+import { mayGoOn } from "../later/may-go-on.js";
 import { operationOf } from "../later/plans.js";
 import type { Command } from "../machine/state.js";
 import type { Runtime } from "../runtime.js";

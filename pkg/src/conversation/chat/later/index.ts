@@ -1,6 +1,6 @@
 // What only a conversation with a reply in it needs. It loads with the first run.
 
-import { check, fatal, report } from "../../../shim/error.js";
+import { check, fatal } from "../../../shim/error.js";
 import { allToolParts, type Message } from "../../../shim/message.js";
 import { callStateOf } from "../../../shim/run/call-state.js";
 import { randomId } from "../../../shim/random.js";
@@ -14,9 +14,11 @@ import { visibleThread } from "../machine/selectors.js";
 import type { Effect, Intent } from "../machine/state.js";
 import type { Runtime } from "../runtime.js";
 import type { LaterActions, RequestOptions } from "../types.js";
+import { mayGoOn } from "./may-go-on.js";
 import { cutBy } from "./plans.js";
 import { decided } from "./steps.js";
 
+export { rehearse } from "./rehearse.js";
 export { steps } from "./steps.js";
 export { keeperOf } from "./open-tasks.js";
 
@@ -35,18 +37,6 @@ export function decide(runtime: Runtime, effect: Effect & { type: "decide" }): v
   const answer = mayGoOn(runtime);
   if (typeof answer === "boolean") tell(answer);
   else void runtime.activity.track(answer.then(tell));
-}
-
-/** Asks `sendAutomaticallyWhen`. An error there is a no. */
-export function mayGoOn(runtime: Runtime): boolean | Promise<boolean> {
-  const refuse = (error: unknown): false => (report(error), false);
-  try {
-    const answer =
-      runtime.options.sendAutomaticallyWhen?.({ messages: runtime.read().messages }) ?? true;
-    return typeof answer === "boolean" ? answer : Promise.resolve(answer).catch(refuse);
-  } catch (error) {
-    return refuse(error);
-  }
 }
 
 export function createActions(runtime: Runtime): LaterActions {

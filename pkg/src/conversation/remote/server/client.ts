@@ -7,7 +7,7 @@ import { gatherRefusal, isPage } from "../../../shim/http/refusal.js";
 import type { Extras } from "../../thread/backend.js";
 import type { CommandResult, StatelessCommand, ThreadCommand } from "../../thread/protocol.js";
 import { type CoreHost, RemoteCore, type RemoteInstance } from "../../../shim/remote/core.js";
-import { loadDriver } from "../../../shim/remote/load-driver.js";
+import { loadProtocols } from "../../../shim/remote/load-driver.js";
 import type { ConnectOptions } from "../../../shim/remote/options.js";
 import { BackendRequest } from "../../../shim/remote/request.js";
 import { bodyOf } from "../../../shim/remote/turns.js";
@@ -71,7 +71,7 @@ export class Client {
       bytes: (bytes) => reader.text(decoder.decode(bytes, { stream: true })),
       end: (cause) => end(cause && core?.clean(cause)),
     });
-    const loading = loadDriver().then(({ loadCore }) => loadCore(options));
+    const loading = loadProtocols().then(({ loadCore }) => loadCore(options));
     Promise.all([loading, bodyOf(options, extras)]).then(
       ([instance, body]) => {
         if (isClosed) return;
@@ -87,6 +87,7 @@ export class Client {
           { ...plan, body: { ...body, millrace } },
           receiver,
         );
+        request.send();
       },
       (error: unknown) => end(toFailure(error, "wasm")),
     );

@@ -84,6 +84,7 @@ export class Commands {
         },
       });
       const sent = new BackendRequest(options, core, request, receiver);
+      sent.send();
       this.#cancels.add(cancel);
     });
   }

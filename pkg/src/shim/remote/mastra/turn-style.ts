@@ -79,6 +79,7 @@ export class TurnStyle extends MastraConversation {
         core.end(failure);
       },
     });
+    this.stream.send();
   }
 
   protected async answer(activeRun: ActiveRun, answers: CallDecision[]): Promise<void> {
