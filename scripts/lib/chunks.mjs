@@ -57,8 +57,8 @@ const CACHES = [
  */
 const COPIED = {
   modules:
-    /^shim\/(run\/(continuation|continue-request|pace|patches)|agent\/plans|http\/deadline|local\/(copy-json|load-files|model|payloads))\.ts$/,
-  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/plan|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails|output|reply-writer)/,
+    /^shim\/(run\/(continuation|continue-request|pace|patches)|agent\/plans|files\/holds|http\/(credentials|deadline)|local\/(copy-json|load-files|model|payloads))\.ts$/,
+  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/plan|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails|output|rehearse|reply-writer)/,
 };
 
 /**
