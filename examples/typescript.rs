@@ -30,7 +30,7 @@ fn main() {
     let config = Config::new().with_large_int("number");
     let mut all = Declarations { config, seen: HashSet::new(), by_name: BTreeMap::new() };
     all.visit::<(agent::Config, agent::Input, agent::Effect)>();
-    all.visit::<(agent::OfferedFile, agent::FileCause, dialect::Access)>();
+    all.visit::<(agent::OfferedFile, agent::FileCause, agent::TaskFacts, dialect::Access)>();
     all.visit::<(remote::Input, remote::Effect)>();
     all.visit::<(display::Patch, event::Todo, limits::Limits)>();
     all.visit::<(message::ContentPart, message::MessageStatus, message::IncompleteReason)>();

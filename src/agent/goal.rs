@@ -155,6 +155,10 @@ impl Run {
         if !self.steers.is_empty() || !self.goal.as_ref().is_some_and(Goal::is_active) {
             return self.end_round();
         }
+        // Rounds would be spent on waiting.
+        if self.tasks.is_result_due() {
+            return self.end_round();
+        }
         if self.stop_if_over_budget() {
             return;
         }

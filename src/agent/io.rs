@@ -50,22 +50,9 @@ pub struct Config {
     pub has_goals: bool,
     pub output: Option<OutputConfig>,
     pub compaction: Option<CompactionConfig>,
-    /// The results of tasks that the model has yet to read.
-    pub deliveries: Vec<Delivery>,
-}
-
-/// A task's result, as the call that fetches it.
-#[derive(Debug, Default, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
-#[serde(rename_all = "camelCase", default)]
-pub struct Delivery {
-    pub tool_call_id: Id,
-    pub tool_name: Id,
-    pub input: Json,
-    pub output: Json,
-    pub model_output: Option<Json>,
-    /// It is worth a step of its own. Otherwise it waits for one that has another cause.
-    pub wakes: bool,
+    /// Given if the thread has tasks.
+    #[cfg_attr(feature = "typescript", ts(type = "TaskFacts", optional))]
+    pub tasks: Option<Json>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
@@ -332,8 +319,7 @@ pub enum Input {
         id: Id,
         parts: Json,
     },
-    /// Replaces `Config::deliveries`.
-    Deliveries(Vec<Delivery>),
+    Tasks(#[cfg_attr(feature = "typescript", ts(type = "TaskFacts"))] Json),
     /// An input guardrail refused a steer. The run goes on.
     SteerBlocked(Ruling),
     /// A related run has taken this call id.
@@ -395,6 +381,8 @@ pub struct ToolCheck {
     pub sequential: Option<bool>,
     pub idempotent: Option<bool>,
     pub polls: Option<bool>,
+    /// Running it would only begin a task.
+    pub begins_task: Option<bool>,
     /// Given for a call that needs approval, or has had it: `{description, schema, salt}`,
     /// `isEditable`, and for a plan `isPlan` and `nextMode`.
     pub definition: Option<Json>,
@@ -422,6 +410,8 @@ pub enum ToolOutcome {
         output: Json,
         model_output: Option<Json>,
     },
+    /// It has become a task, in which these calls wait.
+    Begun(Vec<Pending>),
     Error(String),
     /// It ran out of time, and may or may not have taken effect.
     Interrupted(String),

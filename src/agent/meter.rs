@@ -145,6 +145,7 @@ impl Run {
     fn spent(&self) -> Option<Cost> {
         let mut total = Usage::from_json(&self.config.earlier_usage.to_value());
         total += self.out.usage;
+        total += self.tasks.used_by_others;
         if total.is_empty() { Some(Cost::default()) } else { total.cost }
     }
 }

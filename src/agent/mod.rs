@@ -4,7 +4,6 @@
 //! structured output), then `tools`.
 
 mod compaction;
-mod deliveries;
 mod draft;
 mod files;
 mod frames;
@@ -23,6 +22,7 @@ mod retry;
 mod review;
 mod room;
 mod structured;
+mod tasks;
 mod terms;
 mod text_calls;
 mod think_tags;
@@ -34,6 +34,8 @@ pub use files::Cause as FileCause;
 #[cfg(feature = "typescript")]
 pub use files::OfferedFile;
 pub use io::*;
+#[cfg(feature = "typescript")]
+pub use tasks::TaskFacts;
 
 use crate::display::{Patch, Reducer};
 use crate::error::{ErrorCode, Failure, Secrets};
@@ -56,6 +58,7 @@ use retry::Retries;
 use review::Next;
 use room::Room;
 use structured::Structured;
+use tasks::Tasks;
 use text_calls::TextCalls;
 use tools::Batch;
 
@@ -76,6 +79,7 @@ pub struct Run {
     meter: Meter,
     room: Room,
     goal: Option<Goal>,
+    tasks: Tasks,
     structured: Structured,
     text_calls: TextCalls,
     step: OpenStep,
@@ -143,6 +147,7 @@ impl Run {
             meter: Meter::default(),
             room: Room::default(),
             goal: None,
+            tasks: Tasks::default(),
             structured: Structured::default(),
             text_calls: TextCalls::default(),
             step: OpenStep::default(),
@@ -155,6 +160,9 @@ impl Run {
             config,
         };
         run.out.emit(Event::RunStart { message_id: run.config.message_id.as_str().into() });
+        if let Some(facts) = run.config.tasks.take() {
+            run.tasks_given(&facts);
+        }
         if run.config.is_waiting {
             run.finish(RunStatus::Paused);
         } else {
@@ -272,7 +280,7 @@ impl Run {
                 self.room.sent_tokens = tokens;
             }
             (Input::Steer { id, parts }, _) => self.steers.push(Event::InputSteered { id, parts }),
-            (Input::Deliveries(deliveries), _) => self.config.deliveries = deliveries,
+            (Input::Tasks(facts), _) => self.tasks_given(&facts),
             (Input::SteerBlocked(block), _) => {
                 let verdict = Verdict { rewrites: Vec::new(), blocks: vec![block] };
                 verdict.announce(GuardrailKind::Input, None, &mut self.out);
@@ -349,6 +357,10 @@ impl Run {
         }
     }
 
+    fn has_news_of_tasks(&self) -> bool {
+        self.loop_steps < self.config.max_steps && self.tasks.has_news()
+    }
+
     /// Whether the model has ended its reply by itself, and the run has yet to end on that.
     fn has_chosen_to_stop(&self) -> bool {
         match (self.steps.last(), &self.answered) {
@@ -380,7 +392,7 @@ impl Run {
         }
         self.loop_steps += 1;
         self.structured.return_to_loop();
-        if !self.config.deliveries.is_empty() {
+        if self.tasks.has_deliveries() {
             self.deliver_results();
         }
         self.apply_steers();

@@ -2,6 +2,10 @@
 //!
 //! A step is progress if any of its calls is new, or has another result than the last time. Progress
 //! starts every count again, so running the same failing test between different edits is no repeat.
+//!
+//! Beginning a task counts as one fixed result, since what the model is told names a new id each time.
+
+use std::mem;
 
 use serde_json::Value;
 
@@ -18,10 +22,19 @@ const WARNING: &str = "You keep making the same tool call and getting the same r
     again will not change that. Use the result that you have, try something else, or tell the \
     user what is in the way. If you go on repeating it, you will be stopped.";
 
+/// What a call has come to, as far as repeats go.
+#[derive(Clone)]
+pub enum Outcome {
+    /// What the model reads.
+    Result(Json),
+    /// It has begun a task, or was refused one more.
+    Task,
+}
+
 #[derive(Default)]
 pub struct Repeats {
     /// The calls of the open step. One with no result is waiting, or polls.
-    step: Vec<(Id, Json, Option<Json>)>,
+    step: Vec<(Id, Json, Option<Outcome>)>,
     /// The least recently made first.
     known: Vec<KnownCall>,
     /// How often the least repeated call of the last step has had its result.
@@ -32,12 +45,24 @@ struct KnownCall {
     name: Id,
     /// Parsed, so that the order of its keys and its spacing do not count.
     input: Value,
-    result: Json,
+    result: Outcome,
+    /// Of the last of its tasks to end.
+    task_result: Option<Json>,
     count: u32,
 }
 
+impl PartialEq for Outcome {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Result(one), Self::Result(other)) => one.text() == other.text(),
+            (Self::Task, Self::Task) => true,
+            _ => false,
+        }
+    }
+}
+
 impl Repeats {
-    pub fn note(&mut self, name: &Id, input: &Json, result: Option<Json>) {
+    pub fn note(&mut self, name: &Id, input: &Json, result: Option<Outcome>) {
         self.step.push((name.clone(), input.clone(), result));
     }
 
@@ -52,6 +77,30 @@ impl Repeats {
         *self = Self::default();
     }
 
+    /// A task goes on after the run is stopped, so a repeat is refused as soon as the model is warned.
+    /// Gives what to tell the model.
+    #[inline(never)]
+    pub fn refuse_task(&self, name: &Id, input: &Json) -> Option<String> {
+        let known = &self.known[self.position(name, &input.to_value())?];
+        (known.result == Outcome::Task && known.count >= WARNED_AT).then(|| {
+            format!(
+                "The tool was not run: this same call has begun {WARNED_AT} tasks already. Wait for \
+                 their results, or end your turn."
+            )
+        })
+    }
+
+    /// A task whose result differs from that of its twin is progress, like any call's.
+    #[inline(never)]
+    pub fn task_ended(&mut self, name: &Id, input: &Json, result: Json) {
+        let Some(at) = self.position(name, &input.to_value()) else { return };
+        let earlier = self.known[at].task_result.replace(result.clone());
+        if earlier.is_some_and(|earlier| earlier.text() != result.text()) {
+            self.count = 1;
+            self.start_counts_again();
+        }
+    }
+
     pub fn extend_prompt(&self, prompt: &mut Prompt<'_>) {
         if self.count >= WARNED_AT {
             prompt.add_unstored(prompt.entries.len(), WARNING.to_owned());
@@ -62,27 +111,37 @@ impl Repeats {
     fn count_step(&mut self) -> u32 {
         let mut made: Vec<KnownCall> = Vec::new();
         let mut least = u32::MAX;
-        for (name, input, result) in self.step.drain(..) {
+        for (name, input, result) in mem::take(&mut self.step) {
             let Some(result) = result else {
                 least = 1;
                 continue;
             };
             let input = input.to_value();
-            let is_same = |known: &KnownCall| known.name == name && known.input == input;
-            if made.iter().any(|twin| is_same(twin) && twin.result.text() == result.text()) {
+            let is_twin = |it: &KnownCall| it.name == name && it.input == input;
+            if made.iter().any(|twin| is_twin(twin) && twin.result == result) {
                 continue;
             }
-            let earlier = self.known.iter().position(is_same).map(|at| self.known.remove(at));
-            let repeated = earlier.filter(|earlier| earlier.result.text() == result.text());
-            let count = repeated.map_or(1, |earlier| earlier.count + 1);
+            let earlier = self.position(&name, &input).map(|at| self.known.remove(at));
+            let repeated = earlier.filter(|earlier| earlier.result == result);
+            let (count, task_result) =
+                repeated.map_or((1, None), |earlier| (earlier.count + 1, earlier.task_result));
             least = least.min(count);
-            made.push(KnownCall { name, input, result, count });
+            made.push(KnownCall { name, input, result, task_result, count });
         }
         self.known.append(&mut made);
         self.known.drain(..self.known.len().saturating_sub(REMEMBERED_CALLS));
         if least == 1 {
-            self.known.iter_mut().for_each(|known| known.count = 1);
+            self.start_counts_again();
         }
         least
+    }
+
+    #[inline(never)]
+    fn position(&self, name: &Id, input: &Value) -> Option<usize> {
+        self.known.iter().position(|known| known.name == *name && known.input == *input)
+    }
+
+    fn start_counts_again(&mut self) {
+        self.known.iter_mut().for_each(|known| known.count = 1);
     }
 }

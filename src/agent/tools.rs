@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::io::{Effect, Report, ToolCheck, ToolOutcome};
 use super::outbox::Outbox;
-use super::repeats::Repeats;
+use super::repeats::{Outcome, Repeats};
 use super::reply::ClientCall;
+use super::tasks;
 use super::terms::{self, Setting};
 use crate::event::{CloseReason, Event, GuardrailKind, Pending, PendingKind, child_usage};
 use crate::json::{Json, ValueExt, first_inexact};
@@ -36,8 +37,8 @@ pub struct ToolJob {
     pub terms: Value,
     /// The input as the person changed it when they approved.
     pub correction: Option<Json>,
-    /// What the model will read, by which a repeat is known.
-    result: Option<Json>,
+    /// By which a repeat is known.
+    result: Option<Outcome>,
     polls: bool,
     state: State,
     is_sequential: bool,
@@ -82,16 +83,22 @@ impl ToolJob {
         }
     }
 
+    fn succeed(&mut self, output: Json, model_output: Option<Json>, out: &mut Outbox) {
+        self.state = State::Settled;
+        let (tool_call_id, tool_name) = (self.id.clone(), self.name.clone());
+        out.emit(Event::ToolDone { tool_call_id, tool_name, output, model_output });
+    }
+
     fn fail(&mut self, text: &str, out: &mut Outbox) {
         self.state = State::Settled;
-        self.result = Some(Json::of(text));
+        self.result = Some(Outcome::Result(Json::of(text)));
         out.emit(error(&self.id, &self.name, text));
     }
 
     fn interrupt(&mut self, text: &str, out: &mut Outbox) {
         let is_news = self.past != Past::Interrupted || self.state == State::Running;
         self.state = State::Settled;
-        self.result = Some(Json::of(text));
+        self.result = Some(Outcome::Result(Json::of(text)));
         if is_news {
             out.emit(Event::ToolError {
                 tool_call_id: self.id.clone(),
@@ -151,6 +158,11 @@ impl ToolJob {
         true
     }
 
+    /// A call that a person has decided on is news, whatever came of it.
+    fn may_be_repeat(&self) -> bool {
+        !self.polls && self.past == Past::Nothing
+    }
+
     fn has_started(&self) -> bool {
         self.state == State::Running || matches!(self.past, Past::Started | Past::Interrupted)
     }
@@ -182,7 +194,7 @@ impl Batch {
                         "The tool was not run: {number:.100} is too large or small to be passed exactly as a \
                          number. Pass it as a string, if the tool takes one."
                     );
-                    self.repeats.note(&call.name, &input, Some(Json::of(&text)));
+                    self.repeats.note(&call.name, &input, Some(Outcome::Result(Json::of(&text))));
                     return out.emit(error(&call.id, &call.name, &text));
                 }
                 self.restore(Some(ToolJob::new(
@@ -198,7 +210,11 @@ impl Batch {
                 let mut quoted = raw.clone();
                 limits::cut(&mut quoted, QUOTED_INPUT_BYTES);
                 let text = format!("The tool was not run: its input is not valid JSON: {quoted}");
-                self.repeats.note(&call.name, &Json::of(&raw), Some(Json::of(&text)));
+                self.repeats.note(
+                    &call.name,
+                    &Json::of(&raw),
+                    Some(Outcome::Result(Json::of(&text))),
+                );
                 out.emit(unfit(call.id, call.name, text, Some(raw)));
             }
         }
@@ -227,7 +243,9 @@ impl Batch {
     #[inline(never)]
     pub fn checked(&mut self, check: ToolCheck, out: &mut Outbox) {
         let terms = check.definition.as_ref().map(|tool| terms::first(tool, &self.setting));
-        let Some(call) = self.find(&check.tool_call_id, State::Checking) else { return };
+        let Some(call) = find(&mut self.calls, &check.tool_call_id, State::Checking) else {
+            return;
+        };
         call.polls = check.polls == Some(true);
         if let (Past::Approved, Some(tool)) = (call.past, &check.definition)
             && call.ask_again_if_changed(&check, tool, out)
@@ -246,7 +264,7 @@ impl Batch {
                 call.state = State::Settled;
                 let reason = block.reason.clone();
                 let reason = reason.or_else(|| Some(format!("Blocked by \"{}\".", block.name)));
-                call.result = Some(Json::of(&reason));
+                call.result = Some(Outcome::Result(Json::of(&reason)));
                 let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
                 return out.emit(Event::ToolDenied {
                     tool_call_id,
@@ -271,6 +289,12 @@ impl Batch {
             call.wait(PendingKind::Approval, check.approver, out);
         } else if check.is_question == Some(true) {
             call.wait(PendingKind::Question, None, out);
+        } else if check.begins_task == Some(true)
+            && call.may_be_repeat()
+            && let Some(text) = self.repeats.refuse_task(&call.name, &call.input)
+        {
+            call.fail(&text, out);
+            call.result = Some(Outcome::Task);
         } else {
             (call.state, call.is_sequential) = (State::Ready, check.sequential == Some(true));
         }
@@ -302,9 +326,8 @@ impl Batch {
 
     /// Every call of the step has its result. Returns whether the model is stuck repeating them.
     pub fn end_step(&mut self) -> bool {
-        // A call that a person has decided on is news, whatever came of it.
         for call in &mut self.calls {
-            let result = call.result.take().filter(|_| !call.polls && call.past == Past::Nothing);
+            let result = call.result.take().filter(|_| call.may_be_repeat());
             self.repeats.note(&call.name, &call.input, result);
         }
         self.repeats.end_step()
@@ -316,7 +339,7 @@ impl Batch {
 
     #[inline(never)]
     pub fn reported(&mut self, id: &Id, report: Report, out: &mut Outbox) {
-        let Some(call) = self.find(id, State::Running) else {
+        let Some(call) = find(&mut self.calls, id, State::Running) else {
             // A sub-agent that outlives its call must still be paid for.
             if let Report::ChildEvent(event) = report
                 && let Some(usage) = child_usage(&event.to_value()).filter(|it| !it.is_empty())
@@ -345,16 +368,20 @@ impl Batch {
 
     #[inline(never)]
     pub fn finished(&mut self, id: &Id, outcome: ToolOutcome, out: &mut Outbox) {
-        let Some(call) = self.find(id, State::Running) else { return };
+        let Some(call) = find(&mut self.calls, id, State::Running) else { return };
         match outcome {
             ToolOutcome::Done { output, .. } if output.is_too_deep() => {
                 call.fail(&format!("The output nests deeper than {MAX_JSON_DEPTH} levels."), out);
             }
             ToolOutcome::Done { output, model_output } => {
-                call.result = Some(model_output.as_ref().unwrap_or(&output).clone());
-                call.state = State::Settled;
-                let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
-                out.emit(Event::ToolDone { tool_call_id, tool_name, output, model_output });
+                call.result =
+                    Some(Outcome::Result(model_output.as_ref().unwrap_or(&output).clone()));
+                call.succeed(output, model_output, out);
+            }
+            ToolOutcome::Begun(pending) => {
+                let (output, model_output) = tasks::receipt(id, &pending);
+                call.result = Some(Outcome::Task);
+                call.succeed(output, Some(model_output), out);
             }
             ToolOutcome::Error(text) => call.fail(&text, out),
             ToolOutcome::Interrupted(text) => call.interrupt(&text, out),
@@ -383,10 +410,10 @@ impl Batch {
             }
         }
     }
+}
 
-    fn find(&mut self, id: &Id, state: State) -> Option<&mut ToolJob> {
-        self.calls.iter_mut().find(|call| call.id == *id && call.state == state)
-    }
+fn find<'a>(calls: &'a mut [ToolJob], id: &Id, state: State) -> Option<&'a mut ToolJob> {
+    calls.iter_mut().find(|call| call.id == *id && call.state == state)
 }
 
 /// The result for a call of a reply that was cut off.

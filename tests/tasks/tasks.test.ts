@@ -156,7 +156,7 @@ describe.each([
   test.each([
     ["background", background(() => "42"), 3],
     ["approver", simpleTool(() => "42", { approver: "supervisor" }), 3],
-    ["deferred", deferring(), 9],
+    ["deferred", deferring(), 6],
   ])("a model that keeps making the same %s call is stopped", async (_, job, count) => {
     const model = mockModel(() => turn.toolCall("job"));
     const chat = await home(agentOn(model, { tools: { job } })).open();
@@ -167,7 +167,7 @@ describe.each([
       undefined,
       "repeating",
     ]);
-    expect([tasks.length, model.requests.length]).toEqual([count, 9]);
+    expect([tasks.length, model.requests.length]).toEqual([count, 6]);
   });
 
   test("a stuck model gets no turn for a result, and a background tool may poll", async () => {
@@ -182,7 +182,7 @@ describe.each([
     await give(chat, chat.getState().tasks[0].id, { output: "late" });
     await poll(() => statusesOf(chat)[0]).toBe("done");
     await chat.settled();
-    expect(model.requests).toHaveLength(9);
+    expect(model.requests).toHaveLength(6);
     await chat.sendMessage("Well?");
     expect(resultsIn(model.requests.at(-1))).toHaveLength(1);
 

@@ -7,7 +7,7 @@ import { describe, expect, test } from "vitest";
 import { cluster } from "../server/support.js";
 import { agentOn, deferred, never, simpleTool } from "../support/agent.js";
 import { inPage, onServer, setUp } from "./homes.js";
-import { lastText, leadModel, poll, statusesOf, worker } from "./support.js";
+import { lastText, leadModel, poll, resultsIn, statusesOf, worker } from "./support.js";
 
 /** So a cost is a count of requests. */
 const price = () => 1;
@@ -96,6 +96,48 @@ describe.each([
     await chat.sendMessage("And?");
     expect(results()).toEqual([expect.stringMatching(/failed.*max-cost/)]);
   });
+
+  test("turns that results begin spend the budget of the message that set them off", async () => {
+    // Each turn begins the next task, and then ends.
+    const model = mockModel(
+      ({ body }) => {
+        const { content } = body.messages.at(-1);
+        const isOver = content === "And?" || content.includes("has begun");
+        return isOver ? turn.text("OK") : turn.toolCall("job", { at: body.messages.length });
+      },
+      { strict: true },
+    );
+    const job = simpleTool((_, { defer }) => defer());
+    const { open, give } = home(agentOn(model, { price, maxCost: 5, tools: { job } }));
+    const chat = await open();
+    const replies = () => chat.getState().messages.filter(({ role }) => role === "assistant");
+    const reasons = () => replies().map(({ metadata }) => metadata.millrace.reason);
+    await chat.sendMessage("Go");
+    for (const count of [1, 2, 3]) {
+      await poll(() => statusesOf(chat)[count - 1]).toBe("waiting");
+      await poll(() => replies()[count - 1].status).not.toBe("running");
+      await give(chat, chat.getState().tasks[count - 1].id, { output: count });
+      await poll(replies).toHaveLength(count + 1);
+    }
+    await poll(reasons).toEqual([undefined, undefined, "max-cost", "max-cost"]);
+    expect(model.requests).toHaveLength(5);
+
+    await poll(() => chat.getState().status).toBe("ready");
+    await chat.sendMessage("And?");
+    expect([lastText(chat), resultsIn(model.requests.at(-1)).length]).toEqual(["OK", 3]);
+  });
+
+  test("a person who regenerates such a turn gives it a budget of its own", async () => {
+    const job = simpleTool((_, { defer }) => defer());
+    const { chat, task, give, requests } = await billed({ job }, { maxCost: 2 });
+    await chat.sendMessage("do job");
+    await give(chat, task().id, { output: "late" });
+    await poll(() => chat.getState().messages[2]?.metadata.millrace.reason).toBe("max-cost");
+    expect(requests).toHaveLength(2);
+    await poll(() => chat.getState().status).toBe("ready");
+    await chat.regenerate();
+    expect(lastText(chat)).toMatch(/^Read: .*\nlate$/);
+  });
 });
 
 test("no crash of a page gives a sub-agent its own `maxCost` anew", async () => {
@@ -181,6 +223,32 @@ describe("a handler", () => {
       { usage: { cost: 1 }, result: { status: "error" } },
     ]);
     expect(model.requests).toHaveLength(1);
+  });
+
+  test("a turn that a result began keeps its budget through a takeover", async () => {
+    let count = 0;
+    const work = simpleTool(() => (++count === 1 ? never : count));
+    const job = simpleTool((_, { defer }) => defer());
+    const model = mockModel(({ body }) => {
+      if (body.messages.length === 1) return turn.toolCall("job");
+      const isWoken = resultsIn({ body }).length > 0;
+      return isWoken ? turn.toolCall("work", { count }) : turn.text("Under way.");
+    });
+    const world = cluster(
+      { fetch: model },
+      { price, maxCost: 5, tools: { job, work } },
+      { leaseMs: 1_000, onError() {} },
+    );
+    const dying = world.process();
+    await dying.say("Go");
+    const [{ id }] = (await world.stored()).tasks;
+    await dying.handler.thread(world.userId, "t").answer(id, { output: "late" });
+    await poll(() => count).toBe(1);
+    dying.link.isDown = true;
+    const { handler } = world.process();
+    const statuses = () => world.finished.map(({ result }) => result.status);
+    await poll(async () => (await handler.sweep(), statuses())).toContain("max-cost");
+    expect(model.requests).toHaveLength(5);
   });
 
   test("tells of a task whose process died and whose thread was then deleted", async () => {

@@ -2,7 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { configureWasm } from "millrace";
+import { configureWasm, createChat } from "millrace";
 import { connect } from "millrace/remote";
 import { turn } from "millrace/testing";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
@@ -124,6 +124,18 @@ describe("the extended part is loaded in time for", () => {
     ).result;
     expect(messages[1].parts).toMatchObject([{ state: "output-available", output: "A cat" }]);
   });
+});
+
+test.each([
+  ["an ordinary tool does not load", simpleTool(() => "A cat"), 2],
+  ["a background tool loads", simpleTool(() => "A cat", { background: true }), 3],
+  ["a deferred call loads", simpleTool((_, { defer }) => defer()), 3],
+])("in a chat, %s the part for tasks", async (_, look, count) => {
+  const turns = [turn.toolCall("look"), turn.text("Hello"), turn.text("Hello")];
+  const chat = createChat({ agent: setUp(turns, { tools: { look } }).agent });
+  await chat.sendMessage("Hi");
+  expect([chat.getState().error, linkedParts()]).toEqual([undefined, count]);
+  chat.dispose();
 });
 
 test("a fallback on another dialect loads that one in the middle of the run", async () => {

@@ -40,8 +40,8 @@ export type TaskOperation = { id: string } & (
   /** Takes a queued task, or one that still has the runner `from`. */
   | { op: "claim"; runner: Runner; from?: Runner }
   | { op: "wake" }
-  /** What the run that began it has used by now. */
-  | { op: "noteLead"; usage: Usage }
+  /** What the turn that began it, or that its result began, has used by now. */
+  | { op: "noteTurn"; runId: string; usage: Usage }
   /** What it has used, with a request that was cut after its last checkpoint. */
   | { op: "count"; usage: Usage }
   // The rest are a runner's reports, and count only while it has the task.
@@ -68,8 +68,7 @@ export function applyToTask(
   if (operation.op === "begin") return task ? undefined : begin(tasks, operation.task);
   if (operation.op === "wake") return task && { ...task, hasWoken: true };
   if (operation.op === "count") return task && count(task, operation.usage);
-  if (operation.op === "noteLead")
-    return task?.lead && { ...task, lead: { ...task.lead, usage: operation.usage } };
+  if (operation.op === "noteTurn") return task && noteTurn(task, operation);
   if (!task || hasEnded(task)) return undefined;
   switch (operation.op) {
     case "cancel":
@@ -161,6 +160,14 @@ function claim(
     return hasRoom(tasks, task) ? { ...task, status: "running", runner, run } : undefined;
   const isAsSeen = from && task.runner?.id === from.id && task.runner.until === from.until;
   return isAsSeen ? { ...task, runner, run, takeovers: (task.takeovers ?? 0) + 1 } : undefined;
+}
+
+function noteTurn(
+  task: TaskRecord,
+  { runId, usage }: TaskOperation & { op: "noteTurn" },
+): TaskRecord {
+  if (task.lead?.runId === runId) return { ...task, lead: { ...task.lead, usage } };
+  return { ...task, woken: { runId, usage } };
 }
 
 /** Usage only grows, so a runner that is behind the times takes nothing away. */

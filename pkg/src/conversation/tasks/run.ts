@@ -12,9 +12,8 @@ import { randomId } from "../../shim/random.js";
 import { startRun } from "../../shim/run/agent.js";
 import { callStateOf, isOpen } from "../../shim/run/call-state.js";
 import { addUsage } from "../../shim/run/derive.js";
-import type { CallIds, TaskRecord } from "../../shim/run/task.js";
+import type { TaskKeeper, TaskRecord } from "../../shim/run/task.js";
 import type { ActiveRun } from "../../shim/run/active-run.js";
-import { isSpent, usageAround } from "../../shim/tasks/budget.js";
 import { hasRoom, type Runner, type TaskOperation } from "./apply.js";
 import type { TaskAccount, TaskHost } from "./host.js";
 
@@ -33,7 +32,6 @@ export class TaskRun {
   #isLeaving = false;
   #activeRun: ActiveRun | undefined;
   #account: TaskAccount | undefined;
-  #maxCost: number | undefined;
   /** The call as it was last given to the store, and when. */
   #saved: Message | undefined;
   #savedAt = 0;
@@ -41,7 +39,7 @@ export class TaskRun {
   constructor(
     private readonly id: string,
     private readonly host: TaskHost,
-    private readonly ids: CallIds,
+    private readonly keeper: TaskKeeper,
   ) {}
 
   get #task(): TaskRecord | undefined {
@@ -88,8 +86,6 @@ export class TaskRun {
       (task.status === "running" || (task.status === "queued" && hasRoom(this.host.tasks(), task)));
     const isLost = this.#phase === "running" && task?.runner?.id !== this.#runnerId;
     if (isLost || (this.#phase === "locking" && !isWanted)) this.abort();
-    else if (task && isSpent(this.#maxCost, usageAround(task, this.host.tasks())))
-      this.#activeRun?.control?.overBudget?.();
   }
 
   /** Stops, and stores nothing more. The next runner goes on from the last checkpoint. */
@@ -148,7 +144,6 @@ export class TaskRun {
     const { port, path, request, isCounted } = await this.host.prepare(task);
     const { signal } = this.#controller;
     if (signal.aborted) return undefined;
-    this.#maxCost = port.maxCost;
     // The agent's listener hears of turns, and this is none.
     const activeRun = (this.#activeRun = startRun(
       { ...port, onEvent: undefined },
@@ -159,10 +154,11 @@ export class TaskRun {
         mode: task.mode,
         signal,
         canReset: true,
-        earlierUsage: usageAround(task, this.host.tasks()),
+        earlierUsage: notesOf(task.call).usage,
+        ownTask: { id: this.id, keeper: this.keeper },
         ledger: isCounted ? this.#account : undefined,
         checkpoint: () => this.#checkpoint(),
-        lineage: { depth: 0, grants: [], ...request.lineage, ...this.ids, isTask: true },
+        lineage: { depth: 0, grants: [], ...request.lineage, ...this.keeper.ids, isTask: true },
       },
     ));
     Object.assign(activeRun, { runId: task.run?.id });

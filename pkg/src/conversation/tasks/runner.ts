@@ -34,8 +34,8 @@ export class TaskRunner implements TaskKeeper {
     return this.host.apply({ op: "cancel", id });
   }
 
-  noteLead(id: string, usage: Usage): Promise<unknown> {
-    return this.host.apply({ op: "noteLead", id, usage });
+  noteTurn(id: string, runId: string, usage: Usage): Promise<unknown> {
+    return this.host.apply({ op: "noteTurn", id, runId, usage });
   }
 
   subscribe(listener: () => void): () => void {
@@ -84,7 +84,7 @@ export class TaskRunner implements TaskKeeper {
   #start({ id }: TaskRecord): void {
     const calls = allToolParts(this.tasks().map(({ call }) => call));
     for (const { toolCallId } of calls) this.ids.callIds.add(toolCallId);
-    const run = new TaskRun(id, this.host, this.ids);
+    const run = new TaskRun(id, this.host, this);
     const done = run.run().then(() => {
       this.#runs.delete(id);
       this.attend();

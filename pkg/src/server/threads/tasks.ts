@@ -44,7 +44,7 @@ export class Tasks {
           tasks: () => runner.tasks(),
           begin: (task) => runner.begin({ ...task, requestId }),
           cancel: (id) => runner.cancel(id),
-          noteLead: (id, usage) => runner.noteLead(id, usage),
+          noteTurn: (id, runId, usage) => runner.noteTurn(id, runId, usage),
           subscribe: (listener) => runner.subscribe(listener),
         };
       },

@@ -44,7 +44,7 @@ export interface AgentOptions<Output = unknown> extends ModelSettings {
   maxRunningTasks?: number;
   /** How many turns in a row the results of tasks may begin. Later ones wait for a message. Default 10. */
   maxTaskTurns?: number;
-  /** Once a run has cost this much, with its sub-agents, it ends before its next request. */
+  /** Once a run has cost this much, with its sub-agents and tasks, it ends before its next request. */
   maxCost?: number;
   /** The cost of one request, also for sub-agents that have no `price`. By default, what a gateway reports. */
   price?(model: string, usage: Usage): number | null | undefined;

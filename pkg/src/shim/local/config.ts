@@ -53,7 +53,7 @@ export function configFor({
     callIds: [...lineage.callIds],
     listening: activeRun.listening,
     isWaiting: pendingOf(activeRun.resumed).length > 0,
-    deliveries: tasks?.deliveries() ?? [],
+    tasks: tasks?.facts(),
     checksInput: !isTask && !!guardrails?.input?.length,
     checksOutput: outputRules && (surface === "send" ? "last" : "each"),
     holdsOutput: !!outputRules?.hold,

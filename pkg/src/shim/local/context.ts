@@ -32,7 +32,7 @@ export abstract class RunContext {
   ) {
     this.output = activeRun.request.output ?? agent.output;
     this.outputRules = outputRulesOf(agent, activeRun.request.outputRules);
-    this.meter = new Meter(activeRun, agent, () => this.overBudget());
+    this.meter = new Meter(activeRun, agent, () => this.input("overBudget"));
     this.lineage = activeRun.request.lineage ?? {
       depth: 0,
       callIds: new Set(),
@@ -49,10 +49,6 @@ export abstract class RunContext {
   /** Tells the core what happened. Does nothing once the run is over. */
   input(input: Input): void {
     this.inputJson(JSON.stringify(input));
-  }
-
-  overBudget(): void {
-    this.input("overBudget");
   }
 
   addSecrets(secrets: string[]): void {

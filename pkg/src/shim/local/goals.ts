@@ -45,15 +45,8 @@ export class Goals {
     this.#maxRuns = Math.min(maxRuns, 2 ** 31 - 1);
   }
 
-  /**
-   * The core's input for the goal that is set now. There is none to judge while a task's result
-   * is still to come: rounds would be spent on waiting, and that result begins a turn of its own.
-   */
-  async read(isForJudging?: boolean): Promise<Input> {
-    if (isForJudging && this.run.tasks?.isWaiting) {
-      this.#given = undefined;
-      return { goal: null };
-    }
+  /** The core's input for the goal that is set now. */
+  async read(): Promise<Input> {
     const chosen = this.run.activeRun.request.goal?.();
     if (!this.#given || this.#given.id !== chosen?.id) {
       this.#given = { id: chosen?.id, goal: chosen ? await this.#admit(chosen) : null };

@@ -330,16 +330,16 @@ class LocalRun extends RunContext implements RunControl {
     if (this.#tools?.inputs.isListening) this.relisten();
   }
 
-  async #readGoal(isForJudging?: boolean): Promise<Input> {
+  async #readGoal(): Promise<Input> {
     const { Goals } = await loadGoals();
     this.#goals ??= new Goals(this, this.#requests, drive);
-    return this.#goals.read(isForJudging);
+    return this.#goals.read();
   }
 
   /** Every input that the `extended` part reads comes from what this returns. */
   async #extend(): Promise<typeof Extended & { tools: Extended.ToolRunner }> {
     const [extended] = await Promise.all([loadExtended(), this.instance.load("extended")]);
-    this.#tools ??= new extended.ToolRunner(this, this.#requests, loadSchemas);
+    this.#tools ??= new extended.ToolRunner(this, this.#requests, loadSchemas, this.instance);
     return { ...extended, tools: this.#tools };
   }
 
@@ -352,7 +352,7 @@ class LocalRun extends RunContext implements RunControl {
         return { toolChecked: await tools.check(effect) };
       }
       case "readGoal":
-        return this.#readGoal(true);
+        return this.#readGoal();
       case "checkInput":
         return (await this.#extend()).checkInput(this);
       case "checkOutput": {

@@ -34,6 +34,7 @@ import { callIn, leavesAsTask, noteCall } from "../run/call-notes.js";
 import { grantsIn } from "../run/grants.js";
 import type { TaskKeeper } from "../run/task.js";
 import type { HandOver, TaskLink } from "../tasks/link.js";
+import type { Instance } from "../wasm/instance.js";
 import { importLazily } from "../wasm/lazy.js";
 import { withAdded, withoutAdded } from "./added-input.js";
 import { approvedBy, isApprovedAs } from "./approvers.js";
@@ -83,6 +84,7 @@ export class ToolRunner {
     private readonly requests: Requests,
     /** Passed in, since importing it would split the loop's chunk in two. */
     private readonly loadSchemas: () => Promise<typeof Schemas>,
+    private readonly instance: Instance<unknown>,
   ) {
     this.inputs = new InputCallbacks(run.activeRun);
     const { signal } = run.activeRun;
@@ -108,6 +110,10 @@ export class ToolRunner {
       throw fatal("invalid_options", `tools.${toolName} names "${nextMode}", which is no mode.`);
     }
     const check = await this.#checkInput(tool, effect);
+    if (check.beginsTask) await this.instance.load("tasks");
+    const { ownTask } = this.run.activeRun.request;
+    if (ownTask && this.run.agent.maxCost !== undefined)
+      (await this.#loadTasks()).followBudget(this.run, ownTask);
     const { messages } = this.run.activeRun.display.read();
     const isGrantable =
       tool.needsApproval && !tool.approver && !effect.isApproved && !check.needsApproval;
@@ -205,6 +211,7 @@ export class ToolRunner {
       verdict,
       needsApproval: needsApproval && !handOver,
       approver,
+      beginsTask: !!handOver,
       isQuestion: !tool.execute && !handOver,
       sequential: !!tool.sequential,
       idempotent: !!(tool.idempotent || canGoOn),
@@ -252,12 +259,10 @@ export class ToolRunner {
       if (run.activeRun.signal.aborted) return finished(outcome);
       if ("paused" in outcome && leavesAsTask(run.activeRun, outcome.paused)) {
         const { deferred } = outcome.paused.find((one) => one.toolCallId === toolCallId) ?? {};
-        return finished(
-          await this.#handOver(toolCallId, { reason: "paused", deferred, polls: tool.polls }),
-        );
+        return finished(await this.#handOver(toolCallId, { reason: "paused", deferred }));
       }
       if (isResumable) noteCall(run.activeRun, toolCallId, { resumable: undefined });
-      if ("paused" in outcome) return finished(outcome);
+      if ("paused" in outcome || "begun" in outcome) return finished(outcome);
       this.#known.set(toolCallId, outcome);
       await run.hook("afterTool", { ...call, ...resultOf(outcome) });
       await run.activeRun.request.pace?.();
@@ -293,8 +298,13 @@ export class ToolRunner {
   }
 
   async linkTasks(keeper: TaskKeeper): Promise<TaskLink> {
-    const { TaskLink } = await loadLink();
+    const { TaskLink } = await this.#loadTasks();
     return (this.run.tasks ??= new TaskLink(this.run, keeper));
+  }
+
+  async #loadTasks(): ReturnType<typeof loadLink> {
+    const [link] = await Promise.all([loadLink(), this.instance.load("tasks")]);
+    return link;
   }
 
   #keepsCheckpoints(tool: Tool): boolean {
@@ -433,11 +443,11 @@ function termsOfGrant(messages: readonly Message[], toolName: string): Terms | u
 
 /** The reason for a call to leave its reply before its tool runs, if there is one. */
 function handOverOf(
-  { approver, background, execute, polls }: Tool,
+  { approver, background, execute }: Tool,
   needsApproval: boolean,
 ): HandOver | undefined {
   if (needsApproval) return approver ? { reason: "approval" } : undefined;
-  return background && execute ? { reason: "background", polls } : undefined;
+  return background && execute ? { reason: "background" } : undefined;
 }
 
 async function outcomeOf(
@@ -507,7 +517,7 @@ function copyOutput(output: unknown): unknown {
   }
 }
 
-function resultOf(outcome: Exclude<ToolOutcome, { paused: unknown }>): object {
+function resultOf(outcome: Exclude<ToolOutcome, { paused: unknown } | { begun: unknown }>): object {
   if ("done" in outcome) return { output: wholeOutputs.get(outcome.done) ?? outcome.done.output };
   return { errorText: "error" in outcome ? outcome.error : outcome.interrupted };
 }

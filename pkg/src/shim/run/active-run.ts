@@ -10,7 +10,7 @@ import type { Draft } from "./input.js";
 import type { ModelChoice } from "./options.js";
 import type { Pace } from "./pace.js";
 import { abandon } from "./pending.js";
-import type { CallIds, TaskKeeper } from "./task.js";
+import type { CallIds, OwnTask, TaskKeeper } from "./task.js";
 import {
   type AgentEvent,
   type BareEvent,
@@ -77,6 +77,8 @@ export interface RunRequest extends Omit<RunOptions, "messages"> {
    * thread that has had none.
    */
   tasks?(isBeginning: boolean): Promise<TaskKeeper> | undefined;
+  /** Set for the run that carries a task out. */
+  ownTask?: OwnTask;
   /** A promise while the events' reader is behind, and the model should wait. */
   backPressure?(): Promise<void> | undefined;
   /** A promise while the model's reply should pile up, to be read in one go. */
@@ -140,8 +142,6 @@ export interface RunControl {
   steer(message: Message): Promise<boolean | "blocked">;
   /** The answer of `ActiveRun.listening` has changed. */
   relisten?(): void;
-  /** A budget that the run shares with others is spent, so it makes no further request. */
-  overBudget?(): void;
 }
 
 /** One run, seen from outside the core. Every event on every surface passes through `emit`. */

@@ -50,8 +50,13 @@ export interface TaskRecord extends Pick<Task, "id" | "messageId" | "status"> {
   runner?: { id: string; until?: number };
   /** Its run, which lasts from a claim to an end or a pause, and what it had used before that. */
   run?: { id: string; earlierUsage?: Usage };
-  /** The run whose `maxCost` it shares, and what that has used itself. */
-  lead?: { runId: string; usage: Usage };
+  /**
+   * The run that began it, and what that has used itself. They share one `maxCost`. If a result
+   * began that run, `budgetId` names the first run of the chain, whose budget it is.
+   */
+  lead?: { runId: string; usage: Usage; budgetId?: string };
+  /** The turn that its result began, and what that has used itself of the same budget. */
+  woken?: { runId: string; usage: Usage };
   /** How often it was taken over since it last finished a call. */
   takeovers?: number;
   /** How often in a row its agent could not be started, and when to try again. */
@@ -71,6 +76,12 @@ export interface CallIds {
   runs: Set<(id: string) => void>;
 }
 
+/** What the run that carries a task out has of that task. */
+export interface OwnTask {
+  id: string;
+  keeper: TaskKeeper;
+}
+
 /** What a run has of whatever keeps its thread's tasks. */
 export interface TaskKeeper {
   /** Of every branch, oldest first. */
@@ -78,8 +89,8 @@ export interface TaskKeeper {
   /** Resolves once the task is stored. A repeat changes nothing. */
   begin(task: NewTask): Promise<unknown>;
   cancel(id: string): Promise<unknown>;
-  /** Notes what the run that began the task has used. */
-  noteLead(id: string, usage: Usage): Promise<unknown>;
+  /** Notes what a turn has used: the one that began the task, or the one that its result began. */
+  noteTurn(id: string, runId: string, usage: Usage): Promise<unknown>;
   subscribe(listener: () => void): () => void;
   /** Those of the tasks' runs. */
   readonly ids: CallIds;

@@ -1,12 +1,13 @@
-// Joins a run to its thread's tasks: it hands calls over, and tells the core of their results.
+// Joins a run to its thread's tasks: it hands calls over, and gives the core the facts about them.
 
-import type { Delivery, Input, ToolOutcome, Usage } from "../../../generated/types.js";
+import type { Delivery, Input, TaskFacts, ToolOutcome, Usage } from "../../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import type { Tool } from "../agent/tool.js";
 import { messageOf, MillraceError } from "../error.js";
 import {
   allToolParts,
   type Message,
+  toolNameOf,
   toolNotesOf,
   type ToolPart,
   withToolNotes,
@@ -14,12 +15,12 @@ import {
 import { randomId } from "../random.js";
 import { callIn } from "../run/call-notes.js";
 import { pendingOf } from "../run/pending.js";
-import type { CallIds, NewTask, TaskKeeper, TaskRecord } from "../run/task.js";
+import type { CallIds, NewTask, OwnTask, TaskKeeper, TaskRecord } from "../run/task.js";
 import type { ActiveRun } from "../run/active-run.js";
-import { isSpent, tasksBegunBy, usageWith } from "./budget.js";
-import { isRepeat, NOT_REPEATED, REPEATED } from "./repeats.js";
+import { FactSender } from "./facts.js";
 import {
   AWAIT_TOOL,
+  callOf,
   hasEnded,
   isNews,
   reportOf,
@@ -27,6 +28,7 @@ import {
   tasksOn,
   undelivered,
 } from "./results.js";
+import { budgetOfTask, TurnSpending } from "./spending.js";
 import { taskTools, until } from "./tools.js";
 
 const DEFAULT_MAX_RUNNING = 4;
@@ -35,12 +37,11 @@ const DEFAULT_MAX_TURNS = 10;
 const ASKING_MS = 5_000;
 
 /** Why a call leaves its reply. */
-export type HandOver = { polls?: boolean } & (
+export type HandOver =
   | { reason: "background" }
   | { reason: "approval" }
   /** Its tool has returned, and it or a call of its sub-agent waits for a job or an approver. */
-  | { reason: "paused"; deferred?: { until?: number } }
-);
+  | { reason: "paused"; deferred?: { until?: number } };
 
 interface LinkedRun {
   activeRun: ActiveRun;
@@ -49,10 +50,8 @@ interface LinkedRun {
   meter: {
     readonly spent: Usage;
     listen(listener: () => unknown): void;
-    markOverBudget(): void;
   };
   input(input: Input): void;
-  overBudget(): void;
 }
 
 export class TaskLink {
@@ -62,14 +61,16 @@ export class TaskLink {
   readonly #isServed: boolean;
   #deliveries: Delivery[] = [];
   #byTask = new Map<string, Delivery>();
-  /** Most changes to tasks end none, and the core need not hear of those. */
-  #told: Delivery[] | undefined;
+  readonly #sender: FactSender;
+  /** Set if the run has a `maxCost`. */
+  readonly #spending: TurnSpending | undefined;
 
   constructor(
     private readonly run: LinkedRun,
     readonly keeper: TaskKeeper,
   ) {
     this.#isServed = run.activeRun.request.surface === "handler";
+    this.#sender = new FactSender(run);
     this.#tools = taskTools({
       keeper,
       tasks: () => this.#tasks(),
@@ -79,12 +80,21 @@ export class TaskLink {
     for (const { toolCallId } of calls) run.lineage.callIds.add(toolCallId);
     const endings = [keeper.subscribe(() => this.#tell()), shareIds(run.lineage, keeper.ids)];
     void run.activeRun.done.then(() => endings.forEach((end) => end()));
-    if (run.agent.maxCost !== undefined) run.meter.listen(() => this.#shareUsage());
-    this.#checkBudget();
+    if (run.agent.maxCost === undefined) return;
+    const spending = (this.#spending = new TurnSpending(run.activeRun, run.meter, keeper));
+    run.meter.listen(() => spending.share());
+  }
+
+  facts(): TaskFacts {
+    return {
+      deliveries: this.#waitingResults(),
+      openCount: this.#tasks().filter((task) => !hasEnded(task)).length,
+      budget: this.#spending?.budget(),
+    };
   }
 
   /** It is the same list for as long as the same results wait. */
-  deliveries(): Delivery[] {
+  #waitingResults(): Delivery[] {
     const { messages } = this.run.activeRun.display.read();
     const waiting = undelivered(messages, this.keeper.tasks()).filter(
       ({ id }) => !this.#taken.has(id),
@@ -105,11 +115,6 @@ export class TaskLink {
       if (!tools.has(name)) tools.set(name, tool);
   }
 
-  /** Whether the branch still waits for a result. */
-  get isWaiting(): boolean {
-    return !this.#tasks().every(hasEnded);
-  }
-
   has(id: string): boolean {
     return this.keeper.tasks().some((task) => task.id === id);
   }
@@ -117,10 +122,6 @@ export class TaskLink {
   /** Makes a task of the call, and gives the outcome that stands in its reply. */
   async handOver(id: string, how: HandOver, mode: string | undefined): Promise<ToolOutcome> {
     const part = callIn(this.run.activeRun, id) as ToolPart;
-    const reply = this.run.activeRun.display.read().messages.at(-1) as Message;
-    const repeats = !how.polls && !this.has(id) && isRepeat(part, reply, this.keeper.tasks());
-    // A paused call's tool has run already, so its job needs a task all the same.
-    if (repeats && how.reason !== "paused") return { error: NOT_REPEATED };
     const task = this.#taskFor(part, how, mode);
     try {
       await this.keeper.begin(task);
@@ -135,17 +136,12 @@ export class TaskLink {
     const hasAsked = (): boolean => !["queued", "running"].includes(stored()?.status ?? "");
     if (how.reason === "approval")
       await until(this.keeper, hasAsked, ASKING_MS, this.run.activeRun.signal);
-    const [waiting] = pendingOf(stored()?.call);
-    const doing = waiting?.approver
-      ? `waits for the approval of: ${waiting.approver}. The user cannot give that`
-      : "has begun";
-    const text = `The task ${id} ${doing}. You will be given its result when it ends, so do not repeat the call. Go on, or end your turn.`;
-    const output = { taskId: id, status: waiting ? "waiting" : "running" };
-    return { done: { output, modelOutput: { text: repeats ? REPEATED : text } } };
+    this.#tell();
+    return { begun: pendingOf(stored()?.call) };
   }
 
   #taskFor(part: ToolPart, how: HandOver, mode: string | undefined): NewTask {
-    const { agent, activeRun, meter } = this.run;
+    const { agent, activeRun } = this.run;
     const { maxRunningTasks = DEFAULT_MAX_RUNNING, maxTaskTurns = DEFAULT_MAX_TURNS } = agent;
     const id = part.toolCallId;
     const call: Message = {
@@ -164,19 +160,20 @@ export class TaskLink {
       mode,
       maxRunning: isLimited ? bounded(maxRunningTasks) : undefined,
       maxTurns: bounded(maxTaskTurns),
-      ...(agent.maxCost !== undefined && {
-        lead: { runId: activeRun.runId, usage: { ...meter.spent } },
-      }),
+      lead: this.#spending?.lead(),
     };
   }
 
   #deliveryOf(task: TaskRecord): Delivery {
+    const call = callOf(task);
     return {
       toolCallId: `result_${randomId()}`,
       toolName: AWAIT_TOOL,
       input: { taskId: task.id },
       ...reportOf(task, this.#isServed),
       wakes: isNews(task),
+      taskToolName: toolNameOf(call),
+      taskInput: call.input,
     };
   }
 
@@ -191,34 +188,16 @@ export class TaskLink {
   }
 
   #tell(): void {
-    if (this.run.activeRun.result) return;
-    const deliveries = this.deliveries();
-    if (deliveries !== this.#told) this.run.input({ deliveries: (this.#told = deliveries) });
-    this.#checkBudget();
+    if (!this.run.activeRun.result) this.#sender.send(this.facts());
   }
+}
 
-  async #shareUsage(): Promise<void> {
-    this.#checkBudget();
-    const begun = this.#begun();
-    const last = begun.at(-1);
-    if (!last || begun.every(hasEnded)) return;
-    // A store that fails has said so, and the next request's note makes up for this one.
-    await this.keeper.noteLead(last.id, { ...this.run.meter.spent }).catch(() => {});
-  }
-
-  /** The core counts only the run's own requests, and not those of the tasks that it began. */
-  #checkBudget(): void {
-    const { agent, meter } = this.run;
-    const begun = this.#begun();
-    if (begun.length === 0 || !isSpent(agent.maxCost, usageWith(meter.spent, begun))) return;
-    // After a takeover this comes before there is a core, which then starts from the meter's mark.
-    meter.markOverBudget();
-    this.run.overBudget();
-  }
-
-  #begun(): TaskRecord[] {
-    return tasksBegunBy(this.run.activeRun.runId, this.keeper.tasks());
-  }
+/** For the run that carries a task out, whose core needs to hear only of its budget. */
+export function followBudget(run: LinkedRun, { id, keeper }: OwnTask): void {
+  const sender = new FactSender(run);
+  const tell = (): void => sender.send({ budget: budgetOfTask(id, keeper.tasks()) });
+  void run.activeRun.done.then(keeper.subscribe(tell));
+  tell();
 }
 
 /** The call as its task begins with it. */

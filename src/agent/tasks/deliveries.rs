@@ -5,25 +5,53 @@
 
 use std::mem;
 
-use super::Run;
-use super::io::Delivery;
-use crate::event::Event;
+use serde::Deserialize;
 
-impl Run {
-    /// Whether a result has come that is worth another step, where the run would end.
-    pub(super) fn has_news_of_tasks(&self) -> bool {
-        self.loop_steps < self.config.max_steps
-            && self.config.deliveries.iter().any(|delivery| delivery.wakes)
+use super::Tasks;
+use crate::agent::Run;
+use crate::event::Event;
+use crate::json::Json;
+use crate::message::Id;
+
+/// A task's result, as the call that fetches it.
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", default)]
+pub struct Delivery {
+    pub tool_call_id: Id,
+    pub tool_name: Id,
+    pub input: Json,
+    pub output: Json,
+    pub model_output: Option<Json>,
+    /// It is worth a step of its own. Otherwise it waits for one that has another cause.
+    pub wakes: bool,
+    /// The call that began the task.
+    pub task_tool_name: Id,
+    pub task_input: Json,
+}
+
+impl Tasks {
+    pub fn has_deliveries(&self) -> bool {
+        !self.deliveries.is_empty()
     }
 
+    /// Whether a result has come that is worth another step, where the run would end.
+    pub fn has_news(&self) -> bool {
+        self.deliveries.iter().any(|delivery| delivery.wakes)
+    }
+}
+
+impl Run {
     /// Call it between steps.
     #[inline(never)]
-    pub(super) fn deliver_results(&mut self) {
+    pub(in crate::agent) fn deliver_results(&mut self) {
         // The step that was cut is about to be replaced, and would take the results with it.
         if !self.superseded.is_empty() {
             return;
         }
-        for delivery in mem::take(&mut self.config.deliveries) {
+        for delivery in mem::take(&mut self.tasks.deliveries) {
+            let result = Json::of(&delivery.output.to_value()["output"]);
+            self.calls.repeats.task_ended(&delivery.task_tool_name, &delivery.task_input, result);
             let Delivery { tool_call_id, tool_name, input, output, model_output, .. } = delivery;
             self.out.emit(Event::ToolInputStart {
                 tool_call_id: tool_call_id.clone(),

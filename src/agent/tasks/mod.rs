@@ -1,0 +1,77 @@
+//! What a run makes of its thread's tasks, which are calls whose results come later.
+//!
+//! The host keeps the tasks, and gives the facts about them. The functions that are never inlined
+//! are the entry points of the wasm part `tasks`, which the shim loads once a thread has a task.
+
+mod budget;
+mod deliveries;
+
+use serde::Deserialize;
+
+use super::Run;
+use crate::event::Pending;
+use crate::json::{self, Json};
+use crate::message::{Id, Usage};
+use budget::SharedBudget;
+use deliveries::Delivery;
+
+/// What has changed about the thread's tasks. A field that is absent stays as it was.
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", default)]
+pub struct TaskFacts {
+    /// The results that the model has yet to read.
+    pub deliveries: Option<Vec<Delivery>>,
+    /// How many tasks of the run's branch have not ended.
+    pub open_count: Option<u32>,
+    pub budget: Option<SharedBudget>,
+}
+
+#[derive(Default)]
+pub struct Tasks {
+    /// What others have used of this run's `max_cost`.
+    pub used_by_others: Usage,
+    deliveries: Vec<Delivery>,
+    open_count: u32,
+}
+
+impl Tasks {
+    /// Whether a result is still to reach the model. It will begin a turn of its own.
+    pub fn is_result_due(&self) -> bool {
+        self.open_count > 0 || self.has_news()
+    }
+}
+
+impl Run {
+    #[inline(never)]
+    pub(super) fn tasks_given(&mut self, facts: &Json) {
+        let facts: TaskFacts = match json::parse_as(facts.text()) {
+            Ok(facts) => facts,
+            Err(problem) => return self.notify(&format!("A task cannot be read: {problem}")),
+        };
+        if let Some(deliveries) = facts.deliveries {
+            self.tasks.deliveries = deliveries;
+        }
+        if let Some(count) = facts.open_count {
+            self.tasks.open_count = count;
+        }
+        if let Some(budget) = facts.budget {
+            self.tasks.used_by_others = budget.used_by_others();
+        }
+    }
+}
+
+/// The output that stands in the reply for a call that has become a task, and what the model reads.
+#[inline(never)]
+pub fn receipt(id: &Id, pending: &[Pending]) -> (Json, Json) {
+    let doing = match pending.first().and_then(|call| call.approver.as_ref()) {
+        Some(role) => format!("waits for the approval of: {role}. The user cannot give that"),
+        None => "has begun".to_owned(),
+    };
+    let text = format!(
+        "The task {id} {doing}. You will be given its result when it ends, so do not repeat the \
+         call. Go on, or end your turn."
+    );
+    let status = if pending.is_empty() { "running" } else { "waiting" };
+    (Json::of(&object! { "taskId": &**id, "status": status }), Json::of(&object! { "text": text }))
+}
