@@ -225,6 +225,34 @@ describe("a handler", () => {
     expect(model.requests).toHaveLength(1);
   });
 
+  test.each([false, true])(
+    "a takeover gives no sub-agent its own `maxCost` anew, though a page sees no cost (background: %s)",
+    async (background) => {
+      const steps = [];
+      const work = ({ step }) => ([2, 3].includes(steps.push(step)) ? never : "done");
+      const job = worker(20, work, { maxCost: 5, background });
+      const world = cluster(
+        { fetch: leadModel() },
+        { price, tools: { job } },
+        { leaseMs: 400, onError() {} },
+      );
+      let living = world.process();
+      await living.send("do job");
+      for (const count of [2, 3]) {
+        await poll(async () => (await living.handler.sweep(), steps)).toHaveLength(count);
+        living.link.isDown = true;
+        expect(JSON.stringify(await world.stored())).not.toContain('"cost"');
+        living = world.process();
+      }
+      const stored = async () => (
+        await living.handler.sweep(),
+        JSON.stringify(await world.stored())
+      );
+      await poll(stored).toContain("max-cost");
+      expect(job.requests).toHaveLength(5);
+    },
+  );
+
   test("a turn that a result began keeps its budget through a takeover", async () => {
     let count = 0;
     const work = simpleTool(() => (++count === 1 ? never : count));

@@ -11,6 +11,7 @@ import {
 import { type Masker, revealErrors } from "../mask.js";
 import type { ThreadChange } from "./change.js";
 import type { MessageItem } from "./format.js";
+import { revealCosts, withHiddenCosts } from "./subagent-costs.js";
 import type { LoadedThread } from "./thread.js";
 
 /** Reports a run's messages to its thread. The run's hold errors unmasked, and the thread's do not. */
@@ -45,7 +46,7 @@ export class Checkpoints {
       const { rating, views } = notesOf(stored);
       const { createdAt = isReply ? this.#startedAt : undefined } = notesOf(message);
       const masked = withNotes(this.mask(message), { createdAt, rating, views });
-      hidden.set(message.id, this.masker.hidden(allToolParts([message])));
+      hidden.set(message.id, withHiddenCosts(this.masker.hidden(allToolParts([message])), message));
       return masked;
     });
     change.apply({ op: "progress", messages: path }, { hidden });
@@ -70,7 +71,8 @@ export class Checkpoints {
 export function revealed(message: Message, thread: LoadedThread): Message {
   if (isAppended(message)) return withByline(message);
   const errors = thread.node(message.id)?.errors;
-  return errors ? mapToolParts(message, (part) => revealErrors(part, errors)) : message;
+  if (!errors) return message;
+  return mapToolParts(revealCosts(message, errors), (part) => revealErrors(part, errors));
 }
 
 /** Only the server writes on the assistant's side, so no user can imitate this mark. */

@@ -89,7 +89,7 @@ export interface RunRecord extends RunState {
 export interface MessageItem extends NodeUpdate {
   /** In version 1, that of the latest run that wrote this reply. */
   requestId?: string;
-  /** The message itself holds these masked. They never go to a page. */
+  /** The message itself holds these masked, and lacks the costs among them. They never go to a page. */
   errors?: HiddenErrors;
   /** No page is sent it: it is hidden, or a reminder whose time has not come. */
   isWithheld?: boolean;
