@@ -1,7 +1,7 @@
 import type { Usage } from "../../generated/types.js";
 import { internalsOf, RESUMABLE, type Tool } from "../shim/agent/tool.js";
 import { check } from "../shim/error.js";
-import { isToolPart, type Message, notesOf, toolNotesOf } from "../shim/message.js";
+import { allToolParts, isToolPart, type Message, notesOf, toolNotesOf } from "../shim/message.js";
 import { cutReasonOf, type Result } from "../shim/result.js";
 import { startRun } from "../shim/run/agent.js";
 import { leavesAsTask, noteCall } from "../shim/run/call-notes.js";
@@ -148,6 +148,10 @@ export function subagent({
           }
           for (const childEvent of remoteUsage?.end(event.result) ?? []) report({ childEvent });
           ending = event;
+          const { failure } = child;
+          const mayGoOn = failure?.retryable && !isRemote && port.retry !== false;
+          if (mayGoOn && hasFinishedStep(own(event.result.messages)))
+            lead.request.ownTask?.waitOut(failure);
           if (!remoteGuard) reportEnd(shown(event.result));
           else if (context.signal.aborted) reportEnd(remoteGuard.withoutText(shown(event.result)));
         },
@@ -172,7 +176,12 @@ export function subagent({
   };
 }
 
-/** For the sub-agent's own `maxCost`. A reply that a handler has stored may lack its cost. */
+/** Without a step that was paid for, nothing is lost by telling the lead at once. */
+function hasFinishedStep(transcript: Message[]): boolean {
+  return allToolParts(transcript).some((part) => !toolNotesOf(part).closed);
+}
+
+/** For the sub-agent's own `maxCost`. A reply that an earlier release stored may lack its cost. */
 function spentBeforeCrash(reply: Message | undefined): Usage | undefined {
   const { usage } = notesOf(reply);
   return reply?.status === "running" && usage?.cost !== undefined ? usage : undefined;

@@ -90,11 +90,13 @@ export function applyToTask(
   switch (operation.op) {
     case "progress": {
       const { runner, call } = operation;
-      const takeovers = finishedIn(call) > finishedIn(task.call) ? undefined : task.takeovers;
-      return { ...task, runner, call, takeovers, rest: undefined };
+      if (finishedIn(call) > finishedIn(task.call))
+        return { ...task, runner, call, takeovers: undefined, rest: undefined };
+      // The agent has started, but only a finished call shows that its provider is back.
+      return { ...task, runner, call, rest: task.rest?.isOutage ? task.rest : undefined };
     }
     case "settle":
-      return withCall({ ...task, takeovers: undefined }, operation.call);
+      return withCall({ ...task, takeovers: undefined, rest: undefined }, operation.call);
     case "release":
       return { ...task, status: "queued", runner: undefined, rest: operation.rest };
     case "giveUp": {

@@ -1,4 +1,4 @@
-import type { Usage } from "../../../generated/types.js";
+import type { Failure, Usage } from "../../../generated/types.js";
 import type { Message } from "../../shim/message.js";
 import type { Port } from "../../shim/run/port.js";
 import type { TaskRecord } from "../../shim/run/task.js";
@@ -32,6 +32,8 @@ export interface TaskHost {
   /** Told of each run, which ends without rejecting. */
   onRun?(run: Promise<void>): void;
   onError(error: unknown): void;
+  /** Told why a task rests, since no result will say so. */
+  onOutage?(failure: Failure): void;
 }
 
 export interface TaskAccount extends Ledger {

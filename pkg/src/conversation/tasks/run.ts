@@ -1,5 +1,6 @@
 // One runner's hold on one task: from its claim until it ends, pauses or is lost.
 
+import type { Failure } from "../../../generated/types.js";
 import { messageOf, MillraceError } from "../../shim/error.js";
 import {
   allToolParts,
@@ -16,20 +17,19 @@ import type { TaskKeeper, TaskRecord } from "../../shim/run/task.js";
 import type { ActiveRun } from "../../shim/run/active-run.js";
 import { hasRoom, type Runner, type TaskOperation } from "./apply.js";
 import type { TaskAccount, TaskHost } from "./host.js";
+import { nextRest } from "./rests.js";
 
 /** How often progress is saved, and a cancellation looked for. */
 const TICK_MS = 1_000;
 const RETRY_MS = 500;
-/** An agent that cannot be started is tried again after this long, and then twice as long each time. */
-const FIRST_REST_MS = 1_000;
-/** These add up to three days. */
-const MAX_RESTS = 18;
 
 export class TaskRun {
   readonly #runnerId = randomId();
   readonly #controller = new AbortController();
   #phase: "locking" | "claiming" | "running" = "locking";
   #isLeaving = false;
+  /** Set if it leaves to wait for its provider. */
+  #rest: TaskRecord["rest"];
   #activeRun: ActiveRun | undefined;
   #account: TaskAccount | undefined;
   /** The call as it was last given to the store, and when. */
@@ -67,7 +67,8 @@ export class TaskRun {
       await this.#recoverUsage(this.#task as TaskRecord);
       if (!signal.aborted) await this.#carryOut(this.#task as TaskRecord);
       clearInterval(timer);
-      if (this.#isLeaving) await host.apply({ op: "release", id: this.id, runner: this.#runner });
+      if (this.#isLeaving)
+        await host.apply({ op: "release", id: this.id, runner: this.#runner, rest: this.#rest });
       await this.#account?.close();
     } catch (error) {
       host.onError(error);
@@ -155,7 +156,7 @@ export class TaskRun {
         signal,
         canReset: true,
         earlierUsage: notesOf(task.call).usage,
-        ownTask: { id: this.id, keeper: this.keeper },
+        ownTask: { id: this.id, keeper: this.keeper, waitOut: (outage) => this.#waitOut(outage) },
         ledger: isCounted ? this.#account : undefined,
         checkpoint: () => this.#checkpoint(),
         lineage: { depth: 0, grants: [], ...request.lineage, ...this.keeper.ids, isTask: true },
@@ -186,19 +187,23 @@ export class TaskRun {
     return { op: "giveUp", id, runner: this.#runner, errorText };
   }
 
-  #afterFailure({ id, rest }: TaskRecord, error: unknown): TaskOperation {
-    const count = (rest?.count ?? 0) + 1;
+  #afterFailure(task: TaskRecord, error: unknown): TaskOperation {
+    const { id } = task;
     const runner = this.#runner;
-    if (count > MAX_RESTS) {
-      return {
-        op: "giveUp",
-        id,
-        runner,
-        errorText: `The task could not be started: ${messageOf(error)}`,
-      };
-    }
-    const until = this.host.now() + FIRST_REST_MS * 2 ** (count - 1);
-    return { op: "release", id, runner, rest: { count, until } };
+    const rest = nextRest(task, this.host.now(), "start");
+    if (rest) return { op: "release", id, runner, rest };
+    const errorText = `The task could not be started: ${messageOf(error)}`;
+    return { op: "giveUp", id, runner, errorText };
+  }
+
+  #waitOut(outage: Failure): void {
+    const task = this.#task;
+    if (!task || this.#controller.signal.aborted) return;
+    this.#rest = nextRest(task, this.host.now(), "outage");
+    if (!this.#rest) return;
+    this.#isLeaving = true;
+    this.abort();
+    this.host.onOutage?.(outage);
   }
 
   async #checkpoint(): Promise<boolean> {

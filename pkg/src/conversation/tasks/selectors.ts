@@ -41,6 +41,7 @@ export function viewOf(task: TaskRecord): Task {
     messageId,
     toolName: toolNameOf(part),
     input: part.input,
+    corrected: toolNotesOf(part).corrected,
     status,
     pending: asked.map((one) => ({ ...one, ...termsFor(one, call), taskId: id })),
     [isOpen(part) ? "progress" : "output"]: part.output,
@@ -48,6 +49,7 @@ export function viewOf(task: TaskRecord): Task {
     subagent: toolNotesOf(part).subagent,
     usage: notesOf(call).usage,
     errorText: errorTextOf(part),
+    retryAt: status === "queued" ? task.rest?.until : undefined,
     failure: status === "failed" ? failureOf(part) : undefined,
   };
   return Object.fromEntries(

@@ -46,7 +46,8 @@ export function summaryOf(tasks: readonly TaskRecord[], path: readonly Message[]
   const needing = tasks.filter((task) => !hasEnded(task) || mayWake(task));
   return {
     dueAt: dueAt < Infinity ? dueAt : undefined,
-    isResting: tasks.some(({ status, rest }) => status === "queued" && rest) || undefined,
+    isResting:
+      tasks.some(({ status, rest }) => status === "queued" && rest && !rest.isOutage) || undefined,
     approvers: [...new Set(waiting.map(({ approver = "" }) => approver))],
     requestIds: [...new Set(needing.flatMap(({ requestId }) => requestId ?? []))],
     isWakeDue: tasksToWakeFor(path, tasks).length > 0 || undefined,

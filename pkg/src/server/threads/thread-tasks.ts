@@ -1,6 +1,7 @@
 // One stored thread's tasks, as one process runs them. Each has a lease of its own, so any process
 // may take one over, and none of them holds up the thread's replies.
 
+import type { Failure } from "../../../generated/types.js";
 import type { TaskOperation } from "../../conversation/tasks/apply.js";
 import type { TaskAccount, TaskHost, TaskSetting } from "../../conversation/tasks/host.js";
 import { TaskRunner } from "../../conversation/tasks/runner.js";
@@ -126,7 +127,10 @@ export class ServerTaskHost implements TaskHost {
     if (runner) return (runner.until ?? 0) <= this.now() && !this.services.database.isRecovering;
     const { visit } = this.occasion;
     const canLend =
-      visit && !this.#lentIds.has(id) && mayLend(visit.caller, requestOf(this.thread, requestId));
+      visit &&
+      !rest?.isOutage &&
+      !this.#lentIds.has(id) &&
+      mayLend(visit.caller, requestOf(this.thread, requestId));
     return !!canLend || (rest?.until ?? 0) <= this.now();
   }
 
@@ -177,6 +181,10 @@ export class ServerTaskHost implements TaskHost {
     // An outage has been reported already.
     if (error instanceof Unavailable || (error as MillraceError)?.status === 503) return;
     callSafely(this.#onError, new MillraceError(toFailure(error, "callback")));
+  }
+
+  onOutage(failure: Failure): void {
+    callSafely(this.#onError, new MillraceError(failure));
   }
 
   async #read(): Promise<LoadedThread> {

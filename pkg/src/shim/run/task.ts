@@ -1,7 +1,7 @@
 // A task is a call whose result comes later. It leaves its reply for a message of its own, which
 // a run that asks no model carries on with. So it is checked, saved and resumed like any call.
 
-import type { Usage } from "../../../generated/types.js";
+import type { Failure, Usage } from "../../../generated/types.js";
 import type { Message, PendingCall, Subagent, ToolNotes } from "../message.js";
 
 export type TaskStatus = "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
@@ -19,6 +19,8 @@ export interface Task {
   messageId: string;
   toolName: string;
   input: unknown;
+  /** Its approver has changed `input`. The reply keeps the call as the model wrote it. */
+  corrected?: boolean;
   status: TaskStatus;
   /** What it waits for a person to answer. These are in `state.pending` too. */
   pending: PendingCall[];
@@ -30,6 +32,8 @@ export interface Task {
   /** What the model reads in place of `output`, if that is not kept from the page. */
   modelOutput?: ToolNotes["modelOutput"];
   errorText?: string;
+  /** When a `queued` task that could not go on is tried again, in milliseconds since 1970. */
+  retryAt?: number;
   /** Set if it `failed` with no error of its tool's. One that was `interrupted` may have taken effect. */
   failure?: "denied" | "interrupted";
 }
@@ -59,8 +63,8 @@ export interface TaskRecord extends Pick<Task, "id" | "messageId" | "status"> {
   woken?: { runId: string; usage: Usage };
   /** How often it was taken over since it last finished a call. */
   takeovers?: number;
-  /** How often in a row its agent could not be started, and when to try again. */
-  rest?: { count: number; until: number };
+  /** How often in a row its agent could not be started or its provider was down, and when to try again. */
+  rest?: { count: number; until: number; isOutage?: boolean };
   /** Its result has begun a turn, and begins no other. */
   hasWoken?: boolean;
   /** On a server, names the request that its agent is made from. */
@@ -80,6 +84,8 @@ export interface CallIds {
 export interface OwnTask {
   id: string;
   keeper: TaskKeeper;
+  /** Aborts the run, for a later one to go on from its checkpoint, unless the task has waited too long. */
+  waitOut(outage: Failure): void;
 }
 
 /** What a run has of whatever keeps its thread's tasks. */

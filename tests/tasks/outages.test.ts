@@ -1,0 +1,99 @@
+// A background sub-agent outlasts its provider's outage, and keeps the steps that were paid for.
+
+import { memoryStore } from "millrace/server";
+import { mockModel, turn } from "millrace/testing";
+import { subagent } from "millrace/tools";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { agentOn, simpleTool } from "../support/agent.js";
+import { inPage, onServer, setUp } from "./homes.js";
+import { lastText, poll } from "./support.js";
+
+const retry = { maxRetries: 1, initialDelayMs: 1 };
+
+/** Makes three calls and then reports. Its provider refuses the step `at` until the outage is ended. */
+function researcher({ at = 2, status = 503, background = true, ...options } = {}) {
+  const state = { isDown: true, steps: [], refusals: 0 };
+  const model = mockModel(({ body: { messages } }) => {
+    const step = messages.filter(({ role }) => role === "tool").length;
+    if (step === at && state.isDown) return (state.refusals++, turn.error(status));
+    return step < 3 ? turn.toolCall("work", { step }) : turn.text("Found owls");
+  });
+  const tools = { work: simpleTool(({ step }) => state.steps.push(step)) };
+  const agent = agentOn(model, { tools, retry, ...options });
+  const job = subagent({ agent, description: "", background });
+  return Object.assign(state, { job, requests: model.requests });
+}
+
+describe.each([
+  ["in a page", inPage],
+  ["on a server", onServer],
+])("%s", (_, home) => {
+  async function started(options) {
+    const child = researcher(options);
+    const played = await setUp(home, { job: child.job });
+    await played.chat.sendMessage("do job");
+    const rests = () =>
+      poll(played.task).toMatchObject({ status: "queued", retryAt: expect.any(Number) });
+    const swept = (read) => poll(async () => (await played.handler?.sweep(), read()));
+    return { ...played, child, rests, swept };
+  }
+
+  test("it rests, and then goes on from its last step", async () => {
+    const { chat, task, child, rests, swept, results } = await started();
+    await rests();
+    await chat.sendMessage("Hello");
+    expect(results()).toEqual([]);
+    child.isDown = false;
+    await swept(() => lastText(chat)).toMatch(/^Read: .*\nFound owls$/);
+    expect(child.steps).toEqual([0, 1, 2]);
+    expect(child.requests.length - child.refusals).toBe(4);
+    expect(task()).toMatchObject({ status: "done", subagent: { status: "complete" } });
+    expect(task()).not.toHaveProperty("retryAt");
+  });
+
+  test("it can be cancelled while it rests", async () => {
+    const { chat, task, rests } = await started();
+    await rests();
+    await chat.cancelTask(task().id);
+    await poll(task).toMatchObject({ status: "cancelled", subagent: { status: "aborted" } });
+  });
+
+  test.each([
+    ["it has finished no step", { at: 0 }],
+    ["the provider will never take the request", { status: 400 }],
+    ["its agent has `retry: false`", { retry: false }],
+  ])("it fails at once if %s", async (_, options) => {
+    const { task, chat } = await started(options);
+    await poll(() => lastText(chat)).toMatch(/failed.*did not finish/);
+    expect(task().status).toBe("failed");
+  });
+
+  test("one in the foreground fails, since a person waits for it", async () => {
+    const { chat, requests } = await started({ background: false });
+    expect(requests.at(-1).body.messages.at(-1).content).toContain("did not finish");
+    expect(chat.getState().tasks).toEqual([]);
+  });
+});
+
+test("rests double, and an outage that outlasts them fails the task", async () => {
+  let now = Date.now();
+  const clock = vi.spyOn(Date, "now").mockImplementation(() => now);
+  onTestFinished(() => clock.mockRestore());
+  const child = researcher();
+  const errors = [];
+  const onError = ({ status }) => void errors.push(status);
+  const home = (agent) => onServer(agent, { store: memoryStore(), onError });
+  const { chat, task, handler } = await setUp(home, { job: child.job });
+  await chat.sendMessage("do job");
+  for (let count = 0; count < 15; count++) {
+    const retryAt = async () => (await handler.sweep(), task().retryAt ?? 0);
+    await poll(retryAt).toBeGreaterThanOrEqual(now + 1_000 * 2 ** count);
+    // A visit of its user's is no reason to try sooner.
+    if (count === 0) await chat.sendMessage("Hello");
+    expect(child.refusals).toBe(2 * (count + 1));
+    now = task().retryAt;
+  }
+  await poll(async () => (await handler.sweep(), task().status)).toBe("failed");
+  expect(errors.filter((status) => status === 503)).toHaveLength(15);
+  expect(child.steps).toEqual([0, 1]);
+});
