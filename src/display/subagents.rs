@@ -158,7 +158,9 @@ impl Child {
             "text.done" => return self.finish_text(event, message),
             "step.start" => return self.is_guarded_step = event["guarded"] == true,
             "step.reset" => return self.withdraw(event["partIds"].items(), message),
-            "tool.input.done" | "tool.start" | "question.asked" => "input-available",
+            "tool.input.done" | "tool.input.corrected" | "tool.start" | "question.asked" => {
+                "input-available"
+            }
             "approval.requested" => "approval-requested",
             "tool.done" => "output-available",
             "tool.error" => "output-error",

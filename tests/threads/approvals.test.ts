@@ -72,6 +72,19 @@ describe.each(Object.keys(PLACES))("in %s", (place) => {
     expect([paid, chat.getState().messages.at(-1).status]).toEqual([[{ amount: 5 }], "complete"]);
   });
 
+  test("a sub-agent's call shows its correction, though a guardrail then blocks that", async () => {
+    const { tools } = payments();
+    const options = { tools, ...guarded(({ input }) => input.amount !== 13) };
+    const clerk = subagent({ agent: setUp(paying, options).agent, description: "Clerk" });
+    const turns = [turn.toolCall("clerk", { task: "Pay" }, { id: "lead" }), turn.text("Done.")];
+    const { chat } = await PLACES[place](setUp(turns, { tools: { clerk } }).agent);
+    await chat.sendMessage("Pay");
+    await answer(chat, { input: { amount: 13 } });
+    expect(chat.getState().subagents.lead.tools).toMatchObject([
+      { state: "output-denied", input: { amount: 13 } },
+    ]);
+  });
+
   test("`always` covers the tool that was shown, and not what it becomes", async () => {
     const { paid, tools } = payments();
     const turns = [...paying, ...paying, ...paying, ...paying];

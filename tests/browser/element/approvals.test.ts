@@ -41,6 +41,34 @@ test("a correction changes the fields that were edited, and no others", async ()
   });
 });
 
+test.each(["a call", "a call with an approver", "a sub-agent's call"])(
+  "the card of %s shows its input as corrected",
+  async (kind) => {
+    const page = await open();
+    await page.evaluate((kind) => {
+      const inputSchema = { type: "object", properties: { sum: { type: "integer" } } };
+      const asks = kind.includes("approver") ? { approver: "supervisor" } : { needsApproval: true };
+      let tools = { refund: { inputSchema, ...asks, execute: () => "Paid" } };
+      let call = turn.toolCall("refund", { sum: 100 });
+      if (kind.includes("sub-agent")) {
+        const agent = agentOn(mockModel([call, turn.text("Reported")]), { tools });
+        tools = { help: subagent({ agent, description: "" }) };
+        call = turn.toolCall("help", { task: "Pay" });
+      }
+      return mount([call, turn.text("Over"), turn.text("Over")], { agent: { tools } });
+    }, kind);
+    await say(page, "Refund");
+    const card = part(page, "tool").locator("summary").filter({ hasText: "refund" });
+    await shows(card, "sum: 100");
+    await page.waitForFunction(() => chat.getState().pending.length > 0);
+    await page.evaluate(() => {
+      const [{ id }] = chat.getState().pending;
+      return chat.addToolApprovalResponse({ id, approved: true, input: { sum: 40 } });
+    });
+    await shows(card, "sum: 40");
+  },
+);
+
 test("an invalid correction says why, and one that is put away is not sent", async () => {
   const { page, edit, field } = await askedToMail();
   await field(/^to/).fill("nobody");

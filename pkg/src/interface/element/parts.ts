@@ -31,7 +31,13 @@ export function companionsOf(part: MessagePart, state: ChatState): unknown[] {
     own(state.shell, part.toolCallId),
     own(state.subagents, part.toolCallId),
     outcomeOf(part, state),
+    correctionOf(part, state),
   ];
+}
+
+/** The input that the call's task runs with, if its approver has changed that. */
+function correctionOf({ toolCallId }: ToolPart, { tasks }: ChatState): unknown {
+  return tasks.find(({ id, corrected }) => corrected && id === toolCallId)?.input;
 }
 
 /** What has become of the task that the call began, or whose result it brings. */
@@ -58,8 +64,9 @@ function draw(
 ): unknown {
   if (isToolPart(part)) {
     const id = part.toolCallId;
+    const input = correctionOf(part, state);
     return toolCall(
-      part,
+      input === undefined ? part : ({ ...part, input } as ToolPart),
       own(state.shell, id),
       own(state.subagents, id),
       outcomeOf(part, state),
