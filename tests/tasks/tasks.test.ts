@@ -170,6 +170,18 @@ describe.each([
     expect([tasks.length, model.requests.length]).toEqual([count, 6]);
   });
 
+  test("the same background call is no repeat while its results differ", async () => {
+    let count = 0;
+    const model = mockModel(async ({ body }) => {
+      const begun = body.messages.filter(({ content }) => content?.includes("has begun")).length;
+      await poll(() => statusesOf(chat)).toEqual(Array(begun).fill("done"));
+      return begun < 7 ? turn.toolCall("job") : turn.text("Enough");
+    });
+    const chat = await home(agentOn(model, { tools: { job: background(() => ++count) } })).open();
+    await chat.sendMessage("Go");
+    expect([count, chat.getState().messages[1].status]).toEqual([7, "complete"]);
+  });
+
   test("a stuck model gets no turn for a result, and a background tool may poll", async () => {
     const model = mockModel(({ body }) =>
       body.messages.length > 1 && body.messages.some(({ content }) => content === "Well?")
@@ -553,6 +565,14 @@ describe("on a stored thread", () => {
     expect(chat.getState().pending).toHaveLength(1);
   });
 
+  test("`handler.pending` lists the calls of every user", async () => {
+    const { handler } = await refunding();
+    await handler.thread("other", "t").send("do refund");
+    const users = async () =>
+      (await handler.pending({ approver: "supervisor" })).map(({ userId }) => userId).sort();
+    await poll(users).toEqual(["other", "u"]);
+  });
+
   test("a denial reaches the model with its reason", async () => {
     const { chat, id, refunds, threadOf } = await refunding();
     await threadOf(chat).answer(id, { approved: false, reason: "Too old" }, { author: SUPERVISOR });
@@ -638,6 +658,14 @@ describe("where nothing can keep a task", () => {
     ];
     await agent.resume(messages, { replies }).result;
     expect(sent(model.requests.at(-1))).toMatch(/Rendered.*Refunded/);
+  });
+
+  test("a stateless handler waits for a background call", async () => {
+    const job = worker(2, () => "done", { background: true });
+    const { chat, requests } = await setUp((agent) => onServer(agent, {}), { job });
+    await chat.sendMessage("do job:owls");
+    expect(requests[1].body.messages.at(-1).content).toBe("Found owls");
+    expect(chat.getState().tasks).toEqual([]);
   });
 
   test("a stateless handler asks again until the approver's role answers", async () => {
