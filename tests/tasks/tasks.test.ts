@@ -156,7 +156,7 @@ describe.each([
   test.each([
     ["background", background(() => "42"), 3],
     ["approver", simpleTool(() => "42", { approver: "supervisor" }), 3],
-    ["deferred", deferring(), 9],
+    ["deferred", deferring(), 6],
   ])("a model that keeps making the same %s call is stopped", async (_, job, count) => {
     const model = mockModel(() => turn.toolCall("job"));
     const chat = await home(agentOn(model, { tools: { job } })).open();
@@ -167,7 +167,19 @@ describe.each([
       undefined,
       "repeating",
     ]);
-    expect([tasks.length, model.requests.length]).toEqual([count, 9]);
+    expect([tasks.length, model.requests.length]).toEqual([count, 6]);
+  });
+
+  test("the same background call is no repeat while its results differ", async () => {
+    let count = 0;
+    const model = mockModel(async ({ body }) => {
+      const begun = body.messages.filter(({ content }) => content?.includes("has begun")).length;
+      await poll(() => statusesOf(chat)).toEqual(Array(begun).fill("done"));
+      return begun < 7 ? turn.toolCall("job") : turn.text("Enough");
+    });
+    const chat = await home(agentOn(model, { tools: { job: background(() => ++count) } })).open();
+    await chat.sendMessage("Go");
+    expect([count, chat.getState().messages[1].status]).toEqual([7, "complete"]);
   });
 
   test("a stuck model gets no turn for a result, and a background tool may poll", async () => {
@@ -182,7 +194,7 @@ describe.each([
     await give(chat, chat.getState().tasks[0].id, { output: "late" });
     await poll(() => statusesOf(chat)[0]).toBe("done");
     await chat.settled();
-    expect(model.requests).toHaveLength(9);
+    expect(model.requests).toHaveLength(6);
     await chat.sendMessage("Well?");
     expect(resultsIn(model.requests.at(-1))).toHaveLength(1);
 
@@ -553,6 +565,14 @@ describe("on a stored thread", () => {
     expect(chat.getState().pending).toHaveLength(1);
   });
 
+  test("`handler.pending` lists the calls of every user", async () => {
+    const { handler } = await refunding();
+    await handler.thread("other", "t").send("do refund");
+    const users = async () =>
+      (await handler.pending({ approver: "supervisor" })).map(({ userId }) => userId).sort();
+    await poll(users).toEqual(["other", "u"]);
+  });
+
   test("a denial reaches the model with its reason", async () => {
     const { chat, id, refunds, threadOf } = await refunding();
     await threadOf(chat).answer(id, { approved: false, reason: "Too old" }, { author: SUPERVISOR });
@@ -638,6 +658,14 @@ describe("where nothing can keep a task", () => {
     ];
     await agent.resume(messages, { replies }).result;
     expect(sent(model.requests.at(-1))).toMatch(/Rendered.*Refunded/);
+  });
+
+  test("a stateless handler waits for a background call", async () => {
+    const job = worker(2, () => "done", { background: true });
+    const { chat, requests } = await setUp((agent) => onServer(agent, {}), { job });
+    await chat.sendMessage("do job:owls");
+    expect(requests[1].body.messages.at(-1).content).toBe("Found owls");
+    expect(chat.getState().tasks).toEqual([]);
   });
 
   test("a stateless handler asks again until the approver's role answers", async () => {

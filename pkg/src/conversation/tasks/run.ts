@@ -1,5 +1,6 @@
 // One runner's hold on one task: from its claim until it ends, pauses or is lost.
 
+import type { Failure } from "../../../generated/types.js";
 import { messageOf, MillraceError } from "../../shim/error.js";
 import {
   allToolParts,
@@ -12,28 +13,25 @@ import { randomId } from "../../shim/random.js";
 import { startRun } from "../../shim/run/agent.js";
 import { callStateOf, isOpen } from "../../shim/run/call-state.js";
 import { addUsage } from "../../shim/run/derive.js";
-import type { CallIds, TaskRecord } from "../../shim/run/task.js";
+import type { TaskKeeper, TaskRecord } from "../../shim/run/task.js";
 import type { ActiveRun } from "../../shim/run/active-run.js";
-import { isSpent, usageAround } from "../../shim/tasks/budget.js";
 import { hasRoom, type Runner, type TaskOperation } from "./apply.js";
 import type { TaskAccount, TaskHost } from "./host.js";
+import { nextRest } from "./rests.js";
 
 /** How often progress is saved, and a cancellation looked for. */
 const TICK_MS = 1_000;
 const RETRY_MS = 500;
-/** An agent that cannot be started is tried again after this long, and then twice as long each time. */
-const FIRST_REST_MS = 1_000;
-/** These add up to three days. */
-const MAX_RESTS = 18;
 
 export class TaskRun {
   readonly #runnerId = randomId();
   readonly #controller = new AbortController();
   #phase: "locking" | "claiming" | "running" = "locking";
   #isLeaving = false;
+  /** Set if it leaves to wait for its provider. */
+  #rest: TaskRecord["rest"];
   #activeRun: ActiveRun | undefined;
   #account: TaskAccount | undefined;
-  #maxCost: number | undefined;
   /** The call as it was last given to the store, and when. */
   #saved: Message | undefined;
   #savedAt = 0;
@@ -41,7 +39,7 @@ export class TaskRun {
   constructor(
     private readonly id: string,
     private readonly host: TaskHost,
-    private readonly ids: CallIds,
+    private readonly keeper: TaskKeeper,
   ) {}
 
   get #task(): TaskRecord | undefined {
@@ -69,7 +67,8 @@ export class TaskRun {
       await this.#recoverUsage(this.#task as TaskRecord);
       if (!signal.aborted) await this.#carryOut(this.#task as TaskRecord);
       clearInterval(timer);
-      if (this.#isLeaving) await host.apply({ op: "release", id: this.id, runner: this.#runner });
+      if (this.#isLeaving)
+        await host.apply({ op: "release", id: this.id, runner: this.#runner, rest: this.#rest });
       await this.#account?.close();
     } catch (error) {
       host.onError(error);
@@ -88,8 +87,6 @@ export class TaskRun {
       (task.status === "running" || (task.status === "queued" && hasRoom(this.host.tasks(), task)));
     const isLost = this.#phase === "running" && task?.runner?.id !== this.#runnerId;
     if (isLost || (this.#phase === "locking" && !isWanted)) this.abort();
-    else if (task && isSpent(this.#maxCost, usageAround(task, this.host.tasks())))
-      this.#activeRun?.control?.overBudget?.();
   }
 
   /** Stops, and stores nothing more. The next runner goes on from the last checkpoint. */
@@ -148,7 +145,6 @@ export class TaskRun {
     const { port, path, request, isCounted } = await this.host.prepare(task);
     const { signal } = this.#controller;
     if (signal.aborted) return undefined;
-    this.#maxCost = port.maxCost;
     // The agent's listener hears of turns, and this is none.
     const activeRun = (this.#activeRun = startRun(
       { ...port, onEvent: undefined },
@@ -159,10 +155,11 @@ export class TaskRun {
         mode: task.mode,
         signal,
         canReset: true,
-        earlierUsage: usageAround(task, this.host.tasks()),
+        earlierUsage: notesOf(task.call).usage,
+        ownTask: { id: this.id, keeper: this.keeper, waitOut: (outage) => this.#waitOut(outage) },
         ledger: isCounted ? this.#account : undefined,
         checkpoint: () => this.#checkpoint(),
-        lineage: { depth: 0, grants: [], ...request.lineage, ...this.ids, isTask: true },
+        lineage: { depth: 0, grants: [], ...request.lineage, ...this.keeper.ids, isTask: true },
       },
     ));
     Object.assign(activeRun, { runId: task.run?.id });
@@ -190,19 +187,23 @@ export class TaskRun {
     return { op: "giveUp", id, runner: this.#runner, errorText };
   }
 
-  #afterFailure({ id, rest }: TaskRecord, error: unknown): TaskOperation {
-    const count = (rest?.count ?? 0) + 1;
+  #afterFailure(task: TaskRecord, error: unknown): TaskOperation {
+    const { id } = task;
     const runner = this.#runner;
-    if (count > MAX_RESTS) {
-      return {
-        op: "giveUp",
-        id,
-        runner,
-        errorText: `The task could not be started: ${messageOf(error)}`,
-      };
-    }
-    const until = this.host.now() + FIRST_REST_MS * 2 ** (count - 1);
-    return { op: "release", id, runner, rest: { count, until } };
+    const rest = nextRest(task, this.host.now(), "start");
+    if (rest) return { op: "release", id, runner, rest };
+    const errorText = `The task could not be started: ${messageOf(error)}`;
+    return { op: "giveUp", id, runner, errorText };
+  }
+
+  #waitOut(outage: Failure): void {
+    const task = this.#task;
+    if (!task || this.#controller.signal.aborted) return;
+    this.#rest = nextRest(task, this.host.now(), "outage");
+    if (!this.#rest) return;
+    this.#isLeaving = true;
+    this.abort();
+    this.host.onOutage?.(outage);
   }
 
   async #checkpoint(): Promise<boolean> {
