@@ -3,6 +3,9 @@
 //! JavaScript owns the messages and changes them through patches, so fields that are not listed
 //! here are never lost.
 
+#[cfg(feature = "agent")]
+use std::cell::OnceCell;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -51,6 +54,20 @@ pub struct StoredPart {
     pub call_provider_metadata: Option<Json>,
     approval: Option<Json>,
     tool_metadata: Option<Json>,
+    #[cfg(feature = "agent")]
+    #[serde(skip)]
+    parsed: OnceCell<Box<ParsedPart>>,
+}
+
+/// What every request reads of a part's JSON.
+#[cfg(feature = "agent")]
+#[derive(Debug)]
+pub struct ParsedPart {
+    /// The provider's, by dialect. For a call, that of the call.
+    pub metadata: Value,
+    pub notes: Value,
+    /// Null unless it is a string.
+    pub output: Value,
 }
 
 impl StoredMessage {
@@ -85,6 +102,23 @@ impl StoredPart {
     /// `toolMetadata.millrace`, or null.
     pub fn notes(&self) -> Value {
         notes_in(&self.tool_metadata)
+    }
+
+    /// It is parsed once, since a part outlasts many requests.
+    #[cfg(feature = "agent")]
+    pub fn parsed(&self) -> &ParsedPart {
+        self.parsed.get_or_init(|| {
+            let metadata = match self.tool_name() {
+                Some(_) => &self.call_provider_metadata,
+                None => &self.provider_metadata,
+            };
+            let text = self.output.as_ref().filter(|json| json.text().starts_with('"'));
+            Box::new(ParsedPart {
+                metadata: metadata.as_ref().map(Json::to_value).unwrap_or_default(),
+                notes: self.notes(),
+                output: text.map(Json::to_value).unwrap_or_default(),
+            })
+        })
     }
 
     pub fn approval(&self) -> Value {

@@ -10,4 +10,5 @@ mod dialects {
     mod options;
     mod replies;
     mod round_trips;
+    mod written;
 }

@@ -39,9 +39,9 @@ proptest! {
     #[test]
     fn writes_and_reads_what_serde_json_does(value in any_value()) {
         prop_assert_eq!(json::stringify(&value), value.to_string());
-        let mut pieces = json::Pieces::new(value.clone());
-        let taken = std::iter::repeat_with(|| pieces.take(3)).take_while(|piece| !piece.is_empty());
-        prop_assert_eq!(taken.collect::<String>(), value.to_string());
+        let mut list = String::from("[1,");
+        json::append(&value, &mut list);
+        prop_assert_eq!(list, format!("[1,{value}"));
         for text in [value.to_string(), format!("{value:#}")] {
             prop_assert_eq!(&json::parse(&text).unwrap(), &value);
             prop_assert_eq!(&json::parse_as::<Value>(&text).unwrap(), &value);

@@ -23,7 +23,7 @@ fn reading(listening: &str) -> AgentRun {
         json!([{ "id": "u", "role": "user", "parts": [{ "type": "text", "text": "Hi" }] }]);
     let prepared = json!({ "prepared": { "settings": settings, "messages": messages } });
     assert_eq!(list(run.handle(&prepared.to_string()))[0]["url"], "/v1/chat/completions");
-    assert!(run.take_body().contains(r#""content":"Hi""#));
+    assert!(run.take_body(false).contains(r#""content":"Hi""#));
     run
 }
 

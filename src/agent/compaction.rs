@@ -213,7 +213,7 @@ fn prune(entry: &mut Entry<'_>) {
         if let UserItem::Result { text, files, .. } = item {
             files.clear();
             if text.len() > PRUNED.len() {
-                PRUNED.clone_into(text);
+                *text = PRUNED.into();
             }
         }
     }
@@ -276,7 +276,7 @@ fn for_each_item(entries: &[Entry<'_>], visit: &mut dyn FnMut(&str, &str, usize)
             Turn::Assistant(items) => items.iter().for_each(|item| match item {
                 AssistantItem::Text { text, .. } => visit("Assistant", text, 0),
                 AssistantItem::Call { name, input, .. } => {
-                    visit("Tool call", &format!("{name} {}", json::stringify(input)), 0);
+                    visit("Tool call", &format!("{name} {}", input.text()), 0);
                 }
                 _ => {}
             }),

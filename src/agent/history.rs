@@ -3,6 +3,7 @@
 
 use std::mem;
 
+use crate::dialect::Written;
 use crate::stored::{StoredMessage, StoredPart};
 
 #[derive(Default)]
@@ -10,6 +11,9 @@ pub struct History {
     messages: Vec<StoredMessage>,
     /// Just past the message that was given last.
     end: usize,
+    written: Written,
+    /// Whether the next request uses and keeps `written`. That pays only if another follows it.
+    pub keeps_written: bool,
 }
 
 impl History {
@@ -36,9 +40,10 @@ impl History {
         }
     }
 
-    /// The messages of the request, which end with the one that was given last.
-    pub(super) fn finish(&mut self) -> &[StoredMessage] {
+    /// The messages of the request, which end with the one that was given last, and what earlier
+    /// requests wrote.
+    pub(super) fn finish(&mut self) -> (&[StoredMessage], Option<&mut Written>) {
         self.messages.truncate(mem::take(&mut self.end));
-        &self.messages
+        (&self.messages, self.keeps_written.then_some(&mut self.written))
     }
 }

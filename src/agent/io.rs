@@ -1,11 +1,10 @@
 //! What goes into a run and what comes out.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_with::skip_serializing_none;
 
 use crate::cost::Cost;
-use crate::dialect::{NoticeCode, Repairs, Settings};
+use crate::dialect::{Body, NoticeCode, Repairs, Settings};
 use crate::error::Failure;
 use crate::event::{Event, Pending, RunStatus, ShellStream, Step};
 use crate::json::Json;
@@ -161,7 +160,7 @@ pub enum Effect {
         /// Crosses by itself, to be spared a second round of escaping, and is written out only then.
         #[serde(skip)]
         #[cfg_attr(feature = "typescript", ts(skip))]
-        body: Value,
+        body: Body,
     },
     /// Tell the developer, once in a run, of a setting that was left out or changed. One with a
     /// code is for the person too.

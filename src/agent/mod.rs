@@ -198,7 +198,7 @@ impl Run {
             (Input::Prepared(mut prepared), Phase::Preparing) => {
                 let mut history = mem::take(&mut self.history);
                 history.put(mem::take(&mut prepared.messages));
-                self.send(*prepared, history.finish());
+                self.send(*prepared, &mut history);
                 self.history = history;
             }
             (Input::Summarized { text, usage, error_text }, Phase::Summarizing(plan)) => {
@@ -468,6 +468,7 @@ impl Run {
 
 impl Verdict {
     /// Emits what the guardrails did, and returns whether one of them blocked.
+    #[inline(never)]
     fn announce(&self, kind: GuardrailKind, tool_call_id: Option<&Id>, out: &mut Outbox) -> bool {
         for rewrite in &self.rewrites {
             out.emit(Event::GuardrailRewrote {

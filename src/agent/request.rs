@@ -14,12 +14,11 @@ use super::retry::Recovery;
 use super::review::Next;
 use super::room::CUT_NOTICE;
 use super::terms::Setting;
-use super::{Effect, Listening, Phase, Prepared, Run};
+use super::{Effect, History, Listening, Phase, Prepared, Run};
 use crate::dialect::{Notice, NoticeCode, Prompt, Request};
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
 use crate::message::{FinishReason, Id};
-use crate::stored::StoredMessage;
 
 /// Some servers leave the connection open after their end marker.
 const LINGER_MS: u32 = 500;
@@ -44,8 +43,9 @@ impl Run {
         });
     }
 
-    pub(super) fn send(&mut self, prepared: Prepared, messages: &[StoredMessage]) {
+    pub(super) fn send(&mut self, prepared: Prepared, history: &mut History) {
         let Prepared { mut settings, files, can_refresh_token, mode, .. } = prepared;
+        let (messages, written) = history.finish();
         self.step.model = Some(settings.model.clone());
         (self.step.mode, self.step.can_refresh_token) = (mode, can_refresh_token);
 
@@ -96,7 +96,7 @@ impl Run {
         self.structured.extend_prompt(&mut prompt);
         self.text_calls.extend_prompt(&mut prompt);
 
-        let request = settings.dialect().request(&mut settings, &mut prompt);
+        let request = settings.dialect().request(&mut settings, &mut prompt, written);
         match files {
             Some(offered) => self.files.note_sent(&request.body, &offered),
             None => self.files.forget(),
@@ -160,6 +160,7 @@ impl Run {
         self.prepare(false, false);
     }
 
+    #[inline(never)]
     fn compact(&mut self, mut plan: Plan) {
         self.step.has_compacted = true;
         self.meter.has_helpers = true;

@@ -3,6 +3,7 @@
 //! The functions that are never inlined are in the wasm part `compaction`. The shim loads it for an
 //! agent that compacts, and for a `Prepare` that says `reads_results`.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use crate::dialect::{Entry, Prompt, Turn, UserItem};
@@ -78,11 +79,7 @@ impl Room {
 
     /// `known` is the room that a known window leaves. Returns whether anything was cut.
     pub fn fit(&mut self, prompt: &mut Prompt<'_>, known: Option<usize>) -> bool {
-        let is_result = |item: &UserItem<'_>| matches!(item, UserItem::Result { .. });
-        self.has_results = prompt.entries.iter().any(|entry| match &entry.turn {
-            Turn::User(items) => items.iter().any(is_result),
-            Turn::Assistant(_) => false,
-        });
+        self.has_results = prompt.has_results();
         self.allowed = self.learnt.into_iter().chain(known).min();
         self.allowed.is_some_and(|bytes| cut_results(prompt, bytes))
     }
@@ -102,7 +99,7 @@ fn cut_results(prompt: &mut Prompt<'_>, bytes: usize) -> bool {
     for (entries, cap) in [(old, old_cap), (new, new_cap)] {
         for_each_result(entries, &mut |text| {
             if text.len() > cap {
-                limits::cut(text, cap);
+                limits::cut(text.to_mut(), cap);
                 has_cut = true;
                 // Thinking that followed this result is bound to the length that it had then.
                 write!(prompt.compaction, " {cap}").ok();
@@ -132,7 +129,7 @@ fn lengths_in(entries: &mut [Entry<'_>]) -> Vec<usize> {
     lengths
 }
 
-fn for_each_result(entries: &mut [Entry<'_>], visit: &mut dyn FnMut(&mut String)) {
+fn for_each_result(entries: &mut [Entry<'_>], visit: &mut dyn FnMut(&mut Cow<'_, str>)) {
     for entry in entries {
         let Turn::User(items) = &mut entry.turn else { continue };
         for item in items {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::draft::Flow;
 use super::review::Next;
 use super::{Effect, OutputMode, Phase, Run};
-use crate::dialect::{AssistantItem, Entry, Prompt, Settings, Turn, UserItem};
+use crate::dialect::{AssistantItem, Entry, NO_MEMO, Prompt, Settings, Turn, UserItem};
 use crate::error::{ErrorCode, Failure};
 use crate::event::{Event, RunStatus};
 use crate::json::{Json, first_inexact};
@@ -31,6 +31,13 @@ impl Structured {
     }
 
     pub fn extend_prompt(&self, prompt: &mut Prompt<'_>) {
+        if self.is_synthesis || self.miss.is_some() {
+            self.add_requests(prompt);
+        }
+    }
+
+    #[inline(never)]
+    fn add_requests(&self, prompt: &mut Prompt<'_>) {
         let mut add = |turn| prompt.entries.push(Entry { message_id: "", part: 0, turn });
         let user = |text: String| Turn::User(vec![UserItem::Text(text.into())]);
         if self.is_synthesis {
@@ -39,7 +46,7 @@ impl Structured {
         if let Some((attempt, problem)) = &self.miss {
             if !attempt.trim_ascii().is_empty() {
                 let text = attempt.clone().into();
-                add(Turn::Assistant(vec![AssistantItem::Text { text, memo: Value::Null }]));
+                add(Turn::Assistant(vec![AssistantItem::Text { text, memo: NO_MEMO }]));
             }
             add(user(format!(
                 "That does not fit the schema: {problem}\nReply with corrected JSON only."
@@ -123,6 +130,7 @@ impl Run {
     }
 
     /// The app has said whether an answer that missed the schema needs a synthesis turn.
+    #[inline(never)]
     pub(super) fn finalize(&mut self, is_wanted: bool) {
         if is_wanted {
             return self.decided(Next::Synthesis);
@@ -138,6 +146,7 @@ impl Run {
         self.begin_step();
     }
 
+    #[inline(never)]
     pub(super) fn deliver(&mut self, output: Json) {
         if self.is_prose_turn() {
             self.out.emit(Event::StructuredReuse {

@@ -6,7 +6,8 @@ use super::draft::Draft;
 use super::review::Next;
 use super::{Effect, Run};
 use crate::dialect::{
-    AssistantItem, Entry, NoticeCode, Prompt, Settings, ToolChoice, ToolSpec, Turn, UserItem,
+    AssistantItem, Entry, NO_MEMO, NoticeCode, Prompt, Settings, ToolChoice, ToolSpec, Turn,
+    UserItem,
 };
 use crate::error::{ErrorCode, Failure};
 use crate::json::{self, ValueExt};
@@ -44,7 +45,7 @@ pub struct TextCalls {
 impl TextCalls {
     pub fn extend_prompt(&self, prompt: &mut Prompt<'_>) {
         let Some(missed) = &self.missed else { return };
-        let said = AssistantItem::Text { text: missed.clone().into(), memo: Value::Null };
+        let said = AssistantItem::Text { text: missed.clone().into(), memo: NO_MEMO };
         for turn in [Turn::Assistant(vec![said]), Turn::User(vec![UserItem::Text(REQUEST.into())])]
         {
             prompt.entries.push(Entry { message_id: "", part: 0, turn });

@@ -151,7 +151,8 @@ impl Fitter<'_> {
         let would_lose_calls = settings.dialect() == Dialect::AiSdk
             && settings.api() == Dialect::Bedrock
             && (settings.tools.is_empty() || settings.tool_choice() == Some(ToolChoice::None));
-        if takes_none || would_lose_calls {
+        // The code for this is in a wasm part that only a history with calls is sure to have.
+        if (takes_none || would_lose_calls) && prompt.has_results() {
             prompt.tell_calls_as_text();
         }
     }

@@ -6,11 +6,13 @@ use std::mem;
 use serde_json::Value;
 
 use super::names::Names;
-use super::{AssistantItem, Entry, File, Prompt, Settings, Turn, UserItem};
+use super::{
+    AssistantItem, CallInput, Entry, File, Memo, NO_MEMO, Prompt, Settings, Turn, UserItem,
+};
 use crate::call_state::CallState;
 use crate::json::{Json, ValueExt};
 use crate::limits::cut;
-use crate::stored::{StoredMessage, StoredPart};
+use crate::stored::{ParsedPart, StoredMessage, StoredPart};
 
 impl<'a> Prompt<'a> {
     /// `open_message` is the id of the message that the run is writing. If that one ends mid-step,
@@ -108,7 +110,7 @@ impl<'a> Reader<'a, '_> {
         let start = mem::replace(&mut self.step_start, next_start);
         let mut said = mem::take(&mut self.said);
         said.retain(|item| {
-            !matches!(item, AssistantItem::Text { text, memo: Value::Null } if is_blank(text))
+            !matches!(item, AssistantItem::Text { text, memo } if memo.is_null() && is_blank(text))
         });
         if said.iter().any(|item| !matches!(item, AssistantItem::Reasoning { .. })) {
             self.add_turn(start, Turn::Assistant(said));
@@ -122,14 +124,14 @@ impl<'a> Reader<'a, '_> {
             return self.read_call(part, name);
         }
         let text = part.text.as_deref().unwrap_or_default();
-        let memo = self.memo(&part.provider_metadata);
+        let memo = if part.provider_metadata.is_some() { self.memo(part) } else { NO_MEMO };
         let item = match part.kind.as_str() {
             "text" => {
                 // Citations cut one sentence into several parts.
-                if let (
-                    Some(AssistantItem::Text { text: before, memo: Value::Null }),
-                    Value::Null,
-                ) = (self.said.last_mut(), &memo)
+                if let Some(AssistantItem::Text { text: before, memo: earlier }) =
+                    self.said.last_mut()
+                    && earlier.is_null()
+                    && memo.is_null()
                 {
                     return before.to_mut().push_str(text);
                 }
@@ -144,7 +146,7 @@ impl<'a> Reader<'a, '_> {
                     return;
                 }
                 let text = crate::json::stringify(&data["value"]).into();
-                AssistantItem::Text { text, memo: Value::Null }
+                AssistantItem::Text { text, memo: NO_MEMO }
             }
             _ => return,
         };
@@ -152,11 +154,10 @@ impl<'a> Reader<'a, '_> {
     }
 
     #[inline(never)]
-    fn read_call(&mut self, part: &'a StoredPart, name: &str) {
-        let memo = self.memo(&part.call_provider_metadata);
-        let input = Some(value_of(&part.input))
-            .filter(|input| input.is_object() && part.state() != "input-streaming")
-            .unwrap_or_else(|| object! {});
+    fn read_call(&mut self, part: &'a StoredPart, name: &'a str) {
+        let memo = self.memo(part);
+        let input = part.input.as_ref().filter(|_| part.state() != "input-streaming");
+        let input = CallInput::new(input.map_or("", Json::text));
         if part.provider_executed == Some(true) {
             if !memo.is_null() {
                 self.said.push(AssistantItem::ProviderCall { input, memo });
@@ -164,13 +165,15 @@ impl<'a> Reader<'a, '_> {
             return;
         }
         let id = self.names.call_id(part.tool_call_id.as_deref().unwrap_or_default());
-        let name = Cow::from(self.names.tool_name(name));
-        let notes = part.notes();
-        let (mut text, files, is_error) = outcome(part, &notes);
-        cut(&mut text, self.max_tool_text_bytes);
-        if notes["corrected"] == true {
-            let input = crate::json::stringify(&input);
-            text = format!("[The user changed the input that you wrote, to {input}]\n{text}");
+        let name = self.names.tool_name(name);
+        let (mut text, files, is_error) = outcome(part);
+        if text.len() > self.max_tool_text_bytes {
+            cut(text.to_mut(), self.max_tool_text_bytes);
+        }
+        if part.parsed().notes["corrected"] == true {
+            let input = input.to_json();
+            text =
+                format!("[The user changed the input that you wrote, to {input}]\n{text}").into();
         }
         self.said.push(AssistantItem::Call {
             id: id.clone(),
@@ -181,32 +184,28 @@ impl<'a> Reader<'a, '_> {
         self.results.push(UserItem::Result { id, name, text, files, is_error, memo });
     }
 
-    fn memo(&self, metadata: &Option<Json>) -> Value {
-        let mut metadata = value_of(metadata);
-        let memo = metadata.get_mut(self.settings.dialect().namespace());
-        memo.filter(|memo| memo["model"] == self.settings.model)
-            .map(Value::take)
-            .unwrap_or_default()
+    fn memo(&self, part: &'a StoredPart) -> Memo<'a> {
+        let memo = &part.parsed().metadata[self.settings.dialect().namespace()];
+        if memo["model"] == self.settings.model { Cow::Borrowed(memo) } else { NO_MEMO }
     }
 }
 
 /// The text and files that answer a call, and whether they report an error.
-fn outcome(part: &StoredPart, notes: &Value) -> (String, Vec<File<'static>>, bool) {
+fn outcome(part: &StoredPart) -> (Cow<'_, str>, Vec<File<'static>>, bool) {
+    let ParsedPart { notes, output, .. } = part.parsed();
     let error = match part.state() {
         "output-available" if part.preliminary != Some(true) => {
             let shown = &notes["modelOutput"];
             if shown.is_object() {
                 let files = shown["files"].items().iter().map(file_from_json).collect();
-                return (shown["text"].text().to_owned(), files, false);
+                return (shown["text"].text().into(), files, false);
             }
             let json = part.output.as_ref().map_or("null", Json::text);
-            let text =
-                if json.starts_with('"') { value_of(&part.output).to_text() } else { json.into() };
-            return (text, Vec::new(), false);
+            return (output.as_str().unwrap_or(json).into(), Vec::new(), false);
         }
         "output-error" => {
             let text = part.error_text.as_deref().filter(|text| !is_blank(text));
-            text.unwrap_or("The tool failed.").to_owned()
+            text.unwrap_or("The tool failed.").into()
         }
         "output-denied" => {
             let denial = match notes["blocked"] == true {
@@ -214,14 +213,14 @@ fn outcome(part: &StoredPart, notes: &Value) -> (String, Vec<File<'static>>, boo
                 false => "The user declined this call.",
             };
             match part.approval()["reason"].filled() {
-                Some(reason) => format!("{denial} Reason: {reason}"),
-                None => denial.to_owned(),
+                Some(reason) => format!("{denial} Reason: {reason}").into(),
+                None => denial.into(),
             }
         }
         _ if matches!(CallState::of(part, None), CallState::Running | CallState::Paused) => {
-            "The call was interrupted, and its outcome is unknown.".to_owned()
+            "The call was interrupted, and its outcome is unknown.".into()
         }
-        _ => "The call was not run.".to_owned(),
+        _ => "The call was not run.".into(),
     };
     (error, Vec::new(), true)
 }

@@ -7,6 +7,7 @@
 mod ai_sdk;
 mod anthropic;
 mod bedrock;
+mod body;
 mod chunk;
 mod endpoint;
 mod files;
@@ -27,22 +28,26 @@ mod schema;
 mod settings;
 mod transcript;
 mod words;
+mod written;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use body::Body;
 pub use chunk::{Chunk, Citation, Extent, Slot, SlotKind};
 pub use files::Access;
 pub use fit::{Notice, NoticeCode};
 pub use models::{JsonMode, ReasoningFormat, ReasoningHistory};
-pub use prompt::{AssistantItem, Entry, File, Prompt, Turn, UserItem};
+pub use prompt::{AssistantItem, CallInput, Entry, File, Memo, NO_MEMO, Prompt, Turn, UserItem};
 pub use repair::Sent;
 pub use repair_set::Repairs;
 pub use replay::PREFIX_FIELD;
 pub use settings::*;
 pub use words::has_word;
+pub use written::Written;
 
 use crate::json;
+use written::Lister;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -64,7 +69,7 @@ pub struct Request {
     pub headers: Vec<(&'static str, &'static str)>,
     /// The header in which the host wants the token, if not as a bearer.
     pub token_header: Option<&'static str>,
-    pub body: Value,
+    pub body: Body,
     /// One for each setting that was left out or changed.
     pub notices: Vec<Notice>,
     pub sent: Sent,
@@ -115,21 +120,45 @@ impl Dialect {
         self == Self::Bedrock
     }
 
-    /// `settings` and `prompt` are left as they were sent, fitted to the model.
-    pub fn request(self, settings: &mut Settings, prompt: &mut Prompt<'_>) -> Request {
+    /// The field of a body that holds the messages.
+    fn messages_field(self) -> &'static str {
+        match self {
+            Self::OpenaiChat | Self::Anthropic | Self::Bedrock => "messages",
+            Self::OpenaiResponses => "input",
+            Self::Gemini => "contents",
+            Self::AiSdk => "prompt",
+        }
+    }
+
+    /// `settings` and `prompt` are left as they were sent, fitted to the model. `kept` saves work
+    /// from one request to the next, and never changes what is sent.
+    pub fn request(
+        self,
+        settings: &mut Settings,
+        prompt: &mut Prompt<'_>,
+        kept: Option<&mut Written>,
+    ) -> Request {
         let notices = fit::fit(settings, prompt);
+        let has_thinking = replay::has_thinking(prompt);
+        let mut lister = Lister::new(self, kept);
         let mut body = match self {
-            Self::OpenaiChat => openai_chat::body(settings, prompt),
-            Self::OpenaiResponses => openai_responses::body(settings, prompt),
-            Self::Anthropic => anthropic::body(settings, prompt),
-            Self::Gemini => gemini::body(settings, prompt),
-            Self::Bedrock => bedrock::body(settings, prompt),
-            Self::AiSdk => ai_sdk::body(settings, prompt),
+            Self::OpenaiChat => openai_chat::body(settings, prompt, &mut lister),
+            Self::OpenaiResponses => openai_responses::body(settings, prompt, &mut lister),
+            Self::Anthropic => anthropic::body(settings, prompt, &mut lister),
+            Self::Gemini => gemini::body(settings, prompt, &mut lister),
+            Self::Bedrock => bedrock::body(settings, prompt, &mut lister),
+            Self::AiSdk => ai_sdk::body(settings, prompt, &mut lister),
         };
-        let sent = Sent::new(settings, prompt, &body);
+        let sent = Sent::new(settings, has_thinking, &body);
+        let field = self.messages_field();
         if settings.extra_body.is_object() {
             json::merge(&mut body, &settings.extra_body);
+            // The list is now the app's, and any null in it is only a null.
+            if settings.extra_body[field].is_array() {
+                lister.written = Vec::new();
+            }
         }
+        let body = Body::new(body, field, lister.written);
         let url = endpoint::url(self, settings);
         let headers = endpoint::headers(self, settings);
         let token_header = endpoint::token_header(self, settings);

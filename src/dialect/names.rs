@@ -60,9 +60,9 @@ impl Names {
         id
     }
 
-    pub fn tool_name(&mut self, name: &str) -> String {
+    pub fn tool_name<'a>(&mut self, name: &'a str) -> Cow<'a, str> {
         if let Some(known) = self.renamed[name].as_str() {
-            return known.to_owned();
+            return if known == name { name.into() } else { known.to_owned().into() };
         }
         let mut stem = String::new();
         if !name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
@@ -76,7 +76,7 @@ impl Names {
             fitted = format!("{stem:.53}_{}", self.serial);
         }
         self.renamed.put(name, fitted.as_str().into());
-        fitted
+        fitted.into()
     }
 }
 

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use crate::json;
+
 /// By their media types, Bedrock's names for the documents that it takes.
 const DOCUMENT_FORMATS: &[(&str, &str)] = &[
     ("application/pdf", "pdf"),
@@ -59,44 +61,78 @@ pub enum UserItem<'a> {
     Result {
         id: Cow<'a, str>,
         name: Cow<'a, str>,
-        text: String,
+        text: Cow<'a, str>,
         /// Images and other files that the tool shows to the model.
         files: Vec<File<'a>>,
         is_error: bool,
         /// The memo of its call.
-        memo: Value,
+        memo: Memo<'a>,
     },
 }
 
-/// `memo` is what the decoder stored with the part. It is null unless this very model made it.
 #[derive(Debug)]
 pub enum AssistantItem<'a> {
     Text {
         text: Cow<'a, str>,
-        memo: Value,
+        memo: Memo<'a>,
     },
     Reasoning {
         text: &'a str,
-        memo: Value,
+        memo: Memo<'a>,
     },
     Call {
         id: Cow<'a, str>,
         name: Cow<'a, str>,
-        input: Value,
-        memo: Value,
+        input: CallInput<'a>,
+        memo: Memo<'a>,
     },
     /// A call that the provider ran.
     ProviderCall {
-        input: Value,
-        memo: Value,
+        input: CallInput<'a>,
+        memo: Memo<'a>,
     },
     File {
         file: File<'a>,
-        memo: Value,
+        memo: Memo<'a>,
     },
     Opaque {
-        memo: Value,
+        memo: Memo<'a>,
     },
+}
+
+/// What the decoder stored with a part. It is null unless this very model made it.
+pub type Memo<'a> = Cow<'a, Value>;
+
+pub const NO_MEMO: Memo<'_> = Cow::Borrowed(&Value::Null);
+
+/// Takes a field out of a memo, and says whether it was there.
+pub(super) fn remove_field(memo: &mut Memo<'_>, field: &str) -> bool {
+    memo.get(field).is_some()
+        && memo.to_mut().as_object_mut().and_then(|fields| fields.shift_remove(field)).is_some()
+}
+
+/// The JSON of an object. It is parsed only for a call that no earlier request has written.
+#[derive(Debug, Clone, Copy)]
+pub struct CallInput<'a>(&'a str);
+
+impl<'a> CallInput<'a> {
+    /// Providers take only an object, so anything else becomes an empty one.
+    pub(super) fn new(json: &'a str) -> Self {
+        Self(if json.starts_with('{') { json } else { "{}" })
+    }
+
+    pub fn text(self) -> &'a str {
+        self.0
+    }
+
+    pub(super) fn to_value(self) -> Value {
+        json::parse_input(self.0).unwrap_or_else(|| object! {})
+    }
+
+    /// As the core spells it, whoever stored it.
+    pub(super) fn to_json(self) -> String {
+        json::stringify(&self.to_value())
+    }
 }
 
 #[derive(Debug)]

@@ -186,6 +186,8 @@ pub fn reported_cost(usage: &Value) -> Option<Cost> {
 }
 
 /// For providers whose input count leaves out what the cache read and wrote.
+// Inlined, so that it is in the parts of its dialects and not in the primary module.
+#[inline(always)]
 pub fn with_cached_input(usage: Usage) -> Usage {
     let cached = sum(usage.cache_read_tokens, usage.cache_write_tokens);
     Usage { input_tokens: sum(usage.input_tokens, cached), ..usage }

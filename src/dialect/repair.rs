@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::models::{Efforts, Endpoint};
 use super::repair_set::{Repair, Repairs};
-use super::{Dialect, Prompt, Settings, replay};
+use super::{Dialect, Settings};
 use crate::dialect::words::{find_word, has_word};
 
 /// How servers blame one setting. Each field is a list of words, separated by `|`.
@@ -137,7 +137,7 @@ pub struct Sent {
 impl Sent {
     /// `body` is the dialect's own, before `extraBody` is merged into it.
     #[inline(never)]
-    pub fn new(settings: &Settings, prompt: &Prompt<'_>, body: &Value) -> Self {
+    pub fn new(settings: &Settings, has_thinking: bool, body: &Value) -> Self {
         let takes = settings.capabilities();
         let compat = &settings.compat;
         let dialect = settings.dialect();
@@ -152,7 +152,7 @@ impl Sent {
                     settings.prompt_cache.is_some() && settings.api() != Dialect::Gemini
                 }
                 Repair::ForcedTool => settings.forces_tool(),
-                Repair::Replay => replay::has_thinking(prompt),
+                Repair::Replay => has_thinking,
                 Repair::CapName if !is_chat => false,
                 _ => has_field(body, fields),
             };

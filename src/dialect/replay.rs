@@ -4,11 +4,10 @@
 //! the whole request once any of that has changed. So each block is stored with a checksum of the
 //! parts of its request that can change, and is sent back only while that checksum is the same.
 
-use serde_json::Value;
-
 use super::output::Output;
+use super::prompt::remove_field;
 use super::repair_set::{REFUSED, Repair};
-use super::{AssistantItem, Prompt, Settings, ToolChoice, Turn, UserItem};
+use super::{AssistantItem, Memo, Prompt, Settings, ToolChoice, Turn, UserItem};
 use crate::framing::crc32;
 use crate::json::{ValueExt, stringify};
 
@@ -29,24 +28,21 @@ pub fn drop_refused_thinking(
         return None;
     }
     let mut has_dropped = false;
-    for entry in &mut prompt.entries {
-        let Turn::Assistant(items) = &mut entry.turn else { continue };
-        items.retain_mut(|item| {
-            let is_thinking = item.is_thinking();
-            let memo = item.memo_mut();
-            // A block from before checksums were kept is worth a try.
-            let stored = memo[PREFIX_FIELD].as_u64();
-            let is_stale = stored.is_some() && stored != settings.prefix.map(u64::from);
-            if let (Value::Object(fields), true) = (memo, drops_all) {
-                for field in SIGNATURE_FIELDS {
-                    has_dropped |= fields.shift_remove(field).is_some();
-                }
+    prompt.retain_said(&mut |item, _| {
+        let is_thinking = item.is_thinking();
+        let memo = item.memo_mut();
+        // A block from before checksums were kept is worth a try.
+        let stored = memo[PREFIX_FIELD].as_u64();
+        let is_stale = stored.is_some() && stored != settings.prefix.map(u64::from);
+        if drops_all {
+            for field in SIGNATURE_FIELDS {
+                has_dropped |= remove_field(memo, field);
             }
-            let is_dropped = is_thinking && (drops_all || is_stale);
-            has_dropped |= is_dropped;
-            !is_dropped
-        });
-    }
+        }
+        let is_dropped = is_thinking && (drops_all || is_stale);
+        has_dropped |= is_dropped;
+        !is_dropped
+    });
     has_dropped.then_some(match drops_all {
         true => REFUSED,
         false => "the system text, the tools or the history before it have changed",
@@ -57,7 +53,7 @@ pub fn drop_refused_thinking(
 pub fn has_thinking(prompt: &Prompt<'_>) -> bool {
     let is_replayed = |item: &AssistantItem<'_>| match item {
         AssistantItem::Text { memo, .. } | AssistantItem::Call { memo, .. } => {
-            SIGNATURE_FIELDS.iter().any(|field| !memo[field].is_null())
+            !memo.is_null() && SIGNATURE_FIELDS.iter().any(|field| !memo[field].is_null())
         }
         _ => item.is_thinking(),
     };
@@ -94,7 +90,7 @@ fn prefix_checksum(settings: &Settings, prompt: &Prompt<'_>) -> u32 {
     crc32(text.as_bytes())
 }
 
-impl AssistantItem<'_> {
+impl<'a> AssistantItem<'a> {
     /// Whether this is thinking, readable or not.
     pub(super) fn is_thinking(&self) -> bool {
         match self {
@@ -109,7 +105,7 @@ impl AssistantItem<'_> {
         }
     }
 
-    fn memo_mut(&mut self) -> &mut Value {
+    fn memo_mut(&mut self) -> &mut Memo<'a> {
         let (Self::Text { memo, .. }
         | Self::Reasoning { memo, .. }
         | Self::Call { memo, .. }

@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::history::is_blank;
-use super::{AssistantItem, Prompt, Turn, UserItem};
-use crate::json::{ValueExt, stringify};
+use super::{AssistantItem, NO_MEMO, Prompt, Turn, UserItem};
+use crate::json::ValueExt;
+use crate::seen::Seen;
 
 /// Stands in for a user turn that a provider requires and the history lacks.
 pub const FILLER: &str = "Continue.";
@@ -45,6 +46,8 @@ impl Transcript {
     }
 
     /// `{role, <field>: blocks}` for each turn.
+    // Inlined, so that it is in the parts of its dialects and not in the primary module.
+    #[inline(always)]
     pub fn into_messages(self, assistant_role: &str, field: &str) -> Vec<Value> {
         let mut messages = Vec::new();
         for blocks in self.turns {
@@ -76,6 +79,43 @@ impl Prompt<'_> {
         spoken.map_or(0, |at| at + 1)
     }
 
+    pub fn has_results(&self) -> bool {
+        self.entries.iter().any(|entry| match &entry.turn {
+            Turn::User(items) => items.iter().any(|item| matches!(item, UserItem::Result { .. })),
+            Turn::Assistant(_) => false,
+        })
+    }
+
+    /// Keeps those of the model's items that `keep` passes. It is also told whether the item's turn is
+    /// being continued, so that a provider can still finish its own calls.
+    pub(super) fn retain_said(
+        &mut self,
+        keep: &mut dyn FnMut(&mut AssistantItem<'_>, bool) -> bool,
+    ) {
+        let open_turn = self.open_turn();
+        for (index, entry) in self.entries.iter_mut().enumerate() {
+            if let Turn::Assistant(items) = &mut entry.turn {
+                items.retain_mut(|item| keep(item, index >= open_turn));
+            }
+        }
+    }
+
+    /// What the memos of the opaque items have at `field`, and there at `id_field`.
+    // Inlined, so that it is in the parts of its dialects and not in the primary module.
+    #[inline(always)]
+    pub(super) fn ids_in_opaque_items(&self, field: &str, id_field: &str) -> Seen {
+        let mut ids = Seen::default();
+        for entry in &self.entries {
+            let Turn::Assistant(items) = &entry.turn else { continue };
+            for item in items {
+                if let AssistantItem::Opaque { memo } = item {
+                    ids.add(memo[field][id_field].text());
+                }
+            }
+        }
+        ids
+    }
+
     /// For a model that takes no tools. It would refuse earlier calls, or never see their results.
     #[inline(never)]
     pub(super) fn tell_calls_as_text(&mut self) {
@@ -84,8 +124,8 @@ impl Prompt<'_> {
                 Turn::Assistant(items) => {
                     for item in items {
                         if let AssistantItem::Call { name, input, .. } = item {
-                            let text = format!("[Called {name} with {}]", stringify(input)).into();
-                            *item = AssistantItem::Text { text, memo: Value::Null };
+                            let text = format!("[Called {name} with {}]", input.to_json()).into();
+                            *item = AssistantItem::Text { text, memo: NO_MEMO };
                         }
                     }
                 }

@@ -3,14 +3,13 @@
 mod de;
 mod nesting;
 mod numbers;
-mod pieces;
 mod reader;
 mod ser;
 pub(crate) mod string;
 mod surrogates;
 
-use std::fmt;
 use std::rc::Rc;
+use std::{fmt, mem};
 
 use serde::de::{DeserializeOwned, Error, Visitor};
 use serde::ser::SerializeStruct;
@@ -20,7 +19,6 @@ use serde_json::{Map, Value};
 use crate::limits::MAX_JSON_DEPTH;
 pub use nesting::Nesting;
 pub use numbers::first_inexact;
-pub use pieces::Pieces;
 use reader::Reader;
 pub use surrogates::{Halves, SurrogateJoiner, replace_lone_halves};
 
@@ -128,6 +126,13 @@ pub fn stringify<T: Serialize + ?Sized>(value: &T) -> String {
     let outcome = value.serialize(&mut writer);
     assert!(outcome.is_ok(), "this shape has no JSON form");
     writer.json
+}
+
+/// Adds the JSON of `value` to `json`.
+pub fn append(value: &Value, json: &mut String) {
+    let mut writer = ser::Writer::after(mem::take(json));
+    assert!(value.serialize(&mut writer).is_ok(), "every value has a JSON form");
+    *json = writer.json;
 }
 
 /// Valid JSON that the core passes along without looking inside. Cloning is free.

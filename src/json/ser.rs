@@ -21,11 +21,15 @@ pub struct Writer {
 impl Default for Writer {
     fn default() -> Self {
         // Room for a delta's event, which would otherwise move five times as it grew.
-        Self { json: String::with_capacity(128), is_verbatim: false }
+        Self::after(String::with_capacity(128))
     }
 }
 
 impl Writer {
+    pub fn after(json: String) -> Self {
+        Self { json, is_verbatim: false }
+    }
+
     #[inline(never)]
     fn push(&mut self, character: char) -> Result<&mut Self> {
         self.json.push(character);

@@ -7,10 +7,10 @@ use wasm_bindgen::prelude::*;
 
 use super::to_json;
 use crate::agent::{Effect, History, Input, Run};
-use crate::dialect::Settings;
+use crate::dialect::{Body, Settings};
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
-use crate::json::{self, Pieces, ValueExt};
+use crate::json::{self, ValueExt};
 use crate::stored::StoredMessage;
 
 const PIECE_BYTES: usize = 1 << 18;
@@ -23,8 +23,7 @@ pub struct AgentRun {
     held: Option<Input>,
     /// The bytes of history and of tools' results that have come in since the last request.
     unsent_bytes: usize,
-    body: Value,
-    pieces: Pieces,
+    body: Body,
 }
 
 /// The history of a run that has ended, for the next run of its conversation.
@@ -43,8 +42,7 @@ impl AgentRun {
         let config = js_sys::JSON::stringify(&config).map(String::from).unwrap_or_default();
         let config = json::parse_as(&config).map_err(|problem| JsError::new(&problem))?;
         let (run, first_effects) = Run::start(config, resumed.as_ref());
-        let (body, pieces) = Default::default();
-        Ok(Self { run, first_effects, held: None, unsent_bytes: 0, body, pieces })
+        Ok(Self { run, first_effects, held: None, unsent_bytes: 0, body: Body::default() })
     }
 
     pub fn start(&mut self) -> Option<String> {
@@ -66,8 +64,10 @@ impl AgentRun {
         Some(json::stringify(&prepared.settings.dialect()))
     }
 
+    /// With `keeps_written`, the shim must have loaded the part `written`.
     #[wasm_bindgen(js_name = handleHeld)]
-    pub fn handle_held(&mut self) -> Option<String> {
+    pub fn handle_held(&mut self, keeps_written: bool) -> Option<String> {
+        self.run.history.keeps_written = keeps_written;
         let input = self.held.take()?;
         self.handle_parsed(input)
     }
@@ -110,19 +110,11 @@ impl AgentRun {
         }
     }
 
-    /// The body that belongs to the last `send` effect.
+    /// The body that belongs to the last `send` effect: all of it, or a piece with each call and
+    /// then an empty one.
     #[wasm_bindgen(js_name = takeBody)]
-    pub fn take_body(&mut self) -> String {
-        json::stringify(&self.body.take())
-    }
-
-    /// The same body, a piece with each call, and then an empty one.
-    #[wasm_bindgen(js_name = takeBodyPiece)]
-    pub fn take_body_piece(&mut self) -> String {
-        if !self.body.is_null() {
-            self.pieces = Pieces::new(self.body.take());
-        }
-        self.pieces.take(PIECE_BYTES)
+    pub fn take_body(&mut self, is_piece: bool) -> String {
+        self.body.take(if is_piece { PIECE_BYTES } else { usize::MAX })
     }
 
     #[wasm_bindgen(js_name = takeHistory)]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::wire::rules::{assert_valid, check};
-use crate::wire::{DIALECTS, request, settings, user};
+use crate::wire::{DIALECTS, body_of, settings, user};
 
 pub fn assistant(parts: Value) -> Value {
     json!({ "id": "reply", "role": "assistant", "parts": parts })
@@ -26,7 +26,7 @@ pub fn call(id: &str, changes: Value) -> Value {
 /// The body of a request, once it is known to be valid.
 #[track_caller]
 pub fn body(dialect: &str, changes: Value, messages: &[Value]) -> Value {
-    let body = request(&settings(dialect, changes), messages).body;
+    let body = body_of(&settings(dialect, changes), messages);
     assert_valid(dialect, &body);
     body
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::history::{assistant, body, call};
-use crate::wire::{DIALECTS, request, settings, user};
+use crate::wire::{DIALECTS, body_of, request, settings, user};
 
 /// Each row is some settings, and what the body holds at some pointers. Null means nothing.
 #[track_caller]
@@ -256,7 +256,7 @@ fn a_schema_that_the_json_mode_cannot_carry_goes_in_the_system_text() {
 fn extra_body_has_the_last_word() {
     let mut settings = settings("gemini", json!({ "maxOutputTokens": 9 }));
     settings["extraBody"] = json!({ "tools": null, "generationConfig": { "topK": 3 } });
-    let body = request(&settings, &[]).body;
+    let body = body_of(&settings, &[]);
     assert_eq!(body["generationConfig"], json!({ "maxOutputTokens": 9, "topK": 3 }));
     assert_eq!(body.get("tools"), None);
 }

@@ -2,7 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { configureWasm } from "millrace";
+import { configureWasm, createChat } from "millrace";
 import { connect } from "millrace/remote";
 import { turn } from "millrace/testing";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
@@ -168,6 +168,39 @@ test("`reasoning` has a part of its own, which a fallback loads too", async () =
 test("compaction has a part of its own", async () => {
   await setUp([turn.text("Hello")], { compaction: { contextWindow: 1000 } }).agent.send("Hi");
   expect(linkedParts()).toBe(2);
+});
+
+describe("the part that keeps what was written", () => {
+  const messages = Array.from({ length: 40 }, (_, at) => ({
+    id: `m${at}`,
+    role: at % 2 ? "assistant" : "user",
+    parts: [{ type: "text", text: `Text ${at}. `.repeat(100) }],
+  }));
+  const answering = () => setUp(() => turn.text("Hello"));
+
+  test("is loaded only for a long history that will be sent again", async () => {
+    const { agent } = answering();
+    await agent.send("Hi", { messages });
+    await createChat({ agent }).sendMessage("Hi");
+    expect(linkedParts()).toBe(1);
+    await createChat({ agent, messages }).sendMessage("Hi");
+    await vi.waitUntil(() => linkedParts() === 2);
+  });
+
+  test.each([
+    ["never arrives", () => new Promise(() => {})],
+    ["fails to load", () => Promise.reject(new Error("Offline"))],
+  ])("holds up no request if it %s", async (_, load) => {
+    const { agent, requests } = answering();
+    await agent.send("Hi");
+    vi.mocked(WebAssembly.instantiate).mockImplementation(load);
+    const chat = createChat({ agent, messages });
+    await chat.sendMessage("One");
+    await vi.waitUntil(() => linkedParts() > 1);
+    await chat.sendMessage("Two");
+    expect(chat.getState().error).toBeUndefined();
+    expect(requests[2].body.messages).toHaveLength(43);
+  });
 });
 
 test("unpacking gives back any bytes, also those that are no instructions", async () => {

@@ -47,7 +47,11 @@ pub fn request(settings: &Value, messages: &[Value]) -> Request {
         (typed(settings), typed(messages));
     settings.choose_endpoint();
     let mut prompt = Prompt::new(&messages, "open", &settings, 1_000);
-    settings.dialect().request(&mut settings, &mut prompt)
+    settings.dialect().request(&mut settings, &mut prompt, None)
+}
+
+pub fn body_of(settings: &Value, messages: &[Value]) -> Value {
+    json::parse_as(&request(settings, messages).body.take(usize::MAX)).unwrap()
 }
 
 pub fn dialect(name: &str) -> Dialect {
@@ -80,8 +84,8 @@ pub fn play(settings: &Value, status: u16, responses: &[Vec<&[u8]>]) -> Playback
                 playback.take_patches(&mut run);
                 json!({ "prepared": { "settings": settings, "messages": playback.messages } })
             }
-            Effect::Send { body, .. } => {
-                playback.requests.push(json::parse_as(&json::stringify(&body)).unwrap());
+            Effect::Send { mut body, .. } => {
+                playback.requests.push(json::parse_as(&body.take(usize::MAX)).unwrap());
                 effects.extend(run.handle(typed(&json!({ "response": { "status": status } }))));
                 for read in responses.next().expect("a response for each request") {
                     effects.extend(run.read(read));
@@ -130,7 +134,7 @@ impl Playback {
 
     /// The body of the request that would follow another message from the user.
     pub fn follow_up(&self, settings: &Value) -> Value {
-        request(settings, &[&self.messages[..], &[user("Go on")]].concat()).body
+        body_of(settings, &[&self.messages[..], &[user("Go on")]].concat())
     }
 
     fn take_patches(&mut self, run: &mut Run) {
@@ -159,6 +163,6 @@ fn apply(target: &mut Value, path: &[Value], patch: &Value) {
 }
 
 /// Converts through JSON text, as the boundary does.
-fn typed<T: DeserializeOwned>(value: &(impl Serialize + ?Sized)) -> T {
+pub fn typed<T: DeserializeOwned>(value: &(impl Serialize + ?Sized)) -> T {
     json::parse_as(&json::stringify(value)).unwrap()
 }

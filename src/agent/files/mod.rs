@@ -9,13 +9,12 @@ mod sent;
 
 use std::mem;
 
-use serde_json::Value;
-
 pub use search::Cause;
 #[cfg(feature = "typescript")]
 pub use sent::OfferedFile;
 
 use super::{Effect, Run};
+use crate::dialect::Body;
 use crate::error::{ErrorCode, Failure};
 use crate::json::Json;
 use search::{LeftOut, Search, is_same};
@@ -34,7 +33,7 @@ pub struct Files {
 
 impl Files {
     #[inline(never)]
-    pub fn note_sent(&mut self, body: &Value, offered: &Json) {
+    pub fn note_sent(&mut self, body: &Body, offered: &Json) {
         self.sent = SentFile::all_in(body, &offered.to_value());
     }
 

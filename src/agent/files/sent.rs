@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::dialect::has_word;
+use crate::dialect::{Body, has_word};
 use crate::json::ValueExt;
 
 /// The model takes no images at all, as opposed to refusing one.
@@ -48,10 +48,10 @@ pub enum Kind {
 
 impl SentFile {
     /// Of the files that the host offered, oldest first, those that `body` holds, newest first.
-    pub fn all_in(body: &Value, offered: &Value) -> Vec<Self> {
+    pub fn all_in(body: &Body, offered: &Value) -> Vec<Self> {
         let traces: Vec<_> = offered.items().iter().map(|file| file["trace"].filled()).collect();
         let mut places = vec![None; traces.len()];
-        locate(body, &traces, &mut String::new(), &mut places);
+        locate(&body.messages, &traces, &mut body.field.to_owned(), &mut places);
 
         let mut sent = Vec::new();
         for ((file, trace), place) in offered.items().iter().zip(traces).zip(places).rev() {
@@ -141,7 +141,7 @@ fn locate(value: &Value, traces: &[Option<&str>], path: &mut String, found: &mut
             };
             if let Some(at) = (0..traces.len()).find(holds) {
                 let block = path.trim_end_matches(|letter: char| !letter.is_ascii_digit());
-                found[at] = Some(block.trim_start_matches('.').to_owned());
+                found[at] = Some(block.to_owned());
             }
         }
         _ => {}

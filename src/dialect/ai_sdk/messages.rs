@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{OPTIONS, PROVIDER};
 use crate::dialect::transcript::{FILLER, filled, labelled_result, visible_result};
+use crate::dialect::written::Lister;
 use crate::dialect::{AssistantItem, Dialect, File, Prompt, Settings, Turn, UserItem};
 use crate::json::{self, ValueExt};
 use crate::seen::Seen;
@@ -14,26 +15,69 @@ pub struct History {
     pub container: Value,
 }
 
-pub fn history(settings: &Settings, prompt: &Prompt<'_>) -> History {
-    let mut writer = Writer::new(settings, prompt);
-    let open_turn = prompt.open_turn();
-    for (index, entry) in prompt.entries.iter().enumerate() {
-        match &entry.turn {
-            Turn::User(items) => writer.add_user_turn(items),
-            Turn::Assistant(items) => writer.add_assistant_turn(items, index >= open_turn),
+pub fn history(settings: &Settings, prompt: &mut Prompt<'_>, lister: &mut Lister<'_>) -> History {
+    let container = keep_valid_calls(settings, prompt);
+    let api = settings.api();
+    let by_default = api == Dialect::OpenaiChat && settings.capabilities().alternate_roles;
+    let alternates = settings.compat.alternate_roles.unwrap_or(by_default);
+    let typed_tools = settings.tools.iter().filter(|tool| tool.is_providers());
+    let typed_tools: Vec<_> = typed_tools.map(|tool| tool.name.as_str()).collect();
+    let style = (settings.sdk_provider(), alternates, settings.thinks_like_claude(), &typed_tools);
+    let style = json::stringify(&style);
+    let messages = lister.list(&prompt.entries, style.as_bytes(), &|entries, is_last| {
+        let mut writer =
+            Writer { settings, api, alternates, typed_tools: &typed_tools, messages: Vec::new() };
+        for entry in entries {
+            match &entry.turn {
+                Turn::User(items) => writer.add_user_turn(items),
+                Turn::Assistant(items) => writer.add_assistant_turn(items),
+            }
         }
-    }
-    let needs_user = match writer.last_role() {
-        "" => true,
-        "assistant" => {
-            writer.alternates || matches!(writer.api, Dialect::Gemini | Dialect::Bedrock)
+        let needs_user = match writer.last_role() {
+            "" => true,
+            "assistant" => alternates || matches!(api, Dialect::Gemini | Dialect::Bedrock),
+            _ => false,
+        };
+        if is_last && needs_user {
+            writer.add("user", vec![text_part(FILLER)]);
         }
-        _ => false,
-    };
-    if needs_user {
-        writer.add("user", vec![text_part(FILLER)]);
-    }
-    History { messages: writer.messages, container: writer.container }
+        writer.messages
+    });
+    History { messages, container }
+}
+
+/// Takes out a provider's own call that has no result, a result that has no call, and what another
+/// provider left. Returns the container.
+fn keep_valid_calls(settings: &Settings, prompt: &mut Prompt<'_>) -> Value {
+    // The calls whose result is still to come in the history, and those that are kept so far.
+    let mut answered = prompt.ids_in_opaque_items("part", "toolCallId");
+    let mut sent = Seen::default();
+    let mut container = Value::Null;
+    prompt.retain_said(&mut |item, is_open| match item {
+        AssistantItem::ProviderCall { memo, .. } | AssistantItem::Opaque { memo }
+            if memo[PROVIDER] != settings.sdk_provider() =>
+        {
+            false
+        }
+        AssistantItem::ProviderCall { memo, .. } => memo["toolCallId"]
+            .filled()
+            .is_some_and(|id| (is_open || answered.has(id)) && sent.add(id)),
+        AssistantItem::Opaque { memo } => {
+            // Containers expire, so only an unfinished turn names its own.
+            if is_open && memo["container"].is_string() {
+                container = memo["container"].clone();
+            }
+            let id = memo["part"]["toolCallId"].text();
+            match memo["part"]["type"].text() {
+                "tool-result" => answered.remove(id) && sent.has(id),
+                "text" => true,
+                "custom" | "reasoning-file" => !settings.is_sdk_v3(),
+                _ => false,
+            }
+        }
+        _ => true,
+    });
+    container
 }
 
 struct Writer<'s> {
@@ -41,38 +85,12 @@ struct Writer<'s> {
     api: Dialect,
     /// A user's turn may not follow a tool's result.
     alternates: bool,
+    /// The tools that a package defines. It reads their results by their schemas.
+    typed_tools: &'s [&'s str],
     messages: Vec<Value>,
-    /// The provider's own calls whose result is still to come in the history.
-    answered: Seen,
-    /// The provider's own calls that are in the request so far.
-    sent: Seen,
-    container: Value,
 }
 
-impl<'s> Writer<'s> {
-    fn new(settings: &'s Settings, prompt: &Prompt<'_>) -> Self {
-        let mut answered = Seen::default();
-        for entry in &prompt.entries {
-            let Turn::Assistant(items) = &entry.turn else { continue };
-            for item in items {
-                if let AssistantItem::Opaque { memo } = item {
-                    answered.add(memo["part"]["toolCallId"].text());
-                }
-            }
-        }
-        let api = settings.api();
-        let by_default = api == Dialect::OpenaiChat && settings.capabilities().alternate_roles;
-        Self {
-            settings,
-            api,
-            alternates: settings.compat.alternate_roles.unwrap_or(by_default),
-            messages: Vec::new(),
-            answered,
-            sent: Seen::default(),
-            container: Value::Null,
-        }
-    }
-
+impl Writer<'_> {
     fn last_role(&self) -> &str {
         self.messages.last().map_or("", |message| message["role"].text())
     }
@@ -138,10 +156,7 @@ impl<'s> Writer<'s> {
             }
             return object! { "type": "content", "value": content };
         }
-        // A package reads the result of a tool that it defines by that tool's schema.
-        let tools = &self.settings.tools;
-        let is_typed = tools.iter().any(|tool| tool.name == tool_name && tool.is_providers());
-        match is_typed.then(|| json::parse(text)) {
+        match self.typed_tools.contains(&tool_name).then(|| json::parse(text)) {
             Some(Ok(value)) if value.is_object() || value.is_array() => {
                 object! { "type": "json", "value": value }
             }
@@ -149,10 +164,8 @@ impl<'s> Writer<'s> {
         }
     }
 
-    /// `is_open` says that the turn is being continued, so the provider can still finish its calls.
-    fn add_assistant_turn(&mut self, items: &[AssistantItem<'_>], is_open: bool) {
-        let mut parts: Vec<_> =
-            items.iter().filter_map(|item| self.assistant_part(item, is_open)).collect();
+    fn add_assistant_turn(&mut self, items: &[AssistantItem<'_>]) {
+        let mut parts: Vec<_> = items.iter().filter_map(|item| self.assistant_part(item)).collect();
         // Reasoning that nothing follows is refused.
         if !parts.iter().any(|part| part["type"] == "tool-call") {
             while parts.pop_if(|part| part["type"] == "reasoning").is_some() {}
@@ -160,7 +173,7 @@ impl<'s> Writer<'s> {
         self.add("assistant", parts);
     }
 
-    fn assistant_part(&mut self, item: &AssistantItem<'_>, is_open: bool) -> Option<Value> {
+    fn assistant_part(&self, item: &AssistantItem<'_>) -> Option<Value> {
         let (mut part, memo) = match item {
             AssistantItem::Text { text, memo } => (text_part(filled(text)?), memo),
             AssistantItem::Reasoning { text, memo } => {
@@ -176,37 +189,19 @@ impl<'s> Writer<'s> {
                 (part.unwrap_or_else(|| text_part(&file.note())), memo)
             }
             AssistantItem::Call { id, name, input, memo } => {
-                let input = if self.is_own(memo) { memo["input"].or(input) } else { input };
-                (call_part(id, name, input), memo)
+                let written = Some(&memo["input"]).filter(|it| self.is_own(memo) && !it.is_null());
+                (call_part(id, name, written.map_or_else(|| input.to_value(), Value::clone)), memo)
             }
             AssistantItem::ProviderCall { input, memo } => {
-                let id = memo["toolCallId"].filled().filter(|_| self.is_own(memo))?;
-                ((is_open || self.answered.has(id)) && self.sent.add(id)).then_some(())?;
-                let mut part = call_part(id, memo["toolName"].text(), input);
+                let (id, name) = (memo["toolCallId"].text(), memo["toolName"].text());
+                let mut part = call_part(id, name, input.to_value());
                 part.put("providerExecuted", true.into());
                 (part, memo)
             }
-            AssistantItem::Opaque { memo } => (self.opaque_part(memo, is_open)?, memo),
+            AssistantItem::Opaque { memo } => (memo["part"].clone(), memo),
         };
         part.put(OPTIONS, self.options(memo));
         Some(part)
-    }
-
-    fn opaque_part(&mut self, memo: &Value, is_open: bool) -> Option<Value> {
-        self.is_own(memo).then_some(())?;
-        // Containers expire, so only an unfinished turn names its own.
-        if is_open && memo["container"].is_string() {
-            self.container = memo["container"].clone();
-        }
-        let part = &memo["part"];
-        let id = part["toolCallId"].text();
-        let is_valid = match part["type"].text() {
-            "tool-result" => self.answered.remove(id) && self.sent.has(id),
-            "text" => true,
-            "custom" | "reasoning-file" => !self.settings.is_sdk_v3(),
-            _ => false,
-        };
-        is_valid.then(|| part.clone())
     }
 
     fn is_own(&self, memo: &Value) -> bool {
@@ -242,8 +237,8 @@ fn text_part(text: &str) -> Value {
     object! { "type": "text", "text": text }
 }
 
-fn call_part(id: &str, name: &str, input: &Value) -> Value {
-    object! { "type": "tool-call", "toolCallId": id, "toolName": name, "input": input.clone() }
+fn call_part(id: &str, name: &str, input: Value) -> Value {
+    object! { "type": "tool-call", "toolCallId": id, "toolName": name, "input": input }
 }
 
 /// Version 3 has parts of their own for the files in a result.

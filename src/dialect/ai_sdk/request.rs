@@ -6,13 +6,14 @@ use super::OPTIONS;
 use super::messages::{History, history};
 use crate::dialect::output::Output;
 use crate::dialect::transcript::filled;
+use crate::dialect::written::Lister;
 use crate::dialect::{Dialect, Prompt, PromptCache, Reasoning, Settings, ToolChoice, ToolSpec};
 use crate::json::{self, ValueExt};
 
 #[inline(never)]
-pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
+pub fn body(settings: &Settings, prompt: &mut Prompt<'_>, lister: &mut Lister<'_>) -> Value {
     let Output { system, schema, any_object } = Output::plan(settings, prompt);
-    let History { mut messages, container } = history(settings, prompt);
+    let History { mut messages, container } = history(settings, prompt, lister);
     if let Some(system) = filled(&system) {
         messages.insert(0, object! { "role": "system", "content": system });
     }

@@ -2,6 +2,7 @@
 
 mod reply;
 mod request;
+mod server_calls;
 mod thinking;
 
 pub use reply::AnthropicDecoder;

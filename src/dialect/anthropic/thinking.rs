@@ -22,6 +22,8 @@ pub struct Thinking<'a> {
 
 impl<'a> Thinking<'a> {
     /// For settings that have been fitted to the model.
+    // Inlined, so that it is in the parts of its dialects and not in the primary module.
+    #[inline(always)]
     pub fn of(settings: &'a Settings) -> Self {
         let usual_cap = match settings.capabilities().max_output {
             0 => CAUTIOUS_CAP,

@@ -1,38 +1,49 @@
 //! The body of a Converse request.
 
+use std::slice;
+
 use serde_json::Value;
 
 use crate::dialect::anthropic::Thinking;
 use crate::dialect::models::{self, Maker};
 use crate::dialect::output::Output;
 use crate::dialect::transcript::{Transcript, filled, labelled_result, visible_result};
-use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, UserItem};
+use crate::dialect::written::Lister;
+use crate::dialect::{AssistantItem, Entry, File, Prompt, Settings, ToolChoice, Turn, UserItem};
 use crate::json::{ValueExt, stringify};
 use crate::seen::Seen;
 
 #[inline(never)]
-pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
+pub fn body(settings: &Settings, prompt: &mut Prompt<'_>, lister: &mut Lister<'_>) -> Value {
     let Output { system, schema, .. } = Output::plan(settings, prompt);
     let tool_config = tool_config(settings);
-    let mut writer = Writer {
+    let writer = Writer {
         has_tools: tool_config.is_some(),
         has_rich_results: settings.capabilities().rich_results,
         settings,
-        document_names: Seen::default(),
-        documents: 0,
     };
-    let mut transcript = writer.transcript(prompt);
-    let mut system = filled(&system).map(|text| vec![text_block(text)]);
-    if let Some(cache) = &settings.prompt_cache {
-        for blocks in system.iter_mut().chain(transcript.turns.last_mut()) {
+    let mark = |blocks: Option<&mut Vec<Value>>| {
+        if let (Some(blocks), Some(cache)) = (blocks, &settings.prompt_cache) {
             let point = object! { "type": "default", "ttl": cache.ttl.as_deref() };
             blocks.push(object! { "cachePoint": point });
         }
-    }
+    };
+    name_documents(settings, prompt);
+    let style = [writer.has_tools.into(), writer.has_rich_results.into()];
+    let messages = lister.list(&prompt.entries, &style, &|entries, is_last| {
+        let mut transcript = writer.transcript(entries);
+        if is_last {
+            transcript.end_with_user();
+            mark(transcript.turns.last_mut());
+        }
+        transcript.into_messages("assistant", "content")
+    });
+    let mut system = filled(&system).map(|text| vec![text_block(text)]);
+    mark(system.as_mut());
     let (inference, model_fields) = inference(settings);
     object! {
         "system": system,
-        "messages": transcript.into_messages("assistant", "content"),
+        "messages": messages,
         "toolConfig": tool_config,
         "inferenceConfig": inference,
         "additionalModelRequestFields": model_fields,
@@ -96,20 +107,17 @@ struct Writer<'a> {
     /// Only some models take a status or files in a result.
     has_rich_results: bool,
     settings: &'a Settings,
-    document_names: Seen,
-    documents: u32,
 }
 
 impl Writer<'_> {
-    fn transcript(&mut self, prompt: &Prompt<'_>) -> Transcript {
+    fn transcript(&self, entries: &[Entry<'_>]) -> Transcript {
         let mut transcript = Transcript::new(text_block);
-        for entry in &prompt.entries {
+        for entry in entries {
             match &entry.turn {
                 Turn::User(items) => transcript.add_user(self.user_blocks(items)),
                 Turn::Assistant(items) => transcript.add_assistant(self.assistant_blocks(items)),
             }
         }
-        transcript.end_with_user();
         for blocks in &mut transcript.turns {
             let has = |field: &str| blocks.iter().any(|block| !block[field].is_null());
             // A document is refused in a message without text.
@@ -120,7 +128,7 @@ impl Writer<'_> {
         transcript
     }
 
-    fn user_blocks(&mut self, items: &[UserItem<'_>]) -> Vec<Value> {
+    fn user_blocks(&self, items: &[UserItem<'_>]) -> Vec<Value> {
         let mut blocks = Vec::new();
         let mut after_results = Vec::new();
         for item in items {
@@ -166,18 +174,18 @@ impl Writer<'_> {
                     object! { "reasoningContent": object! { "reasoningText": signed } }
                 }
                 AssistantItem::Call { name, input, .. } if !self.has_tools => {
-                    text_block(&format!("[Called {name} with {}]", stringify(input)))
+                    text_block(&format!("[Called {name} with {}]", input.to_json()))
                 }
                 AssistantItem::Call { id, name, input, .. } => {
                     let call =
-                        object! { "toolUseId": &**id, "name": &**name, "input": input.clone() };
+                        object! { "toolUseId": &**id, "name": &**name, "input": input.to_value() };
                     object! { "toolUse": call }
                 }
                 AssistantItem::ProviderCall { input, memo } => {
                     let id = memo["toolUse"]["toolUseId"].filled()?;
                     (self.has_tools && answered.has(id) && sent.add(id)).then_some(())?;
                     let mut call = memo["toolUse"].clone();
-                    call.put("input", input.clone());
+                    call.put("input", input.to_value());
                     object! { "toolUse": call }
                 }
                 AssistantItem::Opaque { memo } => {
@@ -193,23 +201,52 @@ impl Writer<'_> {
         blocks
     }
 
-    fn file_or_note(&mut self, file: &File<'_>) -> Value {
+    fn file_or_note(&self, file: &File<'_>) -> Value {
         self.file_block(file).unwrap_or_else(|| text_block(&file.note()))
     }
 
-    fn file_block(&mut self, file: &File<'_>) -> Option<Value> {
+    fn file_block(&self, file: &File<'_>) -> Option<Value> {
         let source = object! { "bytes": file.base64().filter(|_| self.settings.reads(file))? };
         if file.is_image() {
             let format = file.media_type.strip_prefix("image/");
             return Some(object! { "image": object! { "format": format, "source": source } });
         }
         let format = file.document_format()?;
-        let name = self.document_name(file.filename.as_deref().unwrap_or_default());
+        let name = file.filename.as_deref();
         Some(object! { "document": object! { "format": format, "name": name, "source": source } })
     }
+}
 
+/// Gives each document that is sent the name by which it is sent.
+fn name_documents(settings: &Settings, prompt: &mut Prompt<'_>) {
+    let mut names = DocumentNames::default();
+    for entry in &mut prompt.entries {
+        let Turn::User(items) = &mut entry.turn else { continue };
+        for item in items {
+            let files = match item {
+                UserItem::Text(_) => continue,
+                UserItem::File(file) => slice::from_mut(file),
+                UserItem::Result { files, .. } => files,
+            };
+            for file in files {
+                if settings.reads(file) && !file.is_image() {
+                    let name = names.next(file.filename.as_deref().unwrap_or_default());
+                    file.filename = Some(name.into());
+                }
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct DocumentNames {
+    taken: Seen,
+    count: u32,
+}
+
+impl DocumentNames {
     /// Names must be unique, and made of letters, digits, single spaces and a few marks.
-    fn document_name(&mut self, filename: &str) -> String {
+    fn next(&mut self, filename: &str) -> String {
         let stem = filename.rsplit_once('.').map_or(filename, |(stem, _)| stem);
         let is_refused = |it: char| !it.is_ascii_alphanumeric() && !"-()[]".contains(it);
         let words: Vec<_> = stem.split(is_refused).filter(|word| !word.is_empty()).collect();
@@ -217,10 +254,10 @@ impl Writer<'_> {
         stem.truncate(180);
         let stem = stem.trim_end();
         let mut name = stem.to_owned();
-        self.documents += 1;
-        while !self.document_names.add(&name) {
-            name = format!("{stem} ({})", self.documents);
-            self.documents += u32::from(self.document_names.has(&name));
+        self.count += 1;
+        while !self.taken.add(&name) {
+            name = format!("{stem} ({})", self.count);
+            self.count += u32::from(self.taken.has(&name));
         }
         name
     }

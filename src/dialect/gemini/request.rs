@@ -7,26 +7,33 @@ use crate::dialect::models::Capabilities;
 use crate::dialect::output::Output;
 use crate::dialect::schema::for_gemini;
 use crate::dialect::transcript::{FOREIGN_SIGNATURE, Transcript, filled};
+use crate::dialect::written::Lister;
 use crate::dialect::{
     AssistantItem, File, Prompt, Reasoning, Settings, ToolChoice, Turn, UserItem,
 };
 use crate::json::ValueExt;
 
 #[inline(never)]
-pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
+pub fn body(settings: &Settings, prompt: &Prompt<'_>, lister: &mut Lister<'_>) -> Value {
     let Output { system, schema, any_object } = Output::plan(settings, prompt);
     let writer = Writer { takes: settings.capabilities(), settings };
-    let mut transcript = Transcript::new(text_part);
-    for entry in &prompt.entries {
-        match &entry.turn {
-            Turn::User(items) => transcript.add_user(writer.user_parts(items)),
-            Turn::Assistant(items) => transcript.add_assistant(writer.model_parts(items)),
+    let style = [writer.takes.signs_calls.into()];
+    let contents = lister.list(&prompt.entries, &style, &|entries, is_last| {
+        let mut transcript = Transcript::new(text_part);
+        for entry in entries {
+            match &entry.turn {
+                Turn::User(items) => transcript.add_user(writer.user_parts(items)),
+                Turn::Assistant(items) => transcript.add_assistant(writer.model_parts(items)),
+            }
         }
-    }
-    transcript.end_with_user();
+        if is_last {
+            transcript.end_with_user();
+        }
+        transcript.into_messages("model", "parts")
+    });
 
     let mut body = object! {
-        "contents": transcript.into_messages("model", "parts"),
+        "contents": contents,
         "generationConfig": object! {
             "maxOutputTokens": settings.max_output_tokens,
             "temperature": settings.temperature.clone(),
@@ -111,7 +118,7 @@ impl Writer<'_> {
                 UserItem::Text(text) => after_results.push(text_part(text)),
                 UserItem::File(file) => after_results.push(self.file_or_note(file)),
                 UserItem::Result { name, text, files, is_error, memo, .. } => {
-                    let mut text = text.clone();
+                    let mut text = String::from(&**text);
                     let mut media = Vec::new();
                     for file in files {
                         let fits_inside = self.takes.rich_results
@@ -162,7 +169,7 @@ impl Writer<'_> {
                 AssistantItem::File { file, memo } => (self.file_or_note(file), memo),
                 AssistantItem::Call { name, input, memo, .. } => {
                     let id = memo["id"].clone();
-                    let args = input.clone();
+                    let args = input.to_value();
                     let call = object! { "id": id, "name": &**name, "args": args };
                     // Of calls made side by side, only the first is signed.
                     let stand_in = needs_signature.then_some(FOREIGN_SIGNATURE);

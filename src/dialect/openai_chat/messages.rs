@@ -7,40 +7,52 @@ use serde_json::Value;
 use crate::dialect::history::{add_paragraph, is_blank};
 use crate::dialect::models::Maker;
 use crate::dialect::transcript::{FILLER, FOREIGN_SIGNATURE, filled, labelled_result};
+use crate::dialect::written::Lister;
 use crate::dialect::{AssistantItem, File, Prompt, ReasoningHistory, Settings, Turn, UserItem};
-use crate::json::{ValueExt, stringify};
+use crate::json::ValueExt;
 
-pub fn messages(settings: &Settings, prompt: &Prompt<'_>, system: &str) -> Vec<Value> {
+pub fn messages(
+    settings: &Settings,
+    prompt: &mut Prompt<'_>,
+    system: &str,
+    lister: &mut Lister<'_>,
+) -> Vec<Value> {
     let takes = settings.capabilities();
     let compat = &settings.compat;
     let history = compat.reasoning_history.unwrap_or(takes.reasoning_history);
     let is_openai_reasoner =
         takes.maker == Maker::OpenAi && !takes.efforts.is_empty() && settings.has_makers_id();
     let is_developer = compat.developer_role.unwrap_or(is_openai_reasoner);
-    let mut writer = Writer {
-        alternates: compat.alternate_roles.unwrap_or(takes.alternate_roles),
-        pads_reasoning: history == ReasoningHistory::Padded,
-        settings,
-        messages: Vec::new(),
-        user_parts: Vec::new(),
-        said: Said::default(),
-    };
+    prompt.retain_said(&mut |item, is_open| {
+        let takes_reasoning = match history {
+            ReasoningHistory::None => false,
+            ReasoningHistory::Turn => is_open,
+            ReasoningHistory::All | ReasoningHistory::Padded => true,
+        };
+        takes_reasoning
+            || !matches!(item, AssistantItem::Reasoning { .. } | AssistantItem::Opaque { .. })
+    });
+
+    let alternates = compat.alternate_roles.unwrap_or(takes.alternate_roles);
+    let pads_reasoning = history == ReasoningHistory::Padded;
+    let style = [alternates.into(), pads_reasoning.into(), takes.signs_calls.into()];
+    let mut messages = lister.list(&prompt.entries, &style, &|entries, is_last| {
+        let (messages, user_parts, said) = Default::default();
+        let mut writer =
+            Writer { settings, alternates, pads_reasoning, messages, user_parts, said };
+        for entry in entries {
+            match &entry.turn {
+                Turn::User(items) => writer.add_user(items),
+                Turn::Assistant(items) => writer.add_assistant(items),
+            }
+        }
+        writer.finish(is_last)
+    });
     if let Some(system) = filled(system) {
         let role = if is_developer { "developer" } else { "system" };
-        writer.messages.push(object! { "role": role, "content": system });
+        messages.insert(0, object! { "role": role, "content": system });
     }
-    let reasoning_from = match history {
-        ReasoningHistory::None => usize::MAX,
-        ReasoningHistory::Turn => prompt.open_turn(),
-        ReasoningHistory::All | ReasoningHistory::Padded => 0,
-    };
-    for (index, entry) in prompt.entries.iter().enumerate() {
-        match &entry.turn {
-            Turn::User(items) => writer.add_user(items),
-            Turn::Assistant(items) => writer.add_assistant(items, index >= reasoning_from),
-        }
-    }
-    writer.finish()
+    messages
 }
 
 struct Writer<'a> {
@@ -97,7 +109,7 @@ impl Writer<'_> {
         }
     }
 
-    fn add_assistant(&mut self, items: &[AssistantItem<'_>], with_reasoning: bool) {
+    fn add_assistant(&mut self, items: &[AssistantItem<'_>]) {
         let has_content = items.iter().any(|item| match item {
             AssistantItem::Text { text, .. } => !is_blank(text),
             _ => matches!(item, AssistantItem::Call { .. } | AssistantItem::File { .. }),
@@ -117,17 +129,17 @@ impl Writer<'_> {
                 AssistantItem::Call { id, name, input, memo } => said.calls.push(object! {
                     "id": &**id,
                     "type": "function",
-                    "function": object! { "name": &**name, "arguments": stringify(input) },
+                    "function": object! { "name": &**name, "arguments": input.to_json() },
                     "extra_content": memo["extra_content"].clone(),
                 }),
-                AssistantItem::Reasoning { text, memo } if with_reasoning => {
+                AssistantItem::Reasoning { text, memo } => {
                     let fields = ["reasoning_content", "reasoning", "content"];
                     if let Some(field) = fields.into_iter().find(|field| memo["field"] == *field) {
                         said.reasoning.push_str(text);
                         said.field = field;
                     }
                 }
-                AssistantItem::Opaque { memo } if with_reasoning => {
+                AssistantItem::Opaque { memo } => {
                     let details = memo["reasoning_details"].items().iter();
                     said.details.extend(details.filter(|detail| !is_unsigned(detail)).cloned());
                 }
@@ -139,9 +151,9 @@ impl Writer<'_> {
         }
     }
 
-    fn finish(mut self) -> Vec<Value> {
+    fn finish(mut self, is_last: bool) -> Vec<Value> {
         let ends_with_assistant = self.write_assistant();
-        if self.lacks_user() || self.alternates && ends_with_assistant {
+        if self.lacks_user() || is_last && self.alternates && ends_with_assistant {
             self.user_parts.push(text_part(FILLER));
         }
         self.write_user();
@@ -153,7 +165,7 @@ impl Writer<'_> {
     }
 
     fn lacks_user(&self) -> bool {
-        self.user_parts.is_empty() && matches!(self.last_role(), "" | "system" | "developer")
+        self.user_parts.is_empty() && self.messages.is_empty()
     }
 
     fn write_user(&mut self) {

@@ -6,17 +6,18 @@ use super::messages::{messages, text_part};
 use crate::dialect::models::{Maker, Thinking};
 use crate::dialect::output::Output;
 use crate::dialect::schema::for_gemini;
+use crate::dialect::written::Lister;
 use crate::dialect::{Prompt, PromptCache, Reasoning, ReasoningFormat, Settings, ToolChoice};
 use crate::json::ValueExt;
 
 #[inline(never)]
-pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
+pub fn body(settings: &Settings, prompt: &mut Prompt<'_>, lister: &mut Lister<'_>) -> Value {
     let takes = settings.capabilities();
     let compat = &settings.compat;
     let output = Output::plan(settings, prompt);
     let asks_usage =
         settings.streaming && compat.stream_usage.unwrap_or(settings.host().stream_usage);
-    let mut messages = messages(settings, prompt, &output.system);
+    let mut messages = messages(settings, prompt, &output.system, lister);
     if let (Some(cache), Maker::Anthropic) = (&settings.prompt_cache, takes.maker) {
         mark_for_caching(&mut messages, cache);
     }

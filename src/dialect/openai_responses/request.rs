@@ -5,11 +5,12 @@ use serde_json::Value;
 use crate::dialect::output::Output;
 use crate::dialect::repair_set::Repair;
 use crate::dialect::transcript::{FILLER, filled, labelled_result};
-use crate::dialect::{AssistantItem, File, Prompt, Settings, ToolChoice, Turn, UserItem};
-use crate::json::{ValueExt, stringify};
+use crate::dialect::written::Lister;
+use crate::dialect::{AssistantItem, Entry, File, Prompt, Settings, ToolChoice, Turn, UserItem};
+use crate::json::ValueExt;
 
 #[inline(never)]
-pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
+pub fn body(settings: &Settings, prompt: &Prompt<'_>, lister: &mut Lister<'_>) -> Value {
     let Output { system, schema, any_object } = Output::plan(settings, prompt);
     let store = settings.compat.store.unwrap_or(false);
     // Left unsaid it is on, and then most schemas are refused.
@@ -25,10 +26,12 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>) -> Value {
     let may_reason = settings.reasoning.is_some() || !settings.capabilities().efforts.is_empty();
     let includes = may_reason && !settings.repairs.has(Repair::Include);
     let summarizes = !settings.repairs.has(Repair::Summary);
+    let input = lister
+        .list(&prompt.entries, &[store.into()], &|entries, _| input(settings, entries, store));
     object! {
         "model": settings.model.as_str(),
         "instructions": filled(&system),
-        "input": input(settings, prompt, store),
+        "input": input,
         "stream": settings.streaming,
         "store": store,
         "include": includes.then(|| vec!["reasoning.encrypted_content"]),
@@ -60,9 +63,9 @@ fn tool_choice(choice: ToolChoice<'_>) -> Value {
     }
 }
 
-fn input(settings: &Settings, prompt: &Prompt<'_>, is_stored: bool) -> Vec<Value> {
+fn input(settings: &Settings, entries: &[Entry<'_>], is_stored: bool) -> Vec<Value> {
     let mut input = Vec::new();
-    for entry in &prompt.entries {
+    for entry in entries {
         match &entry.turn {
             Turn::User(items) => add_user(items, settings, &mut input),
             Turn::Assistant(items) => add_assistant(items, is_stored, &mut input),
@@ -116,7 +119,7 @@ fn add_assistant(items: &[AssistantItem<'_>], is_stored: bool, input: &mut Vec<V
             continue;
         }
         // A message that was cut off never got its id, so nothing ties it to encrypted reasoning.
-        if let AssistantItem::Text { memo: Value::Null, .. } = item {
+        if matches!(item, AssistantItem::Text { memo, .. } if memo.is_null()) {
             waiting.retain(|reasoning| reasoning["encrypted_content"].is_null());
         }
         let Some(written) = assistant_item(item, has_reasoned || !waiting.is_empty()) else {
@@ -163,7 +166,7 @@ fn assistant_item(item: &AssistantItem<'_>, with_id: bool) -> Option<Value> {
             "call_id": &**id,
             "name": &**name,
             "namespace": memo["namespace"].clone(),
-            "arguments": stringify(input),
+            "arguments": input.to_json(),
         },
         AssistantItem::File { file, memo } => match (memo.get("item"), file.base64()) {
             (Some(item), Some(data)) => {

@@ -34,6 +34,10 @@ export class CoreHistory {
     return this.#givenSize + (this.payloads?.size ?? 0);
   }
 
+  get isLong(): boolean {
+    return this.size >= MIN_KEPT_SIZE;
+  }
+
   /**
    * The last message is always among the changes, since the core's history ends with it. `payloads`
    * are those to withhold them with: `fresh`, unless something that is kept has stand-ins of its own.
@@ -100,7 +104,7 @@ export function takeHistory(instance: object, core: AgentRun, key?: string): Cor
 /** Keeps the history of a run that has ended, at the expense of those that were used longest ago. */
 export function shelveHistory(instance: object, core: AgentRun, history: CoreHistory): void {
   const { key } = history;
-  if (!key || history.size < MIN_KEPT_SIZE || history.size > MAX_KEPT_SIZE) return;
+  if (!key || !history.isLong || history.size > MAX_KEPT_SIZE) return;
   const shelf = shelves.get(instance) ?? new Map<string, Shelved>();
   shelves.set(instance, shelf);
   shelf.get(key)?.kept.free();

@@ -142,7 +142,7 @@ export class Requests {
 
   async send(
     effect: EffectNamed<"send">,
-    takeBody: (isPiece?: boolean) => string | undefined,
+    takeBody: (isPiece: boolean) => string | undefined,
     coreFetch: Required<Connection>["fetch"],
   ): Promise<void> {
     const { run } = this;
@@ -165,7 +165,7 @@ export class Requests {
     const exchange = this.exchange;
     run.history.confirm();
     const { pace } = run.activeRun.request;
-    const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody();
+    const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody(false);
     if (!body) return;
     const whole = run.history.payloads?.restore(body) ?? body;
     if (pace) await pace();

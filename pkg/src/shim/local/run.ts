@@ -84,9 +84,9 @@ export async function warm(agent: AgentOptions, history: readonly Message[] = []
   );
   const byId = model.startsWith("claude") ? "anthropic" : "openai-chat";
   const likely = dialect ?? (object ? "ai-sdk" : byId);
-  await loadCore(agent, { dialect: likely });
+  const instance = await loadCore(agent, { dialect: likely });
   if (history.length > 0 && likely !== "ai-sdk") {
-    const { rehearse } = await loadRehearse();
+    const [{ rehearse }] = await Promise.all([loadRehearse(), instance.load("written")]);
     rehearse(history, { model, baseURL, dialect: likely, compaction: agent.compaction }, drive);
   }
   if (agent.tools) await loadExtended();
@@ -262,8 +262,8 @@ class LocalRun extends RunContext implements RunControl {
     if (this.#hasEnded || this.instance.hasTrapped) return;
     switch (effect.effect) {
       case "send": {
-        const takeBody = (isPiece?: boolean): string | undefined =>
-          this.#call((core) => (isPiece ? core.takeBodyPiece() : core.takeBody()));
+        const takeBody = (isPiece: boolean): string | undefined =>
+          this.#call((core) => core.takeBody(isPiece));
         this.#requests
           .send(effect, takeBody, this.instance.exports.send)
           .catch((error: unknown) => this.input({ fail: toFailure(error, "invalid_options") }));
@@ -313,8 +313,16 @@ class LocalRun extends RunContext implements RunControl {
     const dialect = this.#call((core) => core.hold(text));
     const loading = dialect && this.instance.load(JSON.parse(dialect) as Dialect);
     if (loading) await loading;
-    if (this.activeRun.request.pace) await this.instance.load("pieces");
-    this.#perform(this.#call((core) => core.handleHeld()));
+    const keepsWritten = this.#keepsWritten();
+    this.#perform(this.#call((core) => core.handleHeld(keepsWritten)));
+  }
+
+  /** It only saves time, so no request waits for its code, or fails for want of it. */
+  #keepsWritten(): boolean {
+    const { history, instance } = this;
+    if (!history.isLong || (!history.key && this.step === 1)) return false;
+    instance.load("written")?.catch(() => {});
+    return instance.has("written");
   }
 
   /** The request waits for the tools' code only if a tool is to hear of its input as it streams. */
