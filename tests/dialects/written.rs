@@ -1,6 +1,7 @@
 //! What earlier requests wrote is used again, and that never changes a byte of a request.
 //!
-//! Each seed plays a conversation whose messages and settings keep changing. `SEED=123` repeats one.
+//! Each seed makes a conversation, sends it with each setting changed in turn, and then keeps
+//! changing its messages and settings. `SEED=123` repeats one.
 
 use std::{env, iter, mem};
 
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 use super::history::{assistant, call, text};
 use crate::wire::{DIALECTS, dialect, settings, typed, user};
 
-const SEEDS: u64 = 50;
+const SEEDS: u64 = 30;
 const CHANGES: usize = 40;
 /// Between them, they have every capability that bears on how a history is written.
 const MODELS: [&str; 8] = [
@@ -203,7 +204,8 @@ impl Conversation {
 
     fn assistant_part(&mut self) -> Value {
         let words = self.words();
-        let reasoning = json!({ "item": { "type": "reasoning", "encrypted_content": words } });
+        let encrypted = self.pick(&[Some(words), None]);
+        let reasoning = json!({ "item": { "type": "reasoning", "encrypted_content": encrypted } });
         match self.rng.u8(..18) {
             0..3 => text(words),
             3 => {
@@ -291,27 +293,35 @@ impl Conversation {
     }
 
     fn change_setting(&mut self) {
-        let switch = self.pick(&[json!(true), json!(false), Value::Null]);
-        let typed_tool = json!({ "name": "look", "sdk": { "id": "package.look" } });
-        let patches = [
-            json!({ "model": self.pick(&MODELS) }),
-            json!({ "dialect": self.rng.choice(all_dialects().collect::<Vec<_>>()) }),
-            json!({ "sdk": { "provider": self.pick(&PROVIDERS) } }),
-            json!({ "sdk": { "version": self.pick(&["v3", "v4"]) } }),
-            json!({ "system": self.words() }),
-            json!({ "promptCache": self.pick(&[json!({}), json!({ "ttl": "1h" }), Value::Null]) }),
-            json!({ "tools": self.pick(&[json!([]), json!([{ "name": "look" }]), json!([typed_tool])]) }),
-            json!({ "toolChoice": self.pick(&["auto", "none"]) }),
-            json!({ "repairs": self.pick(&[0, 0, NO_TOOLS, NO_REPLAY]) }),
-            json!({ "compat": { "alternateRoles": switch } }),
-            json!({ "compat": { "store": switch } }),
-            json!({ "compat": { "files": switch } }),
-            json!({ "compat": { "shortCallIds": switch } }),
-            json!({ "compat": { "reasoningHistory": self.pick(&["none", "turn", "all", "padded"]) } }),
-        ];
-        let patch = self.pick(&patches);
+        let patch = self.pick(&setting_patches());
         json::merge(&mut self.settings, &patch);
     }
+}
+
+/// Each value of each setting that bears on a history, as a merge patch.
+fn setting_patches() -> Vec<Value> {
+    let switch = json!([true, false, null]);
+    let typed_tool = json!({ "name": "look", "sdk": { "id": "package.look" } });
+    let choices = [
+        ("model", json!(MODELS)),
+        ("dialect", all_dialects().collect()),
+        ("sdk.provider", json!(PROVIDERS)),
+        ("sdk.version", json!(["v3", "v4"])),
+        ("system", json!(["Be brief.", null])),
+        ("promptCache", json!([{}, { "ttl": "1h" }, null])),
+        ("tools", json!([[], [{ "name": "look" }], [typed_tool]])),
+        ("toolChoice", json!(["auto", "none"])),
+        ("repairs", json!([0, NO_TOOLS, NO_REPLAY])),
+        ("compat.alternateRoles", switch.clone()),
+        ("compat.store", switch.clone()),
+        ("compat.files", switch.clone()),
+        ("compat.shortCallIds", switch),
+        ("compat.reasoningHistory", json!(["none", "turn", "all", "padded"])),
+    ];
+    let patch = |path: &str, value: &Value| {
+        path.rsplit('.').fold(value.clone(), |inner, key| json!({ key: inner }))
+    };
+    choices.iter().flat_map(|(path, all)| all.items().iter().map(|it| patch(path, it))).collect()
 }
 
 #[test]
@@ -322,20 +332,30 @@ fn a_request_has_the_bytes_that_it_would_have_if_nothing_were_kept() {
         for dialect in all_dialects() {
             let mut conversation = Conversation::new(seed, dialect);
             let mut history = History::default();
-            for change in 0..CHANGES {
-                conversation.change();
-                let Conversation { config, settings, messages, .. } = &conversation;
+            let mut requests = 0;
+            let mut check = |Conversation { config, messages, .. }: &Conversation,
+                             settings: &Value| {
+                requests += 1;
                 let mut reused = body(config, settings, messages, Some(&mut history));
                 let mut fresh = body(config, settings, messages, None);
                 assert_eq!(count_reused(&fresh), 0);
                 messages_sent += reused.messages.items().len();
                 messages_reused += count_reused(&reused);
-                let pieces = iter::repeat_with(|| reused.take(1 + change * 10));
+                let pieces = iter::repeat_with(|| reused.take(requests * 10));
                 assert_eq!(
                     pieces.take_while(|piece| !piece.is_empty()).collect::<String>(),
                     fresh.take(usize::MAX),
-                    "SEED={seed}, starting with {dialect}, change {change}"
+                    "SEED={seed}, starting with {dialect}, request {requests}"
                 );
+            };
+            for patch in setting_patches() {
+                let mut settings = conversation.settings.clone();
+                json::merge(&mut settings, &patch);
+                check(&conversation, &settings);
+            }
+            for _ in 0..CHANGES {
+                conversation.change();
+                check(&conversation, &conversation.settings);
             }
         }
     }
