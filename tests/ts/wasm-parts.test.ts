@@ -144,9 +144,9 @@ describe("the extended part is loaded in time for", () => {
 });
 
 test.each([
-  ["an ordinary tool does not load", simpleTool(() => "A cat"), 2],
-  ["a background tool loads", simpleTool(() => "A cat", { background: true }), 3],
-  ["a deferred call loads", simpleTool((_, { defer }) => defer()), 3],
+  ["an ordinary tool does not load", simpleTool(() => "A cat"), 3],
+  ["a background tool loads", simpleTool(() => "A cat", { background: true }), 4],
+  ["a deferred call loads", simpleTool((_, { defer }) => defer()), 4],
 ])("in a chat, %s the part for tasks", async (_, look, count) => {
   const turns = [turn.toolCall("look"), turn.text("Hello"), turn.text("Hello")];
   const chat = createChat({ agent: setUp(turns, { tools: { look } }).agent });
