@@ -2,7 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { configureWasm } from "millrace";
+import { configureWasm, createChat } from "millrace";
 import { connect } from "millrace/remote";
 import { turn } from "millrace/testing";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
@@ -49,11 +49,11 @@ async function converse(dialect) {
 test.each(DIALECTS)("%s needs no other dialect, and acts as in the whole build", async (name) => {
   const fromParts = await converse(name);
   expect(fromParts).toMatchObject({ output: { seen: true }, code: "context_overflow" });
-  expect(linkedParts()).toBe(2);
+  expect(linkedParts()).toBe(3);
 
   configureWasm({ agent: new Uint8Array(whole) });
   expect(await converse(name)).toEqual(fromParts);
-  expect(linkedParts()).toBe(2);
+  expect(linkedParts()).toBe(3);
 });
 
 test.each(DIALECTS)("a plain reply from %s needs only that part", async (dialect) => {
@@ -63,6 +63,23 @@ test.each(DIALECTS)("a plain reply from %s needs only that part", async (dialect
   const { messages } = await agent.send("Hi");
   expect((await failure(agent.send("Again", { messages }))).code).toBe("server_error");
   expect(linkedParts()).toBe(1);
+});
+
+test.each(DIALECTS)("%s can decline its tools while their part is on its way", async (dialect) => {
+  const link = vi.mocked(WebAssembly.instantiate);
+  const linkAtOnce = async (module, imports) => new WebAssembly.Instance(module, imports);
+  // The dialect and the declarations arrive, and the next part never does.
+  link.mockImplementationOnce(linkAtOnce).mockImplementationOnce(linkAtOnce);
+  link.mockImplementation(() => new Promise(() => {}));
+  await setUp([turn.text("Hello")], { dialect }).agent.send("Hi");
+  const { agent, requests } = setUp([turn.text('{"name":"other"}')], {
+    dialect,
+    tools: { look: simpleTool(() => "A cat") },
+  });
+
+  expect((await agent.send("Hi")).text).toBe('{"name":"other"}');
+  expect(JSON.stringify(requests[0].body)).toContain("look");
+  await vi.waitFor(() => expect(linkedParts()).toBe(3));
 });
 
 describe("the extended part is loaded in time for", () => {
@@ -77,7 +94,7 @@ describe("the extended part is loaded in time for", () => {
     ["an output guardrail", [turn.text("Hello")], { guardrails: { output: [check] } }],
   ])("%s", async (_, turns, options) => {
     expect((await setUp(turns, options).agent.send("Hi")).text).toBe("Hello");
-    expect(linkedParts()).toBe(2);
+    expect(linkedParts()).toBe("tools" in options ? 3 : 2);
   });
 
   test("structured output", async () => {
@@ -126,6 +143,18 @@ describe("the extended part is loaded in time for", () => {
   });
 });
 
+test.each([
+  ["an ordinary tool does not load", simpleTool(() => "A cat"), 3],
+  ["a background tool loads", simpleTool(() => "A cat", { background: true }), 4],
+  ["a deferred call loads", simpleTool((_, { defer }) => defer()), 4],
+])("in a chat, %s the part for tasks", async (_, look, count) => {
+  const turns = [turn.toolCall("look"), turn.text("Hello"), turn.text("Hello")];
+  const chat = createChat({ agent: setUp(turns, { tools: { look } }).agent });
+  await chat.sendMessage("Hi");
+  expect([chat.getState().error, linkedParts()]).toEqual([undefined, count]);
+  chat.dispose();
+});
+
 test("a fallback on another dialect loads that one in the middle of the run", async () => {
   const { agent, requests } = setUp([turn.error(500), turn.text("Hello")], {
     fallbackModels: [{ model: "gemini-3-pro", dialect: "gemini" }],
@@ -142,8 +171,9 @@ test("a model that the core sends to Responses loads that part, and not Chat's",
     tools: { look: simpleTool(() => "A cat") },
   });
   expect((await agent.send("Hi")).text).toBe("Hello");
-  // The other one is for the tool.
-  expect([requests[0].dialect, linkedParts()]).toEqual(["openai-responses", 2]);
+  // The other two are for the tool.
+  await vi.waitFor(() => expect(linkedParts()).toBe(3));
+  expect(requests[0].dialect).toBe("openai-responses");
 });
 
 test("a run that is stopped while its part loads sends nothing", async () => {
@@ -168,6 +198,39 @@ test("`reasoning` has a part of its own, which a fallback loads too", async () =
 test("compaction has a part of its own", async () => {
   await setUp([turn.text("Hello")], { compaction: { contextWindow: 1000 } }).agent.send("Hi");
   expect(linkedParts()).toBe(2);
+});
+
+describe("the part that keeps what was written", () => {
+  const messages = Array.from({ length: 40 }, (_, at) => ({
+    id: `m${at}`,
+    role: at % 2 ? "assistant" : "user",
+    parts: [{ type: "text", text: `Text ${at}. `.repeat(100) }],
+  }));
+  const answering = () => setUp(() => turn.text("Hello"));
+
+  test("is loaded only for a long history that will be sent again", async () => {
+    const { agent } = answering();
+    await agent.send("Hi", { messages });
+    await createChat({ agent }).sendMessage("Hi");
+    expect(linkedParts()).toBe(1);
+    await createChat({ agent, messages }).sendMessage("Hi");
+    await vi.waitUntil(() => linkedParts() === 2);
+  });
+
+  test.each([
+    ["never arrives", () => new Promise(() => {})],
+    ["fails to load", () => Promise.reject(new Error("Offline"))],
+  ])("holds up no request if it %s", async (_, load) => {
+    const { agent, requests } = answering();
+    await agent.send("Hi");
+    vi.mocked(WebAssembly.instantiate).mockImplementation(load);
+    const chat = createChat({ agent, messages });
+    await chat.sendMessage("One");
+    await vi.waitUntil(() => linkedParts() > 1);
+    await chat.sendMessage("Two");
+    expect(chat.getState().error).toBeUndefined();
+    expect(requests[2].body.messages).toHaveLength(43);
+  });
 });
 
 test("unpacking gives back any bytes, also those that are no instructions", async () => {

@@ -117,10 +117,9 @@ export class Requests {
     const [schemas] = await Promise.all([
       tools.size > 0 || run.output ? loadSchemas() : undefined,
       model.reasoning !== undefined && instance.load("reasoning"),
-      // The core's code for declared tools, and for the calls of a history, is in this part.
-      !instance.has("extended") &&
-        (tools.size > 0 || kept.some(holdsCalls)) &&
-        instance.load("extended"),
+      tools.size > 0 && instance.load("declarations"),
+      // The core's code for the calls of a history is in this part.
+      !instance.has("extended") && kept.some(holdsCalls) && instance.load("extended"),
     ]);
     const settings = this.#settings(model, system, tools, schemas);
     if (model.object && "specificationVersion" in model.object) {
@@ -142,7 +141,7 @@ export class Requests {
 
   async send(
     effect: EffectNamed<"send">,
-    takeBody: (isPiece?: boolean) => string | undefined,
+    takeBody: (isPiece: boolean) => string | undefined,
     coreFetch: Required<Connection>["fetch"],
   ): Promise<void> {
     const { run } = this;
@@ -165,7 +164,7 @@ export class Requests {
     const exchange = this.exchange;
     run.history.confirm();
     const { pace } = run.activeRun.request;
-    const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody();
+    const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody(false);
     if (!body) return;
     const whole = run.history.payloads?.restore(body) ?? body;
     if (pace) await pace();

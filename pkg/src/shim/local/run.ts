@@ -49,8 +49,8 @@ export const loadInstance: (parts: string[]) => Promise<Instance<Exports>> = ins
 );
 
 /**
- * Whether a run needs the `extended` part and its chunk from its start. Tools need the chunk only
- * once one is called, so it downloads while the model answers.
+ * Whether a run needs the `extended` part and its chunk from its start. Tools need them only once
+ * one is called, so they download while the model answers.
  */
 function needsExtended({ guardrails, output }: AgentOptions, activeRun?: ActiveRun): boolean {
   const { output: ownOutput, outputRules } = activeRun?.request ?? {};
@@ -69,7 +69,8 @@ async function loadCore(
     agent.compaction && "compaction",
     agent.goals && "goals",
     agent.reasoning && "reasoning",
-    (isExtended || agent.tools) && "extended",
+    agent.tools && "declarations",
+    isExtended && "extended",
   ];
   const loading = loadInstance(needed.filter((part) => typeof part === "string"));
   const [instance] = await Promise.all([loading, isExtended && loadExtended()]);
@@ -84,12 +85,12 @@ export async function warm(agent: AgentOptions, history: readonly Message[] = []
   );
   const byId = model.startsWith("claude") ? "anthropic" : "openai-chat";
   const likely = dialect ?? (object ? "ai-sdk" : byId);
-  await loadCore(agent, { dialect: likely });
+  const instance = await loadCore(agent, { dialect: likely });
   if (history.length > 0 && likely !== "ai-sdk") {
-    const { rehearse } = await loadRehearse();
+    const [{ rehearse }] = await Promise.all([loadRehearse(), instance.load("written")]);
     rehearse(history, { model, baseURL, dialect: likely, compaction: agent.compaction }, drive);
   }
-  if (agent.tools) await loadExtended();
+  if (agent.tools) await Promise.all([loadExtended(), instance.load("extended")]);
 }
 
 /** `owner` is the agent for whose side task, such as a summary, these options were made. */
@@ -262,8 +263,8 @@ class LocalRun extends RunContext implements RunControl {
     if (this.#hasEnded || this.instance.hasTrapped) return;
     switch (effect.effect) {
       case "send": {
-        const takeBody = (isPiece?: boolean): string | undefined =>
-          this.#call((core) => (isPiece ? core.takeBodyPiece() : core.takeBody()));
+        const takeBody = (isPiece: boolean): string | undefined =>
+          this.#call((core) => core.takeBody(isPiece));
         this.#requests
           .send(effect, takeBody, this.instance.exports.send)
           .catch((error: unknown) => this.input({ fail: toFailure(error, "invalid_options") }));
@@ -313,8 +314,16 @@ class LocalRun extends RunContext implements RunControl {
     const dialect = this.#call((core) => core.hold(text));
     const loading = dialect && this.instance.load(JSON.parse(dialect) as Dialect);
     if (loading) await loading;
-    if (this.activeRun.request.pace) await this.instance.load("pieces");
-    this.#perform(this.#call((core) => core.handleHeld()));
+    const keepsWritten = this.#keepsWritten();
+    this.#perform(this.#call((core) => core.handleHeld(keepsWritten)));
+  }
+
+  /** It only saves time, so no request waits for its code, or fails for want of it. */
+  #keepsWritten(): boolean {
+    const { history, instance } = this;
+    if (!history.isLong || (!history.key && this.step === 1)) return false;
+    instance.load("written")?.catch(() => {});
+    return instance.has("written");
   }
 
   /** The request waits for the tools' code only if a tool is to hear of its input as it streams. */
@@ -330,16 +339,16 @@ class LocalRun extends RunContext implements RunControl {
     if (this.#tools?.inputs.isListening) this.relisten();
   }
 
-  async #readGoal(isForJudging?: boolean): Promise<Input> {
+  async #readGoal(): Promise<Input> {
     const { Goals } = await loadGoals();
     this.#goals ??= new Goals(this, this.#requests, drive);
-    return this.#goals.read(isForJudging);
+    return this.#goals.read();
   }
 
   /** Every input that the `extended` part reads comes from what this returns. */
   async #extend(): Promise<typeof Extended & { tools: Extended.ToolRunner }> {
     const [extended] = await Promise.all([loadExtended(), this.instance.load("extended")]);
-    this.#tools ??= new extended.ToolRunner(this, this.#requests, loadSchemas);
+    this.#tools ??= new extended.ToolRunner(this, this.#requests, loadSchemas, this.instance);
     return { ...extended, tools: this.#tools };
   }
 
@@ -352,7 +361,7 @@ class LocalRun extends RunContext implements RunControl {
         return { toolChecked: await tools.check(effect) };
       }
       case "readGoal":
-        return this.#readGoal(true);
+        return this.#readGoal();
       case "checkInput":
         return (await this.#extend()).checkInput(this);
       case "checkOutput": {

@@ -1,7 +1,7 @@
 // A task is a call whose result comes later. It leaves its reply for a message of its own, which
 // a run that asks no model carries on with. So it is checked, saved and resumed like any call.
 
-import type { Usage } from "../../../generated/types.js";
+import type { Failure, Usage } from "../../../generated/types.js";
 import type { Message, PendingCall, Subagent, ToolNotes } from "../message.js";
 
 export type TaskStatus = "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
@@ -19,6 +19,8 @@ export interface Task {
   messageId: string;
   toolName: string;
   input: unknown;
+  /** Its approver has changed `input`. The reply keeps the call as the model wrote it. */
+  corrected?: boolean;
   status: TaskStatus;
   /** What it waits for a person to answer. These are in `state.pending` too. */
   pending: PendingCall[];
@@ -30,6 +32,8 @@ export interface Task {
   /** What the model reads in place of `output`, if that is not kept from the page. */
   modelOutput?: ToolNotes["modelOutput"];
   errorText?: string;
+  /** When a `queued` task that could not go on is tried again, in milliseconds since 1970. */
+  retryAt?: number;
   /** Set if it `failed` with no error of its tool's. One that was `interrupted` may have taken effect. */
   failure?: "denied" | "interrupted";
 }
@@ -50,12 +54,17 @@ export interface TaskRecord extends Pick<Task, "id" | "messageId" | "status"> {
   runner?: { id: string; until?: number };
   /** Its run, which lasts from a claim to an end or a pause, and what it had used before that. */
   run?: { id: string; earlierUsage?: Usage };
-  /** The run whose `maxCost` it shares, and what that has used itself. */
-  lead?: { runId: string; usage: Usage };
+  /**
+   * The run that began it, and what that has used itself. They share one `maxCost`. If a result
+   * began that run, `budgetId` names the first run of the chain, whose budget it is.
+   */
+  lead?: { runId: string; usage: Usage; budgetId?: string };
+  /** The turn that its result began, and what that has used itself of the same budget. */
+  woken?: { runId: string; usage: Usage };
   /** How often it was taken over since it last finished a call. */
   takeovers?: number;
-  /** How often in a row its agent could not be started, and when to try again. */
-  rest?: { count: number; until: number };
+  /** How often in a row its agent could not be started or its provider was down, and when to try again. */
+  rest?: { count: number; until: number; isOutage?: boolean };
   /** Its result has begun a turn, and begins no other. */
   hasWoken?: boolean;
   /** On a server, names the request that its agent is made from. */
@@ -71,6 +80,14 @@ export interface CallIds {
   runs: Set<(id: string) => void>;
 }
 
+/** What the run that carries a task out has of that task. */
+export interface OwnTask {
+  id: string;
+  keeper: TaskKeeper;
+  /** Aborts the run, for a later one to go on from its checkpoint, unless the task has waited too long. */
+  waitOut(outage: Failure): void;
+}
+
 /** What a run has of whatever keeps its thread's tasks. */
 export interface TaskKeeper {
   /** Of every branch, oldest first. */
@@ -78,8 +95,8 @@ export interface TaskKeeper {
   /** Resolves once the task is stored. A repeat changes nothing. */
   begin(task: NewTask): Promise<unknown>;
   cancel(id: string): Promise<unknown>;
-  /** Notes what the run that began the task has used. */
-  noteLead(id: string, usage: Usage): Promise<unknown>;
+  /** Notes what a turn has used: the one that began the task, or the one that its result began. */
+  noteTurn(id: string, runId: string, usage: Usage): Promise<unknown>;
   subscribe(listener: () => void): () => void;
   /** Those of the tasks' runs. */
   readonly ids: CallIds;
