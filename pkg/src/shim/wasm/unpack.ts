@@ -10,10 +10,6 @@ interface Merger {
   merge(at: number, end: number): void;
 }
 
-interface NativeDecoder {
-  fromBase64?(text: string): Uint8Array<ArrayBuffer>;
-}
-
 export async function unpack(text: string): Promise<Uint8Array<ArrayBuffer>> {
   // Fetching a `data:` URL would be shorter, but `connect-src 'self'` forbids it.
   const gzipped = new Response(decodeBase64(text));
@@ -37,9 +33,6 @@ function mergeStreams(sorted: ArrayBuffer): Uint8Array<ArrayBuffer> {
 }
 
 function decodeBase64(text: string): Uint8Array<ArrayBuffer> {
-  // The engine's own decoder, where there is one, saves a slow phone 20 ms.
-  const native = (Uint8Array as NativeDecoder).fromBase64?.(text);
-  if (native) return native;
   const binary = atob(text);
   const bytes = new Uint8Array(binary.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
