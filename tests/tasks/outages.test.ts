@@ -51,6 +51,19 @@ describe.each([
     expect(task()).not.toHaveProperty("retryAt");
   });
 
+  test("its steps from before the rest count toward its `maxSteps`", async () => {
+    const [calm, rested] = [
+      await started({ maxSteps: 2, at: -1 }),
+      await started({ maxSteps: 2, at: 1 }),
+    ];
+    await rested.rests();
+    rested.child.isDown = false;
+    for (const { swept, task, child } of [calm, rested]) {
+      await swept(task).toMatchObject({ status: "failed", subagent: { status: "max-steps" } });
+      expect(child.steps).toEqual([0, 1]);
+    }
+  });
+
   test("it can be cancelled while it rests", async () => {
     const { chat, task, rests } = await started();
     await rests();

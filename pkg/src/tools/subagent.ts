@@ -134,6 +134,7 @@ export function subagent({
           ...(showsFrames && { includeRaw: true, onRequest }),
           purpose: "subagent",
           earlierUsage: spentBeforeCrash(transcript.at(-1)),
+          earlierSteps: stepsBeforeCrash(transcript.at(-1)),
           outputRules: guard?.rules,
           lineage: { ...lineage, depth: lineage.depth + 1, grants },
         },
@@ -179,6 +180,13 @@ export function subagent({
 /** Without a step that was paid for, nothing is lost by telling the lead at once. */
 function hasFinishedStep(transcript: Message[]): boolean {
   return allToolParts(transcript).some((part) => !toolNotesOf(part).closed);
+}
+
+/** For the sub-agent's own `maxSteps`. A step that was cut short is made again, and counts then. */
+function stepsBeforeCrash(reply: Message | undefined): number {
+  if (reply?.status !== "running") return 0;
+  const begun = reply.parts.filter(({ type }) => type === "step-start").length;
+  return notesOf(reply).midStep ? Math.max(begun - 1, 0) : begun;
 }
 
 /** For the sub-agent's own `maxCost`. A reply that an earlier release stored may lack its cost. */
