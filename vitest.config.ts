@@ -39,6 +39,8 @@ export default defineConfig({
           testTimeout: timeout,
           hookTimeout: timeout,
           fileParallelism: false,
+          // Each file has its own browser, and loading Playwright again for each takes a minute in all.
+          isolate: false,
         },
       })),
       {

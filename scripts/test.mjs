@@ -38,6 +38,8 @@ await main(async () => {
  */
 async function runTogether(suites) {
   const began = Date.now();
+  // A whole run builds each crate once, so cargo's notes for the next build would only cost time.
+  process.env.CARGO_INCREMENTAL ??= "0";
   /** @type {Record<string, string>} */
   const lines = {};
   const outcomes = await runSideBySide(suites, async (name) => {
