@@ -67,13 +67,17 @@ test("llms.txt is current, or else run `node scripts/llms.mjs`", () => {
   expect(readFileSync(join(root, "llms.txt"), "utf8")).toBe(llmsText());
 });
 
-test("the package has llms.txt, which links to every page in it", () => {
+test("the package has llms.txt, which links to every page in it, and all that those link to", () => {
   const [{ files }] = JSON.parse(
     capture(["npm", "pack", "--dry-run", "--json", "--ignore-scripts"]),
   );
   const packed = files.map(({ path }) => path);
   const links = [...llmsText().matchAll(/\]\(([^)#]*)/g)].map(([, path]) => path);
+  const linked = pages.flatMap(({ path, text }) =>
+    [...text.matchAll(/\]\((?!https?:)([^)#\s]+)/g)].map(([, file]) => join(dirname(path), file)),
+  );
 
   expect(packed).toEqual(expect.arrayContaining(["llms.txt", ...links]));
+  expect(linked.filter((path) => !packed.includes(path))).toEqual([]);
   expect(links).toEqual(expect.arrayContaining(pages.map(({ path }) => path)));
 });
