@@ -365,7 +365,10 @@ export function allToolParts(messages: readonly Message[]): ToolPart[] {
   const found: ToolPart[] = [];
   for (const { parts } of messages) {
     for (const part of parts) {
-      if (isToolPart(part)) found.push(part, ...allToolParts(toolNotesOf(part).messages ?? []));
+      if (!isToolPart(part)) continue;
+      found.push(part);
+      const transcript = toolNotesOf(part).messages;
+      if (transcript) found.push(...allToolParts(transcript));
     }
   }
   return found;

@@ -19,8 +19,8 @@ import { callStateOf, closeCall, isOpen, waitsForUser } from "./call-state.js";
 import type { Reply } from "./types.js";
 
 export function pendingOf(message: Message | undefined): Pending[] {
-  return (message?.parts ?? []).flatMap((part): Pending[] => {
-    if (!isToolPart(part) || !isOpen(part)) return [];
+  const open = (message?.parts ?? []).filter(isToolPart).filter(isOpen);
+  return open.flatMap((part): Pending[] => {
     const state = callStateOf(part, message);
     if (!waitsForUser(state)) return pendingOf(childOf(part));
     const kind = state === "needs-approval" ? "approval" : "question";
