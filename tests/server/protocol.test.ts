@@ -159,6 +159,7 @@ describe.each([
     expect(await stored()).toEqual(after);
     expect(textsOf(after)).toEqual(["Go", "Again"]);
     expect(factoryCalls[1].body).toEqual({ page: 1 });
+    expect(factoryCalls.map(({ isFollowUp }) => isFollowUp)).toEqual([undefined, true]);
     expect(finished).toMatchObject([
       {
         runId: first.headers[0].runId,

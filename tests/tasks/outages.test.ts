@@ -6,7 +6,7 @@ import { subagent } from "millrace/tools";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { agentOn, simpleTool } from "../support/agent.js";
 import { inPage, onServer, setUp } from "./homes.js";
-import { lastText, poll } from "./support.js";
+import { lastText, leadModel, poll, statusesOf } from "./support.js";
 
 const retry = { maxRetries: 1, initialDelayMs: 1 };
 
@@ -64,6 +64,17 @@ describe.each([
     }
   });
 
+  test("it keeps its place, so the task behind it does not begin only to fail", async () => {
+    const child = researcher();
+    const { chat, task, handler } = await setUp(home, { job: child.job }, { maxRunningTasks: 1 });
+    await chat.sendMessage("do job:owls job:bats");
+    await poll(task).toMatchObject({ status: "queued", retryAt: expect.any(Number) });
+    await chat.sendMessage("Hello");
+    child.isDown = false;
+    await poll(async () => (await handler?.sweep(), statusesOf(chat))).toEqual(["done", "done"]);
+    expect(child.steps).toEqual([0, 1, 2, 0, 1, 2]);
+  });
+
   test("it can be cancelled while it rests", async () => {
     const { chat, task, rests } = await started();
     await rests();
@@ -86,6 +97,35 @@ describe.each([
     expect(requests.at(-1).body.messages.at(-1).content).toContain("did not finish");
     expect(chat.getState().tasks).toEqual([]);
   });
+});
+
+test("the factory can tell work that goes on from a person's message", async () => {
+  const child = researcher();
+  const agent = agentOn(leadModel(), { tools: { job: child.job } });
+  const asked = [];
+  const { open, handler } = onServer((_, user, { isFollowUp }) => (asked.push(isFollowUp), agent));
+  const chat = await open();
+  await chat.sendMessage("do job");
+  await poll(() => chat.getState().tasks[0]?.retryAt).toBeDefined();
+  child.isDown = false;
+  await poll(async () => (await handler.sweep(), lastText(chat))).toMatch(/Found owls$/);
+  await poll(() => chat.getState().status).toBe("ready");
+  expect(asked.filter((isFollowUp) => !isFollowUp)).toHaveLength(1);
+  expect(asked.at(-1)).toBe(true);
+
+  await chat.regenerate();
+  expect(asked.at(-1)).toBeUndefined();
+});
+
+test("a `beforeStep` that throws ends a background sub-agent before its next request", async () => {
+  function beforeStep() {
+    if (child.requests.length === 2) throw new Error("The credit is used up.");
+  }
+  const child = researcher({ at: -1, hooks: { beforeStep } });
+  const { chat, task } = await setUp(onServer, { job: child.job });
+  await chat.sendMessage("do job");
+  await poll(() => task()?.status).toBe("failed");
+  expect(child.requests).toHaveLength(2);
 });
 
 test("rests double, and an outage that outlasts them fails the task", async () => {

@@ -98,9 +98,10 @@ export class Admission {
   readonly portFor: PortFactory = async (principal, body, threadId) => {
     const { agent } = this;
     const { request, userId, author, context, maxOutputTokens } = principal;
+    const isFollowUp = principal.isFollowUp || undefined;
     const made =
       typeof agent === "function"
-        ? await agent(request, userId, { body, threadId, author, context })
+        ? await agent(request, userId, { body, threadId, author, context, isFollowUp })
         : agent;
     if (isResponse(made)) throw new FactoryRefusal(made);
     return capped(withPageTools(portOf(made), pageToolsIn(body, this.settings)), maxOutputTokens);

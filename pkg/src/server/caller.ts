@@ -8,6 +8,8 @@ export interface Principal extends Identity {
   request: Request;
   /** A visitor's limit on each reply. */
   maxOutputTokens?: number;
+  /** The agent goes on with work that the factory has let in before. */
+  isFollowUp?: boolean;
 }
 
 /** The agent for a run, from the app's factory if it has one. */

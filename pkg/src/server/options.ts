@@ -42,6 +42,8 @@ export type AgentFactory = (
     author?: Author;
     // eslint-disable-next-line @typescript-eslint/no-explicit-any -- the app's own JSON
     context?: any;
+    /** Nobody has asked for anything new: this is a takeover, a task, or a turn for a task's result. */
+    isFollowUp?: true;
   },
 ) => Awaitable<Agent | Response>;
 

@@ -128,20 +128,19 @@ export function taskWithCall(
   return holders.find((task) => !hasEnded(task)) ?? holders[0];
 }
 
-/** By list, how many of its running tasks count against the limit. Each queued task asks. */
-const runningCounts = new WeakMap<readonly TaskRecord[], number>();
+/** One that waits out an outage keeps its place, or the next would begin only to fail. */
+function holdsPlace({ status, maxRunning, rest }: TaskRecord): boolean {
+  return !!maxRunning && (status === "running" || (status === "queued" && !!rest?.isOutage));
+}
+
+/** By list, how many of its tasks count against the limit. Each queued task asks. */
+const placeCounts = new WeakMap<readonly TaskRecord[], number>();
 
 /** `reserved` is the number of places that are promised to other queued tasks. */
-export function hasRoom(
-  tasks: readonly TaskRecord[],
-  { maxRunning }: TaskRecord,
-  reserved = 0,
-): boolean {
-  const running =
-    runningCounts.get(tasks) ??
-    tasks.filter((task) => task.status === "running" && task.maxRunning).length;
-  runningCounts.set(tasks, running);
-  return running + reserved < (maxRunning ?? Infinity);
+export function hasRoom(tasks: readonly TaskRecord[], task: TaskRecord, reserved = 0): boolean {
+  const held = placeCounts.get(tasks) ?? tasks.filter(holdsPlace).length;
+  placeCounts.set(tasks, held);
+  return holdsPlace(task) || held + reserved < (task.maxRunning ?? Infinity);
 }
 
 function begin(tasks: readonly TaskRecord[], task: NewTask): TaskRecord {

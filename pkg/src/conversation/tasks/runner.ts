@@ -50,7 +50,8 @@ export class TaskRunner implements TaskKeeper {
     const tasks = host.tasks();
     for (const { run } of this.#runs.values()) run.check();
     // Without this count, every queued task would try for each free place, and most would fail.
-    const needsPlace = (task: TaskRecord): boolean => task.status === "queued" && !!task.maxRunning;
+    const needsPlace = (task: TaskRecord): boolean =>
+      task.status === "queued" && !!task.maxRunning && !task.rest?.isOutage;
     let reserved = tasks.filter((task) => needsPlace(task) && this.#runs.has(task.id)).length;
     for (const task of tasks) {
       if (task.status === "waiting" && dueAtOf(tasks, task) <= host.now()) this.#expire(task.id);

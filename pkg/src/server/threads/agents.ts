@@ -63,14 +63,16 @@ export class Agents {
     thread: LoadedThread,
     requestId: string,
     reader: Visit | undefined,
+    isFollowUp: boolean,
   ): () => Promise<Port> {
     const own = this.#held.get(keyOf(thread, requestId));
     this.#held.delete(keyOf(thread, requestId));
     const request = requestOf(thread, requestId);
-    if (!own) return () => this.#makeAnew(thread, request, reader?.caller);
+    if (!own) return () => this.#makeAnew(thread, request, reader?.caller, isFollowUp);
     return async () => {
       const body = await this.sealer.bodyOf(thread, request);
-      const make = (): Promise<Port> => this.portFor(own.caller, body, thread.id);
+      const make = (): Promise<Port> =>
+        this.portFor({ ...own.caller, isFollowUp }, body, thread.id);
       return own === reader ? make() : own.scope.run(make);
     };
   }
@@ -79,12 +81,13 @@ export class Agents {
     thread: LoadedThread,
     stored: RequestItem,
     reader: Caller | undefined,
+    isFollowUp: boolean,
   ): Promise<Port> {
     const { body, context, url = NO_URL } = await this.sealer.unseal(thread, stored);
     const { author, maxOutputTokens } = stored;
     const make = (request: Request): Promise<Port> =>
       this.portFor(
-        { userId: thread.userId, author, context, maxOutputTokens, request },
+        { userId: thread.userId, author, context, maxOutputTokens, isFollowUp, request },
         body,
         thread.id,
       );

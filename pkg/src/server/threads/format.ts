@@ -77,6 +77,8 @@ export interface RunRecord extends RunState {
   requestId: string;
   /** Of the reply, which is stored once it has content. */
   messageId: string;
+  /** Tasks' results began it. */
+  isForResults?: boolean;
   /** How often the run was taken over since it last finished a step or a tool. */
   takeovers: number;
   /** How often since then its factory has failed for want of a request. */

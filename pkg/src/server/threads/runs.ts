@@ -172,7 +172,10 @@ export class Runs {
   #start(occasion: Occasion, thread: LoadedThread, header: OutputHeader): void {
     const { settings, services } = this;
     const { startedAt, isUnrequested, visit } = occasion;
-    const makePort = services.agents.makerFor(thread, header.requestId, visit);
+    const { isForResults, waits } = thread.data.run as RunRecord;
+    // A run that has waited for a request has yet to get past the factory.
+    const isFollowUp = !!isForResults || (!!header.earlier && !waits);
+    const makePort = services.agents.makerFor(thread, header.requestId, visit, isFollowUp);
     const tasks = services.tasks.forRun({ startedAt, isUnrequested }, thread, header.requestId);
     const run = new StoredRun(thread, header, { makePort, startedAt, tasks }, settings, services);
     const { lease, userId, id } = thread;
@@ -218,6 +221,7 @@ function wake(change: ThreadChange): boolean {
   const tasks = run || isHandedOff ? [] : tasksToWakeFor(tree.path, change.tasks);
   if (tasks.length === 0) return false;
   change.apply({ op: "wake", requestId: randomId() });
+  if (change.data.run) change.data.run.isForResults = true;
   change.keepRequest(requestOf(change.thread, tasks.at(-1)?.requestId ?? ""));
   for (const { id } of tasks) change.applyToTask({ op: "wake", id });
   return true;

@@ -152,7 +152,7 @@ export class ServerTaskHost implements TaskHost {
     const { choices, maxOutputTokens } = requestOf(thread, requestId);
     const port =
       this.ports.get(requestId) ??
-      (await this.services.agents.makerFor(thread, requestId, this.occasion.visit)());
+      (await this.services.agents.makerFor(thread, requestId, this.occasion.visit, true)());
     const request = {
       model: choices.model,
       maxOutputTokens,
