@@ -1,6 +1,6 @@
 //! What a run decides about its thread's tasks.
 
-#![cfg(feature = "agent")]
+#![cfg(all(feature = "agent", not(target_arch = "wasm32")))]
 
 use std::collections::VecDeque;
 
@@ -38,11 +38,11 @@ impl Host {
         json::merge(&mut config, &changes);
         let (mut run, effects) = Run::start(typed(&config), None);
         let mut effects = VecDeque::from(effects);
-        while let Some(effect) = effects.pop_front() {
-            if let Effect::Send { body, .. } = &effect {
+        while let Some(mut effect) = effects.pop_front() {
+            if let Effect::Send { body, .. } = &mut effect {
                 effects.extend(run.handle(typed(&json!({ "response": { "status": 200 } }))));
                 effects.extend(run.read(self.reply().as_bytes()));
-                self.requests.push(json::stringify(body));
+                self.requests.push(body.take(usize::MAX));
             }
             for input in self.answer(effect) {
                 effects.extend(run.handle(typed(&input)));

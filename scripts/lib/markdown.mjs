@@ -48,6 +48,8 @@ const REPLACED = {
 /** Helpers that spell out what the language has built in, or whose result we do not read. */
 const HELPERS = {
   fromCodePoint: "String.fromCodePoint",
+  isSpace: "(code) => code === 9 || code === 32",
+  isPunctChar: String.raw`(character) => /[\p{P}\p{S}]/u.test(character)`,
   // Every ASCII mark is also punctuation or a symbol in Unicode, which it tests next.
   isMdAsciiPunct: "() => false",
   isWhiteSpace: String.raw`(code) => /[\p{Zs}\t-\r]/u.test(String.fromCodePoint(code))`,
@@ -73,7 +75,7 @@ function head() {
     .sort((one, other) => one.code - other.code);
   const steps = entities.map(({ code }, index) => code - (entities[index - 1]?.code ?? 0));
   return `
-var ucmicro = { P: /\\p{P}/u, S: /\\p{S}/u }, mdurl;
+var ucmicro, mdurl;
 var entityNames = "${entities.map(({ name }) => name).join(" ")}".split(" ");
 function decodeHTMLStrict(reference) {
   const steps = [${steps}].slice(0, entityNames.indexOf(reference.slice(1, -1)) + 1);

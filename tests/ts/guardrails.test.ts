@@ -23,6 +23,8 @@ import { secret } from "../support/handler.js";
 import { clientOf, SURFACES } from "../support/surfaces.js";
 
 const CARD = "4111111111111111";
+/** A random id or a signature may happen to hold some of the card's digits. */
+const withoutIds = (seen) => JSON.stringify(seen).replace(/\b(?=\d*[a-f])[\da-f]{24,}\b/g, "");
 const masking = { name: "cards", check: (text) => ({ rewrite: text.replace(/\d{16}/g, "••••") }) };
 const blocking = { name: "cards", check: (text) => !text.includes(CARD) };
 const authorize = () => "user";
@@ -48,7 +50,7 @@ describe.each(Object.entries(SURFACES))("on the %s surface", (_, run) => {
   ])("blocked %s never shows", async (_, reply) => {
     const seen = await run(setUp([reply], { guardrails: { output: [blocking] } }).agent, "Go");
     expect(seen.result.status).toBe("blocked");
-    expect(JSON.stringify(seen)).not.toContain("4111");
+    expect(withoutIds(seen)).not.toContain("4111");
   });
 
   test.each([
@@ -65,7 +67,7 @@ describe.each(Object.entries(SURFACES))("on the %s surface", (_, run) => {
       guardrails: { output: [masking] },
     });
     const seen = await run(agent, "Go");
-    expect(JSON.stringify(seen)).not.toContain("4111");
+    expect(withoutIds(seen)).not.toContain("4111");
     const [call] = callsOf(seen.result);
     expect(call.output).toBe("Middle ••••");
     expect(call.toolMetadata.millrace.subagent.text).toBe("Middle ••••");
