@@ -275,6 +275,18 @@ describe("hand-off", () => {
     expect(requests).toHaveLength(2);
   });
 
+  test("words that wait behind a pause stay, though the next message comes from an older version", async () => {
+    const turns = [turn.text("First"), turn.toolCall("pay"), turn.text("Noted")];
+    const { main, thread, stored } = desk(turns, paying());
+    await main.say("Hi");
+    const [question, first] = (await stored()).messages;
+    await main.say("", { parentId: question.id, add: [], branch: true });
+    await thread.append("From staff", { author: staff });
+    await main.say("And now?", { parentId: first.id });
+
+    expect(textsOf(await stored())).toEqual(["Hi", "", "From staff", "And now?", "Noted"]);
+  });
+
   test("what a customer wrote meanwhile meets the input guardrails before the model reads it", async () => {
     const input = [{ name: "cards", check: (text) => ({ rewrite: text.replace(/\d+/, "#") }) }];
     const { thread, main, reaches, requests } = desk(() => turn.text("Hello"), {

@@ -157,7 +157,8 @@ function ruleFor(next: NextThread, request: ThreadRequest, actor: Actor): void {
     if (isNew && !isBranch && !next.run && next.queue.some((entry) => needsNoRun(next, entry))) {
       cancelPending(next);
       placeWaiting(next);
-      request = { ...request, skipsQueue: true };
+      // Its sender may still see another version, which would leave those words behind.
+      request = { ...request, parentId: headOf(next.tree), skipsQueue: true };
     }
     rule(next, { ...request, add: messages });
   } else if (request.op === "queue") {
