@@ -7,6 +7,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import { deviceOn } from "../server/devices.js";
 import { said, textOf } from "../server/support.js";
 import { agentOn, never, simpleTool } from "../support/agent.js";
+import { steadyClock } from "./clock.js";
 import { random as seeded } from "./random.js";
 
 const LEASE_MS = 1_000;
@@ -19,6 +20,7 @@ async function simulate(seed) {
   const { below, pick } = seeded("server", seed);
   const random = { next: () => below(2 ** 20) / 2 ** 20 };
   const wait = (most) => new Promise((resolve) => setTimeout(resolve, random.next() * most));
+  const advance = steadyClock(seeded("ids", seed).below);
   vi.spyOn(Math, "random").mockImplementation(random.next);
   const store = memoryStore();
   const threads = threadsOf(store, "u");
@@ -173,10 +175,10 @@ async function simulate(seed) {
     },
     () => ((isStoreDown = true), wait(2 * LEASE_MS).then(() => (isStoreDown = false))),
   ];
-  await vi.advanceTimersByTimeAsync(3_000);
+  await advance(3_000);
   for (let count = 0; count < ACTIONS; count++) {
     void pick(actions)(pick(devices));
-    await vi.advanceTimersByTimeAsync(random.next() * 400);
+    await advance(random.next() * 400);
   }
 
   // Everything heals, and the users finish what is open.
@@ -185,16 +187,16 @@ async function simulate(seed) {
     const { status, pending, queue } = device.getState();
     return status === "streaming" || status === "submitted" || pending.length + queue.length > 0;
   };
-  await vi.advanceTimersByTimeAsync(65_000);
+  await advance(65_000);
   for (let round = 0; round < 60 && devices.some(isOpen); round++) {
     const device = devices.find(isOpen);
     const { status, pending } = device.getState();
     if (pending.length > 0) approve(device);
     else if (status === "ready" || status === "error") track(device.sendQueued());
-    await vi.advanceTimersByTimeAsync(3_000);
+    await advance(3_000);
   }
   const fresh = startDevice();
-  await vi.advanceTimersByTimeAsync(1_000);
+  await advance(1_000);
 
   const { all, messages } = await threads.read("t");
   expect(problems).toEqual([]);
