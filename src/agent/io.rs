@@ -25,6 +25,8 @@ pub struct Config {
     /// Steps that other processes finished in this run.
     pub earlier_steps: u32,
     pub max_cost: Option<Cost>,
+    /// The `max_cost` that the run began with, under another process.
+    pub first_max_cost: Option<Cost>,
     /// What the run has used under other processes.
     pub earlier_usage: Json,
     /// The budget of a run that this one works for is spent.

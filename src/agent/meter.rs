@@ -139,7 +139,14 @@ impl Run {
     /// A budget that cannot be checked counts as spent.
     fn is_over_budget(&self) -> bool {
         let is_spent = |max: Cost| self.spent().is_none_or(|spent| spent >= max);
-        self.config.is_over_budget || self.config.max_cost.is_some_and(is_spent)
+        self.config.is_over_budget || self.limit().is_some_and(is_spent)
+    }
+
+    /// A budget keeps the limit that it began with, unless the agent now has a larger one or none.
+    /// A later `max_cost` is often the credit that is left, from which `spent` is already taken.
+    fn limit(&self) -> Option<Cost> {
+        let first = self.config.first_max_cost.max(self.tasks.first_max_cost);
+        self.config.max_cost.map(|own| own.max(first.unwrap_or_default()))
     }
 
     fn spent(&self) -> Option<Cost> {

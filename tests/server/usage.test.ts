@@ -5,7 +5,7 @@ import { memoryStore } from "millrace/server";
 import { mockModel, turn } from "millrace/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createHandler } from "millrace/server";
-import { agentOn, deferred, simpleTool } from "../support/agent.js";
+import { agentOn, deferred, never, simpleTool } from "../support/agent.js";
 import { secret } from "../support/handler.js";
 import { clientOf } from "../support/surfaces.js";
 import { cluster } from "./support.js";
@@ -66,6 +66,37 @@ describe("a request of a process that has died", () => {
     expect(world.finished[0].result.status).toBe("max-cost");
     expect(world.requests).toHaveLength(1);
   });
+});
+
+test("a run keeps its first `maxCost` through takeovers, if the factory gives the credit that is left", async () => {
+  const billedIds = new Set();
+  let count = 0;
+  const work = simpleTool(() => ([3, 5].includes(++count) ? never : count));
+  const agentOptions = {
+    price: () => 1,
+    tools: { work },
+    get maxCost() {
+      return 6.0625 - billedIds.size;
+    },
+  };
+  const model = mockModel(({ body }) => turn.toolCall("work", { at: body.messages.length }));
+  const onUsage = ({ id }) => void billedIds.add(id);
+  const world = cluster({ fetch: model }, agentOptions, { onUsage, leaseMs: 1_000, onError() {} });
+  let living = world.process();
+  const seen = [await living.send("Go")];
+  for (const cutAt of [3, 5]) {
+    await until(async () => {
+      await living.handler.sweep();
+      return count === cutAt || world.finished.length > 0;
+    });
+    seen.push(await living.watch(), await world.stored());
+    living.link.isDown = true;
+    living = world.process();
+  }
+  await until(async () => (await living.handler.sweep(), world.finished.length > 0));
+  expect(world.finished).toMatchObject([{ result: { status: "max-cost" } }]);
+  expect(model.requests).toHaveLength(7);
+  expect(JSON.stringify(seen)).not.toContain(".0625");
 });
 
 test("a request that outlasts an outage of the store is not taken for a dead process's", async () => {

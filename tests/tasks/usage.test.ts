@@ -324,3 +324,116 @@ describe("a handler", () => {
     await poll(async () => (await handler.sweep(), world.ofTasks())).toEqual([run]);
   });
 });
+
+describe("a factory that gives the remaining credit as `maxCost`", () => {
+  function onCredit(credit, model, tools, agentOptions) {
+    const account = { credit };
+    // A store may deliver a record twice.
+    const billedIds = new Set();
+    function onUsage({ id, usage }) {
+      if (!billedIds.has(id)) account.credit -= usage.cost;
+      billedIds.add(id);
+    }
+    const world = cluster(
+      { fetch: model },
+      {
+        price,
+        tools,
+        ...agentOptions,
+        get maxCost() {
+          return account.credit;
+        },
+      },
+      { onUsage, leaseMs: 1_000, onError() {} },
+    );
+    const turns = () => world.finished.filter(({ taskId }) => !taskId);
+    return { ...world, account, statuses: () => turns().map(({ result }) => result.status) };
+  }
+
+  /** Begins a job, and once that has a result, works for as long as it may. */
+  function tireless() {
+    const model = mockModel(({ body }) => {
+      if (body.messages.length === 1) return turn.toolCall("job");
+      if (resultsIn({ body }).length === 0) return turn.text("Under way.");
+      return turn.toolCall("work", { at: body.messages.length });
+    });
+    return { model, tools: { job: simpleTool((_, { defer }) => defer()), work: simpleTool(done) } };
+  }
+
+  async function answer(world, { handler }) {
+    const { id } = (await world.stored()).tasks.at(-1);
+    await handler.thread(world.userId, "t").answer(id, { output: "late" });
+  }
+
+  test.each([
+    ["what is left", 3, 5],
+    ["a larger limit after a top-up", 8, 8],
+  ])("lets a result's turn spend %s", async (_, credit, requestCount) => {
+    const { model, tools } = tireless();
+    const world = onCredit(5, model, tools);
+    const page = world.process();
+    await page.say("Go");
+    expect(world.account.credit).toBe(3);
+    world.account.credit = credit;
+    await answer(world, page);
+    await poll(world.statuses).toEqual(["complete", "max-cost"]);
+    expect(model.requests).toHaveLength(requestCount);
+  });
+
+  test("lifts the limit by giving none", async () => {
+    const world = onCredit(2, leadModel(), { job: tireless().tools.job });
+    const page = world.process();
+    await page.say("do job");
+    world.account.credit = undefined;
+    await answer(world, page);
+    await poll(world.statuses).toEqual(["complete", "complete"]);
+  });
+
+  test("hands the first limit down a chain of turns, and to no page", async () => {
+    const model = mockModel(({ body: { messages } }) =>
+      messages.at(-1).content.includes("has begun")
+        ? turn.text("Under way.")
+        : turn.toolCall("job", { at: messages.length }),
+    );
+    const world = onCredit(6.0625, model, { job: tireless().tools.job });
+    const page = world.process();
+    const seen = [await page.say("Go")];
+    for (const count of [2, 3, 4]) {
+      await poll(async () => (await world.stored()).tasks.at(-1).status).toBe("waiting");
+      await answer(world, page);
+      await poll(world.statuses).toHaveLength(count);
+    }
+    expect(world.statuses()).toEqual(["complete", "complete", "complete", "max-cost"]);
+    expect(model.requests).toHaveLength(7);
+    expect(JSON.stringify([seen, await world.stored()])).not.toContain(".0625");
+  });
+
+  test("lets a task spend what is left after a pause", async () => {
+    const needsApproval = ({ step }) => step === 3;
+    const job = worker(20, done, { background: true, tool: { needsApproval } });
+    const world = onCredit(9, leadModel(), { job }, { maxTaskTurns: 0 });
+    await world.process().say("do job");
+    const { handler } = world.process();
+    await poll(() => handler.pending()).toHaveLength(1);
+    await poll(() => world.account.credit).toBe(3);
+    const [{ toolCallId }] = await handler.pending();
+    await handler.thread(world.userId, "t").answer(toolCallId, { approved: true });
+    await poll(async () => (await world.stored()).tasks).toMatchObject([{ status: "failed" }]);
+    expect(job.requests).toHaveLength(7);
+  });
+
+  test("lets a task spend what is left after a crash", async () => {
+    const steps = [];
+    const work = ({ step }) => (steps.push(step) === 4 ? never : "done");
+    const job = worker(20, work, { background: true });
+    const world = onCredit(9, leadModel(), { job }, { maxTaskTurns: 0 });
+    const dying = world.process();
+    await dying.say("do job");
+    await poll(() => [steps.length, world.account.credit]).toEqual([4, 3]);
+    dying.link.isDown = true;
+    const { handler } = world.process();
+    const tasks = async () => (await handler.sweep(), (await world.stored()).tasks);
+    await poll(tasks).toMatchObject([{ status: "failed" }]);
+    expect(job.requests).toHaveLength(7);
+  });
+});

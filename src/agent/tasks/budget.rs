@@ -4,6 +4,7 @@
 
 use serde::Deserialize;
 
+use crate::cost::Cost;
 use crate::json::Json;
 use crate::message::{Id, Usage};
 
@@ -13,6 +14,9 @@ use crate::message::{Id, Usage};
 pub struct SharedBudget {
     /// The spender that this run is.
     pub own: Id,
+    /// The `max_cost` of the run that began the budget.
+    #[cfg_attr(feature = "typescript", ts(optional))]
+    pub first_max_cost: Option<Cost>,
     pub readings: Vec<Reading>,
 }
 

@@ -9,6 +9,7 @@ mod deliveries;
 use serde::Deserialize;
 
 use super::Run;
+use crate::cost::Cost;
 use crate::event::Pending;
 use crate::json::{self, Json};
 use crate::message::{Id, Usage};
@@ -31,6 +32,8 @@ pub struct TaskFacts {
 pub struct Tasks {
     /// What others have used of this run's `max_cost`.
     pub used_by_others: Usage,
+    /// The limit that the shared budget began with.
+    pub first_max_cost: Option<Cost>,
     deliveries: Vec<Delivery>,
     open_count: u32,
 }
@@ -57,6 +60,7 @@ impl Run {
         }
         if let Some(budget) = facts.budget {
             self.tasks.used_by_others = budget.used_by_others();
+            self.tasks.first_max_cost = budget.first_max_cost;
         }
     }
 }

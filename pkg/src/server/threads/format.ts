@@ -83,6 +83,8 @@ export interface RunRecord extends RunState {
   takeovers: number;
   /** How often since then its factory has failed for want of a request. */
   waits?: number;
+  /** The `maxCost` that the run began with. It never goes to a page. */
+  firstMaxCost?: number;
   /** The run is over, and only `onFinish` and the release of its lease remain. */
   ended?: { outcome: Outcome; failure?: Failure };
 }

@@ -138,6 +138,7 @@ export class StoredRun implements LeaseHolder {
         isHistoryChecked: true,
         goal: () => thread.state.selection.goal,
         earlierSteps: header.earlier?.finishedSteps,
+        firstMaxCost: this.#record.firstMaxCost,
         pace: pacer(),
         lineage: this.#masker.lineage(),
         checkpoint: () => this.#checkpoint(),
@@ -186,6 +187,8 @@ export class StoredRun implements LeaseHolder {
   }
 
   stage(change: ThreadChange): void {
+    const { run } = change.data;
+    if (run) run.firstMaxCost ??= this.port?.maxCost;
     this.#checkpoints.stage(change, this.#frozen ?? this.#activeRun.display.read().messages);
     for (const messageId of this.#blockedIds) change.apply({ op: "unqueue", messageId });
   }

@@ -39,6 +39,7 @@ export function configFor({
     maxSteps: isTask ? 0 : bounded(agent.maxSteps ?? 24),
     earlierSteps: activeRun.request.earlierSteps ?? 0,
     maxCost: agent.maxCost,
+    firstMaxCost: activeRun.request.firstMaxCost,
     earlierUsage: activeRun.request.earlierUsage,
     isOverBudget: meter.isOverBudget,
     isMetered: meter.isOn,

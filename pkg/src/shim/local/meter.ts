@@ -51,7 +51,7 @@ export class Meter implements HelperMeter {
     this.#whose = lead
       ? lead.#whose
       : { runId: activeRun.runId, userId: ledger?.userId, threadId: threadId || undefined };
-    this.isOn = !!(lead?.isOn || price || onUsage || this.#ledger || maxCost);
+    this.isOn = !!(lead?.isOn || price || onUsage || this.#ledger) || maxCost !== undefined;
     this.spent = lead ? lead.spent : { ...activeRun.request.earlierUsage };
   }
 

@@ -100,6 +100,8 @@ export interface RunRequest extends Omit<RunOptions, "messages"> {
   /** What the run has finished, and used, under other processes. */
   earlierSteps?: number;
   earlierUsage?: Usage;
+  /** The `maxCost` that the run began with, under another process. */
+  firstMaxCost?: number;
   /** The output guardrails of the agent that this run works for. */
   outputRules?: OutputRules;
   /** Tools that a handler's client has declared, and runs itself. */

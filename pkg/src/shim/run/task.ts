@@ -57,8 +57,9 @@ export interface TaskRecord extends Pick<Task, "id" | "messageId" | "status"> {
   /**
    * The run that began it, and what that has used itself. They share one `maxCost`. If a result
    * began that run, `budgetId` names the first run of the chain, whose budget it is.
+   * `firstMaxCost` is the limit that the budget began with.
    */
-  lead?: { runId: string; usage: Usage; budgetId?: string };
+  lead?: { runId: string; usage: Usage; budgetId?: string; firstMaxCost?: number };
   /** The turn that its result began, and what that has used itself of the same budget. */
   woken?: { runId: string; usage: Usage };
   /** How often it was taken over since it last finished a call. */

@@ -80,8 +80,10 @@ export class TaskLink {
     for (const { toolCallId } of calls) run.lineage.callIds.add(toolCallId);
     const endings = [keeper.subscribe(() => this.#tell()), shareIds(run.lineage, keeper.ids)];
     void run.activeRun.done.then(() => endings.forEach((end) => end()));
-    if (run.agent.maxCost === undefined) return;
-    const spending = (this.#spending = new TurnSpending(run.activeRun, run.meter, keeper));
+    const { maxCost } = run.agent;
+    if (maxCost === undefined) return;
+    const spending = new TurnSpending(run.activeRun, run.meter, keeper, maxCost);
+    this.#spending = spending;
     run.meter.listen(() => spending.share());
   }
 

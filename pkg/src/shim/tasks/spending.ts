@@ -11,6 +11,7 @@ import { hasEnded, isNews, undelivered } from "./results.js";
 export class TurnSpending {
   readonly #runId: string;
   readonly #budgetId: string;
+  readonly #firstMaxCost: number | undefined;
   /** The task whose result began the turn. */
   readonly #wakerId: string | undefined;
 
@@ -18,10 +19,14 @@ export class TurnSpending {
     private readonly activeRun: ActiveRun,
     private readonly meter: { readonly spent: Usage },
     private readonly keeper: TaskKeeper,
+    maxCost: number,
   ) {
     const waker = wakerOf(activeRun, keeper.tasks());
     this.#runId = activeRun.runId;
     this.#budgetId = budgetIdOf(waker) ?? activeRun.runId;
+    this.#firstMaxCost = waker
+      ? waker.lead?.firstMaxCost
+      : (activeRun.request.firstMaxCost ?? maxCost);
     this.#wakerId = waker?.id;
     // By this note, a process that takes the turn over finds the same budget.
     if (waker && !waker.woken) void this.#noteOn(waker.id);
@@ -30,11 +35,13 @@ export class TurnSpending {
   /** For a task that the turn begins. */
   lead(): TaskRecord["lead"] {
     const budgetId = this.#wakerId === undefined ? undefined : this.#budgetId;
-    return { runId: this.#runId, usage: { ...this.meter.spent }, budgetId };
+    const usage = { ...this.meter.spent };
+    return { runId: this.#runId, usage, budgetId, firstMaxCost: this.#firstMaxCost };
   }
 
   budget(): SharedBudget {
-    return { own: this.#runId, readings: readingsOf(this.#budgetId, this.keeper.tasks()) };
+    const readings = readingsOf(this.#budgetId, this.keeper.tasks());
+    return { own: this.#runId, firstMaxCost: this.#firstMaxCost, readings };
   }
 
   /** Notes what the turn has used, while a task or a later turn may still need to know. */
@@ -53,8 +60,10 @@ export class TurnSpending {
 }
 
 export function budgetOfTask(id: string, tasks: readonly TaskRecord[]): SharedBudget {
-  const budgetId = budgetIdOf(tasks.find((task) => task.id === id));
-  return { own: spenderOf(id), readings: budgetId ? readingsOf(budgetId, tasks) : [] };
+  const task = tasks.find((one) => one.id === id);
+  const budgetId = budgetIdOf(task);
+  const readings = budgetId ? readingsOf(budgetId, tasks) : [];
+  return { own: spenderOf(id), firstMaxCost: task?.lead?.firstMaxCost, readings };
 }
 
 function budgetIdOf(task: TaskRecord | undefined): string | undefined {
