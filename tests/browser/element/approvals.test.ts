@@ -58,14 +58,19 @@ test.each(["a call", "a call with an approver", "a sub-agent's call"])(
       return mount([call, turn.text("Over"), turn.text("Over")], { agent: { tools } });
     }, kind);
     await say(page, "Refund");
-    const card = part(page, "tool").locator("summary").filter({ hasText: "refund" });
+    const card = part(page, "tool")
+      .locator("summary")
+      .filter({ hasText: /^\s*refund/ });
     await shows(card, "sum: 100");
+    const mark = page.getByText("The input was corrected during approval.");
+    expect(await mark.count()).toBe(0);
     await page.waitForFunction(() => chat.getState().pending.length > 0);
     await page.evaluate(() => {
       const [{ id }] = chat.getState().pending;
       return chat.addToolApprovalResponse({ id, approved: true, input: { sum: 40 } });
     });
     await shows(card, "sum: 40");
+    if (!kind.includes("sub-agent")) await mark.waitFor();
   },
 );
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { button, part, say, shows, useElementPage } from "./page.js";
+import { assistant, button, part, say, shows, useElementPage, user } from "./page.js";
 
 const open = useElementPage();
 
@@ -34,4 +34,108 @@ test("a task's row tells it from its twin, and its card says what became of it",
   );
   await shows(denied.card, "Denied");
   expect(await denied.row.textContent()).toContain("Denied");
+});
+
+/** Begins the task `call_1`, which goes on until the page calls `end`, and then plays `calls`. */
+async function researching(calls = []) {
+  const page = await open();
+  await page.evaluate((calls) => {
+    const ended = new Promise((resolve) => (globalThis.end = resolve));
+    const execute = async () => {
+      if ((await ended) === "badly") throw new Error("The library is shut");
+      return "Tea is a leaf";
+    };
+    const research = { inputSchema: { type: "object" }, background: true, execute };
+    const turns = [
+      turn.toolCalls([{ name: "research", input: { topic: "tea" }, id: "call_1" }]),
+      ...calls.map(([name, input]) => turn.toolCall(name, input)),
+      ...["Begun", "Over"].map((text) => turn.text(text)),
+    ];
+    return mount(turns, { agent: { tools: { research } } });
+  }, calls);
+  await say(page, "Research");
+  await shows(part(page, "markdown"), "Begun");
+  const expectNoIds = async () =>
+    expect((await part(page, "tool").allTextContents()).join()).not.toMatch(/call_1|taskId|_task/);
+  return { page, cards: part(page, "tool"), expectNoIds };
+}
+
+test.each([
+  ["well", "Done", "Tea is a leaf"],
+  ["badly", "Failed", "The library is shut"],
+])("a task that ends %s has its result on its card and its delivery", async (how, badge, text) => {
+  const { page, cards, expectNoIds } = await researching();
+  await shows(cards.locator(".caption"), "Input");
+  await page.evaluate((how) => globalThis.end(how), how);
+  await shows(cards, text, text);
+  await shows(cards.locator(".badge"), badge, badge);
+  await shows(cards.last().locator("summary"), "Result of research topic: tea");
+  await expectNoIds();
+
+  await page.evaluate(() => {
+    document.querySelector("millrace-chat").toolTitles = { research: "your search" };
+  });
+  await shows(cards.locator(".name"), "your search", "Result of your search");
+});
+
+test("the model's calls that list, await and cancel tasks are named, and show no ids", async () => {
+  const { cards, expectNoIds } = await researching([
+    ["list_tasks", {}],
+    ["await_task", { taskId: "call_1", timeoutMs: 1 }],
+    ["cancel_task", { taskId: "call_1" }],
+  ]);
+  await shows(cards.nth(1).locator(".name"), "Tasks");
+  await shows(cards.nth(2).locator("summary"), "Result of research topic: tea Continues as a task");
+  await shows(cards.nth(3).locator("summary"), "Cancel research topic: tea Done");
+  await expectNoIds();
+});
+
+test("a result whose task the chat does not have is shown from its call", async () => {
+  const page = await open();
+  const delivery = {
+    type: "tool-await_task",
+    toolCallId: "result_1",
+    state: "output-available",
+    input: { taskId: "call_1" },
+    output: { taskId: "call_1", status: "failed", errorText: "The library is shut" },
+  };
+  await page.evaluate(
+    async (messages) => {
+      await mount([]);
+      chat.setMessages(messages);
+    },
+    [user("Research"), assistant([delivery])],
+  );
+  await shows(part(page, "tool"), "Result Failed The library is shut");
+});
+
+test("an app's own list_tasks keeps its card", async () => {
+  const page = await open();
+  await page.evaluate(() => {
+    const list_tasks = { inputSchema: { type: "object" }, execute: () => [{ taskId: "milk" }] };
+    const turns = [turn.toolCall("list_tasks", {}), turn.text("Listed")];
+    return mount(turns, { agent: { tools: { list_tasks } } });
+  });
+  await say(page, "List");
+  await shows(part(page, "tool"), '"taskId": "milk"');
+  await shows(part(page, "tool").locator(".name"), "list_tasks");
+});
+
+test("a task that waits out an outage says so, in its row and on its card", async () => {
+  const page = await open();
+  await page.evaluate(() => {
+    const lookup = { inputSchema: { type: "object" }, execute: () => "Found" };
+    const outage = Array.from({ length: 20 }, () => turn.error(503));
+    const model = mockModel([turn.toolCall("lookup", {}), ...outage]);
+    const agent = agentOn(model, {
+      tools: { lookup },
+      retry: { maxRetries: 1, initialDelayMs: 0 },
+    });
+    const research = subagent({ agent, description: "", background: true });
+    const turns = [turn.toolCall("research", { task: "Tea" }), turn.text("Begun")];
+    return mount(turns, { agent: { tools: { research } } });
+  });
+  await say(page, "Research");
+  await shows(part(page, "task"), "Waiting to try again");
+  await shows(part(page, "tool").locator("summary").first(), "Waiting to try again");
 });

@@ -9,7 +9,6 @@ import {
   type Message,
   type MessagePart,
   notesOf,
-  type ToolPart,
 } from "../../shim/message.js";
 import type { ChatState } from "../../shim/run/state.js";
 import { withTextsJoined } from "./continued.js";
@@ -19,8 +18,9 @@ import { file } from "./media.js";
 import { reasoning } from "./reasoning.js";
 import { sourceList } from "./sources.js";
 import { isSuggestions } from "./suggestions.js";
+import { taskFactsOf } from "./task-calls.js";
 import { preview, toText, valueBlock } from "./text.js";
-import { type TaskOutcome, toolCall } from "./tools.js";
+import { toolCall } from "./tools.js";
 import { typedText } from "./typed-text.js";
 import { askRenderer, own, type View } from "./view.js";
 
@@ -30,20 +30,8 @@ export function companionsOf(part: MessagePart, state: ChatState): unknown[] {
   return [
     own(state.shell, part.toolCallId),
     own(state.subagents, part.toolCallId),
-    outcomeOf(part, state),
-    correctionOf(part, state),
+    ...taskFactsOf(part, state.tasks),
   ];
-}
-
-/** The input that the call's task runs with, if its approver has changed that. */
-function correctionOf({ toolCallId }: ToolPart, { tasks }: ChatState): unknown {
-  return tasks.find(({ id, corrected }) => corrected && id === toolCallId)?.input;
-}
-
-/** What has become of the task that the call began, or whose result it brings. */
-function outcomeOf({ output }: ToolPart, { tasks }: ChatState): TaskOutcome | undefined {
-  const task = tasks.find(({ id }) => id === Object(output).taskId);
-  return task?.failure ?? task?.status;
 }
 
 export function messageParts(message: Message, state: ChatState, view: View): unknown[] {
@@ -64,14 +52,7 @@ function draw(
 ): unknown {
   if (isToolPart(part)) {
     const id = part.toolCallId;
-    const input = correctionOf(part, state);
-    return toolCall(
-      input === undefined ? part : ({ ...part, input } as ToolPart),
-      own(state.shell, id),
-      own(state.subagents, id),
-      outcomeOf(part, state),
-      view,
-    );
+    return toolCall(part, own(state.shell, id), own(state.subagents, id), state.tasks, view);
   }
   switch (part.type) {
     case "text":

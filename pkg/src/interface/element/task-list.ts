@@ -6,8 +6,8 @@ import type { Task } from "../../shim/run/task.js";
 import { button, icon } from "./controls.js";
 import { fill } from "./labels.js";
 import { revealed } from "./revealed.js";
+import { isOpen, taskBadge, taskName } from "./task-calls.js";
 import { preview } from "./text.js";
-import { type Badge, TASK_ENDINGS, type TaskOutcome } from "./tools.js";
 import { own, type View } from "./view.js";
 
 type Panel = (
@@ -17,15 +17,6 @@ type Panel = (
   body: unknown,
   isOpen: boolean,
 ) => TemplateResult;
-
-const BADGES: Partial<Record<TaskOutcome, Badge>> = {
-  queued: ["ring", "queue"],
-  running: ["busy", "input-available"],
-  waiting: ["ring", "taskWaiting"],
-  ...TASK_ENDINGS,
-};
-
-const isOpen = ({ status }: Task): boolean => ["queued", "running", "waiting"].includes(status);
 
 export function taskList(tasks: Task[], view: View, panel: Panel): TemplateResult {
   const done = tasks.filter((task) => !isOpen(task)).length;
@@ -48,8 +39,8 @@ export function taskList(tasks: Task[], view: View, panel: Panel): TemplateResul
 
 function row(task: Task, view: View): TemplateResult {
   const { labels, chat } = view;
-  const [mark, label] = BADGES[task.failure ?? task.status] as Badge;
-  const name = own(view.toolTitles, task.toolName) ?? revealed(task.toolName);
+  const [mark, label] = taskBadge(task);
+  const name = taskName(task, view);
   const cancel = (): void => {
     view.focusComposer();
     view.act(() => chat.cancelTask(task.id));

@@ -2,31 +2,28 @@ import { html, nothing, type TemplateResult } from "lit";
 import type { CloseReason } from "../../../generated/types.js";
 import { leftOutOf, nameOf } from "../../shim/files/left-out.js";
 import { filesIn } from "../../shim/files/places.js";
-import { type Shell, type Subagent, toolNameOf, type ToolPart } from "../../shim/message.js";
+import {
+  type Shell,
+  type Subagent,
+  toolNameOf,
+  toolNotesOf,
+  type ToolPart,
+} from "../../shim/message.js";
 import { callStateOf } from "../../shim/run/call-state.js";
 import { closeReasonOf } from "../../shim/run/stored-calls.js";
-import type { Task, TaskStatus } from "../../shim/run/task.js";
+import type { Task } from "../../shim/run/task.js";
 import { fileProblem } from "./attachments.js";
 import { icon, type Icon } from "./controls.js";
 import { planIn } from "./corrections.js";
 import { fill, type Labels } from "./labels.js";
 import { markdown } from "./markdown.js";
 import { revealed } from "./revealed.js";
+import { type Badge, taskCard } from "./task-calls.js";
 import { growing, preview, toText, valueBlock } from "./text.js";
 import { toolView } from "./tool-view.js";
 import { askRenderer, own, type View } from "./view.js";
 
 type ShownCall = Subagent["tools"][number] & { title?: string };
-export type Badge = [icon: Icon, label: keyof Labels];
-export type TaskOutcome = TaskStatus | NonNullable<Task["failure"]>;
-
-export const TASK_ENDINGS: Partial<Record<TaskOutcome, Badge>> = {
-  done: ["check", "output-available"],
-  failed: ["close", "failed"],
-  denied: ["denied", "output-denied"],
-  interrupted: ["alert", "interrupted"],
-  cancelled: ["denied", "taskCancelled"],
-};
 
 /** Colours, cursor moves and window titles, whole or cut short. */
 // eslint-disable-next-line no-control-regex -- they begin with an escape
@@ -61,12 +58,15 @@ const closeLabels: Record<CloseReason, keyof Labels> = {
 const customs = new WeakMap<ToolPart, { view: View; drawn: unknown }>();
 
 export function toolCall(
-  part: ToolPart,
+  called: ToolPart,
   shell: Shell | undefined,
   child: Subagent | undefined,
-  outcome: TaskOutcome | undefined,
+  tasks: Task[],
   view: View,
 ): TemplateResult {
+  // The reply keeps a task's call as the model wrote it, even if its approver has changed it.
+  const correction = tasks.find(({ id, corrected }) => corrected && id === called.toolCallId);
+  const part = correction ? ({ ...called, input: correction.input } as ToolPart) : called;
   const custom = drawCustom(part, view);
   if (custom !== undefined)
     return html`<div part="tool" data-state=${part.state}>
@@ -80,19 +80,20 @@ export function toolCall(
   const reason = part.approval?.approved === false ? part.approval.reason : undefined;
   // While it waits, its prompt shows it.
   const plan = part.state === "approval-requested" ? undefined : planIn(part);
-  const usual = card(
-    { ...call, input },
-    badgeOf(part, child, outcome),
-    view,
-    child ? "" : preview(input),
-    [
+  const isCorrected = correction !== undefined || toolNotesOf(part).corrected;
+  const { name, hint, badge, values } = taskCard(part, tasks, view);
+  const usual = card({ ...call, input, ...values }, badge ?? badgeOf(part, child), view, {
+    name,
+    hint: child ? "" : hint,
+    extras: [
+      isCorrected ? html`<p class="note muted">${view.labels.inputCorrected}</p>` : nothing,
       reason ? html`<p class="note" dir="auto">${toText(reason)}</p>` : nothing,
       plan ? html`<div class="note">${markdown(plan, false, view)}</div>` : nothing,
       child ? subagent(child, view) : nothing,
       shell ? terminal(shell, view) : nothing,
       fileProblems(part, view),
     ],
-  );
+  });
   if (!view.apps) return usual;
   return html`<div>
     ${usual}
@@ -118,17 +119,8 @@ function fileProblems(part: ToolPart, { labels }: View): unknown {
   return problems.length > 0 ? html`<div class="note">${problems}</div>` : nothing;
 }
 
-function badgeOf(part: ToolPart, child: Subagent | undefined, outcome?: TaskOutcome): Badge {
+function badgeOf(part: ToolPart, child: Subagent | undefined): Badge {
   if ("preliminary" in part && part.preliminary) return ["busy", "input-available"];
-  const { taskId, status } = Object(part.output) as { taskId?: unknown; status?: unknown };
-  const ending = outcome && TASK_ENDINGS[outcome];
-  if (taskId === part.toolCallId) return ending ?? ["ring", "taskBegun"];
-  if (
-    taskId &&
-    (status === "failed" || status === "cancelled") &&
-    toolNameOf(part) === "await_task"
-  )
-    return ending ?? (TASK_ENDINGS[status] as Badge);
   const state = callStateOf(part);
   if (state === "declined") return ["denied", "declined"];
   const isWaiting = state === "needs-answer" || child?.status === "paused";
@@ -140,8 +132,11 @@ function card(
   call: ShownCall,
   [mark, label]: Badge,
   view: View,
-  hint = preview(call.input),
-  extras?: unknown,
+  {
+    name,
+    hint = preview(call.input),
+    extras,
+  }: { name?: string; hint?: string; extras?: unknown } = {},
 ): TemplateResult {
   const { labels } = view;
   // The app's title is for a customer, to whom the input's fields mean nothing.
@@ -155,7 +150,7 @@ function card(
     <details>
       <summary>
         ${icon("next")}
-        <bdi class="name">${title ?? revealed(toText(call.title || call.toolName))}</bdi>
+        <bdi class="name">${title ?? name ?? revealed(toText(call.title || call.toolName))}</bdi>
         <span class="fill muted"><bdi>${title ? "" : hint}</bdi></span>
         <span class="badge ${mark}">${icon(mark)}${labels[label]}</span>
       </summary>
