@@ -17,17 +17,20 @@
 
 {#snippet all(nodes, namespace)}
   {#each nodes as node}
-    {@const Own = components?.[componentName(node)]}
     {#if typeof node === "string"}
       {node}
-    {:else if Own}
-      <Own {...componentProps(node)}>
-        {#if node.code}{@render usual(node)}{:else}{@render all(node.children)}{/if}
-      </Own>
+    {:else if components?.[componentName(node)]}
+      {@render own(node, components[componentName(node)])}
     {:else}
       {@render usual(node, namespaceOf(node.tag) ?? namespace)}
     {/if}
   {/each}
+{/snippet}
+
+{#snippet own(node, Own)}
+  <Own {...componentProps(node)}>
+    {#if node.code}{@render usual(node)}{:else}{@render all(node.children)}{/if}
+  </Own>
 {/snippet}
 
 {#snippet usual(node, namespace)}
