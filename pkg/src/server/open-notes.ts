@@ -36,7 +36,7 @@ export class OpenNote {
     settings: Settings,
   ) {
     this.#added = adding.then((job) => (this.#job = job)).catch(() => {});
-    this.#notes = notesOf(settings);
+    this.#notes = rosterFor(settings);
     this.#notes.add(this);
   }
 
@@ -69,7 +69,7 @@ export class OpenNote {
 /** One for each handler, except that a visitor's stateless request has settings of its own. */
 const rosters = new WeakMap<Settings, Roster<OpenNote>>();
 
-function notesOf(settings: Settings): Roster<OpenNote> {
+function rosterFor(settings: Settings): Roster<OpenNote> {
   const known = rosters.get(settings);
   if (known) return known;
   const renewMs = settings.leaseMs / 3;
