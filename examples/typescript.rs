@@ -31,6 +31,7 @@ fn main() {
     let mut all = Declarations { config, seen: HashSet::new(), by_name: BTreeMap::new() };
     all.visit::<(agent::Config, agent::Input, agent::Effect)>();
     all.visit::<(agent::OfferedFile, agent::FileCause, agent::TaskFacts, dialect::Access)>();
+    all.visit::<(agent::BudgetedTurn, agent::Membership)>();
     all.visit::<(remote::Input, remote::Effect)>();
     all.visit::<(display::Patch, event::Todo, limits::Limits)>();
     all.visit::<(message::ContentPart, message::MessageStatus, message::IncompleteReason)>();

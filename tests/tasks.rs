@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use millrace::agent::{Effect, Run};
+use millrace::agent::{BudgetedTurn, Effect, Run, TaskState};
 use millrace::json::{self, ValueExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,6 +16,12 @@ struct Host {
     /// The input of the model's call at each step. It then answers with text.
     calls: Vec<Value>,
     polls: bool,
+    /// Replaces what a check says of the tool.
+    check: Value,
+    /// What the tool waits for, if it is run.
+    pending: Value,
+    hand_overs: Vec<Value>,
+    resumed: Option<Value>,
     /// By the count of tasks begun, facts that the run is given as that one begins.
     news: Vec<(usize, Value)>,
     requests: Vec<String>,
@@ -36,7 +42,8 @@ impl Host {
             "listening": "events", "isMetered": true,
         });
         json::merge(&mut config, &changes);
-        let (mut run, effects) = Run::start(typed(&config), None);
+        let (mut run, effects) =
+            Run::start(typed(&config), self.resumed.as_ref().map(typed).as_ref());
         let mut effects = VecDeque::from(effects);
         while let Some(mut effect) = effects.pop_front() {
             if let Effect::Send { body, .. } = &mut effect {
@@ -80,9 +87,23 @@ impl Host {
             Effect::AfterStep { .. } => json!("proceed"),
             Effect::Settle => json!("settled"),
             Effect::CheckTool { tool_call_id: id, .. } => {
-                json!({ "toolChecked": { "toolCallId": id, "beginsTask": true, "polls": self.polls } })
+                let mut check = json!({
+                    "toolCallId": id, "keepsTasks": true, "background": true, "polls": self.polls,
+                });
+                if self.check.is_object() {
+                    json::merge(&mut check, &self.check);
+                }
+                json!({ "toolChecked": check })
             }
             Effect::RunTool { tool_call_id: id, .. } => {
+                let outcome = match &self.pending {
+                    Value::Null => json!({ "done": { "output": "ran" } }),
+                    pending => json!({ "paused": [pending] }),
+                };
+                json!({ "toolFinished": { "toolCallId": id, "outcome": outcome } })
+            }
+            Effect::HandOver { tool_call_id: id, reason, .. } => {
+                self.hand_overs.push(value_of(&reason));
                 self.begun += 1;
                 let news = self.news.iter().filter(|(count, _)| *count == self.begun);
                 let outcome = json!({ "toolCallId": id, "outcome": { "begun": [] } });
@@ -121,6 +142,10 @@ fn typed<T: DeserializeOwned>(value: &(impl Serialize + ?Sized)) -> T {
     json::parse_as(&json::stringify(value)).unwrap()
 }
 
+fn value_of(value: &impl Serialize) -> Value {
+    json::parse(&json::stringify(value)).unwrap()
+}
+
 fn different_calls() -> Host {
     Host::calling((0..10).map(|at| json!({ "at": at })))
 }
@@ -138,12 +163,12 @@ fn cost(cost: f64) -> Value {
     json!({ "inputTokens": 1, "cost": cost })
 }
 
-fn result(id: usize, output: Value, wakes: bool) -> Value {
-    json!({ "deliveries": [{
-        "toolCallId": format!("result{id}"), "toolName": "await_task", "input": {},
-        "output": { "taskId": format!("c{id}"), "status": "done", "output": output },
-        "wakes": wakes, "taskToolName": "job", "taskInput": {},
-    }] })
+fn result(id: usize, output: Value) -> Value {
+    let task = json!({
+        "id": format!("c{id}"), "status": "done", "toolName": "job", "input": {}, "output": output,
+    });
+    let id = format!("result{id}");
+    json!({ "deliveries": [{ "toolCallId": id, "toolName": "await_task", "task": task }] })
 }
 
 #[test]
@@ -212,7 +237,7 @@ fn different_calls_and_polls_are_no_repeats() {
 #[test]
 fn tasks_are_repeats_only_while_their_results_are_the_same() {
     let begun = |output: fn(usize) -> Value| {
-        let news = (1..=10).map(|count| (count, result(count, output(count), true))).collect();
+        let news = (1..=10).map(|count| (count, result(count, output(count)))).collect();
         Host { news, ..same_calls() }.play(json!({})).begun
     };
     assert_eq!(begun(|_| json!("same")), 3);
@@ -223,7 +248,7 @@ fn tasks_are_repeats_only_while_their_results_are_the_same() {
 fn a_result_is_delivered_once_though_other_facts_follow() {
     let news = vec![(1, json!({ "openCount": 1 }))];
     let host = Host { news, ..Host::calling([json!({})]) };
-    let host = host.play(json!({ "tasks": result(9, json!(42), true) }));
+    let host = host.play(json!({ "tasks": result(9, json!(42)) }));
     let names = Vec::from_iter(host.all("tool.done").iter().map(|done| done["toolName"].text()));
     assert_eq!(names, ["await_task", "job"]);
 }
@@ -234,5 +259,145 @@ fn a_goal_is_judged_only_once_no_task_is_open() {
         let config = json!({ "hasGoals": true, "tasks": { "openCount": open_count } });
         let host = Host::default().play(config);
         assert_eq!((host.ending(), host.judgings), (("complete", 1), judgings));
+    }
+}
+
+/// Why the one call left its reply, if it did, and how the run ended.
+fn hand_over(check: Value, pending: Value) -> (Value, String) {
+    let host = Host { check, pending, ..Host::calling([json!({})]) }.play(json!({}));
+    (host.hand_overs.first().cloned().unwrap_or_default(), host.ending().0.to_owned())
+}
+
+#[test]
+fn a_call_leaves_before_it_runs_unless_it_waits_for_the_user_or_no_task_can_be_kept() {
+    let approver = json!({ "needsApproval": true, "approver": "boss" });
+    let unkept = json!({ "needsApproval": true, "approver": "boss", "keepsTasks": false });
+    for (check, reason, status) in [
+        (json!({}), json!("background"), "complete"),
+        (approver, json!("approval"), "complete"),
+        (json!({ "hasTask": true }), json!("paused"), "complete"),
+        (json!({ "background": false }), Value::Null, "complete"),
+        (json!({ "keepsTasks": false }), Value::Null, "complete"),
+        (json!({ "needsApproval": true }), Value::Null, "paused"),
+        (json!({ "isQuestion": true }), Value::Null, "paused"),
+        (unkept, Value::Null, "paused"),
+    ] {
+        assert_eq!(hand_over(check.clone(), Value::Null), (reason, status.to_owned()), "{check}");
+    }
+}
+
+#[test]
+fn a_call_that_has_run_leaves_only_to_wait_for_a_job_or_an_approver() {
+    for (id, waits_for, keeps_tasks, leaves) in [
+        ("c0", json!({ "deferred": {} }), true, true),
+        ("inner", json!({ "approver": "boss" }), true, true),
+        ("inner", json!({}), true, false),
+        ("c0", json!({ "deferred": {} }), false, false),
+        ("c0", json!({ "approver": "boss" }), true, false),
+    ] {
+        let mut pending = json!({
+            "kind": "question", "id": id, "toolCallId": id, "toolName": "job", "input": {},
+        });
+        json::merge(&mut pending, &waits_for);
+        let check = json!({ "background": false, "keepsTasks": keeps_tasks });
+        let (reason, status) = hand_over(check, pending);
+        assert_eq!((reason == "paused", status == "complete"), (leaves, leaves), "{waits_for}");
+    }
+}
+
+#[test]
+fn a_reply_that_was_cut_off_counts_toward_the_limits_and_one_that_paused_does_not() {
+    let step = json!({ "type": "step-start" });
+    let requests = |status: &str, mut config: Value| {
+        let notes = json!({ "midStep": true, "usage": cost(3.0) });
+        let resumed = json!({
+            "id": "answer", "role": "assistant", "status": status,
+            "parts": [step, step, step], "metadata": { "millrace": notes },
+        });
+        config.put("countsResumed", true.into());
+        Host { resumed: Some(resumed), ..different_calls() }.play(config).requests.len()
+    };
+    assert_eq!(requests("running", json!({ "maxSteps": 5 })), 3);
+    assert_eq!(requests("incomplete", json!({ "maxCost": 5 })), 2);
+    assert_eq!(requests("incomplete", json!({ "maxCost": 5, "earlierUsage": cost(4.0) })), 1);
+    assert_eq!(requests("waiting", json!({ "maxSteps": 5, "maxCost": 5 })), 5);
+}
+
+/// The output and the model's share of a report on the task `t`.
+fn report(mut task: Value) -> (Value, Value) {
+    json::merge(&mut task, &json!({ "id": "t", "toolName": "job", "input": { "sum": 5 } }));
+    let report = typed::<TaskState>(&task).report();
+    (report.output.to_value(), report.model_output.to_value())
+}
+
+#[test]
+fn the_model_reads_a_result_as_its_tool_gives_it() {
+    let own = json!({ "text": "Short", "files": [] });
+    for (task, result) in [
+        (json!({ "output": "a \"b\"" }), "a \"b\""),
+        (json!({ "output": { "n": 1.5 } }), r#"{"n":1.5}"#),
+        (json!({}), "null"),
+        (json!({ "output": 1, "modelOutput": own }), "Short"),
+        (
+            json!({ "output": 1, "isCorrected": true }),
+            "1\nIts input was changed by the person who approved it, to: {\"sum\":5}",
+        ),
+    ] {
+        let mut done = task.clone();
+        done.put("status", "done".into());
+        let (output, for_model) = report(done);
+        assert_eq!(output["output"], task["output"]);
+        assert_eq!(for_model["text"], format!("The task t (job) is done. Its result:\n{result}"));
+        assert_eq!(for_model["files"], task["modelOutput"]["files"]);
+    }
+}
+
+#[test]
+fn behind_a_handler_only_the_model_reads_why_a_task_failed() {
+    let failed = |is_served: bool| {
+        report(json!({ "status": "failed", "errorText": "No key", "isServed": is_served }))
+    };
+    let text = "The task t (job) failed. No key";
+    let hidden = json!({ "taskId": "t", "status": "failed" });
+    assert_eq!(failed(true), (hidden, json!({ "isPrivate": true, "text": text })));
+    assert_eq!(failed(false).0["errorText"], "No key");
+}
+
+/// The spender, the budget and the waking task of the run `now`, whose reply is `reply`.
+fn membership(mut turn: Value, mut task: Value) -> [Value; 3] {
+    let lead = json!({ "runId": "lead", "budgetId": "first" });
+    json::merge(&mut task, &json!({ "id": "t", "lead": lead }));
+    json::merge(&mut turn, &json!({ "runId": "now", "messageId": "reply", "tasks": [task] }));
+    let joined = value_of(&typed::<BudgetedTurn>(&turn).membership());
+    ["spender", "budgetId", "wakerId"].map(|field| joined[field].clone())
+}
+
+#[test]
+fn a_turn_joins_the_budget_of_the_result_that_began_it_and_a_person_begins_another() {
+    let joined = |spender: &str| [json!(spender), json!("first"), json!("t")];
+    let apart = [json!("now"), json!("now"), Value::Null];
+    let (unasked, resumed) = (json!({ "followsReply": true }), json!({ "isResumed": true }));
+    let retry = json!({ "isResumed": true, "isRetry": true });
+    let unread = json!({ "status": "done", "isUnread": true });
+    let woken = |run_id: &str, message_id: &str| {
+        let turn = json!({ "runId": run_id, "messageId": message_id });
+        json!({ "status": "done", "isUnread": true, "woken": turn })
+    };
+    for (name, turn, task, expected) in [
+        ("a result", &unasked, unread.clone(), joined("now")),
+        ("a takeover", &resumed, woken("now", "reply"), joined("now")),
+        ("a retry", &retry, woken("tried", "reply"), joined("tried")),
+        ("a message", &json!({}), unread, apart.clone()),
+        ("a regeneration", &unasked, woken("tried", "older"), apart.clone()),
+        ("a person's retry", &resumed, woken("tried", "reply"), apart.clone()),
+        ("a cancellation", &unasked, json!({ "status": "cancelled", "isUnread": true }), apart),
+        (
+            "a retry of the turn that began the task",
+            &retry,
+            json!({ "messageId": "reply" }),
+            [json!("lead"), json!("first"), Value::Null],
+        ),
+    ] {
+        assert_eq!(membership(turn.clone(), task), expected, "{name}");
     }
 }

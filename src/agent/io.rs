@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::tasks::HandOver;
 use crate::cost::Cost;
 use crate::dialect::{Body, NoticeCode, Repairs, Settings};
 use crate::error::Failure;
@@ -29,6 +30,8 @@ pub struct Config {
     pub first_max_cost: Option<Cost>,
     /// What the run has used under other processes.
     pub earlier_usage: Json,
+    /// The resumed reply was cut off in the same work, so its steps and cost count as this run's.
+    pub counts_resumed: bool,
     /// The budget of a run that this one works for is spent.
     pub is_over_budget: bool,
     /// The host prices requests, or tells the app of them.
@@ -223,6 +226,14 @@ pub enum Effect {
         tool_call_id: Id,
         idempotency_key: Id,
     },
+    /// Store the call as a task, and answer as for a tool.
+    HandOver {
+        tool_call_id: Id,
+        reason: HandOver,
+        /// Set if the call's own tool has deferred it.
+        #[cfg_attr(feature = "typescript", ts(type = "{ until?: number }", optional))]
+        deferred: Option<Json>,
+    },
     /// Tell related runs, such as sub-agents, that this call id is taken.
     Claim {
         id: Id,
@@ -382,8 +393,13 @@ pub struct ToolCheck {
     pub sequential: Option<bool>,
     pub idempotent: Option<bool>,
     pub polls: Option<bool>,
-    /// Running it would only begin a task.
-    pub begins_task: Option<bool>,
+    pub background: Option<bool>,
+    /// Its tool saves its own progress, as a sub-agent does.
+    pub keeps_checkpoints: Option<bool>,
+    /// The thread can keep tasks.
+    pub keeps_tasks: Option<bool>,
+    /// Its task was stored before its run was cut off.
+    pub has_task: Option<bool>,
     /// Given for a call that needs approval, or has had it: `{description, schema, salt}`,
     /// `isEditable`, and for a plan `isPlan` and `nextMode`.
     pub definition: Option<Json>,
@@ -430,5 +446,5 @@ pub enum Report {
     Todos(Json),
     ChildStart(String),
     ChildEvent(Json),
-    ChildDone { status: RunStatus, messages: Json },
+    ChildDone { status: RunStatus, messages: Json, pending: Vec<Pending> },
 }

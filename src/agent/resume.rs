@@ -21,6 +21,9 @@ pub struct Answer {
 impl Run {
     #[inline(never)]
     pub(super) fn restore(&mut self, message: &StoredMessage) {
+        if self.config.counts_resumed {
+            self.count_earlier_work(message);
+        }
         let start = message.last_step();
         let (earlier, last_step) = message.parts.split_at(start);
         if message.ends_mid_step() {
@@ -57,6 +60,22 @@ impl Run {
         let has_spoken = !text.is_empty() || (is_final && tail.len() == last_step.len());
         if output.is_some() || (has_spoken && !tail.iter().any(is_client_call)) {
             self.answered = Some(Answer { text, finish_reason: reason, output, is_final });
+        }
+    }
+
+    /// For `max_steps` and `max_cost`. After a pause, a person has let the work begin anew.
+    fn count_earlier_work(&mut self, message: &StoredMessage) {
+        if !matches!(message.status.as_deref(), Some("running" | "incomplete")) {
+            return;
+        }
+        let begun = message.parts.iter().filter(|part| part.kind == "step-start").count() as u32;
+        // A step that was cut short is made again, and counts then.
+        self.config.earlier_steps = begun.saturating_sub(message.ends_mid_step().into());
+        self.loop_steps = self.config.earlier_steps;
+        // A reply may lack its cost, which a handler keeps from pages.
+        let usage = &message.notes()["usage"];
+        if self.config.earlier_usage.to_value().is_null() && usage["cost"].is_number() {
+            self.config.earlier_usage = Json::of(usage);
         }
     }
 
@@ -115,6 +134,8 @@ impl Run {
         let key = notes["idempotencyKey"].filled().map_or_else(|| self.ids.fresh("key"), Id::from);
         let input = part.input.clone().unwrap_or_default();
         let mut call = ToolJob::new(id, name, input, key, past);
+        call.was_resumable = notes["resumable"] == true;
+        call.was_leaving = notes["task"] == true && notes["deferred"].is_null();
         if past == Past::Approved {
             let correction = notes.get("correction").filter(|it| **it != call.input.to_value());
             call.correction = correction.map(Json::of);

@@ -6,7 +6,7 @@ use super::io::{Effect, Report, ToolCheck, ToolOutcome};
 use super::outbox::Outbox;
 use super::repeats::{Outcome, Repeats};
 use super::reply::ClientCall;
-use super::tasks;
+use super::tasks::{self, HandOver};
 use super::terms::{self, Setting};
 use crate::event::{CloseReason, Event, GuardrailKind, Pending, PendingKind, child_usage};
 use crate::json::{Json, ValueExt, first_inexact};
@@ -37,11 +37,19 @@ pub struct ToolJob {
     pub terms: Value,
     /// The input as the person changed it when they approved.
     pub correction: Option<Json>,
+    /// What an earlier run had noted: its tool was saving its own progress, or it was leaving.
+    pub was_resumable: bool,
+    pub was_leaving: bool,
     /// By which a repeat is known.
     result: Option<Outcome>,
     polls: bool,
     state: State,
     is_sequential: bool,
+    keeps_checkpoints: bool,
+    /// The thread can keep it as a task.
+    may_leave: bool,
+    /// Set if it is to leave before its tool runs.
+    hand_over: Option<HandOver>,
 }
 
 /// What became of a call in an earlier run.
@@ -76,10 +84,15 @@ impl ToolJob {
             past,
             terms: Value::Null,
             correction: None,
+            was_resumable: false,
+            was_leaving: false,
             result: None,
             polls: false,
             state: State::Checking,
             is_sequential: false,
+            keeps_checkpoints: false,
+            may_leave: false,
+            hand_over: None,
         }
     }
 
@@ -166,6 +179,43 @@ impl ToolJob {
     fn has_started(&self) -> bool {
         self.state == State::Running || matches!(self.past, Past::Started | Past::Interrupted)
     }
+
+    /// Whether a call that was cut off can be taken up with nothing done twice.
+    fn can_go_on(&self, check: &ToolCheck) -> bool {
+        let is_saved = match self.hand_over {
+            Some(HandOver::Paused) => true,
+            Some(_) => self.was_leaving,
+            None => self.keeps_checkpoints && self.was_resumable,
+        };
+        (is_saved || check.idempotent == Some(true)) && check.error_text.is_none()
+    }
+
+    fn start(&mut self, out: &mut Outbox) {
+        self.state = State::Running;
+        let (tool_call_id, tool_name) = (self.id.clone(), self.name.clone());
+        out.emit(Event::ToolStart { tool_call_id, tool_name, input: self.input.clone() });
+        let tool_call_id = self.id.clone();
+        if let Some(reason) = self.hand_over {
+            return out.ask(Effect::HandOver { tool_call_id, reason, deferred: None });
+        }
+        self.note_resumable(true, out);
+        out.ask(Effect::RunTool { tool_call_id, idempotency_key: self.idempotency_key.clone() });
+    }
+
+    fn note_resumable(&self, is_set: bool, out: &mut Outbox) {
+        if self.keeps_checkpoints {
+            out.reducer.note_call(&self.id, "resumable", is_set);
+        }
+    }
+
+    /// Its own approval is pending if that could not be saved, and then its tool has not run.
+    fn is_unstarted(&self, pending: &[Pending]) -> bool {
+        pending.iter().any(|pending| pending.tool_call_id == self.id && pending.deferred.is_none())
+    }
+
+    fn leaves_to_wait(&self, pending: &[Pending]) -> bool {
+        self.may_leave && tasks::waits_for_others(pending) && !self.is_unstarted(pending)
+    }
 }
 
 impl Batch {
@@ -247,12 +297,15 @@ impl Batch {
             return;
         };
         call.polls = check.polls == Some(true);
+        call.keeps_checkpoints = check.keeps_checkpoints == Some(true);
+        call.may_leave = check.keeps_tasks == Some(true);
+        call.hand_over = HandOver::before_running(&check);
         if let (Past::Approved, Some(tool)) = (call.past, &check.definition)
             && call.ask_again_if_changed(&check, tool, out)
         {
             return;
         }
-        if call.has_started() && (check.idempotent != Some(true) || check.error_text.is_some()) {
+        if call.has_started() && !call.can_go_on(&check) {
             return call.interrupt(CloseReason::Interrupted.text(), out);
         }
         if let Some(verdict) = &check.verdict {
@@ -277,6 +330,7 @@ impl Batch {
         if let Some(text) = &check.error_text {
             call.fail(text, out);
         } else if check.needs_approval == Some(true)
+            && call.hand_over.is_none()
             && (call.past == Past::Nothing || check.approver.is_some())
         {
             call.terms = terms.unwrap_or_default();
@@ -287,9 +341,9 @@ impl Batch {
             call.terms = terms.unwrap_or_default();
             call.terms.put("cause", "changed".into());
             call.wait(PendingKind::Approval, check.approver, out);
-        } else if check.is_question == Some(true) {
+        } else if check.is_question == Some(true) && call.hand_over.is_none() {
             call.wait(PendingKind::Question, None, out);
-        } else if check.begins_task == Some(true)
+        } else if call.hand_over.is_some_and(|reason| reason != HandOver::Paused)
             && call.may_be_repeat()
             && let Some(text) = self.repeats.refuse_task(&call.name, &call.input)
         {
@@ -314,12 +368,9 @@ impl Batch {
                 State::Ready => {}
                 _ => continue,
             }
-            (call.state, is_exclusive) = (State::Running, call.is_sequential);
+            is_exclusive = call.is_sequential;
             count += 1;
-            let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
-            out.emit(Event::ToolStart { tool_call_id, tool_name, input: call.input.clone() });
-            let idempotency_key = call.idempotency_key.clone();
-            out.ask(Effect::RunTool { tool_call_id: call.id.clone(), idempotency_key });
+            call.start(out);
         }
         count > 0
     }
@@ -348,6 +399,8 @@ impl Batch {
             }
             return;
         };
+        let is_leaving =
+            matches!(&report, Report::ChildDone { pending, .. } if call.leaves_to_wait(pending));
         let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
         out.emit(match report {
             Report::Update(output) => Event::ToolUpdate { tool_call_id, tool_name, output },
@@ -360,15 +413,28 @@ impl Batch {
                 Value::Null => return,
                 event => Event::SubagentEvent { tool_call_id, event },
             },
-            Report::ChildDone { status, messages } => {
+            Report::ChildDone { status, messages, .. } => {
                 Event::SubagentDone { tool_call_id, status, messages: Some(messages) }
             }
         });
+        // Until its task is stored, a crash must find the call running, and not as the lead's pause.
+        if is_leaving {
+            out.reducer.note_call(id, "started", true);
+        }
     }
 
     #[inline(never)]
     pub fn finished(&mut self, id: &Id, outcome: ToolOutcome, out: &mut Outbox) {
         let Some(call) = find(&mut self.calls, id, State::Running) else { return };
+        if let ToolOutcome::Paused(pending) = &outcome
+            && call.leaves_to_wait(pending)
+        {
+            let own = pending.iter().find(|pending| pending.tool_call_id == call.id);
+            let deferred = own.and_then(|pending| pending.deferred.clone());
+            let (tool_call_id, reason) = (call.id.clone(), HandOver::Paused);
+            return out.ask(Effect::HandOver { tool_call_id, reason, deferred });
+        }
+        call.note_resumable(false, out);
         match outcome {
             ToolOutcome::Done { output, .. } if output.is_too_deep() => {
                 call.fail(&format!("The output nests deeper than {MAX_JSON_DEPTH} levels."), out);
@@ -386,11 +452,8 @@ impl Batch {
             ToolOutcome::Error(text) => call.fail(&text, out),
             ToolOutcome::Interrupted(text) => call.interrupt(&text, out),
             ToolOutcome::Paused(pending) => {
-                let is_unstarted = pending
-                    .iter()
-                    .any(|pending| pending.tool_call_id == call.id && pending.deferred.is_none());
                 call.state = State::Waiting;
-                call.past = if is_unstarted { Past::Approved } else { Past::Paused };
+                call.past = if call.is_unstarted(&pending) { Past::Approved } else { Past::Paused };
                 for pending in pending {
                     out.emit(pending.into_event());
                 }

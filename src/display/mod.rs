@@ -206,6 +206,16 @@ impl Reducer {
     }
 
     /// Everything that changed since the last call.
+    /// Sets or removes a note on a call that is only for its checkpoint, so no event tells of it.
+    #[cfg(feature = "agent")]
+    pub fn note_call(&mut self, id: &Id, name: &str, is_set: bool) {
+        match tools::ToolPart::find(&mut self.message, id) {
+            Some(mut part) if is_set => part.set_note(name, &true),
+            Some(mut part) => part.remove_note(name),
+            None => {}
+        }
+    }
+
     pub fn take_patches(&mut self) -> Vec<Patch> {
         self.message.read_deltas();
         self.message.patches.take()

@@ -11,6 +11,8 @@ mod encode;
 mod http;
 #[cfg(feature = "remote")]
 mod remote;
+#[cfg(feature = "agent")]
+mod tasks;
 
 use serde::Serialize;
 use talc::wasm::{WasmDynamicTalc, new_wasm_dynamic_allocator};

@@ -4,7 +4,7 @@ import { memoryStore } from "millrace/server";
 import { mockModel, turn } from "millrace/testing";
 import { subagent } from "millrace/tools";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { agentOn, simpleTool } from "../support/agent.js";
+import { agentOn, deferred, simpleTool } from "../support/agent.js";
 import { inPage, onServer, setUp } from "./homes.js";
 import { lastText, leadModel, poll, statusesOf } from "./support.js";
 
@@ -73,6 +73,31 @@ describe.each([
     child.isDown = false;
     await poll(async () => (await handler?.sweep(), statusesOf(chat))).toEqual(["done", "done"]);
     expect(child.steps).toEqual([0, 1, 2, 0, 1, 2]);
+  });
+
+  test("one that works for it rests too, once the tool beside it has ended", async () => {
+    const child = researcher({ background: false });
+    const gate = deferred();
+    const slow = vi.fn(() => gate.promise);
+    const calls = [{ name: "job", input: { task: "owls" } }, { name: "slow" }];
+    const model = mockModel(({ body: { messages } }) => {
+      const results = messages.filter(({ role }) => role === "tool").map(({ content }) => content);
+      return results.length > 0 ? turn.text(results.join(" and ")) : turn.toolCalls(calls);
+    });
+    const agent = agentOn(model, { tools: { job: child.job, slow: simpleTool(slow) } });
+    const job = subagent({ agent, description: "", background: true });
+    const { chat, task, handler } = await setUp(home, { job });
+    await chat.sendMessage("do job");
+    await poll(() => child.refusals).toBe(2);
+    await chat.sendMessage("Hello");
+    expect(task().status).toBe("running");
+    gate.resolve("bats");
+    await poll(task).toMatchObject({ status: "queued", retryAt: expect.any(Number) });
+    child.isDown = false;
+    await poll(async () => (await handler?.sweep(), lastText(chat))).toMatch(
+      /Found owls and bats$/,
+    );
+    expect([child.steps, slow.mock.calls.length]).toEqual([[0, 1, 2], 1]);
   });
 
   test("it can be cancelled while it rests", async () => {

@@ -10,6 +10,7 @@ export function offerOf(settings: Settings, port: Port | undefined, caller?: Cal
   return {
     user: caller?.userKey,
     ...(caller?.readOnly && { readOnly: true }),
+    role: caller?.author?.role,
     ...(allow.includes("model") && { model, models: models && [...models] }),
     ...(allow.includes("mode") && { mode, modes }),
     always: allow.includes("always"),

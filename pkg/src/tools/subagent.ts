@@ -1,10 +1,9 @@
-import type { Usage } from "../../generated/types.js";
 import { internalsOf, RESUMABLE, type Tool } from "../shim/agent/tool.js";
 import { check } from "../shim/error.js";
-import { allToolParts, isToolPart, type Message, notesOf, toolNotesOf } from "../shim/message.js";
+import { isToolPart, type Message, toolNotesOf } from "../shim/message.js";
 import { cutReasonOf, type Result } from "../shim/result.js";
 import { startRun } from "../shim/run/agent.js";
-import { leavesAsTask, noteCall } from "../shim/run/call-notes.js";
+import { noteCall } from "../shim/run/call-notes.js";
 import { grantsIn } from "../shim/run/grants.js";
 import { draftMessage } from "../shim/run/input.js";
 import { portOf } from "../shim/run/port.js";
@@ -83,14 +82,18 @@ export function subagent({
       const copiedIds = new Set(copied.map(({ id }) => id));
       const own = (all: Message[]): Message[] => all.filter(({ id }) => !copiedIds.has(id));
       const { checkpoint } = lead.request;
+      const noteTranscript = (): void => {
+        if (!checkpoint || isRemote || context.signal.aborted) return;
+        noteCall(lead, context.toolCallId, { messages: own(child.display.read().messages) });
+      };
       const save = async (): Promise<boolean> => {
-        if (!isRemote && !context.signal.aborted) {
-          noteCall(lead, context.toolCallId, { messages: own(child.display.read().messages) });
-        }
+        noteTranscript();
         return !!(await checkpoint?.());
       };
 
       const remoteGuard = guard && isRemote ? new RemoteGuard(guard) : undefined;
+      /** Set if the task that it works in may wait for its provider. */
+      let waiting: Promise<void> | undefined;
       let ending: (AgentEvent & { type: "run.done" }) | undefined;
       /** The result as the lead's conversation holds it. */
       const shown = (result: Result): Result => {
@@ -100,10 +103,8 @@ export function subagent({
       const reportEnd = (result: Result): void => {
         // The transcript comes with `subagent.done`, and need not cross twice.
         report({ childEvent: { ...ending, result: { ...result, messages: [] } } });
-        report({ childDone: { status: result.status, messages: result.messages } });
-        // Until its task is stored, a crash must find the call running, and not as a pause of the lead's.
-        if (leavesAsTask(lead, result.pending))
-          noteCall(lead, context.toolCallId, { started: true });
+        const { status, messages, pending } = result;
+        report({ childDone: { status, messages, pending } });
       };
 
       // Whoever is told of the child's requests, and wants frames, gets those that answer them.
@@ -133,8 +134,7 @@ export function subagent({
           parent: lead,
           ...(showsFrames && { includeRaw: true, onRequest }),
           purpose: "subagent",
-          earlierUsage: spentBeforeCrash(transcript.at(-1)),
-          earlierSteps: stepsBeforeCrash(transcript.at(-1)),
+          countsResumed: true,
           outputRules: guard?.rules,
           lineage: { ...lineage, depth: lineage.depth + 1, grants },
         },
@@ -143,22 +143,29 @@ export function subagent({
           const event = remoteUsage?.hear(heard) ?? heard;
           if (event.type === "raw") return lead.emit({ requestId, ...event } as AgentEvent);
           if (event.type !== "run.done") {
+            // The next checkpoint waits for the step's other calls, and a crash may not.
+            if (endsCall(event)) noteTranscript();
             if (!remoteGuard || remoteGuard.passes(event))
               report({ childEvent: remoteIds?.event(event) ?? event });
             return;
           }
           for (const childEvent of remoteUsage?.end(event.result) ?? []) report({ childEvent });
           ending = event;
-          const { failure } = child;
-          const mayGoOn = failure?.retryable && !isRemote && port.retry !== false;
-          if (mayGoOn && hasFinishedStep(own(event.result.messages)))
-            lead.request.ownTask?.waitOut(failure);
+          // A backend may have done more than it has told of, so it is not asked again.
+          if (child.failure?.retryable && !isRemote && port.retry !== false)
+            waiting = lineage.waitOut?.(child.failure);
+          if (waiting) return;
           if (!remoteGuard) reportEnd(shown(event.result));
           else if (context.signal.aborted) reportEnd(remoteGuard.withoutText(shown(event.result)));
         },
       );
       meter.addHelper(child);
       let result = shown(await child.done);
+      if (waiting) {
+        await waiting;
+        context.signal.throwIfAborted();
+        reportEnd(result);
+      }
       if (remoteGuard) {
         context.signal.throwIfAborted();
         result = await remoteGuard.check(result);
@@ -177,20 +184,7 @@ export function subagent({
   };
 }
 
-/** Without a step that was paid for, nothing is lost by telling the lead at once. */
-function hasFinishedStep(transcript: Message[]): boolean {
-  return allToolParts(transcript).some((part) => !toolNotesOf(part).closed);
-}
-
-/** For the sub-agent's own `maxSteps`. A step that was cut short is made again, and counts then. */
-function stepsBeforeCrash(reply: Message | undefined): number {
-  if (reply?.status !== "running") return 0;
-  const begun = reply.parts.filter(({ type }) => type === "step-start").length;
-  return notesOf(reply).midStep ? Math.max(begun - 1, 0) : begun;
-}
-
-/** For the sub-agent's own `maxCost`. A reply that an earlier release stored may lack its cost. */
-function spentBeforeCrash(reply: Message | undefined): Usage | undefined {
-  const { usage } = notesOf(reply);
-  return reply?.status === "running" && usage?.cost !== undefined ? usage : undefined;
+function endsCall(event: AgentEvent): boolean {
+  if (event.type === "subagent.event") return endsCall(event.event);
+  return event.type === "tool.done" || event.type === "tool.error";
 }

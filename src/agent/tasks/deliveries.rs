@@ -8,6 +8,7 @@ use std::mem;
 use serde::Deserialize;
 
 use super::Tasks;
+use super::report::{TaskReport, TaskState};
 use crate::agent::Run;
 use crate::event::Event;
 use crate::json::Json;
@@ -20,14 +21,7 @@ use crate::message::Id;
 pub struct Delivery {
     pub tool_call_id: Id,
     pub tool_name: Id,
-    pub input: Json,
-    pub output: Json,
-    pub model_output: Option<Json>,
-    /// It is worth a step of its own. Otherwise it waits for one that has another cause.
-    pub wakes: bool,
-    /// The call that began the task.
-    pub task_tool_name: Id,
-    pub task_input: Json,
+    pub task: TaskState,
 }
 
 impl Tasks {
@@ -37,7 +31,7 @@ impl Tasks {
 
     /// Whether a result has come that is worth another step, where the run would end.
     pub fn has_news(&self) -> bool {
-        self.deliveries.iter().any(|delivery| delivery.wakes)
+        self.deliveries.iter().any(|delivery| delivery.task.status.is_news())
     }
 }
 
@@ -49,10 +43,12 @@ impl Run {
         if !self.superseded.is_empty() {
             return;
         }
-        for delivery in mem::take(&mut self.tasks.deliveries) {
-            let result = Json::of(&delivery.output.to_value()["output"]);
-            self.calls.repeats.task_ended(&delivery.task_tool_name, &delivery.task_input, result);
-            let Delivery { tool_call_id, tool_name, input, output, model_output, .. } = delivery;
+        for Delivery { tool_call_id, tool_name, task } in mem::take(&mut self.tasks.deliveries) {
+            let result = task.output.clone().unwrap_or_default();
+            self.calls.repeats.task_ended(&task.tool_name, &task.input, result);
+            let input = Json::of(&object! { "taskId": &*task.id });
+            let TaskReport { output, model_output } = task.report();
+            let model_output = Some(model_output);
             self.out.emit(Event::ToolInputStart {
                 tool_call_id: tool_call_id.clone(),
                 tool_name: tool_name.clone(),

@@ -5,16 +5,21 @@
 
 mod budget;
 mod deliveries;
+mod hand_over;
+mod membership;
+mod report;
 
 use serde::Deserialize;
 
 use super::Run;
 use crate::cost::Cost;
-use crate::event::Pending;
 use crate::json::{self, Json};
-use crate::message::{Id, Usage};
+use crate::message::Usage;
 use budget::SharedBudget;
 use deliveries::Delivery;
+pub use hand_over::{HandOver, waits_for_others};
+pub use membership::{BudgetedTurn, Membership};
+pub use report::{TaskState, receipt};
 
 /// What has changed about the thread's tasks. A field that is absent stays as it was.
 #[derive(Debug, Default, Deserialize)]
@@ -63,19 +68,4 @@ impl Run {
             self.tasks.first_max_cost = budget.first_max_cost;
         }
     }
-}
-
-/// The output that stands in the reply for a call that has become a task, and what the model reads.
-#[inline(never)]
-pub fn receipt(id: &Id, pending: &[Pending]) -> (Json, Json) {
-    let doing = match pending.first().and_then(|call| call.approver.as_ref()) {
-        Some(role) => format!("waits for the approval of: {role}. The user cannot give that"),
-        None => "has begun".to_owned(),
-    };
-    let text = format!(
-        "The task {id} {doing}. You will be given its result when it ends, so do not repeat the \
-         call. Go on, or end your turn."
-    );
-    let status = if pending.is_empty() { "running" } else { "waiting" };
-    (Json::of(&object! { "taskId": &**id, "status": status }), Json::of(&object! { "text": text }))
 }

@@ -22,6 +22,7 @@ const reload = async (page) => (await page.reload(), join(page));
 async function openDevice(turns) {
   const tools = {
     pay: { inputSchema: { type: "object" }, needsApproval: true, execute: () => "Paid" },
+    refund: { inputSchema: { type: "object" }, approver: "supervisor", execute: () => "Refunded" },
   };
   const fetch = mockModel(turns);
   const agent = createAgent({
@@ -146,4 +147,22 @@ test("a page that may only read follows the thread, and offers nothing that woul
     "Go to the latest message",
     "Good day",
   ]);
+});
+
+test("only the approver's page has buttons for a call that waits for a role", async () => {
+  const { page, site } = await openDevice([
+    turn.toolCall("refund"),
+    turn.text("Asked"),
+    turn.text("It is done"),
+  ]);
+  await say(page, "Refund");
+  await shows(part(page, "approval"), "waiting for approval from: supervisor");
+  expect(await button(page, "Approve").count()).toBe(0);
+
+  site.user = { userId: "ann", author: { id: "staff", role: "supervisor" } };
+  await reload(page);
+  await shows(part(page, "approval"), "Allow refund to run?");
+  expect(await button(page, "Always allow").count()).toBe(0);
+  await button(page, "Approve").click();
+  await shows(part(page, "markdown").last(), "It is done");
 });

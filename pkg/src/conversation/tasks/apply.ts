@@ -15,7 +15,7 @@ import {
 } from "../../shim/message.js";
 import { callStateOf, isOpen } from "../../shim/run/call-state.js";
 import { abandon, applyReplies, pendingOf } from "../../shim/run/pending.js";
-import type { NewTask, TaskRecord, TaskStatus } from "../../shim/run/task.js";
+import type { NewTask, TaskRecord, TaskStatus, TurnNote } from "../../shim/run/task.js";
 import type { Reply } from "../../shim/run/types.js";
 import { callOf, hasEnded } from "../../shim/tasks/results.js";
 import { busy } from "../thread/changes.js";
@@ -41,7 +41,7 @@ export type TaskOperation = { id: string } & (
   | { op: "claim"; runner: Runner; from?: Runner }
   | { op: "wake" }
   /** What the turn that began it, or that its result began, has used by now. */
-  | { op: "noteTurn"; runId: string; usage: Usage }
+  | { op: "noteTurn"; turn: TurnNote }
   /** What it has used, with a request that was cut after its last checkpoint. */
   | { op: "count"; usage: Usage }
   // The rest are a runner's reports, and count only while it has the task.
@@ -68,7 +68,7 @@ export function applyToTask(
   if (operation.op === "begin") return task ? undefined : begin(tasks, operation.task);
   if (operation.op === "wake") return task && { ...task, hasWoken: true };
   if (operation.op === "count") return task && count(task, operation.usage);
-  if (operation.op === "noteTurn") return task && noteTurn(task, operation);
+  if (operation.op === "noteTurn") return task && noteTurn(task, operation.turn);
   if (!task || hasEnded(task)) return undefined;
   switch (operation.op) {
     case "cancel":
@@ -163,12 +163,10 @@ function claim(
   return isAsSeen ? { ...task, runner, run, takeovers: (task.takeovers ?? 0) + 1 } : undefined;
 }
 
-function noteTurn(
-  task: TaskRecord,
-  { runId, usage }: TaskOperation & { op: "noteTurn" },
-): TaskRecord {
-  if (task.lead?.runId === runId) return { ...task, lead: { ...task.lead, usage } };
-  return { ...task, woken: { runId, usage } };
+function noteTurn(task: TaskRecord, turn: TurnNote): TaskRecord {
+  const { lead } = task;
+  if (lead?.runId === turn.runId) return { ...task, lead: { ...lead, usage: turn.usage } };
+  return { ...task, woken: turn };
 }
 
 /** Usage only grows, so a runner that is behind the times takes nothing away. */
@@ -244,7 +242,8 @@ function statusOf(task: TaskRecord): TaskStatus {
   return part.state === "output-available" ? "done" : "failed";
 }
 
-function finishedIn(call: Message): number {
+/** How many calls of a task have ended, its sub-agents' included. */
+export function finishedIn(call: Message): number {
   return allToolParts([call]).filter((part) => !isOpen(part) && callStateOf(part) !== "interrupted")
     .length;
 }

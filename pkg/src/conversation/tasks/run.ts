@@ -13,9 +13,9 @@ import { randomId } from "../../shim/random.js";
 import { startRun } from "../../shim/run/agent.js";
 import { callStateOf, isOpen } from "../../shim/run/call-state.js";
 import { addUsage } from "../../shim/run/derive.js";
-import type { TaskKeeper, TaskRecord } from "../../shim/run/task.js";
+import type { Rest, TaskKeeper, TaskRecord } from "../../shim/run/task.js";
 import type { ActiveRun } from "../../shim/run/active-run.js";
-import { hasRoom, type Runner, type TaskOperation } from "./apply.js";
+import { finishedIn, hasRoom, type Runner, type TaskOperation } from "./apply.js";
 import type { TaskAccount, TaskHost } from "./host.js";
 import { nextRest } from "./rests.js";
 
@@ -29,7 +29,7 @@ export class TaskRun {
   #phase: "locking" | "claiming" | "running" = "locking";
   #isLeaving = false;
   /** Set if it leaves to wait for its provider. */
-  #rest: TaskRecord["rest"];
+  #rest: Rest | undefined;
   #activeRun: ActiveRun | undefined;
   #account: TaskAccount | undefined;
   /** The call as it was last given to the store, and when. */
@@ -156,10 +156,17 @@ export class TaskRun {
         signal,
         canReset: true,
         earlierUsage: notesOf(task.call).usage,
-        ownTask: { id: this.id, keeper: this.keeper, waitOut: (outage) => this.#waitOut(outage) },
+        ownTask: { id: this.id, keeper: this.keeper },
         ledger: isCounted ? this.#account : undefined,
         checkpoint: () => this.#checkpoint(),
-        lineage: { depth: 0, grants: [], ...request.lineage, ...this.keeper.ids, isTask: true },
+        lineage: {
+          depth: 0,
+          grants: [],
+          ...request.lineage,
+          ...this.keeper.ids,
+          isTask: true,
+          waitOut: (outage) => this.#waitOut(outage),
+        },
       },
     ));
     Object.assign(activeRun, { runId: task.run?.id });
@@ -190,25 +197,29 @@ export class TaskRun {
   #afterFailure(task: TaskRecord, error: unknown): TaskOperation {
     const { id } = task;
     const runner = this.#runner;
-    const rest = nextRest(task, this.host.now(), "start");
+    const askedMs = error instanceof MillraceError ? error.retryAfterMs : undefined;
+    const rest = nextRest(task.rest, this.host.now(), "start", askedMs);
     if (rest) return { op: "release", id, runner, rest };
     const errorText = `The task could not be started: ${messageOf(error)}`;
     return { op: "giveUp", id, runner, errorText };
   }
 
-  #waitOut(outage: Failure): void {
+  /** Without a call that was paid for, nothing is lost by telling the lead at once. */
+  #waitOut(outage: Failure): Promise<void> | undefined {
+    const { signal } = this.#controller;
     const task = this.#task;
-    if (!task || this.#controller.signal.aborted) return;
-    this.#rest = nextRest(task, this.host.now(), "outage");
-    if (!this.#rest) return;
-    this.#isLeaving = true;
-    this.abort();
+    if (!task || signal.aborted || finishedIn(this.#currentCall()) === 0) return undefined;
+    this.#rest = nextRest(task.rest, this.host.now(), "outage", outage.retryAfterMs);
+    if (!this.#rest) return undefined;
     this.host.onOutage?.(outage);
+    const left = new Promise<void>((resolve) => signal.addEventListener("abort", () => resolve()));
+    this.leaveIfQuiet();
+    return left;
   }
 
   async #checkpoint(): Promise<boolean> {
     const isSaved = await this.#report(this.#progress());
-    if (isSaved && this.host.isLate?.()) this.leaveIfQuiet();
+    if (isSaved && (this.#rest || this.host.isLate?.())) this.leaveIfQuiet();
     return isSaved && !this.#controller.signal.aborted;
   }
 
@@ -228,6 +239,8 @@ export class TaskRun {
   #tick(): void {
     const { host } = this;
     if (this.#controller.signal.aborted) return;
+    // A sub-agent waits for its provider, and a tool beside it may have ended by now.
+    if (this.#rest && this.#currentCall() !== this.#saved) return void this.#checkpoint();
     const isStale = host.now() - this.#savedAt >= (host.leaseMs ?? Infinity) / 4;
     const isNews = isStale || this.#currentCall() !== this.#saved;
     // The next tick tries again.

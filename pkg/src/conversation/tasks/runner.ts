@@ -1,8 +1,7 @@
 // Runs one thread's tasks, in a page or on a server.
 
-import type { Usage } from "../../../generated/types.js";
 import { allToolParts } from "../../shim/message.js";
-import type { CallIds, NewTask, TaskKeeper, TaskRecord } from "../../shim/run/task.js";
+import type { CallIds, NewTask, TaskKeeper, TaskRecord, TurnNote } from "../../shim/run/task.js";
 import { hasRoom } from "./apply.js";
 import type { TaskHost } from "./host.js";
 import { TaskRun } from "./run.js";
@@ -34,8 +33,8 @@ export class TaskRunner implements TaskKeeper {
     return this.host.apply({ op: "cancel", id });
   }
 
-  noteTurn(id: string, runId: string, usage: Usage): Promise<unknown> {
-    return this.host.apply({ op: "noteTurn", id, runId, usage });
+  noteTurn(id: string, turn: TurnNote): Promise<unknown> {
+    return this.host.apply({ op: "noteTurn", id, turn });
   }
 
   subscribe(listener: () => void): () => void {

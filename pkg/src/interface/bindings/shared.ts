@@ -41,6 +41,7 @@ const OPTIONAL_FIELDS: Record<OptionalKey<ChatState>, true> = {
   hasMoreThreads: true,
   autoReply: true,
   readOnly: true,
+  role: true,
   mode: true,
   model: true,
   models: true,

@@ -31,10 +31,10 @@ export function prompts(state: ChatState, view: View): unknown {
       if (call.kind === "question")
         return isDrawnByApp(call, state, view) ? nothing : question(call, view);
       // Asking the renderer again would replace its node, and lose what was typed into that.
-      return guard([view], () => {
+      return guard([view, state.role], () => {
         const custom = askRenderer(own(view.approvalRenderers, call.toolName), call, view);
         if (custom !== undefined) return html`<div part="approval">${custom}</div>`;
-        return call.approver ? awaited(call, view) : approval(call, view);
+        return isOthersToApprove(call, view) ? awaited(call, view) : approval(call, view);
       });
     },
   );
@@ -56,8 +56,13 @@ export function promptTitle(call: Pending, view: View): string {
   const { labels, toolTitles } = view;
   if (call.kind === "approval" && termsOf(call, view).isPlan) return labels.plan;
   const name = own(toolTitles, call.toolName) ?? revealed(call.toolName);
-  if (call.approver) return fill(labels.awaitsApprover, { name, role: call.approver });
+  if (isOthersToApprove(call, view))
+    return fill(labels.awaitsApprover, { name, role: call.approver as string });
   return questionOf(call) ?? fill(labels[call.kind], { name });
+}
+
+function isOthersToApprove({ approver }: Pending, { chat, isReadOnly }: View): boolean {
+  return !!approver && (isReadOnly || approver !== chat.getState().role);
 }
 
 /** The answer is not this user's to give, unless the app's own renderer knows better. */
@@ -152,7 +157,7 @@ function approval(call: Pending, view: View): TemplateResult {
     <div class="corrected stack" hidden></div>
     <div class="row wrap">
       <button class="primary" part="button" name="choice" value="approve">${labels.approve}</button>
-      ${can(view, "always") && !terms.isPlan ? html`<button part="button" name="choice" value="always">${labels.always}</button>` : nothing}
+      ${can(view, "always") && !terms.isPlan && !call.approver ? html`<button part="button" name="choice" value="always">${labels.always}</button>` : nothing}
       ${editButton(call, terms, view)}
       <button part="button" formnovalidate>${labels.deny}</button>
       ${field("reason", call, view)}

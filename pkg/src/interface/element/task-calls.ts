@@ -3,6 +3,7 @@
 
 import { toolNameOf, type ToolPart } from "../../shim/message.js";
 import type { Task, TaskStatus } from "../../shim/run/task.js";
+import { AWAIT_TOOL, hasEnded } from "../../shim/tasks/results.js";
 import type { Icon } from "./controls.js";
 import { fill, type Labels } from "./labels.js";
 import { revealed } from "./revealed.js";
@@ -34,10 +35,6 @@ const BADGES: Record<Standing, Badge> = {
 
 const BEGUN: Badge = ["ring", "taskBegun"];
 
-export function isOpen({ status }: { status: unknown }): boolean {
-  return status === "queued" || status === "running" || status === "waiting";
-}
-
 export function taskBadge(task: Task): Badge {
   return BADGES[standingOf(task)];
 }
@@ -58,7 +55,7 @@ export function taskCard(part: ToolPart, tasks: Task[], view: View): TaskCard {
   const { taskId } = Object(part.output) as { taskId?: unknown };
   if (taskId === part.toolCallId) return beginning(task, view);
   if (task && task.id !== part.toolCallId) return followUp(part, task, view);
-  if (taskId && toolNameOf(part) === "await_task") return loneResult(part, view);
+  if (taskId && toolNameOf(part) === AWAIT_TOOL) return loneResult(part, view);
   if (!listsTasks(part, tasks)) return {};
   const output = (part.output as Task[]).map(({ toolName, status }) => ({ toolName, status }));
   return { name: view.labels.tasks, values: { input: undefined, output } };
@@ -70,7 +67,7 @@ function standingOf({ status, failure, retryAt }: Task): Standing {
 
 /** The task that the call began, awaits or cancels. */
 function taskOf(part: ToolPart, tasks: Task[]): Task | undefined {
-  const namesTask = ["await_task", "cancel_task"].includes(toolNameOf(part));
+  const namesTask = [AWAIT_TOOL, "cancel_task"].includes(toolNameOf(part));
   const taskId: unknown = namesTask ? Object(part.input).taskId : part.toolCallId;
   return tasks.find(({ id }) => id === taskId);
 }
@@ -86,7 +83,7 @@ function listsTasks(part: ToolPart, tasks: Task[]): boolean {
 /** The call that became the task. */
 function beginning(task: Task | undefined, view: View): TaskCard {
   if (!task) return { badge: BEGUN, values: { output: undefined } };
-  const goesOn = isOpen(task) && task.retryAt === undefined;
+  const goesOn = !hasEnded(task) && task.retryAt === undefined;
   return { badge: goesOn ? BEGUN : taskBadge(task), values: resultOf(task, view) };
 }
 
@@ -100,7 +97,7 @@ function followUp(part: ToolPart, task: Task, view: View): TaskCard {
   };
   if (isCancel || part.state !== "output-available") return card;
   // The model stopped waiting, and a later call brings the result.
-  if (isOpen(Object(part.output))) return { ...card, badge: BEGUN };
+  if (!hasEnded(Object(part.output))) return { ...card, badge: BEGUN };
   return { ...card, badge: taskBadge(task), values: { ...card.values, ...resultOf(task, view) } };
 }
 
@@ -109,7 +106,7 @@ function loneResult(part: ToolPart, view: View): TaskCard {
   const report = part.output as Task;
   return {
     name: view.labels.result,
-    badge: isOpen(report) ? BEGUN : own(BADGES, toText(report.status)),
+    badge: hasEnded(report) ? own(BADGES, toText(report.status)) : BEGUN,
     values: { input: undefined, ...resultOf(report, view) },
   };
 }

@@ -3,10 +3,11 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { repeat } from "lit/directives/repeat.js";
 import type { Task } from "../../shim/run/task.js";
+import { hasEnded } from "../../shim/tasks/results.js";
 import { button, icon } from "./controls.js";
 import { fill } from "./labels.js";
 import { revealed } from "./revealed.js";
-import { isOpen, taskBadge, taskName } from "./task-calls.js";
+import { taskBadge, taskName } from "./task-calls.js";
 import { preview } from "./text.js";
 import { own, type View } from "./view.js";
 
@@ -19,7 +20,7 @@ type Panel = (
 ) => TemplateResult;
 
 export function taskList(tasks: Task[], view: View, panel: Panel): TemplateResult {
-  const done = tasks.filter((task) => !isOpen(task)).length;
+  const done = tasks.filter(hasEnded).length;
   const summary = fill(view.labels.progress, { done, count: tasks.length });
   const rows = repeat(
     tasks,
@@ -49,7 +50,7 @@ function row(task: Task, view: View): TemplateResult {
     <bdi class="name">${name}</bdi>
     <span class="fill muted"><bdi>${progressOf(task, view)}</bdi></span>
     <span class="badge ${mark}">${icon(mark)}${labels[label]}</span>
-    ${isOpen(task) && !view.isReadOnly ? button(labels.cancel, cancel) : nothing}
+    ${hasEnded(task) || view.isReadOnly ? nothing : button(labels.cancel, cancel)}
   </li>`;
 }
 

@@ -27,6 +27,7 @@ import {
 import { shownId } from "./hidden.js";
 import { StagedItems } from "./items.js";
 import { dropUnneededRequests, keepRequest, listOldRequests } from "./requests.js";
+import { isRetryWanted } from "./retries.js";
 import { summaryOf, taskItemOf } from "./task-items.js";
 import { type LoadedThread, wholeMessages } from "./thread.js";
 import { StagedWords } from "./words.js";
@@ -153,6 +154,7 @@ export class ThreadChange {
     data.shownHead = isHidden(last) ? shownId(tree, headOf(tree)) : undefined;
     if (retryId && shownId(tree, retryId) !== retryId) data.retryId = undefined;
     data.isPaused = isPaused(state) || undefined;
+    if (!isRetryWanted(data)) data.retry = undefined;
     this.#summarize();
   }
 
@@ -252,9 +254,10 @@ export function dueAtOf(data: ThreadData): number | undefined {
   return isRunDue(data) ? 0 : alarmOf(data);
 }
 
-/** The next time of a reminder or a task. */
-export function alarmOf({ reminders, tasks }: ThreadData): number | undefined {
-  const at = Math.min(reminders?.[0]?.at ?? Infinity, tasks?.dueAt ?? Infinity);
+/** The next time of a reminder, a task or a retry. */
+export function alarmOf({ reminders, tasks, retry }: ThreadData): number | undefined {
+  const times = [reminders?.[0]?.at, tasks?.dueAt, retry?.tries.rest.until];
+  const at = Math.min(...times.map((time) => time ?? Infinity));
   return at < Infinity ? at : undefined;
 }
 

@@ -1,12 +1,12 @@
 // What the `data` of a thread and its items holds, as docs/server-threads.md describes it.
 // What one release writes, every later one reads.
 
-import type { Failure, Outcome } from "../../../generated/types.js";
+import type { Failure, Outcome, Usage } from "../../../generated/types.js";
 import type { EndedRun, NodeUpdate, QueueEntry } from "../../conversation/thread/protocol.js";
 import type { RunState, ThreadState } from "../../conversation/thread/state.js";
 import { check, fatal } from "../../shim/error.js";
 import type { Author } from "../../shim/message.js";
-import type { Task, TaskRecord } from "../../shim/run/task.js";
+import type { Rest, Task, TaskRecord } from "../../shim/run/task.js";
 import type { Body, Permitted } from "../body.js";
 import type { HiddenErrors } from "../mask.js";
 
@@ -43,6 +43,8 @@ export interface ThreadData extends Pick<
   /** Set exactly while the thread has a lease. */
   run?: RunRecord;
   last?: EndedRun;
+  /** The last run failed with no page to ask for it again, and is to go on later. */
+  retry?: DueRetry;
   /** The request items that are stored. Version 1 kept no such list. */
   requests?: { id: string; size: number }[];
   /** The replies that wait for an answer, each with the request whose agent asked. */
@@ -85,8 +87,27 @@ export interface RunRecord extends RunState {
   waits?: number;
   /** The `maxCost` that the run began with. It never goes to a page. */
   firstMaxCost?: number;
+  /** Set if it goes on, unasked, with a turn that failed. */
+  tries?: EarlierTries;
   /** The run is over, and only `onFinish` and the release of its lease remain. */
   ended?: { outcome: Outcome; failure?: Failure };
+}
+
+export interface DueRetry extends Pick<
+  RunRecord,
+  "requestId" | "messageId" | "isForResults" | "firstMaxCost"
+> {
+  /** The last message, as the failure left it. */
+  head?: string;
+  tries: EarlierTries;
+}
+
+export interface EarlierTries {
+  rest: Rest;
+  /** Of all of them. It counts toward the turn's `maxCost`, and never goes to a page. */
+  usage: Usage;
+  /** The factory has made an agent for one of them. */
+  hadAgent: boolean;
 }
 
 /** `message:<id>`. A part that is `null` is the item `part:<index>:<id>`. */

@@ -1,5 +1,5 @@
 // What a run's factory needs of the request that asked for it. It may hold credentials, so it is
-// stored encrypted, and only while a run, a queued message or a pause can still need it.
+// stored encrypted, and only while a run, a retry, a queued message or a pause can still need it.
 
 import { waitsForAnswer } from "../../conversation/thread/queue.js";
 import { fatal } from "../../shim/error.js";
@@ -108,8 +108,14 @@ export function listOldRequests(data: ThreadData, thread: LoadedThread): void {
   }
 }
 
-function neededIn({ run, queue, paused, reminders = [], tasks }: ThreadData): Set<string> {
-  const holders = [...(run ? [run] : []), ...queue, ...paused, ...reminders];
+function neededIn({ run, retry, queue, paused, reminders = [], tasks }: ThreadData): Set<string> {
+  const holders = [
+    ...(run ? [run] : []),
+    ...(retry ? [retry] : []),
+    ...queue,
+    ...paused,
+    ...reminders,
+  ];
   return new Set([...holders.map(({ requestId }) => requestId), ...(tasks?.requestIds ?? [])]);
 }
 

@@ -27,6 +27,7 @@ import type { ThreadChange } from "./change.js";
 import { Checkpoints } from "./checkpoint.js";
 import type { RequestItem, RunRecord } from "./format.js";
 import { RunLease, type LeaseHolder, type LeaseServices } from "./lease.js";
+import { noteRetry } from "./retries.js";
 import type { RunTasks } from "./tasks.js";
 import type { LoadedThread } from "./thread.js";
 
@@ -52,8 +53,12 @@ export interface RunHost {
 }
 
 /** Otherwise the process that takes the run only has to end it. */
-export function needsAgent({ stopping, ended, takeovers, waits = 0 }: RunRecord): boolean {
-  return !stopping && !ended && takeovers <= MAX_TAKEOVERS && waits <= MAX_WAITS;
+export function needsAgent(run: RunRecord): boolean {
+  return !run.stopping && !run.ended && !isGivenUp(run);
+}
+
+function isGivenUp({ takeovers, waits = 0 }: RunRecord): boolean {
+  return takeovers > MAX_TAKEOVERS || waits > MAX_WAITS;
 }
 
 export class StoredRun implements LeaseHolder {
@@ -139,6 +144,8 @@ export class StoredRun implements LeaseHolder {
         goal: () => thread.state.selection.goal,
         earlierSteps: header.earlier?.finishedSteps,
         firstMaxCost: this.#record.firstMaxCost,
+        isRetry: !!this.#record.tries,
+        countsResumed: !!this.#record.tries,
         pace: pacer(),
         lineage: this.#masker.lineage(),
         checkpoint: () => this.#checkpoint(),
@@ -156,6 +163,11 @@ export class StoredRun implements LeaseHolder {
     if (settings.maxRunMs === undefined) return;
     const timer = setTimeout(() => this.#leave(), host.startedAt + settings.maxRunMs - Date.now());
     void this.done.then(() => clearTimeout(timer));
+  }
+
+  /** No page asked for the run, so none is sure to see it fail. */
+  get #isUnattended(): boolean {
+    return !!(this.#request.isFromServer || this.#record.isForResults);
   }
 
   /** Once the run is done, resolves when nothing else depends on its request. */
@@ -249,16 +261,19 @@ export class StoredRun implements LeaseHolder {
         refusal instanceof FactoryRefusal
           ? await refusal.toFailure()
           : { code: "server_error", message: this.#masker.thrown(error), retryable: true };
-      // No page is there to be told of a refusal of what server code sent.
-      const isUnheard = refusal instanceof FactoryRefusal && this.#request.isFromServer;
-      if (isUnheard) callSafely(this.#onError, new MillraceError(failure));
+      if (refusal instanceof FactoryRefusal && this.#isUnattended)
+        callSafely(this.#onError, new MillraceError(failure));
       return activeRun.end("error", this.#masker.unmasked(failure));
     }
     const { onUsage, onFinish } = this.settings;
     // Noting requests costs writes, which are spared if nobody counts them.
     if (onUsage || onFinish || this.port.maxCost !== undefined)
       activeRun.request.ledger = this.#ledger;
-    activeRun.request.earlierUsage = await this.#earlierUsage;
+    const earlierUsage = await this.#earlierUsage;
+    const { tries } = this.#record;
+    activeRun.request.earlierUsage = tries
+      ? addUsage({ ...tries.usage }, earlierUsage)
+      : earlierUsage;
     port.onEvent = this.port.onEvent;
     if (activeRun.result) return;
     await this.port.drive(activeRun);
@@ -414,6 +429,7 @@ export class StoredRun implements LeaseHolder {
         this.#lease.add(JSON.stringify({ type: "error", error: this.#overflow }));
       if (!isTold) this.#lease.add(JSON.stringify(masked));
       isTold = true;
+      const record = change.data.run as RunRecord;
       const reported = { status, withdrawn, isInputUnchecked };
       change.apply({
         op: "finish",
@@ -426,9 +442,20 @@ export class StoredRun implements LeaseHolder {
       const returning = returnedIds.length > 0 && { returnedIds };
       change.data.last = { requestId, lease: this.#lease.id, status, ...returning };
       change.lease = undefined;
+      if (status === "error" && !record.stopping) this.#noteRetry(change, record, result.usage);
     });
     if (hasEnded || this.thread.isDeleted) await this.#ledger.release();
     return hasEnded;
+  }
+
+  #noteRetry(change: ThreadChange, record: RunRecord, usage: Usage): void {
+    const failure = this.#overflow ?? this.#activeRun.failure;
+    const mayRetry = this.#isUnattended && this.port?.retry !== false && !isGivenUp(record);
+    if (!failure?.retryable || !mayRetry) return;
+    noteRetry(change, record, failure, {
+      usage: addUsage({ ...record.tries?.usage }, usage),
+      hadAgent: !!(this.port ?? record.tries?.hadAgent),
+    });
   }
 
   #leaveIfQuiet(): void {

@@ -13,6 +13,7 @@ import { TooManyRuns, Unavailable } from "./database.js";
 import type { RunRecord } from "./format.js";
 import { shownId } from "./hidden.js";
 import type { LeaseServices } from "./lease.js";
+import { beginRetry, isRetryDue } from "./retries.js";
 import { needsAgent, StoredRun } from "./run.js";
 import { recoverRun } from "./takeover.js";
 import type { Tasks } from "./tasks.js";
@@ -102,7 +103,8 @@ export class Runs {
     const stage: Stage = async (change) => {
       const { run } = change.data;
       const isDead = (thread.isLapsed || (!!overruled && thread.lease === overruled)) && !isOwn();
-      if (run ? !isDead : !thread.isRunDue) return undefined;
+      const isDue = thread.isRunDue || isRetryDue(change.data, change.now);
+      if (run ? !isDead : !isDue) return undefined;
       if (this.isLate(occasion)) revival = "late";
       else if (run && isOthersToRevive(occasion, thread, run)) revival = "waiting";
       else return run ? this.#stageTakeover(change, run) : beginDueRun(change) || undefined;
@@ -172,9 +174,9 @@ export class Runs {
   #start(occasion: Occasion, thread: LoadedThread, header: OutputHeader): void {
     const { settings, services } = this;
     const { startedAt, isUnrequested, visit } = occasion;
-    const { isForResults, waits } = thread.data.run as RunRecord;
+    const { isForResults, waits, tries } = thread.data.run as RunRecord;
     // A run that has waited for a request has yet to get past the factory.
-    const isFollowUp = !!isForResults || (!!header.earlier && !waits);
+    const isFollowUp = !!isForResults || !!tries?.hadAgent || (!!header.earlier && !waits);
     const makePort = services.agents.makerFor(thread, header.requestId, visit, isFollowUp);
     const tasks = services.tasks.forRun({ startedAt, isUnrequested }, thread, header.requestId);
     const run = new StoredRun(thread, header, { makePort, startedAt, tasks }, settings, services);
@@ -212,7 +214,7 @@ export function beginDueRun(change: ThreadChange): boolean {
   const hasChanged = change.apply({ op: "runDue", requestId: randomId() });
   // The factory must make the agent that asked.
   if (hasChanged && pause) change.keepRequest(requestOf(thread, pause.requestId));
-  return wake(change) || hasChanged;
+  return wake(change) || beginRetry(change) || hasChanged;
 }
 
 /** Begins a turn for the results of tasks, with the agent that began the last of them. */

@@ -9,6 +9,7 @@ import type { Occasion } from "./agents.js";
 import { threadKey } from "./cache.js";
 import { type Database, Unavailable } from "./database.js";
 import type { Operations } from "./operations.js";
+import { isRetryDue } from "./retries.js";
 import { StoredAccount, type TaskRunKey } from "./task-accounts.js";
 
 const BATCH = 32;
@@ -114,7 +115,7 @@ export class Sweeper {
       operations.tasks.attend(occasion, thread);
       if (thread.data.reminders?.some(({ at }) => at <= now)) {
         await operations.submit(occasion, thread, { operation: { op: "remind", now } });
-      } else if (!thread.lease && !thread.isRunDue && !thread.data.tasks) {
+      } else if (!thread.lease && !thread.isRunDue && !thread.data.tasks && !thread.data.retry) {
         // It was stored by a release that did not say what it waits for.
         await database.update(thread, (change) => {
           change.fill(change.state, []);
@@ -122,7 +123,8 @@ export class Sweeper {
         });
       }
       const isDead = thread.isLapsed && !database.isRecovering;
-      if (isDead || thread.isRunDue) await operations.runs.revive(occasion, userId, threadId);
+      if (isDead || thread.isRunDue || isRetryDue(thread.data, now))
+        await operations.runs.revive(occasion, userId, threadId);
     } catch (error) {
       // One thread that cannot be read must not hold up the others.
       if (error instanceof Unavailable) return;

@@ -44,7 +44,7 @@ export class Tasks {
           tasks: () => runner.tasks(),
           begin: (task) => runner.begin({ ...task, requestId }),
           cancel: (id) => runner.cancel(id),
-          noteTurn: (id, runId, usage) => runner.noteTurn(id, runId, usage),
+          noteTurn: (id, turn) => runner.noteTurn(id, turn),
           subscribe: (listener) => runner.subscribe(listener),
         };
       },

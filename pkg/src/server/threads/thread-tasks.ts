@@ -11,6 +11,7 @@ import { pacer } from "../../shim/run/pace.js";
 import type { Port } from "../../shim/run/port.js";
 import type { TaskRecord } from "../../shim/run/task.js";
 import { sequence } from "../../shim/sequence.js";
+import { FactoryRefusal } from "../gate.js";
 import { Masker } from "../mask.js";
 import { type ErrorListener, errorListener, type Settings } from "../options.js";
 import { asError } from "../refusal.js";
@@ -150,9 +151,7 @@ export class ServerTaskHost implements TaskHost {
     this.#lentIds.add(id);
     const path = pathTo(thread.state.tree, messageId).map((message) => revealed(message, thread));
     const { choices, maxOutputTokens } = requestOf(thread, requestId);
-    const port =
-      this.ports.get(requestId) ??
-      (await this.services.agents.makerFor(thread, requestId, this.occasion.visit, true)());
+    const port = this.ports.get(requestId) ?? (await this.#makePort(requestId));
     const request = {
       model: choices.model,
       maxOutputTokens,
@@ -185,6 +184,19 @@ export class ServerTaskHost implements TaskHost {
 
   onOutage(failure: Failure): void {
     callSafely(this.#onError, new MillraceError(failure));
+  }
+
+  async #makePort(requestId: string): Promise<Port> {
+    try {
+      return await this.services.agents.makerFor(
+        this.thread,
+        requestId,
+        this.occasion.visit,
+        true,
+      )();
+    } catch (error) {
+      throw error instanceof FactoryRefusal ? new MillraceError(await error.toFailure()) : error;
+    }
   }
 
   async #read(): Promise<LoadedThread> {

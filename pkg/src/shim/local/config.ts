@@ -41,6 +41,7 @@ export function configFor({
     maxCost: agent.maxCost,
     firstMaxCost: activeRun.request.firstMaxCost,
     earlierUsage: activeRun.request.earlierUsage,
+    countsResumed: !!activeRun.request.countsResumed,
     isOverBudget: meter.isOverBudget,
     isMetered: meter.isOn,
     retry: {

@@ -289,6 +289,7 @@ class LocalRun extends RunContext implements RunControl {
       case "judge":
         return void this.#goals?.judge(effect).catch(this.#fail);
       case "runTool":
+      case "handOver":
         // The core runs only calls that have been checked.
         return void (this.#tools as Extended.ToolRunner)
           .execute(effect)

@@ -15,10 +15,8 @@ import {
   toolNotesOf,
 } from "../message.js";
 import { randomId } from "../random.js";
-import type { ActiveRun } from "../run/active-run.js";
 import { callIn } from "../run/call-notes.js";
 import { grantsIn } from "../run/grants.js";
-import type { HandOver } from "../tasks/link.js";
 import { withAdded, withoutAdded } from "./added-input.js";
 import { isApprovedAs } from "./approvers.js";
 import type { RunContext } from "./context.js";
@@ -38,8 +36,6 @@ export interface CheckedCall {
   /** The input as the schema returned it, with its defaults and transforms. */
   value: unknown;
   isApproved: boolean;
-  /** It is not to run here, but to leave as a task. */
-  handOver?: HandOver;
   /** It was deferred, and this has come in place of what its tool returns. */
   later?: ToolNotes["later"];
 }
@@ -90,21 +86,15 @@ export class ToolChecker {
     const part = callIn(activeRun, toolCallId) as ToolPart;
     const notes = toolNotesOf(part);
     const later = lineage.isTask ? notes.later : undefined;
-    if (later || tasks?.has(toolCallId)) {
-      // The tool has had its turn, and only the outcome is left to record.
+    // In both cases the tool has had its turn, and only the outcome is left to record.
+    if (later) {
       const { input } = effect;
       const call = { toolCallId, toolName, input };
-      const rest = later ? { later } : { handOver: { reason: "paused" } as const };
-      this.#checked.set(toolCallId, {
-        call,
-        shownInput: input,
-        tool,
-        value: input,
-        isApproved: false,
-        ...rest,
-      });
+      const checked = { call, shownInput: input, tool, value: input, isApproved: false, later };
+      this.#checked.set(toolCallId, checked);
       return { toolCallId, idempotent: true };
     }
+    if (tasks?.has(toolCallId)) return { toolCallId, keepsTasks: true, hasTask: true };
     const isCorrected = correction !== undefined;
     if (isCorrected && tool.editable === false) {
       return { toolCallId, errorText: `The input of "${toolName}" cannot be changed.` };
@@ -155,27 +145,18 @@ export class ToolChecker {
     } catch (error) {
       return { toolCallId, errorText: `The tool was not run: ${messageOf(error)}` };
     }
-    const handOver = activeRun.request.tasks && handOverOf(tool, needsApproval);
-    this.#checked.set(toolCallId, {
-      call: toCall(input),
-      shownInput,
-      tool,
-      value,
-      isApproved,
-      handOver,
-    });
-    const canGoOn = handOver
-      ? notes.task && !notes.deferred
-      : keepsCheckpoints(activeRun, tool) && notes.resumable;
+    this.#checked.set(toolCallId, { call: toCall(input), shownInput, tool, value, isApproved });
     return {
       toolCallId,
       verdict,
-      needsApproval: needsApproval && !handOver,
+      needsApproval,
       approver,
-      beginsTask: !!handOver,
-      isQuestion: !tool.execute && !handOver,
+      isQuestion: !tool.execute,
       sequential: !!tool.sequential,
-      idempotent: !!(tool.idempotent || canGoOn),
+      idempotent: !!tool.idempotent,
+      background: !!tool.background,
+      keepsCheckpoints: RESUMABLE in tool && !!activeRun.request.checkpoint,
+      keepsTasks: !!activeRun.request.tasks,
     };
   }
 
@@ -237,23 +218,9 @@ export class ToolChecker {
   }
 }
 
-/** Whether the call saves its own progress, and so can go on after a crash. */
-export function keepsCheckpoints({ request }: ActiveRun, tool: Tool): boolean {
-  return RESUMABLE in tool && !!request.checkpoint;
-}
-
 /** Those of the latest `always` for the tool. */
 function termsOfGrant(messages: readonly Message[], toolName: string): Terms | undefined {
   const calls = messages.flatMap(({ parts }) => parts.filter(isToolPart));
   const grant = calls.findLast((it) => toolNotesOf(it).always && toolNameOf(it) === toolName);
   return grant && toolNotesOf(grant).terms;
-}
-
-/** The reason for a call to leave its reply before its tool runs, if there is one. */
-function handOverOf(
-  { approver, background, execute }: Tool,
-  needsApproval: boolean,
-): HandOver | undefined {
-  if (needsApproval) return approver ? { reason: "approval" } : undefined;
-  return background && execute ? { reason: "background" } : undefined;
 }

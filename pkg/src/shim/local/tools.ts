@@ -9,13 +9,12 @@ import type {
   ToolOutcome,
 } from "../../../generated/types.js";
 import { toFailure } from "../error.js";
-import { leavesAsTask, noteCall } from "../run/call-notes.js";
 import type { TaskKeeper } from "../run/task.js";
 import type { Instance } from "../wasm/instance.js";
 import type { RunContext } from "./context.js";
 import type * as Schemas from "./json-schema/index.js";
 import type { Requests } from "./requests.js";
-import { type CheckedCall, type CheckTool, keepsCheckpoints, ToolChecker } from "./tool-checks.js";
+import { type CheckedCall, type CheckTool, ToolChecker } from "./tool-checks.js";
 import { InputCallbacks } from "./tool-input.js";
 import { invoke, type Invoked, resultOf } from "./tool-invocation.js";
 import { ToolTasks } from "./tool-tasks.js";
@@ -57,24 +56,19 @@ export class ToolRunner {
 
   async check(effect: CheckTool): Promise<ToolCheck> {
     const check = await this.#checker.check(effect);
-    await this.#tasks.prepare(!!check.beginsTask);
+    await this.#tasks.prepare(check);
     return check;
   }
 
-  /** Resolves to the JSON of the core's input. */
-  async execute({
-    toolCallId,
-    idempotencyKey,
-  }: Extract<Effect, { effect: "runTool" }>): Promise<string> {
+  /** Carries out a call that the core has started. Resolves to the JSON of the core's input. */
+  async execute(effect: Extract<Effect, { effect: "runTool" | "handOver" }>): Promise<string> {
     const { run } = this;
+    const { toolCallId } = effect;
     const finished = (outcome: ToolOutcome, failure?: Failure): string =>
       JSON.stringify({ toolFinished: { toolCallId, outcome, failure } } satisfies Input);
     const checked = this.#checker.take(toolCallId);
+    if (effect.effect === "handOver") return finished(await this.#tasks.handOver(effect));
     const { call, tool, isApproved } = checked;
-
-    if (checked.handOver) return finished(await this.#tasks.handOver(toolCallId, checked.handOver));
-    const isResumable = keepsCheckpoints(run.activeRun, tool);
-    if (isResumable) noteCall(run.activeRun, toolCallId, { resumable: true });
     const isSaved = (await run.activeRun.request.checkpoint?.()) ?? true;
     const runsOnce = isApproved && !tool.idempotent;
     const claim = runsOnce && (isSaved ? await run.lineage.claimApproval?.(toolCallId) : "unknown");
@@ -97,14 +91,8 @@ export class ToolRunner {
       run.activeRun.signal.throwIfAborted();
       if (!checked.later) await run.hook("beforeTool", call);
       run.activeRun.signal.throwIfAborted();
-      outcome = await this.#invoke(checked, idempotencyKey);
-      if (run.activeRun.signal.aborted) return finished(outcome);
-      if ("paused" in outcome && leavesAsTask(run.activeRun, outcome.paused)) {
-        const { deferred } = outcome.paused.find((one) => one.toolCallId === toolCallId) ?? {};
-        return finished(await this.#tasks.handOver(toolCallId, { reason: "paused", deferred }));
-      }
-      if (isResumable) noteCall(run.activeRun, toolCallId, { resumable: undefined });
-      if ("paused" in outcome) return finished(outcome);
+      outcome = await this.#invoke(checked, effect.idempotencyKey);
+      if (run.activeRun.signal.aborted || "paused" in outcome) return finished(outcome);
       this.#known.set(toolCallId, outcome);
       await run.hook("afterTool", { ...call, ...resultOf(outcome) });
       await run.activeRun.request.pace?.();

@@ -100,6 +100,10 @@ export interface RunRequest extends Omit<RunOptions, "messages"> {
   /** What the run has finished, and used, under other processes. */
   earlierSteps?: number;
   earlierUsage?: Usage;
+  /** The resumed reply was cut off in the same work, so its steps and cost count as this run's. */
+  countsResumed?: boolean;
+  /** It goes on, unasked, with a turn that failed. */
+  isRetry?: boolean;
   /** The `maxCost` that the run began with, under another process. */
   firstMaxCost?: number;
   /** The output guardrails of the agent that this run works for. */
@@ -121,6 +125,11 @@ export interface Lineage extends CallIds {
   depth: number;
   /** The run at the top only carries out a task's call, and asks no model. */
   isTask?: boolean;
+  /**
+   * Set within a task, for a sub-agent whose provider is down. If the task waits that out, it gives a
+   * promise of the run's abort. A later run goes on from the checkpoint.
+   */
+  waitOut?(outage: Failure): Promise<void> | undefined;
   /** Who posted the history, to a handler that keeps none. */
   author?: Author;
   /** Tools that this sub-agent was told it may always use. */

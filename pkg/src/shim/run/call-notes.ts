@@ -1,6 +1,5 @@
 // Notes on a live call that are only for its checkpoint. No event tells of them.
 
-import type { Pending } from "../../../generated/types.js";
 import {
   isToolPart,
   mapToolParts,
@@ -14,11 +13,6 @@ import type { ActiveRun } from "./active-run.js";
 export function callIn({ display }: ActiveRun, id: string): ToolPart | undefined {
   const parts = display.read().messages.at(-1)?.parts ?? [];
   return parts.findLast((part): part is ToolPart => isToolPart(part) && part.toolCallId === id);
-}
-
-/** The conversation waits for its own user only, if the thread can keep a task for the rest. */
-export function leavesAsTask({ request }: ActiveRun, pending: readonly Pending[]): boolean {
-  return !!request.tasks && pending.some(({ approver, deferred }) => approver ?? deferred);
 }
 
 /** A note that is `undefined` is removed. */

@@ -6,6 +6,8 @@ export interface Offer {
   user?: string;
   /** That user may change nothing. */
   readOnly?: true;
+  /** Of whoever is acting. */
+  role?: string;
   /** The default. This and `models` are told only if the page may choose a model. */
   model?: string;
   models?: string[];

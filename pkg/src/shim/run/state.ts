@@ -62,6 +62,8 @@ export interface ChatState<M extends AnyMessage = Message> {
   autoReply?: false;
   /** The server lets this user read its threads, and refuses every change. */
   readOnly?: true;
+  /** The role that the server gives whoever uses this page, who may answer calls with that `approver`. */
+  role?: string;
   mode?: string;
   modes: { id: string; name?: string; description?: string }[];
   model?: string;

@@ -1,10 +1,10 @@
 // A task is a call whose result comes later. It leaves its reply for a message of its own, which
 // a run that asks no model carries on with. So it is checked, saved and resumed like any call.
 
-import type { Failure, Usage } from "../../../generated/types.js";
+import type { TaskStatus, Usage } from "../../../generated/types.js";
 import type { Message, PendingCall, Subagent, ToolNotes } from "../message.js";
 
-export type TaskStatus = "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
+export type { TaskStatus };
 
 /**
  * A call whose result comes later.
@@ -55,21 +55,36 @@ export interface TaskRecord extends Pick<Task, "id" | "messageId" | "status"> {
   /** Its run, which lasts from a claim to an end or a pause, and what it had used before that. */
   run?: { id: string; earlierUsage?: Usage };
   /**
-   * The run that began it, and what that has used itself. They share one `maxCost`. If a result
-   * began that run, `budgetId` names the first run of the chain, whose budget it is.
-   * `firstMaxCost` is the limit that the budget began with.
+   * The run that began it, and what that has used itself. They share one `maxCost`. `budgetId` is
+   * the run that a person asked for, and `firstMaxCost` the limit that its budget began with.
    */
-  lead?: { runId: string; usage: Usage; budgetId?: string; firstMaxCost?: number };
-  /** The turn that its result began, and what that has used itself of the same budget. */
-  woken?: { runId: string; usage: Usage };
+  lead?: { runId: string; usage: Usage; budgetId: string; firstMaxCost?: number };
+  /** The turn that its result began, which spends the same budget. */
+  woken?: TurnNote;
   /** How often it was taken over since it last finished a call. */
   takeovers?: number;
-  /** How often in a row its agent could not be started or its provider was down, and when to try again. */
-  rest?: { count: number; until: number; isOutage?: boolean };
+  /** Set while its agent cannot be started, or its provider is down. */
+  rest?: Rest;
   /** Its result has begun a turn, and begins no other. */
   hasWoken?: boolean;
   /** On a server, names the request that its agent is made from. */
   requestId?: string;
+}
+
+/** What a turn has used itself, in all its tries. */
+export interface TurnNote {
+  /** Of its first try. */
+  runId: string;
+  /** Of its reply. */
+  messageId: string;
+  usage: Usage;
+}
+
+/** How often in a row some work could not go on, and when to try it again. */
+export interface Rest {
+  count: number;
+  until: number;
+  isOutage?: boolean;
 }
 
 export type NewTask = Omit<TaskRecord, "order" | "status">;
@@ -85,8 +100,6 @@ export interface CallIds {
 export interface OwnTask {
   id: string;
   keeper: TaskKeeper;
-  /** Aborts the run, for a later one to go on from its checkpoint, unless the task has waited too long. */
-  waitOut(outage: Failure): void;
 }
 
 /** What a run has of whatever keeps its thread's tasks. */
@@ -97,7 +110,7 @@ export interface TaskKeeper {
   begin(task: NewTask): Promise<unknown>;
   cancel(id: string): Promise<unknown>;
   /** Notes what a turn has used: the one that began the task, or the one that its result began. */
-  noteTurn(id: string, runId: string, usage: Usage): Promise<unknown>;
+  noteTurn(id: string, turn: TurnNote): Promise<unknown>;
   subscribe(listener: () => void): () => void;
   /** Those of the tasks' runs. */
   readonly ids: CallIds;

@@ -1,13 +1,19 @@
 // Joins a run to its thread's tasks: it hands calls over, and gives the core the facts about them.
 
-import type { Delivery, Input, TaskFacts, ToolOutcome, Usage } from "../../../generated/types.js";
+import type {
+  Delivery,
+  Effect,
+  Input,
+  TaskFacts,
+  ToolOutcome,
+  Usage,
+} from "../../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import type { Tool } from "../agent/tool.js";
 import { messageOf, MillraceError } from "../error.js";
 import {
   allToolParts,
   type Message,
-  toolNameOf,
   toolNotesOf,
   type ToolPart,
   withToolNotes,
@@ -17,17 +23,9 @@ import { callIn } from "../run/call-notes.js";
 import { pendingOf } from "../run/pending.js";
 import type { CallIds, NewTask, OwnTask, TaskKeeper, TaskRecord } from "../run/task.js";
 import type { ActiveRun } from "../run/active-run.js";
+import { stateOf, TaskCore, type TaskExports } from "./core.js";
 import { FactSender } from "./facts.js";
-import {
-  AWAIT_TOOL,
-  callOf,
-  hasEnded,
-  isNews,
-  reportOf,
-  type TaskReport,
-  tasksOn,
-  undelivered,
-} from "./results.js";
+import { AWAIT_TOOL, hasEnded, type TaskReport, tasksOn, undelivered } from "./results.js";
 import { budgetOfTask, TurnSpending } from "./spending.js";
 import { taskTools, until } from "./tools.js";
 
@@ -36,12 +34,7 @@ const DEFAULT_MAX_TURNS = 10;
 /** How long a reply waits for its task to ask the approver, so that it can say so. */
 const ASKING_MS = 5_000;
 
-/** Why a call leaves its reply. */
-export type HandOver =
-  | { reason: "background" }
-  | { reason: "approval" }
-  /** Its tool has returned, and it or a call of its sub-agent waits for a job or an approver. */
-  | { reason: "paused"; deferred?: { until?: number } };
+export type HandOverEffect = Extract<Effect, { effect: "handOver" }>;
 
 interface LinkedRun {
   activeRun: ActiveRun;
@@ -58,6 +51,7 @@ export class TaskLink {
   /** The ended tasks that the model has asked for itself. */
   readonly #taken = new Set<string>();
   readonly #tools: Record<string, Tool>;
+  readonly #core: TaskCore;
   readonly #isServed: boolean;
   #deliveries: Delivery[] = [];
   #byTask = new Map<string, Delivery>();
@@ -68,7 +62,9 @@ export class TaskLink {
   constructor(
     private readonly run: LinkedRun,
     readonly keeper: TaskKeeper,
+    exports: TaskExports,
   ) {
+    this.#core = new TaskCore(exports);
     this.#isServed = run.activeRun.request.surface === "handler";
     this.#sender = new FactSender(run);
     this.#tools = taskTools({
@@ -82,7 +78,7 @@ export class TaskLink {
     void run.activeRun.done.then(() => endings.forEach((end) => end()));
     const { maxCost } = run.agent;
     if (maxCost === undefined) return;
-    const spending = new TurnSpending(run.activeRun, run.meter, keeper, maxCost);
+    const spending = new TurnSpending(run.activeRun, run.meter, keeper, maxCost, this.#core);
     this.#spending = spending;
     run.meter.listen(() => spending.share());
   }
@@ -122,7 +118,8 @@ export class TaskLink {
   }
 
   /** Makes a task of the call, and gives the outcome that stands in its reply. */
-  async handOver(id: string, how: HandOver, mode: string | undefined): Promise<ToolOutcome> {
+  async handOver(how: HandOverEffect, mode: string | undefined): Promise<ToolOutcome> {
+    const id = how.toolCallId;
     const part = callIn(this.run.activeRun, id) as ToolPart;
     const task = this.#taskFor(part, how, mode);
     try {
@@ -142,7 +139,7 @@ export class TaskLink {
     return { begun: pendingOf(stored()?.call) };
   }
 
-  #taskFor(part: ToolPart, how: HandOver, mode: string | undefined): NewTask {
+  #taskFor(part: ToolPart, how: HandOverEffect, mode: string | undefined): NewTask {
     const { agent, activeRun } = this.run;
     const { maxRunningTasks = DEFAULT_MAX_RUNNING, maxTaskTurns = DEFAULT_MAX_TURNS } = agent;
     const id = part.toolCallId;
@@ -167,16 +164,8 @@ export class TaskLink {
   }
 
   #deliveryOf(task: TaskRecord): Delivery {
-    const call = callOf(task);
-    return {
-      toolCallId: `result_${randomId()}`,
-      toolName: AWAIT_TOOL,
-      input: { taskId: task.id },
-      ...reportOf(task, this.#isServed),
-      wakes: isNews(task),
-      taskToolName: toolNameOf(call),
-      taskInput: call.input,
-    };
+    const toolCallId = `result_${randomId()}`;
+    return { toolCallId, toolName: AWAIT_TOOL, task: stateOf(task, this.#isServed) };
   }
 
   #tasks(): TaskRecord[] {
@@ -186,7 +175,7 @@ export class TaskLink {
   #take(task: TaskRecord): TaskReport {
     if (hasEnded(task)) this.#taken.add(task.id);
     this.#tell();
-    return reportOf(task, this.#isServed);
+    return this.#core.report(stateOf(task, this.#isServed));
   }
 
   #tell(): void {
@@ -203,7 +192,7 @@ export function followBudget(run: LinkedRun, { id, keeper }: OwnTask): void {
 }
 
 /** The call as its task begins with it. */
-function movedCall(part: ToolPart, how: HandOver): ToolPart {
+function movedCall(part: ToolPart, how: HandOverEffect): ToolPart {
   const id = part.toolCallId;
   const unstarted = withToolNotes(part, {
     started: undefined,
@@ -214,7 +203,7 @@ function movedCall(part: ToolPart, how: HandOver): ToolPart {
   // Its own run asks, so that the approval is bound to the tool like any other.
   if (how.reason === "approval")
     return { ...call, state: "input-available", approval: undefined } as ToolPart;
-  if (how.reason === "paused" && how.deferred) {
+  if (how.deferred) {
     const asking = { ...call, state: "input-available", approval: undefined } as ToolPart;
     return withToolNotes(asking, { asked: true, deferred: how.deferred });
   }

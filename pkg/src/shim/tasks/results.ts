@@ -1,5 +1,5 @@
-// What the model reads of a task, and which results it has read. Only the messages say so, which
-// makes a delivery as durable as the reply that holds it, and true of one branch only.
+// Which results of tasks the model has read. Only the messages say so, which makes a delivery as
+// durable as the reply that holds it, and true of one branch only.
 
 import { isToolPart, type Message, toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
 import type { Task, TaskRecord, TaskStatus } from "../run/task.js";
@@ -40,36 +40,6 @@ export function undelivered(path: readonly Message[], tasks: readonly TaskRecord
 /** Whoever cancelled a task knows that, so it is no news. */
 export function isNews({ status }: TaskRecord): boolean {
   return status !== "cancelled";
-}
-
-/** Behind a handler, only the model reads why a task failed. */
-export function reportOf(task: TaskRecord, isServed: boolean): TaskReport {
-  const { id: taskId, status } = task;
-  const part = callOf(task);
-  const name = `The task ${taskId} (${toolNameOf(part)})`;
-  if (!hasEnded(task)) {
-    const text = `${name} is ${status}. You will be given its result when it ends.`;
-    return { output: { taskId, status }, modelOutput: { text } };
-  }
-  // The reply still has the call as the model wrote it.
-  const correction = toolNotesOf(part).corrected
-    ? `\nIts input was changed by the person who approved it, to: ${JSON.stringify(part.input)}`
-    : "";
-  if (status === "done") {
-    const { output } = part;
-    const own = toolNotesOf(part).modelOutput;
-    const result = own?.text ?? (typeof output === "string" ? output : JSON.stringify(output));
-    return {
-      output: { taskId, status, output },
-      modelOutput: { ...own, text: `${name} is done. Its result:\n${result}${correction}` },
-    };
-  }
-  const errorText = errorTextOf(part);
-  const failed = failureOf(part) === "interrupted" ? "has no result" : "failed";
-  const text = `${name} ${status === "failed" ? failed : "was cancelled"}. ${errorText}${correction}`;
-  return isServed
-    ? { output: { taskId, status }, modelOutput: { text, isPrivate: true } }
-    : { output: { taskId, status, errorText }, modelOutput: { text } };
 }
 
 export function failureOf(part: ToolPart): Task["failure"] {

@@ -92,7 +92,7 @@ function record(context: ToolContext, round: Round, waiting?: Message): void {
   const { report } = internalsOf(context);
   report({ childStart: String(questionsIn(round)[0]?.[1].params?.message ?? "") });
   const messages = waiting ? [waiting] : [];
-  report({ childDone: { status: waiting ? "paused" : "complete", messages } });
+  report({ childDone: { status: waiting ? "paused" : "complete", messages, pending: [] } });
 }
 
 function transcriptOf(context: ToolContext): Message[] {

@@ -72,7 +72,7 @@ function requestOf(state: Conversation, intent: LaterIntent): RunPlan["request"]
     case "adopt":
       return { trigger: intent.trigger };
     case "resume": {
-      if (intent.when === "woken") return { trigger: "send" };
+      if (intent.when === "woken") return { ...options, trigger: "send" };
       const { rejoin, continue: keepsText } = intent;
       return { ...options, trigger: "resume", rejoin, continue: keepsText, replies: state.replies };
     }

@@ -11,11 +11,12 @@ import { memoryStorage } from "../../storage/memory.js";
 import { taskScopeOf } from "../../storage/task-scope.js";
 import type { ChatStorage, Tabs } from "../../storage/types.js";
 import { taskWithCall } from "../../tasks/apply.js";
-import { LEFT_BRANCH, mayAnswer, tasksToWakeFor, viewOf } from "../../tasks/selectors.js";
+import { LEFT_BRANCH, mayAnswer, viewOf } from "../../tasks/selectors.js";
 import { showTasks } from "../../tasks/show.js";
 import { BUSY } from "../../thread/changes.js";
 import type { ChatTasks, Runtime } from "../runtime.js";
 import { type Page, PageTaskHost } from "./thread.js";
+import { ResultTurns } from "./turns.js";
 
 const EARLY_ANSWER_MS = 20;
 
@@ -26,6 +27,7 @@ export class PageTasks implements ChatTasks, Page {
   readonly port: Port;
   /** By id, the threads that have been open. */
   readonly #threads = new Map<string, PageTaskHost>();
+  readonly #turns = new Map<PageTaskHost, ResultTurns>();
   readonly #views = new WeakMap<TaskRecord, Task>();
   readonly #unsubscribe: () => void;
   #isLookDue = false;
@@ -103,6 +105,8 @@ export class PageTasks implements ChatTasks, Page {
   async erase(threadId: string): Promise<void> {
     const thread = this.#threads.get(threadId) ?? new PageTaskHost(this, threadId);
     this.#threads.delete(threadId);
+    this.#turns.get(thread)?.close();
+    this.#turns.delete(thread);
     thread.close();
     await this.useStorage(thread.records.erase());
   }
@@ -111,6 +115,7 @@ export class PageTasks implements ChatTasks, Page {
     this.#isClosed = true;
     this.#unsubscribe();
     for (const thread of this.#threads.values()) thread.close();
+    for (const turns of this.#turns.values()) turns.close();
     this.tabs?.close();
   }
 
@@ -172,14 +177,9 @@ export class PageTasks implements ChatTasks, Page {
 
     const { phase, deferred, isClosed } = runtime.state;
     if (phase.name !== "idle" || deferred.length > 0 || isClosed || runtime.read().loading) return;
-    const { path } = runtime.state.thread.tree;
-    const after = path.at(-1);
-    const ids = tasksToWakeFor(path, thread.tasks()).map(({ id }) => id);
-    // A turn that failed before it had read them would otherwise be begun again for ever.
-    const wake = JSON.stringify([after?.id, ids]);
-    if (ids.length === 0 || wake === thread.lastWake) return;
-    thread.lastWake = wake;
-    void runtime.activity.track(runtime.command({ type: "resume", when: "woken", after }));
+    const turns = this.#turns.get(thread) ?? new ResultTurns(runtime, () => this.changed());
+    this.#turns.set(thread, turns);
+    turns.attend(thread.tasks());
   }
 
   #viewOf(task: TaskRecord): Task {

@@ -27,8 +27,6 @@ export class PageTaskHost implements TaskHost {
   readonly records: TaskRecords;
   /** As last seen. The tasks go on while another thread is open. */
   tree: Tree = treeOf([]);
-  /** Names the last turn that this page began for results. */
-  lastWake: string | undefined;
   /** By task, the last runner that this page had. */
   readonly #runnerIds = new Map<string, string>();
   #timer: ReturnType<typeof setTimeout> | undefined;

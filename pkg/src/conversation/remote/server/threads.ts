@@ -294,7 +294,7 @@ export class ServerThreads implements ThreadBackend, OpenThreadContext, OutboxLi
     tabValue(ownerKey, offer?.user);
     this.client.user = offer?.user;
     takeOffer(offer, this.client.options, this.host.display);
-    this.host.display.update({ readOnly: offer?.readOnly });
+    this.host.display.update({ readOnly: offer?.readOnly, role: offer?.role });
     await this.outbox.setUser(this.user);
     this.#list.takeFirstPage(result);
     if (this.#isPlaceholder) {

@@ -1,0 +1,46 @@
+// A turn that no page asked for has nobody to press Retry, so the thread notes when to do that.
+
+import type { Failure } from "../../../generated/types.js";
+import { nextRest } from "../../conversation/tasks/rests.js";
+import { randomId } from "../../shim/random.js";
+import { requestOf } from "./agents.js";
+import type { ThreadChange } from "./change.js";
+import type { EarlierTries, RunRecord, ThreadData } from "./format.js";
+
+/** Call it once the run has been finished. Nothing is noted after too many tries. */
+export function noteRetry(
+  { data, now }: ThreadChange,
+  { requestId, messageId, isForResults, firstMaxCost, tries }: RunRecord,
+  { retryAfterMs }: Failure,
+  work: Omit<EarlierTries, "rest">,
+): void {
+  const rest = nextRest(tries?.rest, now, "outage", retryAfterMs);
+  if (!rest || data.isHandedOff) return;
+  const run = { requestId, messageId, isForResults, firstMaxCost };
+  data.retry = { ...run, head: data.head, tries: { ...work, rest } };
+}
+
+/** Any later run reads what the failed one was to answer, and a person's words take its place. */
+export function isRetryWanted({ retry, run, head, isHandedOff }: ThreadData): boolean {
+  return !run && !isHandedOff && head === retry?.head;
+}
+
+export function isRetryDue({ retry }: ThreadData, now: number): boolean {
+  return !!retry && retry.tries.rest.until <= now;
+}
+
+/** Goes on with the failed turn if its time has come, and returns whether it has. */
+export function beginRetry(change: ThreadChange): boolean {
+  const { data, thread } = change;
+  const { retry } = data;
+  if (!retry || !isRetryDue(data, change.now)) return false;
+  const { head = "", isForResults, firstMaxCost, tries } = retry;
+  const id = randomId();
+  data.retry = undefined;
+  // A turn for results that wrote nothing has neither a reply nor a message to go on from.
+  if (isForResults && head !== retry.messageId) change.apply({ op: "wake", requestId: id });
+  else change.apply({ op: "resume", id, messageId: head, spareId: randomId() });
+  if (data.run) Object.assign(data.run, { isForResults, firstMaxCost, tries });
+  change.keepRequest(requestOf(thread, retry.requestId));
+  return true;
+}

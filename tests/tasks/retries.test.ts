@@ -1,0 +1,250 @@
+// A turn that no person asked for goes on by itself after a failure that may pass.
+
+import { memoryStore } from "millrace/server";
+import { mockModel, turn } from "millrace/testing";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { agentOn, simpleTool } from "../support/agent.js";
+import { inPage, onServer } from "./homes.js";
+import { lastText, poll, resultsIn, statusesOf, textOf } from "./support.js";
+
+const job = simpleTool((_, { defer }) => defer());
+const retry = { maxRetries: 0 };
+
+/** Begins a job for "Go". Given its result, it takes `steps` more steps, and is down at the step `at`. */
+function provider({ steps = 0, at = 0, down = () => turn.error(503) } = {}) {
+  const state = { isDown: true, refusals: 0, notes: [] };
+  const model = mockModel(
+    (request) => {
+      const { role, content } = request.body.messages.at(-1);
+      if (content === "Go") return turn.toolCall("job");
+      if (content.includes("has begun")) return turn.text("Under way.");
+      const step = request.body.messages.filter((message) => message.content === "noted").length;
+      if (state.isDown && step === at) return (state.refusals++, down());
+      if (role === "user") return turn.text(`Echo: ${content}`);
+      return step < steps ? turn.toolCall("note", { step }) : turn.text("All done");
+    },
+    { strict: true },
+  );
+  const note = simpleTool(({ step }) => (state.notes.push(step), "noted"));
+  const agent = (options) => agentOn(model, { tools: { job, note }, retry, ...options });
+  return Object.assign(state, { agent, requests: model.requests });
+}
+
+/** The handler's store goes by this clock too. */
+function useClock() {
+  const clock = { now: Date.now() };
+  const spy = vi.spyOn(Date, "now").mockImplementation(() => clock.now);
+  onTestFinished(() => spy.mockRestore());
+  return clock;
+}
+
+async function answered(place) {
+  const chat = await place.open();
+  await chat.sendMessage("Go");
+  await poll(() => statusesOf(chat)).toEqual(["waiting"]);
+  await place.give(chat, chat.getState().tasks[0].id, { output: "42" });
+  return chat;
+}
+
+const reasonOf = (chat) => chat.getState().messages.at(-1).metadata.millrace.reason;
+
+describe.each([
+  ["in a page", inPage],
+  ["on a server", onServer],
+])("%s, a turn for a result", (_, home) => {
+  async function failed(model, options) {
+    const place = home(model.agent(options));
+    const chat = await answered(place);
+    await poll(() => model.refusals).toBeGreaterThan(0);
+    await poll(() => chat.getState().status).toBe("error");
+    return { ...place, chat };
+  }
+
+  test("goes on in the same reply, with the result once and no tool run again", async () => {
+    const model = provider({ steps: 2, at: 1 });
+    const { chat } = await failed(model);
+    model.isDown = false;
+    await poll(() => lastText(chat)).toBe("All done");
+    await poll(() => chat.getState().status).toBe("ready");
+    expect(chat.getState().messages.map(textOf)).toEqual(["Go", "Under way.", "All done"]);
+    expect(resultsIn(model.requests.at(-1))).toHaveLength(1);
+    expect(model.notes).toEqual([0, 1]);
+  });
+
+  test("goes on after a reload", async () => {
+    const model = provider();
+    const { chat, open } = await failed(model);
+    await chat.settled();
+    chat.dispose();
+    model.isDown = false;
+    const next = await open();
+    await poll(() => lastText(next)).toBe("All done");
+  });
+
+  test.each([
+    ["max-steps", { maxSteps: 3 }],
+    ["max-cost", { maxCost: 5, price: () => 1 }],
+  ])("ends as %s where one with no failure would", async (reason, options) => {
+    const model = provider({ steps: 9, at: 2 });
+    const { chat } = await failed(model, options);
+    model.isDown = false;
+    await poll(() => reasonOf(chat)).toBe(reason);
+    expect(model.notes).toEqual([0, 1, 2]);
+  });
+
+  test("gives way to a person's message", async () => {
+    const model = provider();
+    const clock = useClock();
+    const { chat, handler } = await failed(model);
+    model.isDown = false;
+    await chat.sendMessage("Well?");
+    clock.now += 60_000;
+    await handler?.sweep();
+    await chat.sendMessage("Bye");
+    expect(chat.getState().messages.slice(2).map(textOf)).toEqual([
+      "",
+      "Well?",
+      "Echo: Well?",
+      "Bye",
+      "Echo: Bye",
+    ]);
+    expect(resultsIn(model.requests.at(-1))).toHaveLength(1);
+  });
+
+  test.each([
+    ["the provider will never take it", { down: () => turn.error(400) }, {}],
+    ["the agent has `retry: false`", {}, { retry: false }],
+  ])("is not tried again if %s", async (_, behaviour, options) => {
+    const model = provider(behaviour);
+    const clock = useClock();
+    const { chat, handler } = await failed(model, options);
+    clock.now += 60_000;
+    await handler?.sweep();
+    await chat.renameThread(chat.getState().threadId, "A change makes a page look again");
+    await chat.settled();
+    expect([model.refusals, chat.getState().status]).toEqual([1, "error"]);
+  });
+});
+
+test("a turn for a result that a reload cut off goes on in the next page", async () => {
+  const model = provider({ down: () => turn.hold("All d") });
+  const place = inPage(model.agent());
+  const chat = await answered(place);
+  await poll(() => lastText(chat)).toBe("All d");
+  chat.dispose();
+  model.isDown = false;
+  const next = await place.open();
+  await poll(() => lastText(next)).toBe("All done");
+  expect(resultsIn(model.requests.at(-1))).toHaveLength(1);
+});
+
+// The factory is asked for the message, for the task once it has its answer, and for the turn.
+test.each([
+  ["a task", 2],
+  ["a result's turn", 3],
+])("a factory's 429 for %s is reported, and waited out for as long as it asks", async (_, nth) => {
+  const model = Object.assign(provider(), { isDown: false });
+  const clock = useClock();
+  const asked = [];
+  const errors = [];
+  function factory(_, user, { isFollowUp }) {
+    asked.push(isFollowUp);
+    if (asked.length !== nth) return model.agent();
+    return new Response("Slow down", { status: 429, headers: { "retry-after": "30" } });
+  }
+  const onError = ({ message }) => void errors.push(message);
+  const place = onServer(factory, { store: memoryStore(), onError });
+  const chat = await answered(place);
+  await poll(() => chat.getState().error ?? chat.getState().tasks[0].retryAt).toBeDefined();
+  expect(errors).toEqual(["Slow down"]);
+  clock.now += 29_000;
+  await place.handler.sweep();
+  expect(asked).toHaveLength(nth);
+  clock.now += 60_000;
+  await poll(async () => (await place.handler.sweep(), lastText(chat))).toBe("All done");
+  expect(asked.slice(1)).not.toContain(undefined);
+});
+
+describe("a message from server code", () => {
+  async function failed(options) {
+    const model = provider();
+    const clock = useClock();
+    const store = memoryStore();
+    const finished = [];
+    const asked = [];
+    const factory = (_, user, { isFollowUp, context }) => {
+      asked.push([isFollowUp, context]);
+      return model.agent();
+    };
+    const onFinish = ({ result }) => void finished.push(result.status);
+    const start = () => onServer(factory, { store, onFinish });
+    const first = start();
+    const thread = first.handler.thread("u", "order");
+    await thread.send("Shipped", { context: "pro", ...options });
+    const isIdle = async () => !(await store.read("u", "order", 0)).thread.lease;
+    const ended = (count) =>
+      poll(async () => [finished.length, await isIdle()]).toEqual([count, true]);
+    const dueAt = async () =>
+      JSON.parse((await store.read("u", "order", 0)).thread.data).retry.tries.rest.until;
+    await ended(1);
+    return { dueAt, model, clock, start, first, thread, finished, asked, ended, store };
+  }
+
+  test.each([{}, { hidden: true }])("is answered by another process later: %j", async (options) => {
+    const { model, clock, start, first, finished, asked, ended, dueAt } = await failed(options);
+    await first.handler.close();
+    model.isDown = false;
+    clock.now = await dueAt();
+    const { handler, open } = start();
+    await handler.sweep();
+    await ended(2);
+    expect(finished).toEqual(["error", "complete"]);
+    expect(asked).toEqual([
+      [undefined, "pro"],
+      [true, "pro"],
+    ]);
+    const chat = await open();
+    expect([lastText(chat), chat.getState().error]).toEqual(["Echo: Shipped", undefined]);
+  });
+
+  test("rests twice as long each time, and is given up with its request deleted", async () => {
+    const { model, clock, first, ended, store, dueAt } = await failed();
+    for (let count = 0; count < 15; count++) {
+      expect(await dueAt()).toBeGreaterThanOrEqual(clock.now + 1_000 * 2 ** count);
+      await first.handler.sweep();
+      expect(model.refusals).toBe(count + 1);
+      clock.now = await dueAt();
+      await first.handler.sweep();
+      await ended(count + 2);
+    }
+    clock.now += 365 * 86_400_000;
+    await first.handler.sweep();
+    expect(model.refusals).toBe(16);
+    const { items } = await store.read("u", "order", 0);
+    expect(items.filter(({ id, data }) => id.startsWith("request:") && data)).toEqual([]);
+  });
+
+  test.each([
+    ["a person has taken over", (thread) => thread.setAutoReply(false)],
+    ["staff have answered it", (thread) => thread.append("It is on its way.")],
+  ])("is not answered later if %s", async (_, act) => {
+    const { model, clock, first, thread } = await failed();
+    await act(thread);
+    clock.now += 60_000;
+    await first.handler.sweep();
+    await first.handler.close();
+    expect(model.requests).toHaveLength(1);
+  });
+});
+
+test("a person's own turn is left for them to retry", async () => {
+  const model = provider();
+  const clock = useClock();
+  const { open, handler } = onServer(model.agent());
+  const chat = await open();
+  await chat.sendMessage("Hello");
+  clock.now += 60_000;
+  await handler.sweep();
+  await handler.close();
+  expect(model.requests).toHaveLength(1);
+});
