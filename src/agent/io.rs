@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::tasks::HandOver;
 use crate::cost::Cost;
 use crate::dialect::{Body, NoticeCode, Repairs, Settings};
 use crate::error::Failure;
@@ -238,6 +237,18 @@ pub enum Effect {
     Claim {
         id: Id,
     },
+}
+
+/// Why a call leaves its reply.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "lowercase")]
+pub enum HandOver {
+    Background,
+    /// It waits for someone other than the user.
+    Approval,
+    /// Its tool has returned, and it or a call of its sub-agent waits for a job or an approver.
+    Paused,
 }
 
 impl HostEffect for Effect {

@@ -36,7 +36,7 @@ pub use files::OfferedFile;
 pub use io::*;
 #[cfg(feature = "typescript")]
 pub use tasks::TaskFacts;
-pub use tasks::{BudgetedTurn, HandOver, Membership, TaskState};
+pub use tasks::{BudgetedTurn, Membership, TaskState};
 
 use crate::display::{Patch, Reducer};
 use crate::error::{ErrorCode, Failure, Secrets};

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::io::{Effect, Report, ToolCheck, ToolOutcome};
+use super::io::{Effect, HandOver, Report, ToolCheck, ToolOutcome};
 use super::outbox::Outbox;
 use super::repeats::{Outcome, Repeats};
 use super::reply::ClientCall;
-use super::tasks::{self, HandOver};
+use super::tasks;
 use super::terms::{self, Setting};
 use crate::event::{CloseReason, Event, GuardrailKind, Pending, PendingKind, child_usage};
 use crate::json::{Json, ValueExt, first_inexact};

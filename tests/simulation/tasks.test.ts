@@ -1,9 +1,10 @@
-// Three background sub-agents, while the user chats and pages or processes die at random writes.
+// Three background sub-agents, while the user chats, the provider fails, and pages or processes
+// die at random writes.
 
 import { createChat } from "millrace";
 import { createHandler, memoryStore, threadsOf } from "millrace/server";
 import { memoryStorage } from "millrace/storage";
-import { mockModel } from "millrace/testing";
+import { mockModel, turn } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { never } from "../support/agent.js";
 import { secret } from "../support/handler.js";
@@ -31,6 +32,24 @@ function mortal(shared, writes, isLastStored) {
     return never;
   });
   return Object.assign(life, { link: { ...Object.fromEntries(methods), write } });
+}
+
+/** The provider is down once for a sub-agent, and once for a turn that a result has begun. */
+function withOutages(play, step) {
+  // Each lasts longer than a request's own retries.
+  const refusalsLeft = { subagent: 3, turn: 3 };
+  const strikes = {
+    subagent: (messages) =>
+      messages.some(({ content }) => content === "owls") &&
+      messages.filter(({ role }) => role === "tool").length === step,
+    turn: (messages) =>
+      /^The task \S+ \(/.test(messages.at(-1).content) && messages.at(-3).content === "Noted.",
+  };
+  return (request) => {
+    const kind = Object.keys(strikes).find((name) => strikes[name](request.body.messages));
+    const isDown = kind && refusalsLeft[kind]-- > 0;
+    return isDown ? turn.error(503, { headers: { "retry-after": "0" } }) : play(request);
+  };
 }
 
 function inPages() {
@@ -71,7 +90,7 @@ test.each(
   async (seed, name, makeHome) => {
     const { below, chance } = random("tasks", name, seed);
     const home = makeHome();
-    const model = mockModel(playResearch, { strict: true });
+    const model = mockModel(withOutages(playResearch, 3 + below(6)), { strict: true });
     const steps = [];
     const world = async (url, init) => {
       if (!url.endsWith("/tool")) return model(url, init);

@@ -140,9 +140,10 @@ test("a turn for a result that a reload cut off goes on in the next page", async
 
 // The factory is asked for the message, for the task once it has its answer, and for the turn.
 test.each([
-  ["a task", 2],
-  ["a result's turn", 3],
-])("a factory's 429 for %s is reported, and waited out for as long as it asks", async (_, nth) => {
+  [429, "a task", 2],
+  [503, "a task", 2],
+  [429, "a result's turn", 3],
+])("a factory's %i for %s is reported, and its wait is kept", async (status, _, nth) => {
   const model = Object.assign(provider(), { isDown: false });
   const clock = useClock();
   const asked = [];
@@ -150,7 +151,7 @@ test.each([
   function factory(_, user, { isFollowUp }) {
     asked.push(isFollowUp);
     if (asked.length !== nth) return model.agent();
-    return new Response("Slow down", { status: 429, headers: { "retry-after": "30" } });
+    return new Response("Slow down", { status, headers: { "retry-after": "30" } });
   }
   const onError = ({ message }) => void errors.push(message);
   const place = onServer(factory, { store: memoryStore(), onError });

@@ -1,22 +1,8 @@
 //! Whether a call leaves its reply to become a task. Where the thread can keep none, it stays, and
 //! the run waits for it or pauses.
 
-use serde::Serialize;
-
-use crate::agent::io::ToolCheck;
+use crate::agent::io::{HandOver, ToolCheck};
 use crate::event::Pending;
-
-/// Why a call leaves its reply.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-#[serde(rename_all = "lowercase")]
-pub enum HandOver {
-    Background,
-    /// It waits for someone other than the user.
-    Approval,
-    /// Its tool has returned, and it or a call of its sub-agent waits for a job or an approver.
-    Paused,
-}
 
 impl HandOver {
     /// A call that its own user must approve or answer stays until they have.

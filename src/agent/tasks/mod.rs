@@ -17,7 +17,7 @@ use crate::json::{self, Json};
 use crate::message::Usage;
 use budget::SharedBudget;
 use deliveries::Delivery;
-pub use hand_over::{HandOver, waits_for_others};
+pub use hand_over::waits_for_others;
 pub use membership::{BudgetedTurn, Membership};
 pub use report::{TaskState, receipt};
 

@@ -17,6 +17,7 @@ import type { Masker } from "../mask.js";
 import type { OutputChunk, ThreadWrite } from "../store/types.js";
 import {
   emptyData,
+  isRetryWanted,
   isRunDue,
   type MessageItem,
   type RequestItem,
@@ -27,7 +28,6 @@ import {
 import { shownId } from "./hidden.js";
 import { StagedItems } from "./items.js";
 import { dropUnneededRequests, keepRequest, listOldRequests } from "./requests.js";
-import { isRetryWanted } from "./retries.js";
 import { summaryOf, taskItemOf } from "./task-items.js";
 import { type LoadedThread, wholeMessages } from "./thread.js";
 import { StagedWords } from "./words.js";

@@ -163,6 +163,15 @@ export function isRunDue(data: ThreadData): boolean {
   return !!isResumeDue || (!isPaused && queue.some(({ isProtected }) => !heldBy || isProtected));
 }
 
+/** Any later run reads what the failed one was to answer, and a person's words take its place. */
+export function isRetryWanted({ retry, run, head, isHandedOff }: ThreadData): boolean {
+  return !run && !isHandedOff && head === retry?.head;
+}
+
+export function isRetryDue({ retry }: ThreadData, now: number): boolean {
+  return !!retry && retry.tries.rest.until <= now;
+}
+
 /** A message's item as it is stored: the `null` parts at its end are only counted. */
 interface CountedItem extends MessageItem {
   laterParts?: number;

@@ -5,7 +5,7 @@ import { nextRest } from "../../conversation/tasks/rests.js";
 import { randomId } from "../../shim/random.js";
 import { requestOf } from "./agents.js";
 import type { ThreadChange } from "./change.js";
-import type { EarlierTries, RunRecord, ThreadData } from "./format.js";
+import { type EarlierTries, isRetryDue, type RunRecord } from "./format.js";
 
 /** Call it once the run has been finished. Nothing is noted after too many tries. */
 export function noteRetry(
@@ -18,15 +18,6 @@ export function noteRetry(
   if (!rest || data.isHandedOff) return;
   const run = { requestId, messageId, isForResults, firstMaxCost };
   data.retry = { ...run, head: data.head, tries: { ...work, rest } };
-}
-
-/** Any later run reads what the failed one was to answer, and a person's words take its place. */
-export function isRetryWanted({ retry, run, head, isHandedOff }: ThreadData): boolean {
-  return !run && !isHandedOff && head === retry?.head;
-}
-
-export function isRetryDue({ retry }: ThreadData, now: number): boolean {
-  return !!retry && retry.tries.rest.until <= now;
 }
 
 /** Goes on with the failed turn if its time has come, and returns whether it has. */

@@ -8,8 +8,8 @@ import type { ThreadKey } from "../store/types.js";
 import type { Occasion } from "./agents.js";
 import { threadKey } from "./cache.js";
 import { type Database, Unavailable } from "./database.js";
+import { isRetryDue } from "./format.js";
 import type { Operations } from "./operations.js";
-import { isRetryDue } from "./retries.js";
 import { StoredAccount, type TaskRunKey } from "./task-accounts.js";
 
 const BATCH = 32;

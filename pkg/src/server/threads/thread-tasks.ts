@@ -107,7 +107,10 @@ export class ServerTaskHost implements TaskHost {
       this.notice(thread);
       return hasChanged;
     });
-    return writing.catch(asError);
+    return writing.catch((error: unknown) => {
+      if (error instanceof Unavailable) throw error;
+      return asError(error);
+    });
   }
 
   refresh(): Promise<unknown> {
@@ -177,8 +180,8 @@ export class ServerTaskHost implements TaskHost {
   }
 
   onError(error: unknown): void {
-    // An outage has been reported already.
-    if (error instanceof Unavailable || (error as MillraceError)?.status === 503) return;
+    // The store's outage has been reported already.
+    if (error instanceof Unavailable) return;
     callSafely(this.#onError, new MillraceError(toFailure(error, "callback")));
   }
 
