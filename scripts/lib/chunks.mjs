@@ -17,10 +17,10 @@ const files = [
 const GROUPS = {
   "first-load": [
     /^shim\/(error|message|random|sequence|unique|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool)\.ts$/,
-    /^shim\/run\/(?!call-notes|continu|effect-pump|estimate|pace|patches|stored-calls).*\.ts$/,
-    /^conversation\/(thread\/(?!actors|apply|calls|protocol|resume|title).*|chat\/(?!backends|extras|later|page-tasks|task-actions).*)\.ts$/,
+    /^shim\/run\/(?!call-notes|continu|effect-pump|estimate|goal|grants|pace|patches|stored-calls).*\.ts$/,
+    /^conversation\/(thread\/(?!actors|apply|calls|protocol|resume|title|versions).*|chat\/(?!backends|extras|later|page-tasks|task-actions).*)\.ts$/,
   ],
-  rules: [/^conversation\/thread\/(apply|resume)\.ts$/],
+  rules: [/^conversation\/thread\/(apply|resume|versions)\.ts$/],
   drivers: [
     /^shim\/(http\/(?!backoff|mask|refusal|report|sse).*|wasm\/(instance|unpack)|files\/holds)\.ts$/,
     /^shim\/run\/(continuation|continue-request|effect-pump|pace|patches)\.ts$/,
@@ -44,11 +44,7 @@ const SELF_CONTAINED = {
 /** A variable, a collection or a symbol at the top of a module. */
 const STATE = /^(export )?(let |const [^=]+= (\/\*.*\*\/ )?(new (Weak)?(Map|Set)\b|Symbol\())/m;
 /** Their state is only a cache, so copies may each have their own. */
-const CACHES = [
-  "pkg/src/shim/agent/foreign.ts",
-  "pkg/src/shim/local/schema.ts",
-  "pkg/src/shim/remote/drive.ts",
-];
+const CACHES = ["pkg/src/shim/agent/foreign.ts", "pkg/src/shim/local/schema.ts"];
 
 /**
  * Code that loads apart from the loop gets its own copy of the loop's small modules that have no
@@ -57,7 +53,7 @@ const CACHES = [
  */
 const COPIED = {
   modules:
-    /^shim\/(run\/(continuation|continue-request|pace|patches)|agent\/plans|files\/holds|http\/(credentials|deadline)|local\/(copy-json|load-files|model|payloads))\.ts$/,
+    /^shim\/(run\/(continuation|continue-request|grants|pace|patches)|agent\/plans|files\/holds|http\/(credentials|deadline)|local\/(copy-json|load-files|model|payloads))\.ts$/,
   into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/plan|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails|output|rehearse|reply-writer)/,
 };
 

@@ -2,6 +2,7 @@
 
 import type { Message } from "../../shim/message.js";
 import { shellsOf, subagentsOf } from "../../shim/run/derive.js";
+import { sharedLength } from "../../shim/run/fold.js";
 import { idOfChoice } from "../../shim/run/options.js";
 import type { Port } from "../../shim/run/port.js";
 import type { ChatState } from "../../shim/run/state.js";
@@ -21,8 +22,8 @@ export function project(
 ): Fields {
   const { tree, selection } = visibleThread(after);
   const fields: Fields = { status: statusOf(after), error: errorOf(after), messages: tree.path };
-  const { nodes } = visibleThread(before).tree;
-  if (tree.nodes !== nodes) fields.branches = branchesOf(tree, shown.branches);
+  const shownTree = visibleThread(before).tree;
+  if (tree.nodes !== shownTree.nodes) fields.branches = branchesOf(tree, shown.branches, shownTree);
   if (before.thread.queue.length + after.thread.queue.length > 0) {
     const old = visibleQueue(before);
     const queue = visibleQueue(after);
@@ -41,8 +42,7 @@ export function project(
 
 /** Follows a change of messages with what their calls show: sub-agents and shell output. */
 export function callFields(shown: ChatState, messages: readonly Message[]): Fields {
-  let same = 0;
-  while (same < messages.length && messages[same] === shown.messages[same]) same++;
+  const same = sharedLength(messages, shown.messages);
   const left = shown.messages.slice(same);
   const entered = messages.slice(same);
   const follow = <Value>(

@@ -13,7 +13,6 @@ import type { ChatPort, ThreadActions, ThreadBackend } from "../thread/backend.j
 import type { ChatOperation } from "../thread/chat-rules.js";
 import { newThread } from "../thread/state.js";
 import { branchesOf, headOf } from "../thread/tree.js";
-import { longerOf } from "../thread/versions.js";
 import { Listeners } from "./listeners.js";
 import { probeOf, visibleThread } from "./machine/selectors.js";
 import type { Command, Conversation, Effect, Input, Intent, LaterSteps } from "./machine/state.js";
@@ -30,6 +29,7 @@ export interface Later {
   resume(runtime: Runtime, fields: Partial<Intent & { type: "resume" }>): Promise<void>;
   decide(runtime: Runtime, effect: EffectOf<"decide">): void;
   keeperOf(runtime: Runtime, isBeginning: boolean): Promise<TaskKeeper> | undefined;
+  longerOf(known: Message | undefined, other: Message): Message | undefined;
   rehearse(createChat: (options: ChatOptions) => Chat): void;
 }
 
@@ -130,7 +130,7 @@ export class Runtime {
       });
       if (fields.messages) this.backend?.scheduleSave?.(true);
     },
-    onWithdraw: (reply) => (this.#withdrawn = longerOf(this.#withdrawn, reply)),
+    onWithdraw: (reply) => (this.#withdrawn = later?.longerOf(this.#withdrawn, reply)),
   };
 
   /** Resolves when the command has had its effect, and that is saved. */

@@ -5,7 +5,7 @@ import type { Message } from "../../shim/message.js";
 import { randomId } from "../../shim/random.js";
 import { applyPatches } from "../../shim/run/patches.js";
 import type { ChatState } from "../../shim/run/state.js";
-import { inOrder, nextOrder } from "../thread/tree.js";
+import { inOrder } from "../thread/nodes.js";
 import { diff, erasesText, isSameJson } from "./edits.js";
 import { checkItem, checkStored, pack, unpack, VERSION, withoutUnchecked } from "./format.js";
 import { isNode, isSamePlace, type Placed } from "./merge.js";
@@ -40,6 +40,7 @@ export class StoredItems {
   readonly #fileIds = new Map<string, string>();
   /** The ids of `edit` items that are in use. A storage never drops an id, so they are used again. */
   readonly #editIds = new Set<string>();
+  #highestOrder = 0;
 
   constructor(private readonly writer: string) {}
 
@@ -89,7 +90,7 @@ export class StoredItems {
       if (!this.#fileIds.has(url)) added.set(url, id);
       return id;
     };
-    let lastOrder: number | undefined;
+    let lastOrder = this.#highestOrder;
     for (const [id, placed] of changes) {
       const old = this.#entries.get(id);
       const stamp = { revision, isOwn: !old || old.isOwn || old.message !== placed?.message };
@@ -124,9 +125,7 @@ export class StoredItems {
       const { parentId } = placed;
       const [message, files, length] = pack(withoutUnchecked(placed.message), idOf);
       let { order } = isNode(placed) || !old ? placed : old;
-      if (!isNode(placed) && (!old || isNode(old))) {
-        order = lastOrder = lastOrder === undefined ? nextOrder(this.#entries) : lastOrder + 1;
-      }
+      if (!isNode(placed) && (!old || isNode(old))) order = ++lastOrder;
       const place = parentId === undefined ? { type: "queued" } : { type: "message", parentId };
       items.set(id, { ...place, order, message, ...listed(files) } as Item);
       entries.set(id, { ...placed, ...stamp, order, files, edits: [], bytes: [length, length] });
@@ -186,6 +185,7 @@ export class StoredItems {
   #put(id: string, entry: StoredEntry | undefined): void {
     for (const editId of this.#entries.get(id)?.edits ?? []) this.#editIds.delete(editId);
     for (const editId of entry?.edits ?? []) this.#editIds.add(editId);
+    this.#highestOrder = Math.max(this.#highestOrder, entry?.order ?? 0);
     if (entry) this.#entries.set(id, entry);
     else this.#entries.delete(id);
   }

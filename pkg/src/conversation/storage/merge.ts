@@ -4,15 +4,8 @@ import { allToolParts, type Message } from "../../shim/message.js";
 import { isOpen } from "../../shim/run/call-state.js";
 import { abandon, applyReplies } from "../../shim/run/pending.js";
 import type { ThreadSnapshot } from "../thread/backend.js";
-import {
-  inOrder,
-  leafBelow,
-  nextOrder,
-  nodesOf,
-  pathTo,
-  type Tree,
-  type TreeNode,
-} from "../thread/tree.js";
+import { leafBelow, nodesOf, pathTo, type Tree } from "../thread/tree.js";
+import { inOrder, Nodes, type TreeNode } from "../thread/nodes.js";
 import { isSameJson } from "./edits.js";
 
 /** A message and its place. One without `parentId` is in the queue. */
@@ -83,7 +76,8 @@ export function merge(
       const isNew = child.parentId === id && !isNode(theirs.messages.get(childId));
       if (isNew) nodes.set(childId, { ...child, parentId: copy.id });
     }
-    nodes.set(copy.id, { ...(nodes.get(id) as TreeNode), message: copy, order: nextOrder(nodes) });
+    const order = (inOrder(nodes).at(-1)?.order ?? 0) + 1;
+    nodes.set(copy.id, { ...(nodes.get(id) as TreeNode), message: copy, order });
     if (head === id) head = copy.id;
   }
 
@@ -101,7 +95,7 @@ export function merge(
   }
   reattach(nodes);
 
-  const tree: Tree = { nodes, path: [], chosen: ours.tree.chosen };
+  const tree: Tree = { nodes: new Nodes(nodes.values()), path: [], chosen: ours.tree.chosen };
   let last = survivorOf(head) || (ours.isRunning ? "" : (inOrder(nodes).at(-1)?.message.id ?? ""));
   // What others added below our head would be out of reach.
   if (keepsHead && !ours.isRunning) last = leafBelow(tree, last);
@@ -155,7 +149,8 @@ export function reattach(nodes: Map<string, Placed>): string[] {
 }
 
 function placedIn({ tree, queue }: ThreadSnapshot): Map<string, Placed> {
-  const placed: Map<string, Placed> = nodesOf(tree);
+  const placed = new Map<string, Placed>();
+  for (const node of nodesOf(tree).values()) placed.set(node.message.id, node);
   for (const message of queue) placed.set(message.id, { message, order: 0 });
   return placed;
 }

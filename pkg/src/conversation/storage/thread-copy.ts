@@ -88,7 +88,9 @@ export class ThreadCopy {
     const queued = new Map(queue.map((message) => [message.id, { message, order: 0 }]));
     const saved = this.base.messages;
     const changed =
-      this.#changed === "any" ? [...tree.nodes.keys(), ...saved.keys()] : this.#changed;
+      this.#changed === "any"
+        ? [...tree.nodes.values().map(({ message }) => message.id), ...saved.keys()]
+        : this.#changed;
     const changes: Changes = new Map();
     // A message that waits for a run to end is stored as queued, before any operation names it.
     for (const id of [...queued.keys(), ...changed, ...(proposed ?? [])]) {

@@ -15,7 +15,8 @@ import { withdrawApproval } from "../../shim/run/stored-calls.js";
 import { checkHistory, checkMessages, isObject } from "../../shim/run/input.js";
 import type { Task } from "../../shim/run/task.js";
 import type { ThreadSnapshot } from "../thread/backend.js";
-import { inOrder, nodesOf, pathTo, type Tree, type TreeNode } from "../thread/tree.js";
+import { inOrder, Nodes, type TreeNode } from "../thread/nodes.js";
+import { nodesOf, pathTo, type Tree } from "../thread/tree.js";
 import { checkFields } from "./fields.js";
 import { refuseNewer, withoutUnchecked } from "./format.js";
 import { readJson } from "./json.js";
@@ -90,7 +91,7 @@ export async function importJson(source: string | Blob): Promise<Imported> {
     check(!nodes.has(id), `queue[${index}].id`, "unique");
     check(role !== "assistant" && !parts.some(isToolPart), `queue[${index}]`, "a user's message");
   });
-  const tree: Tree = { nodes, path: [], chosen: new Map() };
+  const tree: Tree = { nodes: new Nodes(nodes.values()), path: [], chosen: new Map() };
   return { title, tree: { ...tree, path: pathTo(tree, head || messages.at(-1)?.id || "") }, queue };
 }
 

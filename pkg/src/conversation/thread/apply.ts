@@ -15,6 +15,7 @@ import {
   type ThreadState,
 } from "./state.js";
 import { withBranch } from "./tree.js";
+import { finishReply } from "./versions.js";
 
 const MAX_TITLE_LENGTH = 500;
 /** A sender repeats an operation within moments, or else the messages themselves show the repeat. */
@@ -63,6 +64,8 @@ export function rule(next: NextThread, operation: Operation): unknown {
       return note(next, operation.messageId, { rating: operation.rating ?? undefined });
     case "view":
       return keepView(next, operation);
+    case "finish":
+      return finishReply(next, operation);
     case "delete":
       return erase(next);
     default:

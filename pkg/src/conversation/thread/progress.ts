@@ -1,11 +1,9 @@
 // What a run does to its thread.
 
-import { notesOf } from "../../shim/message.js";
 import { show } from "./changes.js";
 import { isInTree, unqueue } from "./queue.js";
 import type { NextThread, OperationOf, RunState } from "./state.js";
-import { headOf, nodeOf, pathTo, withBranch, withoutVersion } from "./tree.js";
-import { keepVersion, longerOf, writtenIn } from "./versions.js";
+import { headOf, indexOnPath, nodeOf, pathTo, withBranch } from "./tree.js";
 
 export function progress(next: NextThread, { messages }: OperationOf<"progress">): void {
   show(next, messages, "delete");
@@ -14,13 +12,13 @@ export function progress(next: NextThread, { messages }: OperationOf<"progress">
     if (isInTree(next.tree, message.id)) unqueue(next, message.id);
 }
 
+/** All that ends a run that has no reply. `finishReply` adds the rule for its versions. */
 export function finish(next: NextThread, operation: OperationOf<"finish">): void {
   const { run } = next;
   const { status } = operation;
   next.run = undefined;
   if (!run || !status) return;
   const isCut = status === "aborted" || status === "error";
-  settleVersions(next, run, operation, isCut);
   if (status === "aborted" && operation.isInputUnchecked) returnInput(next, run);
   if (next.queue.some(({ steer }) => steer)) {
     next.queue = next.queue.map((entry) => ({ ...entry, steer: undefined }));
@@ -28,7 +26,8 @@ export function finish(next: NextThread, operation: OperationOf<"finish">): void
 
   // A regeneration with no reply, or a blocked edit, must not hide the branch that it left.
   const head = headOf(next.tree);
-  const left = pathTo(next.tree, run.headBefore ?? "");
+  const { headBefore = "" } = run;
+  const left = indexOnPath(next.tree, headBefore) < 0 ? pathTo(next.tree, headBefore) : [];
   const wasLeft =
     left.length > next.tree.path.length && (!head || left.some(({ id }) => id === head));
   if (wasLeft) show(next, left);
@@ -40,28 +39,6 @@ export function finish(next: NextThread, operation: OperationOf<"finish">): void
   if (run.stopping === "queue") return;
   if (isCut) next.heldBy = status === "aborted" || next.heldBy === "stop" ? "stop" : "error";
   else if (next.heldBy === "error") next.heldBy = undefined;
-}
-
-function settleVersions(
-  next: NextThread,
-  { earlierId = "" }: RunState,
-  { withdrawn, isReplay }: OperationOf<"finish">,
-  isCut: boolean,
-): void {
-  const reply = next.tree.path.at(-1);
-  if (reply?.role !== "assistant") return;
-  const earlier = nodeOf(next.tree, earlierId)?.message;
-  const before = writtenIn(earlier);
-  const now = writtenIn(reply);
-  // The copy is needless if the run failed before it replaced anything, or only read the same again.
-  if (earlier && (isReplay ? now.startsWith(before) : now === before)) {
-    next.tree = withoutVersion(next.tree, earlierId);
-    next.changed.add(earlierId);
-  }
-  // A retry that got less far than the attempt that it replaced must not be all that is left.
-  const isLoss =
-    isCut && notesOf(reply).midStep && withdrawn && longerOf(reply, withdrawn) !== reply;
-  if (isLoss && writtenIn(withdrawn) !== before) keepVersion(next, withdrawn);
 }
 
 /** Messages that no guardrail has passed leave the conversation, and wait for their sender. */

@@ -4,7 +4,7 @@ import { check } from "../../shim/error.js";
 import { busy, cancelPending, messageIn, show } from "./changes.js";
 import { enqueue, isPaused, queuedIn, unqueue } from "./queue.js";
 import type { NextThread, OperationOf, RunState } from "./state.js";
-import { hasChildren, headOf, leafBelow, pathTo } from "./tree.js";
+import { hasChildren, headOf, indexOnPath, leafBelow, pathTo } from "./tree.js";
 
 export function send(next: NextThread, operation: OperationOf<"send">): void {
   const { id, add, branch } = operation;
@@ -58,6 +58,6 @@ function parentFor(next: NextThread, { parentId, branch }: OperationOf<"send">):
   const { tree } = next;
   if (branch) return parentId && messageIn(next, parentId).id;
   // The sender's last message may have been blocked or left empty since.
-  const isOnOtherBranch = tree.nodes.has(parentId) && !tree.path.some(({ id }) => id === parentId);
+  const isOnOtherBranch = tree.nodes.has(parentId) && indexOnPath(tree, parentId) < 0;
   return isOnOtherBranch ? leafBelow(tree, parentId) : headOf(tree);
 }

@@ -7,7 +7,8 @@ import type { Task } from "../../shim/run/task.js";
 import { isHidden } from "../../conversation/thread/actors.js";
 import type { ThreadPage } from "../../conversation/thread/protocol.js";
 import { importJson } from "../../conversation/storage/transfer.js";
-import { inOrder, nodesOf } from "../../conversation/thread/tree.js";
+import { inOrder } from "../../conversation/thread/nodes.js";
+import { nodesOf } from "../../conversation/thread/tree.js";
 import type { ThreadStore } from "../store/types.js";
 import { Database, RECORD_ONLY } from "./database.js";
 import { checkId } from "./format.js";
@@ -100,7 +101,8 @@ export function threadsOf(store: ThreadStore, userId: string): UserThreads {
       title ??= imported.title;
       const { tree } = imported;
       const queue = imported.queue.map((message) => ({ message, requestId: randomId() }));
-      const ids = [...tree.nodes.keys(), ...imported.queue.map((message) => message.id)];
+      const all = [...tree.nodes.values().map((node) => node.message), ...imported.queue];
+      const ids = all.map((message) => message.id);
       for (const messageId of ids) checkId(messageId, "A message's id");
       const thread = await database.read(userId, id);
       await database.update(thread, (change) => {

@@ -102,7 +102,8 @@ export function listOldRequests(data: ThreadData, thread: LoadedThread): void {
     if (!value || !key.startsWith(REQUEST_PREFIX)) continue;
     data.requests.push({ id: key.slice(REQUEST_PREFIX.length), size });
   }
-  for (const [messageId, { message }] of thread.state.tree.nodes) {
+  for (const { message } of thread.state.tree.nodes.values()) {
+    const messageId = message.id;
     const requestId = thread.node(messageId)?.requestId;
     if (requestId && waitsForAnswer(message)) data.paused.push({ messageId, requestId });
   }

@@ -1,6 +1,7 @@
 import type { NodeUpdate, ThreadUpdate } from "../../conversation/thread/protocol.js";
 import type { ThreadState } from "../../conversation/thread/state.js";
-import { pathTo, type Tree, type TreeNode } from "../../conversation/thread/tree.js";
+import { Nodes } from "../../conversation/thread/nodes.js";
+import { pathTo, type Tree } from "../../conversation/thread/tree.js";
 import type { Message, MessagePart } from "../../shim/message.js";
 import { pacer } from "../../shim/run/pace.js";
 import type { Task, TaskRecord } from "../../shim/run/task.js";
@@ -192,12 +193,12 @@ export class LoadedThread {
   #buildState(): ThreadState {
     const { head = "", mode, model, title, namedBy, heldBy, failure, retryId, applied } = this.data;
     const isLoaded = (id: string): boolean => this.isWhole || this.loadedIds.has(id);
-    const nodes = new Map<string, TreeNode>();
+    const nodes = new Nodes();
     for (const [key, { value }] of this.items) {
       if (!value || !key.startsWith(MESSAGE_PREFIX)) continue;
       const { parentId, order, message } = value as MessageItem;
       if (parentId === undefined || !isLoaded(message.id)) continue;
-      nodes.set(message.id, { parentId, order, message: this.#withParts(value as MessageItem) });
+      nodes.put({ parentId, order, message: this.#withParts(value as MessageItem) });
     }
     const tree: Tree = { nodes, path: [], chosen: new Map() };
     if (this.isWhole) tree.path = pathTo(tree, head);

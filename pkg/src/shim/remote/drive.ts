@@ -7,7 +7,7 @@ import { isToolPart, type Message } from "../message.js";
 import type { Result } from "../result.js";
 import { pendingOf } from "../run/pending.js";
 import type { ActiveRun } from "../run/active-run.js";
-import { type Version, versionOf } from "../run/versions.js";
+import { historySome } from "../run/fold.js";
 import { instanceLoader } from "../wasm/instance.js";
 import type { HistoryWriter } from "./body.js";
 import type { RemoteInstance } from "./core.js";
@@ -20,8 +20,7 @@ const loadInstance = instanceLoader("remote", createBindings, {
   parts,
 });
 
-/** Spares each turn a walk through every part of the history. */
-const withoutFiles = new WeakSet<Version>();
+const hasFiles = historySome(holdsFiles);
 
 /** The primary module reads an AI SDK reply that has no calls, and two parts hold the rest. */
 export function loadCore({ protocol, limits }: ConnectOptions): Promise<RemoteInstance> {
@@ -37,7 +36,8 @@ export async function warmWith(
   history: readonly Message[] = [],
 ): Promise<void> {
   const instance = await loadCore(options);
-  if (!options.threads) write?.(history.filter(lacksFiles));
+  if (!options.threads)
+    write?.(hasFiles(history) ? history.filter((one) => !holdsFiles(one)) : history);
   if (history.some(({ parts }) => parts.some(isToolPart))) await instance.load("extended");
 }
 
@@ -55,7 +55,7 @@ export async function postWith(
   loading.catch(() => {});
   // Our handler may tell of a file that a tool has yet to give.
   const isOurs = options.protocol === "millrace";
-  const mayHaveFiles = isOurs || !activeRun.display.read().messages.every(lacksFiles);
+  const mayHaveFiles = isOurs || hasFiles(activeRun.display.read().messages);
   const files = mayHaveFiles && (await activeRun.followFiles());
   if (files) files.judgesFailures = !isOurs;
   const loadExtended = async (): Promise<unknown> => (await loading).load("extended");
@@ -68,14 +68,6 @@ export async function postWith(
   const plan =
     pendingOf(activeRun.resumed).length > 0 ? undefined : planner(activeRun, options, body);
   await new PostedRun(activeRun, options, loading, plan).start();
-}
-
-function lacksFiles(message: Message): boolean {
-  const version = versionOf(message);
-  if (withoutFiles.has(version)) return true;
-  if (holdsFiles(message)) return false;
-  withoutFiles.add(version);
-  return true;
 }
 
 function mayBeResumed({ status, messages }: Result): boolean {

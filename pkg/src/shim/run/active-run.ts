@@ -6,6 +6,7 @@ import { randomId } from "../random.js";
 import type { Result } from "../result.js";
 import { importLazily } from "../wasm/lazy.js";
 import type { StateChannel } from "./display.js";
+import { historySome } from "./fold.js";
 import type { Draft } from "./input.js";
 import type { ModelChoice } from "./options.js";
 import type { Pace } from "./pace.js";
@@ -26,6 +27,8 @@ const loadRunFiles = /* @__PURE__ */ importLazily(
   () => import("../files/run-files.js"),
   "RunFiles",
 );
+
+const hasFile = historySome(({ parts }) => parts.some(({ type }) => type === "file"));
 
 /** Carries out a run: sets `activeRun.control`, and emits its events up to `run.done`. */
 export type Drive = (activeRun: ActiveRun) => Promise<void>;
@@ -133,7 +136,7 @@ export interface Lineage extends CallIds {
   /** Who posted the history, to a handler that keeps none. */
   author?: Author;
   /** Tools that this sub-agent was told it may always use. */
-  grants: string[];
+  grants: readonly string[];
   /** Collects the messages of each `ToolError`, which a handler shows as they are. */
   publicErrors?: Set<string>;
   /** Collects the ids of the calls whose tools have no `execute`. */
@@ -306,8 +309,7 @@ export class ActiveRun {
         ),
       }));
     }
-    const hasFile = ({ parts }: Message): boolean => parts.some(({ type }) => type === "file");
-    if (!this.result && this.display.read().messages.some(hasFile)) {
+    if (!this.result && hasFile(this.display.read().messages)) {
       const files = await this.followFiles();
       const failure = !this.result && files.begin();
       if (failure) this.end("error", failure);

@@ -7,22 +7,29 @@ import {
   type ToolNotes,
   toolNotesOf,
 } from "../message.js";
+import { historyFold } from "./fold.js";
 import type { ChatState } from "./state.js";
 
 export type Totals = Pick<ChatState, "usage" | "todos" | "context">;
 
+const sumNotes = historyFold<{ usage?: Usage; todos?: Totals["todos"]; tokens?: number }>(
+  {},
+  (before, message) => {
+    const notes = notesOf(message);
+    return {
+      usage: notes.usage ? addUsage({ ...before.usage }, notes.usage) : before.usage,
+      todos: notes.todos ?? before.todos,
+      tokens: notes.contextTokens ?? before.tokens,
+    };
+  },
+);
+
 /** What the messages' notes and the tasks add up to, so that it follows a reload or a change of branch. */
 export function totalsOf({ messages, tasks, context: { window } }: ChatState): Totals {
-  const usage: Usage = {};
-  const totals: Totals = { usage, todos: [], context: window ? { window } : {} };
-  for (const message of messages) {
-    if (!message.metadata) continue;
-    const notes = notesOf(message);
-    addUsage(usage, notes.usage);
-    totals.todos = notes.todos ?? totals.todos;
-    if (notes.contextTokens !== undefined) totals.context.tokens = notes.contextTokens;
-  }
-  for (const task of tasks) addUsage(usage, task.usage);
+  const { usage, todos = [], tokens } = sumNotes(messages);
+  const totals: Totals = { usage: { ...usage }, todos, context: window ? { window } : {} };
+  if (tokens !== undefined) totals.context.tokens = tokens;
+  for (const task of tasks) addUsage(totals.usage, task.usage);
   return totals;
 }
 

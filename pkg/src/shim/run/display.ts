@@ -67,7 +67,7 @@ export class Display {
     const pending = [...pendingOf(last), ...tasks.flatMap((task) => task.pending)];
     this.#setIfNew("pending", pending, pending.map((call) => call.kind + call.id).join());
 
-    // A delta changes neither, and must not cost a walk through the history.
+    // A delta changes neither, and comes too often to work them out again.
     const isSameTotal =
       last?.status === "running" &&
       messages.length === before?.length &&

@@ -1,7 +1,10 @@
 import { isToolPart, type Message, toolNameOf, toolNotesOf } from "../message.js";
+import { historyFold } from "./fold.js";
 
 /** The tools that the user has said may always run. */
-export function grantsIn(messages: readonly Message[]): string[] {
-  const calls = messages.flatMap((message) => message.parts.filter(isToolPart));
-  return calls.filter((part) => toolNotesOf(part).always).map(toolNameOf);
-}
+export const grantsIn: (messages: readonly Message[]) => readonly string[] = historyFold<
+  readonly string[]
+>([], (before, { parts }) => {
+  const granted = parts.filter(isToolPart).filter((part) => toolNotesOf(part).always);
+  return granted.length > 0 ? [...before, ...granted.map(toolNameOf)] : before;
+});

@@ -1,7 +1,13 @@
 import type { Key, Patch } from "../../../generated/types.js";
+import { historyFold } from "./fold.js";
 import type { ChatState } from "./state.js";
 
 type Container = Record<Key, unknown>;
+
+/** It may hold the ids of other branches too, so it tells only that a message is not there. */
+const idsSeenIn = historyFold<Set<string> | undefined>(undefined, (ids = new Set(), { id }) =>
+  ids.add(id),
+);
 
 /** Applies patches without touching `state`. Each object on a changed path is copied once. */
 export function applyPatches(state: ChatState, patches: readonly Patch[]): ChatState {
@@ -18,7 +24,9 @@ export function applyPatches(state: ChatState, patches: readonly Patch[]): ChatS
   for (const { op, id, path, value } of patches) {
     let keys = path;
     if (id !== undefined) {
-      let index = root.messages.length - 1;
+      const mayAdd = path.length === 0 && root.messages === state.messages;
+      const isNew = mayAdd && !idsSeenIn(state.messages)?.has(id);
+      let index = isNew ? -1 : root.messages.length - 1;
       while (index >= 0 && root.messages[index]?.id !== id) index--;
       if (index < 0 && (op !== "set" || path.length > 0)) continue;
       keys = ["messages", index < 0 ? root.messages.length : index, ...path];

@@ -56,9 +56,11 @@ export function openStored(runtime: Runtime): void {
 }
 
 function hasTasks(tree: Tree): boolean {
-  return [...nodesOf(tree).values()].some(({ message }) =>
-    message.parts.some((part) => isToolPart(part) && toolNotesOf(part).task),
-  );
+  return nodesOf(tree)
+    .values()
+    .some(({ message }) =>
+      message.parts.some((part) => isToolPart(part) && toolNotesOf(part).task),
+    );
 }
 
 /** The thread may never have been open in this page. A storage that fails has said so for the thread. */

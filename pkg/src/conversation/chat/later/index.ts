@@ -8,7 +8,6 @@ import { checkJsonValue, type DraftInput, draftMessage } from "../../../shim/run
 import { applyReplies } from "../../../shim/run/pending.js";
 import type { Reply } from "../../../shim/run/types.js";
 import { importLazily } from "../../../shim/wasm/lazy.js";
-import { siblingOf } from "../../thread/tree.js";
 import { loadExtras } from "../actions.js";
 import { visibleThread } from "../machine/selectors.js";
 import type { Effect, Intent } from "../machine/state.js";
@@ -18,6 +17,7 @@ import { mayGoOn } from "./may-go-on.js";
 import { cutBy } from "./plans.js";
 import { decided } from "./steps.js";
 
+export { longerOf } from "../../thread/versions.js";
 export { rehearse } from "./rehearse.js";
 export { steps } from "./steps.js";
 export { keeperOf } from "./open-tasks.js";
@@ -135,7 +135,9 @@ export function createActions(runtime: Runtime): LaterActions {
 
     switchBranch(id, index) {
       const shown = messages();
-      const sibling = siblingOf(visibleThread(runtime.state).tree, id, index);
+      const { nodes } = visibleThread(runtime.state).tree;
+      const node = nodes.get(id);
+      const sibling = node && (index === undefined ? id : nodes.childrenOf(node.parentId)[index]);
       check(sibling, "switchBranch", "given a message and a sibling of it");
       if (shown.some((message) => message.id === sibling)) return;
       void runtime.command({ type: "switchBranch", id: sibling });

@@ -4,8 +4,10 @@ import { grantsIn } from "../../../shim/run/grants.js";
 import { pendingOf } from "../../../shim/run/pending.js";
 import type { Reply } from "../../../shim/run/types.js";
 import { apply } from "../../thread/apply.js";
-import type { Operation } from "../../thread/state.js";
+import { applyBy } from "../../thread/chat-rules.js";
+import type { Operation, OperationOf } from "../../thread/state.js";
 import { headOf } from "../../thread/tree.js";
+import { finishReply } from "../../thread/versions.js";
 import { settle, take } from "../machine/changes.js";
 import { proceed } from "../machine/commands.js";
 import { begin } from "../machine/runs.js";
@@ -13,7 +15,7 @@ import type { Command, Effect, LaterSteps, Transition } from "../machine/state.j
 import { goalOf } from "./goal.js";
 import { planOf } from "./plans.js";
 
-export const steps: LaterSteps = { planOf, perform, decide, approveGranted, goalOf };
+export const steps: LaterSteps = { planOf, perform, decide, approveGranted, finish, goalOf };
 
 /** Applies an answer, unless its call no longer waits for one of its kind. */
 export function answer(next: Transition, reply: Reply): boolean {
@@ -68,6 +70,10 @@ function approveGranted(next: Transition): void {
     if (kind !== "approval" || !grants.includes(toolName)) continue;
     next.deferred = [...next.deferred, { type: "reply", reply: { toolCallId, approved: true } }];
   }
+}
+
+function finish(next: Transition, operation: OperationOf<"finish">): void {
+  take(next, operation, applyBy(finishReply, next.thread, operation));
 }
 
 function change(next: Transition, operation: Operation): void {

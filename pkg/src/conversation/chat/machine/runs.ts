@@ -100,7 +100,10 @@ export function finish(
     else if (isSteered) enqueue(next, messageId);
     if (isSent || (isSteered && isLeft)) settle(next, ...removeSender(next, messageId));
   }
-  change(next, { ...operation, failure: operation.failure ?? phase.probe?.error });
+  (next.later?.finish ?? change)(next, {
+    ...operation,
+    failure: operation.failure ?? phase.probe?.error,
+  });
   if (operation.status === "paused" && traits.forgetsGrants) next.later?.approveGranted(next);
 
   const isFollowing = next.otherRun !== undefined && !next.isClosed;

@@ -41,6 +41,8 @@ export interface LaterSteps {
   /** Asks `sendAutomaticallyWhen` whether to go on. */
   decide(next: Transition): void;
   approveGranted(next: Transition): void;
+  /** Ends the run in the thread. No run writes a reply before these steps have loaded. */
+  finish(next: Transition, operation: OperationOf<"finish">): void;
   goalOf(chosen: Selection["goal"], messages: readonly Message[], shown?: Goal): Goal | undefined;
 }
 

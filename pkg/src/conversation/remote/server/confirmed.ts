@@ -1,8 +1,10 @@
 import type { Message, MessagePart } from "../../../shim/message.js";
+import { sharedLength } from "../../../shim/run/fold.js";
 import type { Task } from "../../../shim/run/task.js";
+import { Nodes, type TreeNode } from "../../thread/nodes.js";
 import type { ThreadUpdate } from "../../thread/protocol.js";
 import { newThread, type ThreadState } from "../../thread/state.js";
-import { pathTo, type Tree, type TreeNode } from "../../thread/tree.js";
+import { pathTo, type Tree } from "../../thread/tree.js";
 
 /** A thread as the server has last told of it. */
 export class ConfirmedThread {
@@ -12,7 +14,7 @@ export class ConfirmedThread {
   blank: ThreadState = newThread();
   /** Of every branch. */
   readonly tasks: Task[] = [];
-  readonly #nodes = new Map<string, TreeNode>();
+  readonly #nodes = new Nodes();
   /** A run's output may begin from one of these, such as a message that its guardrail blocked. */
   readonly #removedNodes = new Map<string, TreeNode>();
   /** Every message that the server has, queued ones too. */
@@ -75,7 +77,7 @@ export class ConfirmedThread {
       const message = { ...sent, parts };
       this.#posted.delete(sent.id);
       this.#messages.set(sent.id, message);
-      if (parentId !== undefined) this.#nodes.set(sent.id, { parentId, order, message });
+      if (parentId !== undefined) this.#nodes.put({ parentId, order, message });
     }
     return true;
   }
@@ -95,10 +97,12 @@ export class ConfirmedThread {
 
   #buildTree(): Tree {
     const chosen = new Map(this.#lastTree.chosen);
-    const tree: Tree = { path: [], nodes: new Map(this.#nodes), chosen };
+    const tree: Tree = { path: [], nodes: this.#nodes.copy(), chosen };
     tree.path = pathTo(tree, this.latest.head ?? "");
-    for (const [index, { id }] of this.#lastTree.path.entries()) {
-      if (tree.path[index]?.id !== id) chosen.set(this.#lastTree.path[index - 1]?.id ?? "", id);
+    const shown = this.#lastTree.path;
+    for (let at = sharedLength(shown, tree.path); at < shown.length; at++) {
+      const { id } = shown[at] as Message;
+      if (tree.path[at]?.id !== id) chosen.set(shown[at - 1]?.id ?? "", id);
     }
     return (this.#lastTree = tree);
   }

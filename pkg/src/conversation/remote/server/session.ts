@@ -195,11 +195,11 @@ export class Session implements FeedListener {
   #withFileReferences(message: Message): Message {
     const parts = message.parts.map((part): typeof part | FileReference => {
       if (part.type !== "file") return part;
-      for (const [id, node] of this.confirmed.state.tree.nodes) {
+      for (const node of this.confirmed.state.tree.nodes.values()) {
         const index = node.message.parts.findIndex(
           (one) => one.type === "file" && one.filename === part.filename && one.url === part.url,
         );
-        if (index >= 0) return { type: "file", sameAs: [id, index] };
+        if (index >= 0) return { type: "file", sameAs: [node.message.id, index] };
       }
       return part;
     });
