@@ -62,7 +62,7 @@ export async function pack(binary, { isQuick } = {}) {
   ]);
   if (isQuick) return gzipSync(sorted, { level: 9 }).toString("base64");
   // Ordinary gzip, 4% smaller than zlib's best.
-  const gzipped = await gzipAsync(sorted, { numiterations: 5, blocksplittingmax: 0 });
+  const gzipped = await gzipAsync(sorted, { numiterations: 15, blocksplittingmax: 0 });
   return Buffer.from(gzipped).toString("base64");
 }
 
