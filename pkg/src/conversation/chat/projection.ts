@@ -22,8 +22,8 @@ export function project(
 ): Fields {
   const { tree, selection } = visibleThread(after);
   const fields: Fields = { status: statusOf(after), error: errorOf(after), messages: tree.path };
-  const shownTree = visibleThread(before).tree;
-  if (tree.nodes !== shownTree.nodes) fields.branches = branchesOf(tree, shown.branches, shownTree);
+  const { nodes } = visibleThread(before).tree;
+  if (tree.nodes !== nodes) fields.branches = branchesOf(tree, shown.branches);
   if (before.thread.queue.length + after.thread.queue.length > 0) {
     const old = visibleQueue(before);
     const queue = visibleQueue(after);

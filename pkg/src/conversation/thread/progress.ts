@@ -3,7 +3,7 @@
 import { show } from "./changes.js";
 import { isInTree, unqueue } from "./queue.js";
 import type { NextThread, OperationOf, RunState } from "./state.js";
-import { headOf, indexOnPath, nodeOf, pathTo, withBranch } from "./tree.js";
+import { headOf, nodeOf, pathTo, withBranch } from "./tree.js";
 
 export function progress(next: NextThread, { messages }: OperationOf<"progress">): void {
   show(next, messages, "delete");
@@ -26,8 +26,7 @@ export function finish(next: NextThread, operation: OperationOf<"finish">): void
 
   // A regeneration with no reply, or a blocked edit, must not hide the branch that it left.
   const head = headOf(next.tree);
-  const { headBefore = "" } = run;
-  const left = indexOnPath(next.tree, headBefore) < 0 ? pathTo(next.tree, headBefore) : [];
+  const left = pathTo(next.tree, run.headBefore ?? "");
   const wasLeft =
     left.length > next.tree.path.length && (!head || left.some(({ id }) => id === head));
   if (wasLeft) show(next, left);

@@ -4,7 +4,7 @@ import type { Task } from "../../../shim/run/task.js";
 import { Nodes, type TreeNode } from "../../thread/nodes.js";
 import type { ThreadUpdate } from "../../thread/protocol.js";
 import { newThread, type ThreadState } from "../../thread/state.js";
-import { pathTo, type Tree } from "../../thread/tree.js";
+import { indexOnPath, pathTo, type Tree } from "../../thread/tree.js";
 
 /** A thread as the server has last told of it. */
 export class ConfirmedThread {
@@ -26,6 +26,8 @@ export class ConfirmedThread {
   #tree: Tree | undefined;
   /** The tree that was last on show, which knows the versions that the user last saw. */
   #lastTree: Tree = this.blank.tree;
+  /** How many messages at the start of its path no update has changed since. */
+  #unchanged = 0;
 
   constructor(readonly id: string) {
     this.latest = { id, revision: 0, queue: [], applied: [] };
@@ -68,6 +70,7 @@ export class ConfirmedThread {
     for (const id of removed) {
       const node = this.#nodes.get(id);
       if (node) this.#removedNodes.set(id, node);
+      this.#outdate(id);
       this.#nodes.delete(id);
       this.#messages.delete(id);
     }
@@ -75,6 +78,7 @@ export class ConfirmedThread {
       const known = this.#messages.get(sent.id) ?? this.#posted.get(sent.id);
       const parts = sent.parts.map((part, index) => part ?? (known?.parts[index] as MessagePart));
       const message = { ...sent, parts };
+      this.#outdate(sent.id);
       this.#posted.delete(sent.id);
       this.#messages.set(sent.id, message);
       if (parentId !== undefined) this.#nodes.put({ parentId, order, message });
@@ -95,10 +99,26 @@ export class ConfirmedThread {
     return removed ? [...this.historyOf(removed.parentId), removed.message] : tree.path;
   }
 
+  #outdate(id: string): void {
+    const index = this.#nodes.has(id) ? indexOnPath(this.#lastTree, id) : -1;
+    if (index >= 0) this.#unchanged = Math.min(this.#unchanged, index);
+  }
+
+  /** Walks back from the head only as far as the messages that are unchanged. */
+  #buildPath(): Message[] {
+    const start = this.#lastTree.path.slice(0, this.#unchanged);
+    const rest: Message[] = [];
+    let node = this.#nodes.get(this.latest.head ?? "");
+    for (; node && node.message !== start.at(-1); node = this.#nodes.get(node.parentId)) {
+      rest.push(node.message);
+    }
+    return (node ? start : []).concat(rest.reverse());
+  }
+
   #buildTree(): Tree {
     const chosen = new Map(this.#lastTree.chosen);
-    const tree: Tree = { path: [], nodes: this.#nodes.copy(), chosen };
-    tree.path = pathTo(tree, this.latest.head ?? "");
+    const tree: Tree = { path: this.#buildPath(), nodes: this.#nodes.copy(), chosen };
+    this.#unchanged = tree.path.length;
     const shown = this.#lastTree.path;
     for (let at = sharedLength(shown, tree.path); at < shown.length; at++) {
       const { id } = shown[at] as Message;
