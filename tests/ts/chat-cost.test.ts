@@ -2,12 +2,13 @@
 
 import { createChat } from "millrace";
 import { memoryStorage } from "millrace/storage";
+import { turn } from "millrace/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { agentOver } from "../../pkg/src/shim/run/agent.js";
 import { withContinueRequests } from "../../pkg/src/shim/run/continue-request.js";
 import { grantsIn } from "../../pkg/src/shim/run/grants.js";
 import { applyPatches } from "../../pkg/src/shim/run/patches.js";
-import { texts } from "./chat-support.js";
+import { chatWith, spyTool, texts } from "./chat-support.js";
 
 const usage = { inputTokens: 1 };
 
@@ -81,6 +82,23 @@ test.each([
   { isStored: true, isBranched: true },
 ])("a turn reads no more of 4,000 old messages than of 40: %o", async (kind) => {
   expect(await readsInWarmTurn(4000, kind)).toBe(await readsInWarmTurn(40, kind));
+});
+
+test("a call copies the old messages only if its tool reads them", async () => {
+  const counter = { reads: 0 };
+  const search = spyTool({
+    needsApproval: () => ((counter.reads = 0), false),
+    execute: (_input, context) => [counter.reads, context.messages.length],
+  });
+  const { chat, state } = chatWith([turn.toolCall("search", {}), turn.text("Found")], {
+    agent: { tools: { search } },
+    messages: historyOf(40, counter),
+  });
+  await chat.sendMessage("One");
+  const call = state()
+    .messages.at(-1)
+    .parts.find(({ toolCallId }) => toolCallId);
+  expect(call.output).toEqual([0, 41]);
 });
 
 test("totals follow messages that the app has changed in place, and set again", () => {

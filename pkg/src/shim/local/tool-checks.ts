@@ -6,7 +6,6 @@ import { planSettingsOf } from "../agent/plans.js";
 import { RESUMABLE, type Tool } from "../agent/tool.js";
 import { fatal, messageOf, MillraceError } from "../error.js";
 import {
-  isToolPart,
   type Message,
   type Terms,
   type ToolNotes,
@@ -16,7 +15,7 @@ import {
 } from "../message.js";
 import { randomId } from "../random.js";
 import { callIn } from "../run/call-notes.js";
-import { grantsIn } from "../run/grants.js";
+import { grantedCallsIn, grantsIn } from "../run/grants.js";
 import { withAdded, withoutAdded } from "./added-input.js";
 import { isApprovedAs } from "./approvers.js";
 import type { RunContext } from "./context.js";
@@ -220,7 +219,6 @@ export class ToolChecker {
 
 /** Those of the latest `always` for the tool. */
 function termsOfGrant(messages: readonly Message[], toolName: string): Terms | undefined {
-  const calls = messages.flatMap(({ parts }) => parts.filter(isToolPart));
-  const grant = calls.findLast((it) => toolNotesOf(it).always && toolNameOf(it) === toolName);
+  const grant = grantedCallsIn(messages).findLast((it) => toolNameOf(it) === toolName);
   return grant && toolNotesOf(grant).terms;
 }

@@ -57,8 +57,20 @@ export function callContext(
   toolCallId: string,
   signal: AbortSignal,
 ): CallContext {
-  const messages = historyBefore(activeRun, toolCallId).map(withContent);
-  return { toolCallId, messages, signal, abortSignal: signal };
+  const history = historyBefore(activeRun, toolCallId);
+  let messages: Message[] | undefined;
+  return {
+    toolCallId,
+    signal,
+    abortSignal: signal,
+    // Few tools read these, so a call does not pay for a copy of each message.
+    get messages() {
+      return (messages ??= history.map(withContent));
+    },
+    set messages(replaced) {
+      messages = replaced;
+    },
+  };
 }
 
 /** The messages up to the step that made the call. */

@@ -3,6 +3,7 @@
 import type { Pending, Report, ToolOutcome } from "../../../generated/types.js";
 import { planSettingsOf } from "../agent/plans.js";
 import {
+  type CallContext,
   INTERNALS,
   internalsOf,
   RESUMABLE,
@@ -47,8 +48,7 @@ export async function invoke(
 
   let imposed: Invoked | undefined;
   const report = (report: Report): void => run.input({ toolReported: { toolCallId, report } });
-  const context: ToolContext & { [INTERNALS]: ToolInternals } = {
-    ...callContext(run.activeRun, toolCallId, controller.signal),
+  const forExecute: Omit<ToolContext, keyof CallContext> & { [INTERNALS]: ToolInternals } = {
     idempotencyKey,
     approvedBy: approvedBy(run, callIn(run.activeRun, toolCallId) as ToolPart),
     defer() {
@@ -70,6 +70,11 @@ export async function invoke(
       timeoutMs: tool.timeoutMs,
     },
   };
+  // Spreading the call's context would read its `messages`.
+  const context = Object.assign(
+    callContext(run.activeRun, toolCallId, controller.signal),
+    forExecute,
+  );
 
   let timer: ReturnType<typeof setTimeout> | undefined;
   const interruption = new Promise<Invoked>((resolve) => {

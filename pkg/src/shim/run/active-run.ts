@@ -136,7 +136,7 @@ export interface Lineage extends CallIds {
   /** Who posted the history, to a handler that keeps none. */
   author?: Author;
   /** Tools that this sub-agent was told it may always use. */
-  grants: readonly string[];
+  grants: string[];
   /** Collects the messages of each `ToolError`, which a handler shows as they are. */
   publicErrors?: Set<string>;
   /** Collects the ids of the calls whose tools have no `execute`. */
