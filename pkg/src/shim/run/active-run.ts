@@ -6,6 +6,7 @@ import { randomId } from "../random.js";
 import type { Result } from "../result.js";
 import { importLazily } from "../wasm/lazy.js";
 import type { StateChannel } from "./display.js";
+import { historySome } from "./fold.js";
 import type { Draft } from "./input.js";
 import type { ModelChoice } from "./options.js";
 import type { Pace } from "./pace.js";
@@ -26,6 +27,8 @@ const loadRunFiles = /* @__PURE__ */ importLazily(
   () => import("../files/run-files.js"),
   "RunFiles",
 );
+
+const hasFile = historySome(({ parts }) => parts.some(({ type }) => type === "file"));
 
 /** Carries out a run: sets `activeRun.control`, and emits its events up to `run.done`. */
 export type Drive = (activeRun: ActiveRun) => Promise<void>;
@@ -306,8 +309,7 @@ export class ActiveRun {
         ),
       }));
     }
-    const hasFile = ({ parts }: Message): boolean => parts.some(({ type }) => type === "file");
-    if (!this.result && this.display.read().messages.some(hasFile)) {
+    if (!this.result && hasFile(this.display.read().messages)) {
       const files = await this.followFiles();
       const failure = !this.result && files.begin();
       if (failure) this.end("error", failure);

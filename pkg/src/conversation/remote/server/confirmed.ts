@@ -1,8 +1,10 @@
 import type { Message, MessagePart } from "../../../shim/message.js";
+import { sharedLength } from "../../../shim/run/fold.js";
 import type { Task } from "../../../shim/run/task.js";
+import { Nodes, type TreeNode } from "../../thread/nodes.js";
 import type { ThreadUpdate } from "../../thread/protocol.js";
 import { newThread, type ThreadState } from "../../thread/state.js";
-import { pathTo, type Tree, type TreeNode } from "../../thread/tree.js";
+import { indexOnPath, pathTo, type Tree } from "../../thread/tree.js";
 
 /** A thread as the server has last told of it. */
 export class ConfirmedThread {
@@ -12,7 +14,7 @@ export class ConfirmedThread {
   blank: ThreadState = newThread();
   /** Of every branch. */
   readonly tasks: Task[] = [];
-  readonly #nodes = new Map<string, TreeNode>();
+  readonly #nodes = new Nodes();
   /** A run's output may begin from one of these, such as a message that its guardrail blocked. */
   readonly #removedNodes = new Map<string, TreeNode>();
   /** Every message that the server has, queued ones too. */
@@ -24,6 +26,8 @@ export class ConfirmedThread {
   #tree: Tree | undefined;
   /** The tree that was last on show, which knows the versions that the user last saw. */
   #lastTree: Tree = this.blank.tree;
+  /** How many messages at the start of its path no update has changed since. */
+  #unchanged = 0;
 
   constructor(readonly id: string) {
     this.latest = { id, revision: 0, queue: [], applied: [] };
@@ -66,6 +70,7 @@ export class ConfirmedThread {
     for (const id of removed) {
       const node = this.#nodes.get(id);
       if (node) this.#removedNodes.set(id, node);
+      this.#outdate(id);
       this.#nodes.delete(id);
       this.#messages.delete(id);
     }
@@ -73,9 +78,10 @@ export class ConfirmedThread {
       const known = this.#messages.get(sent.id) ?? this.#posted.get(sent.id);
       const parts = sent.parts.map((part, index) => part ?? (known?.parts[index] as MessagePart));
       const message = { ...sent, parts };
+      this.#outdate(sent.id);
       this.#posted.delete(sent.id);
       this.#messages.set(sent.id, message);
-      if (parentId !== undefined) this.#nodes.set(sent.id, { parentId, order, message });
+      if (parentId !== undefined) this.#nodes.put({ parentId, order, message });
     }
     return true;
   }
@@ -93,12 +99,30 @@ export class ConfirmedThread {
     return removed ? [...this.historyOf(removed.parentId), removed.message] : tree.path;
   }
 
+  #outdate(id: string): void {
+    const index = this.#nodes.has(id) ? indexOnPath(this.#lastTree, id) : -1;
+    if (index >= 0) this.#unchanged = Math.min(this.#unchanged, index);
+  }
+
+  /** Walks back from the head only as far as the messages that are unchanged. */
+  #buildPath(): Message[] {
+    const start = this.#lastTree.path.slice(0, this.#unchanged);
+    const rest: Message[] = [];
+    let node = this.#nodes.get(this.latest.head ?? "");
+    for (; node && node.message !== start.at(-1); node = this.#nodes.get(node.parentId)) {
+      rest.push(node.message);
+    }
+    return (node ? start : []).concat(rest.reverse());
+  }
+
   #buildTree(): Tree {
     const chosen = new Map(this.#lastTree.chosen);
-    const tree: Tree = { path: [], nodes: new Map(this.#nodes), chosen };
-    tree.path = pathTo(tree, this.latest.head ?? "");
-    for (const [index, { id }] of this.#lastTree.path.entries()) {
-      if (tree.path[index]?.id !== id) chosen.set(this.#lastTree.path[index - 1]?.id ?? "", id);
+    const tree: Tree = { path: this.#buildPath(), nodes: this.#nodes.copy(), chosen };
+    this.#unchanged = tree.path.length;
+    const shown = this.#lastTree.path;
+    for (let at = sharedLength(shown, tree.path); at < shown.length; at++) {
+      const { id } = shown[at] as Message;
+      if (tree.path[at]?.id !== id) chosen.set(shown[at - 1]?.id ?? "", id);
     }
     return (this.#lastTree = tree);
   }
