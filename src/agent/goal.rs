@@ -7,7 +7,7 @@
 use serde_json::Value;
 
 use super::{Effect, Phase, Run};
-use crate::dialect::Prompt;
+use crate::dialect::{NoticeCode, Prompt};
 use crate::event::{Event, RunStatus};
 use crate::json::{self, Json, ValueExt};
 use crate::message::{Id, ProviderMetadata};
@@ -127,7 +127,8 @@ impl Run {
             "waiting" => Decision::Waiting,
             _ => {
                 self.out.emit(goal.update(false));
-                self.notify(NOT_JUDGED);
+                let code = Some(NoticeCode::GoalNotJudged);
+                self.out.ask(Effect::Notice { text: NOT_JUDGED.to_owned(), code });
                 return self.end_round();
             }
         };

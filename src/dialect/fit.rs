@@ -29,6 +29,7 @@ pub enum NoticeCode {
     ToolsUnsupported,
     ToolCallAsText,
     ResultsCut,
+    GoalNotJudged,
 }
 
 /// Changes the settings in place, and returns a notice for each change.

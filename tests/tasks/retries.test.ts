@@ -92,6 +92,19 @@ describe.each([
     expect(model.notes).toEqual([0, 1, 2]);
   });
 
+  test.each([
+    ["Retry", (chat) => chat.resumeStream(), "All done"],
+    ["message", (chat) => chat.sendMessage("Well?"), "Echo: Well?"],
+  ])("still goes on if a person's %s fails too", async (_, act, answer) => {
+    const model = provider();
+    const { chat } = await failed(model);
+    await act(chat);
+    expect(model.refusals).toBeGreaterThan(1);
+    model.isDown = false;
+    await poll(() => lastText(chat)).toBe(answer);
+    expect(resultsIn(model.requests.at(-1))).toHaveLength(1);
+  });
+
   test("gives way to a person's message", async () => {
     const model = provider();
     const clock = useClock();
@@ -206,6 +219,17 @@ describe("a message from server code", () => {
     ]);
     const chat = await open();
     expect([lastText(chat), chat.getState().error]).toEqual(["Echo: Shipped", undefined]);
+  });
+
+  test("is still answered if the user's own message fails after it", async () => {
+    const { model, clock, first, ended, dueAt } = await failed();
+    const chat = await first.open();
+    await chat.sendMessage("Well?");
+    await ended(2);
+    model.isDown = false;
+    clock.now = await dueAt();
+    await first.handler.sweep();
+    await poll(() => lastText(chat)).toMatch(/^Echo: .*Well\?$/s);
   });
 
   test("rests twice as long each time, and is given up with its request deleted", async () => {

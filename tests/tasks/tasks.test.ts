@@ -170,6 +170,43 @@ describe.each([
     expect([tasks.length, model.requests.length]).toEqual([count, 6]);
   });
 
+  test.each([
+    ["the same result", () => "same", false, 3],
+    ["another result", (count) => count, false, 6],
+    ["the same result after another call", () => "same", true, 6],
+  ])("a call that follows each of its results, with %s", async (_, resultOf, edits, begun) => {
+    let count = 0;
+    const model = mockModel(({ body: { messages } }) => {
+      const { content } = messages.at(-1);
+      if (/has begun|You keep making/.test(content)) return turn.text("Waiting");
+      const isEdit = edits && content !== "edited";
+      return isEdit ? turn.toolCall("edit", { count }) : turn.toolCall("job");
+    });
+    const tools = { job: deferring(), edit: simpleTool(() => "edited") };
+    const { open, give } = home(agentOn(model, { tools }));
+    const chat = await open();
+    await chat.sendMessage("Go");
+    while (count < 5 && chat.getState().tasks[count]) {
+      await poll(() => statusesOf(chat)[count]).toBe("waiting");
+      await give(chat, chat.getState().tasks[count].id, { output: resultOf(++count) });
+      await poll(() => chat.getState().messages[count + 1]?.status).toBe("complete");
+      await poll(() => chat.getState().tasks.length).toBe(Math.min(count + 1, begun));
+    }
+    expect(chat.getState().tasks).toHaveLength(begun);
+    expect(sent(model.requests.at(-1)).includes("3 tasks already")).toBe(begun === 3);
+  });
+
+  test("a task that is cancelled as its tool runs may have taken effect", async () => {
+    const execute = vi.fn(() => never);
+    const { chat, task } = await setUp(home, { job: background(execute) }, { maxRunningTasks: 1 });
+    await chat.sendMessage("do job:first job:second");
+    await poll(() => execute.mock.calls).toHaveLength(1);
+    await chat.cancelTask(task(1).id);
+    await chat.cancelTask(task(0).id);
+    await poll(() => statusesOf(chat)).toEqual(["cancelled", "cancelled"]);
+    expect([task(0).failure, task(1).failure]).toEqual(["interrupted", undefined]);
+  });
+
   test("the same background call is no repeat while its results differ", async () => {
     let count = 0;
     const model = mockModel(async ({ body }) => {
@@ -592,6 +629,32 @@ describe("on a stored thread", () => {
     await poll(() => lastText(chat)).toMatch(/ran, but its result is over the limit/);
     await chat.sendMessage("Hello");
     expect([statusesOf(chat), lastText(chat)]).toEqual([["failed"], "Echo: Hello"]);
+  });
+
+  test("a large result is stored only in its task and its delivery", async () => {
+    const result = "x".repeat(3_000_000);
+    const { chat, store, open, results } = await setUp(onServer, { job: background(() => result) });
+    await chat.sendMessage("do job");
+    await poll(() => lastText(chat).slice(0, 5)).toBe("Read:");
+    const { items } = await store.read("u", chat.getState().threadId, 0);
+    const size = items.reduce((sum, { data }) => sum + (data?.length ?? 0), 0);
+    expect(size).toBeLessThan(2.5 * result.length);
+    expect(results()[0]).toMatch(/truncated from 3000\d{3} bytes]$/);
+    const other = onServer(agentOn(leadModel()), { store });
+    for (const page of [await open(), await other.open()])
+      await poll(() => page.getState().tasks[0]?.output === result).toBe(true);
+  });
+
+  test("`handler.pending` says why a correction was not taken", async () => {
+    const execute = vi.fn();
+    const inputSchema = { type: "object", properties: { task: { type: "string" } } };
+    const pay = { inputSchema, approver: "supervisor", execute };
+    const { chat, task, handler, threadOf } = await setUp(onServer, { pay });
+    await chat.sendMessage("do pay");
+    const answer = { approved: true, input: { task: 5 } };
+    await threadOf(chat).answer(task().id, answer, { author: SUPERVISOR });
+    await poll(handler.pending).toMatchObject([{ terms: { problem: expect.any(String) } }]);
+    expect(execute).not.toHaveBeenCalled();
   });
 
   test("a page cannot answer a deferred call", async () => {

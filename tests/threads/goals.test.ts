@@ -120,6 +120,7 @@ describe.each(Object.keys(PLACES))("in %s", (place) => {
     expect(goal).toMatchObject({ status: "active", iteration: 0, judging: false, passed: false });
     expect([error, messages.at(-1).status]).toEqual([undefined, "complete"]);
     expect(ofType(events, "notice").at(-1).text).toContain("could not be judged");
+    expect(chat.getState().notices).toMatchObject([{ code: "goal_not_judged" }]);
     expect(JSON.stringify(events)).not.toContain("A detail");
   });
 

@@ -31,6 +31,8 @@ pub struct TaskFacts {
     /// How many tasks of the run's branch have not ended.
     pub open_count: Option<u32>,
     pub budget: Option<SharedBudget>,
+    /// The tasks of the turns that led up to this one, oldest first. Given once, at the start.
+    pub earlier: Option<Vec<TaskState>>,
 }
 
 #[derive(Default)]
@@ -57,6 +59,10 @@ impl Run {
             Ok(facts) => facts,
             Err(problem) => return self.notify(&format!("A task cannot be read: {problem}")),
         };
+        for task in facts.earlier.unwrap_or_default() {
+            let result = task.status.has_ended().then(|| task.output.unwrap_or_default());
+            self.calls.repeats.recall_task(&task.tool_name, &task.input, result);
+        }
         if let Some(deliveries) = facts.deliveries {
             self.tasks.deliveries = deliveries;
         }

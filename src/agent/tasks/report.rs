@@ -5,6 +5,7 @@ use serde_with::skip_serializing_none;
 
 use crate::event::Pending;
 use crate::json::{Json, ValueExt};
+use crate::limits::{Limits, cut};
 use crate::message::Id;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +22,10 @@ pub enum TaskStatus {
 }
 
 impl TaskStatus {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
+    }
+
     /// Whoever cancelled a task knows that, so it is worth no step or turn of its own.
     pub fn is_news(self) -> bool {
         self != Self::Cancelled
@@ -45,6 +50,8 @@ pub struct TaskState {
     pub is_interrupted: bool,
     /// It is behind a handler, where only the model reads why a task failed.
     pub is_served: bool,
+    /// The agent's `max_tool_text_bytes`, if it has its own.
+    pub max_text_bytes: Option<usize>,
 }
 
 #[derive(Debug, Serialize)]
@@ -96,7 +103,10 @@ impl TaskState {
             news.push_str("\nIts input was changed by the person who approved it, to: ");
             news.push_str(self.input.text());
         }
-        for_model.put("text", format!("The task {id} ({tool_name}) {news}").into());
+        let mut text = format!("The task {id} ({tool_name}) {news}");
+        // The output is kept whole beside this, and the model never reads more.
+        cut(&mut text, self.max_text_bytes.unwrap_or(Limits::default().max_tool_text_bytes));
+        for_model.put("text", text.into());
         TaskReport { output: Json::of(&output), model_output: Json::of(&for_model) }
     }
 

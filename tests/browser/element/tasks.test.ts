@@ -139,3 +139,16 @@ test("a task that waits out an outage says so, in its row and on its card", asyn
   await shows(part(page, "task"), "Waiting to try again");
   await shows(part(page, "tool").locator("summary").first(), "Waiting to try again");
 });
+
+test("a task that is cancelled as its tool runs says that it may have taken effect", async () => {
+  const page = await open();
+  await page.evaluate(() => {
+    const execute = () => new Promise(() => (globalThis.isPaying = true));
+    const pay = { inputSchema: { type: "object" }, background: true, execute };
+    return mount([turn.toolCall("pay"), turn.text("Begun")], { agent: { tools: { pay } } });
+  });
+  await say(page, "Pay");
+  await page.waitForFunction(() => globalThis.isPaying);
+  await button(part(page, "task"), "Cancel").click();
+  await shows(part(page, "tool").locator("summary"), "Cancelled, but may have taken effect");
+});

@@ -15,6 +15,7 @@ import type { Task, TaskRecord } from "../../shim/run/task.js";
 import type { Reply } from "../../shim/run/types.js";
 import {
   callOf,
+  deliveredIn,
   errorTextOf,
   failureOf,
   isNews,
@@ -36,6 +37,8 @@ export function viewOf(task: TaskRecord): Task {
   const { id, messageId, status, call } = task;
   const part = callOf(task);
   const asked = status === "waiting" ? pendingOf(call).filter(({ deferred }) => !deferred) : [];
+  // A sub-agent's own calls show how far it had got.
+  const isCutShort = status === "cancelled" && !toolNotesOf(part).subagent;
   const view: Task = {
     id,
     messageId,
@@ -50,7 +53,7 @@ export function viewOf(task: TaskRecord): Task {
     usage: notesOf(call).usage,
     errorText: errorTextOf(part),
     retryAt: status === "queued" ? task.rest?.until : undefined,
-    failure: status === "failed" ? failureOf(part) : undefined,
+    failure: status === "failed" || isCutShort ? failureOf(part) : undefined,
   };
   return Object.fromEntries(
     Object.entries(view).filter(([, value]) => value !== undefined),
@@ -58,7 +61,7 @@ export function viewOf(task: TaskRecord): Task {
 }
 
 /** No message of the thread holds the call, and so its terms go with what is pending. */
-function termsFor({ kind, toolCallId }: Pending, call: Message): Pick<PendingCall, "terms"> {
+export function termsFor({ kind, toolCallId }: Pending, call: Message): Pick<PendingCall, "terms"> {
   const part = allToolParts([call]).find((one) => one.toolCallId === toolCallId);
   const terms = part && toolNotesOf(part).terms;
   return terms && kind === "approval" ? { terms } : {};
@@ -79,6 +82,15 @@ export function tasksToWakeFor(
   return undelivered(path, tasks).filter(
     (task) => isNews(task) && !task.hasWoken && turns < task.maxTurns,
   );
+}
+
+/** Whether the model was given a result, and every reply since then has been cut off. */
+export function hasUnansweredResult(path: readonly Message[]): boolean {
+  const isAnswer = (message: Message): boolean => {
+    const { reason } = notesOf(message);
+    return message.role === "assistant" && reason !== "error" && reason !== "interrupted";
+  };
+  return path.slice(path.findLastIndex(isAnswer) + 1).some((one) => deliveredIn(one).length > 0);
 }
 
 /** When this task next needs a runner, if time alone can bring that about. */

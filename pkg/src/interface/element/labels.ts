@@ -133,6 +133,7 @@ export const defaultLabels = {
   taskWaiting: "Waiting",
   taskRetrying: "Waiting to try again",
   taskCancelled: "Cancelled",
+  taskCancelledLate: "Cancelled, but may have taken effect",
   taskResult: "Result of {name}",
   cancelTask: "Cancel {name}",
   awaitsApprover: "{name} is waiting for approval from: {role}",
@@ -174,6 +175,8 @@ export const defaultLabels = {
   retrying: "Trying again (retry {attempt} of {count})…",
   compacting: "Summarising earlier messages…",
   loadingModel: "Loading the model…",
+  "notice.goal_not_judged":
+    "The goal could not be checked. It will be checked again after the next reply.",
   "notice.results_cut": "Some tool results were too long, so the model read only part of them.",
   "notice.tools_unsupported": "This model cannot use tools, so it answers without them.",
   "notice.tool_call_as_text":

@@ -11,7 +11,7 @@ import { preview, toText } from "./text.js";
 import { own, type View } from "./view.js";
 
 export type Badge = [icon: Icon, label: keyof Labels];
-type Standing = TaskStatus | NonNullable<Task["failure"]> | "retrying";
+type Standing = TaskStatus | NonNullable<Task["failure"]> | "retrying" | "cancelledLate";
 
 /** Each field replaces what the card would take from the call. */
 export interface TaskCard {
@@ -31,6 +31,7 @@ const BADGES: Record<Standing, Badge> = {
   denied: ["denied", "output-denied"],
   interrupted: ["alert", "interrupted"],
   cancelled: ["denied", "taskCancelled"],
+  cancelledLate: ["alert", "taskCancelledLate"],
 };
 
 const BEGUN: Badge = ["ring", "taskBegun"];
@@ -62,6 +63,7 @@ export function taskCard(part: ToolPart, tasks: Task[], view: View): TaskCard {
 }
 
 function standingOf({ status, failure, retryAt }: Task): Standing {
+  if (status === "cancelled" && failure) return "cancelledLate";
   return retryAt === undefined ? (failure ?? status) : "retrying";
 }
 

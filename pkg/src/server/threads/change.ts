@@ -24,6 +24,7 @@ import {
   type TaskItem,
   taskKey,
   type ThreadData,
+  writeItem,
 } from "./format.js";
 import { shownId } from "./hidden.js";
 import { StagedItems } from "./items.js";
@@ -100,7 +101,7 @@ export class ThreadChange {
     if (!task) return false;
     const before = this.#items.task(task.id);
     const item = masker ? taskItemOf(task, before, masker) : { ...(before as TaskItem), task };
-    this.#items.put(taskKey(task.id), item, JSON.stringify(item));
+    this.#items.put(taskKey(task.id), item, writeItem(taskKey(task.id), item));
     this.#tasks = withTask(this.tasks, task);
     this.#summarize();
     return true;
@@ -203,6 +204,7 @@ export class ThreadChange {
     const messageId = isResumed && last?.role === "assistant" ? last.id : replyId;
     const requestId = run?.requestId ?? randomId();
     this.data.run = { id: randomId(), requestId, messageId, takeovers: 0 };
+    if (this.data.retry) this.data.run.replacesRetry = true;
     this.hasBegunRun = true;
   }
 

@@ -7,6 +7,7 @@ import type { RunState, ThreadState } from "../../conversation/thread/state.js";
 import { check, fatal } from "../../shim/error.js";
 import type { Author } from "../../shim/message.js";
 import type { Rest, Task, TaskRecord } from "../../shim/run/task.js";
+import { callOf } from "../../shim/tasks/results.js";
 import type { Body, Permitted } from "../body.js";
 import type { HiddenErrors } from "../mask.js";
 
@@ -87,6 +88,8 @@ export interface RunRecord extends RunState {
   waits?: number;
   /** The `maxCost` that the run began with. It never goes to a page. */
   firstMaxCost?: number;
+  /** It has taken the place of a retry, and so is tried again if it fails too. */
+  replacesRetry?: boolean;
   /** Set if it goes on, unasked, with a turn that failed. */
   tries?: EarlierTries;
   /** The run is over, and only `onFinish` and the release of its lease remain. */
@@ -177,7 +180,13 @@ interface CountedItem extends MessageItem {
   laterParts?: number;
 }
 
+/** A task's item as it is stored: an output that a page is shown as it is stands only in its call. */
+interface SharingItem extends TaskItem {
+  sharesOutput?: boolean;
+}
+
 export function writeItem(key: string, value: unknown): string {
+  if (value && key.startsWith(TASK_PREFIX)) return JSON.stringify(withOneOutput(value as TaskItem));
   if (!value || !key.startsWith(MESSAGE_PREFIX)) return JSON.stringify(value);
   const item = value as MessageItem;
   const { parts } = item.message;
@@ -189,10 +198,22 @@ export function writeItem(key: string, value: unknown): string {
 /** `null` for an item that was removed. */
 export function readItem(key: string, json: string | null): unknown {
   const value: unknown = JSON.parse(json ?? "null");
+  if (value && key.startsWith(TASK_PREFIX)) return withBothOutputs(value as SharingItem);
   if (!value || !key.startsWith(MESSAGE_PREFIX)) return value;
   const { laterParts = 0, ...item } = value as CountedItem;
   const parts = item.message.parts.concat(Array<null>(laterParts).fill(null));
   return { ...item, message: { ...item.message, parts } };
+}
+
+function withOneOutput(item: TaskItem): SharingItem {
+  const { output, ...shown } = item.shown;
+  const isShared = output !== undefined && output === callOf(item.task).output;
+  return isShared ? { ...item, shown, sharesOutput: true } : item;
+}
+
+function withBothOutputs({ sharesOutput, ...item }: SharingItem): TaskItem {
+  if (!sharesOutput) return item;
+  return { ...item, shown: { ...item.shown, output: callOf(item.task).output } };
 }
 
 export function emptyData(): ThreadData {

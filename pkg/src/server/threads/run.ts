@@ -1,6 +1,7 @@
 // A run on a stored thread. It belongs to no request: readers follow it through the store.
 
 import type { Failure, Outcome, Usage } from "../../../generated/types.js";
+import { hasUnansweredResult } from "../../conversation/tasks/selectors.js";
 import { isHidden } from "../../conversation/thread/actors.js";
 import { nodeOf } from "../../conversation/thread/tree.js";
 import { callSafely, MillraceError } from "../../shim/error.js";
@@ -167,7 +168,7 @@ export class StoredRun implements LeaseHolder {
 
   /** No page asked for the run, so none is sure to see it fail. */
   get #isUnattended(): boolean {
-    return !!(this.#request.isFromServer || this.#record.isForResults);
+    return !!(this.#request.isFromServer || this.#record.isForResults || this.#record.tries);
   }
 
   /** Once the run is done, resolves when nothing else depends on its request. */
@@ -450,8 +451,10 @@ export class StoredRun implements LeaseHolder {
 
   #noteRetry(change: ThreadChange, record: RunRecord, usage: Usage): void {
     const failure = this.#overflow ?? this.#activeRun.failure;
-    const mayRetry = this.#isUnattended && this.port?.retry !== false && !isGivenUp(record);
-    if (!failure?.retryable || !mayRetry) return;
+    if (!failure?.retryable || this.port?.retry === false || isGivenUp(record)) return;
+    const isOwed =
+      this.#isUnattended || record.replacesRetry || hasUnansweredResult(change.state.tree.path);
+    if (!isOwed) return;
     noteRetry(change, record, failure, {
       usage: addUsage({ ...record.tries?.usage }, usage),
       hadAgent: !!(this.port ?? record.tries?.hadAgent),

@@ -1,7 +1,7 @@
 // What a stored thread keeps of its tasks, beside the tasks themselves.
 
 import type { Pending } from "../../../generated/types.js";
-import { nextDueAt, tasksToWakeFor, viewOf } from "../../conversation/tasks/selectors.js";
+import { nextDueAt, tasksToWakeFor, termsFor, viewOf } from "../../conversation/tasks/selectors.js";
 import { allToolParts, type Message } from "../../shim/message.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import type { TaskRecord } from "../../shim/run/task.js";
@@ -32,7 +32,7 @@ export function waitingIn(
   return tasks.flatMap((task) => {
     const calls = task.status === "waiting" ? pendingOf(task.call) : [];
     const wanted = calls.filter(({ deferred }) => deferred ?? visible.has(task));
-    return wanted.map((call) => ({ ...call, taskId: task.id }));
+    return wanted.map((call) => ({ ...call, ...termsFor(call, task.call), taskId: task.id }));
   });
 }
 

@@ -22,8 +22,8 @@ import { StoredAccount } from "./task-accounts.js";
 import type { LoadedThread } from "./thread.js";
 
 const MAX_TAKEOVERS = 3;
-/** A task and the reply that delivers its result each hold that twice: as it is, and as it is shown. */
-const COPIES_OF_RESULT = 4;
+/** A task and the reply that delivers its result each hold that, and the thread needs room to go on. */
+const LARGEST_SHARE = 1 / 4;
 
 export interface TaskServices {
   database: Database;
@@ -65,7 +65,7 @@ export class ServerTaskHost implements TaskHost {
     private readonly services: TaskServices & TaskWriter & { onIdle(): void },
   ) {
     this.leaseMs = settings.leaseMs;
-    this.maxCallSize = Math.floor(settings.maxThreadBytes / COPIES_OF_RESULT);
+    this.maxCallSize = Math.floor(settings.maxThreadBytes * LARGEST_SHARE);
     this.#tasks = thread.tasks;
     this.#revision = thread.revision;
     this.#onError = errorListener(settings, { userId: thread.userId, threadId: thread.id });

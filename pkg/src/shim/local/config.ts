@@ -55,7 +55,7 @@ export function configFor({
     callIds: [...lineage.callIds],
     listening: activeRun.listening,
     isWaiting: pendingOf(activeRun.resumed).length > 0,
-    tasks: tasks?.facts(),
+    tasks: tasks?.firstFacts(),
     checksInput: !isTask && !!guardrails?.input?.length,
     checksOutput: outputRules && (surface === "send" ? "last" : "each"),
     holdsOutput: !!outputRules?.hold,

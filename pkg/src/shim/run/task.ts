@@ -34,7 +34,7 @@ export interface Task {
   errorText?: string;
   /** When a `queued` task that could not go on is tried again, in milliseconds since 1970. */
   retryAt?: number;
-  /** Set if it `failed` with no error of its tool's. One that was `interrupted` may have taken effect. */
+  /** Set if it `failed` with no error of its tool's, or was cancelled as that ran. One that was `interrupted` may have taken effect. */
   failure?: "denied" | "interrupted";
 }
 

@@ -21,7 +21,10 @@ export class TaskCore {
   }
 }
 
-export function stateOf(task: TaskRecord, isServed: boolean): TaskState {
+export function stateOf(
+  task: TaskRecord,
+  reader: Pick<TaskState, "isServed" | "maxTextBytes">,
+): TaskState {
   const part = callOf(task);
   const { corrected, modelOutput } = toolNotesOf(part);
   return {
@@ -34,6 +37,6 @@ export function stateOf(task: TaskRecord, isServed: boolean): TaskState {
     modelOutput,
     errorText: errorTextOf(part),
     isInterrupted: failureOf(part) === "interrupted",
-    isServed,
+    ...reader,
   };
 }

@@ -5,6 +5,7 @@ import type {
   Effect,
   Input,
   TaskFacts,
+  TaskState,
   ToolOutcome,
   Usage,
 } from "../../../generated/types.js";
@@ -13,7 +14,9 @@ import type { Tool } from "../agent/tool.js";
 import { messageOf, MillraceError } from "../error.js";
 import {
   allToolParts,
+  isToolPart,
   type Message,
+  toolNameOf,
   toolNotesOf,
   type ToolPart,
   withToolNotes,
@@ -83,7 +86,14 @@ export class TaskLink {
     run.meter.listen(() => spending.share());
   }
 
-  facts(): TaskFacts {
+  /** For the core's start. */
+  firstFacts(): TaskFacts {
+    const { messages } = this.run.activeRun.display.read();
+    const earlier = tasksOn(latestTurnsOf(messages), this.keeper.tasks());
+    return { ...this.#facts(), earlier: earlier.map((task) => this.#stateOf(task)) };
+  }
+
+  #facts(): TaskFacts {
     return {
       deliveries: this.#waitingResults(),
       openCount: this.#tasks().filter((task) => !hasEnded(task)).length,
@@ -165,7 +175,13 @@ export class TaskLink {
 
   #deliveryOf(task: TaskRecord): Delivery {
     const toolCallId = `result_${randomId()}`;
-    return { toolCallId, toolName: AWAIT_TOOL, task: stateOf(task, this.#isServed) };
+    return { toolCallId, toolName: AWAIT_TOOL, task: this.#stateOf(task) };
+  }
+
+  #stateOf(task: TaskRecord): TaskState {
+    const limit = this.run.agent.limits?.maxToolTextBytes;
+    const maxTextBytes = limit && Math.min(limit, 2 ** 31 - 1);
+    return stateOf(task, { isServed: this.#isServed, maxTextBytes });
   }
 
   #tasks(): TaskRecord[] {
@@ -175,11 +191,11 @@ export class TaskLink {
   #take(task: TaskRecord): TaskReport {
     if (hasEnded(task)) this.#taken.add(task.id);
     this.#tell();
-    return this.#core.report(stateOf(task, this.#isServed));
+    return this.#core.report(this.#stateOf(task));
   }
 
   #tell(): void {
-    if (!this.run.activeRun.result) this.#sender.send(this.facts());
+    if (!this.run.activeRun.result) this.#sender.send(this.#facts());
   }
 }
 
@@ -189,6 +205,15 @@ export function followBudget(run: LinkedRun, { id, keeper }: OwnTask): void {
   const tell = (): void => sender.send({ budget: budgetOfTask(id, keeper.tasks()) });
   void run.activeRun.done.then(keeper.subscribe(tell));
   tell();
+}
+
+/** The replies in a row that have done nothing but begin tasks and read their results. */
+function latestTurnsOf(path: readonly Message[]): Message[] {
+  const isOtherCall = (part: ToolPart): boolean =>
+    !toolNotesOf(part).task && toolNameOf(part) !== AWAIT_TOOL;
+  const isOther = ({ role, parts }: Message): boolean =>
+    role !== "assistant" || parts.filter(isToolPart).some(isOtherCall);
+  return path.slice(path.findLastIndex(isOther) + 1);
 }
 
 /** The call as its task begins with it. */

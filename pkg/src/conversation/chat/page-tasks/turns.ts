@@ -5,9 +5,8 @@ import { type Message, notesOf } from "../../../shim/message.js";
 import { randomId } from "../../../shim/random.js";
 import type { RunRequest } from "../../../shim/run/active-run.js";
 import type { Rest, TaskRecord } from "../../../shim/run/task.js";
-import { deliveredIn } from "../../../shim/tasks/results.js";
 import { nextRest } from "../../tasks/rests.js";
-import { tasksToWakeFor } from "../../tasks/selectors.js";
+import { hasUnansweredResult, tasksToWakeFor } from "../../tasks/selectors.js";
 import type { Intent } from "../machine/state.js";
 import type { Runtime } from "../runtime.js";
 
@@ -41,7 +40,7 @@ export class ResultTurns {
     }
     if (ids.length > 0) {
       if (this.#hasRested(last, false)) this.#begin({ when: "woken", after: last }, RETRY);
-    } else if (isCutTurn(path) && this.#hasRested(last, notesOf(last).reason === "interrupted")) {
+    } else if (hasUnansweredResult(path) && this.#hasRested(last, isInterruptedTurn(path))) {
       const { usage } = notesOf(last);
       const earlier = { countsResumed: true, earlierUsage: usage };
       this.#begin({ when: "cut-off", spareId: randomId() }, { ...RETRY, ...earlier });
@@ -77,10 +76,7 @@ export class ResultTurns {
   }
 }
 
-/** Whether the branch ends with a turn that results began, and that an error or a reload cut off. */
-function isCutTurn(path: readonly Message[]): boolean {
-  const [before, last] = path.slice(-2);
-  const { reason } = notesOf(last);
-  const isCut = last?.status === "incomplete" && (reason === "error" || reason === "interrupted");
-  return isCut && before?.role === "assistant" && deliveredIn(last).length > 0;
+/** A reply to a person that a reload has cut off is left to the chat's `resume` option. */
+function isInterruptedTurn(path: readonly Message[]): boolean {
+  return path.at(-2)?.role === "assistant" && notesOf(path.at(-1)).reason === "interrupted";
 }

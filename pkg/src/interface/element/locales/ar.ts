@@ -138,6 +138,7 @@ export const labels: Labels = {
   taskWaiting: "قيد الانتظار",
   taskRetrying: "في انتظار إعادة المحاولة",
   taskCancelled: "أُلغي",
+  taskCancelledLate: "أُلغيت، لكن ربما نُفّذت",
   taskResult: "نتيجة {name}",
   cancelTask: "إلغاء {name}",
   awaitsApprover: "{name} بانتظار موافقة: {role}",
@@ -179,6 +180,7 @@ export const labels: Labels = {
   retrying: "جارٍ إعادة المحاولة (المحاولة {attempt} من {count})…",
   compacting: "جارٍ تلخيص الرسائل السابقة…",
   loadingModel: "جارٍ تحميل النموذج…",
+  "notice.goal_not_judged": "تعذّر التحقق من الهدف. سيُعاد التحقق منه بعد الرد التالي.",
   "notice.results_cut": "كانت بعض نتائج الأدوات طويلة جدًا، لذا قرأ النموذج جزءًا منها فقط.",
   "notice.tools_unsupported": "لا يستطيع هذا النموذج استخدام الأدوات، لذا يجيب من دونها.",
   "notice.tool_call_as_text":

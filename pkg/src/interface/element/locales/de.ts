@@ -147,6 +147,7 @@ export const labels: Labels = {
   taskWaiting: "Wartet",
   taskRetrying: "Wartet auf neuen Versuch",
   taskCancelled: "Abgebrochen",
+  taskCancelledLate: "Abgebrochen, aber möglicherweise ausgeführt",
   taskResult: "Ergebnis von {name}",
   cancelTask: "{name} abbrechen",
   awaitsApprover: "{name} wartet auf Freigabe durch: {role}",
@@ -188,6 +189,8 @@ export const labels: Labels = {
   retrying: "Neuer Versuch ({attempt} von {count}) …",
   compacting: "Frühere Nachrichten werden zusammengefasst …",
   loadingModel: "Das Modell wird geladen …",
+  "notice.goal_not_judged":
+    "Das Ziel konnte nicht geprüft werden. Es wird nach der nächsten Antwort erneut geprüft.",
   "notice.results_cut":
     "Einige Werkzeugergebnisse waren zu lang, daher hat das Modell nur einen Teil davon gelesen.",
   "notice.tools_unsupported":

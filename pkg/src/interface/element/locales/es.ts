@@ -142,6 +142,7 @@ export const labels: Labels = {
   taskWaiting: "En espera",
   taskRetrying: "En espera para reintentar",
   taskCancelled: "Cancelado",
+  taskCancelledLate: "Cancelada, pero puede haber surtido efecto",
   taskResult: "Resultado de {name}",
   cancelTask: "Cancelar {name}",
   awaitsApprover: "{name} espera la aprobación de: {role}",
@@ -183,6 +184,8 @@ export const labels: Labels = {
   retrying: "Nuevo intento ({attempt} de {count})…",
   compacting: "Resumiendo los mensajes anteriores…",
   loadingModel: "Cargando el modelo…",
+  "notice.goal_not_judged":
+    "No se pudo comprobar el objetivo. Se comprobará de nuevo tras la próxima respuesta.",
   "notice.results_cut":
     "Algunos resultados de herramientas eran demasiado largos, así que el modelo solo leyó una parte.",
   "notice.tools_unsupported": "Este modelo no puede usar herramientas, así que responde sin ellas.",

@@ -146,6 +146,7 @@ export const labels: Labels = {
   taskWaiting: "En attente",
   taskRetrying: "En attente d’un nouvel essai",
   taskCancelled: "Annulé",
+  taskCancelledLate: "Annulée, mais a peut-être pris effet",
   taskResult: "Résultat de {name}",
   cancelTask: "Annuler {name}",
   awaitsApprover: "{name} attend l’approbation de : {role}",
@@ -187,6 +188,8 @@ export const labels: Labels = {
   retrying: "Nouvel essai ({attempt} sur {count})…",
   compacting: "Résumé des messages précédents…",
   loadingModel: "Chargement du modèle…",
+  "notice.goal_not_judged":
+    "L’objectif n’a pas pu être vérifié. Il le sera après la prochaine réponse.",
   "notice.results_cut":
     "Certains résultats d’outils étaient trop longs, et le modèle n’en a lu qu’une partie.",
   "notice.tools_unsupported": "Ce modèle ne peut pas utiliser d’outils et répond donc sans eux.",

@@ -144,6 +144,7 @@ export const labels: Labels = {
   taskWaiting: "待機中",
   taskRetrying: "再試行を待機中",
   taskCancelled: "キャンセル済み",
+  taskCancelledLate: "キャンセル済み（実行された可能性あり）",
   taskResult: "{name} の結果",
   cancelTask: "{name} をキャンセル",
   awaitsApprover: "{name} は {role} の承認を待っています",
@@ -185,6 +186,7 @@ export const labels: Labels = {
   retrying: "再試行しています（{count} 回中 {attempt} 回目）…",
   compacting: "以前のメッセージを要約しています…",
   loadingModel: "モデルを読み込んでいます…",
+  "notice.goal_not_judged": "目標を確認できませんでした。次の返信の後にもう一度確認します。",
   "notice.results_cut": "一部のツールの結果が長すぎたため、モデルはその一部だけを読みました。",
   "notice.tools_unsupported": "このモデルはツールを使えないため、ツールなしで回答します。",
   "notice.tool_call_as_text":

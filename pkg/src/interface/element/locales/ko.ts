@@ -142,6 +142,7 @@ export const labels: Labels = {
   taskWaiting: "대기 중",
   taskRetrying: "재시도 대기 중",
   taskCancelled: "취소됨",
+  taskCancelledLate: "취소되었지만 적용되었을 수 있음",
   taskResult: "{name} 결과",
   cancelTask: "{name} 취소",
   awaitsApprover: "{name}: {role}의 승인을 기다리는 중",
@@ -183,6 +184,7 @@ export const labels: Labels = {
   retrying: "다시 시도하는 중({count}회 중 {attempt}회)…",
   compacting: "이전 메시지 요약 중…",
   loadingModel: "모델을 불러오는 중…",
+  "notice.goal_not_judged": "목표를 확인하지 못했습니다. 다음 답변 후에 다시 확인합니다.",
   "notice.results_cut": "일부 도구 결과가 너무 길어 모델이 일부만 읽었습니다.",
   "notice.tools_unsupported": "이 모델은 도구를 사용할 수 없어 도구 없이 답변합니다.",
   "notice.tool_call_as_text":

@@ -143,6 +143,7 @@ export const labels: Labels = {
   taskWaiting: "Aguardando",
   taskRetrying: "Aguardando nova tentativa",
   taskCancelled: "Cancelado",
+  taskCancelledLate: "Cancelada, mas pode ter surtido efeito",
   taskResult: "Resultado de {name}",
   cancelTask: "Cancelar {name}",
   awaitsApprover: "{name} aguarda a aprovação de: {role}",
@@ -184,6 +185,8 @@ export const labels: Labels = {
   retrying: "Tentando novamente ({attempt} de {count})…",
   compacting: "Resumindo as mensagens anteriores…",
   loadingModel: "Carregando o modelo…",
+  "notice.goal_not_judged":
+    "Não foi possível verificar o objetivo. Ele será verificado após a próxima resposta.",
   "notice.results_cut":
     "Alguns resultados de ferramentas eram longos demais, então o modelo leu apenas parte deles.",
   "notice.tools_unsupported": "Este modelo não pode usar ferramentas, por isso responde sem elas.",
