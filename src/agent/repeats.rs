@@ -33,6 +33,8 @@ pub enum Outcome {
 
 #[derive(Default)]
 pub struct Repeats {
+    /// A call has begun a task, so the wasm part `tasks` is there.
+    pub has_tasks: bool,
     /// The calls of the open step. One with no result is waiting, or polls.
     step: Vec<(Id, Json, Option<Outcome>)>,
     /// The least recently made first.
@@ -63,6 +65,7 @@ impl PartialEq for Outcome {
 
 impl Repeats {
     pub fn note(&mut self, name: &Id, input: &Json, result: Option<Outcome>) {
+        self.has_tasks |= matches!(result, Some(Outcome::Task));
         self.step.push((name.clone(), input.clone(), result));
     }
 

@@ -343,7 +343,8 @@ impl Batch {
             call.wait(PendingKind::Approval, check.approver, out);
         } else if check.is_question == Some(true) && call.hand_over.is_none() {
             call.wait(PendingKind::Question, None, out);
-        } else if call.hand_over.is_some_and(|reason| reason != HandOver::Paused)
+        } else if self.repeats.has_tasks
+            && call.hand_over != Some(HandOver::Paused)
             && call.may_be_repeat()
             && let Some(text) = self.repeats.refuse_task(&call.name, &call.input)
         {

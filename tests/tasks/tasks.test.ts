@@ -154,10 +154,10 @@ describe.each([
   });
 
   test.each([
-    ["background", background(() => "42"), 3],
-    ["approver", simpleTool(() => "42", { approver: "supervisor" }), 3],
-    ["deferred", deferring(), 6],
-  ])("a model that keeps making the same %s call is stopped", async (_, job, count) => {
+    ["background", background(() => "42")],
+    ["approver", simpleTool(() => "42", { approver: "supervisor" })],
+    ["deferred", deferring()],
+  ])("a model that keeps making the same %s call is stopped", async (_, job) => {
     const model = mockModel(() => turn.toolCall("job"));
     const chat = await home(agentOn(model, { tools: { job } })).open();
     await chat.sendMessage("Go");
@@ -167,7 +167,7 @@ describe.each([
       undefined,
       "repeating",
     ]);
-    expect([tasks.length, model.requests.length]).toEqual([count, 6]);
+    expect([tasks.length, model.requests.length]).toEqual([3, 6]);
   });
 
   test.each([
