@@ -3,7 +3,7 @@
 import { memoryStore } from "millrace/server";
 import { mockModel, turn } from "millrace/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { agentOn, simpleTool } from "../support/agent.js";
+import { agentOn, deferred, simpleTool } from "../support/agent.js";
 import { inPage, onServer } from "./homes.js";
 import { lastText, poll, resultsIn, statusesOf, textOf } from "./support.js";
 
@@ -103,6 +103,19 @@ describe.each([
     model.isDown = false;
     await poll(() => lastText(chat)).toBe(answer);
     expect(resultsIn(model.requests.at(-1))).toHaveLength(1);
+  });
+
+  test("does not hold up a message that was sent while it ran", async () => {
+    const gate = deferred();
+    const model = provider({ down: () => gate.promise });
+    const chat = await answered(home(model.agent({ retry: false })));
+    await poll(() => model.refusals).toBe(1);
+    const sending = chat.sendMessage("Well?");
+    await poll(() => chat.getState().queue).toHaveLength(1);
+    model.isDown = false;
+    gate.resolve(turn.error(503));
+    await sending;
+    expect(lastText(chat)).toBe("Echo: Well?");
   });
 
   test("gives way to a person's message", async () => {

@@ -443,7 +443,9 @@ export class StoredRun implements LeaseHolder {
       const returning = returnedIds.length > 0 && { returnedIds };
       change.data.last = { requestId, lease: this.#lease.id, status, ...returning };
       change.lease = undefined;
-      if (status === "error" && !record.stopping) this.#noteRetry(change, record, result.usage);
+      if (status !== "error" || record.stopping) return;
+      if (this.#isUnattended) change.apply({ op: "releaseQueue" });
+      this.#noteRetry(change, record, result.usage);
     });
     if (hasEnded || this.thread.isDeleted) await this.#ledger.release();
     return hasEnded;

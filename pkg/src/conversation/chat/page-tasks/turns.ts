@@ -7,6 +7,7 @@ import type { RunRequest } from "../../../shim/run/active-run.js";
 import type { Rest, TaskRecord } from "../../../shim/run/task.js";
 import { nextRest } from "../../tasks/rests.js";
 import { hasUnansweredResult, tasksToWakeFor } from "../../tasks/selectors.js";
+import { senderOf } from "../machine/selectors.js";
 import type { Intent } from "../machine/state.js";
 import type { Runtime } from "../runtime.js";
 
@@ -28,9 +29,15 @@ export class ResultTurns {
 
   /** Call it while the thread is open and has no run. */
   attend(tasks: readonly TaskRecord[]): void {
-    const { path } = this.runtime.state.thread.tree;
+    const { runtime } = this;
+    const { tree, queue, heldBy } = runtime.state.thread;
+    const { path } = tree;
     const last = path.at(-1);
     if (!last) return;
+    // A person's message must not wait for the retries of a turn that they did not ask for.
+    const id = queue[0]?.message.id ?? "";
+    if (heldBy === "error" && senderOf(runtime.state, id) && isCutTurn(path, "error"))
+      return void runtime.activity.track(runtime.command({ type: "sendQueued", id }));
     const ids = tasksToWakeFor(path, tasks).map(({ id }) => id);
     // A turn that failed before it had read them would otherwise be begun again for ever.
     const wake = JSON.stringify([last.id, ids]);
@@ -40,7 +47,7 @@ export class ResultTurns {
     }
     if (ids.length > 0) {
       if (this.#hasRested(last, false)) this.#begin({ when: "woken", after: last }, RETRY);
-    } else if (hasUnansweredResult(path) && this.#hasRested(last, isInterruptedTurn(path))) {
+    } else if (hasUnansweredResult(path) && this.#hasRested(last, isCutTurn(path, "interrupted"))) {
       const { usage } = notesOf(last);
       const earlier = { countsResumed: true, earlierUsage: usage };
       this.#begin({ when: "cut-off", spareId: randomId() }, { ...RETRY, ...earlier });
@@ -76,7 +83,7 @@ export class ResultTurns {
   }
 }
 
-/** A reply to a person that a reload has cut off is left to the chat's `resume` option. */
-function isInterruptedTurn(path: readonly Message[]): boolean {
-  return path.at(-2)?.role === "assistant" && notesOf(path.at(-1)).reason === "interrupted";
+/** Whether the branch ends with a reply that follows no message of a person's, and that this cut off. */
+function isCutTurn(path: readonly Message[], reason: "error" | "interrupted"): boolean {
+  return path.at(-2)?.role === "assistant" && notesOf(path.at(-1)).reason === reason;
 }
