@@ -4,6 +4,7 @@ import { cpu, median } from "../lib/page.mjs";
 import { formatNumber, printTable } from "../lib/report.mjs";
 import { rows as backendRows } from "./backends.mjs";
 import { rows as loopRows } from "./loop.mjs";
+import { historyWithFiles, modelFetch, rows as warmRows } from "./warm.mjs";
 
 /**
  * A side sets one sample up, and gives the work to time. That throws if its result is wrong.
@@ -17,6 +18,10 @@ const MAX_GROWTH = 12;
 const RUNS = 3;
 /** The AI SDK takes most of the suite's time. */
 const PEER_RUNS = 1;
+const WARM_LENGTHS = [400, 4000];
+/** These load the code and read the history. */
+const COLD_TURNS = 3;
+const WARM_TURNS = 11;
 
 /**
  * Prints the rows whose names match.
@@ -62,6 +67,31 @@ export async function measureWide(only, withPeers) {
 
   const head = ["Case", "Small input", "Small", "Tenfold", "Growth", `At most ${MAX_GROWTH}×`];
   printTable("Wide, ms of CPU time", [...head, "Small, to the AI SDK", "Tenfold, to it"], lines);
+  await measureWarmTurns(warmRows.filter(isChosen), withPeers);
+}
+
+async function measureWarmTurns(rows, withPeers) {
+  const lines = [];
+  for (const { name, ours, floor, peer } of rows) {
+    for (const length of WARM_LENGTHS) {
+      const bodies = {};
+      const time = async (side, turns) =>
+        warmTime(await side(historyWithFiles(length), modelFetch(bodies)), turns);
+      const own = await time(ours, WARM_TURNS);
+      const least = await time(floor(bodies.last), WARM_TURNS);
+      const theirs = withPeers ? formatNumber(await time(peer, PEER_RUNS)) : "";
+      lines.push([name, length, formatNumber(own), formatNumber(least), theirs]);
+    }
+  }
+  const head = ["Case", "Messages", "Millrace", "Floor", "AI SDK"];
+  printTable("Warm turns, ms of CPU time", head, lines);
+}
+
+/** The median of the turns that follow the cold ones. */
+async function warmTime(nextTurn, turns) {
+  const times = [];
+  while (times.length < COLD_TURNS + turns) times.push(await processTime(await nextTurn()));
+  return median(times.slice(COLD_TURNS));
 }
 
 /**
