@@ -11,6 +11,13 @@ impl Seen {
         self.0.insert(key.to_owned(), Value::Null).is_none()
     }
 
+    #[cfg(feature = "agent")]
+    pub fn add_all(&mut self, other: &Self) {
+        for key in other.0.keys() {
+            self.add(key);
+        }
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.0.contains_key(key)
     }

@@ -5,12 +5,11 @@
 use std::fmt::Write;
 
 use super::io::{CompactionConfig, Effect};
-use crate::dialect::{AssistantItem, Entry, Prompt, Settings, Turn, UserItem};
+use crate::dialect::{AssistantItem, Entry, Position, Prompt, Settings, Turn, UserItem};
 use crate::event::{Compaction, Event, Place};
 use crate::json::{self, Json};
 use crate::limits;
 use crate::message::Usage;
-use crate::seen::Seen;
 use crate::stored::StoredMessage;
 
 const PRUNED: &str = "[This output was removed to save space.]";
@@ -62,17 +61,15 @@ pub fn apply_stored(messages: &[StoredMessage], prompt: &mut Prompt<'_>) -> Know
     if known.compaction != Compaction::default() {
         prompt.compaction = json::stringify(&known.compaction);
     }
-    if let Some(end) = find(messages, &prompt.entries, pruned_before) {
+    if let Some(end) = find(messages, prompt, pruned_before) {
         prompt.entries[..end].iter_mut().for_each(prune);
     }
-    if let (Some(end), Some(summary)) =
-        (find(messages, &prompt.entries, summarized_before), summary)
-    {
+    if let (Some(end), Some(summary)) = (find(messages, prompt, summarized_before), summary) {
         let text = format!("{SUMMARY_HEADING}\n{summary}").into();
         let turn = Turn::User(vec![UserItem::Text(text)]);
         let recent = prompt.entries.split_off(end);
         prompt.entries.retain(is_added);
-        prompt.entries.push(Entry { message_id: SUMMARY_ID, part: 0, turn });
+        prompt.entries.push(Entry { message_id: SUMMARY_ID, ..Entry::unstored(turn) });
         prompt.entries.extend(recent);
     }
     known
@@ -118,14 +115,14 @@ impl Plan {
         }
 
         let is_stored = |entry: &Entry<'_>| !is_added(entry) && entry.message_id != SUMMARY_ID;
-        let place_of = |at: usize| (entries[at].message_id, entries[at].part);
+        let place_of = |at: usize| (entries[at].message_id, entries[at].at.part);
         let is_start = |&at: &usize| is_stored(&entries[at]) && place_of(at) != place_of(at - 1);
         let first = entries.iter().position(is_stored)?;
         let mut starts = (first + 1..entries.len()).rev().filter(is_start);
         let last = starts.clone().next().filter(|_| has_overflowed);
         let cut = starts.nth(config.keep_recent.saturating_sub(1) as usize).or(last)?;
         let (old, recent) = entries.split_at(cut);
-        let place = Place { message_id: recent[0].message_id.to_owned(), part: recent[0].part };
+        let place = Place { message_id: recent[0].message_id.to_owned(), part: recent[0].at.part };
 
         let bytes_recent = fixed + size(messages, recent, false);
         let mut plan = Self {
@@ -193,18 +190,18 @@ fn is_added(entry: &Entry<'_>) -> bool {
 }
 
 /// Where the entries from `place` on begin. The shim may have left out those before it.
-fn find(messages: &[StoredMessage], entries: &[Entry<'_>], place: &Option<Place>) -> Option<usize> {
+fn find(
+    messages: &[StoredMessage],
+    prompt: &mut Prompt<'_>,
+    place: &Option<Place>,
+) -> Option<usize> {
     let place = place.as_ref()?;
-    let at = messages.iter().position(|message| message.id == place.message_id)?;
-    let mut earlier = Seen::default();
-    for message in messages.iter().take(at) {
-        earlier.add(&message.id);
-    }
-    let is_later = |entry: &Entry<'_>| match entry.message_id == place.message_id {
-        true => entry.part >= place.part,
-        false => !is_added(entry) && !earlier.has(entry.message_id),
-    };
-    Some(entries.iter().position(is_later).unwrap_or(entries.len()))
+    let message = messages.iter().position(|message| message.id == place.message_id);
+    // An edit can take that message away, and leave those before it as they were.
+    write!(prompt.reshaping, "{} ", message.unwrap_or(usize::MAX)).ok();
+    let start = Position { message: message?, part: place.part };
+    let is_later = |entry: &Entry<'_>| entry.at >= start && !is_added(entry);
+    Some(prompt.entries.iter().position(is_later).unwrap_or(prompt.entries.len()))
 }
 
 fn prune(entry: &mut Entry<'_>) {

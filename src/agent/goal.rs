@@ -61,7 +61,9 @@ impl Goal {
     #[inline(never)]
     pub fn extend_prompt(&self, prompt: &mut Prompt<'_>) {
         if self.is_active() {
-            prompt.add_unstored(0, format!("Work until this goal is met: {}", self.objective));
+            let text = format!("Work until this goal is met: {}", self.objective);
+            prompt.reshaping.push_str(&text);
+            prompt.add_unstored(0, text);
         }
     }
 

@@ -1,5 +1,7 @@
 //! Makes ids, and keeps call ids unique in the conversation.
 
+use std::mem;
+
 use crate::message::Id;
 use crate::seen::Seen;
 
@@ -32,6 +34,16 @@ impl Ids {
             ids.reserve(&id);
         }
         ids
+    }
+
+    /// Adds the ids that were taken when the conversation's last run ended.
+    pub fn inherit(&mut self, earlier: Seen) {
+        let own = mem::replace(&mut self.calls, earlier);
+        self.calls.add_all(&own);
+    }
+
+    pub fn take_calls(&mut self) -> Seen {
+        mem::take(&mut self.calls)
     }
 
     pub fn fresh(&mut self, prefix: &str) -> Id {

@@ -148,6 +148,10 @@ pub enum Effect {
         headers: Vec<(&'static str, &'static str)>,
         /// Where the token goes, if not in `authorization`.
         token_header: Option<&'static str>,
+        /// How many of the host's passages go after the body's first section. It drops the others.
+        reused: u32,
+        /// How many sections come before the last. All of those but the first are new passages.
+        sections: u32,
         /// Crosses by itself, to be spared a second round of escaping, and is written out only then.
         #[serde(skip)]
         #[cfg_attr(feature = "typescript", ts(skip))]

@@ -15,10 +15,11 @@ use super::review::Next;
 use super::room::CUT_NOTICE;
 use super::terms::Setting;
 use super::{Effect, History, Listening, Phase, Prepared, Run};
-use crate::dialect::{Notice, NoticeCode, Prompt, Request};
+use crate::dialect::{Notice, NoticeCode, Prompt, Request, Settings, Written};
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
 use crate::message::{FinishReason, Id};
+use crate::stored::StoredMessage;
 
 /// Some servers leave the connection open after their end marker.
 const LINGER_MS: u32 = 500;
@@ -45,7 +46,7 @@ impl Run {
 
     pub(super) fn send(&mut self, prepared: Prepared, history: &mut History) {
         let Prepared { mut settings, files, can_refresh_token, mode, .. } = prepared;
-        let (messages, written) = history.finish();
+        let (messages, mut written) = history.finish(&self.config.message_id);
         self.step.model = Some(settings.model.clone());
         (self.step.mode, self.step.can_refresh_token) = (mode, can_refresh_token);
 
@@ -65,9 +66,13 @@ impl Run {
         self.shape_settings(&mut settings);
 
         let limits = self.config.limits;
-        let mut prompt =
-            Prompt::new(messages, &self.config.message_id, &settings, limits.max_tool_text_bytes);
         let overflow = self.step.overflow.take();
+        if overflow.is_some() || self.room.is_limited() {
+            written = None;
+        }
+        // Compaction measures the whole prompt first.
+        let resumed = written.as_deref_mut().filter(|_| self.config.compaction.is_none());
+        let mut prompt = self.read_prompt(messages, &settings, resumed);
         let mut known_room = None;
         if let Some(config) = self.config.compaction {
             let known = compaction::apply_stored(messages, &mut prompt);
@@ -88,19 +93,19 @@ impl Run {
             let notice =
                 Effect::Notice { text: CUT_NOTICE.to_owned(), code: Some(NoticeCode::ResultsCut) };
             self.out.ask_once(CUT_NOTICE, notice);
+            written = None;
         }
-        if let Some(goal) = &self.goal {
-            goal.extend_prompt(&mut prompt);
+        self.extend_prompt(&mut prompt);
+        if let Some(written) = &mut written {
+            self.resume_prompt(&mut prompt, messages, &settings, written);
         }
-        self.calls.repeats.extend_prompt(&mut prompt);
-        self.structured.extend_prompt(&mut prompt);
-        self.text_calls.extend_prompt(&mut prompt);
 
-        let request = settings.dialect().request(&mut settings, &mut prompt, written);
+        let request = settings.dialect().request(&mut settings, &mut prompt, &mut written);
         match files {
-            Some(offered) => self.files.note_sent(&request.body, &offered),
+            Some(offered) => self.files.note_sent(&request.body, &offered, written.as_deref_mut()),
             None => self.files.forget(),
         }
+        history.written = written;
         let reply = StepReply::new(&settings, self.step_number(), limits);
         self.step.draft =
             Draft::new(reply, self.structured_flow().unwrap_or_default(), self.guard());
@@ -110,7 +115,49 @@ impl Run {
         for Notice { subject, text, code } in notices {
             self.out.ask_once(&subject, Effect::Notice { text, code });
         }
-        self.out.ask(Effect::Send { url, headers, token_header, body });
+        let (reused, sections) = (body.layout.reused as u32, body.layout.ends.len() as u32);
+        self.out.ask(Effect::Send { url, headers, token_header, reused, sections, body });
+    }
+
+    fn read_prompt<'a>(
+        &self,
+        messages: &'a [StoredMessage],
+        settings: &Settings,
+        written: Option<&mut Written>,
+    ) -> Prompt<'a> {
+        let mut prompt = Prompt::new(self.config.limits.max_tool_text_bytes);
+        if let Some(written) = written {
+            written.resume(&mut prompt);
+        }
+        prompt.read(messages, &self.config.message_id, settings)
+    }
+
+    /// Adds what the model is to read though it is in no message.
+    fn extend_prompt(&self, prompt: &mut Prompt<'_>) {
+        if let Some(goal) = &self.goal {
+            goal.extend_prompt(prompt);
+        }
+        self.calls.repeats.extend_prompt(prompt);
+        self.structured.extend_prompt(prompt);
+        self.text_calls.extend_prompt(prompt);
+    }
+
+    /// Makes `prompt` begin after the last passage that holds. An entry point of the part `written`.
+    #[inline(never)]
+    fn resume_prompt<'a>(
+        &self,
+        prompt: &mut Prompt<'a>,
+        messages: &'a [StoredMessage],
+        settings: &Settings,
+        written: &mut Written,
+    ) {
+        while !written.leads_to(prompt, settings) {
+            *prompt = self.read_prompt(messages, settings, Some(written));
+            if self.config.compaction.is_some() {
+                compaction::apply_stored(messages, prompt);
+            }
+            self.extend_prompt(prompt);
+        }
     }
 
     pub(super) fn read_body(&mut self, bytes: &[u8]) {

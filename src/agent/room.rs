@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use crate::dialect::{Entry, Prompt, Turn, UserItem};
+use crate::dialect::{Entry, Fact, Prompt, Turn, UserItem};
 use crate::limits;
 
 pub const CUT_NOTICE: &str = "Tool results were cut in the request, so that it fits the model's \
@@ -41,6 +41,11 @@ impl Room {
     pub fn begin_step(&mut self) {
         self.overflows = 0;
         self.is_exhausted = false;
+    }
+
+    /// Whether results have only so much room, which takes all of them to share out.
+    pub fn is_limited(&self) -> bool {
+        self.learnt.is_some()
     }
 
     /// Whether to build the request that has overflowed again, with shorter results.
@@ -79,7 +84,7 @@ impl Room {
 
     /// `known` is the room that a known window leaves. Returns whether anything was cut.
     pub fn fit(&mut self, prompt: &mut Prompt<'_>, known: Option<usize>) -> bool {
-        self.has_results = prompt.has_results();
+        self.has_results = prompt.facts.count(Fact::CallId) > 0;
         self.allowed = self.learnt.into_iter().chain(known).min();
         self.allowed.is_some_and(|bytes| cut_results(prompt, bytes))
     }

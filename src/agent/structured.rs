@@ -38,7 +38,7 @@ impl Structured {
 
     #[inline(never)]
     fn add_requests(&self, prompt: &mut Prompt<'_>) {
-        let mut add = |turn| prompt.entries.push(Entry { message_id: "", part: 0, turn });
+        let mut add = |turn| prompt.entries.push(Entry::unstored(turn));
         let user = |text: String| Turn::User(vec![UserItem::Text(text.into())]);
         if self.is_synthesis {
             add(user(SYNTHESIS_REQUEST.to_owned()));

@@ -48,7 +48,7 @@ impl TextCalls {
         let said = AssistantItem::Text { text: missed.clone().into(), memo: NO_MEMO };
         for turn in [Turn::Assistant(vec![said]), Turn::User(vec![UserItem::Text(REQUEST.into())])]
         {
-            prompt.entries.push(Entry { message_id: "", part: 0, turn });
+            prompt.entries.push(Entry::unstored(turn));
         }
     }
 

@@ -1,27 +1,30 @@
-//! The JSON of a request. It can be taken in pieces, since a call into wasm cannot be interrupted.
+//! The JSON of a request, less the passages that the host holds. It can be taken in pieces, since a
+//! call into wasm cannot be interrupted.
 
-use std::{mem, vec};
+use std::mem;
 
 use serde_json::Value;
 
-use crate::json::{self, Json};
+use super::written::Layout;
+use crate::json::{self, ValueExt};
 
+/// With passages, it comes in sections: what goes before them, each new one, and the rest.
 #[derive(Debug, Default)]
 pub struct Body {
     /// The field that holds the messages.
     pub field: &'static str,
-    /// Their list, in which a null stands for the next of `written`. One with a file is never null.
     pub messages: Value,
-    written: vec::IntoIter<Json>,
+    pub layout: Layout,
     taken_messages: usize,
+    taken_sections: usize,
     /// The text before the messages and after them, until it is taken.
     start: String,
     end: String,
 }
 
 impl Body {
-    pub(super) fn new(mut value: Value, field: &'static str, written: Vec<Json>) -> Self {
-        let mut body = Self { field, written: written.into_iter(), ..Self::default() };
+    pub(super) fn new(mut value: Value, field: &'static str, layout: Layout) -> Self {
+        let mut body = Self { field, layout, ..Self::default() };
         let mut text = String::from("{");
         for (index, (key, inner)) in value.as_object_mut().into_iter().flatten().enumerate() {
             text.push_str(if index == 0 { "" } else { "," });
@@ -40,24 +43,30 @@ impl Body {
         body
     }
 
-    /// The next `bytes` or more of the JSON, unless it ends before. Empty once all has been taken.
+    /// How many messages go before the passages, as a system message does.
+    pub fn count_leading(&self) -> usize {
+        self.messages.items().len() - self.layout.listed
+    }
+
+    /// The next `bytes` or more of a section, unless it ends before. Empty once after each section.
     pub fn take(&mut self, bytes: usize) -> String {
+        let count = self.messages.items().len();
+        let section_end = self.layout.ends.get(self.taken_sections);
+        let section_end = section_end.map(|end| self.count_leading() + end);
         let mut text = mem::take(&mut self.start);
         while text.len() < bytes {
+            if section_end == Some(self.taken_messages) {
+                self.taken_sections += usize::from(text.is_empty());
+                break;
+            }
             let Some(message) = self.messages.get_mut(self.taken_messages) else {
                 text.push_str(&mem::take(&mut self.end));
                 break;
             };
-            if self.taken_messages > 0 {
-                text.push(',');
-            }
+            json::append(&message.take(), &mut text);
             self.taken_messages += 1;
-            if message.is_null()
-                && let Some(written) = self.written.next()
-            {
-                text.push_str(written.text());
-            } else {
-                json::append(&message.take(), &mut text);
+            if self.taken_messages < count {
+                text.push(',');
             }
         }
         text

@@ -1,4 +1,7 @@
 //! Which files a model reads. Each dialect asks here, and so does the shim before it offers one.
+//!
+//! The shim loads the wasm part `files` before any request with a file. So a function that is called
+//! only for a file, here or in a prompt, is never inlined and is an entry point of that part.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -46,6 +49,7 @@ impl Settings {
         is_copy && file.is_pdf() && self.compat.files != Some(true)
     }
 
+    #[inline(never)]
     pub(super) fn reads(&self, file: &File<'_>) -> bool {
         let is_inline = file.base64().is_some();
         let is_read = match self.api() {

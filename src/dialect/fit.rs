@@ -44,6 +44,7 @@ pub fn fit(settings: &mut Settings, prompt: &mut Prompt<'_>) -> Vec<Notice> {
     if let Some(reason) = replay::drop_refused_thinking(fitter.settings, prompt) {
         fitter.left_out("earlier thinking", reason);
     }
+    replay::note_thinking(prompt);
     fitter.fit_cap();
     if fitter.settings.reasoning.is_some() || fitter.settings.endpoint_refuses_tools() {
         fitter.fit_reasoning(prompt);
@@ -120,7 +121,7 @@ impl Fitter<'_> {
         const NEEDS_SDK: &str = "only an AI SDK model takes it";
         if self.settings.dialect() != Dialect::AiSdk {
             let count = self.settings.tools.len();
-            self.settings.tools.retain(|tool| tool.sdk["isProviderExecuted"] != true);
+            self.settings.tools.retain(|tool| !tool.is_run_by_provider());
             if self.settings.tools.len() < count {
                 self.left_out("a tool that a provider runs", NEEDS_SDK);
             }

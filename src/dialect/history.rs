@@ -5,9 +5,10 @@ use std::mem;
 
 use serde_json::Value;
 
-use super::names::Names;
+use super::names::{CallIds, tool_name};
 use super::{
-    AssistantItem, CallInput, Entry, File, Memo, NO_MEMO, Prompt, Settings, Turn, UserItem,
+    AssistantItem, CallInput, Entry, File, Memo, NO_MEMO, Position, Prompt, Settings, Turn,
+    UserItem,
 };
 use crate::call_state::CallState;
 use crate::json::{Json, ValueExt};
@@ -15,35 +16,50 @@ use crate::limits::cut;
 use crate::stored::{ParsedPart, StoredMessage, StoredPart};
 
 impl<'a> Prompt<'a> {
+    /// An empty one.
+    pub fn new(max_tool_text_bytes: usize) -> Self {
+        Self { max_tool_text_bytes, ..Self::default() }
+    }
+
     /// `open_message` is the id of the message that the run is writing. If that one ends mid-step,
     /// the step is being asked for again, and what the model wrote in it is left out.
-    pub fn new(
+    pub fn read(
+        self,
         messages: &'a [StoredMessage],
         open_message: &str,
         settings: &Settings,
-        max_tool_text_bytes: usize,
     ) -> Self {
+        let start = self.start.unwrap_or_default();
         let mut reader = Reader {
             settings,
-            max_tool_text_bytes,
-            names: Names::new(settings),
-            prompt: Self::default(),
+            call_ids: CallIds::new(settings),
+            prompt: self,
             message_id: "",
+            message: 0,
             step_start: 0,
             said: Vec::new(),
             results: Vec::new(),
         };
         reader.add_system(settings.system.as_deref());
-        for message in messages {
+        for (index, message) in messages.iter().enumerate() {
+            let is_earlier = index < start.message;
             reader.message_id = &message.id;
+            reader.message = index;
             match message.role.as_str() {
                 "system" => {
                     for part in message.parts.iter().filter(|part| part.kind == "text") {
                         reader.add_system(part.text.as_deref());
                     }
                 }
-                "assistant" => reader.read_assistant(message, message.id == open_message),
-                _ => reader.add_user(0, message.parts.iter().filter_map(user_item).collect()),
+                _ if is_earlier && !message.id.is_empty() => {}
+                "assistant" => {
+                    reader.step_start = if index == start.message { start.part } else { 0 };
+                    reader.read_assistant(message, message.id == open_message);
+                }
+                _ => {
+                    let parts = message.parts.iter().filter(|it| !is_earlier || it.kind == "text");
+                    reader.add_user(0, parts.filter_map(user_item).collect());
+                }
             }
         }
         reader.prompt
@@ -52,10 +68,10 @@ impl<'a> Prompt<'a> {
 
 struct Reader<'a, 's> {
     settings: &'s Settings,
-    max_tool_text_bytes: usize,
-    names: Names,
+    call_ids: CallIds,
     prompt: Prompt<'a>,
     message_id: &'a str,
+    message: usize,
     step_start: usize,
     said: Vec<AssistantItem<'a>>,
     results: Vec<UserItem<'a>>,
@@ -75,7 +91,8 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn add_turn(&mut self, part: usize, turn: Turn<'a>) {
-        self.prompt.entries.push(Entry { message_id: self.message_id, part, turn });
+        let at = Position { message: self.message, part };
+        self.prompt.entries.push(Entry { message_id: self.message_id, at, turn });
     }
 
     #[inline(never)]
@@ -83,8 +100,7 @@ impl<'a> Reader<'a, '_> {
         let left_out_from =
             if is_open && message.ends_mid_step() { message.last_step() } else { usize::MAX };
         let has_steps = message.parts.iter().any(|part| part.kind == "step-start");
-        self.step_start = 0;
-        for (index, part) in message.parts.iter().enumerate() {
+        for (index, part) in message.parts.iter().enumerate().skip(self.step_start) {
             match part.kind.as_str() {
                 "step-start" => self.end_step(index + 1),
                 "steering-message" => {
@@ -164,11 +180,13 @@ impl<'a> Reader<'a, '_> {
             }
             return;
         }
-        let id = self.names.call_id(part.tool_call_id.as_deref().unwrap_or_default());
-        let name = self.names.tool_name(name);
+        let facts = &mut self.prompt.facts;
+        facts.at = Position { message: self.message, part: self.step_start };
+        let id = self.call_ids.fit(part.tool_call_id.as_deref().unwrap_or_default(), facts);
+        let name = tool_name(name, &self.settings.tools, facts);
         let (mut text, files, is_error) = outcome(part);
-        if text.len() > self.max_tool_text_bytes {
-            cut(text.to_mut(), self.max_tool_text_bytes);
+        if text.len() > self.prompt.max_tool_text_bytes {
+            cut(text.to_mut(), self.prompt.max_tool_text_bytes);
         }
         if part.parsed().notes["corrected"] == true {
             let input = input.to_json();
@@ -244,6 +262,7 @@ fn steering_item(part: &Value) -> Option<UserItem<'static>> {
     }
 }
 
+#[inline(never)]
 fn stored_file(part: &StoredPart) -> File<'_> {
     let url = part.url.as_deref().unwrap_or_default();
     File {
@@ -253,6 +272,7 @@ fn stored_file(part: &StoredPart) -> File<'_> {
     }
 }
 
+#[inline(never)]
 fn file_from_json(file: &Value) -> File<'static> {
     let url = file["url"].text();
     File {

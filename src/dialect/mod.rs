@@ -10,6 +10,7 @@ mod bedrock;
 mod body;
 mod chunk;
 mod endpoint;
+mod facts;
 mod files;
 mod fit;
 mod gemini;
@@ -35,6 +36,7 @@ use serde_json::Value;
 
 pub use body::Body;
 pub use chunk::{Chunk, Citation, Extent, Slot, SlotKind};
+pub use facts::{Fact, Facts, Position};
 pub use files::Access;
 pub use fit::{Notice, NoticeCode};
 pub use models::{JsonMode, ReasoningFormat, ReasoningHistory};
@@ -44,10 +46,10 @@ pub use repair_set::Repairs;
 pub use replay::PREFIX_FIELD;
 pub use settings::*;
 pub use words::has_word;
-pub use written::Written;
+pub use written::{FilePlace, Written};
 
 use crate::json;
-use written::Lister;
+use written::{Layout, Lister};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -130,17 +132,17 @@ impl Dialect {
         }
     }
 
-    /// `settings` and `prompt` are left as they were sent, fitted to the model. `kept` saves work
-    /// from one request to the next, and never changes what is sent.
+    /// `settings` and `prompt` are left as they were sent, fitted to the model. With `written`,
+    /// the body lacks the passages that the host holds. That is taken away if they cannot be used.
     pub fn request(
         self,
         settings: &mut Settings,
         prompt: &mut Prompt<'_>,
-        kept: Option<&mut Written>,
+        written: &mut Option<Box<Written>>,
     ) -> Request {
         let notices = fit::fit(settings, prompt);
-        let has_thinking = replay::has_thinking(prompt);
-        let mut lister = Lister::new(self, kept);
+        let has_thinking = prompt.facts.count(Fact::Thinking) > 0;
+        let mut lister = Lister { written: written.as_deref_mut(), layout: Layout::default() };
         let mut body = match self {
             Self::OpenaiChat => openai_chat::body(settings, prompt, &mut lister),
             Self::OpenaiResponses => openai_responses::body(settings, prompt, &mut lister),
@@ -151,14 +153,16 @@ impl Dialect {
         };
         let sent = Sent::new(settings, has_thinking, &body);
         let field = self.messages_field();
+        let mut layout = lister.layout;
         if settings.extra_body.is_object() {
             json::merge(&mut body, &settings.extra_body);
-            // The list is now the app's, and any null in it is only a null.
-            if settings.extra_body[field].is_array() {
-                lister.written = Vec::new();
+            // The list is now the app's.
+            if settings.extra_body.get(field).is_some() {
+                layout = Layout::default();
+                *written = None;
             }
         }
-        let body = Body::new(body, field, lister.written);
+        let body = Body::new(body, field, layout);
         let url = endpoint::url(self, settings);
         let headers = endpoint::headers(self, settings);
         let token_header = endpoint::token_header(self, settings);

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::{Facts, Position};
 use crate::json;
 
 /// By their media types, Bedrock's names for the documents that it takes.
@@ -26,13 +27,20 @@ pub struct Prompt<'a> {
     pub entries: Vec<Entry<'a>>,
     /// Differs between two prompts whose history has been compacted differently.
     pub compaction: String,
+    /// Names whatever else has changed the entries that the messages gave, short of their end.
+    pub reshaping: String,
+    pub max_tool_text_bytes: usize,
+    /// The step at which it begins, unless it is the whole history. Of the messages before that it
+    /// has only `facts`, the system text and the text that a hook has added.
+    pub start: Option<Position>,
+    pub facts: Facts,
 }
 
 impl Prompt<'_> {
     /// Puts text that is in no message before the entry at `index`, as the user's.
     pub fn add_unstored(&mut self, index: usize, text: String) {
         let turn = Turn::User(vec![UserItem::Text(text.into())]);
-        self.entries.insert(index, Entry { message_id: "", part: 0, turn });
+        self.entries.insert(index, Entry::unstored(turn));
     }
 }
 
@@ -43,9 +51,23 @@ impl Prompt<'_> {
 #[derive(Debug)]
 pub struct Entry<'a> {
     pub message_id: &'a str,
-    /// The index of the first part of the step; 0 for a user message.
-    pub part: usize,
+    /// Of the first part of the step or of the user's message.
+    pub at: Position,
     pub turn: Turn<'a>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn unstored(turn: Turn<'a>) -> Self {
+        Self { message_id: "", at: Position::UNSTORED, turn }
+    }
+
+    /// Whether the user speaks in it, which ends the model's turn.
+    pub(super) fn is_speech(&self) -> bool {
+        match &self.turn {
+            Turn::User(items) => items.iter().any(|item| !matches!(item, UserItem::Result { .. })),
+            Turn::Assistant(_) => false,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -111,7 +133,7 @@ pub(super) fn remove_field(memo: &mut Memo<'_>, field: &str) -> bool {
         && memo.to_mut().as_object_mut().and_then(|fields| fields.shift_remove(field)).is_some()
 }
 
-/// The JSON of an object. It is parsed only for a call that no earlier request has written.
+/// The JSON of an object. It is parsed only when its call is written.
 #[derive(Debug, Clone, Copy)]
 pub struct CallInput<'a>(&'a str);
 
@@ -146,12 +168,14 @@ pub struct File<'a> {
 
 impl File<'_> {
     /// The base64 payload, if this is a data URL.
+    #[inline(never)]
     pub(super) fn base64(&self) -> Option<&str> {
         let (header, payload) = self.url.strip_prefix("data:")?.split_once(',')?;
         (header.ends_with(";base64") && !payload.is_empty()).then_some(payload)
     }
 
     /// The address, if a provider could fetch it.
+    #[inline(never)]
     pub(super) fn web_url(&self) -> Option<&str> {
         (self.url.starts_with("https://") || self.url.starts_with("http://")).then_some(&self.url)
     }
@@ -161,6 +185,7 @@ impl File<'_> {
     }
 
     /// Whether this is an image of a kind that every provider reads.
+    #[inline(never)]
     pub(super) fn is_image(&self) -> bool {
         match &*self.media_type {
             "image/png" | "image/jpeg" | "image/gif" | "image/webp" => true,
@@ -174,6 +199,7 @@ impl File<'_> {
     }
 
     /// Chat Completions' name for it, if it is sound that can be sent there.
+    #[inline(never)]
     pub(super) fn audio_format(&self) -> Option<&'static str> {
         match &*self.media_type {
             "audio/wav" | "audio/x-wav" => Some("wav"),
@@ -182,11 +208,13 @@ impl File<'_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn document_format(&self) -> Option<&'static str> {
         DOCUMENT_FORMATS.iter().find(|row| row.0 == self.media_type).map(|row| row.1)
     }
 
     /// What the model reads in place of a file that it cannot be given.
+    #[inline(never)]
     pub(super) fn note(&self) -> String {
         let name = self.filename.as_deref().or(self.web_url()).unwrap_or("unnamed");
         format!("[File not shown, as this model cannot read it here: {name} ({})]", self.media_type)

@@ -7,7 +7,7 @@
 use super::output::Output;
 use super::prompt::remove_field;
 use super::repair_set::{REFUSED, Repair};
-use super::{AssistantItem, Memo, Prompt, Settings, ToolChoice, Turn, UserItem};
+use super::{AssistantItem, Fact, Memo, Prompt, Settings, ToolChoice, Turn, UserItem};
 use crate::framing::crc32;
 use crate::json::{ValueExt, stringify};
 
@@ -27,8 +27,8 @@ pub fn drop_refused_thinking(
     } else if !drops_all {
         return None;
     }
-    let mut has_dropped = false;
-    prompt.retain_said(&mut |item, _| {
+    prompt.retain_said(&mut |item, _, facts| {
+        let mut has_dropped = false;
         let is_thinking = item.is_thinking();
         let memo = item.memo_mut();
         // A block from before checksums were kept is worth a try.
@@ -40,31 +40,42 @@ pub fn drop_refused_thinking(
             }
         }
         let is_dropped = is_thinking && (drops_all || is_stale);
-        has_dropped |= is_dropped;
+        if has_dropped || is_dropped {
+            facts.add(Fact::DroppedThinking, "");
+        }
         !is_dropped
     });
-    has_dropped.then_some(match drops_all {
+    prompt.facts.has(Fact::DroppedThinking, "").then_some(match drops_all {
         true => REFUSED,
         false => "the system text, the tools or the history before it have changed",
     })
 }
 
-/// Whether the request gives any thinking, or a signature of it, back to the model.
-pub fn has_thinking(prompt: &Prompt<'_>) -> bool {
+/// Notes whether the request gives any thinking, or a signature of it, back to the model, and how
+/// the open turn began.
+pub fn note_thinking(prompt: &mut Prompt<'_>) {
     let is_replayed = |item: &AssistantItem<'_>| match item {
         AssistantItem::Text { memo, .. } | AssistantItem::Call { memo, .. } => {
             !memo.is_null() && SIGNATURE_FIELDS.iter().any(|field| !memo[field].is_null())
         }
         _ => item.is_thinking(),
     };
-    prompt.entries.iter().any(|entry| match &entry.turn {
-        Turn::Assistant(items) => items.iter().any(is_replayed),
-        Turn::User(_) => false,
-    })
+    let open_turn = prompt.open_turn();
+    let facts = &mut prompt.facts;
+    for (index, entry) in prompt.entries.iter().enumerate() {
+        let Turn::Assistant(items) = &entry.turn else { continue };
+        facts.at = entry.at;
+        if items.iter().any(is_replayed) {
+            facts.add(Fact::Thinking, "");
+        }
+        if index == open_turn {
+            facts.add_value(Fact::Opening, "", items.iter().any(AssistantItem::is_thinking).into());
+        }
+    }
 }
 
 #[inline(never)]
-fn prefix_checksum(settings: &Settings, prompt: &Prompt<'_>) -> u32 {
+pub fn prefix_checksum(settings: &Settings, prompt: &Prompt<'_>) -> u32 {
     let mut text = Output::plan(settings, prompt).system;
     text.push_str(&prompt.compaction);
     // On Bedrock this choice takes the tools out of the request.

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::models::{
@@ -129,7 +129,7 @@ pub struct PromptCache {
 }
 
 /// Switches for servers that imitate a dialect. Each defaults to what the model id suggests.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Compat {
@@ -186,6 +186,10 @@ impl ToolSpec {
     /// Whether a provider's package has defined it.
     pub(super) fn is_providers(&self) -> bool {
         self.sdk["id"].is_string()
+    }
+
+    pub(super) fn is_run_by_provider(&self) -> bool {
+        self.sdk["isProviderExecuted"] == true
     }
 
     pub(super) fn description(&self) -> Option<&str> {

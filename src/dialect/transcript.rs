@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::history::is_blank;
-use super::{AssistantItem, NO_MEMO, Prompt, Turn, UserItem};
+use super::{AssistantItem, Entry, Facts, NO_MEMO, Prompt, Turn, UserItem};
 use crate::json::ValueExt;
 use crate::seen::Seen;
 
@@ -72,11 +72,7 @@ impl Transcript {
 impl Prompt<'_> {
     /// The index of the first entry after the user last spoke: the model is still in that turn.
     pub(super) fn open_turn(&self) -> usize {
-        let spoken = self.entries.iter().rposition(|entry| match &entry.turn {
-            Turn::User(items) => items.iter().any(|item| !matches!(item, UserItem::Result { .. })),
-            Turn::Assistant(_) => false,
-        });
-        spoken.map_or(0, |at| at + 1)
+        self.entries.iter().rposition(Entry::is_speech).map_or(0, |at| at + 1)
     }
 
     pub fn has_results(&self) -> bool {
@@ -90,30 +86,43 @@ impl Prompt<'_> {
     /// being continued, so that a provider can still finish its own calls.
     pub(super) fn retain_said(
         &mut self,
-        keep: &mut dyn FnMut(&mut AssistantItem<'_>, bool) -> bool,
+        keep: &mut dyn FnMut(&mut AssistantItem<'_>, bool, &mut Facts) -> bool,
     ) {
         let open_turn = self.open_turn();
         for (index, entry) in self.entries.iter_mut().enumerate() {
             if let Turn::Assistant(items) = &mut entry.turn {
-                items.retain_mut(|item| keep(item, index >= open_turn));
+                self.facts.at = entry.at;
+                items.retain_mut(|item| keep(item, index >= open_turn, &mut self.facts));
             }
         }
     }
 
-    /// What the memos of the opaque items have at `field`, and there at `id_field`.
+    /// Takes out each of a provider's own calls whose turn has ended without its result. The two
+    /// functions read the call's id from its memo and from that of an opaque item.
     // Inlined, so that it is in the parts of its dialects and not in the primary module.
     #[inline(always)]
-    pub(super) fn ids_in_opaque_items(&self, field: &str, id_field: &str) -> Seen {
-        let mut ids = Seen::default();
-        for entry in &self.entries {
-            let Turn::Assistant(items) = &entry.turn else { continue };
-            for item in items {
+    pub(super) fn drop_unanswered_calls(
+        &mut self,
+        id_in_call: fn(&Value) -> &str,
+        id_in_result: fn(&Value) -> &str,
+    ) {
+        let open_turn = self.open_turn();
+        let mut answered = Seen::default();
+        for entry in self.entries[..open_turn].iter_mut().rev() {
+            if entry.is_speech() {
+                answered = Seen::default();
+            }
+            let Turn::Assistant(items) = &mut entry.turn else { continue };
+            for item in items.iter() {
                 if let AssistantItem::Opaque { memo } = item {
-                    ids.add(memo[field][id_field].text());
+                    answered.add(id_in_result(memo));
                 }
             }
+            items.retain(|item| match item {
+                AssistantItem::ProviderCall { memo, .. } => answered.has(id_in_call(memo)),
+                _ => true,
+            });
         }
-        ids
     }
 
     /// For a model that takes no tools. It would refuse earlier calls, or never see their results.

@@ -1,200 +1,299 @@
-//! Keeps the JSON of a request's messages, so that the next request writes only what is new.
+//! Lets a request read and write only the end of its history.
 //!
 //! A prompt is cut into passages, each of which ends where the model has spoken and the user's side
 //! goes on. No dialect merges messages across such a place, so a passage can be written by itself.
-//! Its JSON is used again only if all that it was written from is equal, byte for byte. So nothing
-//! that changes a prompt, such as an edit, compaction or a repair, needs to know of this.
+//! The host keeps the JSON of each. The core keeps where each ends, what it depends on, and the
+//! [`Facts`] that it leaves. The next prompt begins at the end of the last passage that still holds.
+//!
+//! The functions that are never inlined are the entry points of the wasm part `written`.
+
+use std::mem;
 
 use serde_json::Value;
 
 use super::history::is_blank;
-use super::{AssistantItem, Dialect, Entry, Turn, UserItem};
-use crate::json::{self, Json};
+use super::repair_set::Repair;
+use super::replay::prefix_checksum;
+use super::{
+    AssistantItem, Dialect, Entry, Fact, Facts, Position, Prompt, Settings, ToolChoice, ToolSpec,
+    Turn,
+};
+use crate::json;
+use crate::stored::StoredMessage;
 
-/// How much one request adds to what is kept. That work cannot be interrupted, so a longer history
-/// is taken in over several requests.
-const MAX_ADDED_BYTES: usize = 2 << 20;
-/// What keeping a message costs apart from its text, as the bytes that take as long.
-const BYTES_PER_MESSAGE: usize = 400;
+/// A change costs the rewriting of the passage that it falls in, so none is much longer than this.
+const PASSAGE_ENTRIES: usize = 64;
 
 type Write<'w> = &'w dyn Fn(&[Entry<'_>], bool) -> Vec<Value>;
 
-/// The passages of the last request, in their order.
+/// What is known of the passages that the host holds.
 #[derive(Default)]
-pub struct Written(Vec<Passage>);
+pub struct Written {
+    passages: Vec<Passage>,
+    facts: Facts,
+    basis: Basis,
+    /// No passage may depend on anything from here on.
+    limit: Position,
+    /// Where the files of the passages are.
+    pub files: Vec<FilePlace>,
+}
 
-#[derive(Default)]
+#[derive(Clone, Copy)]
 struct Passage {
-    /// Empty if it was not kept.
-    source: Source,
-    messages: Vec<Json>,
+    /// Of its last entry, which is the model's. The results of that step begin the next passage.
+    last: Position,
+    /// The last position whose change would change it.
+    reach: Position,
+    /// It ends in the turn that the model is still in, and changes once the user has spoken.
+    is_open: bool,
+    /// How many of a body's messages it and those before it make.
+    messages: usize,
 }
 
-/// Makes the list of messages for one request.
-pub struct Lister<'a> {
-    dialect: Dialect,
-    kept: Option<&'a mut Written>,
-    /// The JSON for each null in the list.
-    pub written: Vec<Json>,
+pub struct FilePlace {
+    /// Counts the messages that passages make, and so not a system message before them.
+    pub message: usize,
+    /// Within that message.
+    pub path: String,
+    pub trace: String,
 }
 
-impl<'a> Lister<'a> {
-    /// Without `kept`, the prompt is written as one passage.
-    pub fn new(dialect: Dialect, kept: Option<&'a mut Written>) -> Self {
-        Self { dialect, kept, written: Vec::new() }
-    }
+/// What every passage depends on, apart from the messages.
+#[derive(Default)]
+struct Basis {
+    settings: String,
+    /// Apps change these often, so each counts only for a history that it bears on.
+    tool_names: Option<String>,
+    binding: Option<u32>,
+}
 
-    /// `write` gives the messages of a passage, and is told whether that ends the prompt. Unless it
-    /// does, or holds a file, they may depend only on its entries and on `style`. Those of the last
-    /// passage include the last that is not the assistant's, and are never null in the list.
-    pub fn list(&mut self, entries: &[Entry<'_>], style: &[u8], write: Write<'_>) -> Vec<Value> {
-        match self.kept.take() {
-            Some(Written(passages)) => self.list_by_passage(passages, entries, style, write),
-            None => write(entries, true),
-        }
-    }
+/// How a body's messages stand to the host's passages.
+#[derive(Debug, Default)]
+pub struct Layout {
+    /// How many of those are used again, and how many messages they hold.
+    pub reused: usize,
+    pub reused_messages: usize,
+    /// Where each section but the last ends, among the messages that were listed. The first has none.
+    pub ends: Vec<usize>,
+    pub listed: usize,
+}
 
-    /// The entry point of the wasm part `written`.
+impl Written {
+    /// What is left of `earlier` once the messages have changed from `changed` on.
     #[inline(never)]
-    fn list_by_passage(
+    pub fn after(
+        earlier: Option<Box<Self>>,
+        messages: &[StoredMessage],
+        open_message: &str,
+        changed: Position,
+    ) -> Box<Self> {
+        // The run may yet leave out its last step. What a hook adds on the model's side is in the
+        // checksum that thinking is bound to, so every request must read it.
+        let limit_in = |(index, message): (usize, &StoredMessage)| match &*message.id {
+            "" if message.role == "assistant" => Some(Position { message: index, part: 0 }),
+            id if id == open_message => {
+                Some(Position { message: index, part: message.last_step() })
+            }
+            _ => None,
+        };
+        let limit = messages.iter().enumerate().find_map(limit_in).unwrap_or(Position::UNSTORED);
+        let mut written = earlier.unwrap_or_default();
+        written.limit = limit;
+        written.keep_while(&|passage| passage.reach < changed.min(limit));
+        written
+    }
+
+    /// Tells an empty prompt where to begin, and what it must know of the turns before.
+    #[inline(never)]
+    pub fn resume(&mut self, prompt: &mut Prompt<'_>) {
+        prompt.start = self.start();
+        self.facts.forget_from(prompt.start.unwrap_or_default());
+        mem::swap(&mut prompt.facts, &mut self.facts);
+    }
+
+    /// Whether `prompt` goes on from passages that hold for it. If not, it must be read again.
+    pub fn leads_to(&mut self, prompt: &mut Prompt<'_>, settings: &Settings) -> bool {
+        if prompt.start != self.start() {
+            return false;
+        }
+        let count = self.passages.len();
+        let basis = Basis::of(prompt, settings);
+        if !self.basis.agrees_with(&basis) {
+            self.keep_while(&|_| false);
+        } else if prompt.open_turn() >= first_unwritten(prompt) {
+            self.keep_while(&|passage| !passage.is_open);
+        }
+        if self.passages.len() < count {
+            self.facts = mem::take(&mut prompt.facts);
+            return false;
+        }
+        self.basis = basis;
+        true
+    }
+
+    /// Writes the prompt's new passages and then its end.
+    #[inline(never)]
+    fn list(
         &mut self,
-        passages: &mut Vec<Passage>,
-        entries: &[Entry<'_>],
-        style: &[u8],
+        prompt: &mut Prompt<'_>,
+        layout: &mut Layout,
         write: Write<'_>,
     ) -> Vec<Value> {
+        layout.reused = self.passages.len();
+        layout.reused_messages = self.count_messages();
+        layout.ends.push(0);
         let mut list = Vec::new();
-        let mut source = Source::default();
-        let mut allowance = MAX_ADDED_BYTES;
-        let mut rest = entries;
-        let mut count = 0;
-        while let Some((entries, after)) = split_passage(rest) {
-            rest = after;
-            if count == passages.len() {
-                passages.push(Passage::default());
+        let mut start = first_unwritten(prompt);
+        for (end, passage) in self.find_passages(prompt, start).into_iter().rev() {
+            list.append(&mut write(&prompt.entries[start..end], false));
+            start = end;
+            layout.ends.push(list.len());
+            self.passages
+                .push(Passage { messages: layout.reused_messages + list.len(), ..passage });
+        }
+        list.append(&mut write(&prompt.entries[start..], true));
+        layout.listed = list.len();
+
+        self.facts = mem::take(&mut prompt.facts);
+        if self.facts.count(Fact::OddName) == 0 {
+            self.basis.tool_names = None;
+        }
+        if self.facts.count(Fact::Thinking) + self.facts.count(Fact::DroppedThinking) == 0 {
+            self.basis.binding = None;
+        }
+        list
+    }
+
+    /// The passages from the entry `start` on, last first, each with the index at which it ends.
+    fn find_passages(&self, prompt: &Prompt<'_>, start: usize) -> Vec<(usize, Passage)> {
+        let mut found: Vec<(usize, Passage)> = Vec::new();
+        // Where the next step or message begins, and where the user next speaks.
+        let mut next = Position::UNSTORED;
+        let mut speech = None;
+        for end in (start + 1..prompt.entries.len()).rev() {
+            let (last, after) = (&prompt.entries[end - 1], &prompt.entries[end]);
+            if after.at != last.at {
+                next = after.at;
             }
-            let passage = &mut passages[count];
-            count += 1;
-            let can_be_kept = source.describe(self.dialect, style, entries).is_some();
-            if !can_be_kept || !passage.source.is_same(&source) {
-                *passage = Passage::default();
-                let mut messages = write(entries, false);
-                let cost = source.0.len() + messages.len() * BYTES_PER_MESSAGE;
-                if !can_be_kept || cost > allowance {
-                    list.append(&mut messages);
-                    continue;
-                }
-                allowance -= cost;
-                passage.source.0.clone_from(&source.0);
-                for message in &messages {
-                    passage.messages.push(Json::of(message));
-                }
+            if after.is_speech() {
+                speech = Some(after.at);
             }
-            for message in &passage.messages {
-                self.written.push(message.clone());
-                list.push(Value::Null);
+            let reach = next.max(speech.unwrap_or(next));
+            let is_open = speech.is_none();
+            let is_due = found.last().is_none_or(|(later_end, later)| {
+                later.is_open != is_open || later_end - end >= PASSAGE_ENTRIES
+            });
+            if is_due && reach < self.limit && may_part(last, after) {
+                found.push((end, Passage { last: last.at, reach, is_open, messages: 0 }));
             }
         }
-        passages.truncate(count);
-        list.append(&mut write(rest, true));
-        list
+        found
+    }
+
+    fn keep_while(&mut self, holds: &dyn Fn(&Passage) -> bool) {
+        self.passages.truncate(self.passages.iter().take_while(|passage| holds(passage)).count());
+        let messages = self.count_messages();
+        self.files.retain(|file| file.message < messages);
+    }
+
+    fn start(&self) -> Option<Position> {
+        self.passages.last().map(|passage| passage.last)
+    }
+
+    fn count_messages(&self) -> usize {
+        self.passages.last().map_or(0, |passage| passage.messages)
     }
 }
 
-/// The first passage and what follows it, unless there is only one.
-fn split_passage<'e, 'a>(entries: &'e [Entry<'a>]) -> Option<(&'e [Entry<'a>], &'e [Entry<'a>])> {
+impl Basis {
+    fn of(prompt: &Prompt<'_>, settings: &Settings) -> Self {
+        // The pattern names every field, so that a new one cannot be forgotten here.
+        let Settings {
+            model,
+            base_url,
+            sdk,
+            compat,
+            repairs,
+            tools,
+            demands_tool,
+            // These are read through methods.
+            dialect: _,
+            provider_tools: _,
+            tool_choice: _,
+            // These bear on a history only through the checksum.
+            system: _,
+            output_schema: _,
+            // These do not bear on any passage.
+            provider_options: _,
+            token: _,
+            streaming: _,
+            max_output_tokens: _,
+            temperature: _,
+            reasoning: _,
+            prompt_cache: _,
+            extra_body: _,
+            is_rerouted: _,
+            prefix: _,
+            found: _,
+        } = settings;
+        let names_of = |is_chosen: fn(&ToolSpec) -> bool| -> Vec<_> {
+            tools.iter().filter(|tool| is_chosen(tool)).map(|tool| tool.name.as_str()).collect()
+        };
+        let sdk_tools = [names_of(ToolSpec::is_providers), names_of(ToolSpec::is_run_by_provider)];
+        // Without tools, calls may be told as text.
+        let has_none = settings.tool_choice() == Some(ToolChoice::None);
+        let tool_use = (settings.api() == Dialect::Bedrock || repairs.has(Repair::NoTools))
+            .then(|| [tools.is_empty(), settings.has_any_tool(), has_none, *demands_tool]);
+        let target = (settings.dialect(), model, base_url, sdk, compat, repairs);
+        let history = (prompt.max_tool_text_bytes, &prompt.reshaping, &prompt.compaction);
+        let binds = settings.capabilities().binds_thinking;
+        Self {
+            settings: json::stringify(&(target, history, tool_use, sdk_tools)),
+            tool_names: Some(json::stringify(&names_of(|_| true))),
+            binding: binds.then(|| prefix_checksum(settings, prompt)),
+        }
+    }
+
+    fn agrees_with(&self, new: &Self) -> bool {
+        self.settings == new.settings
+            && (self.tool_names.is_none() || self.tool_names == new.tool_names)
+            && (self.binding.is_none() || self.binding == new.binding)
+    }
+}
+
+/// A prompt that goes on from a passage begins with the last entry of that, or with text before it.
+fn first_unwritten(prompt: &Prompt<'_>) -> usize {
+    let last = prompt.entries.iter().position(|entry| Some(entry.at) == prompt.start);
+    last.map_or(0, |index| index + 1)
+}
+
+fn may_part(last: &Entry<'_>, next: &Entry<'_>) -> bool {
     // A turn with neither may be left out of a request, and then its neighbours merge.
     let is_always_sent = |item: &AssistantItem<'_>| match item {
         AssistantItem::Text { text, .. } => !is_blank(text),
         _ => matches!(item, AssistantItem::Call { .. }),
     };
-    let last = entries.windows(2).position(|pair| match (&pair[0].turn, &pair[1].turn) {
+    match (&last.turn, &next.turn) {
         (Turn::Assistant(items), Turn::User(_)) => items.iter().any(is_always_sent),
         _ => false,
-    })?;
-    entries.split_at_checked(last + 1)
+    }
 }
 
-/// All that a passage is written from, in a form that no other passage has.
-#[derive(Default)]
-struct Source(Vec<u8>);
+/// Makes the list of messages for one request.
+pub struct Lister<'a> {
+    /// Without it, the prompt is written as a whole.
+    pub(super) written: Option<&'a mut Written>,
+    pub(super) layout: Layout,
+}
 
-impl Source {
-    /// `None` for a passage with a file. Its messages stay values, in which its place can be found.
-    ///
-    /// The patterns name every field, so that a new one cannot be forgotten here.
-    fn describe(&mut self, dialect: Dialect, style: &[u8], entries: &[Entry<'_>]) -> Option<()> {
-        self.0.clear();
-        self.add_bytes(dialect as u8, style);
-        for entry in entries {
-            match &entry.turn {
-                Turn::User(items) => {
-                    self.add_bytes(b'U', &[]);
-                    for item in items {
-                        self.add_user_item(item)?;
-                    }
-                }
-                Turn::Assistant(items) => {
-                    self.add_bytes(b'A', &[]);
-                    for item in items {
-                        self.add_assistant_item(item)?;
-                    }
-                }
-            }
+impl Lister<'_> {
+    /// The messages that the host lacks. `write` gives those of some entries, and is told whether
+    /// they end the prompt. Unless they do, it may read only them and what [`Basis`] covers. Those
+    /// that end it give the last message that is not the assistant's.
+    pub fn list(&mut self, prompt: &mut Prompt<'_>, write: Write<'_>) -> Vec<Value> {
+        match &mut self.written {
+            Some(written) => written.list(prompt, &mut self.layout, write),
+            None => write(&prompt.entries, true),
         }
-        Some(())
-    }
-
-    fn add_user_item(&mut self, item: &UserItem<'_>) -> Option<()> {
-        match item {
-            UserItem::Text(text) => self.add(b't', &[text], &Value::Null),
-            UserItem::Result { id, name, text, files, is_error, memo } if files.is_empty() => {
-                self.add(if *is_error { b'e' } else { b'r' }, &[id, name, text], memo);
-            }
-            UserItem::File(_) | UserItem::Result { .. } => return None,
-        }
-        Some(())
-    }
-
-    fn add_assistant_item(&mut self, item: &AssistantItem<'_>) -> Option<()> {
-        match item {
-            AssistantItem::Text { text, memo } => self.add(b't', &[text], memo),
-            AssistantItem::Reasoning { text, memo } => self.add(b'r', &[text], memo),
-            AssistantItem::Call { id, name, input, memo } => {
-                self.add(b'c', &[id, name, input.text()], memo);
-            }
-            AssistantItem::ProviderCall { input, memo } => self.add(b'p', &[input.text()], memo),
-            AssistantItem::Opaque { memo } => self.add(b'o', &[], memo),
-            AssistantItem::File { .. } => return None,
-        }
-        Some(())
-    }
-
-    fn add(&mut self, kind: u8, texts: &[&str], memo: &Value) {
-        for text in texts {
-            self.add_bytes(kind, text.as_bytes());
-        }
-        // As text, since equal values may differ in the order of their keys.
-        if !memo.is_null() || texts.is_empty() {
-            self.add_bytes(kind.to_ascii_uppercase(), json::stringify(memo).as_bytes());
-        }
-    }
-
-    fn add_bytes(&mut self, kind: u8, bytes: &[u8]) {
-        let header = (bytes.len() as u64) << 8 | u64::from(kind);
-        self.0.extend_from_slice(&header.to_le_bytes());
-        self.0.extend_from_slice(bytes);
-    }
-
-    /// In wasm, `==` compares one byte at a time.
-    fn is_same(&self, other: &Self) -> bool {
-        let (mut own, mut others) = (&self.0[..], &other.0[..]);
-        while let (Some((word, own_rest)), Some((other_word, other_rest))) =
-            (own.split_first_chunk(), others.split_first_chunk())
-            && u128::from_le_bytes(*word) == u128::from_le_bytes(*other_word)
-        {
-            (own, others) = (own_rest, other_rest);
-        }
-        own == others
     }
 }

@@ -110,8 +110,8 @@ impl AgentRun {
         }
     }
 
-    /// The body that belongs to the last `send` effect: all of it, or a piece with each call and
-    /// then an empty one.
+    /// The body that belongs to the last `send` effect: a section of it, or only a piece, with
+    /// each call. An empty one follows each section.
     #[wasm_bindgen(js_name = takeBody)]
     pub fn take_body(&mut self, is_piece: bool) -> String {
         self.body.take(if is_piece { PIECE_BYTES } else { usize::MAX })
@@ -119,12 +119,12 @@ impl AgentRun {
 
     #[wasm_bindgen(js_name = takeHistory)]
     pub fn take_history(&mut self) -> KeptHistory {
-        KeptHistory(mem::take(&mut self.run.history))
+        KeptHistory(self.run.take_history())
     }
 
     #[wasm_bindgen(js_name = setHistory)]
-    pub fn set_history(&mut self, kept: KeptHistory) {
-        self.run.history = kept.0;
+    pub fn set_history(&mut self, kept: KeptHistory, has_all_calls: bool) {
+        self.run.set_history(kept.0, has_all_calls);
     }
 
     #[wasm_bindgen(js_name = usageSoFar)]

@@ -1,21 +1,22 @@
 //! What earlier requests wrote is used again, and that never changes a byte of a request.
 //!
 //! Each seed makes a conversation, sends it with each setting changed in turn, and then keeps
-//! changing its messages and settings. `SEED=123` repeats one.
+//! changing its messages and settings. `SEED=123` repeats one, and `SEEDS=5000` plays more.
 
 use std::{env, iter, mem};
 
 use fastrand::Rng;
 use millrace::agent::{Effect, History, Run};
-use millrace::dialect::Body;
+use millrace::dialect::{Body, Prompt, Settings};
 use millrace::json::{self, ValueExt};
+use millrace::stored::StoredMessage;
 use serde_json::{Value, json};
 
 use super::history::{assistant, call, text};
 use crate::wire::{DIALECTS, dialect, settings, typed, user};
 
-const SEEDS: u64 = 30;
-const CHANGES: usize = 40;
+const SEEDS: u64 = 16;
+const CHANGES: usize = 80;
 /// Between them, they have every capability that bears on how a history is written.
 const MODELS: [&str; 8] = [
     "model",
@@ -36,30 +37,117 @@ fn all_dialects() -> impl Iterator<Item = &'static str> {
     DIALECTS.into_iter().chain(["ai-sdk"])
 }
 
-/// The body of a run's first request. With `kept`, it starts from what earlier requests left there.
-fn body(config: &Value, settings: &Value, messages: &[Value], kept: Option<&mut History>) -> Body {
-    let (mut run, _) = Run::start(typed(config), None);
-    let is_kept = kept.is_some();
-    let mut fresh = History::default();
-    let history = kept.unwrap_or(&mut fresh);
-    run.history = mem::take(history);
-    run.history.keeps_written = is_kept;
-    let prepared = json!({ "settings": settings, "messages": messages });
-    let effects = run.handle(typed(&json!({ "prepared": prepared })));
-    *history = run.history;
-    let sent = effects.into_iter().find_map(|effect| match effect {
-        Effect::Send { body, .. } => Some(body),
-        _ => None,
-    });
-    sent.expect("a request")
+/// What the shim keeps of a conversation between its requests.
+#[derive(Default)]
+struct Host {
+    history: History,
+    keeps_written: bool,
+    given: Vec<Value>,
+    passages: Vec<String>,
+}
+
+/// All that a request's history has a say in.
+#[derive(Debug, PartialEq)]
+struct Outcome {
+    body: String,
+    /// The other effects, and those of a refusal.
+    effects: Vec<String>,
+}
+
+/// How many of a body's messages the host had, and how many the core wrote.
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
+struct Work {
+    reused: usize,
+    written: usize,
+}
+
+impl Host {
+    fn keeping() -> Self {
+        Self { keeps_written: true, ..Self::default() }
+    }
+
+    /// A run's first request, which is then refused.
+    fn request(&mut self, asked: &Conversation, settings: &Value) -> (Outcome, Work) {
+        let mut config = asked.config.clone();
+        // An answer that has yet to be made into structured output, which takes an unstored turn.
+        let answer: StoredMessage = typed(&assistant(json!([text("Yes")])));
+        let resumed = config["output"].is_object().then_some(&answer);
+        config["hasGoals"] = asked.goal.is_object().into();
+        let (mut run, _) = Run::start(typed(&config), resumed);
+        self.history.keeps_written = self.keeps_written;
+        run.set_history(mem::take(&mut self.history), false);
+        if asked.goal.is_object() {
+            run.handle(typed(&json!({ "goal": asked.goal })));
+        }
+        let (messages, files) = (self.changes_in(&asked.messages), offered_in(&asked.messages));
+        let prepared = json!({ "settings": settings, "messages": messages, "files": files });
+        let (mut outcome, mut work) =
+            (Outcome { body: String::new(), effects: Vec::new() }, Work::default());
+        for effect in run.handle(typed(&json!({ "prepared": prepared }))) {
+            let Effect::Send { mut body, reused, sections, .. } = effect else {
+                outcome.effects.push(json::stringify(&effect));
+                continue;
+            };
+            work =
+                Work { reused: body.layout.reused_messages, written: body.messages.items().len() };
+            outcome.body = self.assemble(&mut body, reused as usize, sections);
+        }
+        run.handle(typed(&json!({ "response": { "status": 400 } })));
+        run.read(json!({ "error": { "message": asked.refusal } }).to_string().as_bytes());
+        outcome.effects.push(json::stringify(&run.handle(typed(&json!("bodyEnd")))));
+        self.history = run.take_history();
+        (outcome, work)
+    }
+
+    /// The messages and parts that differ from those given before, and always the last message.
+    fn changes_in(&mut self, messages: &[Value]) -> Vec<Value> {
+        // As text, since equal values may differ in the order of their keys.
+        let is_same = |one: &Value, other: &Value| json::stringify(one) == json::stringify(other);
+        let mut changes = Vec::new();
+        for (index, message) in messages.iter().enumerate() {
+            let before = self.given.get(index).unwrap_or(&Value::Null);
+            if is_same(before, message) && index < messages.len() - 1 {
+                continue;
+            }
+            let parts = message["parts"].items();
+            let pairs = parts.iter().zip(before["parts"].items());
+            let kept = pairs.take_while(|(part, earlier)| is_same(part, earlier)).count();
+            let mut change = message.clone();
+            change["parts"] = parts[kept..].into();
+            change["index"] = index.into();
+            change["keptParts"] = kept.into();
+            changes.push(change);
+        }
+        self.given = messages.to_vec();
+        changes
+    }
+
+    fn assemble(&mut self, body: &mut Body, reused: usize, sections: u32) -> String {
+        let piece_bytes = self.given.len() * 10;
+        let mut take_section = || -> String {
+            iter::repeat_with(|| body.take(piece_bytes)).take_while(|it| !it.is_empty()).collect()
+        };
+        assert!(reused <= self.passages.len());
+        self.passages.truncate(reused);
+        let start = take_section();
+        self.passages.extend((1..sections).map(|_| take_section()));
+        [start, self.passages.concat(), take_section()].concat()
+    }
+}
+
+/// The users' files, as the shim offers them.
+fn offered_in(messages: &[Value]) -> Vec<Value> {
+    let asked = messages.iter().filter(|message| message["role"] == "user");
+    let files = asked.flat_map(|it| it["parts"].items()).filter(|part| part["type"] == "file");
+    let offer = |(id, file): (usize, &Value)| {
+        let trace = file["url"].text().rsplit(',').next();
+        json!({ "id": id, "isNew": true, "mediaType": file["mediaType"], "trace": trace })
+    };
+    files.enumerate().map(offer).collect()
 }
 
 fn config() -> Value {
     json!({ "entropy": "seed", "messageId": "open", "maxSteps": 1 })
-}
-
-fn count_reused(body: &Body) -> usize {
-    body.messages.items().iter().filter(|message| message.is_null()).count()
 }
 
 struct Conversation {
@@ -67,26 +155,32 @@ struct Conversation {
     config: Value,
     settings: Value,
     messages: Vec<Value>,
+    goal: Value,
+    refusal: String,
     made: usize,
 }
 
 impl Conversation {
-    fn new(seed: u64, dialect: &str) -> Self {
-        let mut conversation = Self {
+    fn of(seed: u64, dialect: &str, messages: Vec<Value>) -> Self {
+        Self {
             rng: Rng::with_seed(seed),
             config: config(),
             settings: settings(dialect, json!({})),
-            messages: Vec::new(),
+            messages,
+            goal: Value::Null,
+            refusal: String::new(),
             made: 0,
-        };
+        }
+    }
+
+    fn new(seed: u64, dialect: &str) -> Self {
+        let mut conversation = Self::of(seed, dialect, Vec::new());
         conversation.settings["model"] = conversation.pick(&MODELS).into();
         if dialect == "ai-sdk" {
             let provider = conversation.pick(&PROVIDERS);
             conversation.settings["sdk"] = json!({ "provider": provider, "version": "v4" });
         }
-        // The window is never full, so it only applies what the messages record.
-        conversation.config["compaction"] =
-            json!({ "contextWindow": 1_000_000, "thresholdTokens": 900_000, "keepRecent": 2 });
+        conversation.change_compaction();
         (0..8).for_each(|_| conversation.add_message());
         conversation
     }
@@ -116,6 +210,9 @@ impl Conversation {
             ("application/pdf", "data:application/pdf;base64,BBBB"),
             ("text/csv", "data:text/csv;base64,CCCC"),
         ]);
+        // Only a user's files are offered, so no other may have the trace of one.
+        self.made += 1;
+        let url = format!("{url}{}x", self.made);
         let filename = self.pick(&[None, Some("a.pdf"), Some("b.pdf")]);
         json!({ "type": "file", "mediaType": media_type, "url": url, "filename": filename })
     }
@@ -124,13 +221,13 @@ impl Conversation {
     fn metadata(&mut self, mut memo: Value) -> Value {
         memo["model"] = self.settings["model"].clone();
         memo["provider"] = self.settings["sdk"]["provider"].clone();
-        let words = self.words();
+        let (words, checksum) = (self.words(), self.checksum());
         for (field, value) in [
             ("signature", json!(words)),
             ("thoughtSignature", json!(words)),
             ("field", json!(self.pick(&["reasoning", "reasoning_content", "content"]))),
             ("id", json!(self.pick(&["item1", "item2"]))),
-            ("prefix", json!(1)),
+            ("prefix", self.pick(&[1.into(), checksum.clone(), checksum])),
             ("providerOptions", self.pick(&[json!({ "a": 1, "b": 2 }), json!({ "b": 2, "a": 1 })])),
             ("citations", json!([{ "url": words }])),
             ("caller", json!({ "tool_id": "server1" })),
@@ -143,11 +240,19 @@ impl Conversation {
         json!({ dialect(self.settings["dialect"].text()).namespace(): memo })
     }
 
+    /// What a model that binds its thinking would bind it to now.
+    fn checksum(&self) -> Value {
+        let mut settings: Settings = typed(&self.settings);
+        let mut prompt = Prompt::new(0).read(&[], "", &settings);
+        settings.dialect().request(&mut settings, &mut prompt, &mut None);
+        settings.prefix.into()
+    }
+
     fn call(&mut self) -> Value {
         let (words, file) = (self.words(), self.file());
         let changes = self.pick(&[
             json!({ "output": words }),
-            json!({ "output": { "found": words.repeat(20) } }),
+            json!({ "output": { "found": words.repeat(40) } }),
             json!({ "input": { "at": words } }),
             json!({ "input": words }),
             json!({ "state": "output-error", "errorText": words }),
@@ -238,8 +343,52 @@ impl Conversation {
         let count = self.rng.usize(1..if role == "assistant" { 8 } else { 3 });
         let parts: Vec<_> = iter::repeat_with(|| self.part_for(role)).take(count).collect();
         self.made += 1;
-        self.messages
-            .push(json!({ "id": format!("m{}", self.made), "role": role, "parts": parts }));
+        // A message that a hook adds has no id.
+        let is_added = self.rng.u8(..if role == "assistant" { 100 } else { 12 }) == 0;
+        let id = if is_added { String::new() } else { format!("m{}", self.made) };
+        self.messages.push(json!({ "id": id, "role": role, "parts": parts }));
+    }
+
+    /// One more step of the turn that the model is in.
+    fn add_step(&mut self) {
+        if self.messages.last().unwrap()["role"] != "assistant" {
+            self.made += 1;
+            let id = format!("m{}", self.made);
+            self.messages.push(json!({ "id": id, "role": "assistant", "parts": [] }));
+        }
+        let step = [self.assistant_part(), self.assistant_part(), self.call()];
+        let last = self.messages.last_mut().unwrap();
+        last["parts"].as_array_mut().unwrap().push(json!({ "type": "step-start" }));
+        last["parts"].as_array_mut().unwrap().extend(step);
+    }
+
+    /// Makes it the run's own message, whose last step may have been cut off.
+    fn open(&mut self, index: usize) {
+        let message = &mut self.messages[index];
+        self.config["messageId"] = message["id"].filled().unwrap_or("open").into();
+        if self.rng.bool() {
+            message["metadata"]["millrace"]["midStep"] = self.rng.bool().into();
+        }
+    }
+
+    /// No message is old enough to go, so a window that is full has results cut.
+    fn change_compaction(&mut self) {
+        let window = |tokens: u32| json!({ "contextWindow": tokens, "thresholdTokens": tokens, "keepRecent": 1_000 });
+        let (wide, narrow) = (window(1_000_000), window(self.rng.u32(300..4_000)));
+        self.config["compaction"] =
+            self.pick(&[Value::Null, Value::Null, wide.clone(), wide, narrow]);
+    }
+
+    /// One that blames earlier thinking, or a file by its place.
+    fn change_refusal(&mut self, body: &str) {
+        let body = json::parse(body).unwrap_or_default();
+        let field =
+            ["messages", "input", "contents", "prompt"].into_iter().find(|it| body[it].is_array());
+        let field = field.unwrap_or_default();
+        let message = self.rng.usize(..=body[field].items().len());
+        let list = if field == "contents" { "parts" } else { "content" };
+        let place = format!("Bad {field}.{message}.{list}.{}", self.rng.u8(..2));
+        self.refusal = self.pick(&[&place, &place, "Invalid signature"]).to_owned();
     }
 
     fn change(&mut self) {
@@ -247,8 +396,20 @@ impl Conversation {
             return self.add_message();
         }
         let (any, last) = (self.rng.usize(..self.messages.len()), self.messages.len() - 1);
-        match self.rng.u8(..16) {
-            0..3 => self.add_message(),
+        match self.rng.u8(..32) {
+            0..3 | 16..20 => self.add_message(),
+            20..26 => self.add_step(),
+            26 => self.open(any),
+            27 => self.open(last),
+            28 => self.change_compaction(),
+            29 => {
+                let goal = json!({ "id": "goal", "objective": self.words(), "maxRuns": 3 });
+                self.goal = self.pick(&[Value::Null, goal]);
+            }
+            30 | 31 => {
+                let output = json!({ "mode": "final-turn", "maxRetries": 1, "reuse": false });
+                self.config["output"] = self.pick(&[Value::Null, Value::Null, Value::Null, output]);
+            }
             3..5 => self.edit(last, |parts, _, new| parts.push(new)),
             5..7 => self.edit(any, |parts, at, new| parts[at] = new),
             7 => self.reword(any),
@@ -285,7 +446,7 @@ impl Conversation {
     }
 
     fn record_compaction(&mut self, index: usize) {
-        let place = json!({ "messageId": self.messages[index]["id"], "part": 0 });
+        let place = json!({ "messageId": self.messages[index]["id"], "part": self.rng.u8(..3) });
         let summarized = json!({ "summarizedBefore": place, "summary": self.words() });
         let compaction = self.pick(&[json!({ "prunedBefore": place }), summarized]);
         let metadata = json!({ "millrace": { "compaction": compaction } });
@@ -309,7 +470,9 @@ fn setting_patches() -> Vec<Value> {
         ("sdk.version", json!(["v3", "v4"])),
         ("system", json!(["Be brief.", null])),
         ("promptCache", json!([{}, { "ttl": "1h" }, null])),
-        ("tools", json!([[], [{ "name": "look" }], [typed_tool]])),
+        ("reasoning", json!([{ "budgetTokens": 2_000 }, null])),
+        ("outputSchema", json!([{ "type": "object" }, null])),
+        ("tools", json!([[], [{ "name": "look" }], [{ "name": "look_up" }], [typed_tool]])),
         ("toolChoice", json!(["auto", "none"])),
         ("repairs", json!([0, NO_TOOLS, NO_REPLAY])),
         ("compat.alternateRoles", switch.clone()),
@@ -326,68 +489,122 @@ fn setting_patches() -> Vec<Value> {
 
 #[test]
 fn a_request_has_the_bytes_that_it_would_have_if_nothing_were_kept() {
-    let chosen = env::var("SEED").ok().map(|seed| seed.parse().unwrap());
-    let (mut messages_sent, mut messages_reused) = (0, 0);
-    for seed in chosen.map_or(0..SEEDS, |seed| seed..seed + 1) {
+    let number = |name| env::var(name).ok().map(|value| value.parse().unwrap());
+    let chosen = number("SEED");
+    let mut total = Work::default();
+    for seed in chosen.map_or(0..number("SEEDS").unwrap_or(SEEDS), |seed| seed..seed + 1) {
         for dialect in all_dialects() {
             let mut conversation = Conversation::new(seed, dialect);
-            let mut history = History::default();
+            let mut host = Host::keeping();
             let mut requests = 0;
-            let mut check = |Conversation { config, messages, .. }: &Conversation,
-                             settings: &Value| {
+            let mut check = |conversation: &Conversation, settings: &Value| {
                 requests += 1;
-                let mut reused = body(config, settings, messages, Some(&mut history));
-                let mut fresh = body(config, settings, messages, None);
-                assert_eq!(count_reused(&fresh), 0);
-                messages_sent += reused.messages.items().len();
-                messages_reused += count_reused(&reused);
-                let pieces = iter::repeat_with(|| reused.take(requests * 10));
-                assert_eq!(
-                    pieces.take_while(|piece| !piece.is_empty()).collect::<String>(),
-                    fresh.take(usize::MAX),
-                    "SEED={seed}, starting with {dialect}, request {requests}"
-                );
+                host.keeps_written = requests % 50 > 0;
+                let (outcome, work) = host.request(conversation, settings);
+                let (expected, whole) = Host::default().request(conversation, settings);
+                assert_eq!(outcome, expected, "SEED={seed}, from {dialect}, request {requests}");
+                assert_eq!(whole, Work { reused: 0, written: work.reused + work.written });
+                total.reused += work.reused;
+                total.written += work.written;
+                outcome.body
             };
             for patch in setting_patches() {
                 let mut settings = conversation.settings.clone();
                 json::merge(&mut settings, &patch);
+                check(&conversation, &conversation.settings);
                 check(&conversation, &settings);
             }
             for _ in 0..CHANGES {
                 conversation.change();
-                check(&conversation, &conversation.settings);
+                let body = check(&conversation, &conversation.settings);
+                conversation.change_refusal(&body);
             }
         }
     }
-    assert!(chosen.is_some() || messages_reused > messages_sent / 4);
+    assert!(chosen.is_some() || total.reused > total.written / 3, "{total:?}");
 }
 
-fn talk(rounds: usize, words: &str) -> Vec<Value> {
-    let reply = |round| assistant(json!([call(&format!("call{round}"), json!({})), text(words)]));
-    (0..rounds).flat_map(|round| [user("Hi"), reply(round)]).chain([user("More")]).collect()
+fn step(number: usize) -> [Value; 2] {
+    [json!({ "type": "step-start" }), call(&format!("call{number}"), json!({}))]
 }
 
-/// One request keeps only so much, so a later one can have more only by using what is there.
-#[test]
-fn a_long_history_is_taken_in_over_several_requests() {
-    let messages = talk(50, &"word ".repeat(20_000));
-    for dialect in all_dialects() {
-        let (settings, mut history) = (settings(dialect, json!({})), History::default());
-        let mut count_new = || {
-            let body = body(&config(), &settings, &messages, Some(&mut history));
-            body.messages.items().len() - count_reused(&body)
-        };
-        let counts = [count_new(), count_new(), count_new()];
-        assert!(counts[0] > counts[1] && counts[1] > 1 && counts[2] == 1, "{dialect}: {counts:?}");
+/// A question with a file, and an answer with a call.
+fn round(number: usize) -> [Value; 2] {
+    let url = format!("data:application/pdf;base64,AAAA{number}x");
+    let file = json!({ "type": "file", "mediaType": "application/pdf", "url": url });
+    let [start, call] = step(number);
+    let parts = json!([start, call, start, text("Yes")]);
+    [
+        json!({ "id": format!("q{number}"), "role": "user", "parts": [file, text("Hi")] }),
+        json!({ "id": format!("a{number}"), "role": "assistant", "parts": parts }),
+    ]
+}
+
+fn talk(rounds: usize, dialect: &str) -> Conversation {
+    Conversation::of(0, dialect, (0..rounds).flat_map(round).chain([user("More")]).collect())
+}
+
+/// How many messages a request writes after `change`, in a conversation of this many rounds.
+fn count_written(rounds: usize, dialect: &str, change: fn(&mut Conversation, usize)) -> usize {
+    let (mut conversation, mut host) = (talk(rounds, dialect), Host::keeping());
+    let mut work = Work::default();
+    for number in rounds..2 * rounds {
+        change(&mut conversation, number);
+        work = host.request(&conversation, &conversation.settings).1;
     }
+    work.written
+}
+
+#[test]
+fn what_a_request_writes_does_not_grow_with_its_history() {
+    let changes: [fn(&mut Conversation, usize); 4] = [
+        |talk, number| talk.messages.extend(round(number)),
+        |talk, number| {
+            talk.messages.extend(round(number));
+            talk.settings["system"] = format!("It is {number} o'clock.").into();
+            talk.settings["tools"] = json!([{ "name": format!("tool{number}") }]);
+        },
+        |talk, number| {
+            talk.messages.extend(round(number));
+            talk.goal = json!({ "id": "goal", "objective": "Grind", "maxRuns": 3 });
+            talk.config["compaction"] =
+                json!({ "contextWindow": 1_000_000, "thresholdTokens": 900_000, "keepRecent": 2 });
+        },
+        // The steps of one run.
+        |talk, number| {
+            if talk.messages.last().unwrap()["id"] != "open" {
+                talk.messages.push(json!({ "id": "open", "role": "assistant", "parts": [] }));
+            }
+            talk.messages.last_mut().unwrap()["parts"].as_array_mut().unwrap().extend(step(number));
+        },
+    ];
+    for dialect in all_dialects() {
+        for (index, change) in changes.into_iter().enumerate() {
+            let [few, many] = [6, 60].map(|rounds| count_written(rounds, dialect, change));
+            assert!(few == many && few <= 10, "{dialect}, change {index}: {few} and {many}");
+        }
+    }
+}
+
+#[test]
+fn an_edit_rewrites_little_of_what_is_before_it() {
+    let (mut conversation, mut host) = (talk(500, "anthropic"), Host::keeping());
+    host.request(&conversation, &conversation.settings);
+    conversation.messages.truncate(900);
+    conversation.messages.push(user("Otherwise"));
+    let (_, work) = host.request(&conversation, &conversation.settings);
+    assert!(work.reused > 1_700 && work.written < 100, "{work:?}");
 }
 
 #[test]
 fn extra_body_may_replace_the_messages() {
+    let (conversation, mut host) = (talk(3, "openai-chat"), Host::keeping());
+    let (usual, _) = host.request(&conversation, &conversation.settings);
     for messages in [json!([null, 1]), json!("none"), Value::Null] {
-        let mut settings = settings("openai-chat", json!({}));
+        let mut settings = conversation.settings.clone();
         settings["extraBody"] = json!({ "messages": messages });
-        let mut body = body(&config(), &settings, &talk(3, "Yes"), Some(&mut History::default()));
-        assert_eq!(json::parse(&body.take(usize::MAX)).unwrap()["messages"], messages);
+        let (outcome, _) = host.request(&conversation, &settings);
+        assert_eq!(json::parse(&outcome.body).unwrap()["messages"], messages);
+        assert_eq!(host.request(&conversation, &conversation.settings).0, usual);
     }
 }

@@ -4,9 +4,11 @@
 import { createChat } from "millrace";
 import { connect } from "millrace/remote";
 import { turn } from "millrace/testing";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { DIALECTS, roundTrip, sent, setUp, simpleTool } from "../support/agent.js";
+import { loadKeeping } from "../support/keeping.js";
 
+beforeAll(loadKeeping);
 afterEach(() => {
   vi.restoreAllMocks();
   vi.unstubAllGlobals();
@@ -75,8 +77,13 @@ async function converse(options) {
 }
 
 describe("a chat sends what it would if its history were read anew for each request", () => {
-  // The hook is given a copy, of which nothing can have been kept.
-  const hooks = { transformMessages: (messages) => messages };
+  // No part is like any that came before, so nothing can have been kept.
+  let count = 0;
+  const marked = (message) => ({
+    ...message,
+    parts: message.parts.map((part) => ({ ...part, count })),
+  });
+  const hooks = { transformMessages: (messages) => (count++, messages.map(marked)) };
 
   test.each(DIALECTS)("to %s", async (dialect) => {
     const bodies = await converse({ dialect });

@@ -8,7 +8,15 @@ import { circleIn } from "../support/circles.js";
 
 /** The parts of `pkg/src`, lowest first, and within each part its layers of folders and files. */
 const LAYERS = [
-  ["shim/error", "shim/message", "shim/random", "shim/result", "shim/sequence", "shim/unique"],
+  [
+    "shim/error",
+    "shim/message",
+    "shim/random",
+    "shim/result",
+    "shim/sequence",
+    "shim/snapshot",
+    "shim/unique",
+  ],
   ["shim/wasm"],
   ["shim/files"],
   ["shim/run"],

@@ -46,8 +46,8 @@ pub fn request(settings: &Value, messages: &[Value]) -> Request {
     let (mut settings, messages): (Settings, Vec<StoredMessage>) =
         (typed(settings), typed(messages));
     settings.choose_endpoint();
-    let mut prompt = Prompt::new(&messages, "open", &settings, 1_000);
-    settings.dialect().request(&mut settings, &mut prompt, None)
+    let mut prompt = Prompt::new(1_000).read(&messages, "open", &settings);
+    settings.dialect().request(&mut settings, &mut prompt, &mut None)
 }
 
 pub fn body_of(settings: &Value, messages: &[Value]) -> Value {

@@ -14,7 +14,7 @@ pub use search::Cause;
 pub use sent::OfferedFile;
 
 use super::{Effect, Run};
-use crate::dialect::Body;
+use crate::dialect::{Body, Written};
 use crate::error::{ErrorCode, Failure};
 use crate::json::Json;
 use search::{LeftOut, Search, is_same};
@@ -33,8 +33,10 @@ pub struct Files {
 
 impl Files {
     #[inline(never)]
-    pub fn note_sent(&mut self, body: &Body, offered: &Json) {
-        self.sent = SentFile::all_in(body, &offered.to_value());
+    pub fn note_sent(&mut self, body: &Body, offered: &Json, written: Option<&mut Written>) {
+        let mut unkept = Vec::new();
+        let known = written.map_or(&mut unkept, |written| &mut written.files);
+        self.sent = SentFile::all_in(body, &offered.to_value(), known);
     }
 
     /// For a request with no files, or one that goes to another model.

@@ -1,8 +1,10 @@
 //! The files that a request held, and what a refusal's words suggest about them.
 
+use std::collections::VecDeque;
+
 use serde_json::Value;
 
-use crate::dialect::{Body, has_word};
+use crate::dialect::{Body, FilePlace, has_word};
 use crate::json::ValueExt;
 
 /// The model takes no images at all, as opposed to refusing one.
@@ -48,10 +50,10 @@ pub enum Kind {
 
 impl SentFile {
     /// Of the files that the host offered, oldest first, those that `body` holds, newest first.
-    pub fn all_in(body: &Body, offered: &Value) -> Vec<Self> {
+    /// `known` has the places in the passages that it reuses, and gains those in its own messages.
+    pub fn all_in(body: &Body, offered: &Value, known: &mut Vec<FilePlace>) -> Vec<Self> {
         let traces: Vec<_> = offered.items().iter().map(|file| file["trace"].filled()).collect();
-        let mut places = vec![None; traces.len()];
-        locate(&body.messages, &traces, &mut body.field.to_owned(), &mut places);
+        let places = places_of(&traces, body, known);
 
         let mut sent = Vec::new();
         for ((file, trace), place) in offered.items().iter().zip(traces).zip(places).rev() {
@@ -120,13 +122,48 @@ pub fn images_not_taken<'a>(files: &'a [SentFile], message: &str) -> Vec<&'a Sen
     files.iter().filter(|file| takes_none && file.kind == Kind::Image).collect()
 }
 
-/// Finds the block that holds each trace, as a path such as `messages.0.content.1`.
-fn locate(value: &Value, traces: &[Option<&str>], path: &mut String, found: &mut [Option<String>]) {
+/// The block that holds each trace, as a path such as `messages.0.content.1`.
+fn places_of(
+    traces: &[Option<&str>],
+    body: &Body,
+    known: &mut Vec<FilePlace>,
+) -> Vec<Option<String>> {
+    let leading = if body.layout.ends.is_empty() { 0 } else { body.count_leading() };
+    let mut places = vec![None; traces.len()];
+    // The same file may be there twice, with the same trace. Most come in the order of the offer.
+    let mut waiting: VecDeque<_> =
+        traces.iter().enumerate().filter_map(|(at, trace)| Some((at, (*trace)?))).collect();
+    let mut place = |text: &str, message: usize, path: &str| {
+        let found = waiting.iter().position(|(_, trace)| text.ends_with(trace))?;
+        let (at, trace) = waiting.remove(found)?;
+        places[at] = Some(format!("{}.{}{path}", body.field, leading + message));
+        Some(trace)
+    };
+    for FilePlace { message, path, trace } in known.iter() {
+        place(trace, *message, path);
+    }
+    let own = body.messages.items().iter().skip(leading);
+    for (message, value) in (body.layout.reused_messages..).zip(own) {
+        for_each_text(value, &mut String::new(), &mut |text, path| {
+            let block = path.trim_end_matches(|letter: char| !letter.is_ascii_digit());
+            if let Some(trace) = place(text, message, block) {
+                known.push(FilePlace { message, path: block.to_owned(), trace: trace.to_owned() });
+            }
+        });
+    }
+    places
+}
+
+/// Visits each string with its path.
+fn for_each_text(value: &Value, path: &mut String, visit: &mut dyn FnMut(&str, &str)) {
+    if let Value::String(text) = value {
+        return visit(text, path);
+    }
     let length = path.len();
     let mut enter = |key: &str, inner: &Value| {
         path.push('.');
         path.push_str(key);
-        locate(inner, traces, path, found);
+        for_each_text(inner, path, visit);
         path.truncate(length);
     };
     match value {
@@ -134,16 +171,6 @@ fn locate(value: &Value, traces: &[Option<&str>], path: &mut String, found: &mut
             items.iter().enumerate().for_each(|(at, item)| enter(&at.to_string(), item));
         }
         Value::Object(fields) => fields.iter().for_each(|(key, field)| enter(key, field)),
-        Value::String(text) => {
-            // The same file may be there twice, with the same trace.
-            let holds = |at: &usize| {
-                found[*at].is_none() && traces[*at].is_some_and(|trace| text.ends_with(trace))
-            };
-            if let Some(at) = (0..traces.len()).find(holds) {
-                let block = path.trim_end_matches(|letter: char| !letter.is_ascii_digit());
-                found[at] = Some(block.to_owned());
-            }
-        }
         _ => {}
     }
 }

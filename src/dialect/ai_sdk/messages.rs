@@ -5,9 +5,8 @@ use serde_json::Value;
 use super::{OPTIONS, PROVIDER};
 use crate::dialect::transcript::{FILLER, filled, labelled_result, visible_result};
 use crate::dialect::written::Lister;
-use crate::dialect::{AssistantItem, Dialect, File, Prompt, Settings, Turn, UserItem};
+use crate::dialect::{AssistantItem, Dialect, Fact, File, Prompt, Settings, Turn, UserItem};
 use crate::json::{self, ValueExt};
-use crate::seen::Seen;
 
 pub struct History {
     pub messages: Vec<Value>,
@@ -22,9 +21,7 @@ pub fn history(settings: &Settings, prompt: &mut Prompt<'_>, lister: &mut Lister
     let alternates = settings.compat.alternate_roles.unwrap_or(by_default);
     let typed_tools = settings.tools.iter().filter(|tool| tool.is_providers());
     let typed_tools: Vec<_> = typed_tools.map(|tool| tool.name.as_str()).collect();
-    let style = (settings.sdk_provider(), alternates, settings.thinks_like_claude(), &typed_tools);
-    let style = json::stringify(&style);
-    let messages = lister.list(&prompt.entries, style.as_bytes(), &|entries, is_last| {
+    let messages = lister.list(prompt, &|entries, is_last| {
         let mut writer =
             Writer { settings, api, alternates, typed_tools: &typed_tools, messages: Vec::new() };
         for entry in entries {
@@ -49,27 +46,29 @@ pub fn history(settings: &Settings, prompt: &mut Prompt<'_>, lister: &mut Lister
 /// Takes out a provider's own call that has no result, a result that has no call, and what another
 /// provider left. Returns the container.
 fn keep_valid_calls(settings: &Settings, prompt: &mut Prompt<'_>) -> Value {
-    // The calls whose result is still to come in the history, and those that are kept so far.
-    let mut answered = prompt.ids_in_opaque_items("part", "toolCallId");
-    let mut sent = Seen::default();
-    let mut container = Value::Null;
-    prompt.retain_said(&mut |item, is_open| match item {
+    prompt.drop_unanswered_calls(
+        |memo| memo["toolCallId"].text(),
+        |memo| memo["part"]["toolCallId"].text(),
+    );
+    prompt.retain_said(&mut |item, is_open, facts| match item {
         AssistantItem::ProviderCall { memo, .. } | AssistantItem::Opaque { memo }
             if memo[PROVIDER] != settings.sdk_provider() =>
         {
             false
         }
-        AssistantItem::ProviderCall { memo, .. } => memo["toolCallId"]
-            .filled()
-            .is_some_and(|id| (is_open || answered.has(id)) && sent.add(id)),
+        AssistantItem::ProviderCall { memo, .. } => memo["toolCallId"].filled().is_some_and(|id| {
+            (is_open || !facts.has(Fact::ProviderResult, id)) && facts.add(Fact::ProviderCall, id)
+        }),
         AssistantItem::Opaque { memo } => {
             // Containers expire, so only an unfinished turn names its own.
             if is_open && memo["container"].is_string() {
-                container = memo["container"].clone();
+                facts.add_next(Fact::Container, memo["container"].clone());
             }
             let id = memo["part"]["toolCallId"].text();
             match memo["part"]["type"].text() {
-                "tool-result" => answered.remove(id) && sent.has(id),
+                "tool-result" => {
+                    facts.add(Fact::ProviderResult, id) && facts.has(Fact::ProviderCall, id)
+                }
                 "text" => true,
                 "custom" | "reasoning-file" => !settings.is_sdk_v3(),
                 _ => false,
@@ -77,7 +76,7 @@ fn keep_valid_calls(settings: &Settings, prompt: &mut Prompt<'_>) -> Value {
         }
         _ => true,
     });
-    container
+    prompt.facts.last(Fact::Container)
 }
 
 struct Writer<'s> {

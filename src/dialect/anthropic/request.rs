@@ -22,7 +22,7 @@ pub fn body(settings: &Settings, prompt: &mut Prompt<'_>, lister: &mut Lister<'_
         }
     };
     let container = keep_valid_calls(prompt);
-    let messages = lister.list(&prompt.entries, &[], &|entries, is_last| {
+    let messages = lister.list(prompt, &|entries, is_last| {
         let mut transcript = transcript(entries, settings);
         if is_last {
             end(&mut transcript);

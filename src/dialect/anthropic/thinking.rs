@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::dialect::{AssistantItem, Prompt, Settings, Turn};
+use crate::dialect::{Fact, Prompt, Settings};
 
 const MIN_BUDGET: u64 = 1_024;
 /// What is left for the answer when the cap follows from the budget.
@@ -82,9 +82,5 @@ fn cap_around(budget: u64, settings: &Settings) -> u64 {
 
 /// With a budget, a turn that is under way must begin with thinking. Another model's does not.
 fn began_without_thinking(prompt: &Prompt<'_>) -> bool {
-    let Some(Turn::Assistant(items)) = prompt.entries.get(prompt.open_turn()).map(|it| &it.turn)
-    else {
-        return false;
-    };
-    !items.iter().any(AssistantItem::is_thinking)
+    prompt.facts.last(Fact::Opening) == false
 }

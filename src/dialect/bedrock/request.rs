@@ -9,7 +9,9 @@ use crate::dialect::models::{self, Maker};
 use crate::dialect::output::Output;
 use crate::dialect::transcript::{Transcript, filled, labelled_result, visible_result};
 use crate::dialect::written::Lister;
-use crate::dialect::{AssistantItem, Entry, File, Prompt, Settings, ToolChoice, Turn, UserItem};
+use crate::dialect::{
+    AssistantItem, Entry, Fact, Facts, File, Prompt, Settings, ToolChoice, Turn, UserItem,
+};
 use crate::json::{ValueExt, stringify};
 use crate::seen::Seen;
 
@@ -29,8 +31,7 @@ pub fn body(settings: &Settings, prompt: &mut Prompt<'_>, lister: &mut Lister<'_
         }
     };
     name_documents(settings, prompt);
-    let style = [writer.has_tools.into(), writer.has_rich_results.into()];
-    let messages = lister.list(&prompt.entries, &style, &|entries, is_last| {
+    let messages = lister.list(prompt, &|entries, is_last| {
         let mut transcript = writer.transcript(entries);
         if is_last {
             transcript.end_with_user();
@@ -219,9 +220,9 @@ impl Writer<'_> {
 
 /// Gives each document that is sent the name by which it is sent.
 fn name_documents(settings: &Settings, prompt: &mut Prompt<'_>) {
-    let mut names = DocumentNames::default();
     for entry in &mut prompt.entries {
         let Turn::User(items) = &mut entry.turn else { continue };
+        prompt.facts.at = entry.at;
         for item in items {
             let files = match item {
                 UserItem::Text(_) => continue,
@@ -230,37 +231,31 @@ fn name_documents(settings: &Settings, prompt: &mut Prompt<'_>) {
             };
             for file in files {
                 if settings.reads(file) && !file.is_image() {
-                    let name = names.next(file.filename.as_deref().unwrap_or_default());
-                    file.filename = Some(name.into());
+                    let own = file.filename.as_deref().unwrap_or_default();
+                    file.filename = Some(document_name(own, &mut prompt.facts).into());
                 }
             }
         }
     }
 }
 
-#[derive(Default)]
-struct DocumentNames {
-    taken: Seen,
-    count: u32,
-}
-
-impl DocumentNames {
-    /// Names must be unique, and made of letters, digits, single spaces and a few marks.
-    fn next(&mut self, filename: &str) -> String {
-        let stem = filename.rsplit_once('.').map_or(filename, |(stem, _)| stem);
-        let is_refused = |it: char| !it.is_ascii_alphanumeric() && !"-()[]".contains(it);
-        let words: Vec<_> = stem.split(is_refused).filter(|word| !word.is_empty()).collect();
-        let mut stem = if words.is_empty() { "document".to_owned() } else { words.join(" ") };
-        stem.truncate(180);
-        let stem = stem.trim_end();
-        let mut name = stem.to_owned();
-        self.count += 1;
-        while !self.taken.add(&name) {
-            name = format!("{stem} ({})", self.count);
-            self.count += u32::from(self.taken.has(&name));
+/// Names must be unique, and made of letters, digits, single spaces and a few marks.
+fn document_name(filename: &str, facts: &mut Facts) -> String {
+    let stem = filename.rsplit_once('.').map_or(filename, |(stem, _)| stem);
+    let is_refused = |it: char| !it.is_ascii_alphanumeric() && !"-()[]".contains(it);
+    let words: Vec<_> = stem.split(is_refused).filter(|word| !word.is_empty()).collect();
+    let mut stem = if words.is_empty() { "document".to_owned() } else { words.join(" ") };
+    stem.truncate(180);
+    let stem = stem.trim_end();
+    let mut name = stem.to_owned();
+    let mut number = facts.add_next(Fact::Document, Value::Null);
+    while !facts.add(Fact::DocumentName, &name) {
+        name = format!("{stem} ({number})");
+        if facts.has(Fact::DocumentName, &name) {
+            number = facts.add_next(Fact::Document, Value::Null);
         }
-        name
     }
+    name
 }
 
 fn text_block(text: &str) -> Value {

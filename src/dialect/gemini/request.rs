@@ -14,11 +14,10 @@ use crate::dialect::{
 use crate::json::ValueExt;
 
 #[inline(never)]
-pub fn body(settings: &Settings, prompt: &Prompt<'_>, lister: &mut Lister<'_>) -> Value {
+pub fn body(settings: &Settings, prompt: &mut Prompt<'_>, lister: &mut Lister<'_>) -> Value {
     let Output { system, schema, any_object } = Output::plan(settings, prompt);
     let writer = Writer { takes: settings.capabilities(), settings };
-    let style = [writer.takes.signs_calls.into()];
-    let contents = lister.list(&prompt.entries, &style, &|entries, is_last| {
+    let contents = lister.list(prompt, &|entries, is_last| {
         let mut transcript = Transcript::new(text_part);
         for entry in entries {
             match &entry.turn {

@@ -4,7 +4,7 @@ mod efforts;
 mod id;
 mod table;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub use efforts::Efforts;
 pub(super) use table::{ANY_HOST, AUDIO_VARIANTS, UNNAMED_CLAUDE};
@@ -130,7 +130,7 @@ pub struct Host {
     pub json_with_tools: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum ReasoningFormat {
@@ -142,8 +142,8 @@ pub enum ReasoningFormat {
     None,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS, serde::Serialize))]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum ReasoningHistory {
     None,
@@ -154,8 +154,8 @@ pub enum ReasoningHistory {
     Padded,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[cfg_attr(feature = "typescript", derive(ts_rs::TS, serde::Serialize))]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum JsonMode {
     /// The provider is given the schema.

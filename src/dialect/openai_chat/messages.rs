@@ -23,7 +23,7 @@ pub fn messages(
     let is_openai_reasoner =
         takes.maker == Maker::OpenAi && !takes.efforts.is_empty() && settings.has_makers_id();
     let is_developer = compat.developer_role.unwrap_or(is_openai_reasoner);
-    prompt.retain_said(&mut |item, is_open| {
+    prompt.retain_said(&mut |item, is_open, _| {
         let takes_reasoning = match history {
             ReasoningHistory::None => false,
             ReasoningHistory::Turn => is_open,
@@ -35,8 +35,7 @@ pub fn messages(
 
     let alternates = compat.alternate_roles.unwrap_or(takes.alternate_roles);
     let pads_reasoning = history == ReasoningHistory::Padded;
-    let style = [alternates.into(), pads_reasoning.into(), takes.signs_calls.into()];
-    let mut messages = lister.list(&prompt.entries, &style, &|entries, is_last| {
+    let mut messages = lister.list(prompt, &|entries, is_last| {
         let (messages, user_parts, said) = Default::default();
         let mut writer =
             Writer { settings, alternates, pads_reasoning, messages, user_parts, said };

@@ -10,7 +10,7 @@ use crate::dialect::{AssistantItem, Entry, File, Prompt, Settings, ToolChoice, T
 use crate::json::ValueExt;
 
 #[inline(never)]
-pub fn body(settings: &Settings, prompt: &Prompt<'_>, lister: &mut Lister<'_>) -> Value {
+pub fn body(settings: &Settings, prompt: &mut Prompt<'_>, lister: &mut Lister<'_>) -> Value {
     let Output { system, schema, any_object } = Output::plan(settings, prompt);
     let store = settings.compat.store.unwrap_or(false);
     // Left unsaid it is on, and then most schemas are refused.
@@ -26,8 +26,7 @@ pub fn body(settings: &Settings, prompt: &Prompt<'_>, lister: &mut Lister<'_>) -
     let may_reason = settings.reasoning.is_some() || !settings.capabilities().efforts.is_empty();
     let includes = may_reason && !settings.repairs.has(Repair::Include);
     let summarizes = !settings.repairs.has(Repair::Summary);
-    let input = lister
-        .list(&prompt.entries, &[store.into()], &|entries, _| input(settings, entries, store));
+    let input = lister.list(prompt, &|entries, _| input(settings, entries, store));
     object! {
         "model": settings.model.as_str(),
         "instructions": filled(&system),

@@ -1,6 +1,5 @@
 import type { Config } from "../../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
-import { allToolParts } from "../message.js";
 import { randomId } from "../random.js";
 import { idOfChoice } from "../run/options.js";
 import { pendingOf } from "../run/pending.js";
@@ -16,22 +15,15 @@ export function thresholdOf({
   return bounded(Math.floor(contextWindow * (threshold ?? 0.8)));
 }
 
-/** The agent's options, with their defaults, as the core takes them. */
-export function configFor({
-  agent,
-  activeRun,
-  output,
-  outputRules,
-  lineage,
-  meter,
-  tasks,
-}: RunContext): Config {
+/** The agent's options, with their defaults, as the core takes them. It is told of `newCallIds`. */
+export function configFor(
+  { agent, activeRun, output, outputRules, lineage, meter, tasks }: RunContext,
+  newCallIds: string[],
+): Config {
   const { surface, canReset = false } = activeRun.request;
   const { guardrails, compaction } = agent;
   const retry = agent.retry === false ? { maxRetries: 0 } : (agent.retry ?? {});
   const limits = Object.entries(agent.limits ?? {}).filter((limit) => limit[1] !== undefined);
-  for (const call of allToolParts(activeRun.display.read().messages))
-    lineage.callIds.add(call.toolCallId);
   const isTask = lineage.isTask && lineage.depth === 0;
   return {
     entropy: randomId(),
@@ -52,7 +44,7 @@ export function configFor({
     },
     fallbacks: agent.fallbackModels?.map((model) => idOfChoice(model)) ?? [],
     limits: Object.fromEntries(limits.map(([name, value]) => [name, bounded(value)])),
-    callIds: [...lineage.callIds],
+    callIds: [...lineage.callIds, ...newCallIds],
     listening: activeRun.listening,
     isWaiting: pendingOf(activeRun.resumed).length > 0,
     tasks: tasks?.firstFacts(),

@@ -5,6 +5,7 @@ import type createBindings from "../../../generated/agent-bindings.js";
 import type { Access, FileCause, OfferedFile, Settings } from "../../../generated/types.js";
 import type { Contents } from "../files/contents.js";
 import type { DocumentText } from "../files/documents.js";
+import { holdsFiles } from "../files/holds.js";
 import { isWithheld, leftOutOf, NO_DATA, noteFor } from "../files/left-out.js";
 import { loadFileReader } from "../files/load.js";
 import { filesIn, mapFiles, type PlacedFile } from "../files/places.js";
@@ -14,6 +15,7 @@ import type { FilePart, LeftOut, Message, MessagePart } from "../message.js";
 import { type Pace, pacer } from "../run/pace.js";
 import type { ActiveRun } from "../run/active-run.js";
 import type { Instance } from "../wasm/instance.js";
+import { historyList } from "./history-list.js";
 import type { Payloads } from "./payloads.js";
 
 export type CoreInstance = Instance<ReturnType<typeof createBindings>>;
@@ -23,6 +25,11 @@ type Without = readonly (readonly [id: number, cause: FileCause])[];
 const HEAVY = 2 ** 20;
 /** Enough of a URL for the core to tell its kind. */
 const URL_START = 200;
+
+/** The indexes of the messages that have a file. */
+const holdersIn = historyList((message, index) => (holdsFiles(message) ? [index] : []));
+/** By what was read of a file. The core is not given a part again that is the same object. */
+const textParts = new WeakMap<object, MessagePart>();
 
 /** A file of the last request. */
 interface Entry {
@@ -64,7 +71,8 @@ export class RequestFiles {
     if (settings.model !== this.#model) this.#decided.clear();
     this.#model = settings.model ?? "";
     this.#entries.clear();
-    const all = filesIn(messages);
+    const holders = holdersIn(messages);
+    const all = filesIn(holders.map((index) => messages[index] as Message));
     const length = all.reduce((sum, { file }) => sum + String(file.url).length, 0);
     const { request } = this.activeRun;
     if (length > HEAVY) request.pace ??= pacer();
@@ -89,7 +97,10 @@ export class RequestFiles {
       const reach = "file" in own ? access.shift() : undefined;
       parts.push(await this.#partFor(entry, own, reach, causes.get(id)));
     }
-    return messages.map((message) => mapFiles(message, () => parts.shift() as MessagePart));
+    const read = messages.slice();
+    for (const index of holders)
+      read[index] = mapFiles(messages[index] as Message, () => parts.shift() as MessagePart);
+    return read;
   }
 
   /** What the core needs to know of the files that `prepare` gave it. */
@@ -127,7 +138,7 @@ export class RequestFiles {
     if (marked && marked !== "as-text") return noteFor(file);
     if ("problem" in contents) return this.#withhold(placed, { cause: contents.problem });
     if (cause && cause !== "as-text") return noteFor(file, { cause });
-    if ("text" in contents) return this.#offer(entry, textPart(file, contents.text));
+    if ("text" in contents) return this.#offer(entry, textPart(file, contents));
     // Each dialect has its own way with a file that a model made.
     if (origin === "model") return contents.file;
     if (access === "unreachable") return this.#withhold(placed, { cause: access });
@@ -146,8 +157,8 @@ export class RequestFiles {
       if (access === "doubtful" && isUnopened) return this.#offer(entry, contents.file);
       return this.#withhold(placed, { cause: problem, model: this.#model });
     }
-    const { text, omitted } = document;
-    entry.offered = textPart(file, omitted ? `${text}\n[Not included: its ${omitted}.]` : text);
+    const { omitted } = document;
+    entry.offered = textPart(file, document);
     if (isRefused) return entry.offered;
     this.files.unmark(placed);
     if (omitted) this.files.remark([placed], "text-only", `Not sent: ${omitted}.`);
@@ -198,8 +209,17 @@ export async function textIn(file: FilePart, pace?: Pace): Promise<string | unde
 }
 
 /** Every model reads text, while few dialects take a text file. */
-function textPart({ filename, mediaType }: FilePart, text: string): MessagePart {
-  return { type: "text", text: `Attached file ${filename ?? mediaType}:\n${text}` };
+function textPart(
+  { filename, mediaType }: FilePart,
+  read: { text: string; omitted?: string },
+): MessagePart {
+  const rest = read.omitted ? `\n[Not included: its ${read.omitted}.]` : "";
+  const part = textParts.get(read) ?? {
+    type: "text",
+    text: `Attached file ${filename ?? mediaType}:\n${read.text}${rest}`,
+  };
+  textParts.set(read, part);
+  return part;
 }
 
 async function contentsOf(file: FilePart, pace?: Pace): Promise<Contents> {

@@ -1,4 +1,5 @@
-import type { Message, MessagePart, TextPart } from "../message.js";
+import type { JsonObject } from "../../../generated/types.js";
+import type { Message, MessageNotes, MessagePart, TextPart, ToolPart } from "../message.js";
 import { isToolPart, notesOf, toolNotesOf, withToolNotes } from "../message.js";
 import { randomId } from "../random.js";
 import { endOfSlice } from "../run/pace.js";
@@ -79,11 +80,7 @@ export class Payloads {
   protected withParts(message: MessageChange, parts: MessagePart[]): MessageChange {
     const { id, role, index, keptParts } = message;
     const seen: MessageChange = { id, role, parts, index, keptParts };
-    if (message.metadata) {
-      // The app's own metadata may be large, and the core builds a request from these notes alone.
-      const { midStep, contextTokens, compaction } = notesOf(message);
-      seen.metadata = { millrace: { midStep, contextTokens, compaction } };
-    }
+    if (message.metadata) seen.metadata = { millrace: notesForCore(message) };
     return seen;
   }
 
@@ -103,18 +100,11 @@ export class Payloads {
     }
     if (part.type === "file") return this.#withholdFile(part);
     if (!isToolPart(part)) return part;
-    const { modelOutput, messages, subagent, shell, signature, terms } = toolNotesOf(part);
-    if (!modelOutput && !messages && !subagent && !shell && !signature && !terms) return part;
-    const files = modelOutput?.files?.map((file) => this.#withholdFile(file));
-    return withToolNotes(part, {
-      modelOutput: modelOutput && { ...modelOutput, files },
-      // The model never reads a sub-agent's transcript, a terminal, a signature or terms.
-      messages: undefined,
-      subagent: undefined,
-      shell: undefined,
-      signature: undefined,
-      terms: undefined,
-    });
+    const read = partForCore(part) as ToolPart;
+    const { modelOutput } = toolNotesOf(read);
+    if (!modelOutput) return read;
+    const files = modelOutput.files?.map((file) => this.#withholdFile(file));
+    return withToolNotes(read, { modelOutput: { ...modelOutput, files } });
   }
 
   /** White space at the end stays, for the core to trim where a provider needs that. */
@@ -149,6 +139,20 @@ export class Payloads {
     this.size += payload.length;
     return standIn;
   }
+}
+
+/** The app's own metadata may be large, and the core builds a request from these notes alone. */
+export function notesForCore(message: Message): MessageNotes {
+  const { midStep, contextTokens, compaction } = notesOf(message);
+  return { midStep, contextTokens, compaction };
+}
+
+/** The model never reads a sub-agent's transcript, a terminal, a signature or terms. */
+export function partForCore(part: MessagePart): MessagePart {
+  if (!isToolPart(part)) return part;
+  const { messages, subagent, shell, signature, terms, ...millrace } = toolNotesOf(part);
+  if (!messages && !subagent && !shell && !signature && !terms) return part;
+  return { ...part, toolMetadata: { millrace: millrace as JsonObject } };
 }
 
 export function bytesIn(text: string): number {

@@ -15,7 +15,7 @@ const MAX_MESSAGES = 2_000;
  */
 export function rehearse(
   history: readonly Message[],
-  { model, baseURL, dialect, compaction }: AgentOptions,
+  { model, baseURL, dialect, compaction, compat, limits }: AgentOptions,
   drive: (activeRun: ActiveRun, agent: AgentOptions) => Promise<void>,
 ): void {
   const firstFile = history.findIndex(holdsFiles);
@@ -25,6 +25,8 @@ export function rehearse(
     model,
     baseURL,
     dialect,
+    compat,
+    limits,
     compaction: compaction && {
       contextWindow: compaction.contextWindow,
       threshold: compaction.threshold,

@@ -15,7 +15,8 @@ import { platformFetch } from "../http/large-body.js";
 import { observed } from "../http/observe.js";
 import { isToolPart, type Message } from "../message.js";
 import { withContinueRequests } from "../run/continue-request.js";
-import { estimateTokens } from "../run/estimate.js";
+import { tokensIn, weightOfJson } from "../run/estimate.js";
+import { historySome } from "../run/fold.js";
 import type { LoadingListener, ModelObject } from "../run/models.js";
 import type { Connection } from "../run/options.js";
 import type { MeteredRequest } from "../run/usage.js";
@@ -23,6 +24,7 @@ import { importLazily } from "../wasm/lazy.js";
 import { thresholdOf } from "./config.js";
 import type { RunContext } from "./context.js";
 import type { CoreInstance, RequestFiles } from "./files.js";
+import type { WeighedJson } from "./passages.js";
 import type * as Schemas from "./json-schema/index.js";
 import { loadFiles } from "./load-files.js";
 import { loadSchemas } from "./load-schemas.js";
@@ -38,7 +40,8 @@ const loadTransform = importLazily(() => import("./transform.js"), "transformMes
 const loadPaced = importLazily(() => import("./long-history.js"), "sendAhead");
 const loadSdk = importLazily(() => import("./language-model.js"), "fetchThrough");
 
-const holdsCalls = ({ parts }: Message): boolean => parts.some(isToolPart);
+const hasCalls = historySome(({ parts }) => parts.some(isToolPart));
+const hasFiles = historySome(holdsFiles);
 
 /** Gathers what each request needs from the app, and sends it. */
 export class Requests {
@@ -107,19 +110,19 @@ export class Requests {
     run.addSecrets(credentials.secrets);
     const system = await resolve("system", mode.system ?? agent.system);
     const tools = await (this.#tools = this.#toolsFor(mode));
-    if (!this.files && activeRun.display.read().messages.some(holdsFiles))
+    if (!this.files && hasFiles(activeRun.display.read().messages))
       await this.#followFiles(instance);
     this.sent = await this.transformedMessages();
     await activeRun.request.pace?.();
     const kept = agent.compaction ? (await loadCompacted()).withoutCompacted(this.sent) : this.sent;
     // The hook may have added the first.
-    if (!this.files && kept.some(holdsFiles)) await this.#followFiles(instance);
+    if (!this.files && hasFiles(kept)) await this.#followFiles(instance);
     const [schemas] = await Promise.all([
       tools.size > 0 || run.output ? loadSchemas() : undefined,
       model.reasoning !== undefined && instance.load("reasoning"),
       tools.size > 0 && instance.load("declarations"),
       // The core's code for the calls of a history is in this part.
-      !instance.has("extended") && kept.some(holdsCalls) && instance.load("extended"),
+      !instance.has("extended") && hasCalls(kept) && instance.load("extended"),
     ]);
     const settings = this.#settings(model, system, tools, schemas);
     if (model.object && "specificationVersion" in model.object) {
@@ -162,13 +165,11 @@ export class Requests {
     );
     const headers = { "content-type": "application/json", ...Object.fromEntries(effect.headers) };
     const exchange = this.exchange;
-    run.history.confirm();
-    const { pace } = run.activeRun.request;
-    const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody(false);
+    const body = await this.#takeBody(effect, takeBody);
     if (!body) return;
-    const whole = run.history.payloads?.restore(body) ?? body;
-    if (pace) await pace();
-    const tokens = estimateTokens(whole);
+    run.history.confirm();
+    await run.activeRun.request.pace?.();
+    const tokens = tokensIn(body.weight);
     const transport = object ? await this.#fetchThrough(object, exchange) : fetch;
     // A listener to its notices may have stopped the run.
     if (run.activeRun.signal.aborted) return;
@@ -179,7 +180,7 @@ export class Requests {
     void exchange.open(send, effect.url, {
       method: "POST",
       headers: { ...headers, ...headersOf(this.#credentials, effect.tokenHeader) },
-      body: whole,
+      body: body.text,
       ...(credentials && { credentials }),
     });
   }
@@ -195,6 +196,22 @@ export class Requests {
   meterLost(): void {
     const inputTokens = this.#metered?.sentTokens;
     this.meter(inputTokens === undefined ? undefined : { inputTokens, estimated: true });
+  }
+
+  /** With its payloads in place. `undefined` if the run ends meanwhile. */
+  async #takeBody(
+    effect: EffectNamed<"send">,
+    takeBody: (isPiece: boolean) => string | undefined,
+  ): Promise<WeighedJson | undefined> {
+    const { payloads, passages } = this.run.history;
+    const { pace } = this.run.activeRun.request;
+    function finish(json: string): WeighedJson {
+      const text = payloads?.restore(json) ?? json;
+      return { text, weight: weightOfJson(text) };
+    }
+    if (effect.sections > 0) return passages?.assemble(effect, takeBody, finish, pace);
+    const body = pace ? await (await loadPaced()).takeInPieces(takeBody, pace) : takeBody(false);
+    return body ? finish(body) : undefined;
   }
 
   /** Resolves to whether the request is still wanted, once a handler has noted it. */

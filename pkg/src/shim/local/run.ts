@@ -19,7 +19,8 @@ import { configFor } from "./config.js";
 import { RunContext } from "./context.js";
 import type * as Extended from "./extended.js";
 import type { Goals } from "./goals.js";
-import { CoreHistory, historyKeyOf, shelveHistory, takeHistory } from "./history.js";
+import { CoreHistory } from "./history.js";
+import { callIdsIn, historyFor, keepers, loadKeeper } from "./keeping.js";
 import { loadSchemas } from "./load-schemas.js";
 import { modelFor } from "./model.js";
 import { shareRepairs } from "./repairs.js";
@@ -79,7 +80,7 @@ async function loadCore(
 
 /** Loads the core, the dialect that the first request is likely to have, and then what tools need. */
 export async function warm(agent: AgentOptions, history: readonly Message[] = []): Promise<void> {
-  const { dialect, model, baseURL, object } = modelFor(
+  const { dialect, model, baseURL, compat, object } = modelFor(
     agent,
     Object.values(agent.modes ?? {})[0]?.model,
   );
@@ -87,8 +88,9 @@ export async function warm(agent: AgentOptions, history: readonly Message[] = []
   const likely = dialect ?? (object ? "ai-sdk" : byId);
   const instance = await loadCore(agent, { dialect: likely });
   if (history.length > 0 && likely !== "ai-sdk") {
-    const [{ rehearse }] = await Promise.all([loadRehearse(), instance.load("written")]);
-    rehearse(history, { model, baseURL, dialect: likely, compaction: agent.compaction }, drive);
+    const [{ rehearse }] = await Promise.all([loadRehearse(), loadKeeper(instance)]);
+    const { compaction, limits } = agent;
+    rehearse(history, { model, baseURL, dialect: likely, compaction, compat, limits }, drive);
   }
   if (agent.tools) await Promise.all([loadExtended(), instance.load("extended")]);
 }
@@ -136,6 +138,8 @@ class LocalRun extends RunContext implements RunControl {
   #pump: EffectPump<Core, Effect> | undefined;
   /** The core has ended the run, though listeners may not have heard yet. */
   #hasEnded = false;
+  /** How many of the conversation's calls the core is sure to know the ids of. */
+  #knownCalls = 0;
   #timer: ReturnType<typeof setTimeout> | undefined;
   /** Structured output as its schema returned it, which need not be JSON. */
   #validated: unknown;
@@ -156,9 +160,20 @@ class LocalRun extends RunContext implements RunControl {
       await tools.linkTasks(keeper);
     }
     const [resumed] = withContinueRequests(activeRun.resumed ? [activeRun.resumed] : []);
+    const fresh = historyFor(activeRun);
+    const keeper = keepers.get(instance);
+    const callIds = callIdsIn(activeRun.display.read().messages);
+    const shelved = keeper?.take(fresh.key, callIds);
+    this.history = shelved?.history ?? fresh;
+    keeper?.equip(this.history);
+    // A resumed run frees the ids of a step that it asks for again, so it counts on none.
+    const knownCalls = (!resumed && shelved?.knownCalls) || 0;
+    this.#knownCalls = resumed ? 0 : callIds.length;
+    const config = configFor(this, callIds.slice(knownCalls));
+    for (const id of callIds) this.lineage.callIds.add(id);
     let core: Core;
     try {
-      core = new instance.exports.AgentRun(configFor(this), JSON.stringify(resumed));
+      core = new instance.exports.AgentRun(config, JSON.stringify(resumed));
     } catch (error) {
       if (error instanceof WebAssembly.RuntimeError) instance.trap(error);
       throw instance.hasTrapped ? error : fatal("invalid_options", messageOf(error));
@@ -172,8 +187,7 @@ class LocalRun extends RunContext implements RunControl {
         activeRun.end("error", failure);
       },
     });
-    const key = historyKeyOf(activeRun);
-    this.history = this.#call((own) => takeHistory(instance, own, key)) ?? this.history;
+    if (shelved) this.#call((own) => own.setHistory(shelved.kept, knownCalls > 0));
     // Reading a long resumed message takes a while. No other run shares call ids with this one yet.
     const pause = resumed && this.lineage.depth === 0 && activeRun.request.pace?.();
     if (pause) await pause;
@@ -323,8 +337,10 @@ class LocalRun extends RunContext implements RunControl {
   #keepsWritten(): boolean {
     const { history, instance } = this;
     if (!history.isLong || (!history.key && this.step === 1)) return false;
-    instance.load("written")?.catch(() => {});
-    return instance.has("written");
+    const keeper = keepers.get(instance);
+    if (keeper) keeper.equip(history);
+    else loadKeeper(instance).catch(() => {});
+    return !!keeper;
   }
 
   /** The request waits for the tools' code only if a tool is to hear of its input as it streams. */
@@ -401,7 +417,9 @@ class LocalRun extends RunContext implements RunControl {
     clearTimeout(this.#timer);
     this.#requests.exchange?.close();
     this.lineage.runs.delete(this.#reserve);
-    this.#call((core) => shelveHistory(this.instance, core, this.history));
+    const callIds = callIdsIn(this.activeRun.display.read().messages);
+    const keeper = keepers.get(this.instance);
+    this.#call((core) => keeper?.put(this.history, core, callIds, this.#knownCalls));
     this.#pump?.free();
   }
 }

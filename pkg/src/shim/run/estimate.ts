@@ -6,6 +6,15 @@ const FILE_OPENING = /(?:base64,|"(?:data|bytes|result)":")[\w+/]{1024}/g;
 
 /** Roughly the tokens in a request's JSON, for when its provider does not say. */
 export function estimateTokens(json: string): number {
+  return tokensIn(weightOfJson(json));
+}
+
+export function tokensIn(weight: number): number {
+  return Math.ceil(weight / CHARACTERS_PER_TOKEN);
+}
+
+/** Its length, with a fixed one for each file. The weights of a request's messages add up. */
+export function weightOfJson(json: string): number {
   let characters = json.length;
   let files = 0;
   FILE_OPENING.lastIndex = 0;
@@ -14,5 +23,5 @@ export function estimateTokens(json: string): number {
     FILE_OPENING.lastIndex = end < 0 ? json.length : end;
     characters -= FILE_OPENING.lastIndex - match.index;
   }
-  return Math.ceil(characters / CHARACTERS_PER_TOKEN) + files * FILE_TOKENS;
+  return characters + files * FILE_TOKENS * CHARACTERS_PER_TOKEN;
 }

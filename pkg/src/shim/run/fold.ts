@@ -4,7 +4,7 @@ import type { Message } from "../message.js";
 import { type Version, versionOf } from "./versions.js";
 
 /** How many messages two lists begin with alike. It compares references, and reads no message. */
-export function sharedLength(one: readonly Message[], other: readonly Message[]): number {
+export function sharedLength(one: readonly object[], other: readonly object[]): number {
   let length = 0;
   while (length < one.length && one[length] === other[length]) length++;
   return length;

@@ -1,0 +1,44 @@
+// Tells whether a value has the JSON that it had, without writing that. A snapshot shares the value's
+// strings, so it is small, and a string that was not replaced is compared in no time.
+
+/** Equal to nothing. It stands for an object that may write itself otherwise each time, as a `Date` may. */
+const UNKNOWN = {};
+
+/** An object's keys and values by turns, in their order. */
+class Fields {
+  constructor(readonly entries: unknown[]) {}
+}
+
+export type Snapshot = unknown;
+
+export function snapshotOf(value: unknown): Snapshot {
+  // It may be a `toJSON`.
+  if (typeof value === "function") return UNKNOWN;
+  if (typeof value !== "object" || value === null) return value;
+  if (!isPlain(value)) return UNKNOWN;
+  if (Array.isArray(value)) return value.map(snapshotOf);
+  const entries: unknown[] = [];
+  for (const key in value) entries.push(key, snapshotOf(value[key as keyof object]));
+  return new Fields(entries);
+}
+
+export function matches(value: unknown, snapshot: Snapshot): boolean {
+  if (typeof value !== "object" || value === null) return value === snapshot;
+  if (!isPlain(value)) return false;
+  if (Array.isArray(value)) {
+    if (!Array.isArray(snapshot) || snapshot.length !== value.length) return false;
+    return value.findIndex((item, index) => !matches(item, snapshot[index])) < 0;
+  }
+  if (!(snapshot instanceof Fields)) return false;
+  const { entries } = snapshot;
+  let at = 0;
+  for (const key in value) {
+    if (key !== entries[at] || !matches(value[key as keyof object], entries[at + 1])) return false;
+    at += 2;
+  }
+  return at === entries.length;
+}
+
+function isPlain(value: object): boolean {
+  return Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
+}
