@@ -30,8 +30,11 @@ export async function checkShape(json: string, maxMessages: number): Promise<voi
   for (let at = 0; at < json.length; await pace()) {
     for (const end = Math.min(at + PIECE, json.length); at < end; at++) {
       const code = json.charCodeAt(at);
-      if (code === QUOTE) isInString = !isInString;
-      else if (isInString) at += code === BACKSLASH ? 1 : 0;
+      if (isInString) {
+        const quote = json.indexOf('"', at);
+        at = quote < 0 ? json.length : quote;
+        isInString = isEscaped(json, at);
+      } else if (code === QUOTE) isInString = true;
       else if (code === COMMA) values++;
       else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) open.pop();
       else if (code === OPEN_BRACE || code === OPEN_BRACKET) {
@@ -45,6 +48,12 @@ export async function checkShape(json: string, maxMessages: number): Promise<voi
     }
     if (values > maxValues) refuse(`${maxValues} JSON values`);
   }
+}
+
+function isEscaped(json: string, at: number): boolean {
+  let start = at;
+  while (json.charCodeAt(start - 1) === BACKSLASH) start--;
+  return (at - start) % 2 === 1;
 }
 
 export function refuse(limit: string): never {

@@ -3,6 +3,8 @@ import { fromHex, toHex } from "@exodus/bytes/hex.js";
 import { check } from "../shim/error.js";
 import { pacer } from "../shim/run/pace.js";
 import { jsonPieces } from "../shim/run/paced-json.js";
+import { snapshotOf } from "../shim/snapshot.js";
+import { VerifiedClaims } from "./verified.js";
 
 const ALGORITHM = { name: "HMAC", hash: "SHA-256" };
 const SIGNATURE = /^(\d{1,16})\.([0-9a-f]{64})(?:\.|$)/;
@@ -36,6 +38,7 @@ export function signerFactory(
   const encoder = new TextEncoder();
   const importKey = (one: string): Promise<CryptoKey> =>
     crypto.subtle.importKey("raw", encoder.encode(one), ALGORITHM, false, ["sign", "verify"]);
+  const verified = new VerifiedClaims();
   let importing: Promise<CryptoKey[]> | undefined;
   let deriving: Promise<CryptoKey[]> | undefined;
   const cipherKeys = (): Promise<CryptoKey[]> =>
@@ -47,6 +50,19 @@ export function signerFactory(
     async function bytesOf(claim: unknown, expiry: number): Promise<Uint8Array<ArrayBuffer>> {
       const pieces = await jsonPieces(["millrace 1", userId, expiry, claim], pace, canonical);
       return encoder.encode(pieces.join(""));
+    }
+    async function isSigned(claim: unknown, expiry: number, hex: string): Promise<boolean> {
+      // Joined, so that it holds on to no signature, whose hidden value may be long.
+      const name = [expiry, hex, userId].join(" ");
+      if (verified.has(name, claim)) return true;
+      const snapshot = snapshotOf(claim);
+      const bytes = await bytesOf(claim, expiry);
+      for (const key of keys) {
+        if (!(await crypto.subtle.verify(ALGORITHM, key, fromHex(hex), bytes))) continue;
+        verified.add(name, snapshot, bytes.length);
+        return true;
+      }
+      return false;
     }
     return {
       async sign(claim, lifetimeMs, hidden) {
@@ -85,14 +101,9 @@ export function signerFactory(
       async verify(claim, signature) {
         const [, stamp, hex] = (typeof signature === "string" && SIGNATURE.exec(signature)) || [];
         if (!hex) return "invalid";
-        const mac = fromHex(hex);
         const expiry = Number(stamp);
-        const bytes = await bytesOf(claim, expiry);
-        for (const key of keys) {
-          if (!(await crypto.subtle.verify(ALGORITHM, key, mac, bytes))) continue;
-          return expiry > 0 && expiry < Date.now() ? "expired" : "valid";
-        }
-        return "invalid";
+        if (!(await isSigned(claim, expiry, hex))) return "invalid";
+        return expiry > 0 && expiry < Date.now() ? "expired" : "valid";
       },
     };
   };

@@ -8,6 +8,7 @@ import {
   notesOf,
   withNotes,
 } from "../../shim/message.js";
+import { sharedLength } from "../../shim/run/fold.js";
 import { type Masker, revealErrors } from "../mask.js";
 import type { ThreadChange } from "./change.js";
 import type { MessageItem } from "./format.js";
@@ -18,26 +19,31 @@ import type { LoadedThread } from "./thread.js";
 export class Checkpoints {
   /** What the run starts from. */
   readonly messages: Message[];
-  readonly #untouched: Set<Message>;
+  /** The same, as the thread had them. */
+  readonly #stored: Message[];
   readonly #startedAt = Date.now();
 
   constructor(
     private readonly thread: LoadedThread,
     private readonly masker: Masker,
   ) {
-    const stored = thread.state.tree.path;
-    this.messages = stored.map((message) => revealed(message, thread));
-    this.#untouched = new Set(this.messages);
-    const last = stored.at(-1);
+    this.#stored = thread.state.tree.path;
+    this.messages = revealedPath(thread);
+    const last = this.#stored.at(-1);
     if (last) this.#rememberErrors(last);
   }
 
   stage(change: ThreadChange, messages: readonly Message[]): void {
     const { tree } = change.state;
     const hidden = new Map<string, MessageItem["errors"]>();
-    const path = messages.map((message) => {
+    const settled = Math.min(
+      sharedLength(messages, this.messages),
+      sharedLength(tree.path, this.#stored),
+    );
+    const untouched = new Set(this.messages.slice(settled));
+    const rest = messages.slice(settled).map((message) => {
       const stored = nodeOf(tree, message.id)?.message;
-      if (stored && this.#untouched.has(message)) return stored;
+      if (stored && untouched.has(message)) return stored;
       if (message.role !== "assistant") return message;
       if (stored && isAppended(stored)) return { ...message, parts: stored.parts };
       const isReply = message.id === change.data.run?.messageId;
@@ -49,7 +55,10 @@ export class Checkpoints {
       hidden.set(message.id, withHiddenCosts(this.masker.hidden(allToolParts([message])), message));
       return masked;
     });
-    change.apply({ op: "progress", messages: path }, { hidden });
+    change.apply(
+      { op: "progress", messages: tree.path.slice(0, settled).concat(rest) },
+      { hidden },
+    );
   }
 
   /** A reply as a page may see it. */
@@ -65,6 +74,21 @@ export class Checkpoints {
       if (errorText !== undefined) this.masker.remember(real, errorText);
     }
   }
+}
+
+/** By its first message, a thread's path as its last run was given it. */
+const lastRevealed = new WeakMap<Message, { path: Message[]; messages: Message[] }>();
+
+/** A message that has not changed is the object that it was, so nothing reads it again. */
+function revealedPath(thread: LoadedThread): Message[] {
+  const { path } = thread.state.tree;
+  if (!path[0]) return [];
+  const before = lastRevealed.get(path[0]) ?? { path: [], messages: [] };
+  const same = sharedLength(path, before.path);
+  const rest = path.slice(same).map((message) => revealed(message, thread));
+  const messages = before.messages.slice(0, same).concat(rest);
+  lastRevealed.set(path[0], { path, messages });
+  return messages;
 }
 
 /** A stored message as a model is to read it. */

@@ -11,7 +11,8 @@ import {
   type ThreadData,
   writeItem,
 } from "./format.js";
-import { type LoadedItem, type LoadedThread, wholeMessages } from "./thread.js";
+import type { LoadedItem } from "./loaded-items.js";
+import { type LoadedThread, wholeMessages } from "./thread.js";
 
 /** Parts beyond this much of a message are items of their own, so a save writes only what changed. */
 const INLINE_SIZE = 1024;

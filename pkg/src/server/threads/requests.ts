@@ -98,7 +98,7 @@ export function dropUnneededRequests(data: ThreadData, items: StagedItems): void
 /** Version 1 kept every request, and listed none. */
 export function listOldRequests(data: ThreadData, thread: LoadedThread): void {
   data.requests = [];
-  for (const [key, { value, size }] of thread.items) {
+  for (const [key, { value, size }] of thread.items.since(0)) {
     if (!value || !key.startsWith(REQUEST_PREFIX)) continue;
     data.requests.push({ id: key.slice(REQUEST_PREFIX.length), size });
   }

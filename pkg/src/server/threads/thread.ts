@@ -20,13 +20,7 @@ import {
   type TaskItem,
   type ThreadData,
 } from "./format.js";
-
-export interface LoadedItem {
-  /** `null` if it was removed. */
-  value: unknown;
-  size: number;
-  revision: number;
-}
+import { type LoadedItem, LoadedItems } from "./loaded-items.js";
 
 /** Each item's message with all its parts, so that a message keeps its identity until it changes. */
 export const wholeMessages: WeakMap<MessageItem, Message> = new WeakMap();
@@ -42,7 +36,7 @@ export class LoadedThread {
   lease: string | undefined;
   isLapsed = false;
   data: ThreadData = emptyData();
-  items = new Map<string, LoadedItem>();
+  items = new LoadedItems();
   /** In a copy that is not whole, the messages that were read with all their parts. */
   readonly loadedIds = new Set<string>();
   #state: ThreadState | undefined;
@@ -83,7 +77,7 @@ export class LoadedThread {
 
   clone(): LoadedThread {
     const copy = Object.assign(new LoadedThread(this.userId, this.id, this.since), this);
-    copy.items = new Map(this.items);
+    copy.items = this.items.copy();
     copy.#state = this.#state;
     return copy;
   }
@@ -114,7 +108,7 @@ export class LoadedThread {
     this.isLapsed = false;
     this.data = data;
     this.#state = state;
-    if (row.deleted) this.items.clear();
+    if (row.deleted) this.items = new LoadedItems();
     else for (const [key, item] of items) this.items.set(key, item);
   }
 
@@ -140,8 +134,8 @@ export class LoadedThread {
   updateSince(since: number, posted: readonly string[] = []): ThreadUpdate {
     const nodes: NodeUpdate[] = [];
     const removed: string[] = [];
-    for (const [key, { value, revision }] of this.items) {
-      if (revision <= since || !key.startsWith(MESSAGE_PREFIX)) continue;
+    for (const [key, { value }] of this.items.since(since)) {
+      if (!key.startsWith(MESSAGE_PREFIX)) continue;
       const id = key.slice(MESSAGE_PREFIX.length);
       if (!value) {
         removed.push(id);
@@ -184,8 +178,8 @@ export class LoadedThread {
   #taskItems(since: number): TaskItem[] {
     if (!this.data.tasks || this.isDeleted) return [];
     const found: TaskItem[] = [];
-    for (const [key, { value, revision }] of this.items) {
-      if (revision > since && key.startsWith(TASK_PREFIX)) found.push(value as TaskItem);
+    for (const [key, { value }] of this.items.since(since)) {
+      if (key.startsWith(TASK_PREFIX)) found.push(value as TaskItem);
     }
     return found.sort((one, other) => one.task.order - other.task.order);
   }
@@ -194,7 +188,7 @@ export class LoadedThread {
     const { head = "", mode, model, title, namedBy, heldBy, failure, retryId, applied } = this.data;
     const isLoaded = (id: string): boolean => this.isWhole || this.loadedIds.has(id);
     const nodes = new Nodes();
-    for (const [key, { value }] of this.items) {
+    for (const [key, { value }] of this.items.since(0)) {
       if (!value || !key.startsWith(MESSAGE_PREFIX)) continue;
       const { parentId, order, message } = value as MessageItem;
       if (parentId === undefined || !isLoaded(message.id)) continue;
