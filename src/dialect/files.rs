@@ -1,7 +1,7 @@
 //! Which files a model reads. Each dialect asks here, and so does the shim before it offers one.
 //!
 //! The shim loads the wasm part `files` before any request with a file. So a function that is called
-//! only for a file, here or in a prompt, is never inlined and is an entry point of that part.
+//! only for a file, here, in a prompt or in a dialect, may be an entry point of that part.
 
 use serde::Serialize;
 use serde_json::Value;

@@ -59,12 +59,10 @@ pub fn tool_name<'a>(name: &'a str, tools: &[ToolSpec], facts: &mut Facts) -> Co
     }
     // A declared tool keeps its name, since that is what the model has to call.
     let is_declared = |name: &str| tools.iter().any(|tool| tool.name == name);
-    let mut fitted = name.to_owned();
-    if !is_declared(name) {
-        fitted.clone_from(&stem);
-        while is_declared(&fitted) || facts.has(Fact::SentName, &fitted) {
-            fitted = format!("{stem:.53}_{}", facts.add_next(Fact::Serial, Value::Null));
-        }
+    let keeps_name = is_declared(name);
+    let mut fitted = if keeps_name { name.to_owned() } else { stem.clone() };
+    while !keeps_name && (is_declared(&fitted) || facts.has(Fact::SentName, &fitted)) {
+        fitted = format!("{stem:.53}_{}", facts.add_next(Fact::Serial, Value::Null));
     }
     facts.add(Fact::SentName, &fitted);
     facts.add_value(Fact::StoredName, name, fitted.as_str().into());

@@ -103,8 +103,8 @@ impl Prompt<'_> {
     #[inline(always)]
     pub(super) fn drop_unanswered_calls(
         &mut self,
-        id_in_call: fn(&Value) -> &str,
-        id_in_result: fn(&Value) -> &str,
+        id_in_call: impl Fn(&Value) -> &str,
+        id_in_result: impl Fn(&Value) -> &str,
     ) {
         let open_turn = self.open_turn();
         let mut answered = Seen::default();

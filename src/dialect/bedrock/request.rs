@@ -206,6 +206,7 @@ impl Writer<'_> {
         self.file_block(file).unwrap_or_else(|| text_block(&file.note()))
     }
 
+    #[inline(never)]
     fn file_block(&self, file: &File<'_>) -> Option<Value> {
         let source = object! { "bytes": file.base64().filter(|_| self.settings.reads(file))? };
         if file.is_image() {
@@ -240,6 +241,7 @@ fn name_documents(settings: &Settings, prompt: &mut Prompt<'_>) {
 }
 
 /// Names must be unique, and made of letters, digits, single spaces and a few marks.
+#[inline(never)]
 fn document_name(filename: &str, facts: &mut Facts) -> String {
     let stem = filename.rsplit_once('.').map_or(filename, |(stem, _)| stem);
     let is_refused = |it: char| !it.is_ascii_alphanumeric() && !"-()[]".contains(it);

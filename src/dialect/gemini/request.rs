@@ -197,6 +197,7 @@ impl Writer<'_> {
         self.file_part(file).unwrap_or_else(|| text_part(&file.note()))
     }
 
+    #[inline(never)]
     fn file_part(&self, file: &File<'_>) -> Option<Value> {
         let media_type = &*file.media_type;
         self.settings.reads(file).then_some(())?;

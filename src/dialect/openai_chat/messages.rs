@@ -223,6 +223,7 @@ impl Writer<'_> {
         true
     }
 
+    #[inline(never)]
     fn file_part(&self, file: &File<'_>) -> Option<Value> {
         if !self.settings.reads(file) {
             return None;

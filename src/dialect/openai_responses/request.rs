@@ -186,6 +186,7 @@ fn text_part(text: &str) -> Value {
     object! { "type": "input_text", "text": text }
 }
 
+#[inline(never)]
 fn file_part(file: &File<'_>, settings: &Settings) -> Value {
     let url = &*file.url;
     if !settings.reads(file) {
