@@ -596,6 +596,45 @@ fn an_edit_rewrites_little_of_what_is_before_it() {
     assert!(work.reused > 1_700 && work.written < 100, "{work:?}");
 }
 
+/// Sends it before and after `change`, which must bear on the earliest reasoning.
+fn check_reasoning_after(mut conversation: Conversation, change: fn(&mut Conversation)) {
+    let mut host = Host::keeping();
+    let (before, _) = host.request(&conversation, &conversation.settings);
+    change(&mut conversation);
+    let (after, _) = host.request(&conversation, &conversation.settings);
+    assert_ne!(before.body.contains("First thought"), after.body.contains("First thought"));
+    assert_eq!(after, Host::default().request(&conversation, &conversation.settings).0);
+}
+
+/// A turn of several passages, which begins with reasoning that has this memo.
+fn add_long_turn(conversation: &mut Conversation, mut memo: Value) {
+    memo["model"] = conversation.settings["model"].clone();
+    let metadata = json!({ dialect(conversation.settings["dialect"].text()).namespace(): memo });
+    let mut parts: Vec<_> = (0..100).flat_map(step).collect();
+    let thought =
+        json!({ "type": "reasoning", "text": "First thought", "providerMetadata": metadata });
+    parts.insert(1, thought);
+    conversation.messages.push(json!({ "id": "long", "role": "assistant", "parts": parts }));
+    conversation.messages.push(user("More"));
+}
+
+#[test]
+fn a_turn_is_written_again_when_the_message_that_ended_it_goes() {
+    let mut conversation = talk(0, "openai-chat");
+    conversation.settings["compat"] = json!({ "reasoningHistory": "turn" });
+    add_long_turn(&mut conversation, json!({ "field": "reasoning" }));
+    check_reasoning_after(conversation, |talk| drop(talk.messages.pop()));
+}
+
+#[test]
+fn thinking_is_dropped_from_a_passage_when_what_it_is_bound_to_changes() {
+    let mut conversation = talk(0, "anthropic");
+    conversation.settings["model"] = "claude-opus-5-5".into();
+    let memo = json!({ "signature": "signed", "prefix": conversation.checksum() });
+    add_long_turn(&mut conversation, memo);
+    check_reasoning_after(conversation, |talk| talk.settings["system"] = "Be brief.".into());
+}
+
 #[test]
 fn extra_body_may_replace_the_messages() {
     let (conversation, mut host) = (talk(3, "openai-chat"), Host::keeping());
