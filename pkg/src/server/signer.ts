@@ -55,7 +55,7 @@ export function signerFactory(
       // Joined, so that it holds on to no signature, whose hidden value may be long.
       const name = [expiry, hex, userId].join(" ");
       if (verified.has(name, claim)) return true;
-      const snapshot = snapshotOf(claim);
+      const snapshot = verified.hasSeen(name) ? snapshotOf(claim) : undefined;
       const bytes = await bytesOf(claim, expiry);
       for (const key of keys) {
         if (!(await crypto.subtle.verify(ALGORITHM, key, fromHex(hex), bytes))) continue;

@@ -22,9 +22,14 @@ export class VerifiedClaims {
     return true;
   }
 
-  /** `snapshot` is of the claim as it was when its bytes were taken. */
+  /** A claim is worth a snapshot only once its signature has come a second time. */
+  hasSeen(key: string): boolean {
+    return this.#entries.has(key);
+  }
+
+  /** `snapshot`, if there is one, is of the claim as it was when its bytes were taken. */
   add(key: string, snapshot: Snapshot, bytes: number): void {
-    const size = bytes + ENTRY_SIZE;
+    const size = (snapshot ? bytes : 0) + ENTRY_SIZE;
     if (size > MAX_SIZE) return;
     this.#delete(key);
     this.#entries.set(key, { snapshot, size });

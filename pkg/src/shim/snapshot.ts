@@ -27,7 +27,8 @@ export function matches(value: unknown, snapshot: Snapshot): boolean {
   if (!isPlain(value)) return false;
   if (Array.isArray(value)) {
     if (!Array.isArray(snapshot) || snapshot.length !== value.length) return false;
-    return value.findIndex((item, index) => !matches(item, snapshot[index])) < 0;
+    for (let at = 0; at < value.length; at++) if (!matches(value[at], snapshot[at])) return false;
+    return true;
   }
   if (!(snapshot instanceof Fields)) return false;
   const { entries } = snapshot;
