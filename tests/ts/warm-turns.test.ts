@@ -1,5 +1,7 @@
 // What a later turn does must not grow with its history. These tests count work, not time.
 
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { createChat } from "millrace";
 import { createHandler, memoryStore, signHistory, threadsOf } from "millrace/server";
 import { turn } from "millrace/testing";
@@ -185,6 +187,10 @@ describe("what is kept changes nothing", () => {
       () => day.setFullYear(2000),
       () => (output(17).toJSON = () => day.getFullYear()),
       () => day.setFullYear(2001),
+      () => (output(21).list = Object.assign([], { toJSON: () => day.getFullYear() })),
+      () => day.setFullYear(2002),
+      () => Object.defineProperty(output(23), "toJSON", { value: () => day.getFullYear() }),
+      () => day.setFullYear(2003),
       () => messages[19].parts.pop(),
       () => (messages[20].role = "system"),
       () => messages.splice(30, 2),
@@ -197,6 +203,29 @@ describe("what is kept changes nothing", () => {
       await agent.send("And then?", { messages: [{ ...first, id: `fresh${at}` }, ...rest] });
       expect(sent(requests.at(-2)), String(change)).toBe(sent(requests.at(-1)));
     }
+  });
+
+  test("in the error for a result that holds itself", async () => {
+    const { agent } = setUp(() => turn.text("Yes"));
+    const messages = historyOf(100);
+    for (let turns = 0; turns < 3; turns++) await agent.send("And then?", { messages });
+    const { output } = messages[11].parts[2];
+    output.self = output;
+    await expect(agent.send("And then?", { messages })).rejects.toThrow(/circular/);
+  });
+
+  test("in how long an app's own messages live", async () => {
+    setFlagsFromString("--expose-gc");
+    const collectGarbage = runInNewContext("gc");
+    const { agent } = setUp(() => turn.text("Yes"));
+    async function converse() {
+      const messages = historyOf(100);
+      messages[0].metadata = { drawing: "large" };
+      for (let turns = 0; turns < 3; turns++) await agent.send("And then?", { messages });
+      return new WeakRef(messages[0].metadata);
+    }
+    const metadata = await converse();
+    await expect.poll(() => (collectGarbage(), !metadata.deref())).toBe(true);
   });
 
   test("in which ids a model's calls may have", async () => {

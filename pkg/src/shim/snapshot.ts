@@ -12,13 +12,21 @@ class Fields {
 export type Snapshot = unknown;
 
 export function snapshotOf(value: unknown): Snapshot {
-  // It may be a `toJSON`.
+  try {
+    return copyOf(value);
+  } catch {
+    // It holds itself, or a getter throws. Writing its JSON gives the error that names the cause.
+    return UNKNOWN;
+  }
+}
+
+function copyOf(value: unknown): Snapshot {
   if (typeof value === "function") return UNKNOWN;
   if (typeof value !== "object" || value === null) return value;
   if (!isPlain(value)) return UNKNOWN;
-  if (Array.isArray(value)) return value.map(snapshotOf);
+  if (Array.isArray(value)) return value.map(copyOf);
   const entries: unknown[] = [];
-  for (const key in value) entries.push(key, snapshotOf(value[key as keyof object]));
+  for (const key in value) entries.push(key, copyOf(value[key as keyof object]));
   return new Fields(entries);
 }
 
@@ -40,6 +48,8 @@ export function matches(value: unknown, snapshot: Snapshot): boolean {
   return at === entries.length;
 }
 
+/** Whether its fields are all that its JSON is made from. */
 function isPlain(value: object): boolean {
+  if ("toJSON" in value) return false;
   return Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
 }

@@ -19,16 +19,19 @@ export function historyFold<Result>(
   initial: Result,
   add: (before: Result, message: Message, index: number) => Result,
 ): (messages: readonly Message[]) => Result {
-  // By the first message, whose version is new whenever an app hands the history in again.
-  const known = new WeakMap<Version, { messages: readonly Message[]; results: Result[] }>();
+  // By the first message, so that nothing here outlives that.
+  const known = new WeakMap<Message, [Version, readonly Message[], Result[]]>();
   return (messages) => {
-    if (!messages[0]) return initial;
-    const key = versionOf(messages[0]);
-    const { messages: before = [], results = [initial] } = known.get(key) ?? {};
+    const [first] = messages;
+    if (!first) return initial;
+    const version = versionOf(first);
+    const [lastVersion, last = [], results = [initial]] = known.get(first) ?? [];
+    // The version is new whenever an app hands the history in again.
+    const before = version === lastVersion ? last : [];
     for (let at = sharedLength(messages, before); at < messages.length; at++) {
       results[at + 1] = add(results[at] as Result, messages[at] as Message, at);
     }
-    known.set(key, { messages, results });
+    known.set(first, [version, messages, results]);
     return results[messages.length] as Result;
   };
 }
