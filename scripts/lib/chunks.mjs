@@ -16,7 +16,7 @@ const files = [
 /** Patterns for paths in pkg/src. A group imports only from itself and from those before it. */
 const GROUPS = {
   "first-load": [
-    /^shim\/(error|message|random|sequence|unique|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool)\.ts$/,
+    /^shim\/(error|message|random|unique|files\/load|remote\/offers|wasm\/(lazy|configure)|agent\/tool)\.ts$/,
     /^shim\/run\/(?!call-notes|continu|effect-pump|estimate|goal|grants|pace|patches|stored-calls).*\.ts$/,
     /^conversation\/(thread\/(?!actors|apply|calls|protocol|resume|title|versions).*|chat\/(?!backends|extras|later|page-tasks|task-actions).*)\.ts$/,
   ],
@@ -53,8 +53,8 @@ const CACHES = ["pkg/src/shim/agent/foreign.ts", "pkg/src/shim/local/schema.ts"]
  */
 const COPIED = {
   modules:
-    /^shim\/(run\/(continuation|continue-request|grants|pace|patches)|agent\/plans|files\/holds|http\/(credentials|deadline)|local\/(copy-json|load-files|model|payloads))\.ts$/,
-  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/plan|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails|output|rehearse|reply-writer)/,
+    /^shim\/(sequence|run\/(continuation|continue-request|grants|pace|patches)|agent\/plans|files\/holds|http\/(credentials|deadline)|local\/(copy-json|load-files|model|payloads))\.ts$/,
+  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/(plan|subagent)|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails|output|rehearse|reply-writer)/,
 };
 
 /**
