@@ -188,8 +188,10 @@ test("it learns nothing of a call that was not approved", async () => {
   expect(await view.evaluate(() => JSON.stringify(window.heard))).not.toContain("size");
 
   await say(page, "call show");
-  await button(page, "Approve").click();
   const second = await viewIn(page, 1);
+  expect(await heard(second, "tool-input")).toEqual([]);
+  // The view changes its height as it loads, which moves the button from under a pointer.
+  await button(page, "Approve").press("Enter");
   await eventually(() => heard(second, "tool-input")).toEqual([{ arguments: { size: 3 } }]);
 });
 

@@ -90,6 +90,7 @@ export class RequestFiles {
     const newIds = new Set(unanswered(messages).map(({ id }) => id));
     const parts: MessagePart[] = [];
     for (const [at, placed] of all.entries()) {
+      await request.pace?.();
       const id = this.#idOf(placed);
       const entry = { placed, isNew: newIds.has(placed.messageId) };
       if (placed.origin !== "model") this.#entries.set(id, entry);
