@@ -190,6 +190,7 @@ pub fn failure(error: &Value) -> Failure {
         retryable: error["retryable"] == true,
         retry_after_ms: error["retryAfterMs"].as_u64().map(|wait| wait as u32),
         fault: Fault::deserialize(StrDeserializer::<Error>::new(error["fault"].text())).ok(),
+        rest_ms: None,
     }
 }
 

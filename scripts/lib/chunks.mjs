@@ -53,8 +53,8 @@ const CACHES = ["pkg/src/shim/agent/foreign.ts", "pkg/src/shim/local/schema.ts"]
  */
 const COPIED = {
   modules:
-    /^shim\/(sequence|run\/(continuation|continue-request|grants|pace|patches)|agent\/plans|files\/holds|http\/(credentials|deadline)|local\/(copy-json|load-files|model|payloads))\.ts$/,
-  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/(plan|subagent)|^shim\/(local|run)\/(ask|summarize|title|files|paced-|tool|guardrails|output|rehearse|reply-writer)/,
+    /^shim\/(sequence|run\/(continuation|continue-request|grants|pace|patches)|agent\/plans|files\/holds|http\/(credentials|deadline)|local\/(bounded|copy-json|load-files|model|payloads))\.ts$/,
+  into: /^(conversation\/(chat|storage|thread)|interface\/element)\/|^tools\/(plan|subagent)|^shim\/tasks\/|^shim\/(local|run)\/(ask|goals|summarize|title|files|paced-|tool|guardrails|output|rehearse|reply-writer)/,
 };
 
 /**

@@ -36,6 +36,8 @@ pub struct Config {
     /// The host prices requests, or tells the app of them.
     pub is_metered: bool,
     pub retry: RetryConfig,
+    /// The agent never makes a failed request again, even hours later.
+    pub is_retry_off: bool,
     /// The ids of the fallback models, in order.
     pub fallbacks: Vec<String>,
     #[cfg_attr(feature = "typescript", ts(type = "Partial<Limits>"))]
@@ -190,10 +192,16 @@ pub enum Effect {
     },
     /// The model would stop. Say which goal is set.
     ReadGoal,
-    /// Save a checkpoint, then ask the judging model about the conversation.
+    /// Give as `Messages` the one that comes before the last `skipped`, if there is one. Save a
+    /// checkpoint before the first. No more of a text is read than `text_length` characters.
+    ReadBack {
+        skipped: u32,
+        text_length: u32,
+    },
+    /// Ask the judging model.
     Judge {
         system: &'static str,
-        objective: String,
+        text: String,
     },
     /// Run the output guardrails.
     CheckOutput {
@@ -233,9 +241,15 @@ pub enum Effect {
     HandOver {
         tool_call_id: Id,
         reason: HandOver,
+        /// It counts against the limit on running tasks.
+        is_limited: bool,
         /// Set if the call's own tool has deferred it.
         #[cfg_attr(feature = "typescript", ts(type = "{ until?: number }", optional))]
         deferred: Option<Json>,
+    },
+    /// An approved plan leads to this mode.
+    SwitchMode {
+        mode: String,
     },
     /// Tell related runs, such as sub-agents, that this call id is taken.
     Claim {
@@ -278,6 +292,7 @@ pub enum Input {
     /// Credentials that go with a request, to be kept out of whatever comes back.
     Secrets(Vec<String>),
     /// A piece of a long history, which comes ahead of `Prepared` so that no one call takes long.
+    /// Also the answer to `ReadBack`.
     Messages(
         #[cfg_attr(feature = "typescript", ts(type = "readonly unknown[]"))] Vec<StoredMessage>,
     ),
@@ -370,6 +385,19 @@ pub struct Prepared {
     pub files: Option<Json>,
     pub can_refresh_token: bool,
     pub mode: Option<String>,
+    pub unwatched: Option<Unwatched>,
+}
+
+/// The facts about work that has nobody to press Retry: a task, or a turn that is owed to a result
+/// or to server code.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase", default)]
+pub struct Unwatched {
+    /// How often in a row it has rested.
+    pub rests: u32,
+    /// For a task, how many calls its sub-agents have finished.
+    pub finished_calls: Option<u32>,
 }
 
 /// What a list of guardrails made of something.
@@ -413,6 +441,8 @@ pub struct ToolCheck {
     pub keeps_checkpoints: Option<bool>,
     /// The thread can keep tasks.
     pub keeps_tasks: Option<bool>,
+    /// It submits a plan, which is carried out in this mode.
+    pub next_mode: Option<String>,
     /// Its task was stored before its run was cut off.
     pub has_task: Option<bool>,
     /// Given for a call that needs approval, or has had it: `{description, schema, salt}`,

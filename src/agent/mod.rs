@@ -248,6 +248,7 @@ impl Run {
                 self.go_on(next);
             }
             (Input::Goal(goal), _) => self.goal_given(&goal),
+            (Input::Messages(messages), Phase::Judging) => self.evidence_given(&messages),
             (Input::Judged { text, usage }, Phase::Judging) => {
                 self.count(Usage::from_json(&usage.to_value()), None);
                 self.goal_judged(&text);
@@ -432,7 +433,8 @@ impl Run {
         self.out.ask_once(text, Effect::Notice { text: text.to_owned(), code: None });
     }
 
-    fn fail(&mut self, failure: Failure) {
+    fn fail(&mut self, mut failure: Failure) {
+        self.retries.plan_rest(&mut failure, self.config.is_retry_off);
         self.cut_step(FinishReason::Error);
         self.wind_up(RunStatus::Error);
         self.out.emit(Event::Error { error: failure.sanitized(&self.secrets) });

@@ -104,13 +104,10 @@ impl Repeats {
         }
     }
 
-    /// Counts a task of an earlier turn, since a model may repeat a call once for each result.
-    pub fn recall_task(&mut self, name: &Id, input: &Json, result: Option<Json>) {
+    /// Counts a task that an earlier turn began.
+    pub fn recall_task(&mut self, name: &Id, input: &Json) {
         self.note(name, input, Some(Outcome::Task));
         self.count_step();
-        if let Some(result) = result {
-            self.task_ended(name, input, result);
-        }
     }
 
     pub fn extend_prompt(&self, prompt: &mut Prompt<'_>) {

@@ -45,7 +45,8 @@ impl Run {
     }
 
     pub(super) fn send(&mut self, prepared: Prepared, history: &mut History) {
-        let Prepared { mut settings, files, can_refresh_token, mode, .. } = prepared;
+        let Prepared { mut settings, files, can_refresh_token, mode, unwatched, .. } = prepared;
+        self.retries.unwatched = unwatched;
         let (messages, mut written) = history.finish(&self.config.message_id);
         self.step.model = Some(settings.model.clone());
         (self.step.mode, self.step.can_refresh_token) = (mode, can_refresh_token);

@@ -1,13 +1,21 @@
 //! What to do when a request fails.
 
-use super::io::RetryConfig;
+use super::io::{RetryConfig, Unwatched};
 use crate::error::{ErrorCode, Failure};
 use crate::framing::crc32;
 
 /// A server that asks for a longer wait than this, or than `max_delay_ms`, is given up on.
 const LONGEST_REQUESTED_WAIT_MS: u32 = 60_000;
+/// Each later rest is twice as long, and all of them add up to nine hours.
+const FIRST_REST_MS: u32 = 1_000;
+const MAX_RESTS: u32 = 15;
+const LONGEST_REQUESTED_REST_MS: u32 = 86_400_000;
 
 pub struct Retries {
+    /// As of the last request.
+    pub unwatched: Option<Unwatched>,
+    /// The wait that the last refusal asked for.
+    requested_ms: Option<u32>,
     config: RetryConfig,
     fallback_count: usize,
     /// Which fallback is in use. It stays for the run, so that signatures keep matching.
@@ -25,11 +33,13 @@ pub enum Recovery {
 impl Retries {
     pub fn new(config: RetryConfig, fallback_count: usize, entropy: &str) -> Self {
         let jitter = crc32(entropy.as_bytes());
-        Self { config, fallback_count, fallback: None, used: 0, jitter }
+        let (unwatched, requested_ms) = (None, None);
+        Self { unwatched, requested_ms, config, fallback_count, fallback: None, used: 0, jitter }
     }
 
     pub fn begin_step(&mut self) {
         self.used = 0;
+        self.requested_ms = None;
     }
 
     pub fn recover(
@@ -38,6 +48,7 @@ impl Retries {
         retry_after_ms: Option<u32>,
         has_shown: bool,
     ) -> Option<Recovery> {
+        self.requested_ms = retry_after_ms;
         if has_shown && !self.config.mid_stream {
             return None;
         }
@@ -58,6 +69,21 @@ impl Retries {
             self.used = 0;
             Recovery::Fallback(next)
         })
+    }
+
+    /// Notes on the failure that ends a run whether its work waits that out, and for how long.
+    pub fn plan_rest(&self, failure: &mut Failure, is_retry_off: bool) {
+        let Some(Unwatched { rests, finished_calls }) = self.unwatched else { return };
+        if !failure.retryable {
+            return;
+        }
+        let requested_ms = self.requested_ms.or(failure.retry_after_ms).unwrap_or(0);
+        // A task with no paid work loses nothing by telling its lead at once.
+        let waits = !is_retry_off
+            && finished_calls != Some(0)
+            && rests < MAX_RESTS
+            && requested_ms <= LONGEST_REQUESTED_REST_MS;
+        failure.rest_ms = Some(waits.then(|| requested_ms.max(FIRST_REST_MS << rests)));
     }
 
     /// Doubles with each attempt, less up to a quarter so that clients do not return together.

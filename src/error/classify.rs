@@ -27,6 +27,7 @@ impl Failure {
             retryable: is_retryable(code, cause),
             retry_after_ms: None,
             fault: None,
+            rest_ms: None,
         }
     }
 

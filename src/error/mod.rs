@@ -30,6 +30,10 @@ pub struct Failure {
     pub retry_after_ms: Option<u32>,
     /// Set by a handler where the code alone would blame the person or their connection.
     pub fault: Option<Fault>,
+    /// For work that nobody watches: how long it rests before it is tried again, or null if it is not.
+    #[serde(skip_deserializing)]
+    #[cfg_attr(feature = "typescript", ts(type = "number | null", optional))]
+    pub rest_ms: Option<Option<u32>>,
 }
 
 /// Whose trouble a failure is, when it is not that of the person who is chatting.
@@ -79,6 +83,7 @@ impl Failure {
             retryable: false,
             retry_after_ms: None,
             fault: None,
+            rest_ms: None,
         }
     }
 

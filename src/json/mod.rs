@@ -158,6 +158,14 @@ impl Json {
         &self.0
     }
 
+    /// A string as it is, anything else as JSON text.
+    pub fn to_plain_text(&self) -> String {
+        match self.text().starts_with('"') {
+            true => self.to_value().text().to_owned(),
+            false => self.text().to_owned(),
+        }
+    }
+
     pub fn is_too_deep(&self) -> bool {
         is_too_deep(self.text())
     }

@@ -11,11 +11,11 @@ import { lastText, leadModel, poll, statusesOf } from "./support.js";
 const retry = { maxRetries: 1, initialDelayMs: 1 };
 
 /** Makes three calls and then reports. Its provider refuses the step `at` until the outage is ended. */
-function researcher({ at = 2, status = 503, background = true, ...options } = {}) {
+function researcher({ at = 2, status = 503, headers, background = true, ...options } = {}) {
   const state = { isDown: true, steps: [], refusals: 0 };
   const model = mockModel(({ body: { messages } }) => {
     const step = messages.filter(({ role }) => role === "tool").length;
-    if (step === at && state.isDown) return (state.refusals++, turn.error(status));
+    if (step === at && state.isDown) return (state.refusals++, turn.error(status, { headers }));
     return step < 3 ? turn.toolCall("work", { step }) : turn.text("Found owls");
   });
   const tools = { work: simpleTool(({ step }) => state.steps.push(step)) };
@@ -98,6 +98,13 @@ describe.each([
       /Found owls and bats$/,
     );
     expect([child.steps, slow.mock.calls.length]).toEqual([[0, 1, 2], 1]);
+  });
+
+  test("it rests for as long as its provider asks", async () => {
+    const before = Date.now();
+    const { task, rests } = await started({ status: 429, headers: { "retry-after": "600" } });
+    await rests();
+    expect(task().retryAt).toBeGreaterThanOrEqual(before + 600_000);
   });
 
   test("it can be cancelled while it rests", async () => {

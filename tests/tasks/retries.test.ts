@@ -118,6 +118,24 @@ describe.each([
     expect(lastText(chat)).toBe("Echo: Well?");
   });
 
+  test("rests for as long as its provider asks", async () => {
+    const model = provider({ down: () => turn.error(429, { headers: { "retry-after": "600" } }) });
+    const clock = useClock();
+    const { chat, handler } = await failed(model);
+    async function look(afterMs) {
+      clock.now += afterMs;
+      await handler?.sweep();
+      await chat.renameThread(chat.getState().threadId, `Looked at ${clock.now}`);
+      await chat.settled();
+    }
+    await look(0);
+    await look(599_000);
+    expect(model.refusals).toBe(1);
+    model.isDown = false;
+    await look(60_000);
+    await poll(() => lastText(chat)).toBe("All done");
+  });
+
   test("gives way to a person's message", async () => {
     const model = provider();
     const clock = useClock();
@@ -190,6 +208,48 @@ test.each([
   clock.now += 60_000;
   await poll(async () => (await place.handler.sweep(), lastText(chat))).toBe("All done");
   expect(asked.slice(1)).not.toContain(undefined);
+});
+
+test("Retry ends the rest of a turn that its factory refused", async () => {
+  const model = Object.assign(provider(), { isDown: false });
+  let count = 0;
+  const refusal = () => new Response("Later", { status: 429, headers: { "retry-after": "3600" } });
+  const factory = () => (++count === 3 ? refusal() : model.agent());
+  const chat = await answered(onServer(factory, { store: memoryStore(), onError() {} }));
+  await poll(() => chat.getState().status).toBe("error");
+  await chat.resumeStream();
+  await poll(() => chat.getState().messages.map(textOf)).toEqual(["Go", "Under way.", "All done"]);
+  expect(chat.getState().error).toBeUndefined();
+});
+
+test("a page that opens the thread does not sit out a long rest again", async () => {
+  const model = provider({ down: () => turn.error(429, { headers: { "retry-after": "3600" } }) });
+  const place = inPage(model.agent());
+  const chat = await answered(place);
+  await poll(() => chat.getState().error?.restMs).toBe(3_600_000);
+  await chat.settled();
+  chat.dispose();
+  model.isDown = false;
+  const next = await place.open();
+  await poll(() => lastText(next)).toBe("All done");
+});
+
+test("with `retry: false`, a page that opens the thread does not try again either", async () => {
+  const model = provider();
+  const clock = useClock();
+  const place = inPage(model.agent({ retry: false }));
+  const chat = await answered(place);
+  await poll(() => chat.getState().status).toBe("error");
+  await chat.settled();
+  chat.dispose();
+  const next = await place.open();
+  for (const title of ["A change makes a page look", "And again"]) {
+    await next.settled();
+    clock.now += 60_000;
+    await next.renameThread(next.getState().threadId, title);
+  }
+  await next.settled();
+  expect(model.refusals).toBe(1);
 });
 
 describe("a message from server code", () => {

@@ -200,7 +200,10 @@ export class Masker {
       this.#shown.set(failure.message, message);
     }
     const fault = failure.fault ?? faultOf(failure);
-    return { ...failure, message, ...(fault && { fault }) };
+    const masked = { ...failure, message, ...(fault && { fault }) };
+    // When the server tries again is its own affair.
+    delete masked.restMs;
+    return masked;
   }
 }
 

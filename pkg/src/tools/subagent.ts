@@ -135,6 +135,7 @@ export function subagent({
           ...(showsFrames && { includeRaw: true, onRequest }),
           purpose: "subagent",
           countsResumed: true,
+          unwatched: lineage.outages?.unwatched,
           outputRules: guard?.rules,
           lineage: { ...lineage, depth: lineage.depth + 1, grants },
         },
@@ -152,8 +153,7 @@ export function subagent({
           for (const childEvent of remoteUsage?.end(event.result) ?? []) report({ childEvent });
           ending = event;
           // A backend may have done more than it has told of, so it is not asked again.
-          if (child.failure?.retryable && !isRemote && port.retry !== false)
-            waiting = lineage.waitOut?.(child.failure);
+          if (child.failure && !isRemote) waiting = lineage.outages?.waitOut(child.failure);
           if (waiting) return;
           if (!remoteGuard) reportEnd(shown(event.result));
           else if (context.signal.aborted) reportEnd(remoteGuard.withoutText(shown(event.result)));

@@ -5,6 +5,7 @@
 
 mod budget;
 mod deliveries;
+mod earlier;
 mod hand_over;
 mod membership;
 mod report;
@@ -17,6 +18,7 @@ use crate::json::{self, Json};
 use crate::message::Usage;
 use budget::SharedBudget;
 use deliveries::Delivery;
+use earlier::Earlier;
 pub use hand_over::waits_for_others;
 pub use membership::{BudgetedTurn, Membership};
 pub use report::{TaskState, receipt};
@@ -31,8 +33,8 @@ pub struct TaskFacts {
     /// How many tasks of the run's branch have not ended.
     pub open_count: Option<u32>,
     pub budget: Option<SharedBudget>,
-    /// The tasks of the turns that led up to this one, oldest first. Given once, at the start.
-    pub earlier: Option<Vec<TaskState>>,
+    /// What the replies to the person's last message hold, oldest first. Given once, at the start.
+    pub earlier: Option<Vec<Earlier>>,
 }
 
 #[derive(Default)]
@@ -59,9 +61,8 @@ impl Run {
             Ok(facts) => facts,
             Err(problem) => return self.notify(&format!("A task cannot be read: {problem}")),
         };
-        for task in facts.earlier.unwrap_or_default() {
-            let result = task.status.has_ended().then(|| task.output.unwrap_or_default());
-            self.calls.repeats.recall_task(&task.tool_name, &task.input, result);
+        for earlier in facts.earlier.unwrap_or_default() {
+            earlier.replay(&mut self.calls.repeats);
         }
         if let Some(deliveries) = facts.deliveries {
             self.tasks.deliveries = deliveries;

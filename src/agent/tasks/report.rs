@@ -115,11 +115,7 @@ impl TaskState {
         if let Some(text) = own["text"].as_str() {
             return text.to_owned();
         }
-        let output = self.output.clone().unwrap_or_default();
-        match output.text().starts_with('"') {
-            true => output.to_value().text().to_owned(),
-            false => output.text().to_owned(),
-        }
+        self.output.clone().unwrap_or_default().to_plain_text()
     }
 }
 

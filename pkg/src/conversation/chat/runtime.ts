@@ -302,6 +302,7 @@ export class Runtime {
       withdrawn: this.#withdrawn && { ...this.#withdrawn, id: randomId() },
       isReplay: this.port.reattaches,
       isInputUnchecked: this.port.checksInput && !this.#hasCheckpoint,
+      isUnasked: !!activeRun.request.unwatched,
     };
     this.activeRun = undefined;
     this.wasSkipped = activeRun.isSkipped;

@@ -66,7 +66,7 @@ export function applyToTask(
 ): TaskRecord | undefined {
   const task = tasks.find(({ id }) => id === operation.id);
   if (operation.op === "begin") return task ? undefined : begin(tasks, operation.task);
-  if (operation.op === "wake") return task && { ...task, hasWoken: true };
+  if (operation.op === "wake") return task && { ...task, needsNoTurn: true };
   if (operation.op === "count") return task && count(task, operation.usage);
   if (operation.op === "noteTurn") return task && noteTurn(task, operation.turn);
   if (!task || hasEnded(task)) return undefined;
@@ -75,6 +75,7 @@ export function applyToTask(
       return {
         ...task,
         status: "cancelled",
+        needsNoTurn: true,
         runner: undefined,
         run: undefined,
         call: abandon(task.call, "aborted"),

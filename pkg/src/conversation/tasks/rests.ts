@@ -1,22 +1,27 @@
-// How long work that nobody watches rests when it cannot go on for now. The core says whether a
-// failure may pass. The time is kept here, since the core may be what cannot be loaded.
+// When work that nobody watches is tried again. A run's core decides that, and notes it on the
+// failure. An agent that could not be started has had no core, so its times are set here.
 
+import type { Failure } from "../../../generated/types.js";
 import type { Rest } from "../../shim/run/task.js";
 
-/** Each later rest is twice as long. */
+/** Each later rest is twice as long, and all of them add up to three days. */
 const FIRST_REST_MS = 1_000;
-/** These add up to three days for an agent that cannot be started, and nine hours for an outage. */
-const MAX_RESTS = { start: 18, outage: 15 };
+const MAX_RESTS = 18;
 
-/** Gives nothing once the work has rested too often in a row, and is to fail. */
-export function nextRest(
+/** Gives nothing if the work is to fail. */
+export function restAfter(failure: Failure, last: Rest | undefined, now: number): Rest | undefined {
+  const { restMs, retryable, retryAfterMs } = failure;
+  if (restMs === undefined) return retryable ? restBeforeStart(last, now, retryAfterMs) : undefined;
+  return restMs === null ? undefined : { count: (last?.count ?? 0) + 1, until: now + restMs };
+}
+
+/** Gives nothing once the work has rested too often in a row. */
+export function restBeforeStart(
   last: Rest | undefined,
   now: number,
-  cause: keyof typeof MAX_RESTS,
   askedMs = 0,
 ): Rest | undefined {
   const count = (last?.count ?? 0) + 1;
-  if (count > MAX_RESTS[cause]) return undefined;
-  const until = now + Math.max(FIRST_REST_MS * 2 ** (count - 1), askedMs);
-  return cause === "outage" ? { count, until, isOutage: true } : { count, until };
+  if (count > MAX_RESTS) return undefined;
+  return { count, until: now + Math.max(FIRST_REST_MS * 2 ** (count - 1), askedMs) };
 }

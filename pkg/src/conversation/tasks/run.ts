@@ -1,6 +1,6 @@
 // One runner's hold on one task: from its claim until it ends, pauses or is lost.
 
-import type { Failure } from "../../../generated/types.js";
+import type { Failure, Unwatched } from "../../../generated/types.js";
 import { messageOf, MillraceError } from "../../shim/error.js";
 import {
   allToolParts,
@@ -17,7 +17,7 @@ import type { Rest, TaskKeeper, TaskRecord } from "../../shim/run/task.js";
 import type { ActiveRun } from "../../shim/run/active-run.js";
 import { finishedIn, hasRoom, type Runner, type TaskOperation } from "./apply.js";
 import type { TaskAccount, TaskHost } from "./host.js";
-import { nextRest } from "./rests.js";
+import { restAfter, restBeforeStart } from "./rests.js";
 
 /** How often progress is saved, and a cancellation looked for. */
 const TICK_MS = 1_000;
@@ -165,7 +165,10 @@ export class TaskRun {
           ...request.lineage,
           ...this.keeper.ids,
           isTask: true,
-          waitOut: (outage) => this.#waitOut(outage),
+          outages: {
+            unwatched: () => this.#unwatched(),
+            waitOut: (failure) => this.#waitOut(failure),
+          },
         },
       },
     ));
@@ -198,20 +201,24 @@ export class TaskRun {
     const { id } = task;
     const runner = this.#runner;
     const askedMs = error instanceof MillraceError ? error.retryAfterMs : undefined;
-    const rest = nextRest(task.rest, this.host.now(), "start", askedMs);
+    const rest = restBeforeStart(task.rest, this.host.now(), askedMs);
     if (rest) return { op: "release", id, runner, rest };
     const errorText = `The task could not be started: ${messageOf(error)}`;
     return { op: "giveUp", id, runner, errorText };
   }
 
-  /** Without a call that was paid for, nothing is lost by telling the lead at once. */
-  #waitOut(outage: Failure): Promise<void> | undefined {
+  #unwatched(): Unwatched {
+    return { rests: this.#task?.rest?.count ?? 0, finishedCalls: finishedIn(this.#currentCall()) };
+  }
+
+  #waitOut(failure: Failure): Promise<void> | undefined {
     const { signal } = this.#controller;
-    const task = this.#task;
-    if (!task || signal.aborted || finishedIn(this.#currentCall()) === 0) return undefined;
-    this.#rest = nextRest(task.rest, this.host.now(), "outage", outage.retryAfterMs);
-    if (!this.#rest) return undefined;
-    this.host.onOutage?.(outage);
+    const rest = restAfter(failure, this.#task?.rest, this.host.now());
+    if (!rest || !this.#task || signal.aborted) return undefined;
+    // Of several sub-agents that wait, none may be tried too soon.
+    const until = Math.max(rest.until, this.#rest?.until ?? 0);
+    this.#rest = { ...rest, until, isOutage: true };
+    this.host.onOutage?.(failure);
     const left = new Promise<void>((resolve) => signal.addEventListener("abort", () => resolve()));
     this.leaveIfQuiet();
     return left;

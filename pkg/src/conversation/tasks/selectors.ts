@@ -13,15 +13,7 @@ import { isOpen } from "../../shim/run/call-state.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import type { Task, TaskRecord } from "../../shim/run/task.js";
 import type { Reply } from "../../shim/run/types.js";
-import {
-  callOf,
-  deliveredIn,
-  errorTextOf,
-  failureOf,
-  isNews,
-  tasksOn,
-  undelivered,
-} from "../../shim/tasks/results.js";
+import { callOf, errorTextOf, failureOf, tasksOn, undelivered } from "../../shim/tasks/results.js";
 import { waitsForAnswer } from "../thread/queue.js";
 import { hasRoom } from "./apply.js";
 
@@ -79,18 +71,7 @@ export function tasksToWakeFor(
   );
   // The first reply after a person's message is that person's turn.
   const turns = Math.max(path.length - lastPerson - 2, 0);
-  return undelivered(path, tasks).filter(
-    (task) => isNews(task) && !task.hasWoken && turns < task.maxTurns,
-  );
-}
-
-/** Whether the model was given a result, and every reply since then has been cut off. */
-export function hasUnansweredResult(path: readonly Message[]): boolean {
-  const isAnswer = (message: Message): boolean => {
-    const { reason } = notesOf(message);
-    return message.role === "assistant" && reason !== "error" && reason !== "interrupted";
-  };
-  return path.slice(path.findLastIndex(isAnswer) + 1).some((one) => deliveredIn(one).length > 0);
+  return undelivered(path, tasks).filter((task) => !task.needsNoTurn && turns < task.maxTurns);
 }
 
 /** When this task next needs a runner, if time alone can bring that about. */

@@ -41,8 +41,6 @@ type ServerRequest =
   | { op: "remind"; now: number }
   /** Begins the run that is due, if one is. `requestId` names one that goes on from answers. */
   | { op: "runDue"; requestId: string }
-  /** Lets the queue go on after the failure of a turn that no person asked for. */
-  | { op: "releaseQueue" }
   /** Begins a reply that follows no message, for the model to read the results of tasks. */
   | { op: "wake"; requestId: string };
 
@@ -118,9 +116,6 @@ function sharedRule(
       return;
     case "runDue":
       return runDue(next, operation.requestId);
-    case "releaseQueue":
-      if (next.heldBy === "error") next.heldBy = undefined;
-      return;
     case "wake":
       return begin(next, { requestId: operation.requestId, headBefore: headOf(next.tree) });
     default:

@@ -124,6 +124,8 @@ export type RunReport =
       /** The run read a backend's reply from its start again, which replaces nothing. */
       isReplay?: boolean;
       isInputUnchecked?: boolean;
+      /** No person asked for the run. */
+      isUnasked?: boolean;
     };
 
 /** One that may be delivered twice, as over a network, has an `id`. */

@@ -11,6 +11,8 @@ import { hasChildren, headOf, nodeOf, nodesOf, type Tree } from "./tree.js";
 export function finishReply(next: NextThread, operation: OperationOf<"finish">): void {
   if (next.run && operation.status) settleVersions(next, next.run, operation);
   finish(next, operation);
+  // A person's message must not wait for the retries of a turn that they did not ask for.
+  if (operation.isUnasked && next.heldBy === "error") next.heldBy = undefined;
 }
 
 /** Adds `copy` as a sibling just before the last visible message. */

@@ -175,6 +175,11 @@ export function isRetryDue({ retry }: ThreadData, now: number): boolean {
   return !!retry && retry.tries.rest.until <= now;
 }
 
+/** Whether a run should begin now, be it a new one or a retry. */
+export function isAnyRunDue(data: ThreadData, now: number): boolean {
+  return isRunDue(data) || isRetryDue(data, now);
+}
+
 /** A message's item as it is stored: the `null` parts at its end are only counted. */
 interface CountedItem extends MessageItem {
   laterParts?: number;

@@ -171,6 +171,8 @@ export class Operations {
       operation.op === "resume" && data.paused.find((one) => one.messageId === operation.messageId);
     if (!change.apply(operation, { replyId, actor: { author } })) return undefined;
     if (!TELLS_NOTHING.includes(op)) data.epoch++;
+    // A turn that its factory refused has left no reply to go on with, so Retry ends its rest.
+    if (op === "resume" && data.retry) data.retry.tries.rest.until = change.now;
     const kept = request && resuming(asked ? thread.request(asked.requestId) : undefined, request);
     if (kept) {
       change.keepRequest(kept);

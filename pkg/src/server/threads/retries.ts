@@ -1,20 +1,20 @@
 // A turn that no page asked for has nobody to press Retry, so the thread notes when to do that.
 
 import type { Failure } from "../../../generated/types.js";
-import { nextRest } from "../../conversation/tasks/rests.js";
+import { restAfter } from "../../conversation/tasks/rests.js";
 import { randomId } from "../../shim/random.js";
 import { requestOf } from "./agents.js";
 import type { ThreadChange } from "./change.js";
 import { type EarlierTries, isRetryDue, type RunRecord } from "./format.js";
 
-/** Call it once the run has been finished. Nothing is noted after too many tries. */
+/** Call it once the run has been finished. Nothing is noted if the failure is not to be waited out. */
 export function noteRetry(
   { data, now }: ThreadChange,
   { requestId, messageId, isForResults, firstMaxCost, tries }: RunRecord,
-  { retryAfterMs }: Failure,
+  failure: Failure,
   work: Omit<EarlierTries, "rest">,
 ): void {
-  const rest = nextRest(tries?.rest, now, "outage", retryAfterMs);
+  const rest = restAfter(failure, tries?.rest, now);
   if (!rest || data.isHandedOff) return;
   const run = { requestId, messageId, isForResults, firstMaxCost };
   data.retry = { ...run, head: data.head, tries: { ...work, rest } };

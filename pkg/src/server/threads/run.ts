@@ -1,7 +1,6 @@
 // A run on a stored thread. It belongs to no request: readers follow it through the store.
 
 import type { Failure, Outcome, Usage } from "../../../generated/types.js";
-import { hasUnansweredResult } from "../../conversation/tasks/selectors.js";
 import { isHidden } from "../../conversation/thread/actors.js";
 import { nodeOf } from "../../conversation/thread/tree.js";
 import { callSafely, MillraceError } from "../../shim/error.js";
@@ -16,6 +15,7 @@ import type { Port } from "../../shim/run/port.js";
 import type { OutputHeader } from "../../conversation/thread/protocol.js";
 import type { ActiveRun } from "../../shim/run/active-run.js";
 import type { AgentEvent } from "../../shim/run/types.js";
+import { hasUnansweredResult } from "../../shim/tasks/results.js";
 import { finishStoredRun } from "../finish.js";
 import { FactoryRefusal, refusalIn } from "../gate.js";
 import { StoredLedger, totalOf } from "../ledger.js";
@@ -147,6 +147,9 @@ export class StoredRun implements LeaseHolder {
         firstMaxCost: this.#record.firstMaxCost,
         isRetry: !!this.#record.tries,
         countsResumed: !!this.#record.tries,
+        unwatched: this.#isOwed
+          ? () => ({ rests: this.#record.tries?.rest.count ?? 0 })
+          : undefined,
         pace: pacer(),
         lineage: this.#masker.lineage(),
         checkpoint: () => this.#checkpoint(),
@@ -167,8 +170,13 @@ export class StoredRun implements LeaseHolder {
   }
 
   /** No page asked for the run, so none is sure to see it fail. */
-  get #isUnattended(): boolean {
+  get #isUnasked(): boolean {
     return !!(this.#request.isFromServer || this.#record.isForResults || this.#record.tries);
+  }
+
+  /** The thread is owed this turn, whether or not a person waits for it too. */
+  get #isOwed(): boolean {
+    return this.#isUnasked || !!this.#record.replacesRetry;
   }
 
   /** Once the run is done, resolves when nothing else depends on its request. */
@@ -262,7 +270,7 @@ export class StoredRun implements LeaseHolder {
         refusal instanceof FactoryRefusal
           ? await refusal.toFailure()
           : { code: "server_error", message: this.#masker.thrown(error), retryable: true };
-      if (refusal instanceof FactoryRefusal && this.#isUnattended)
+      if (refusal instanceof FactoryRefusal && this.#isUnasked)
         callSafely(this.#onError, new MillraceError(failure));
       return activeRun.end("error", this.#masker.unmasked(failure));
     }
@@ -431,7 +439,8 @@ export class StoredRun implements LeaseHolder {
       if (!isTold) this.#lease.add(JSON.stringify(masked));
       isTold = true;
       const record = change.data.run as RunRecord;
-      const reported = { status, withdrawn, isInputUnchecked };
+      const isUnasked = this.#isUnasked;
+      const reported = { status, withdrawn, isInputUnchecked, isUnasked };
       change.apply({
         op: "finish",
         ...reported,
@@ -443,9 +452,7 @@ export class StoredRun implements LeaseHolder {
       const returning = returnedIds.length > 0 && { returnedIds };
       change.data.last = { requestId, lease: this.#lease.id, status, ...returning };
       change.lease = undefined;
-      if (status !== "error" || record.stopping) return;
-      if (this.#isUnattended) change.apply({ op: "releaseQueue" });
-      this.#noteRetry(change, record, result.usage);
+      if (status === "error" && !record.stopping) this.#noteRetry(change, record, result.usage);
     });
     if (hasEnded || this.thread.isDeleted) await this.#ledger.release();
     return hasEnded;
@@ -453,10 +460,8 @@ export class StoredRun implements LeaseHolder {
 
   #noteRetry(change: ThreadChange, record: RunRecord, usage: Usage): void {
     const failure = this.#overflow ?? this.#activeRun.failure;
-    if (!failure?.retryable || this.port?.retry === false || isGivenUp(record)) return;
-    const isOwed =
-      this.#isUnattended || record.replacesRetry || hasUnansweredResult(change.state.tree.path);
-    if (!isOwed) return;
+    const isOwed = this.#isOwed || hasUnansweredResult(change.state.tree.path);
+    if (!failure || !isOwed || isGivenUp(record)) return;
     noteRetry(change, record, failure, {
       usage: addUsage({ ...record.tries?.usage }, usage),
       hadAgent: !!(this.port ?? record.tries?.hadAgent),

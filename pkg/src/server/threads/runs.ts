@@ -10,7 +10,7 @@ import { type Agents, mayLend, type Occasion, requestOf } from "./agents.js";
 import { threadKey } from "./cache.js";
 import type { ThreadChange } from "./change.js";
 import { TooManyRuns, Unavailable } from "./database.js";
-import { isRetryDue, type RunRecord } from "./format.js";
+import { isAnyRunDue, type RunRecord } from "./format.js";
 import { shownId } from "./hidden.js";
 import type { LeaseServices } from "./lease.js";
 import { beginRetry } from "./retries.js";
@@ -103,8 +103,7 @@ export class Runs {
     const stage: Stage = async (change) => {
       const { run } = change.data;
       const isDead = (thread.isLapsed || (!!overruled && thread.lease === overruled)) && !isOwn();
-      const isDue = thread.isRunDue || isRetryDue(change.data, change.now);
-      if (run ? !isDead : !isDue) return undefined;
+      if (run ? !isDead : !isAnyRunDue(change.data, change.now)) return undefined;
       if (this.isLate(occasion)) revival = "late";
       else if (run && isOthersToRevive(occasion, thread, run)) revival = "waiting";
       else return run ? this.#stageTakeover(change, run) : beginDueRun(change) || undefined;

@@ -8,7 +8,7 @@ import type { ThreadKey } from "../store/types.js";
 import type { Occasion } from "./agents.js";
 import { threadKey } from "./cache.js";
 import { type Database, Unavailable } from "./database.js";
-import { isRetryDue } from "./format.js";
+import { isAnyRunDue } from "./format.js";
 import type { Operations } from "./operations.js";
 import { StoredAccount, type TaskRunKey } from "./task-accounts.js";
 
@@ -123,7 +123,7 @@ export class Sweeper {
         });
       }
       const isDead = thread.isLapsed && !database.isRecovering;
-      if (isDead || thread.isRunDue || isRetryDue(thread.data, now))
+      if (isDead || isAnyRunDue(thread.data, now))
         await operations.runs.revive(occasion, userId, threadId);
     } catch (error) {
       // One thread that cannot be read must not hold up the others.

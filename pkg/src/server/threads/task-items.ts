@@ -5,7 +5,7 @@ import { nextDueAt, tasksToWakeFor, termsFor, viewOf } from "../../conversation/
 import { allToolParts, type Message } from "../../shim/message.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import type { TaskRecord } from "../../shim/run/task.js";
-import { hasEnded, isNews, tasksOn, undelivered } from "../../shim/tasks/results.js";
+import { hasEnded, tasksOn, undelivered } from "../../shim/tasks/results.js";
 import type { Masker } from "../mask.js";
 import type { TaskItem, TaskSummary } from "./format.js";
 
@@ -42,7 +42,7 @@ export function summaryOf(tasks: readonly TaskRecord[], path: readonly Message[]
   const visible = new Set(tasksOn(path, tasks));
   const unread = new Set(undelivered(path, tasks));
   const mayWake = (task: TaskRecord): boolean =>
-    isNews(task) && !task.hasWoken && (unread.has(task) || !visible.has(task));
+    !task.needsNoTurn && (unread.has(task) || !visible.has(task));
   const needing = tasks.filter((task) => !hasEnded(task) || mayWake(task));
   return {
     dueAt: dueAt < Infinity ? dueAt : undefined,

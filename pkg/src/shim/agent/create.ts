@@ -32,7 +32,6 @@ export function createAgent<Output = unknown>(options: AgentOptions<Output>): Ag
     continues: true,
     hasGoals: !!options.goals,
     maxCost: options.maxCost,
-    retry: options.retry,
     checksInput: !!options.guardrails?.input?.length,
     async title(messages, given) {
       const { loadTitle, drive } = await loadLoop();

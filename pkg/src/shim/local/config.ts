@@ -3,10 +3,8 @@ import type { AgentOptions } from "../agent/options.js";
 import { randomId } from "../random.js";
 import { idOfChoice } from "../run/options.js";
 import { pendingOf } from "../run/pending.js";
+import { bounded } from "./bounded.js";
 import type { RunContext } from "./context.js";
-
-/** The core counts in 32 bits, and apps like to say `Infinity`. */
-const bounded = (count: number): number => Math.min(count, 2 ** 31 - 1);
 
 export function thresholdOf({
   contextWindow,
@@ -42,6 +40,7 @@ export function configFor(
       maxDelayMs: bounded(retry.maxDelayMs ?? 8_000),
       midStream: retry.midStream ?? canReset,
     },
+    isRetryOff: agent.retry === false,
     fallbacks: agent.fallbackModels?.map((model) => idOfChoice(model)) ?? [],
     limits: Object.fromEntries(limits.map(([name, value]) => [name, bounded(value)])),
     callIds: [...lineage.callIds, ...newCallIds],

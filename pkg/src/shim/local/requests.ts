@@ -137,6 +137,7 @@ export class Requests {
       files: this.files?.describe(run.history.payloads as Payloads),
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
+      unwatched: activeRun.request.unwatched?.() ?? run.tasks?.unwatched(),
     };
     await activeRun.request.pace?.();
     return { prepared };

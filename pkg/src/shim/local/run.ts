@@ -265,6 +265,8 @@ class LocalRun extends RunContext implements RunControl {
           code: effect.code,
           level: "warning",
         });
+      case "switchMode":
+        return activeRun.emit({ type: "mode.changed", mode: effect.mode });
       case "meter":
         return this.input({ priced: this.#requests.meter(effect.usage)?.cost ?? null });
       case "overBudget":
@@ -300,8 +302,9 @@ class LocalRun extends RunContext implements RunControl {
         return void loadSummarize()
           .then(({ summarize }) => summarize(effect, this, this.#requests.model, drive))
           .catch(this.#fail);
+      case "readBack":
       case "judge":
-        return void this.#goals?.judge(effect).catch(this.#fail);
+        return void this.#goals?.carryOut(effect).catch(this.#fail);
       case "runTool":
       case "handOver":
         // The core runs only calls that have been checked.

@@ -69,7 +69,7 @@ export class ToolChecker {
     const granted = isGrantable ? termsOfGrant(messages, toolName) : undefined;
     const isShown = effect.isApproved || check.needsApproval || granted;
     const definition = isShown ? await this.#definitionOf(tool, toolName) : undefined;
-    return { ...check, polls: !!tool.polls, definition, granted };
+    return { ...check, polls: !!tool.polls, definition, granted, nextMode };
   }
 
   /** The core runs only calls that have passed their check, and each of them once. */

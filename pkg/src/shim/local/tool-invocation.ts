@@ -1,7 +1,6 @@
 // Calls a tool's `execute` with its context, and makes an outcome of whatever it does.
 
 import type { Pending, Report, ToolOutcome } from "../../../generated/types.js";
-import { planSettingsOf } from "../agent/plans.js";
 import {
   type CallContext,
   INTERNALS,
@@ -98,12 +97,6 @@ export async function invoke(
   const running = outcomeOf(tool, { input: value, execute, pause }, context, report, toPage);
   const outcome = await Promise.race([interruption, running]);
   clearTimeout(timer);
-  const mode = planSettingsOf(tool)?.nextMode;
-  if (mode !== undefined && "done" in outcome) {
-    const { output, modelOutput = { text: output } } = outcome.done;
-    outcome.done.modelOutput = { ...(modelOutput as object), nextMode: mode };
-    run.activeRun.emit({ type: "mode.changed", mode });
-  }
   return imposed ?? outcome;
 }
 

@@ -1,4 +1,4 @@
-import type { Failure, Listening, Outcome, Usage } from "../../../generated/types.js";
+import type { Failure, Listening, Outcome, Unwatched, Usage } from "../../../generated/types.js";
 import { callSafely, toFailure } from "../error.js";
 import type { RunFiles } from "../files/run-files.js";
 import type { Author, Message, Notice } from "../message.js";
@@ -107,6 +107,8 @@ export interface RunRequest extends Omit<RunOptions, "messages"> {
   countsResumed?: boolean;
   /** It goes on, unasked, with a turn that failed. */
   isRetry?: boolean;
+  /** Set if nobody is there to press Retry. Read before each request. */
+  unwatched?(): Unwatched;
   /** The `maxCost` that the run began with, under another process. */
   firstMaxCost?: number;
   /** The output guardrails of the agent that this run works for. */
@@ -128,11 +130,15 @@ export interface Lineage extends CallIds {
   depth: number;
   /** The run at the top only carries out a task's call, and asks no model. */
   isTask?: boolean;
-  /**
-   * Set within a task, for a sub-agent whose provider is down. If the task waits that out, it gives a
-   * promise of the run's abort. A later run goes on from the checkpoint.
-   */
-  waitOut?(outage: Failure): Promise<void> | undefined;
+  /** Set within a task, for its sub-agents. */
+  outages?: {
+    unwatched(this: void): Unwatched;
+    /**
+     * If the task rests after this failure, gives a promise of the run's abort. A later run goes on
+     * from the checkpoint.
+     */
+    waitOut(failure: Failure): Promise<void> | undefined;
+  };
   /** Who posted the history, to a handler that keeps none. */
   author?: Author;
   /** Tools that this sub-agent was told it may always use. */

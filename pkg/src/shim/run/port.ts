@@ -72,8 +72,6 @@ export interface Port extends Driver {
   forgetsGrants?: boolean;
   /** The agent's. With one, a takeover and a task must know what their run has spent. */
   maxCost?: number;
-  /** `false` if the agent is never to make a failed request again. */
-  retry?: false | object;
   /** The agent has `goals`, or is behind a handler and may have. */
   hasGoals?: boolean;
   /** The agent has input guardrails, which a new message must pass before it may be kept. */

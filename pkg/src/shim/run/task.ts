@@ -65,8 +65,8 @@ export interface TaskRecord extends Pick<Task, "id" | "messageId" | "status"> {
   takeovers?: number;
   /** Set while its agent cannot be started, or its provider is down. */
   rest?: Rest;
-  /** Its result has begun a turn, and begins no other. */
-  hasWoken?: boolean;
+  /** Its result has begun its one turn, or whoever cancelled it knows how it ended. */
+  needsNoTurn?: boolean;
   /** On a server, names the request that its agent is made from. */
   requestId?: string;
 }

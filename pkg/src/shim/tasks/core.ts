@@ -1,10 +1,17 @@
-// Asks the core about tasks, where no effect of a run brings the answer.
+// Tasks as the core is told of them, and its answers where no effect of a run brings those.
 
 import type createBindings from "../../../generated/agent-bindings.js";
-import type { BudgetedTurn, Membership, TaskState } from "../../../generated/types.js";
-import { toolNameOf, toolNotesOf } from "../message.js";
+import type { BudgetedTurn, Earlier, Membership, TaskState } from "../../../generated/types.js";
+import { isToolPart, type Message, type MessagePart, toolNameOf, toolNotesOf } from "../message.js";
 import type { TaskRecord } from "../run/task.js";
-import { callOf, errorTextOf, failureOf, hasEnded, type TaskReport } from "./results.js";
+import {
+  callOf,
+  deliveredBy,
+  errorTextOf,
+  failureOf,
+  hasEnded,
+  type TaskReport,
+} from "./results.js";
 
 export type TaskExports = Pick<ReturnType<typeof createBindings>, "joinBudget" | "reportTask">;
 
@@ -39,4 +46,20 @@ export function stateOf(
     isInterrupted: failureOf(part) === "interrupted",
     ...reader,
   };
+}
+
+/** What the replies at the end of the branch hold. */
+export function earlierIn(path: readonly Message[], tasks: readonly TaskRecord[]): Earlier[] {
+  const calls = new Map(tasks.map((task) => [task.id, callOf(task)]));
+  function earlierOf(part: MessagePart): Earlier | [] {
+    if (part.type === "steering-message") return "steer";
+    if (!isToolPart(part)) return [];
+    const readId = deliveredBy(part);
+    const call = calls.get(readId ?? part.toolCallId);
+    if (!call) return "call";
+    const task = { toolName: toolNameOf(call), input: call.input ?? null };
+    return readId ? { result: { ...task, output: call.output ?? null } } : { task };
+  }
+  const replies = path.slice(path.findLastIndex(({ role }) => role !== "assistant") + 1);
+  return replies.flatMap(({ parts }) => parts.flatMap(earlierOf));
 }

@@ -7,28 +7,29 @@ import type {
   TaskFacts,
   TaskState,
   ToolOutcome,
+  Unwatched,
   Usage,
 } from "../../../generated/types.js";
 import type { AgentOptions } from "../agent/options.js";
 import type { Tool } from "../agent/tool.js";
 import { messageOf, MillraceError } from "../error.js";
-import {
-  allToolParts,
-  isToolPart,
-  type Message,
-  toolNameOf,
-  toolNotesOf,
-  type ToolPart,
-  withToolNotes,
-} from "../message.js";
+import { bounded } from "../local/bounded.js";
+import { allToolParts, type Message, type ToolPart, withToolNotes } from "../message.js";
 import { randomId } from "../random.js";
 import { callIn } from "../run/call-notes.js";
 import { pendingOf } from "../run/pending.js";
 import type { CallIds, NewTask, OwnTask, TaskKeeper, TaskRecord } from "../run/task.js";
 import type { ActiveRun } from "../run/active-run.js";
-import { stateOf, TaskCore, type TaskExports } from "./core.js";
+import { earlierIn, stateOf, TaskCore, type TaskExports } from "./core.js";
 import { FactSender } from "./facts.js";
-import { AWAIT_TOOL, hasEnded, type TaskReport, tasksOn, undelivered } from "./results.js";
+import {
+  AWAIT_TOOL,
+  hasEnded,
+  hasUnansweredResult,
+  type TaskReport,
+  tasksOn,
+  undelivered,
+} from "./results.js";
 import { budgetOfTask, TurnSpending } from "./spending.js";
 import { taskTools, until } from "./tools.js";
 
@@ -89,8 +90,13 @@ export class TaskLink {
   /** For the core's start. */
   firstFacts(): TaskFacts {
     const { messages } = this.run.activeRun.display.read();
-    const earlier = tasksOn(latestTurnsOf(messages), this.keeper.tasks());
-    return { ...this.#facts(), earlier: earlier.map((task) => this.#stateOf(task)) };
+    return { ...this.#facts(), earlier: earlierIn(messages, this.keeper.tasks()) };
+  }
+
+  /** A result is owed its answer, even in a turn that a person asked for. */
+  unwatched(): Unwatched | undefined {
+    const { messages } = this.run.activeRun.display.read();
+    return hasUnansweredResult(messages) ? { rests: 0 } : undefined;
   }
 
   #facts(): TaskFacts {
@@ -159,15 +165,12 @@ export class TaskLink {
       status: "waiting",
       parts: [{ type: "step-start" }, movedCall(part, how)],
     };
-    // An approved refund must not wait for hours of research.
-    const isLimited = how.reason === "background" || !!toolNotesOf(part).subagent;
-    const bounded = (count: number): number => Math.min(count, Number.MAX_SAFE_INTEGER);
     return {
       id,
       messageId: activeRun.messageId,
       call,
       mode,
-      maxRunning: isLimited ? bounded(maxRunningTasks) : undefined,
+      maxRunning: how.isLimited ? bounded(maxRunningTasks) : undefined,
       maxTurns: bounded(maxTaskTurns),
       lead: this.#spending?.lead(),
     };
@@ -180,7 +183,7 @@ export class TaskLink {
 
   #stateOf(task: TaskRecord): TaskState {
     const limit = this.run.agent.limits?.maxToolTextBytes;
-    const maxTextBytes = limit && Math.min(limit, 2 ** 31 - 1);
+    const maxTextBytes = limit && bounded(limit);
     return stateOf(task, { isServed: this.#isServed, maxTextBytes });
   }
 
@@ -205,15 +208,6 @@ export function followBudget(run: LinkedRun, { id, keeper }: OwnTask): void {
   const tell = (): void => sender.send({ budget: budgetOfTask(id, keeper.tasks()) });
   void run.activeRun.done.then(keeper.subscribe(tell));
   tell();
-}
-
-/** The replies in a row that have done nothing but begin tasks and read their results. */
-function latestTurnsOf(path: readonly Message[]): Message[] {
-  const isOtherCall = (part: ToolPart): boolean =>
-    !toolNotesOf(part).task && toolNameOf(part) !== AWAIT_TOOL;
-  const isOther = ({ role, parts }: Message): boolean =>
-    role !== "assistant" || parts.filter(isToolPart).some(isOtherCall);
-  return path.slice(path.findLastIndex(isOther) + 1);
 }
 
 /** The call as its task begins with it. */

@@ -1,7 +1,14 @@
 // Which results of tasks the model has read. Only the messages say so, which makes a delivery as
 // durable as the reply that holds it, and true of one branch only.
 
-import { isToolPart, type Message, toolNameOf, toolNotesOf, type ToolPart } from "../message.js";
+import {
+  isToolPart,
+  type Message,
+  notesOf,
+  toolNameOf,
+  toolNotesOf,
+  type ToolPart,
+} from "../message.js";
 import type { Task, TaskRecord, TaskStatus } from "../run/task.js";
 
 export const AWAIT_TOOL = "await_task";
@@ -37,9 +44,14 @@ export function undelivered(path: readonly Message[], tasks: readonly TaskRecord
   return tasksOn(path, ended).filter(({ id }) => !delivered.has(id));
 }
 
-/** Whoever cancelled a task knows that, so it is no news. */
-export function isNews({ status }: TaskRecord): boolean {
-  return status !== "cancelled";
+/** Whether the model was given a result, and every reply since then was cut off or is under way. */
+export function hasUnansweredResult(path: readonly Message[]): boolean {
+  const isAnswer = (message: Message): boolean => {
+    const { reason } = notesOf(message);
+    const isCut = reason === "error" || reason === "interrupted";
+    return message.role === "assistant" && message.status !== "running" && !isCut;
+  };
+  return path.slice(path.findLastIndex(isAnswer) + 1).some((one) => deliveredIn(one).length > 0);
 }
 
 export function failureOf(part: ToolPart): Task["failure"] {
@@ -57,11 +69,14 @@ export function errorTextOf(part: ToolPart): string | undefined {
 export function deliveredIn(message: Message): string[] {
   let ids = deliveredByMessage.get(message);
   if (!ids) {
-    ids = message.parts.filter(isToolPart).flatMap((part) => {
-      const output = toolNameOf(part) === AWAIT_TOOL && (part.output as TaskReport["output"]);
-      return output && hasEnded(output) ? output.taskId : [];
-    });
+    ids = message.parts.filter(isToolPart).flatMap((part) => deliveredBy(part) ?? []);
     deliveredByMessage.set(message, ids);
   }
   return ids;
+}
+
+/** The id of the task whose result this call holds. */
+export function deliveredBy(part: ToolPart): string | undefined {
+  const output = toolNameOf(part) === AWAIT_TOOL && (part.output as TaskReport["output"]);
+  return output && hasEnded(output) ? output.taskId : undefined;
 }

@@ -1,5 +1,7 @@
 //! The calls of a step: checking them, running them side by side, and settling each exactly once.
 
+mod job;
+
 use serde_json::Value;
 
 use super::io::{Effect, HandOver, Report, ToolCheck, ToolOutcome};
@@ -8,10 +10,12 @@ use super::repeats::{Outcome, Repeats};
 use super::reply::ClientCall;
 use super::tasks;
 use super::terms::{self, Setting};
-use crate::event::{CloseReason, Event, GuardrailKind, Pending, PendingKind, child_usage};
+use crate::event::{CloseReason, Event, GuardrailKind, PendingKind, child_usage};
 use crate::json::{Json, ValueExt, first_inexact};
 use crate::limits::{self, MAX_JSON_DEPTH};
 use crate::message::Id;
+use job::State;
+pub use job::{Past, ToolJob};
 
 /// How much of malformed input is quoted back to the model.
 const QUOTED_INPUT_BYTES: usize = 1_000;
@@ -25,197 +29,6 @@ pub struct Batch {
     max_running: usize,
     calls: Vec<ToolJob>,
     has_had_calls: bool,
-}
-
-pub struct ToolJob {
-    pub id: Id,
-    pub name: Id,
-    pub input: Json,
-    pub idempotency_key: Id,
-    pub past: Past,
-    /// What its approval was asked under, or null.
-    pub terms: Value,
-    /// The input as the person changed it when they approved.
-    pub correction: Option<Json>,
-    /// What an earlier run had noted: its tool was saving its own progress, or it was leaving.
-    pub was_resumable: bool,
-    pub was_leaving: bool,
-    /// By which a repeat is known.
-    result: Option<Outcome>,
-    polls: bool,
-    state: State,
-    is_sequential: bool,
-    keeps_checkpoints: bool,
-    /// The thread can keep it as a task.
-    may_leave: bool,
-    /// Set if it is to leave before its tool runs.
-    hand_over: Option<HandOver>,
-}
-
-/// What became of a call in an earlier run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Past {
-    Nothing,
-    Approved,
-    /// A sub-agent that has done part of its work, and can go on from there.
-    Paused,
-    /// It started, and nothing more is known.
-    Started,
-    /// It started, and has already been marked as interrupted.
-    Interrupted,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Checking,
-    Ready,
-    Running,
-    Waiting,
-    Settled,
-}
-
-impl ToolJob {
-    pub fn new(id: Id, name: Id, input: Json, idempotency_key: Id, past: Past) -> Self {
-        Self {
-            id,
-            name,
-            input,
-            idempotency_key,
-            past,
-            terms: Value::Null,
-            correction: None,
-            was_resumable: false,
-            was_leaving: false,
-            result: None,
-            polls: false,
-            state: State::Checking,
-            is_sequential: false,
-            keeps_checkpoints: false,
-            may_leave: false,
-            hand_over: None,
-        }
-    }
-
-    fn succeed(&mut self, output: Json, model_output: Option<Json>, out: &mut Outbox) {
-        self.state = State::Settled;
-        let (tool_call_id, tool_name) = (self.id.clone(), self.name.clone());
-        out.emit(Event::ToolDone { tool_call_id, tool_name, output, model_output });
-    }
-
-    fn fail(&mut self, text: &str, out: &mut Outbox) {
-        self.state = State::Settled;
-        self.result = Some(Outcome::Result(Json::of(text)));
-        out.emit(error(&self.id, &self.name, text));
-    }
-
-    fn interrupt(&mut self, text: &str, out: &mut Outbox) {
-        let is_news = self.past != Past::Interrupted || self.state == State::Running;
-        self.state = State::Settled;
-        self.result = Some(Outcome::Result(Json::of(text)));
-        if is_news {
-            out.emit(Event::ToolError {
-                tool_call_id: self.id.clone(),
-                tool_name: self.name.clone(),
-                error_text: text.to_owned(),
-                raw_input: None,
-                interrupted: Some(true),
-                closed: Some(CloseReason::Interrupted),
-            });
-        }
-    }
-
-    fn wait(&mut self, kind: PendingKind, approver: Option<Id>, out: &mut Outbox) {
-        self.state = State::Waiting;
-        let terms = Some(&self.terms).filter(|it| kind == PendingKind::Approval && it.is_object());
-        // Asking again is another question, which an interface must not take for the first.
-        let id = match terms.and_then(|terms| terms["round"].as_u64()) {
-            Some(round @ 2..) => format!("{}#{round}", self.id).into(),
-            _ => self.id.clone(),
-        };
-        let (tool_name, input) = (self.name.clone(), self.input.clone());
-        let (tool_call_id, terms) = (self.id.clone(), terms.map(Json::of));
-        let pending = Pending::new(kind, id, tool_call_id, tool_name, input);
-        out.emit(Pending { terms, approver, ..pending }.into_event());
-    }
-
-    /// An approved call runs as it was shown, or not at all. Returns whether it is asked about again.
-    fn ask_again_if_changed(&mut self, check: &ToolCheck, tool: &Json, out: &mut Outbox) -> bool {
-        let problem = check.error_text.as_deref();
-        let correction = self.correction.take();
-        if problem.is_some() && correction.is_none() {
-            return false;
-        }
-        if let (Some(input), None) = (correction, problem) {
-            self.input = input.clone();
-            let (tool_call_id, tool_name) = (self.id.clone(), self.name.clone());
-            out.emit(Event::ToolInputCorrected { tool_call_id, tool_name, input });
-        }
-        let verdict = check.verdict.as_ref();
-        if verdict.is_some_and(|verdict| !verdict.blocks.is_empty()) {
-            return false;
-        }
-        let cause = if problem.is_some() {
-            "invalid"
-        } else if let Some((verdict, Some(input))) = verdict.map(|it| (it, it.last_value())) {
-            verdict.announce(GuardrailKind::Tool, Some(&self.id), out);
-            self.input = input.clone();
-            "rewritten"
-        } else if terms::has_changed(&self.terms, tool) {
-            "changed"
-        } else {
-            return false;
-        };
-        self.terms = terms::renewed(&self.terms, tool, cause, problem);
-        self.past = Past::Nothing;
-        self.wait(PendingKind::Approval, check.approver.clone(), out);
-        true
-    }
-
-    /// A call that a person has decided on is news, whatever came of it.
-    fn may_be_repeat(&self) -> bool {
-        !self.polls && self.past == Past::Nothing
-    }
-
-    fn has_started(&self) -> bool {
-        self.state == State::Running || matches!(self.past, Past::Started | Past::Interrupted)
-    }
-
-    /// Whether a call that was cut off can be taken up with nothing done twice.
-    fn can_go_on(&self, check: &ToolCheck) -> bool {
-        let is_saved = match self.hand_over {
-            Some(HandOver::Paused) => true,
-            Some(_) => self.was_leaving,
-            None => self.keeps_checkpoints && self.was_resumable,
-        };
-        (is_saved || check.idempotent == Some(true)) && check.error_text.is_none()
-    }
-
-    fn start(&mut self, out: &mut Outbox) {
-        self.state = State::Running;
-        let (tool_call_id, tool_name) = (self.id.clone(), self.name.clone());
-        out.emit(Event::ToolStart { tool_call_id, tool_name, input: self.input.clone() });
-        let tool_call_id = self.id.clone();
-        if let Some(reason) = self.hand_over {
-            return out.ask(Effect::HandOver { tool_call_id, reason, deferred: None });
-        }
-        self.note_resumable(true, out);
-        out.ask(Effect::RunTool { tool_call_id, idempotency_key: self.idempotency_key.clone() });
-    }
-
-    fn note_resumable(&self, is_set: bool, out: &mut Outbox) {
-        if self.keeps_checkpoints {
-            out.reducer.note_call(&self.id, "resumable", is_set);
-        }
-    }
-
-    /// Its own approval is pending if that could not be saved, and then its tool has not run.
-    fn is_unstarted(&self, pending: &[Pending]) -> bool {
-        pending.iter().any(|pending| pending.tool_call_id == self.id && pending.deferred.is_none())
-    }
-
-    fn leaves_to_wait(&self, pending: &[Pending]) -> bool {
-        self.may_leave && tasks::waits_for_others(pending) && !self.is_unstarted(pending)
-    }
 }
 
 impl Batch {
@@ -291,7 +104,7 @@ impl Batch {
     }
 
     #[inline(never)]
-    pub fn checked(&mut self, check: ToolCheck, out: &mut Outbox) {
+    pub fn checked(&mut self, mut check: ToolCheck, out: &mut Outbox) {
         let terms = check.definition.as_ref().map(|tool| terms::first(tool, &self.setting));
         let Some(call) = find(&mut self.calls, &check.tool_call_id, State::Checking) else {
             return;
@@ -300,6 +113,7 @@ impl Batch {
         call.keeps_checkpoints = check.keeps_checkpoints == Some(true);
         call.may_leave = check.keeps_tasks == Some(true);
         call.hand_over = HandOver::before_running(&check);
+        call.next_mode = check.next_mode.take();
         if let (Past::Approved, Some(tool)) = (call.past, &check.definition)
             && call.ask_again_if_changed(&check, tool, out)
         {
@@ -400,6 +214,7 @@ impl Batch {
             }
             return;
         };
+        call.has_subagent |= matches!(report, Report::ChildStart(_));
         let is_leaving =
             matches!(&report, Report::ChildDone { pending, .. } if call.leaves_to_wait(pending));
         let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
@@ -432,8 +247,7 @@ impl Batch {
         {
             let own = pending.iter().find(|pending| pending.tool_call_id == call.id);
             let deferred = own.and_then(|pending| pending.deferred.clone());
-            let (tool_call_id, reason) = (call.id.clone(), HandOver::Paused);
-            return out.ask(Effect::HandOver { tool_call_id, reason, deferred });
+            return call.leave(HandOver::Paused, deferred, out);
         }
         call.note_resumable(false, out);
         match outcome {
@@ -441,6 +255,7 @@ impl Batch {
                 call.fail(&format!("The output nests deeper than {MAX_JSON_DEPTH} levels."), out);
             }
             ToolOutcome::Done { output, model_output } => {
+                let model_output = call.follow_plan(&output, model_output, out);
                 call.result =
                     Some(Outcome::Result(model_output.as_ref().unwrap_or(&output).clone()));
                 call.succeed(output, model_output, out);
