@@ -112,8 +112,13 @@ impl Repeats {
 
     pub fn extend_prompt(&self, prompt: &mut Prompt<'_>) {
         if self.count >= WARNED_AT {
-            prompt.add_unstored(prompt.entries.len(), WARNING.to_owned());
+            Self::warn(prompt);
         }
+    }
+
+    #[inline(never)]
+    fn warn(prompt: &mut Prompt<'_>) {
+        prompt.add_unstored(prompt.entries.len(), WARNING.to_owned());
     }
 
     #[inline(never)]

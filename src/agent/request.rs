@@ -12,10 +12,10 @@ use super::reply::StepReply;
 use super::response::Response;
 use super::retry::Recovery;
 use super::review::Next;
-use super::room::CUT_NOTICE;
+use super::room;
 use super::terms::Setting;
 use super::{Effect, History, Listening, Phase, Prepared, Run};
-use crate::dialect::{Notice, NoticeCode, Prompt, Request, Settings, Written};
+use crate::dialect::{Notice, Prompt, Request, Settings, Written};
 use crate::error::{ErrorCode, Failure};
 use crate::event::Event;
 use crate::message::{FinishReason, Id};
@@ -91,9 +91,7 @@ impl Run {
             return self.refused(failure);
         }
         if self.room.fit(&mut prompt, known_room) {
-            let notice =
-                Effect::Notice { text: CUT_NOTICE.to_owned(), code: Some(NoticeCode::ResultsCut) };
-            self.out.ask_once(CUT_NOTICE, notice);
+            room::tell_of_cut(&mut self.out);
             written = None;
         }
         self.extend_prompt(&mut prompt);

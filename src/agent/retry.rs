@@ -73,17 +73,24 @@ impl Retries {
 
     /// Notes on the failure that ends a run whether its work waits that out, and for how long.
     pub fn plan_rest(&self, failure: &mut Failure, is_retry_off: bool) {
-        let Some(Unwatched { rests, finished_calls }) = self.unwatched else { return };
-        if !failure.retryable {
-            return;
+        if let Some(work) = self.unwatched.filter(|_| failure.retryable) {
+            failure.rest_ms = Some(self.rest_ms(work, failure).filter(|_| !is_retry_off));
         }
+    }
+
+    /// An entry point of the wasm part `extended`.
+    #[inline(never)]
+    fn rest_ms(
+        &self,
+        Unwatched { rests, finished_calls }: Unwatched,
+        failure: &Failure,
+    ) -> Option<u32> {
         let requested_ms = self.requested_ms.or(failure.retry_after_ms).unwrap_or(0);
         // A task with no paid work loses nothing by telling its lead at once.
-        let waits = !is_retry_off
-            && finished_calls != Some(0)
+        let waits = finished_calls != Some(0)
             && rests < MAX_RESTS
             && requested_ms <= LONGEST_REQUESTED_REST_MS;
-        failure.rest_ms = Some(waits.then(|| requested_ms.max(FIRST_REST_MS << rests)));
+        waits.then(|| requested_ms.max(FIRST_REST_MS << rests))
     }
 
     /// Doubles with each attempt, less up to a quarter so that clients do not return together.

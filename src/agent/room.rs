@@ -6,10 +6,12 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use crate::dialect::{Entry, Fact, Prompt, Turn, UserItem};
+use super::Effect;
+use super::outbox::Outbox;
+use crate::dialect::{Entry, Fact, NoticeCode, Prompt, Turn, UserItem};
 use crate::limits;
 
-pub const CUT_NOTICE: &str = "Tool results were cut in the request, so that it fits the model's \
+const CUT_NOTICE: &str = "Tool results were cut in the request, so that it fits the model's \
     context window. The messages keep them whole.";
 /// No result is cut shorter. It leaves a line beside the mark.
 const LEAST_RESULT_BYTES: usize = 160;
@@ -88,6 +90,12 @@ impl Room {
         self.allowed = self.learnt.into_iter().chain(known).min();
         self.allowed.is_some_and(|bytes| cut_results(prompt, bytes))
     }
+}
+
+#[inline(never)]
+pub fn tell_of_cut(out: &mut Outbox) {
+    let code = Some(NoticeCode::ResultsCut);
+    out.ask_once(CUT_NOTICE, Effect::Notice { text: CUT_NOTICE.to_owned(), code });
 }
 
 /// The longest are cut first. The newest step's are what the model asked for, and get at least half.

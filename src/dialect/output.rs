@@ -18,23 +18,25 @@ pub struct Output {
 
 impl Output {
     pub fn plan(settings: &Settings, prompt: &Prompt<'_>) -> Self {
-        let mut output =
-            Self { system: prompt.system.clone(), schema: Value::Null, any_object: false };
-        if settings.output_schema.is_null() {
-            return output;
-        }
+        let plain = Self { system: prompt.system.clone(), schema: Value::Null, any_object: false };
+        if settings.output_schema.is_null() { plain } else { plain.with_schema(settings) }
+    }
+
+    /// An entry point of the wasm part `extended`.
+    #[inline(never)]
+    fn with_schema(mut self, settings: &Settings) -> Self {
         let mode = mode(settings);
         if let (JsonMode::Schema, Some(schema)) = (mode, native_schema(settings)) {
-            return Self { schema, ..output };
+            return Self { schema, ..self };
         }
-        output.any_object = mode == JsonMode::Object;
+        self.any_object = mode == JsonMode::Object;
         let request = format!(
             "Give your final answer as JSON that follows this JSON Schema, \
              with no other text and no code fence:\n{}",
             stringify(&settings.output_schema)
         );
-        add_paragraph(&mut output.system, &request);
-        output
+        add_paragraph(&mut self.system, &request);
+        self
     }
 }
 
@@ -59,7 +61,6 @@ fn mode(settings: &Settings) -> JsonMode {
 }
 
 /// The schema as the provider's JSON mode takes it, if it does.
-#[inline(never)]
 fn native_schema(settings: &Settings) -> Option<Value> {
     let schema = &settings.output_schema;
     match (settings.api(), settings.capabilities().maker) {

@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { configureWasm, createChat } from "millrace";
 import { connect } from "millrace/remote";
+import { createHandler, memoryStore } from "millrace/server";
 import { turn } from "millrace/testing";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { unpack } from "../../pkg/src/shim/wasm/unpack.js";
@@ -124,6 +125,17 @@ describe("the extended part is loaded in time for", () => {
     const cut = { id: "cut", role: "assistant", status: "incomplete", parts: [], metadata };
     const { text } = await setUp([turn.text("Hello")]).agent.resume([question, cut]).result;
     expect(text).toBe("Hello");
+  });
+
+  test("the failure of a turn that server code began", async () => {
+    const { agent } = setUp([turn.error(503)], { retry: { maxRetries: 0 } });
+    const onFinish = vi.fn();
+    const options = { store: memoryStore(), authorize: () => "u", onError() {}, onFinish };
+    const handler = createHandler(() => agent, { ...options, secret: "s".repeat(32) });
+    await handler.thread("u", "order").send("Shipped");
+    await vi.waitFor(() => expect(onFinish).toHaveBeenCalled());
+    await handler.close();
+    expect(onFinish.mock.calls[0][0].error).toMatchObject({ status: 503, restMs: 1_000 });
   });
 
   test("a message that an AI SDK route goes on with", async () => {

@@ -117,12 +117,13 @@ export class Requests {
     const kept = agent.compaction ? (await loadCompacted()).withoutCompacted(this.sent) : this.sent;
     // The hook may have added the first.
     if (!this.files && hasFiles(kept)) await this.#followFiles(instance);
+    const unwatched = activeRun.request.unwatched?.() ?? run.tasks?.unwatched();
     const [schemas] = await Promise.all([
       tools.size > 0 || run.output ? loadSchemas() : undefined,
       model.reasoning !== undefined && instance.load("reasoning"),
       tools.size > 0 && instance.load("declarations"),
-      // The core's code for the calls of a history is in this part.
-      !instance.has("extended") && hasCalls(kept) && instance.load("extended"),
+      // This part has the core's code for the calls of a history, and for rests.
+      !instance.has("extended") && (unwatched || hasCalls(kept)) && instance.load("extended"),
     ]);
     const settings = this.#settings(model, system, tools, schemas);
     if (model.object && "specificationVersion" in model.object) {
@@ -137,7 +138,7 @@ export class Requests {
       files: this.files?.describe(run.history.payloads as Payloads),
       canRefreshToken: typeof model.token === "function",
       mode: modeId,
-      unwatched: activeRun.request.unwatched?.() ?? run.tasks?.unwatched(),
+      unwatched,
     };
     await activeRun.request.pace?.();
     return { prepared };
