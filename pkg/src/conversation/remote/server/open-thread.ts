@@ -265,6 +265,8 @@ export class OpenThread implements SessionHost {
     if (request.op === "rename" || messagesIn(request).length > 0) return true;
     if (!this.confirmed.exists && this.context.outbox.pendingIn(this.id).length === 0) return false;
     const before = this.#optimistic;
+    // A turn that failed before it had a reply is one that only the server knows how to go on with.
+    if (request.op === "resume" && before.failure?.retryable) return true;
     try {
       return (
         apply(before, request).thread !== before ||
