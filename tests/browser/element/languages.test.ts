@@ -11,7 +11,10 @@ function cutLabels() {
     .filter((label) => label.checkVisibility() && !label.matches(".skip, .thread, .toggle"))
     .filter((label) => {
       const { left, right } = label.getBoundingClientRect();
-      return left < 0 || right > innerWidth || label.scrollWidth > label.clientWidth + 1;
+      // An inline box clips nothing, and only Firefox gives it a `scrollWidth`.
+      const isBlock = getComputedStyle(label).display !== "inline";
+      const overflows = isBlock && label.scrollWidth > label.clientWidth + 1;
+      return left < 0 || right > innerWidth || overflows;
     })
     .map((label) => label.textContent.trim() || label.ariaLabel);
 }

@@ -106,7 +106,11 @@ test("a prompt is one Tab and one Enter away, and the focus stays in the chat wh
   await focused(page).toBe("Message");
 });
 
-test("on a phone, the focus goes to the conversation, and a citation's mark can be touched", async () => {
+test("on a phone, the focus goes to the conversation, and a citation's mark can be touched", async ({
+  task,
+  skip,
+}) => {
+  skip(task.file.projectName === "firefox", "Its driver cannot play a touch screen");
   const page = await open({ isPhone: true });
   const providerMetadata = { millrace: { spans: [{ start: 0, end: 4 }] } };
   const source = {

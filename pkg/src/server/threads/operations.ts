@@ -17,6 +17,7 @@ import { messageKey, type RequestItem } from "./format.js";
 import { throughHidden } from "./hidden.js";
 import type { LeaseServices } from "./lease.js";
 import { checkSize } from "./posted.js";
+import { endRest } from "./retries.js";
 import { beginDueRun, Runs } from "./runs.js";
 import { type AnyOperation, stageForTask } from "./task-requests.js";
 import { Tasks } from "./tasks.js";
@@ -169,10 +170,11 @@ export class Operations {
     const operation = throughHidden(submission.operation as SharedOperation, change.state.tree);
     const asked =
       operation.op === "resume" && data.paused.find((one) => one.messageId === operation.messageId);
-    if (!change.apply(operation, { replyId, actor: { author } })) return undefined;
+    if (!change.apply(operation, { replyId, actor: { author } })) {
+      // A turn that its factory refused has left no reply to go on with, so Retry ends its rest.
+      return op === "resume" && endRest(change) ? [] : undefined;
+    }
     if (!TELLS_NOTHING.includes(op)) data.epoch++;
-    // A turn that its factory refused has left no reply to go on with, so Retry ends its rest.
-    if (op === "resume" && data.retry) data.retry.tries.rest.until = change.now;
     const kept = request && resuming(asked ? thread.request(asked.requestId) : undefined, request);
     if (kept) {
       change.keepRequest(kept);

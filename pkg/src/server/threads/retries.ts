@@ -20,6 +20,12 @@ export function noteRetry(
   data.retry = { ...run, head: data.head, tries: { ...work, rest } };
 }
 
+/** Makes a failed turn due now, and returns whether there is one. */
+export function endRest({ data, now }: ThreadChange): boolean {
+  if (data.retry) data.retry.tries.rest.until = now;
+  return !!data.retry;
+}
+
 /** Goes on with the failed turn if its time has come, and returns whether it has. */
 export function beginRetry(change: ThreadChange): boolean {
   const { data, thread } = change;
