@@ -305,7 +305,7 @@ fn unwatched_work_rests_twice_as_long_each_time_or_as_its_provider_asks() {
         (u32::MAX, None, Value::Null),
         (0, Some(600_000), json!(600_000)),
         (3, Some(2_000), json!(8_000)),
-        (0, Some(86_400_001), Value::Null),
+        (0, Some(u32::MAX), json!(86_400_000)),
     ] {
         let refusal = json!({ "status": 429, "retryAfterMs": asked_ms });
         let rest = rest_after(refusal, json!({ "rests": rests }), json!({}));
@@ -320,6 +320,7 @@ fn only_unwatched_work_with_something_to_lose_waits_out_a_failure_that_may_pass(
     };
     assert_eq!(rest(503, json!({ "finishedCalls": 1 }), false), Some(json!(1_000)));
     assert_eq!(rest(503, json!({ "finishedCalls": 0 }), false), Some(Value::Null));
+    assert_eq!(rest(429, json!({ "finishedCalls": 0 }), false), Some(json!(1_000)));
     assert_eq!(rest(503, json!({}), true), Some(Value::Null));
     assert_eq!(rest(400, json!({}), false), None);
     assert_eq!(rest(503, Value::Null, false), None);
@@ -332,6 +333,17 @@ fn a_result_is_delivered_once_though_other_facts_follow() {
     let host = host.play(json!({ "tasks": result(9, json!(42)) }));
     let names = Vec::from_iter(host.all("tool.done").iter().map(|done| done["toolName"].text()));
     assert_eq!(names, ["await_task", "job"]);
+}
+
+#[test]
+fn the_model_and_the_app_are_told_of_the_last_turn_that_results_may_begin() {
+    for (turns_left, is_told) in [(1, false), (0, true)] {
+        let mut facts = result(0, json!(42));
+        json::merge(&mut facts, &json!({ "turnsLeft": turns_left, "openCount": 2 }));
+        let host = Host::default().play(json!({ "tasks": facts }));
+        let text = host.all("tool.done")[0]["modelOutput"]["text"].text();
+        assert_eq!((text.contains("your last turn"), !host.notices.is_empty()), (is_told, is_told));
+    }
 }
 
 #[test]
@@ -384,13 +396,14 @@ fn the_judge_reads_the_conversation_as_the_model_did() {
 fn the_judge_reads_only_the_end_and_as_many_characters_in_any_script() {
     for letter in ["z", "水", "🌊"] {
         let mut conversation = vec![said("user", &letter.repeat(5_000)); 100];
-        conversation.push(said("assistant", &letter.repeat(50_000)));
+        conversation.push(said("assistant", &format!("Start{}End", letter.repeat(50_000))));
         let host = judged(conversation);
         let question = &host.questions[0];
         assert_eq!(host.read_count, 4);
         assert!(question.contains("<conversation>\n[…]\n\nuser: "));
-        assert!(question.ends_with("… [cut]\n</conversation>"));
-        assert_eq!(question.matches(letter).count(), 22_000);
+        assert!(question.contains(&format!("assistant: Start{letter}")));
+        assert!(question.ends_with(&format!("{letter}End\n</conversation>")));
+        assert_eq!(question.matches(letter).count(), 22_000 - "StartEnd".len());
     }
 }
 

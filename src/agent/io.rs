@@ -193,10 +193,9 @@ pub enum Effect {
     /// The model would stop. Say which goal is set.
     ReadGoal,
     /// Give as `Messages` the one that comes before the last `skipped`, if there is one. Save a
-    /// checkpoint before the first. No more of a text is read than `text_length` characters.
+    /// checkpoint before the first.
     ReadBack {
         skipped: u32,
-        text_length: u32,
     },
     /// Ask the judging model.
     Judge {
@@ -324,6 +323,7 @@ pub enum Input {
     Judged {
         text: String,
         usage: Json,
+        failure: Option<Failure>,
     },
     OutputChecked(Verdict),
     /// The output fits its schema, which left it as it was.

@@ -249,9 +249,9 @@ impl Run {
             }
             (Input::Goal(goal), _) => self.goal_given(&goal),
             (Input::Messages(messages), Phase::Judging) => self.evidence_given(&messages),
-            (Input::Judged { text, usage }, Phase::Judging) => {
+            (Input::Judged { text, usage, failure }, Phase::Judging) => {
                 self.count(Usage::from_json(&usage.to_value()), None);
-                self.goal_judged(&text);
+                self.goal_judged(&text, failure);
             }
             (Input::ToolChecked(check), Phase::RunningTools) => {
                 self.calls.checked(check, &mut self.out);

@@ -9,6 +9,7 @@ const LONGEST_REQUESTED_WAIT_MS: u32 = 60_000;
 /// Each later rest is twice as long, and all of them add up to nine hours.
 const FIRST_REST_MS: u32 = 1_000;
 const MAX_RESTS: u32 = 15;
+/// A provider that asks for more is tried again after a day all the same.
 const LONGEST_REQUESTED_REST_MS: u32 = 86_400_000;
 
 pub struct Retries {
@@ -73,7 +74,10 @@ impl Retries {
 
     /// Notes on the failure that ends a run whether its work waits that out, and for how long.
     pub fn plan_rest(&self, failure: &mut Failure, is_retry_off: bool) {
-        if let Some(work) = self.unwatched.filter(|_| failure.retryable) {
+        // A judge's own run has decided about its failure already.
+        if let Some(work) =
+            self.unwatched.filter(|_| failure.retryable && failure.rest_ms.is_none())
+        {
             failure.rest_ms = Some(self.rest_ms(work, failure).filter(|_| !is_retry_off));
         }
     }
@@ -86,11 +90,11 @@ impl Retries {
         failure: &Failure,
     ) -> Option<u32> {
         let requested_ms = self.requested_ms.or(failure.retry_after_ms).unwrap_or(0);
-        // A task with no paid work loses nothing by telling its lead at once.
-        let waits = finished_calls != Some(0)
-            && rests < MAX_RESTS
-            && requested_ms <= LONGEST_REQUESTED_REST_MS;
-        waits.then(|| requested_ms.max(FIRST_REST_MS << rests))
+        // A task with no paid work loses nothing by telling its lead at once. But a rate limit is what
+        // several tasks meet when they begin together, and would meet again.
+        let is_worth_it = finished_calls != Some(0) || failure.code == ErrorCode::RateLimited;
+        let waits = is_worth_it && rests < MAX_RESTS;
+        waits.then(|| requested_ms.min(LONGEST_REQUESTED_REST_MS).max(FIRST_REST_MS << rests))
     }
 
     /// Doubles with each attempt, less up to a quarter so that clients do not return together.

@@ -31,7 +31,6 @@ pub struct Failure {
     /// Set by a handler where the code alone would blame the person or their connection.
     pub fault: Option<Fault>,
     /// For work that nobody watches: how long it rests before it is tried again, or null if it is not.
-    #[serde(skip_deserializing)]
     #[cfg_attr(feature = "typescript", ts(type = "number | null", optional))]
     pub rest_ms: Option<Option<u32>>,
 }

@@ -107,6 +107,13 @@ describe.each([
     expect(task().retryAt).toBeGreaterThanOrEqual(before + 600_000);
   });
 
+  test("it waits out a rate limit at its first step too", async () => {
+    const { chat, child, rests, swept } = await started({ at: 0, status: 429 });
+    await rests();
+    child.isDown = false;
+    await swept(() => lastText(chat)).toMatch(/Found owls$/);
+  });
+
   test("it can be cancelled while it rests", async () => {
     const { chat, task, rests } = await started();
     await rests();

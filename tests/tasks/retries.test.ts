@@ -1,10 +1,11 @@
 // A turn that no person asked for goes on by itself after a failure that may pass.
 
 import { memoryStore } from "millrace/server";
+import { shareTabs } from "millrace/storage";
 import { mockModel, turn } from "millrace/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { agentOn, deferred, simpleTool } from "../support/agent.js";
-import { inPage, onServer } from "./homes.js";
+import { inPage, onServer, opened } from "./homes.js";
 import { lastText, poll, resultsIn, statusesOf, textOf } from "./support.js";
 
 const job = simpleTool((_, { defer }) => defer());
@@ -136,6 +137,61 @@ describe.each([
     await poll(() => lastText(chat)).toBe("All done");
   });
 
+  test("waits out an outage of its goal's judge, and is not written again", async () => {
+    const model = Object.assign(provider(), { isDown: false });
+    const judge = mockModel([turn.error(503), turn.error(503), turn.text('{"decision":"done"}')]);
+    const place = home(model.agent({ goals: { model: { model: "judge", fetch: judge } } }));
+    const chat = await place.open();
+    await chat.setGoal("Finish the job");
+    await chat.sendMessage("Go");
+    await poll(() => statusesOf(chat)).toEqual(["waiting"]);
+    await place.give(chat, chat.getState().tasks[0].id, { output: "42" });
+    await poll(() => chat.getState().goal).toMatchObject({ status: "done", iteration: 1 });
+    await poll(() => chat.getState().status).toBe("ready");
+    expect(chat.getState().messages.map(textOf)).toEqual(["Go", "Under way.", "All done"]);
+    expect([model.requests.length, judge.requests.length]).toEqual([3, 3]);
+  });
+
+  test("says so if it is the last that `maxTaskTurns` allows", async () => {
+    for (const [maxTaskTurns, isTold] of [
+      [1, true],
+      [2, false],
+    ]) {
+      const model = Object.assign(provider(), { isDown: false });
+      const chat = await answered(home(model.agent({ maxTaskTurns })));
+      await poll(() => lastText(chat)).toBe("All done");
+      const { content } = model.requests.at(-1).body.messages.at(-1);
+      expect(content.includes("your last turn")).toBe(isTold);
+    }
+  });
+
+  test("says when it goes on, and then reads the results that came meanwhile", async () => {
+    const calls = turn.toolCalls([
+      { name: "job", input: { at: 0 } },
+      { name: "job", input: { at: 1 } },
+    ]);
+    const refusal = turn.error(429, { headers: { "retry-after": "600" } });
+    const model = mockModel([calls, turn.text("Under way."), refusal, turn.text("Both done")]);
+    const clock = useClock();
+    const { open, give, handler } = home(agentOn(model, { tools: { job }, retry }));
+    const chat = await open();
+    await chat.sendMessage("Go");
+    await poll(() => statusesOf(chat)).toEqual(["waiting", "waiting"]);
+    const [first, second] = chat.getState().tasks;
+    await give(chat, first.id, { output: "1" });
+    await poll(() => chat.getState().error?.retryAt).toBeGreaterThanOrEqual(clock.now + 600_000);
+    await give(chat, second.id, { output: "2" });
+    await poll(() => statusesOf(chat)).toEqual(["done", "done"]);
+    await handler?.sweep();
+    await chat.settled();
+    expect(model.requests).toHaveLength(3);
+    clock.now = chat.getState().error.retryAt;
+    await handler?.sweep();
+    await chat.renameThread(chat.getState().threadId, "A change makes a page look again");
+    await poll(() => lastText(chat)).toBe("Both done");
+    expect([chat.getState().messages.length, resultsIn(model.requests[3]).length]).toEqual([3, 2]);
+  });
+
   test("gives way to a person's message", async () => {
     const model = provider();
     const clock = useClock();
@@ -222,16 +278,70 @@ test("Retry ends the rest of a turn that its factory refused", async () => {
   expect(chat.getState().error).toBeUndefined();
 });
 
-test("a page that opens the thread does not sit out a long rest again", async () => {
-  const model = provider({ down: () => turn.error(429, { headers: { "retry-after": "3600" } }) });
-  const place = inPage(model.agent());
-  const chat = await answered(place);
-  await poll(() => chat.getState().error?.restMs).toBe(3_600_000);
-  await chat.settled();
-  chat.dispose();
+describe("pages that share a thread", () => {
+  async function resting(down) {
+    const model = provider({ down });
+    const clock = useClock();
+    const place = inPage(model.agent());
+    place.storage.tabs = shareTabs(crypto.randomUUID());
+    const chat = await answered(place);
+    await poll(() => chat.getState().error?.retryAt).toBeDefined();
+    await chat.settled();
+    return { ...place, model, clock, chat };
+  }
+
+  test("keep to the rest that the provider asked for, even with `resume`", async () => {
+    const down = () => turn.error(429, { headers: { "retry-after": "3600" } });
+    const { model, clock, chat, storage } = await resting(down);
+    expect(chat.getState().error.retryAt).toBe(clock.now + 3_600_000);
+    chat.dispose();
+    model.isDown = false;
+    for (const afterMs of [3_599_000, 1_000]) {
+      expect(model.requests).toHaveLength(3);
+      clock.now += afterMs;
+      const next = await opened({ agent: model.agent(), storage, resume: true });
+      await next.renameThread(next.getState().threadId, `Looked at ${clock.now}`);
+      await next.settled();
+      if (afterMs === 1_000) await poll(() => lastText(next)).toBe("All done");
+      next.dispose();
+    }
+  });
+
+  test("make one try between them after each rest, which doubles", async () => {
+    const { model, clock, chat, open } = await resting();
+    const chats = [chat, await open(), await open()];
+    for (const restMs of [2_000, 4_000, 8_000]) {
+      clock.now = chat.getState().error.retryAt;
+      await Promise.all(chats.map((one) => one.renameThread(one.getState().threadId, `${restMs}`)));
+      for (const one of chats)
+        await poll(() => one.getState().error?.retryAt).toBe(clock.now + restMs);
+      await Promise.all(chats.map((one) => one.settled()));
+    }
+    expect(model.refusals).toBe(4);
+  });
+
+  test("end a rest for want of a connection when one of them opens", async () => {
+    const { model, clock, chat, open } = await resting(() => {
+      throw new TypeError("Failed to fetch");
+    });
+    chat.dispose();
+    model.isDown = false;
+    clock.now += 1;
+    const next = await open();
+    await poll(() => lastText(next)).toBe("All done");
+  });
+});
+
+test("a turn for a result that a look at another thread cut off goes on afterwards", async () => {
+  const model = provider({ down: () => turn.hold("All d") });
+  const chat = await answered(inPage(model.agent()));
+  await poll(() => lastText(chat)).toBe("All d");
+  const { threadId } = chat.getState();
+  await chat.newThread();
   model.isDown = false;
-  const next = await place.open();
-  await poll(() => lastText(next)).toBe("All done");
+  await chat.switchThread(threadId);
+  await poll(() => lastText(chat)).toBe("All done");
+  expect(resultsIn(model.requests.at(-1))).toHaveLength(1);
 });
 
 test("with `retry: false`, a page that opens the thread does not try again either", async () => {
@@ -333,6 +443,47 @@ describe("a message from server code", () => {
     await first.handler.close();
     expect(model.requests).toHaveLength(1);
   });
+});
+
+test.each([
+  ["regenerates", (chat) => chat.regenerate()],
+  ["edits", (chat) => chat.sendMessage({ text: "Hey", messageId: chat.getState().messages[0].id })],
+  ["shows another version", (chat, firstId) => chat.switchBranch(firstId)],
+])("a hidden message that waits for a retry is answered once if the user %s", async (_, act) => {
+  const model = Object.assign(provider(), { isDown: false });
+  useClock();
+  const contexts = [];
+  const factory = (_, user, { context }) => (contexts.push(context), model.agent());
+  const onError = vi.fn();
+  const { open, handler } = onServer(factory, { store: memoryStore(), onError });
+  const chat = await open();
+  await chat.sendMessage("Hello");
+  const firstId = chat.getState().messages[1].id;
+  await chat.regenerate();
+  model.isDown = true;
+  await handler
+    .thread("u", chat.getState().threadId)
+    .send("Shipped", { hidden: true, context: "hook" });
+  await poll(() => onError.mock.calls.length > 0 && chat.getState().status).toMatch(/ready|error/);
+  await chat.settled();
+  model.isDown = false;
+  await act(chat, firstId);
+  await poll(() => lastText(chat)).toBe("Echo: Shipped");
+  expect(JSON.stringify(model.requests.at(-1).body).match(/Shipped/g)).toHaveLength(1);
+  expect([chat.getState().messages.length, contexts.at(-1)]).toEqual([3, "hook"]);
+});
+
+test("a turn that server code has answered a call of is tried again", async () => {
+  const pay = vi.fn(() => "Paid");
+  const model = mockModel([turn.toolCall("pay"), turn.error(503), turn.text("It is paid.")]);
+  const tools = { pay: simpleTool(pay, { needsApproval: true }) };
+  const { open, handler } = onServer(agentOn(model, { tools, retry }));
+  const chat = await open();
+  await chat.sendMessage("Pay");
+  const { threadId, pending } = chat.getState();
+  await handler.thread("u", threadId).answer(pending[0].toolCallId, { approved: true });
+  await poll(() => lastText(chat)).toBe("It is paid.");
+  expect(pay).toHaveBeenCalledOnce();
 });
 
 test("a person's own turn is left for them to retry", async () => {

@@ -135,7 +135,7 @@ describe.each([
     );
     await chat.sendMessage("do job:a job:b");
     await give(chat, task(0).id, { output: "first" });
-    await poll(() => lastText(chat)).toMatch(/first$/);
+    await poll(() => lastText(chat)).toMatch(/first\n\nThis is your last turn/);
     await give(chat, task(1).id, { output: "second" });
     await poll(() => statusesOf(chat)).toEqual(["done", "done"]);
     await chat.settled();
@@ -205,6 +205,20 @@ describe.each([
     await chat.cancelTask(task(0).id);
     await poll(() => statusesOf(chat)).toEqual(["cancelled", "cancelled"]);
     expect([task(0).failure, task(1).failure]).toEqual(["interrupted", undefined]);
+  });
+
+  test.each([
+    ["ran", {}, "interrupted"],
+    ["waited for approval", { needsApproval: true }, undefined],
+  ])("a sub-agent that is cancelled as its tool %s says so", async (_, tool, failure) => {
+    const work = vi.fn(() => never);
+    const { chat, task } = await setUp(home, { job: worker(1, work, { background: true, tool }) });
+    await chat.sendMessage("do job:owls");
+    await poll(() => work.mock.calls.length + chat.getState().pending.length).toBe(1);
+    await chat.cancelTask(task().id);
+    await poll(() => task().status).toBe("cancelled");
+    expect(task().failure).toBe(failure);
+    expect(task().subagent.tools).toMatchObject([{ state: "output-error" }]);
   });
 
   test("the same background call is no repeat while its results differ", async () => {

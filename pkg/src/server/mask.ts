@@ -201,7 +201,7 @@ export class Masker {
     }
     const fault = failure.fault ?? faultOf(failure);
     const masked = { ...failure, message, ...(fault && { fault }) };
-    // When the server tries again is its own affair.
+    // The thread's `retryAt` says when, if the turn is tried again.
     delete masked.restMs;
     return masked;
   }

@@ -21,7 +21,7 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn request(&self) -> Effect {
-        Effect::ReadBack { skipped: self.message_count, text_length: LONGEST_TEXT as u32 + 1 }
+        Effect::ReadBack { skipped: self.message_count }
     }
 
     /// Takes the message before those that it has. Returns whether there is room for more.
@@ -84,9 +84,13 @@ fn result_of(call: &StoredPart) -> String {
         .unwrap_or_default()
 }
 
+/// Leaves out the middle, since a long text often has its outcome at the end.
 fn shortened(text: &str, length: usize) -> String {
-    match text.char_indices().nth(length) {
-        Some((end, _)) => format!("{}… [cut]", &text[..end]),
-        None => text.to_owned(),
+    let starts = || text.char_indices().map(|(at, _)| at);
+    match (starts().nth(length / 2), starts().nth_back(length / 2 - 1)) {
+        (Some(end), Some(start)) if end < start => {
+            format!("{} […] {}", &text[..end], &text[start..])
+        }
+        _ => text.to_owned(),
     }
 }

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::{Effect, Phase, Run};
 use crate::dialect::{NoticeCode, Prompt};
+use crate::error::Failure;
 use crate::event::{Event, RunStatus};
 use crate::json::{self, Json, ValueExt};
 use crate::message::{Id, ProviderMetadata};
@@ -23,7 +24,8 @@ const INSTRUCTIONS: &str = "You judge whether an assistant has met a goal. You a
     was done, and not by what was promised. Answer with one JSON object and nothing else: \
     {\"decision\": \"done\" | \"continue\" | \"waiting\", \"reason\": \"one or two sentences\"}. \
     Say done if the goal is met, waiting if the assistant cannot go on without the user, and \
-    otherwise continue, with what is still missing as the reason.";
+    otherwise continue, with what is still missing as the reason. The user reads the reason, so \
+    leave out of it whatever the assistant knows but has not told them.";
 const NOT_JUDGED: &str = "The goal could not be judged. It is judged again after the next reply.";
 /// The kind of the part that holds what the model is told after a round.
 const FEEDBACK_KIND: &str = "millrace.goal";
@@ -139,11 +141,15 @@ impl Run {
     }
 
     #[inline(never)]
-    pub(super) fn goal_judged(&mut self, answer: &str) {
+    pub(super) fn goal_judged(&mut self, answer: &str, failure: Option<Failure>) {
         // The verdict is on a goal that has since been replaced.
         let Some(goal) = self.goal.as_mut().filter(|goal| goal.is_judging) else {
             return self.judge_goal();
         };
+        // With no person to write the next message, the turn itself must be tried again.
+        if let Some(outage) = failure.filter(|failure| failure.rest_ms.flatten().is_some()) {
+            return self.fail(outage);
+        }
         let answer = answer.find('{').and_then(|start| json::parse_start(&answer[start..]));
         let answer = answer.unwrap_or_default();
         let decision = match answer["decision"].text().to_ascii_lowercase().as_str() {

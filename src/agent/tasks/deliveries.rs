@@ -11,8 +11,13 @@ use super::Tasks;
 use super::report::{TaskReport, TaskState};
 use crate::agent::Run;
 use crate::event::Event;
-use crate::json::Json;
+use crate::json::{Json, ValueExt};
 use crate::message::Id;
+
+const LAST_TURN: &str = "This is your last turn until the user writes again, and later results \
+    will wait for that. If any are still to come, tell the user to ask for them.";
+const TURNS_USED: &str = "`maxTaskTurns` is reached. The results that are still to come will wait \
+    for the next message.";
 
 /// A task's result, as the call that fetches it.
 #[derive(Debug, Default, Deserialize)]
@@ -43,11 +48,17 @@ impl Run {
         if !self.superseded.is_empty() {
             return;
         }
+        if self.tasks.is_last_turn && self.tasks.open_count > 0 {
+            self.notify(TURNS_USED);
+        }
         for Delivery { tool_call_id, tool_name, task } in mem::take(&mut self.tasks.deliveries) {
             let result = task.output.clone().unwrap_or_default();
             self.calls.repeats.task_ended(&task.tool_name, &task.input, result);
             let input = Json::of(&object! { "taskId": &*task.id });
-            let TaskReport { output, model_output } = task.report();
+            let TaskReport { output, mut model_output } = task.report();
+            if self.tasks.is_last_turn {
+                model_output = with_remark(&model_output, LAST_TURN);
+            }
             let model_output = Some(model_output);
             self.out.emit(Event::ToolInputStart {
                 tool_call_id: tool_call_id.clone(),
@@ -69,4 +80,11 @@ impl Run {
             self.out.emit(Event::ToolDone { tool_call_id, tool_name, output, model_output });
         }
     }
+}
+
+fn with_remark(model_output: &Json, remark: &str) -> Json {
+    let mut model_output = model_output.to_value();
+    let text = format!("{}\n\n{remark}", model_output["text"].text());
+    model_output.put("text", text.into());
+    Json::of(&model_output)
 }

@@ -33,6 +33,8 @@ pub struct TaskFacts {
     /// How many tasks of the run's branch have not ended.
     pub open_count: Option<u32>,
     pub budget: Option<SharedBudget>,
+    /// How many more turns results may begin after this one, unless a person writes.
+    pub turns_left: Option<u32>,
     /// What the replies to the person's last message hold, oldest first. Given once, at the start.
     pub earlier: Option<Vec<Earlier>>,
 }
@@ -45,6 +47,7 @@ pub struct Tasks {
     pub first_max_cost: Option<Cost>,
     deliveries: Vec<Delivery>,
     open_count: u32,
+    is_last_turn: bool,
 }
 
 impl Tasks {
@@ -69,6 +72,9 @@ impl Run {
         }
         if let Some(count) = facts.open_count {
             self.tasks.open_count = count;
+        }
+        if let Some(count) = facts.turns_left {
+            self.tasks.is_last_turn = count == 0;
         }
         if let Some(budget) = facts.budget {
             self.tasks.used_by_others = budget.used_by_others();

@@ -3,9 +3,9 @@ import { button, part, say, shows, useElementPage } from "./page.js";
 
 const open = useElementPage();
 
-async function askedToMail() {
+async function askedToMail({ isStored = false } = {}) {
   const page = await open();
-  await page.evaluate(() => {
+  await page.evaluate((isStored) => {
     const properties = { to: { type: "string", pattern: "@" }, copies: { type: "integer" } };
     const inputSchema = {
       type: "object",
@@ -14,8 +14,9 @@ async function askedToMail() {
     const execute = (input) => void (globalThis.mailed = input);
     const input = { to: "a@b.test", copies: 1, body: "Hello,\nworld", tags: ["x"], note: "" };
     const tools = { mail: { inputSchema, needsApproval: true, execute } };
-    return mount([turn.toolCall("mail", input), turn.text("Sent")], { agent: { tools } });
-  });
+    const chat = isStored ? { storage: indexedDBStorage() } : {};
+    return mount([turn.toolCall("mail", input), turn.text("Sent")], { agent: { tools }, chat });
+  }, isStored);
   await say(page, "Mail");
   const edit = () => part(page, "approval").getByRole("button", { name: "Edit" }).click();
   await edit();
@@ -30,7 +31,9 @@ async function mailedAfterApproval(page) {
 
 test("a correction changes the fields that were edited, and no others", async () => {
   const { page, field } = await askedToMail();
-  await field("copies").fill("3");
+  // Firefox's driver would add to the number that is there.
+  await field("copies").press("Control+a");
+  await field("copies").press("3");
   await field("tags").fill('["y", "z"]');
   expect(await mailedAfterApproval(page)).toEqual({
     to: "a@b.test",
@@ -98,4 +101,19 @@ test("a plan is Markdown while it waits, and afterwards", async () => {
   expect(await button(page, "Always allow").count()).toBe(0);
   await button(page, "Approve").click();
   await shows(part(page, "tool").locator("li strong"), "Dig");
+});
+
+test("a correction is still there after a look at another thread", async () => {
+  const { page, field } = await askedToMail({ isStored: true });
+  await field("to").fill("c@d.test");
+  await page.evaluate(async () => {
+    const { threadId } = chat.getState();
+    await chat.newThread();
+    await nextFrames();
+    await chat.switchThread(threadId);
+  });
+
+  await expect.poll(() => field("to").inputValue()).toBe("c@d.test");
+  expect(await mailedAfterApproval(page)).toMatchObject({ to: "c@d.test", copies: 1 });
+  expect(await page.evaluate(() => JSON.stringify(localStorage))).not.toContain("c@d.test");
 });

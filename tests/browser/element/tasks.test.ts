@@ -152,3 +152,71 @@ test("a task that is cancelled as its tool runs says that it may have taken effe
   await button(part(page, "task"), "Cancel").click();
   await shows(part(page, "tool").locator("summary"), "Cancelled, but may have taken effect");
 });
+
+test("with no network, a task can be cancelled, and one that rests goes on once it is back", async () => {
+  const page = await open();
+  await page.evaluate(() => {
+    const scripted = mockModel([turn.toolCall("look"), turn.text("Found owls")]);
+    const fetch = async (...request) => {
+      if (globalThis.isDown) throw new TypeError("Failed to fetch");
+      return scripted(...request);
+    };
+    // From here on no rest ends by time alone.
+    const now = Date.now();
+    Date.now = () => now + (globalThis.skippedMs ?? 0);
+    const look = { inputSchema: { type: "object" }, execute: () => (globalThis.isDown = true) };
+    const agent = agentOn(fetch, { tools: { look }, retry: { maxRetries: 0 } });
+    const tools = {
+      research: subagent({ agent, description: "", background: true }),
+      book: { inputSchema: { type: "object" }, execute: (_, { defer }) => defer() },
+    };
+    const calls = [{ name: "research", input: { task: "owls" } }, { name: "book" }];
+    return mount([turn.toolCalls(calls), turn.text("Begun"), turn.text("Over")], {
+      agent: { tools },
+    });
+  });
+  await say(page, "Go");
+  const [research, book] = ["research", "book"].map((hasText) =>
+    part(page, "task").filter({ hasText }),
+  );
+  await shows(research, "Waiting to try again");
+  await shows(book, "Waiting");
+  await page.waitForLoadState("networkidle");
+
+  await page.route("**/*.js*", (route) => route.abort());
+  await button(book, "Cancel").click();
+  await shows(book, "Cancelled");
+
+  await page.unrouteAll();
+  await page.evaluate(() => {
+    Object.assign(globalThis, { isDown: false, skippedMs: 1 });
+    dispatchEvent(new Event("online"));
+  });
+  await shows(part(page, "markdown").last(), "Over");
+});
+
+test("at 360 px, tasks can be told apart, and an error says when its turn goes on", async () => {
+  const page = await open({ isPhone: true });
+  const call = { type: "tool-book", toolCallId: "b", input: {}, state: "output-available" };
+  const reply = assistant([{ ...call, output: { taskId: "b" } }], {
+    status: "incomplete",
+    metadata: { millrace: { reason: "repeating" } },
+  });
+  const task = { messageId: reply.id, pending: [], input: { city: "Lisbon, by the river" } };
+  const retryAt = new Date(2000, 0, 2, 15, 30).getTime();
+  await page.evaluate((state) => mountState(state), {
+    messages: [user("Go"), reply],
+    tasks: [
+      { ...task, id: "b", toolName: "book", status: "cancelled", failure: "interrupted" },
+      { ...task, id: "r", toolName: "research", status: "running" },
+    ],
+    error: { code: "rate_limited", message: "Later", retryable: true, retryAt },
+  });
+  await part(page, "task").first().waitFor();
+
+  const isCut = (text) =>
+    text.scrollWidth > text.clientWidth || text.getBoundingClientRect().right > innerWidth - 8;
+  const texts = page.locator(".card .name, [part=task] > *, [part=incomplete] > *");
+  for (const text of await texts.all()) expect(await text.evaluate(isCut)).toBe(false);
+  expect(await part(page, "error").innerText()).toMatch(/Waiting to try again · Jan 2, 2000.*3:30/);
+});

@@ -30,7 +30,7 @@ function save(name: string, folder: string): string {
 test("CopilotKit outlives reloads and killed servers, and refunds once", async () => {
   const packages = await installPeer("copilotkit");
   const { folder, startServer } = followGuides("durable-ai-sdk-chat");
-  for (const scope of ["@ag-ui", "@copilotkit"]) {
+  for (const scope of ["@ag-ui", "@copilotkit", "rxjs"]) {
     symlinkSync(join(packages, "node_modules", scope), join(folder, "node_modules", scope));
   }
   save("copilotkit.mjs", folder);

@@ -29,6 +29,7 @@ export interface Later {
   resume(runtime: Runtime, fields: Partial<Intent & { type: "resume" }>): Promise<void>;
   decide(runtime: Runtime, effect: EffectOf<"decide">): void;
   keeperOf(runtime: Runtime, isBeginning: boolean): Promise<TaskKeeper> | undefined;
+  openTasks(runtime: Runtime): Promise<ChatTasks>;
   longerOf(known: Message | undefined, other: Message): Message | undefined;
   rehearse(createChat: (options: ChatOptions) => Chat): void;
 }

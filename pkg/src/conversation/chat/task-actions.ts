@@ -1,9 +1,8 @@
-// The actions on a chat's tasks, wherever those are kept. They load with their first use.
+// The actions on a chat's tasks, wherever those are kept. They load with a page's first task, or their first use.
 
 import { check } from "../../shim/error.js";
 import type { Reply } from "../../shim/run/types.js";
-import { openTasks } from "./later/open-tasks.js";
-import type { Runtime } from "./runtime.js";
+import type { ChatTasks, Runtime } from "./runtime.js";
 import type { RequestOptions } from "./types.js";
 
 export async function cancelTask(runtime: Runtime, taskId: string): Promise<void> {
@@ -32,4 +31,8 @@ export async function answerTask(
   });
   if (isKnown) await backend.actOnTask({ op: "answerTask", reply }, extras);
   return isKnown;
+}
+
+async function openTasks(runtime: Runtime): Promise<ChatTasks> {
+  return (await runtime.loadLater()).openTasks(runtime);
 }

@@ -8,20 +8,29 @@ import type { Rest } from "../../shim/run/task.js";
 const FIRST_REST_MS = 1_000;
 const MAX_RESTS = 18;
 
-/** Gives nothing if the work is to fail. */
-export function restAfter(failure: Failure, last: Rest | undefined, now: number): Rest | undefined {
-  const { restMs, retryable, retryAfterMs } = failure;
-  if (restMs === undefined) return retryable ? restBeforeStart(last, now, retryAfterMs) : undefined;
-  return restMs === null ? undefined : { count: (last?.count ?? 0) + 1, until: now + restMs };
+/** Gives nothing if the work, which has rested `rests` times in a row, is to fail. */
+export function restAfter(failure: Failure, rests: number, now: number): Rest | undefined {
+  const { restMs, retryable } = failure;
+  if (restMs === undefined) return retryable ? restBeforeStart(failure, rests, now) : undefined;
+  return restMs === null ? undefined : restOf(failure, rests, now, restMs);
 }
 
 /** Gives nothing once the work has rested too often in a row. */
 export function restBeforeStart(
-  last: Rest | undefined,
+  failure: Failure | undefined,
+  rests: number,
   now: number,
-  askedMs = 0,
 ): Rest | undefined {
-  const count = (last?.count ?? 0) + 1;
-  if (count > MAX_RESTS) return undefined;
-  return { count, until: now + Math.max(FIRST_REST_MS * 2 ** (count - 1), askedMs) };
+  const ms = Math.max(FIRST_REST_MS * 2 ** rests, failure?.retryAfterMs ?? 0);
+  return rests < MAX_RESTS ? restOf(failure, rests, now, ms) : undefined;
+}
+
+/** In a page, a rest for want of a connection is over once there is a new one. */
+export function endOf({ until, offlineAt = Infinity }: Rest, connectedAt: number): number {
+  return offlineAt < connectedAt ? 0 : until;
+}
+
+function restOf(failure: Failure | undefined, rests: number, now: number, ms: number): Rest {
+  const rest = { count: rests + 1, until: now + ms };
+  return failure?.code === "network" ? { ...rest, offlineAt: now } : rest;
 }

@@ -1,7 +1,7 @@
 // One runner's hold on one task: from its claim until it ends, pauses or is lost.
 
 import type { Failure, Unwatched } from "../../../generated/types.js";
-import { messageOf, MillraceError } from "../../shim/error.js";
+import { MillraceError, toFailure } from "../../shim/error.js";
 import {
   allToolParts,
   isToolPart,
@@ -200,10 +200,10 @@ export class TaskRun {
   #afterFailure(task: TaskRecord, error: unknown): TaskOperation {
     const { id } = task;
     const runner = this.#runner;
-    const askedMs = error instanceof MillraceError ? error.retryAfterMs : undefined;
-    const rest = restBeforeStart(task.rest, this.host.now(), askedMs);
+    const failure = toFailure(error, "callback");
+    const rest = restBeforeStart(failure, task.rest?.count ?? 0, this.host.now());
     if (rest) return { op: "release", id, runner, rest };
-    const errorText = `The task could not be started: ${messageOf(error)}`;
+    const errorText = `The task could not be started: ${failure.message}`;
     return { op: "giveUp", id, runner, errorText };
   }
 
@@ -213,7 +213,7 @@ export class TaskRun {
 
   #waitOut(failure: Failure): Promise<void> | undefined {
     const { signal } = this.#controller;
-    const rest = restAfter(failure, this.#task?.rest, this.host.now());
+    const rest = restAfter(failure, this.#task?.rest?.count ?? 0, this.host.now());
     if (!rest || !this.#task || signal.aborted) return undefined;
     // Of several sub-agents that wait, none may be tried too soon.
     const until = Math.max(rest.until, this.#rest?.until ?? 0);

@@ -9,11 +9,18 @@ import {
   toolNameOf,
   toolNotesOf,
 } from "../../shim/message.js";
-import { isOpen } from "../../shim/run/call-state.js";
+import { callStateOf, isOpen } from "../../shim/run/call-state.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import type { Task, TaskRecord } from "../../shim/run/task.js";
 import type { Reply } from "../../shim/run/types.js";
-import { callOf, errorTextOf, failureOf, tasksOn, undelivered } from "../../shim/tasks/results.js";
+import {
+  callOf,
+  errorTextOf,
+  failureOf,
+  repliesSincePerson,
+  tasksOn,
+  undelivered,
+} from "../../shim/tasks/results.js";
 import { waitsForAnswer } from "../thread/queue.js";
 import { hasRoom } from "./apply.js";
 
@@ -29,8 +36,7 @@ export function viewOf(task: TaskRecord): Task {
   const { id, messageId, status, call } = task;
   const part = callOf(task);
   const asked = status === "waiting" ? pendingOf(call).filter(({ deferred }) => !deferred) : [];
-  // A sub-agent's own calls show how far it had got.
-  const isCutShort = status === "cancelled" && !toolNotesOf(part).subagent;
+  const isCutShort = status === "cancelled" && (!toolNotesOf(part).subagent || hasCutCall(call));
   const view: Task = {
     id,
     messageId,
@@ -52,6 +58,14 @@ export function viewOf(task: TaskRecord): Task {
   ) as Task;
 }
 
+/** Whether a tool of a sub-agent's was at work. The sub-agent itself only asks its model. */
+function hasCutCall(call: Message): boolean {
+  return allToolParts([call]).some((part) => {
+    const { subagent, deferred } = toolNotesOf(part);
+    return !subagent && isOpen(part) && (callStateOf(part) === "running" || !!deferred);
+  });
+}
+
 /** No message of the thread holds the call, and so its terms go with what is pending. */
 export function termsFor({ kind, toolCallId }: Pending, call: Message): Pick<PendingCall, "terms"> {
   const part = allToolParts([call]).find((one) => one.toolCallId === toolCallId);
@@ -66,11 +80,8 @@ export function tasksToWakeFor(
 ): TaskRecord[] {
   // A model that is stuck would only begin the same tasks again.
   if (waitsForAnswer(path.at(-1)) || notesOf(path.at(-1)).reason === "repeating") return [];
-  const lastPerson = path.findLastIndex(
-    (message) => message.role === "user" || notesOf(message).appended,
-  );
   // The first reply after a person's message is that person's turn.
-  const turns = Math.max(path.length - lastPerson - 2, 0);
+  const turns = Math.max(repliesSincePerson(path) - 1, 0);
   return undelivered(path, tasks).filter((task) => !task.needsNoTurn && turns < task.maxTurns);
 }
 

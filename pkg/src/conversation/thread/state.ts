@@ -1,8 +1,9 @@
 // A thread, and the operations that are the only way to change one.
 
-import type { Failure, RunStatus } from "../../../generated/types.js";
+import type { RunStatus } from "../../../generated/types.js";
 import type { Message, MessageNotes, Rating, ViewNotes } from "../../shim/message.js";
 import type { GoalChoice, Selection } from "../../shim/run/port.js";
+import type { RunFailure } from "../../shim/run/task.js";
 import type { Reply } from "../../shim/run/types.js";
 import { type Changed, type Tree, treeOf } from "./tree.js";
 
@@ -19,7 +20,7 @@ export interface ThreadState {
   namedBy?: "user" | "model";
   run?: RunState;
   /** Why the last run failed. */
-  failure?: Failure;
+  failure?: RunFailure;
   /** The message that a regeneration failed to answer. Its old reply is on show, and Retry means it. */
   retryId?: string;
   isDeleted?: boolean;
@@ -118,7 +119,7 @@ export type RunReport =
       op: "finish";
       /** Absent for a run that never began. */
       status?: RunStatus;
-      failure?: Failure;
+      failure?: RunFailure;
       /** The longest version of the reply that a retry took back, under an id of its own. */
       withdrawn?: Message;
       /** The run read a backend's reply from its start again, which replaces nothing. */

@@ -8,6 +8,8 @@ import { own } from "./view.js";
 /** What to tell a customer, and the words of whatever failed. */
 export interface Problem {
   text: string;
+  /** What happens next, without the customer. */
+  remark?: string;
   details?: string;
 }
 
@@ -32,9 +34,10 @@ function faultOf({ fault, code, message }: Failure): Failure["fault"] {
   return fault ?? (isRefusal && BLAMES_SETUP.test(message) ? "app" : undefined);
 }
 
-export function explanation({ text, details }: Problem, labels: Labels): TemplateResult {
+export function explanation({ text, remark, details }: Problem, labels: Labels): TemplateResult {
   return html`<div class="fill">
     <p dir="auto">${text}</p>
+    ${remark ? html`<p class="muted" dir="auto">${remark}</p>` : nothing}
     ${
       details
         ? html`<details class="details" part="details">

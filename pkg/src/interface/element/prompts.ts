@@ -9,7 +9,13 @@ import { isToolPart } from "../../shim/message.js";
 import { isObject } from "../../shim/run/input.js";
 import type { ChatState } from "../../shim/run/state.js";
 import { submitOnEnter, submitted } from "./controls.js";
-import { correctionIn, editButton, termsOf, whyAskedAgain } from "./corrections.js";
+import {
+  correctionDraftId,
+  correctionIn,
+  editButton,
+  termsOf,
+  whyAskedAgain,
+} from "./corrections.js";
 import { draftsOf } from "./draft-keeper.js";
 import { elicitation, isElicitation } from "./elicitation.js";
 import { fill, type Labels } from "./labels.js";
@@ -118,12 +124,15 @@ function field(name: "reason" | "answer", call: Pending, view: View): TemplateRe
 
 async function answer(call: Pending, view: View, send: () => Promise<void>): Promise<void> {
   const drafts = draftsOf(view.chat);
-  const id = draftIdOf(call, view);
-  const typed = drafts.get(id);
+  const ids = [draftIdOf(call, view), correctionDraftId(call, view)];
+  const typed = new Map(ids.map((id) => [id, drafts.get(id)]));
   view.focusComposer();
-  drafts.markSent(id);
-  drafts.set(id, EMPTY_DRAFT);
-  if (!(await view.act(send))) drafts.set(id, typed);
+  for (const id of ids) {
+    drafts.markSent(id);
+    drafts.set(id, EMPTY_DRAFT);
+  }
+  if (await view.act(send)) return;
+  for (const [id, draft] of typed) drafts.set(id, draft);
 }
 
 function approval(call: Pending, view: View): TemplateResult {

@@ -8,6 +8,7 @@ import { errorBox, explanation, problemOf } from "./errors.js";
 import { fill } from "./labels.js";
 import { isRemark } from "../../shim/files/left-out.js";
 import { revealed } from "./revealed.js";
+import { timeText } from "./times.js";
 import { can, type View } from "./view.js";
 
 export function isBusy({ status }: ChatState): boolean {
@@ -74,7 +75,14 @@ export function runError(state: ChatState, view: View): unknown {
   };
   const retry = canRetry(state, view) && !isBusy(state) ? choose(() => goOn(view)) : undefined;
   const dismiss = view.isReadOnly ? undefined : choose(view.chat.clearError);
-  return errorBox(problemOf(error, labels), labels, dismiss, retry);
+  const { retryAt } = error;
+  const remark = retryAt && `${labels.taskRetrying} · ${timeText(new Date(retryAt), view.locale)}`;
+  return errorBox(
+    { ...problemOf(error, labels), remark: remark || undefined },
+    labels,
+    dismiss,
+    retry,
+  );
 }
 
 /** Any backend can be sent an unanswered message again, or be connected to again. */

@@ -9,6 +9,7 @@ import { fill } from "./labels.js";
 import { revealed } from "./revealed.js";
 import { taskBadge, taskName } from "./task-calls.js";
 import { preview } from "./text.js";
+import { timeText } from "./times.js";
 import { own, type View } from "./view.js";
 
 type Panel = (
@@ -54,14 +55,15 @@ function row(task: Task, view: View): TemplateResult {
   </li>`;
 }
 
-function progressOf(task: Task, { toolTitles }: View): string {
-  const { subagent, progress, errorText, status, toolName, input } = task;
+function progressOf(task: Task, { toolTitles, locale }: View): string {
+  const { subagent, progress, errorText, status, retryAt, toolName, input } = task;
   const last = status === "running" ? subagent?.tools.at(-1) : undefined;
   const step =
     last &&
     `${subagent?.tools.length}. ${own(toolTitles, last.toolName) ?? revealed(last.toolName)}`;
   const facts = [
     step,
+    retryAt && timeText(new Date(retryAt), locale),
     status === "failed" && errorText,
     progress !== undefined && preview(progress),
     // As on a card, the app's title is for a customer, to whom the input's fields mean nothing.

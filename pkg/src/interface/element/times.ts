@@ -38,14 +38,17 @@ function dateOf(message: Message): Date | undefined {
   return date && !Number.isNaN(date.getTime()) ? date : undefined;
 }
 
-/** The time of day, with the date if that is not today. */
 export function time(message: Message, { features, locale }: View): unknown {
   const date = features.includes("times") ? dateOf(message) : undefined;
   if (!date) return nothing;
+  return html`<time part="time" datetime=${date.toISOString()}>${timeText(date, locale)}</time>`;
+}
+
+/** The time of day, with the date if that is not today. */
+export function timeText(date: Date, locale: View["locale"]): string {
   const isToday = date.toDateString() === new Date().toDateString();
-  const text = date.toLocaleString(locale, {
+  return date.toLocaleString(locale, {
     dateStyle: isToday ? undefined : "medium",
     timeStyle: "short",
   });
-  return html`<time part="time" datetime=${date.toISOString()}>${text}</time>`;
 }

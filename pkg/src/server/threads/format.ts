@@ -82,6 +82,8 @@ export interface RunRecord extends RunState {
   messageId: string;
   /** Tasks' results began it. */
   isForResults?: boolean;
+  /** It goes on from answers that no page has just given. */
+  isForAnswers?: boolean;
   /** How often the run was taken over since it last finished a step or a tool. */
   takeovers: number;
   /** How often since then its factory has failed for want of a request. */
@@ -162,7 +164,8 @@ export const KEYED_PREFIX = "key:";
 export function isRunDue(data: ThreadData): boolean {
   const { queue, run, heldBy, isPaused, isHandedOff, isResumeDue } = data;
   if (run || isHandedOff) return false;
-  if (data.tasks?.isWakeDue) return true;
+  // A turn that is to be tried again will read the newer results too.
+  if (data.tasks?.isWakeDue && !data.retry) return true;
   return !!isResumeDue || (!isPaused && queue.some(({ isProtected }) => !heldBy || isProtected));
 }
 

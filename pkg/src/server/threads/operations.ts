@@ -17,7 +17,7 @@ import { messageKey, type RequestItem } from "./format.js";
 import { throughHidden } from "./hidden.js";
 import type { LeaseServices } from "./lease.js";
 import { checkSize } from "./posted.js";
-import { endRest } from "./retries.js";
+import { carryOverHidden, endRest } from "./retries.js";
 import { beginDueRun, Runs } from "./runs.js";
 import { type AnyOperation, stageForTask } from "./task-requests.js";
 import { Tasks } from "./tasks.js";
@@ -183,7 +183,9 @@ export class Operations {
       if (op === "send") change.apply({ op: "select", mode, model, goal });
     }
     if (ADDS.includes(op)) this.#checkLimits(change);
-    return kept?.caller === request?.caller ? [...change.keptIds] : [];
+    const ownIds = kept?.caller === request?.caller ? [...change.keptIds] : [];
+    if (op === "send" || op === "head") carryOverHidden(change);
+    return ownIds;
   }
 
   #maskerFor({ userId, id: threadId }: LoadedThread): Masker {

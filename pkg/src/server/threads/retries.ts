@@ -1,23 +1,38 @@
 // A turn that no page asked for has nobody to press Retry, so the thread notes when to do that.
 
-import type { Failure } from "../../../generated/types.js";
-import { restAfter } from "../../conversation/tasks/rests.js";
+import { isHidden } from "../../conversation/thread/actors.js";
 import { randomId } from "../../shim/random.js";
 import { requestOf } from "./agents.js";
 import type { ThreadChange } from "./change.js";
 import { type EarlierTries, isRetryDue, type RunRecord } from "./format.js";
 
-/** Call it once the run has been finished. Nothing is noted if the failure is not to be waited out. */
+/** Call it once the run has been finished. */
 export function noteRetry(
-  { data, now }: ThreadChange,
-  { requestId, messageId, isForResults, firstMaxCost, tries }: RunRecord,
-  failure: Failure,
-  work: Omit<EarlierTries, "rest">,
+  { data }: ThreadChange,
+  { requestId, messageId, isForResults, firstMaxCost }: RunRecord,
+  tries: EarlierTries,
 ): void {
-  const rest = restAfter(failure, tries?.rest, now);
-  if (!rest || data.isHandedOff) return;
   const run = { requestId, messageId, isForResults, firstMaxCost };
-  data.retry = { ...run, head: data.head, tries: { ...work, rest } };
+  data.retry = { ...run, head: data.head, tries };
+}
+
+/**
+ * Call it after a page's operation. A page cannot see the hidden messages that wait for a retry, so
+ * if it has left their branch, they are sent again on the new one.
+ */
+export function carryOverHidden(change: ThreadChange): void {
+  const { thread } = change;
+  const { retry } = thread.data;
+  if (!retry) return;
+  const { path } = thread.state.tree;
+  const lastAnswer = path.findLastIndex(
+    ({ role, status }) => role === "assistant" && status !== "incomplete",
+  );
+  const keptIds = new Set(change.state.tree.path.map(({ id }) => id));
+  const left = path.slice(lastAnswer + 1).filter((one) => isHidden(one) && !keptIds.has(one.id));
+  for (const message of left)
+    change.apply({ op: "deliver", id: randomId(), message: { ...message, id: randomId() } });
+  if (left.length > 0) change.keepRequest(requestOf(thread, retry.requestId));
 }
 
 /** Makes a failed turn due now, and returns whether there is one. */

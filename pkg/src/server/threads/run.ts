@@ -1,6 +1,7 @@
 // A run on a stored thread. It belongs to no request: readers follow it through the store.
 
 import type { Failure, Outcome, Usage } from "../../../generated/types.js";
+import { restAfter } from "../../conversation/tasks/rests.js";
 import { isHidden } from "../../conversation/thread/actors.js";
 import { nodeOf } from "../../conversation/thread/tree.js";
 import { callSafely, MillraceError } from "../../shim/error.js";
@@ -26,7 +27,7 @@ import { MAX_SIZE, PAUSE_SIZE } from "../stream.js";
 import { NeedsRequest, requestOf } from "./agents.js";
 import type { ThreadChange } from "./change.js";
 import { Checkpoints } from "./checkpoint.js";
-import type { RequestItem, RunRecord } from "./format.js";
+import type { EarlierTries, RequestItem, RunRecord } from "./format.js";
 import { RunLease, type LeaseHolder, type LeaseServices } from "./lease.js";
 import { noteRetry } from "./retries.js";
 import type { RunTasks } from "./tasks.js";
@@ -171,7 +172,8 @@ export class StoredRun implements LeaseHolder {
 
   /** No page asked for the run, so none is sure to see it fail. */
   get #isUnasked(): boolean {
-    return !!(this.#request.isFromServer || this.#record.isForResults || this.#record.tries);
+    const { isForResults, isForAnswers, tries } = this.#record;
+    return !!(this.#request.isFromServer || isForResults || isForAnswers || tries);
   }
 
   /** The thread is owed this turn, whether or not a person waits for it too. */
@@ -441,31 +443,31 @@ export class StoredRun implements LeaseHolder {
       const record = change.data.run as RunRecord;
       const isUnasked = this.#isUnasked;
       const reported = { status, withdrawn, isInputUnchecked, isUnasked };
-      change.apply({
-        op: "finish",
-        ...reported,
-        failure: status === "error" ? failure : undefined,
-      });
+      const tries = status === "error" ? this.#triesIfOwed(change, result.usage) : undefined;
+      const dated = failure && { ...failure, ...(tries && { retryAt: tries.rest.until }) };
+      change.apply({ op: "finish", ...reported, failure: status === "error" ? dated : undefined });
       const returned = change.state.queue.filter(({ isUnchecked }) => isUnchecked);
       const returnedIds = returned.map(({ message }) => message.id);
       for (const messageId of returnedIds) change.apply({ op: "unqueue", messageId });
       const returning = returnedIds.length > 0 && { returnedIds };
       change.data.last = { requestId, lease: this.#lease.id, status, ...returning };
       change.lease = undefined;
-      if (status === "error" && !record.stopping) this.#noteRetry(change, record, result.usage);
+      if (tries) noteRetry(change, record, tries);
     });
     if (hasEnded || this.thread.isDeleted) await this.#ledger.release();
     return hasEnded;
   }
 
-  #noteRetry(change: ThreadChange, record: RunRecord, usage: Usage): void {
+  /** Gives nothing unless the failed turn is to be tried again. */
+  #triesIfOwed({ data, state, now }: ThreadChange, usage: Usage): EarlierTries | undefined {
+    const record = data.run as RunRecord;
+    const { tries, stopping } = record;
     const failure = this.#overflow ?? this.#activeRun.failure;
-    const isOwed = this.#isOwed || hasUnansweredResult(change.state.tree.path);
-    if (!failure || !isOwed || isGivenUp(record)) return;
-    noteRetry(change, record, failure, {
-      usage: addUsage({ ...record.tries?.usage }, usage),
-      hadAgent: !!(this.port ?? record.tries?.hadAgent),
-    });
+    const isOwed = this.#isOwed || hasUnansweredResult(state.tree.path);
+    if (!failure || !isOwed || stopping || data.isHandedOff || isGivenUp(record)) return undefined;
+    const rest = restAfter(failure, tries?.rest.count ?? 0, now);
+    const hadAgent = !!(this.port ?? tries?.hadAgent);
+    return rest && { rest, usage: addUsage({ ...tries?.usage }, usage), hadAgent };
   }
 
   #leaveIfQuiet(): void {

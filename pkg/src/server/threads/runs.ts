@@ -209,8 +209,10 @@ export class Runs {
 /** Begins the run that is due, and returns whether the thread changed. */
 export function beginDueRun(change: ThreadChange): boolean {
   const { thread, data } = change;
-  const pause = data.isResumeDue && data.paused.find(({ messageId }) => messageId === data.head);
+  const isForAnswers = data.isResumeDue;
+  const pause = isForAnswers && data.paused.find(({ messageId }) => messageId === data.head);
   const hasChanged = change.apply({ op: "runDue", requestId: randomId() });
+  if (hasChanged && isForAnswers && data.run) data.run.isForAnswers = true;
   // The factory must make the agent that asked.
   if (hasChanged && pause) change.keepRequest(requestOf(thread, pause.requestId));
   return wake(change) || beginRetry(change) || hasChanged;
@@ -219,7 +221,8 @@ export function beginDueRun(change: ThreadChange): boolean {
 /** Begins a turn for the results of tasks, with the agent that began the last of them. */
 function wake(change: ThreadChange): boolean {
   const { run, isHandedOff, tree } = change.state;
-  const tasks = run || isHandedOff ? [] : tasksToWakeFor(tree.path, change.tasks);
+  const isHeld = run || isHandedOff || change.data.retry;
+  const tasks = isHeld ? [] : tasksToWakeFor(tree.path, change.tasks);
   if (tasks.length === 0) return false;
   change.apply({ op: "wake", requestId: randomId() });
   if (change.data.run) change.data.run.isForResults = true;

@@ -1,4 +1,4 @@
-import type { Input, Usage } from "../../../generated/types.js";
+import type { Input, Unwatched, Usage } from "../../../generated/types.js";
 import type { Hooks } from "../agent/checks.js";
 import type { AgentOptions } from "../agent/options.js";
 import { callNamed } from "../http/credentials.js";
@@ -49,6 +49,11 @@ export abstract class RunContext {
   /** Tells the core what happened. Does nothing once the run is over. */
   input(input: Input): void {
     this.inputJson(JSON.stringify(input));
+  }
+
+  /** Gives nothing while a person can press Retry. */
+  unwatched(): Unwatched | undefined {
+    return this.activeRun.request.unwatched?.() ?? this.tasks?.unwatched();
   }
 
   addSecrets(secrets: string[]): void {

@@ -48,7 +48,7 @@ export class Goals {
   async carryOut(effect: Extract<Effect, { effect: "readBack" | "judge" }>): Promise<void> {
     if (effect.effect === "judge") return this.#judge(effect);
     const { run } = this;
-    const { skipped, textLength } = effect;
+    const { skipped } = effect;
     if (skipped === 0) {
       await run.activeRun.request.checkpoint?.();
       this.#messages = await this.requests.transformedMessages();
@@ -56,8 +56,8 @@ export class Goals {
     await run.activeRun.request.pace?.();
     const index = this.#messages.length - 1 - skipped;
     const message = this.#messages[index];
-    // As a count of tokens, this length leaves the core that many characters of any script.
-    const payloads = new Payloads(textLength);
+    // The core reads both ends of a text, so only files are kept from it.
+    const payloads = new Payloads(undefined, Infinity);
     run.input({
       messages: message ? payloads.withhold([{ ...message, index, keptParts: 0 }]) : [],
     });
@@ -66,13 +66,15 @@ export class Goals {
   async #judge({ system, text }: Extract<Effect, { effect: "judge" }>): Promise<void> {
     const { run, requests } = this;
     if (run.activeRun.signal.aborted || run.activeRun.result) return;
-    const question = { system, text, purpose: "goal" as const };
+    const unwatched = run.unwatched();
+    const question = { system, text, purpose: "goal" as const, unwatched: () => unwatched };
     const inner = askForRun(run, this.#model, requests.model, this.drive, question);
     const reported = inner.done.then(async ({ status, text, usage }) => {
       // A handler's page must not read a provider's words, which a notice would show it.
       if (inner.failure) run.notify(`The goal's judge failed with \`${inner.failure.code}\`.`);
       if (!run.activeRun.signal.aborted) run.input(await this.read());
-      run.input({ judged: { text: status === "complete" ? text : "", usage } });
+      const { failure } = inner;
+      run.input({ judged: { text: status === "complete" ? text : "", usage, failure } });
     });
     run.meter.addHelper(inner, reported);
     await reported;

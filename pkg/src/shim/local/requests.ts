@@ -117,7 +117,7 @@ export class Requests {
     const kept = agent.compaction ? (await loadCompacted()).withoutCompacted(this.sent) : this.sent;
     // The hook may have added the first.
     if (!this.files && hasFiles(kept)) await this.#followFiles(instance);
-    const unwatched = activeRun.request.unwatched?.() ?? run.tasks?.unwatched();
+    const unwatched = run.unwatched();
     const [schemas] = await Promise.all([
       tools.size > 0 || run.output ? loadSchemas() : undefined,
       model.reasoning !== undefined && instance.load("reasoning"),

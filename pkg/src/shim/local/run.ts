@@ -246,6 +246,7 @@ class LocalRun extends RunContext implements RunControl {
     switch (effect.effect) {
       case "emit":
         this.#tools?.inputs.hear(effect.event as BareEvent);
+        if (effect.event.type === "error") this.tasks?.dateRest(effect.event.error);
         if (effect.event.type !== "run.done") return activeRun.emit(effect.event as BareEvent);
         if (effect.event.result.output !== undefined && this.#validated !== undefined)
           effect.event.result.output = this.#validated;

@@ -108,7 +108,7 @@ export interface RunRequest extends Omit<RunOptions, "messages"> {
   /** It goes on, unasked, with a turn that failed. */
   isRetry?: boolean;
   /** Set if nobody is there to press Retry. Read before each request. */
-  unwatched?(): Unwatched;
+  unwatched?(): Unwatched | undefined;
   /** The `maxCost` that the run began with, under another process. */
   firstMaxCost?: number;
   /** The output guardrails of the agent that this run works for. */

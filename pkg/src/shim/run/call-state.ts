@@ -107,7 +107,7 @@ export function closeCall(part: ToolPart, message?: Message): ToolPart {
 function stopSubagent(subagent: Subagent): Subagent {
   const errorText = "The sub-agent ended before this call returned.";
   const tools = subagent.tools?.map((call) =>
-    call.state.startsWith("output-") || subagent.status === "paused"
+    call.state.startsWith("output-")
       ? call
       : { ...call, state: "output-error" as const, errorText },
   );

@@ -9,13 +9,13 @@ import type {
   Subagent,
 } from "../message.js";
 import type { ModelLoading } from "./models.js";
-import type { Task } from "./task.js";
+import type { RunFailure, Task } from "./task.js";
 
 /** Immutable plain JSON. What did not change keeps its identity. */
 export interface ChatState<M extends AnyMessage = Message> {
   id: string;
   status: "ready" | "submitted" | "streaming" | "error";
-  error?: Failure;
+  error?: Failure & Pick<RunFailure, "retryAt">;
   /** Storage or a backend is still being read. */
   loading: boolean;
   /** Of a backend's standing stream; `idle` where there is none. */

@@ -1,7 +1,7 @@
 // A task is a call whose result comes later. It leaves its reply for a message of its own, which
 // a run that asks no model carries on with. So it is checked, saved and resumed like any call.
 
-import type { TaskStatus, Usage } from "../../../generated/types.js";
+import type { Failure, TaskStatus, Usage } from "../../../generated/types.js";
 import type { Message, PendingCall, Subagent, ToolNotes } from "../message.js";
 
 export type { TaskStatus };
@@ -85,6 +85,16 @@ export interface Rest {
   count: number;
   until: number;
   isOutage?: boolean;
+  /** When it failed, if that was for want of a connection. */
+  offlineAt?: number;
+}
+
+/** A run's failure as its thread keeps it. */
+export interface RunFailure extends Failure {
+  /** When the turn is tried again by itself, in milliseconds since 1970. */
+  retryAt?: number;
+  /** How often in a row it had rested before. */
+  rests?: number;
 }
 
 export type NewTask = Omit<TaskRecord, "order" | "status">;

@@ -18,7 +18,7 @@ import { allToolParts, type Message, type ToolPart, withToolNotes } from "../mes
 import { randomId } from "../random.js";
 import { callIn } from "../run/call-notes.js";
 import { pendingOf } from "../run/pending.js";
-import type { CallIds, NewTask, OwnTask, TaskKeeper, TaskRecord } from "../run/task.js";
+import type { CallIds, NewTask, OwnTask, RunFailure, TaskKeeper, TaskRecord } from "../run/task.js";
 import type { ActiveRun } from "../run/active-run.js";
 import { earlierIn, stateOf, TaskCore, type TaskExports } from "./core.js";
 import { FactSender } from "./facts.js";
@@ -26,6 +26,7 @@ import {
   AWAIT_TOOL,
   hasEnded,
   hasUnansweredResult,
+  repliesSincePerson,
   type TaskReport,
   tasksOn,
   undelivered,
@@ -89,14 +90,25 @@ export class TaskLink {
 
   /** For the core's start. */
   firstFacts(): TaskFacts {
-    const { messages } = this.run.activeRun.display.read();
-    return { ...this.#facts(), earlier: earlierIn(messages, this.keeper.tasks()) };
+    const { activeRun, agent } = this.run;
+    const { messages } = activeRun.display.read();
+    const turns = repliesSincePerson(messages.filter(({ id }) => id !== activeRun.messageId));
+    const turnsLeft = Math.max(bounded(agent.maxTaskTurns ?? DEFAULT_MAX_TURNS) - turns, 0);
+    return { ...this.#facts(), turnsLeft, earlier: earlierIn(messages, this.keeper.tasks()) };
   }
 
   /** A result is owed its answer, even in a turn that a person asked for. */
   unwatched(): Unwatched | undefined {
     const { messages } = this.run.activeRun.display.read();
     return hasUnansweredResult(messages) ? { rests: 0 } : undefined;
+  }
+
+  /** Notes when the failed turn is due, so that every tab and every later page keeps to one time. */
+  dateRest(failure: RunFailure): void {
+    // A server goes by its store's clock.
+    if (!failure.restMs || this.#isServed) return;
+    failure.retryAt = Date.now() + failure.restMs;
+    failure.rests = this.run.activeRun.request.unwatched?.()?.rests ?? 0;
   }
 
   #facts(): TaskFacts {

@@ -54,6 +54,12 @@ export function hasUnansweredResult(path: readonly Message[]): boolean {
   return path.slice(path.findLastIndex(isAnswer) + 1).some((one) => deliveredIn(one).length > 0);
 }
 
+export function repliesSincePerson(path: readonly Message[]): number {
+  const isPersons = (message: Message): boolean =>
+    message.role === "user" || !!notesOf(message).appended;
+  return path.length - 1 - path.findLastIndex(isPersons);
+}
+
 export function failureOf(part: ToolPart): Task["failure"] {
   if (part.state === "output-denied") return "denied";
   return toolNotesOf(part).interrupted ? "interrupted" : undefined;

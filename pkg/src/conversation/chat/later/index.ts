@@ -7,22 +7,20 @@ import { randomId } from "../../../shim/random.js";
 import { checkJsonValue, type DraftInput, draftMessage } from "../../../shim/run/input.js";
 import { applyReplies } from "../../../shim/run/pending.js";
 import type { Reply } from "../../../shim/run/types.js";
-import { importLazily } from "../../../shim/wasm/lazy.js";
 import { loadExtras } from "../actions.js";
 import { visibleThread } from "../machine/selectors.js";
 import type { Effect, Intent } from "../machine/state.js";
 import type { Runtime } from "../runtime.js";
 import type { LaterActions, RequestOptions } from "../types.js";
 import { mayGoOn } from "./may-go-on.js";
+import { loadTaskActions } from "./open-tasks.js";
 import { cutBy } from "./plans.js";
 import { decided } from "./steps.js";
 
 export { longerOf } from "../../thread/versions.js";
 export { rehearse } from "./rehearse.js";
 export { steps } from "./steps.js";
-export { keeperOf } from "./open-tasks.js";
-
-const loadTaskActions = importLazily(() => import("../task-actions.js"), "answerTask");
+export { keeperOf, openTasks } from "./open-tasks.js";
 
 export function resume(
   runtime: Runtime,

@@ -3,13 +3,22 @@
 import type { TaskKeeper } from "../../../shim/run/task.js";
 import { importLazily } from "../../../shim/wasm/lazy.js";
 import type { ChatTasks, Runtime } from "../runtime.js";
+import type * as TaskActions from "../task-actions.js";
 
 const loadPageTasks = importLazily(() => import("../page-tasks/index.js"), "PageTasks");
+export const loadTaskActions: () => Promise<typeof TaskActions> = importLazily(
+  () => import("../task-actions.js"),
+  "answerTask",
+);
 
 export function openTasks(runtime: Runtime): Promise<ChatTasks> {
   return (runtime.pageTasks ??= runtime.activity.track(
     loadPageTasks().then(
-      ({ PageTasks }) => new PageTasks(runtime),
+      ({ PageTasks }) => {
+        // Cancelling or answering a task needs no network, so its code must be here before that goes.
+        loadTaskActions().catch(() => {});
+        return new PageTasks(runtime);
+      },
       (error: unknown) => {
         runtime.pageTasks = undefined;
         throw error;

@@ -36,6 +36,7 @@ export function operationOf(
       when === "unfinished" && rejoin && (traits.reattaches || traits.keepsHistory);
     // Each visit would otherwise ask again for what is sure to fail.
     if (when === "cut-off" && thread.failure?.retryable === false) return undefined;
+    if (when === "cut-off" && thread.failure?.retryAt !== intent.retryAt) return undefined;
     const isForced = (last && last === after) || asksBackend;
     if (!isForced && !isAsRequired(last, when)) return undefined;
     const copy = !traits.keepsHistory && { spareId };

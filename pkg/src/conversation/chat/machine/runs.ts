@@ -87,7 +87,8 @@ export function finish(
   const last = path.at(-1);
 
   // Nobody chose to end this reply, so `resume` treats it as it would after a reload.
-  if (last && phase.ending === "close" && isStored && notesOf(last).reason === "aborted") {
+  const isUnchosen = phase.ending === "close" || (isLeft && operation.isUnasked);
+  if (last && isUnchosen && isStored && notesOf(last).reason === "aborted") {
     const reply = withNotes(last, { reason: "interrupted" });
     change(next, { op: "progress", messages: [...path.slice(0, -1), reply] });
   }

@@ -114,6 +114,8 @@ export type Intent = { options?: RequestOptions; ticket?: Ticket } & (
        * starts only then, and writes a new reply.
        */
       after?: Message;
+      /** For `cut-off`: that of the failure whose rest is over. No other rest is cut short. */
+      retryAt?: number;
       rejoin?: boolean;
       continue?: boolean;
       spareId?: string;

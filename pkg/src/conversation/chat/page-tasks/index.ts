@@ -25,6 +25,7 @@ export class PageTasks implements ChatTasks, Page {
   readonly scope: string;
   readonly tabs: Tabs | undefined;
   readonly port: Port;
+  connectedAt: number = Date.now();
   /** By id, the threads that have been open. */
   readonly #threads = new Map<string, PageTaskHost>();
   readonly #turns = new Map<PageTaskHost, ResultTurns>();
@@ -46,6 +47,7 @@ export class PageTasks implements ChatTasks, Page {
           .catch(() => {});
     });
     this.#unsubscribe = runtime.subscribers.add(() => this.#lookSoon());
+    globalThis.addEventListener?.("online", this.#onOnline);
     if (runtime.state.isClosed) this.close();
   }
 
@@ -114,6 +116,7 @@ export class PageTasks implements ChatTasks, Page {
   close(): void {
     this.#isClosed = true;
     this.#unsubscribe();
+    globalThis.removeEventListener?.("online", this.#onOnline);
     for (const thread of this.#threads.values()) thread.close();
     for (const turns of this.#turns.values()) turns.close();
     this.tabs?.close();
@@ -141,6 +144,12 @@ export class PageTasks implements ChatTasks, Page {
   changed(): void {
     if (!this.#isClosed) this.#look();
   }
+
+  readonly #onOnline = (): void => {
+    this.connectedAt = Date.now();
+    for (const thread of this.#threads.values()) thread.attend();
+    this.changed();
+  };
 
   #open(): PageTaskHost {
     const { threadId = "" } = this.runtime.read();
@@ -177,7 +186,7 @@ export class PageTasks implements ChatTasks, Page {
 
     const { phase, deferred, isClosed } = runtime.state;
     if (phase.name !== "idle" || deferred.length > 0 || isClosed || runtime.read().loading) return;
-    const turns = this.#turns.get(thread) ?? new ResultTurns(runtime, () => this.changed());
+    const turns = this.#turns.get(thread) ?? new ResultTurns(runtime, this);
     this.#turns.set(thread, turns);
     turns.attend(thread.tasks());
   }

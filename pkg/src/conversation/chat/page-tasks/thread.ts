@@ -7,6 +7,7 @@ import { TaskRecords } from "../../storage/task-records.js";
 import type { ChatStorage, Tabs } from "../../storage/types.js";
 import type { TaskOperation } from "../../tasks/apply.js";
 import type { TaskHost, TaskSetting } from "../../tasks/host.js";
+import { endOf } from "../../tasks/rests.js";
 import { TaskRunner } from "../../tasks/runner.js";
 import { dueAtOf } from "../../tasks/selectors.js";
 import { pathTo, type Tree, treeOf } from "../../thread/tree.js";
@@ -16,6 +17,8 @@ export interface Page {
   readonly scope: string;
   readonly tabs: Tabs | undefined;
   readonly port: Port;
+  /** When the page opened, or last came online. */
+  readonly connectedAt: number;
   /** Makes `settled` wait for a read or a write, and shows its failure. */
   useStorage<Value>(use: Promise<Value>): Promise<Value>;
   onError(error: unknown): void;
@@ -64,7 +67,7 @@ export class PageTaskHost implements TaskHost {
 
   mayTake({ id, messageId, runner, rest }: TaskRecord): boolean {
     if (!this.tree.nodes.has(messageId)) return false;
-    if (!runner) return (rest?.until ?? 0) <= this.now();
+    if (!runner) return !rest || endOf(rest, this.page.connectedAt) <= this.now();
     // With nothing to tell them that the other lives, two pages would take it from each other for ever.
     return !!this.page.tabs || (this.#runnerIds.get(id) ?? runner.id) === runner.id;
   }

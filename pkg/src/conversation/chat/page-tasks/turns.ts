@@ -1,54 +1,61 @@
 // Begins the turns of one thread that no person asks for: one for tasks' results, and its retries.
 
-import type { Failure } from "../../../../generated/types.js";
 import { LONGEST_TIMER_MS } from "../../../shim/http/deadline.js";
 import { type Message, notesOf } from "../../../shim/message.js";
 import { randomId } from "../../../shim/random.js";
 import type { RunRequest } from "../../../shim/run/active-run.js";
-import type { Rest, TaskRecord } from "../../../shim/run/task.js";
+import type { Rest, RunFailure, TaskRecord } from "../../../shim/run/task.js";
 import { hasUnansweredResult } from "../../../shim/tasks/results.js";
-import { restAfter, restBeforeStart } from "../../tasks/rests.js";
+import { endOf, restAfter, restBeforeStart } from "../../tasks/rests.js";
 import { tasksToWakeFor } from "../../tasks/selectors.js";
 import type { Intent } from "../machine/state.js";
 import type { Runtime } from "../runtime.js";
+import type { Page } from "./thread.js";
 
 type Resumption = Omit<Intent & { type: "resume" }, "type" | "options">;
+
+/** Of the turn whose reply, or else last message, has the id `headId`. */
+interface Tries {
+  headId: string;
+  rest?: Rest;
+  isResting?: boolean;
+  /** The `retryAt` of the last failure that a rest was begun for. */
+  retryAt?: number;
+}
 
 export class ResultTurns {
   /** Names the last turn that this page began for results. */
   #lastWake: string | undefined;
-  /** Of the turn whose reply, or else last message, has the id `headId`. */
-  #tries: { headId: string; rest: Rest | undefined; isResting: boolean } | undefined;
+  #tries: Tries | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
-  /** What the thread was opened with. Nothing says how long ago that was. */
-  readonly #oldFailure: Failure | undefined;
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly onDue: () => void,
-  ) {
-    this.#oldFailure = runtime.state.thread.failure;
-  }
+    private readonly page: Pick<Page, "connectedAt" | "changed">,
+  ) {}
 
   /** Call it while the thread is open and has no run. */
   attend(tasks: readonly TaskRecord[]): void {
-    const { path } = this.runtime.state.thread.tree;
+    const { tree, failure } = this.runtime.state.thread;
+    const { path } = tree;
     const last = path.at(-1);
     if (!last) return;
-    const ids = tasksToWakeFor(path, tasks).map(({ id }) => id);
+    const isCutOff = hasUnansweredResult(path);
+    // A turn that is to be tried again will read the newer results too.
+    const ids = isCutOff && failure?.retryAt ? [] : tasksToWakeFor(path, tasks).map(({ id }) => id);
+    const isUnread = ids.length > 0;
     // A turn that failed before it had read them would otherwise be begun again for ever.
     const wake = JSON.stringify([last.id, ids]);
-    if (ids.length > 0 && wake !== this.#lastWake) {
+    if (isUnread && wake !== this.#lastWake) {
       this.#lastWake = wake;
       return this.#begin({ when: "woken", after: last }, 0);
     }
-    const isUnread = ids.length > 0;
-    if (!isUnread && !hasUnansweredResult(path)) return;
-    const rest = this.#finishedRest(last, !isUnread && wasInterrupted(path));
+    if (!isUnread && !isCutOff) return;
+    const rest = this.#finishedRest(last, failure, !isUnread && wasInterrupted(path));
     if (!rest) return;
     if (isUnread) return this.#begin({ when: "woken", after: last }, rest.count);
-    const earlier = { countsResumed: true, earlierUsage: notesOf(last).usage };
-    this.#begin({ when: "cut-off", spareId: randomId() }, rest.count, earlier);
+    const resumption = { when: "cut-off", retryAt: failure?.retryAt, spareId: randomId() } as const;
+    this.#begin(resumption, rest.count, { countsResumed: true, earlierUsage: notesOf(last).usage });
   }
 
   close(): void {
@@ -56,23 +63,21 @@ export class ResultTurns {
   }
 
   /** Starts a rest if the turn is to be tried again, and gives it once it is over. */
-  #finishedRest({ id: headId }: Message, isInterrupted: boolean): Rest | undefined {
-    if (this.#tries?.headId !== headId) this.#tries = { headId, rest: undefined, isResting: false };
+  #finishedRest(
+    { id: headId }: Message,
+    failure: RunFailure | undefined,
+    isInterrupted: boolean,
+  ): Rest | undefined {
+    if (this.#tries?.headId !== headId) this.#tries = { headId };
     const tries = this.#tries;
-    const rest = tries.isResting ? tries.rest : this.#nextRest(tries.rest, isInterrupted);
+    const rest = restFor(tries, failure, isInterrupted);
     if (!rest) return undefined;
-    const leftMs = rest.until - Date.now();
+    const leftMs = endOf(rest, this.page.connectedAt) - Date.now();
     clearTimeout(this.#timer);
-    if (leftMs > 0) this.#timer = setTimeout(this.onDue, Math.min(leftMs, LONGEST_TIMER_MS));
-    Object.assign(tries, { rest, isResting: leftMs > 0 });
+    if (leftMs > 0)
+      this.#timer = setTimeout(() => this.page.changed(), Math.min(leftMs, LONGEST_TIMER_MS));
+    this.#tries = { headId, rest, isResting: leftMs > 0, retryAt: failure?.retryAt };
     return leftMs > 0 ? undefined : rest;
-  }
-
-  #nextRest(last: Rest | undefined, isInterrupted: boolean): Rest | undefined {
-    const { failure } = this.runtime.state.thread;
-    const mayBeOver = failure ? failure === this.#oldFailure && !!failure.restMs : isInterrupted;
-    if (mayBeOver) return restBeforeStart(last, Date.now());
-    return failure && restAfter(failure, last, Date.now());
   }
 
   #begin(resumption: Resumption, rests: number, earlier?: Partial<RunRequest>): void {
@@ -86,7 +91,21 @@ export class ResultTurns {
   }
 }
 
-/** Whether the branch ends with a reply that follows no message of a person's, and whose page died. */
+/** A failure that says when it is due may be another tab's or an earlier page's, and its time stands. */
+function restFor(
+  tries: Tries,
+  failure: RunFailure | undefined,
+  isInterrupted: boolean,
+): Rest | undefined {
+  if (failure?.retryAt && failure.restMs && failure.retryAt !== tries.retryAt)
+    return restAfter(failure, failure.rests ?? 0, failure.retryAt - failure.restMs);
+  if (tries.isResting) return tries.rest;
+  const rests = tries.rest?.count ?? 0;
+  if (failure) return restAfter(failure, rests, Date.now());
+  return isInterrupted ? restBeforeStart(undefined, rests, Date.now()) : undefined;
+}
+
+/** Whether the branch ends with a reply that follows no message of a person's, and that its page left. */
 function wasInterrupted(path: readonly Message[]): boolean {
   return path.at(-2)?.role === "assistant" && notesOf(path.at(-1)).reason === "interrupted";
 }

@@ -247,8 +247,9 @@ export class OpenThread implements SessionHost {
     const waiting = [...blocked.filter(({ isLate }) => isLate || stall), ...this.#refused];
     const view = { ...thread, queue: [...thread.queue, ...queuedOf(waiting)] };
     const { requestId, failure } = session.lastFailure ?? {};
-    if (view.failure && failure && requestId === confirmed.latest.ended?.requestId)
-      view.failure = failure;
+    const isSameRun = requestId === confirmed.latest.ended?.requestId;
+    // Only the thread's own failure says when its turn is tried again.
+    if (view.failure && !view.failure.retryAt && failure && isSameRun) view.failure = failure;
     if (this.seed && !confirmed.exists && pending.length === 0) view.tree = this.seed;
     // Nothing may look under way that the server has not begun, or that cannot be followed.
     const isUnbegun = thread.run

@@ -167,6 +167,13 @@ export const content: CSSResult = css`
     color: var(--_muted);
     font-size: 0.8125rem;
   }
+  /* A long label takes a second line, and leaves room for what is beside it. */
+  :is(summary, [part="task"]) > .badge {
+    max-width: 55%;
+  }
+  [part="incomplete"] > .badge {
+    flex: initial;
+  }
   .heading .badge {
     display: flex;
   }

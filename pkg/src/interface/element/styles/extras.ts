@@ -65,6 +65,17 @@ export const extras: CSSResult = css`
     height: 1lh;
   }
   @container (max-width: 32rem) {
+    [part="task"] {
+      flex-wrap: wrap;
+      row-gap: 0;
+    }
+    [part="task"] > .name {
+      flex: 1;
+    }
+    [part="task"] > .fill {
+      order: 1;
+      flex-basis: 100%;
+    }
     .error {
       flex-wrap: wrap;
       justify-content: end;

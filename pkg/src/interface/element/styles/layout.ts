@@ -312,6 +312,10 @@ export const layout: CSSResult = css`
     }
   }
   @container (min-width: 52rem) {
+    /* A scroll bar that came and went would move the column. */
+    .scroller {
+      scrollbar-gutter: stable both-edges;
+    }
     .frame {
       flex-direction: row;
     }
