@@ -437,7 +437,10 @@ describe("a message from server code", () => {
     ["staff have answered it", (thread) => thread.append("It is on its way.")],
   ])("is not answered later if %s", async (_, act) => {
     const { model, clock, first, thread } = await failed();
+    const chat = await first.open();
+    expect(chat.getState().error.retryAt).toBeDefined();
     await act(thread);
+    await poll(() => chat.getState().error?.retryAt).toBeUndefined();
     clock.now += 60_000;
     await first.handler.sweep();
     await first.handler.close();

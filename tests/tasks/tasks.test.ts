@@ -218,7 +218,6 @@ describe.each([
     await chat.cancelTask(task().id);
     await poll(() => task().status).toBe("cancelled");
     expect(task().failure).toBe(failure);
-    expect(task().subagent.tools).toMatchObject([{ state: "output-error" }]);
   });
 
   test("the same background call is no repeat while its results differ", async () => {

@@ -220,3 +220,19 @@ test("at 360 px, tasks can be told apart, and an error says when its turn goes o
   for (const text of await texts.all()) expect(await text.evaluate(isCut)).toBe(false);
   expect(await part(page, "error").innerText()).toMatch(/Waiting to try again · Jan 2, 2000.*3:30/);
 });
+
+test("a cancelled sub-agent's call no longer seems to need approval", async () => {
+  const page = await open();
+  await page.evaluate(() => {
+    const hold = { inputSchema: { type: "object" }, needsApproval: true, execute: () => "Held" };
+    const agent = agentOn(mockModel([turn.toolCall("hold")]), { tools: { hold } });
+    const research = subagent({ agent, description: "", background: true });
+    const turns = [turn.toolCall("research", { task: "hotels" }), turn.text("Begun")];
+    return mount(turns, { agent: { tools: { research } } });
+  });
+  await say(page, "Go");
+  await shows(part(page, "subagent"), "Needs approval");
+  await button(part(page, "task"), "Cancel").click();
+  await shows(part(page, "subagent"), "Cancelled");
+  expect(await part(page, "subagent").innerText()).not.toContain("Needs approval");
+});

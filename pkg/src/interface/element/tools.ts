@@ -165,11 +165,16 @@ function card(
 
 function subagent(child: Subagent, view: View): TemplateResult {
   const isCutShort = CUT_SHORT.includes(child.status);
+  // A sub-agent that was stopped as it waited still has the call, which nobody can answer now.
+  const badgeFor = ({ state }: ShownCall): Badge =>
+    isCutShort && !state.startsWith("output-")
+      ? ["denied", "taskCancelled"]
+      : [icons[state], state];
   return html`<div class="subagent stack" part="subagent" data-status=${child.status}>
     <p class="muted" dir="auto">
       ${toText(child.task)}${child.model ? ` · ${toText(child.model)}` : ""}
     </p>
-    ${child.tools.map((call) => card(call, [icons[call.state], call.state], view))}
+    ${child.tools.map((call) => card(call, badgeFor(call), view))}
     ${child.text ? markdown(child.text, child.status === "running", view) : nothing}
     ${isCutShort ? html`<span class="badge alert">${icon("alert")}${own(view.labels, child.status)}</span>` : nothing}
   </div>`;

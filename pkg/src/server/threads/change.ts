@@ -166,6 +166,9 @@ export class ThreadChange {
 
   toWrite(): ThreadWrite {
     dropUnneededRequests(this.data, this.#items);
+    const { failure, retry } = this.data;
+    // A page is told of a retry for only as long as one is planned.
+    this.data.failure = failure && { ...failure, retryAt: retry?.tries.rest.until };
     const { thread, data, updatedAt, lease, leaseMs, maxLeases, restMs, chunks } = this;
     const row = { id: thread.id, revision: thread.revision + 1, updatedAt, lease };
     return {

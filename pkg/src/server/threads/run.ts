@@ -444,8 +444,11 @@ export class StoredRun implements LeaseHolder {
       const isUnasked = this.#isUnasked;
       const reported = { status, withdrawn, isInputUnchecked, isUnasked };
       const tries = status === "error" ? this.#triesIfOwed(change, result.usage) : undefined;
-      const dated = failure && { ...failure, ...(tries && { retryAt: tries.rest.until }) };
-      change.apply({ op: "finish", ...reported, failure: status === "error" ? dated : undefined });
+      change.apply({
+        op: "finish",
+        ...reported,
+        failure: status === "error" ? failure : undefined,
+      });
       const returned = change.state.queue.filter(({ isUnchecked }) => isUnchecked);
       const returnedIds = returned.map(({ message }) => message.id);
       for (const messageId of returnedIds) change.apply({ op: "unqueue", messageId });

@@ -104,10 +104,11 @@ export function closeCall(part: ToolPart, message?: Message): ToolPart {
   });
 }
 
+/** A paused one keeps its calls open, since a run that was cut off goes on with them. */
 function stopSubagent(subagent: Subagent): Subagent {
   const errorText = "The sub-agent ended before this call returned.";
   const tools = subagent.tools?.map((call) =>
-    call.state.startsWith("output-")
+    call.state.startsWith("output-") || subagent.status === "paused"
       ? call
       : { ...call, state: "output-error" as const, errorText },
   );

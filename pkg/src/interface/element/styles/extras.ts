@@ -68,6 +68,7 @@ export const extras: CSSResult = css`
     [part="task"] {
       flex-wrap: wrap;
       row-gap: 0;
+      margin-bottom: 0.5rem;
     }
     [part="task"] > .name {
       flex: 1;
@@ -75,6 +76,7 @@ export const extras: CSSResult = css`
     [part="task"] > .fill {
       order: 1;
       flex-basis: 100%;
+      line-height: 1.2;
     }
     .error {
       flex-wrap: wrap;
