@@ -332,15 +332,25 @@ describe("pages that share a thread", () => {
   });
 });
 
-test("a turn for a result that a look at another thread cut off goes on afterwards", async () => {
-  const model = provider({ down: () => turn.hold("All d") });
+test.each([
+  ["by itself", false, "All done"],
+  ["after a person's message", true, "Echo: Well?"],
+])("a turn for a result, %s, goes on after a look at another thread", async (_, writes, answer) => {
+  const failures = writes ? 2 : 0;
+  const down = () => (model.refusals > failures ? turn.hold("All d") : turn.error(503));
+  const model = provider({ down });
+  const clock = useClock();
   const chat = await answered(inPage(model.agent()));
-  await poll(() => lastText(chat)).toBe("All d");
+  if (writes) {
+    await poll(() => chat.getState().status).toBe("error");
+    await chat.sendMessage("Well?");
+  }
+  await poll(() => ((clock.now += 1_000), lastText(chat))).toBe("All d");
   const { threadId } = chat.getState();
   await chat.newThread();
   model.isDown = false;
   await chat.switchThread(threadId);
-  await poll(() => lastText(chat)).toBe("All done");
+  await poll(() => ((clock.now += 1_000), lastText(chat))).toBe(answer);
   expect(resultsIn(model.requests.at(-1))).toHaveLength(1);
 });
 
@@ -474,6 +484,62 @@ test.each([
   await poll(() => lastText(chat)).toBe("Echo: Shipped");
   expect(JSON.stringify(model.requests.at(-1).body).match(/Shipped/g)).toHaveLength(1);
   expect([chat.getState().messages.length, contexts.at(-1)]).toEqual([3, "hook"]);
+});
+
+describe("a hidden message whose turn has failed", () => {
+  async function failed(hidden) {
+    const model = Object.assign(provider(), { isDown: false });
+    const clock = useClock();
+    const place = onServer(model.agent());
+    const chat = await place.open();
+    await chat.sendMessage("Hello");
+    const versionIds = [chat.getState().messages[1].id];
+    await chat.regenerate();
+    versionIds.push(chat.getState().messages[1].id);
+    const { threadId } = chat.getState();
+    const stored = async () => JSON.parse((await place.store.read("u", threadId, 0)).thread.data);
+    const rests = () => poll(stored).toMatchObject({ queue: [], retry: expect.anything() });
+    model.isDown = true;
+    const send = (text) => place.threadOf(chat).send(text, { hidden: true, key: text });
+    for (const text of hidden) await send(text).then(rests);
+    await chat.settled();
+    return { ...place, model, clock, chat, versionIds, rests, send };
+  }
+
+  test("is there once and in order, however often the user changes versions", async () => {
+    const { model, clock, chat, handler, versionIds, rests, send } = await failed(["W1", "W2"]);
+    for (let count = 0; count < 5; count++) {
+      await chat.switchBranch(versionIds[count % 2]);
+      await rests();
+    }
+    await send("W1");
+    model.isDown = false;
+    clock.now += 60_000;
+    await handler.sweep();
+    await poll(() => lastText(chat)).toMatch(/^Echo: .*W2$/s);
+    expect(JSON.stringify(model.requests.at(-1).body.messages).match(/W\d/g)).toEqual(["W1", "W2"]);
+  });
+
+  test("stays on its branch once its turn has run a tool", async () => {
+    const pay = vi.fn(() => "Paid");
+    const turns = [turn.text("Hi"), turn.toolCall("pay"), turn.error(503), turn.text("Hi again")];
+    const model = mockModel(turns);
+    useClock();
+    const { open, threadOf, handler } = onServer(
+      agentOn(model, { tools: { pay: simpleTool(pay) }, retry }),
+    );
+    const chat = await open();
+    await chat.sendMessage("Hello");
+    await threadOf(chat).send("Pay", { hidden: true });
+    await poll(async () => (await open()).getState().error?.retryAt).toBeDefined();
+    await chat.editMessage(chat.getState().messages[0].id, "Hey");
+    await handler.close();
+    expect([lastText(chat), model.requests.length, pay.mock.calls.length]).toEqual([
+      "Hi again",
+      4,
+      1,
+    ]);
+  });
 });
 
 test("a turn that server code has answered a call of is tried again", async () => {

@@ -23,7 +23,7 @@ import {
   type ThreadRequest,
   type ThreadState,
 } from "./state.js";
-import { headOf } from "./tree.js";
+import { hasChildren, headOf } from "./tree.js";
 
 const MAX_REMINDERS = 100;
 
@@ -41,6 +41,8 @@ type ServerRequest =
   | { op: "remind"; now: number }
   /** Begins the run that is due, if one is. `requestId` names one that goes on from answers. */
   | { op: "runDue"; requestId: string }
+  /** Takes the hidden messages that end the branch, and have no reply, back into the queue. */
+  | { op: "requeueHidden"; requestId: string }
   /** Begins a reply that follows no message, for the model to read the results of tasks. */
   | { op: "wake"; requestId: string };
 
@@ -116,6 +118,8 @@ function sharedRule(
       return;
     case "runDue":
       return runDue(next, operation.requestId);
+    case "requeueHidden":
+      return requeueHidden(next, operation.requestId);
     case "wake":
       return begin(next, { requestId: operation.requestId, headBefore: headOf(next.tree) });
     default:
@@ -209,6 +213,19 @@ function append(next: NextThread, message: Message): void {
 function push(next: NextThread, entry: Queued): void {
   next.queue = [...next.queue, { ...entry, isProtected: true }];
   next.changed.add(entry.message.id);
+}
+
+function requeueHidden(next: NextThread, requestId: string): void {
+  const last = next.tree.path.at(-1);
+  if (!last || !isHidden(last) || hasChildren(next.tree, last.id)) return;
+  show(next, next.tree.path.slice(0, -1), "delete");
+  const entry = {
+    message: last,
+    requestId: `${requestId}.${next.queue.length}`,
+    isProtected: true,
+  };
+  next.queue = [entry, ...next.queue];
+  requeueHidden(next, requestId);
 }
 
 function takeReminders(next: NextThread, isTaken: (reminder: Reminder) => boolean): Reminder[] {

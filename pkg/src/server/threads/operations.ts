@@ -17,7 +17,7 @@ import { messageKey, type RequestItem } from "./format.js";
 import { throughHidden } from "./hidden.js";
 import type { LeaseServices } from "./lease.js";
 import { checkSize } from "./posted.js";
-import { carryOverHidden, endRest } from "./retries.js";
+import { endRest, takeHiddenAlong } from "./retries.js";
 import { beginDueRun, Runs } from "./runs.js";
 import { type AnyOperation, stageForTask } from "./task-requests.js";
 import { Tasks } from "./tasks.js";
@@ -167,7 +167,10 @@ export class Operations {
       if (isTaken && !TELLS_NOTHING.includes(op)) data.epoch++;
       if (isTaken !== undefined) return isTaken ? [] : undefined;
     }
-    const operation = throughHidden(submission.operation as SharedOperation, change.state.tree);
+    const given = submission.operation as SharedOperation;
+    if (given.op === "head" || (given.op === "send" && given.branch)) takeHiddenAlong(change);
+    const othersCount = change.keptIds.length;
+    const operation = throughHidden(given, change.state.tree);
     const asked =
       operation.op === "resume" && data.paused.find((one) => one.messageId === operation.messageId);
     if (!change.apply(operation, { replyId, actor: { author } })) {
@@ -183,9 +186,7 @@ export class Operations {
       if (op === "send") change.apply({ op: "select", mode, model, goal });
     }
     if (ADDS.includes(op)) this.#checkLimits(change);
-    const ownIds = kept?.caller === request?.caller ? [...change.keptIds] : [];
-    if (op === "send" || op === "head") carryOverHidden(change);
-    return ownIds;
+    return kept?.caller === request?.caller ? change.keptIds.slice(othersCount) : [];
   }
 
   #maskerFor({ userId, id: threadId }: LoadedThread): Masker {

@@ -1,6 +1,5 @@
 // A turn that no page asked for has nobody to press Retry, so the thread notes when to do that.
 
-import { isHidden } from "../../conversation/thread/actors.js";
 import { randomId } from "../../shim/random.js";
 import { requestOf } from "./agents.js";
 import type { ThreadChange } from "./change.js";
@@ -17,22 +16,14 @@ export function noteRetry(
 }
 
 /**
- * Call it after a page's operation. A page cannot see the hidden messages that wait for a retry, so
- * if it has left their branch, they are sent again on the new one.
+ * Call it before a page changes the branch. It cannot see the hidden messages that wait for a retry,
+ * so they go along. One that has a reply stays, since that may have run tools.
  */
-export function carryOverHidden(change: ThreadChange): void {
-  const { thread } = change;
-  const { retry } = thread.data;
-  if (!retry) return;
-  const { path } = thread.state.tree;
-  const lastAnswer = path.findLastIndex(
-    ({ role, status }) => role === "assistant" && status !== "incomplete",
-  );
-  const keptIds = new Set(change.state.tree.path.map(({ id }) => id));
-  const left = path.slice(lastAnswer + 1).filter((one) => isHidden(one) && !keptIds.has(one.id));
-  for (const message of left)
-    change.apply({ op: "deliver", id: randomId(), message: { ...message, id: randomId() } });
-  if (left.length > 0) change.keepRequest(requestOf(thread, retry.requestId));
+export function takeHiddenAlong(change: ThreadChange): void {
+  const { thread, data } = change;
+  const request = data.retry && requestOf(thread, data.retry.requestId);
+  if (request?.isFromServer && change.apply({ op: "requeueHidden", requestId: randomId() }))
+    change.keepRequest(request);
 }
 
 /** Makes a failed turn due now, and returns whether there is one. */

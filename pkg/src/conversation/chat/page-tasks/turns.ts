@@ -51,7 +51,8 @@ export class ResultTurns {
       return this.#begin({ when: "woken", after: last }, 0);
     }
     if (!isUnread && !isCutOff) return;
-    const rest = this.#finishedRest(last, failure, !isUnread && wasInterrupted(path));
+    const isInterrupted = !isUnread && notesOf(last).reason === "interrupted";
+    const rest = this.#finishedRest(last, failure, isInterrupted);
     if (!rest) return;
     if (isUnread) return this.#begin({ when: "woken", after: last }, rest.count);
     const resumption = { when: "cut-off", retryAt: failure?.retryAt, spareId: randomId() } as const;
@@ -103,9 +104,4 @@ function restFor(
   const rests = tries.rest?.count ?? 0;
   if (failure) return restAfter(failure, rests, Date.now());
   return isInterrupted ? restBeforeStart(undefined, rests, Date.now()) : undefined;
-}
-
-/** Whether the branch ends with a reply that follows no message of a person's, and that its page left. */
-function wasInterrupted(path: readonly Message[]): boolean {
-  return path.at(-2)?.role === "assistant" && notesOf(path.at(-1)).reason === "interrupted";
 }
