@@ -22,10 +22,6 @@ pub enum TaskStatus {
 }
 
 impl TaskStatus {
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
-    }
-
     /// Whoever cancelled a task knows that, so it is worth no step or turn of its own.
     pub fn is_news(self) -> bool {
         self != Self::Cancelled
