@@ -27,6 +27,7 @@ mod terms;
 mod text_calls;
 mod think_tags;
 mod tools;
+mod verdict;
 
 use std::mem;
 
@@ -478,36 +479,5 @@ impl Run {
         let text = output.as_ref().map_or(text, |output| output.text().to_owned());
         let usage = self.out.usage;
         self.settle(Outcome { status, text, output, finish_reason, usage, steps });
-    }
-}
-
-impl Verdict {
-    /// Emits what the guardrails did, and returns whether one of them blocked.
-    #[inline(never)]
-    fn announce(&self, kind: GuardrailKind, tool_call_id: Option<&Id>, out: &mut Outbox) -> bool {
-        for rewrite in &self.rewrites {
-            out.emit(Event::GuardrailRewrote {
-                name: rewrite.name.clone(),
-                kind,
-                message_id: rewrite.message_id.clone(),
-                tool_call_id: tool_call_id.cloned(),
-                // Text that one check rewrote may yet be blocked by the next.
-                value: rewrite.value.clone().filter(|_| kind != GuardrailKind::Output),
-            });
-        }
-        for block in &self.blocks {
-            out.emit(Event::GuardrailTripped {
-                name: block.name.clone(),
-                kind,
-                reason: block.reason.clone(),
-                message_id: block.message_id.clone(),
-                tool_call_id: tool_call_id.cloned(),
-            });
-        }
-        !self.blocks.is_empty()
-    }
-
-    fn last_value(&self) -> Option<&Json> {
-        self.rewrites.last()?.value.as_ref()
     }
 }

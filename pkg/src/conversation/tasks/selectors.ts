@@ -9,7 +9,7 @@ import {
   toolNameOf,
   toolNotesOf,
 } from "../../shim/message.js";
-import { callStateOf, isOpen } from "../../shim/run/call-state.js";
+import { closeCall, isOpen } from "../../shim/run/call-state.js";
 import { pendingOf } from "../../shim/run/pending.js";
 import type { Task, TaskRecord } from "../../shim/run/task.js";
 import type { Reply } from "../../shim/run/types.js";
@@ -60,10 +60,8 @@ export function viewOf(task: TaskRecord): Task {
 
 /** Whether a tool of a sub-agent's was at work. The sub-agent itself only asks its model. */
 function hasCutCall(call: Message): boolean {
-  return allToolParts([call]).some((part) => {
-    const { subagent, deferred } = toolNotesOf(part);
-    return !subagent && isOpen(part) && (callStateOf(part) === "running" || !!deferred);
-  });
+  const open = allToolParts([call]).filter((part) => isOpen(part) && !toolNotesOf(part).subagent);
+  return open.some((part) => failureOf(closeCall(part)) === "interrupted");
 }
 
 /** No message of the thread holds the call, and so its terms go with what is pending. */

@@ -75,14 +75,10 @@ export function runError(state: ChatState, view: View): unknown {
   };
   const retry = canRetry(state, view) && !isBusy(state) ? choose(() => goOn(view)) : undefined;
   const dismiss = view.isReadOnly ? undefined : choose(view.chat.clearError);
-  const { retryAt } = error;
-  const remark = retryAt && `${labels.taskRetrying} · ${timeText(new Date(retryAt), view.locale)}`;
-  return errorBox(
-    { ...problemOf(error, labels), remark: remark || undefined },
-    labels,
-    dismiss,
-    retry,
-  );
+  const problem = problemOf(error, labels);
+  if (error.retryAt)
+    problem.remark = `${labels.taskRetrying} · ${timeText(new Date(error.retryAt), view.locale)}`;
+  return errorBox(problem, labels, dismiss, retry);
 }
 
 /** Any backend can be sent an unanswered message again, or be connected to again. */

@@ -1,18 +1,23 @@
 // A turn that no page asked for has nobody to press Retry, so the thread notes when to do that.
 
+import type { Failure } from "../../../generated/types.js";
+import { restAfter } from "../../conversation/tasks/rests.js";
 import { randomId } from "../../shim/random.js";
 import { requestOf } from "./agents.js";
 import type { ThreadChange } from "./change.js";
 import { type EarlierTries, isRetryDue, type RunRecord } from "./format.js";
 
-/** Call it once the run has been finished. */
+/** Call it once the run has been finished. Nothing is noted if the failure is not waited out. */
 export function noteRetry(
-  { data }: ThreadChange,
-  { requestId, messageId, isForResults, firstMaxCost }: RunRecord,
-  tries: EarlierTries,
+  { data, now }: ThreadChange,
+  { requestId, messageId, isForResults, firstMaxCost, tries }: RunRecord,
+  failure: Failure,
+  work: Omit<EarlierTries, "rest">,
 ): void {
+  const rest = restAfter(failure, tries?.rest.count ?? 0, now);
+  if (!rest || data.isHandedOff) return;
   const run = { requestId, messageId, isForResults, firstMaxCost };
-  data.retry = { ...run, head: data.head, tries };
+  data.retry = { ...run, head: data.head, tries: { ...work, rest } };
 }
 
 /**

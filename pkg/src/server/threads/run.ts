@@ -1,7 +1,6 @@
 // A run on a stored thread. It belongs to no request: readers follow it through the store.
 
 import type { Failure, Outcome, Usage } from "../../../generated/types.js";
-import { restAfter } from "../../conversation/tasks/rests.js";
 import { isHidden } from "../../conversation/thread/actors.js";
 import { nodeOf } from "../../conversation/thread/tree.js";
 import { callSafely, MillraceError } from "../../shim/error.js";
@@ -27,7 +26,7 @@ import { MAX_SIZE, PAUSE_SIZE } from "../stream.js";
 import { NeedsRequest, requestOf } from "./agents.js";
 import type { ThreadChange } from "./change.js";
 import { Checkpoints } from "./checkpoint.js";
-import type { EarlierTries, RequestItem, RunRecord } from "./format.js";
+import type { RequestItem, RunRecord } from "./format.js";
 import { RunLease, type LeaseHolder, type LeaseServices } from "./lease.js";
 import { noteRetry } from "./retries.js";
 import type { RunTasks } from "./tasks.js";
@@ -146,7 +145,6 @@ export class StoredRun implements LeaseHolder {
         goal: () => thread.state.selection.goal,
         earlierSteps: header.earlier?.finishedSteps,
         firstMaxCost: this.#record.firstMaxCost,
-        isRetry: !!this.#record.tries,
         countsResumed: !!this.#record.tries,
         unwatched: this.#isOwed
           ? () => ({ rests: this.#record.tries?.rest.count ?? 0 })
@@ -441,9 +439,7 @@ export class StoredRun implements LeaseHolder {
       if (!isTold) this.#lease.add(JSON.stringify(masked));
       isTold = true;
       const record = change.data.run as RunRecord;
-      const isUnasked = this.#isUnasked;
-      const reported = { status, withdrawn, isInputUnchecked, isUnasked };
-      const tries = status === "error" ? this.#triesIfOwed(change, result.usage) : undefined;
+      const reported = { status, withdrawn, isInputUnchecked, isUnasked: this.#isUnasked };
       change.apply({
         op: "finish",
         ...reported,
@@ -455,22 +451,20 @@ export class StoredRun implements LeaseHolder {
       const returning = returnedIds.length > 0 && { returnedIds };
       change.data.last = { requestId, lease: this.#lease.id, status, ...returning };
       change.lease = undefined;
-      if (tries) noteRetry(change, record, tries);
+      if (status === "error" && !record.stopping) this.#noteRetry(change, record, result.usage);
     });
     if (hasEnded || this.thread.isDeleted) await this.#ledger.release();
     return hasEnded;
   }
 
-  /** Gives nothing unless the failed turn is to be tried again. */
-  #triesIfOwed({ data, state, now }: ThreadChange, usage: Usage): EarlierTries | undefined {
-    const record = data.run as RunRecord;
-    const { tries, stopping } = record;
+  #noteRetry(change: ThreadChange, record: RunRecord, usage: Usage): void {
     const failure = this.#overflow ?? this.#activeRun.failure;
-    const isOwed = this.#isOwed || hasUnansweredResult(state.tree.path);
-    if (!failure || !isOwed || stopping || data.isHandedOff || isGivenUp(record)) return undefined;
-    const rest = restAfter(failure, tries?.rest.count ?? 0, now);
-    const hadAgent = !!(this.port ?? tries?.hadAgent);
-    return rest && { rest, usage: addUsage({ ...tries?.usage }, usage), hadAgent };
+    const isOwed = this.#isOwed || hasUnansweredResult(change.state.tree.path);
+    if (!failure || !isOwed || isGivenUp(record)) return;
+    noteRetry(change, record, failure, {
+      usage: addUsage({ ...record.tries?.usage }, usage),
+      hadAgent: !!(this.port ?? record.tries?.hadAgent),
+    });
   }
 
   #leaveIfQuiet(): void {

@@ -105,8 +105,6 @@ export interface RunRequest extends Omit<RunOptions, "messages"> {
   earlierUsage?: Usage;
   /** The resumed reply was cut off in the same work, so its steps and cost count as this run's. */
   countsResumed?: boolean;
-  /** It goes on, unasked, with a turn that failed. */
-  isRetry?: boolean;
   /** Set if nobody is there to press Retry. Read before each request. */
   unwatched?(): Unwatched | undefined;
   /** The `maxCost` that the run began with, under another process. */

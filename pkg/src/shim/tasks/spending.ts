@@ -93,7 +93,7 @@ function turnOf(
     runId,
     messageId,
     isResumed: !!resumed,
-    isRetry: !!request.isRetry,
+    isRetry: !!request.unwatched?.()?.rests,
     followsReply: messages.findLast(({ id }) => id !== messageId)?.role === "assistant",
     firstMaxCost: request.firstMaxCost ?? maxCost,
     tasks: tasks.map((task) => ({

@@ -83,11 +83,7 @@ export class ResultTurns {
 
   #begin(resumption: Resumption, rests: number, earlier?: Partial<RunRequest>): void {
     const { runtime } = this;
-    const options: Partial<RunRequest> = {
-      ...earlier,
-      isRetry: rests > 0,
-      unwatched: () => ({ rests }),
-    };
+    const options: Partial<RunRequest> = { ...earlier, unwatched: () => ({ rests }) };
     void runtime.activity.track(runtime.command({ type: "resume", ...resumption, options }));
   }
 }
